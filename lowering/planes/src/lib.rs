@@ -1,0 +1,1 @@
+//! Turns flags into a plan, and the plan into textual pipelines.

@@ -1,0 +1,1 @@
+//! The instruction set, the targets, and their rules and costs.

@@ -1,0 +1,1 @@
+//! The floe command, the opt tools and the language server.
