@@ -1,1 +1,30 @@
-//! The instruction set, the targets, and their rules and costs.
+//! The NeuronCore instruction set, the targets, and what an instruction may do and costs on each.
+//!
+//! [`Instruction`] is generated from `Instructions.td`, and is generic over its operands: the compiler's name buffers,
+//! and an executable's name addresses. Whatever can show itself as a [`View`] gets the same rules and costs, so the
+//! verifiers, the scheduler and the simulator cannot disagree about the hardware.
+
+mod dtype;
+mod field;
+mod instruction;
+mod operand;
+mod operators;
+mod pattern;
+pub mod target;
+
+#[allow(clippy::all, unused_variables)]
+mod generated {
+    use std::fmt;
+
+    use crate::field::*;
+
+    include!(concat!(env!("OUT_DIR"), "/enums.rs"));
+    include!(concat!(env!("OUT_DIR"), "/instructions.rs"));
+}
+
+pub use field::*;
+pub use generated::*;
+pub use instruction::Indirection;
+pub use operand::{Operand, View};
+pub use pattern::{Dim, Dims, Pattern};
+pub use target::Target;
