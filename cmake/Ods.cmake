@@ -1,0 +1,17 @@
+# Generates the C++ for `dialect` from `ods` before `library` is compiled.
+# From Penguin.td come Penguin{Dialect,Ops,Attrs,Types,Enums}.{h,cpp}.inc.
+function(floe_generate_dialect library dialect ods)
+  get_filename_component(stem ${ods} NAME_WE)
+  set(LLVM_TARGET_DEFINITIONS ${ods})
+  set(suffixes h.inc cpp.inc)
+  set(halves decls defs)
+  foreach(suffix half IN ZIP_LISTS suffixes halves)
+    mlir_tablegen(${stem}Dialect.${suffix} -gen-dialect-${half} -dialect=${dialect})
+    mlir_tablegen(${stem}Ops.${suffix} -gen-op-${half} -op-include-regex=^${dialect}[.])
+    mlir_tablegen(${stem}Attrs.${suffix} -gen-attrdef-${half} -attrdefs-dialect=${dialect})
+    mlir_tablegen(${stem}Types.${suffix} -gen-typedef-${half} -typedefs-dialect=${dialect})
+    mlir_tablegen(${stem}Enums.${suffix} -gen-enum-${half})
+  endforeach()
+  add_public_tablegen_target(${stem}Generated)
+  add_dependencies(${library} ${stem}Generated)
+endfunction()

@@ -1,0 +1,3 @@
+fn main() -> floe_ods::Result<()> {
+    floe_ods::Library::new("glue").source("cpp/IR.cpp").source("cpp/Tools.cpp").build()
+}

@@ -1,0 +1,116 @@
+// Passes and pipelines that Rust describes, and upstream's two tool mains.
+// `src/glue.rs` declares these functions for Rust.
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+
+#include <deque>
+
+using namespace mlir;
+
+struct FloeOption {
+  MlirStringRef name, initial, help;
+};
+
+/// Everything that this points to lives as long as the process.
+struct FloePass {
+  MlirStringRef name, summary, anchor;
+  const FloeOption *options;
+  size_t optionCount;
+  MlirDialectRegistry dialects;
+  const void *pass;
+  bool (*run)(const void *pass, MlirOperation, const MlirStringRef *values);
+};
+
+namespace {
+
+class RustPass : public Pass {
+public:
+  RustPass(TypeID id, const FloePass &description)
+      : Pass(id, unwrap(description.anchor)), description(description) {
+    for (const FloeOption &option :
+         ArrayRef(description.options, description.optionCount))
+      options.emplace_back(*this, unwrap(option.name),
+                           llvm::cl::desc(unwrap(option.help)),
+                           llvm::cl::init(unwrap(option.initial).str()));
+  }
+
+  StringRef getName() const override { return unwrap(description.name); }
+  StringRef getArgument() const override { return unwrap(description.name); }
+  StringRef getDescription() const override {
+    return unwrap(description.summary);
+  }
+
+  /// A pass may build ops of any dialect, and none can be loaded while it runs.
+  void getDependentDialects(DialectRegistry &registry) const override {
+    unwrap(description.dialects)->appendTo(registry);
+  }
+
+private:
+  bool canScheduleOn(RegisteredOperationName op) const override {
+    return op.getStringRef() == unwrap(description.anchor);
+  }
+
+  std::unique_ptr<Pass> clonePass() const override {
+    return std::make_unique<RustPass>(getTypeID(), description);
+  }
+
+  void runOnOperation() override {
+    SmallVector<MlirStringRef> values;
+    for (const Option<std::string> &option : options)
+      values.push_back(wrap(StringRef(option.getValue())));
+    if (!description.run(description.pass, wrap(getOperation()), values.data()))
+      signalPassFailure();
+  }
+
+  FloePass description;
+  /// An option registers its own address, so it must never move.
+  std::deque<Option<std::string>> options;
+};
+
+} // namespace
+
+extern "C" {
+
+void floeRegisterPass(const FloePass *description) {
+  static TypeIDAllocator ids;
+  registerPass([id = ids.allocate(), description = *description] {
+    return std::make_unique<RustPass>(id, description);
+  });
+}
+
+void floeRegisterPipeline(MlirStringRef name, MlirStringRef summary,
+                          MlirStringRef passes) {
+  auto build = [text = unwrap(passes).str()](
+                   OpPassManager &manager, StringRef options,
+                   function_ref<LogicalResult(const Twine &)> fail) {
+    if (!options.empty())
+      return fail("this pipeline takes no options");
+    std::string error;
+    llvm::raw_string_ostream errors(error);
+    if (failed(parsePassPipeline(text, manager, errors)))
+      return fail(error);
+    return success();
+  };
+  registerPassPipeline(
+      unwrap(name), unwrap(summary), build,
+      [](function_ref<void(const detail::PassOptions &)> describe) {
+        describe(detail::PassOptions());
+      });
+}
+
+bool floeOptMain(int argc, char **argv, MlirStringRef title,
+                 MlirDialectRegistry registry) {
+  return succeeded(MlirOptMain(argc, argv, unwrap(title), *unwrap(registry)));
+}
+
+bool floeLanguageServerMain(int argc, char **argv,
+                            MlirDialectRegistry registry) {
+  return succeeded(MlirLspServerMain(argc, argv, *unwrap(registry)));
+}
+}

@@ -1,0 +1,145 @@
+//! Errors that know where in the user's program they belong.
+
+use std::{fmt, ops::Deref};
+
+use crate::{
+    Context, Location, Place,
+    glue::{ffi, floeEmit, string_ref},
+};
+
+/// MLIR has only notes, so help travels through it as a note that starts with this.
+pub(crate) const HELP_PREFIX: &str = "help: ";
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The contents of an error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub place: Place,
+    pub message: String,
+    pub notes: Vec<Note>,
+    /// A way out for the user.
+    pub help: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub place: Place,
+    pub message: String,
+}
+
+/// A located error. One without a place is reported at the op that the pass or verifier was given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Diagnostic>);
+
+impl Error {
+    pub fn new(location: Location<'_>, message: impl fmt::Display) -> Self {
+        Self::unlocated(message).or_at(location)
+    }
+
+    pub fn unlocated(message: impl fmt::Display) -> Self {
+        Diagnostic { place: Place::default(), message: message.to_string(), notes: Vec::new(), help: None }.into()
+    }
+
+    /// Places the error at `location`, unless it has a place already.
+    pub fn or_at(mut self, location: Location<'_>) -> Self {
+        if self.place == Place::default() {
+            self.0.place = location.place();
+        }
+        self
+    }
+
+    pub fn note(mut self, message: impl fmt::Display) -> Self {
+        self.0.notes.push(Note { place: Place::default(), message: message.to_string() });
+        self
+    }
+
+    /// Adds a note that points to another place involved.
+    pub fn note_at(mut self, location: Location<'_>, message: impl fmt::Display) -> Self {
+        self.0.notes.push(Note { place: location.place(), message: message.to_string() });
+        self
+    }
+
+    pub fn help(mut self, message: impl fmt::Display) -> Self {
+        self.0.help = Some(message.to_string());
+        self
+    }
+
+    /// Reports this as a warning, and lets the compile go on.
+    pub fn warn(self, context: Context<'_>) {
+        self.emit(context, false);
+    }
+
+    pub(crate) fn emit(&self, context: Context<'_>, is_error: bool) {
+        let locate = |place: &Place| {
+            Location::from_place(context, if *place == Place::default() { &self.place } else { place }).raw()
+        };
+        let help =
+            self.help.as_ref().map(|help| Note { place: Place::default(), message: format!("{HELP_PREFIX}{help}") });
+        let (locations, notes): (Vec<_>, Vec<_>) =
+            self.notes.iter().chain(&help).map(|note| (locate(&note.place), string_ref(&note.message))).unzip();
+        let message = string_ref(&self.message);
+        ffi!(floeEmit(locate(&self.place), is_error, message, notes.len(), locations.as_ptr(), notes.as_ptr()));
+    }
+}
+
+impl Deref for Error {
+    type Target = Diagnostic;
+
+    fn deref(&self) -> &Diagnostic {
+        &self.0
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(Box::new(diagnostic))
+    }
+}
+
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::unlocated(format!("{error:#}")))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place.position {
+            Some(position) => write!(f, "{position}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Gives a location to the errors of code that knows nothing of MLIR.
+pub trait At<T> {
+    fn at(self, location: Location<'_>) -> Result<T>;
+}
+
+impl<T, E: Into<anyhow::Error>> At<T> for Result<T, E> {
+    fn at(self, location: Location<'_>) -> Result<T> {
+        self.map_err(|error| Error::from(error.into()).or_at(location))
+    }
+}
+
+/// Returns an error at an op or a location. At an op, the message follows the op's name.
+#[macro_export]
+macro_rules! bail {
+    ($at:expr, $($message:tt)+) => {
+        return Err($at.error(format!($($message)+)).into())
+    };
+}
+
+/// [`bail!`]s unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $at:expr, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            $crate::bail!($at, $($message)+);
+        }
+    }};
+}

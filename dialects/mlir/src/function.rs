@@ -1,0 +1,138 @@
+//! `func.func`, which holds the program at every level, and its `opt_level`.
+
+use std::fmt;
+
+use crate::{Attribute, Block, Builder, Error, Op, Result, Type, op_view};
+
+/// How much of penguin runs on a function (plane 3). A later member runs less.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum OptLevel {
+    #[default]
+    DefaultLevel,
+    SkipLoopLevelTransformations,
+    SkipMiddleEnd,
+    SkipAllocators,
+}
+
+impl OptLevel {
+    pub const ATTRIBUTE: &str = "opt_level";
+    pub const ALL: [Self; 4] =
+        [Self::DefaultLevel, Self::SkipLoopLevelTransformations, Self::SkipMiddleEnd, Self::SkipAllocators];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DefaultLevel => "default_level",
+            Self::SkipLoopLevelTransformations => "skip_loop_level_transformations",
+            Self::SkipMiddleEnd => "skip_middle_end",
+            Self::SkipAllocators => "skip_allocators",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|level| level.name() == name)
+    }
+}
+
+impl fmt::Display for OptLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+op_view!(FuncOp = "func.func");
+
+impl<'c> FuncOp<'c> {
+    /// Builds a public function with an empty entry block.
+    pub fn build(builder: Builder<'c>, name: &str, inputs: &[Type<'c>], results: &[Type<'c>]) -> Self {
+        let name = Attribute::string(builder.context(), name);
+        let function = Self(builder.op(Self::NAME).attribute("sym_name", name).regions(1).build());
+        function.set_signature(inputs, results);
+        function.region(0).add_block(inputs, builder.location());
+        function
+    }
+
+    /// The functions of `module`, in order.
+    pub fn all(module: Op<'c>) -> impl Iterator<Item = Self> + Clone {
+        module.body_block().ops().filter_map(Self::cast)
+    }
+
+    /// The function that a run starts in: the only public one, or else the public `main`.
+    pub fn entry(module: Op<'c>) -> Result<Self> {
+        let public: Vec<Self> = Self::all(module).filter(|function| function.is_public()).collect();
+        match public[..] {
+            [] => Err(Error::new(module.location(), "the module has no public function")),
+            [only] => Ok(only),
+            _ => public.iter().copied().find(|function| function.symbol() == "main").ok_or_else(|| {
+                Error::new(module.location(), format!("the module has {} public functions and no `main`", public.len()))
+                    .help("name the entry function `main`, or make the others private")
+            }),
+        }
+    }
+
+    /// The function's name, without the `@`.
+    pub fn symbol(self) -> &'c str {
+        self.symbol_name().expect("a function has a name")
+    }
+
+    pub fn is_public(self) -> bool {
+        self.attribute("sym_visibility").and_then(Attribute::as_str).is_none_or(|visibility| visibility == "public")
+    }
+
+    pub fn set_private(self) {
+        self.set_attribute("sym_visibility", Attribute::string(self.context(), "private"));
+    }
+
+    /// The entry block, unless this is only a declaration.
+    pub fn body(self) -> Option<Block<'c>> {
+        self.region(0).first_block()
+    }
+
+    /// The types of the arguments and of the results.
+    pub fn signature(self) -> (Vec<Type<'c>>, Vec<Type<'c>>) {
+        let ty = self.attribute("function_type").and_then(Attribute::as_type);
+        ty.and_then(Type::as_function).expect("a function has a function type")
+    }
+
+    /// Changes the function's type, and not its entry block.
+    pub fn set_signature(self, inputs: &[Type<'c>], results: &[Type<'c>]) {
+        self.set_attribute("function_type", Attribute::of_type(Type::function(self.context(), inputs, results)));
+    }
+
+    pub fn argument_attribute(self, index: usize, name: &str) -> Option<Attribute<'c>> {
+        self.attribute("arg_attrs")?.as_array()?.get(index)?.get(name)
+    }
+
+    pub fn set_argument_attribute(self, index: usize, name: &str, value: Attribute<'c>) {
+        let context = self.context();
+        let mut arguments = self.attribute("arg_attrs").and_then(Attribute::as_array).unwrap_or_default();
+        arguments.resize(self.signature().0.len(), Attribute::dictionary(context, &[]));
+        let mut entries = arguments[index].as_dictionary().unwrap_or_default();
+        entries.retain(|&(found, _)| found != name);
+        entries.push((name, value));
+        arguments[index] = Attribute::dictionary(context, &entries);
+        self.set_attribute("arg_attrs", Attribute::array(context, &arguments));
+    }
+
+    /// The level written on this function, if one is.
+    pub fn opt_level(self) -> Option<OptLevel> {
+        OptLevel::from_name(self.attribute(OptLevel::ATTRIBUTE)?.as_str()?)
+    }
+
+    pub fn set_opt_level(self, level: Option<OptLevel>) {
+        match level {
+            Some(level) => self.set_attribute(OptLevel::ATTRIBUTE, Attribute::string(self.context(), level.name())),
+            None => self.remove_attribute(OptLevel::ATTRIBUTE),
+        }
+    }
+
+    pub(crate) fn verify(self) -> Result<()> {
+        match self.attribute(OptLevel::ATTRIBUTE) {
+            Some(written) if self.opt_level().is_none() => {
+                let members = OptLevel::ALL.map(|level| format!("\"{level}\"")).join(", ");
+                let message = format!("`opt_level` of `@{}` is {written}, but must be one of {members}", self.symbol());
+                Err(Error::new(self.location(), message))
+            }
+            _ => Ok(()),
+        }
+    }
+}
