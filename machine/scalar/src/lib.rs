@@ -2,11 +2,12 @@
 //!
 //! A scalar program runs on GpSimd's processors and reads and writes HBM. An executable stores it as a small typed
 //! bytecode, so that a stranger's file is checked and never trusted. [`Code`] is bytecode that anyone may write;
-//! a [`Program`] is code that has passed the validator, and only a program has a cost or can run.
+//! a [`Program`] is code that has passed the validator, and only a program has a cost or can be [`Compiled`].
 
 mod code;
 mod cost;
 mod display;
+mod jit;
 mod operators;
 mod program;
 mod types;
@@ -14,6 +15,7 @@ mod validate;
 
 pub use code::{Buffer, BufferId, Code, Instruction, Register};
 pub use cost::{Cost, PROCESSORS};
+pub use jit::Compiled;
 pub use operators::{Binary, Conversion, Predicate, Unary};
 pub use program::Program;
 pub use types::Type;

@@ -10,7 +10,12 @@ use crate::{Buffer, BufferId, Code, Conversion, Instruction, Register, Type};
 /// Far deeper than any loop nest, and shallow enough for LLVM's recursive analyses.
 const MAX_DEPTH: usize = 128;
 
+/// Each register is a slot in the JIT's stack frame, which must fit in any thread's stack.
+const MAX_REGISTERS: usize = 1 << 16;
+
 pub fn check(code: &Code) -> Result<()> {
+    let registers = code.registers.len();
+    ensure!(registers <= MAX_REGISTERS, "invalid scalar program: {registers} registers, more than {MAX_REGISTERS}");
     ensure!(
         code.buffers.is_sorted_by_key(|buffer| buffer.writable),
         "invalid scalar program: a read-only buffer follows a writable one"

@@ -1,0 +1,147 @@
+//! Runs a scalar program on the host, as machine code.
+//!
+//! The program may be a stranger's. It stays inside the memory that it is handed because the emitter writes all the
+//! LLVM IR itself, checks every access against its buffer's declared size, and emits no operation that LLVM leaves
+//! undefined. This file checks that the memory is as large as declared.
+
+#![allow(unsafe_code)]
+
+mod arithmetic;
+mod emit;
+mod minifloat;
+mod runtime;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::execution_engine::ExecutionEngine;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
+
+use crate::{Instruction, Program};
+
+/// A program that costs fewer cycles finishes, unoptimised, before the optimiser would.
+const CYCLES_WORTH_OPTIMISING: u64 = 4_000_000;
+
+/// Registers become values, and index arithmetic and bounds checks leave inner loops. No pass here makes a library
+/// call or changes a float's rounding.
+const OPTIMISER: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm,indvars),simplifycfg)";
+
+/// Takes the buffers' addresses. Returns zero, or one more than the position of an access that was out of bounds,
+/// whose index it writes through the second argument.
+type Entry = unsafe extern "C" fn(*const *mut u8, *mut u64) -> u64;
+
+/// A program as machine code for the host.
+pub struct Compiled {
+    program: Program,
+    entry: Entry,
+    // Fields drop in order: the engine, which owns the code, before the context that it borrows.
+    _engine: ExecutionEngine<'static>,
+    _context: Box<Context>,
+}
+
+impl Compiled {
+    /// Compiles with as much effort as one run repays.
+    pub fn new(program: &Program) -> Result<Self> {
+        let cost = program.cost();
+        Self::with_optimiser(program, cost.data_dependent || cost.cycles >= CYCLES_WORTH_OPTIMISING)
+    }
+
+    /// Compiles with the optimiser or without. The results are the same, but for the payloads of NaNs.
+    pub fn with_optimiser(program: &Program, optimise: bool) -> Result<Self> {
+        static HOST: OnceLock<Result<(), String>> = OnceLock::new();
+        let host = HOST.get_or_init(|| Target::initialize_native(&InitializationConfig::default()));
+        host.clone().map_err(|error| anyhow!("LLVM cannot compile for this machine: {error}"))?;
+
+        let owned_context = Box::new(Context::create());
+        // SAFETY: the box never moves its contents, and outlives all that borrows it: the locals below, and the
+        // engine, which `Self` drops first and never hands out.
+        let context: &'static Context = unsafe { &*std::ptr::from_ref(&*owned_context) };
+        let module = emit::module(context, program.code())?;
+        let level = if optimise { OptimizationLevel::Less } else { OptimizationLevel::None };
+        if optimise {
+            let machine = host_machine(level)?;
+            module.set_data_layout(&machine.get_target_data().get_data_layout());
+            module.run_passes(OPTIMISER, &machine, PassBuilderOptions::create()).map_err(|error| anyhow!("{error}"))?;
+        }
+        let engine = module.create_jit_execution_engine(level).map_err(|error| anyhow!("{error}"))?;
+        // SAFETY: the emitter gives the function this signature, and the engine keeps its code for as long as `Self`.
+        let entry = unsafe { engine.get_function::<Entry>(emit::ENTRY)?.into_raw() };
+        drop(module);
+        Ok(Self { program: program.clone(), entry, _engine: engine, _context: owned_context })
+    }
+
+    /// Runs on a slice for each read-only buffer, and one for each writable buffer.
+    pub fn run(&self, inputs: &[&[u8]], outputs: &mut [&mut [u8]]) -> Result<()> {
+        let read_only = self.program.buffers().iter().filter(|buffer| !buffer.writable).count();
+        ensure!(inputs.len() == read_only, "the scalar program takes {read_only} inputs, not {}", inputs.len());
+        let inputs = inputs.iter().map(|bytes| (bytes.as_ptr().cast_mut(), bytes.len()));
+        let outputs = outputs.iter_mut().map(|bytes| (bytes.as_mut_ptr(), bytes.len()));
+        // SAFETY: each pair is a live slice. The writable buffers come last, so they are the mutable ones.
+        unsafe { self.call(inputs.chain(outputs).collect()) }
+    }
+
+    /// Runs on a range of `memory` for each buffer. The ranges may overlap.
+    pub fn run_within(&self, memory: &mut [u8], ranges: &[Range<usize>]) -> Result<()> {
+        if let Some(range) = ranges.iter().find(|&range| memory.get(range.clone()).is_none()) {
+            bail!("a scalar program was handed bytes {range:?} of a memory of {} bytes", memory.len());
+        }
+        let base = memory.as_mut_ptr();
+        // SAFETY: each range is inside `memory`, which is borrowed mutably.
+        unsafe { self.call(ranges.iter().map(|range| (base.add(range.start), range.len())).collect()) }
+    }
+
+    /// # Safety
+    /// Each address must be valid to read for its length, and to write if the buffer in its place is writable.
+    unsafe fn call(&self, handed: Vec<(*mut u8, usize)>) -> Result<()> {
+        let buffers = self.program.buffers();
+        ensure!(
+            handed.len() == buffers.len(),
+            "the scalar program takes {} buffers, not {}",
+            buffers.len(),
+            handed.len()
+        );
+        for (number, (buffer, &(_, bytes))) in buffers.iter().zip(&handed).enumerate() {
+            ensure!(
+                bytes as u64 >= buffer.bytes,
+                "the scalar program needs {} bytes for buffer{number}, and was handed {bytes}",
+                buffer.bytes
+            );
+        }
+        let addresses: Vec<_> = handed.iter().map(|&(address, _)| address).collect();
+        let mut index = 0;
+        // SAFETY: the code touches only the declared bytes of each buffer, which were just checked to be there, and
+        // the validator has refused any store to a read-only one.
+        let stopped_after = unsafe { (self.entry)(addresses.as_ptr(), &raw mut index) };
+        match stopped_after.checked_sub(1) {
+            None => Ok(()),
+            Some(position) => Err(self.out_of_bounds(position as usize, index)),
+        }
+    }
+
+    fn out_of_bounds(&self, position: usize, index: u64) -> anyhow::Error {
+        let code = self.program.code();
+        let (verb, value, buffer) = match code.instructions[position] {
+            Instruction::Load { dst, buffer, .. } => ("reads", dst, buffer),
+            Instruction::Store { src, buffer, .. } => ("writes", src, buffer),
+            other => unreachable!("{other:?} accesses no memory"),
+        };
+        let elements = code.buffers[buffer.0 as usize].bytes / code.type_of(value).bytes();
+        anyhow!(
+            "out of bounds: instruction {position} of a scalar program {verb} element {index} of {buffer}, \
+             which has {elements}"
+        )
+    }
+}
+
+/// The baseline of the host's architecture, so that results do not depend on its model.
+fn host_machine(level: OptimizationLevel) -> Result<TargetMachine> {
+    let triple = TargetMachine::get_default_triple();
+    let target = Target::from_triple(&triple).map_err(|error| anyhow!("{error}"))?;
+    target
+        .create_target_machine(&triple, "", "", level, RelocMode::Default, CodeModel::JITDefault)
+        .context("LLVM cannot compile for this machine")
+}
