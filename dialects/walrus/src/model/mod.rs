@@ -1,0 +1,143 @@
+//! A walrus module as plain data.
+//!
+//! Selection builds this form and the back end transforms it; `read` and `write` carry it from and
+//! to MLIR. Nothing here refers to an MLIR context, so the algorithms over it are tested without one.
+
+mod access;
+mod buffer;
+mod element;
+
+use std::ops::{Index, IndexMut};
+
+use floe_isa::Instruction;
+
+pub use access::{Access, IndexId, Offset};
+pub use buffer::{Buffer, BufferId, Role};
+pub use element::ElementType;
+
+/// A source location: an index into the [`crate::Locations`] that travel beside the model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LocId(pub u32);
+
+impl LocId {
+    /// The location that every table starts with.
+    pub const UNKNOWN: Self = Self(0);
+}
+
+/// The walrus functions of a module. Scalar programs are not among them: they stay in MLIR.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    pub functions: Vec<Function>,
+}
+
+impl Module {
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name == name)
+    }
+
+    /// The position of the entry function: the public one, or `main` if several are.
+    pub fn entry(&self) -> Option<usize> {
+        let public: Vec<usize> = (0..self.functions.len()).filter(|&at| self.functions[at].public).collect();
+        match public[..] {
+            [only] => Some(only),
+            _ => public.into_iter().find(|&at| self.functions[at].name == "main"),
+        }
+    }
+}
+
+/// The entry function or a kernel. It returns nothing, and works on its parameters in place.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    pub name: String,
+    pub public: bool,
+    /// HBM buffers. The entry function has its inputs first, then its outputs.
+    pub parameters: Vec<BufferId>,
+    /// Indexed by [`BufferId`]. One that nothing mentions is harmless, and is not written to MLIR.
+    pub buffers: Vec<Buffer>,
+    pub body: Vec<Statement>,
+    pub opt_level: Option<String>,
+    pub location: LocId,
+}
+
+impl Function {
+    /// Records `buffer`. It still needs a [`Statement::Alloc`], unless it is to live as long as the function.
+    pub fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
+        let id = BufferId(u32::try_from(self.buffers.len()).expect("fewer than 2^32 buffers"));
+        self.buffers.push(buffer);
+        id
+    }
+
+    /// Records `buffer` as the next parameter.
+    pub fn add_parameter(&mut self, buffer: Buffer) -> BufferId {
+        let id = self.add_buffer(buffer);
+        self.parameters.push(id);
+        id
+    }
+}
+
+impl Index<BufferId> for Function {
+    type Output = Buffer;
+
+    fn index(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id.index()]
+    }
+}
+
+impl IndexMut<BufferId> for Function {
+    fn index_mut(&mut self, id: BufferId) -> &mut Buffer {
+        &mut self.buffers[id.index()]
+    }
+}
+
+/// One step of a function.
+///
+/// A `condition` is one 32-bit word in SBUF or HBM, which every engine loads. It holds when the word is not zero.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "most statements are instructions, so a box would only add to them")]
+pub enum Statement {
+    /// The buffer exists from here to the end of the enclosing body. In a loop, each trip has a fresh one.
+    Alloc(BufferId),
+    Instruction(Instruction<Access>, LocId),
+    /// Runs `body` with `index` = 0, 1, .. `trips` - 1.
+    For { index: IndexId, trips: u64, body: Vec<Statement>, location: LocId },
+    /// Runs `before`, leaves unless `condition` holds, runs `body`, and starts again.
+    /// Buffers that `before` allocates are not visible in `body`.
+    While { before: Vec<Statement>, condition: Access, body: Vec<Statement>, location: LocId },
+    If { condition: Access, then_body: Vec<Statement>, else_body: Vec<Statement>, location: LocId },
+    /// An argument has at least as many bytes as its parameter. Its shape and element type may differ.
+    Call { callee: String, arguments: Vec<BufferId>, location: LocId },
+    /// Runs the `func.func` named `callee` on GpSimd, over whole HBM buffers: `inputs`, which it only reads, then
+    /// `outputs`, which it may read and write. Arguments fit parameters as in a call.
+    ScalarProgram { callee: String, inputs: Vec<BufferId>, outputs: Vec<BufferId>, location: LocId },
+}
+
+impl Statement {
+    /// The bodies nested directly in this statement, in the order in which they are written.
+    pub fn bodies(&self) -> impl Iterator<Item = &Vec<Statement>> {
+        let bodies = match self {
+            Self::For { body, .. } => [Some(body), None],
+            Self::While { before, body, .. } => [Some(before), Some(body)],
+            Self::If { then_body, else_body, .. } => [Some(then_body), Some(else_body)],
+            _ => [None, None],
+        };
+        bodies.into_iter().flatten()
+    }
+
+    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Vec<Statement>> {
+        let bodies = match self {
+            Self::For { body, .. } => [Some(body), None],
+            Self::While { before, body, .. } => [Some(before), Some(body)],
+            Self::If { then_body, else_body, .. } => [Some(then_body), Some(else_body)],
+            _ => [None, None],
+        };
+        bodies.into_iter().flatten()
+    }
+}
+
+/// Visits every statement of `body`, each before those nested in it.
+pub fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
+    for statement in body {
+        visit(statement);
+        statement.bodies().for_each(|nested| walk(nested, visit));
+    }
+}
