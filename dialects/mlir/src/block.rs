@@ -1,6 +1,6 @@
 //! Regions and blocks.
 
-use std::iter;
+use std::{fmt, iter};
 
 use mlir_sys::*;
 
@@ -10,7 +10,13 @@ use crate::{
 };
 
 handle!(Region(MlirRegion));
-handle!(Block(MlirBlock), mlirBlockPrint);
+handle!(Block(MlirBlock));
+
+impl fmt::Debug for Block<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.ops()).finish()
+    }
+}
 
 impl<'c> Region<'c> {
     pub fn first_block(self) -> Option<Block<'c>> {

@@ -33,7 +33,7 @@
 //! let mut module = Module::parse(&context, text, "f.mlir")?;
 //! module.run("builtin.module(func.func(expand-negations{limit=1}))")?;
 //! assert!(module.op().to_string().contains("arith.subf"));
-//! # Result::Ok(())
+//! # Result::<()>::Ok(())
 //! ```
 //!
 //! # A dialect crate

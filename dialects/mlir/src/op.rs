@@ -1,6 +1,6 @@
 //! Reading an op and its surroundings. `edit.rs` has the methods that change them.
 
-use std::{fmt::Display, iter};
+use std::{ffi::c_void, fmt::Display, iter};
 
 use mlir_sys::*;
 
@@ -9,7 +9,19 @@ use crate::{
     glue::{checked_index, ffi, floeIsPure, floePreviousOp, floeProperties, handle, str_from_raw, string_ref},
 };
 
-handle!(Op(MlirOperation), mlirOperationPrint);
+handle!(Op(MlirOperation), print_generic);
+
+/// Custom syntax needs a valid op, so MLIR verifies first: a verifier that printed its op so would never end.
+unsafe fn print_generic(op: MlirOperation, write: MlirStringCallback, data: *mut c_void) {
+    // SAFETY: the caller passes a live op, and the flags are live from their creation to their destruction.
+    unsafe {
+        let flags = mlirOpPrintingFlagsCreate();
+        mlirOpPrintingFlagsPrintGenericOpForm(flags);
+        mlirOpPrintingFlagsUseLocalScope(flags);
+        mlirOperationPrintWithFlags(op, flags, write, data);
+        mlirOpPrintingFlagsDestroy(flags);
+    }
+}
 
 impl<'c> Op<'c> {
     /// The full name, such as `arith.addf`.

@@ -1,5 +1,7 @@
 //! SSA values and their uses.
 
+use std::fmt;
+
 use mlir_sys::*;
 
 use crate::{
@@ -7,7 +9,18 @@ use crate::{
     glue::{ffi, handle},
 };
 
-handle!(Value(MlirValue), mlirValuePrint);
+handle!(Value(MlirValue));
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((op, index)) = self.as_result() {
+            write!(f, "result {index} of `{}`", op.name())?;
+        } else if let Some((block, index)) = self.as_argument() {
+            write!(f, "argument {index} in `{}`", block.parent().name())?;
+        }
+        write!(f, " : {}", self.ty())
+    }
+}
 
 /// Operand `index` of `user`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

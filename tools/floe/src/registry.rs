@@ -1,6 +1,7 @@
 //! Every dialect, pass and pipeline of Floe. All the tools share this one list.
 
-use floe_mlir::{Dialect, Pass, Registry};
+use floe_mlir::{Dialect, Pass, Registry, register_pipeline};
+use floe_planes::Stage;
 
 #[rustfmt::skip]
 static DIALECTS: &[&Dialect] = &[
@@ -11,5 +12,8 @@ static PASSES: &[&[&Pass]] = &[
 ];
 
 pub fn registry() -> Registry<'static> {
+    for stage in Stage::ALL {
+        register_pipeline(stage.name(), stage.summary(), &stage.passes());
+    }
     Registry { dialects: DIALECTS, passes: PASSES }
 }
