@@ -14,15 +14,7 @@ use floe_isa::Instruction;
 pub use access::{Access, IndexId, Offset};
 pub use buffer::{Buffer, BufferId, Role};
 pub use element::ElementType;
-
-/// A source location: an index into the [`crate::Locations`] that travel beside the model.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LocId(pub u32);
-
-impl LocId {
-    /// The location that every table starts with.
-    pub const UNKNOWN: Self = Self(0);
-}
+pub use floe_mlir::{LocId, OptLevel};
 
 /// The walrus functions of a module. Scalar programs are not among them: they stay in MLIR.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,7 +47,7 @@ pub struct Function {
     /// Indexed by [`BufferId`]. One that nothing mentions is harmless, and is not written to MLIR.
     pub buffers: Vec<Buffer>,
     pub body: Vec<Statement>,
-    pub opt_level: Option<String>,
+    pub opt_level: Option<OptLevel>,
     pub location: LocId,
 }
 
@@ -99,16 +91,40 @@ pub enum Statement {
     Alloc(BufferId),
     Instruction(Instruction<Access>, LocId),
     /// Runs `body` with `index` = 0, 1, .. `trips` - 1.
-    For { index: IndexId, trips: u64, body: Vec<Statement>, location: LocId },
+    For {
+        index: IndexId,
+        trips: u64,
+        body: Vec<Statement>,
+        location: LocId,
+    },
     /// Runs `before`, leaves unless `condition` holds, runs `body`, and starts again.
     /// Buffers that `before` allocates are not visible in `body`.
-    While { before: Vec<Statement>, condition: Access, body: Vec<Statement>, location: LocId },
-    If { condition: Access, then_body: Vec<Statement>, else_body: Vec<Statement>, location: LocId },
+    While {
+        before: Vec<Statement>,
+        condition: Access,
+        body: Vec<Statement>,
+        location: LocId,
+    },
+    If {
+        condition: Access,
+        then_body: Vec<Statement>,
+        else_body: Vec<Statement>,
+        location: LocId,
+    },
     /// An argument has at least as many bytes as its parameter. Its shape and element type may differ.
-    Call { callee: String, arguments: Vec<BufferId>, location: LocId },
+    Call {
+        callee: String,
+        arguments: Vec<BufferId>,
+        location: LocId,
+    },
     /// Runs the `func.func` named `callee` on GpSimd, over whole HBM buffers: `inputs`, which it only reads, then
     /// `outputs`, which it may read and write. Arguments fit parameters as in a call.
-    ScalarProgram { callee: String, inputs: Vec<BufferId>, outputs: Vec<BufferId>, location: LocId },
+    ScalarProgram {
+        callee: String,
+        inputs: Vec<BufferId>,
+        outputs: Vec<BufferId>,
+        location: LocId,
+    },
 }
 
 impl Statement {
