@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use smallvec::SmallVec;
 
-use crate::{ActivationFunction, DgeMode, Instruction, InstructionInfo, OobMode, ReduceCmd, Role, Unit};
+use crate::{ActivationFunction, DgeMode, Instruction, InstructionInfo, OobMode, ReduceCmd, Role, Unit, View};
 
 /// The run-time offsets of a transfer, which move its HBM side.
 #[derive(Debug)]
@@ -101,5 +101,14 @@ impl<A> Instruction<A> {
     /// The function that Scalar's table must hold when it runs.
     pub fn tabulated_function(&self) -> Option<ActivationFunction> {
         if let Self::Activation(activation) = self { Some(activation.op) } else { None }
+    }
+}
+
+impl Instruction<View<'_>> {
+    /// Whether one of its addresses is known only when it runs.
+    pub fn has_runtime_address(&self) -> bool {
+        let mut found = self.indirection().is_some();
+        self.for_each_operand(|_, operand| found |= operand.runtime_offset);
+        found
     }
 }

@@ -4,12 +4,14 @@
 //! and an executable's name addresses. Whatever can show itself as a [`View`] gets the same rules and costs, so the
 //! verifiers, the scheduler and the simulator cannot disagree about the hardware.
 
+pub mod cost;
 mod dtype;
 mod field;
 mod instruction;
 mod operand;
 mod operators;
 mod pattern;
+pub mod rules;
 pub mod target;
 
 #[allow(clippy::all, unused_variables)]

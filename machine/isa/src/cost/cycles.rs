@@ -1,0 +1,102 @@
+//! W: the cycles for which a compute instruction streams its operands. The number of partitions does not matter.
+//!
+//! The formulas are AWS's for trn1, but for those marked as assumed, for which it has published none.
+
+use crate::target::Timing;
+use crate::{AluOp, DType, Engine, Instruction, LocalGather, Matmul, Space, TensorTensor, View};
+
+/// Copying the reduce accumulators out.
+const READ_ACCUMULATORS: u64 = 64;
+
+pub fn work(instruction: &Instruction<View>, timing: &Timing) -> u64 {
+    let mut strided = false;
+    // The weights load in the background, and even at half the rate within a matmul's floor.
+    instruction.for_each_operand(|field, operand| strided |= field.name != "stationary" && is_strided(operand, timing));
+    let slowdown = if strided { 2 } else { 1 };
+    let passes =
+        |cycles_per_column: u64, columns: u64| cycles_per_column * (columns * slowdown).max(timing.matmul_floor_cycles);
+    match instruction {
+        Instruction::Matmul(i) => passes(cycles_per_column(i), i.moving.free_elements()),
+        Instruction::Transpose(i) if i.engine == Engine::Tensor => {
+            passes(if i.data.dtype() == DType::F32 { timing.fp32_transpose_cycles } else { 1 }, i.data.partitions())
+        }
+        _ => slowdown * streaming(instruction),
+    }
+}
+
+fn is_strided(operand: &View, timing: &Timing) -> bool {
+    let innermost = operand.pattern.free_dims().iter().rfind(|dim| dim.count > 1);
+    innermost.is_some_and(|dim| dim.stride.unsigned_abs() * operand.dtype().bytes() > timing.fast_stride_bytes)
+}
+
+fn cycles_per_column(i: &Matmul<View>) -> u64 {
+    if i.stationary.dtype() != DType::F32 && i.moving.dtype() != DType::F32 {
+        1
+    } else if i.is_stationary_onezero || i.is_moving_onezero {
+        2
+    } else {
+        4
+    }
+}
+
+fn streaming(instruction: &Instruction<View>) -> u64 {
+    let n = |view: &View| view.free_elements();
+    match instruction {
+        Instruction::Activation(i) => n(&i.data) + if i.reduce_res.is_some() { READ_ACCUMULATORS } else { 0 },
+        Instruction::TensorTensor(i) => n(&i.dst) * tensor_tensor_rate(i),
+        Instruction::TensorScalar(i) => n(&i.dst) * if i.engine == Engine::GpSimd { 4 } else { 1 },
+        Instruction::ScalarTensorTensor(i) => {
+            let paired = all_bf16(&[i.dst, i.data, i.operand1]) && n(&i.dst).is_multiple_of(2);
+            n(&i.dst) * if paired && (i.op0, i.op1) == (AluOp::Subtract, AluOp::Multiply) { 1 } else { 2 }
+        }
+        Instruction::TensorReduce(i) => {
+            let paired = all_bf16(&[i.dst, i.data]) && matches!(i.op, AluOp::Add | AluOp::Maximum);
+            n(&i.data).div_ceil(if paired { 2 } else { 1 })
+        }
+        Instruction::TensorScalarReduce(i) => n(&i.data) + READ_ACCUMULATORS,
+        Instruction::TensorTensorScan(i) => 2 * n(&i.dst),
+        Instruction::TensorCopyPredicated(i) => {
+            let in_psum = i.src.tile().into_iter().chain([&i.predicate]).any(|input| input.space == Space::Psum);
+            n(&i.dst) * if in_psum { 1 } else { 2 }
+        }
+        Instruction::Memset(i) => {
+            let paired = matches!(i.dst.dtype(), DType::BF16 | DType::F16) && i.value.to_f32() == 0.0;
+            n(&i.dst).div_ceil(if paired { 2 } else { 1 })
+        }
+        Instruction::Reciprocal(i) => 8 * n(&i.dst),
+        Instruction::BnAggr(i) => 13 * n(&i.data) / 3,
+        Instruction::LocalGather(i) => local_gather(i),
+        Instruction::Transpose(i) => n(&i.data),
+        Instruction::BnStats(i) => n(&i.data),
+        Instruction::FindIndex8(i) => n(&i.data),
+        Instruction::Max8(i) => n(&i.src),
+        Instruction::ScalarProgram(_) => 0,
+        // These three are assumed, as is one cycle an element for `tensor_scalar_cumulative`.
+        Instruction::SelectReduce(i) => 2 * n(&i.dst),
+        Instruction::NGather(i) => 8 * n(&i.dst),
+        Instruction::TensorPartitionReduce(i) => i.data.pattern.elements().div_ceil(8),
+        _ => instruction.operands().first().map_or(0, |(dst, _)| n(dst)),
+    }
+}
+
+fn tensor_tensor_rate(i: &TensorTensor<View>) -> u64 {
+    if i.engine == Engine::GpSimd {
+        // Both are assumed.
+        return if i.op == AluOp::Power { 20 } else { 2 };
+    }
+    let tiles = [i.dst, i.data1, i.data2];
+    let paired = matches!(i.op, AluOp::Add | AluOp::Subtract | AluOp::Multiply)
+        && all_bf16(&tiles)
+        && tiles.iter().all(|tile| tile.pattern.is_contiguous(tile.space));
+    if paired || i.data1.space == Space::Psum || i.data2.space == Space::Psum { 1 } else { 2 }
+}
+
+/// AWS's formula as published, `indices * e / C` with `C = (1 + 7 / e) / min(4 / bytes, e)`.
+fn local_gather(i: &LocalGather<View>) -> u64 {
+    let run = i.num_elem_per_idx as u64;
+    (i.indices() * run * run * (4 / i.dst.dtype().bytes()).min(run)).div_ceil(run + 7)
+}
+
+fn all_bf16(tiles: &[View]) -> bool {
+    tiles.iter().all(|tile| tile.dtype() == DType::BF16)
+}

@@ -1,0 +1,90 @@
+//! What a transfer asks of each DMA engine, from its patterns alone.
+//!
+//! A descriptor moves one run that is contiguous on both sides. The engine that serves a run's SBUF partition moves
+//! it, and runs from HBM to HBM are dealt out in turn.
+
+use std::ops::Range;
+
+use crate::{Instruction, Space, Target, View};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transfer {
+    pub descriptors: u64,
+    /// The time for which it holds the DMA engines, summed over them.
+    pub total_ns: f64,
+    /// The partitions that share the work equally, unless it is dealt out in turn.
+    partitions: Option<Range<u32>>,
+    engines: u32,
+    partitions_per_engine: u32,
+}
+
+impl Transfer {
+    pub(super) fn of(instruction: &Instruction<View>, target: &Target) -> Option<Self> {
+        let dma = &target.timing.dma;
+        let (dst, srcs, slowdown) = match instruction {
+            Instruction::DmaCopy(i) => (&i.dst, std::slice::from_ref(&i.src), None),
+            Instruction::DmaCompute(i) => (&i.dst, &i.srcs[..], None),
+            Instruction::DmaTranspose(i) => {
+                let slowdown = if i.src.space == Space::Hbm { dma.transpose_from_hbm } else { dma.transpose_from_sbuf };
+                (&i.dst, std::slice::from_ref(&i.src), Some(slowdown))
+            }
+            _ => return None,
+        };
+        let on_chip = [dst].into_iter().chain(srcs).find(|side| side.space == Space::Sbuf);
+        let mut transfer = Self {
+            descriptors: 0,
+            total_ns: 0.0,
+            partitions: on_chip
+                .map(|side| side.partition.into()..u32::from(side.partition) + side.pattern.partitions()),
+            engines: target.dma.engines,
+            partitions_per_engine: target.partitions / target.dma.engines,
+        };
+        for src in srcs {
+            let descriptors = if slowdown.is_some() { transposed_runs(dst, src) } else { shared_runs(dst, src) };
+            let bytes = dst.pattern.bytes().max(src.pattern.bytes()) as f64;
+            transfer.descriptors += descriptors;
+            transfer.total_ns +=
+                slowdown.unwrap_or(1.0) * descriptors as f64 * dma.descriptor_ns(bytes / descriptors as f64);
+        }
+        Some(transfer)
+    }
+
+    /// The time for which it holds DMA engine `engine`.
+    pub fn engine_ns(&self, engine: u32) -> f64 {
+        let (share, whole) = match &self.partitions {
+            Some(rows) => {
+                let first = engine * self.partitions_per_engine;
+                let served = rows.end.min(first + self.partitions_per_engine).saturating_sub(rows.start.max(first));
+                (served.into(), rows.len() as u64)
+            }
+            None => (self.descriptors.saturating_sub(engine.into()).div_ceil(self.engines.into()), self.descriptors),
+        };
+        self.total_ns * share as f64 / whole as f64
+    }
+
+    /// The time for which it holds the engine that has most to do.
+    pub fn longest_ns(&self) -> f64 {
+        (0..self.engines).map(|engine| self.engine_ns(engine)).fold(0.0, f64::max)
+    }
+}
+
+/// A run ends wherever either side's does. Between two ranges of HBM, it also ends with each row of `dst`.
+fn shared_runs(dst: &View, src: &View) -> u64 {
+    let elements = dst.pattern.elements();
+    let (mut written, read) = (dst.pattern.contiguous_run(dst.space), src.pattern.contiguous_run(src.space));
+    if (dst.space, src.space) == (Space::Hbm, Space::Hbm) && !dst.pattern.free_dims().is_empty() {
+        written = written.min(dst.free_elements());
+    }
+    let both = written / greatest_common_divisor(written, read) * read;
+    elements / written + elements / read - elements / both
+}
+
+/// A transpose is costed from the copy that would fill `dst`, as long as it too reads consecutive elements.
+fn transposed_runs(dst: &View, src: &View) -> u64 {
+    let scattered = src.pattern.dims.last().is_some_and(|dim| dim.count > 1 && dim.stride != 1);
+    dst.pattern.elements() / if scattered { 1 } else { dst.pattern.contiguous_run(dst.space) }
+}
+
+fn greatest_common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
