@@ -5,6 +5,7 @@ use floe_planes::Stage;
 
 #[rustfmt::skip]
 static DIALECTS: &[&Dialect] = &[
+    &floe_penguin::DIALECT,
 ];
 
 #[rustfmt::skip]
