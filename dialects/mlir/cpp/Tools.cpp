@@ -37,6 +37,7 @@ public:
          ArrayRef(description.options, description.optionCount))
       options.emplace_back(*this, unwrap(option.name),
                            llvm::cl::desc(unwrap(option.help)),
+                           llvm::cl::ValueOptional,
                            llvm::cl::init(unwrap(option.initial).str()));
   }
 

@@ -38,7 +38,7 @@
 //!
 //! # A dialect crate
 //!
-//! `Cargo.toml` has `links = "floe_toy"`, so that the plugin finds the C++, and `floe-ods` as a build dependency.
+//! It has `floe-ods` as a build dependency. `dialects/plugin` and `tools/floe/src/registry.rs` list every dialect.
 //!
 //! ```text
 //! // build.rs

@@ -94,7 +94,6 @@ impl Library {
             .join("build");
         println!("cargo:rustc-link-search=native={}", built.display());
         println!("cargo:rustc-link-lib=static={}", self.name);
-        println!("cargo:archive={}", built.join(format!("lib{}.a", self.name)).display());
     }
 }
 

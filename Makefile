@@ -1,0 +1,57 @@
+# `make demo` and `make test` install what they need first. `make help` lists the targets.
+
+# One profile serves the demo, the tests and the linter, so that nothing is built twice.
+PROFILE ?= release
+PROFILE_DIR := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+LLVM := $(or $(MLIR_SYS_220_PREFIX),/usr/lib/llvm-22)
+VENV ?= .venv
+CARGO_FLAGS := --locked --workspace --profile $(PROFILE)
+CPP := $(shell find dialects -name '*.cpp' -o -name '*.h')
+
+export FLOE := $(TARGET)/$(PROFILE_DIR)/floe
+
+.PHONY: help packages venv build demo test test-rust test-lit test-e2e lint format docs
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+
+packages:
+	@scripts/install-packages.sh
+
+venv: packages
+	@scripts/make-venv.sh $(VENV)
+
+build: packages ## Build floe, the opt tools, the language server and the dialect plugin
+	cargo build $(CARGO_FLAGS)
+
+demo: build venv ## Compile an example model, run it, check the result against JAX, and print its profile
+	$(VENV)/bin/python examples/demo.py $(TARGET)/demo
+
+test: test-rust test-lit test-e2e ## Run every test
+
+test-rust: build ## Run the Rust tests
+	cargo test $(CARGO_FLAGS)
+
+test-lit: build venv ## Run the lit tests
+	$(VENV)/bin/lit --succinct --verbose -Dprofile=$(PROFILE_DIR) test
+
+test-e2e: build venv ## Run the end-to-end tests against JAX
+	$(VENV)/bin/pytest
+
+lint: venv ## Run the linters, and check the formatting and the dialect reference
+	cargo fmt --all --check
+	$(LLVM)/bin/clang-format --dry-run --Werror $(CPP)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	scripts/dialect-reference.sh --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+
+format: venv ## Format the Rust, the C++ and the Python
+	cargo fmt --all
+	$(LLVM)/bin/clang-format -i $(CPP)
+	$(VENV)/bin/ruff format
+
+docs: packages ## Generate the dialect reference from ODS
+	scripts/dialect-reference.sh

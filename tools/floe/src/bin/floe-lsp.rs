@@ -1,0 +1,5 @@
+//! MLIR's language server with Floe's dialects and their verifiers.
+
+fn main() -> std::process::ExitCode {
+    floe::registry::registry().language_server_main()
+}
