@@ -5,6 +5,8 @@
 
 mod level;
 mod pipelines;
+mod plan;
 
 pub use level::Level;
 pub use pipelines::Stage;
+pub use plan::Plan;

@@ -5,27 +5,20 @@
 
 use crate::Level;
 
-const HLO: &[&str] = &[
-];
+const HLO: &[&str] = &[];
 
 // The reference executor runs what this makes, so nothing here may change the program's numerics.
-const HLO_TO_PENGUIN: &[&str] = &[
-];
+const HLO_TO_PENGUIN: &[&str] = &[];
 
-const MIDDLE_END: &[&str] = &[
-];
+const MIDDLE_END: &[&str] = &[];
 
-const LOOP_LEVEL: &[&str] = &[
-];
+const LOOP_LEVEL: &[&str] = &[];
 
-const SELECTION: &[&str] = &[
-];
+const SELECTION: &[&str] = &[];
 
-const BACK_END: &[&str] = &[
-];
+const BACK_END: &[&str] = &[];
 
-const WALRUS_TO_NEURON: &[&str] = &[
-];
+const WALRUS_TO_NEURON: &[&str] = &[];
 
 /// A named pipeline that runs on a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +43,11 @@ impl Stage {
         Self::BackEnd,
         Self::WalrusToNeuron,
     ];
+
+    /// The stages that take a module from the level `from` down to `to`.
+    pub fn between(from: Level, to: Level) -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(move |stage| (from..to).contains(&stage.level()))
+    }
 
     /// The name that the opt tools take as a flag, or in `--pass-pipeline`.
     pub fn name(self) -> &'static str {

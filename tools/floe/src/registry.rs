@@ -10,6 +10,7 @@ static DIALECTS: &[&Dialect] = &[
 
 #[rustfmt::skip]
 static PASSES: &[&[&Pass]] = &[
+    floe_target_passes::PASSES,
 ];
 
 pub fn registry() -> Registry<'static> {

@@ -1,0 +1,5 @@
+//! Compiles models for NeuronCores, and simulates them.
+
+fn main() -> std::process::ExitCode {
+    floe::cli::main()
+}

@@ -1,0 +1,97 @@
+//! Shows a diagnostic to a person: its place, the line of source there, its notes and its help.
+
+use std::{
+    borrow::Cow,
+    fs,
+    io::{self, Write},
+};
+
+use floe_mlir::{Diagnostic, Place, Position};
+
+use crate::Source;
+
+/// How many characters of a line to show on each side of the column. A constant can make a line megabytes long.
+const CONTEXT: usize = 100;
+
+/// Prints to standard error. `source` is the input that the diagnostic is about, if there is one.
+pub fn print(severity: &str, diagnostic: &Diagnostic, source: Option<&Source>) {
+    // With standard error closed, there is nobody left to tell.
+    let _ = io::stderr().write_all(render(severity, diagnostic, source).as_bytes());
+}
+
+fn render(severity: &str, Diagnostic { place, message, notes, help }: &Diagnostic, source: Option<&Source>) -> String {
+    let mut text = match position(place) {
+        Some(position) => located(position, severity, message, source),
+        None => format!("{}: {severity}: {message}\n", source.map_or("floe", |source| &source.name)),
+    };
+    if let Some(name) = &place.name {
+        text += &format!("note: in `{name}`\n");
+    }
+    for note in notes {
+        text += &match position(&note.place).filter(|_| note.place != *place) {
+            Some(position) => located(position, "note", &note.message, source),
+            None => format!("note: {}\n", note.message),
+        };
+    }
+    if let Some(help) = help {
+        text += &format!("help: {help}\n");
+    }
+    text
+}
+
+/// MLIR gives line 0 to a file as a whole.
+fn position(place: &Place) -> Option<&Position> {
+    place.position.as_ref().filter(|position| position.line > 0)
+}
+
+fn located(position: &Position, severity: &str, message: &str, source: Option<&Source>) -> String {
+    let excerpt = contents(&position.file, source).and_then(|bytes| excerpt(&bytes, position));
+    format!("{position}: {severity}: {message}\n{}", excerpt.unwrap_or_default())
+}
+
+/// A location may also name the model's Python, or the file that an earlier compile started from.
+fn contents<'a>(file: &str, source: Option<&'a Source>) -> Option<Cow<'a, [u8]>> {
+    match source {
+        Some(source) if source.name == file => Some(Cow::from(&source.bytes)),
+        _ => fs::metadata(file).ok()?.is_file().then(|| fs::read(file).ok())?.map(Cow::from),
+    }
+}
+
+/// The line at `position`, and a caret under its column.
+fn excerpt(file: &[u8], position: &Position) -> Option<String> {
+    let line = file.split(|&byte| byte == b'\n').nth(position.line as usize - 1)?.trim_ascii_end();
+    let column = (position.column.saturating_sub(1) as usize).min(line.len());
+    let (start, end) = (column.saturating_sub(CONTEXT), line.len().min(column + CONTEXT));
+    let show = |bytes| String::from_utf8_lossy(bytes).replace(char::is_control, " ");
+    let ellipsis = |cut| if cut { "..." } else { "" };
+    let before = format!("{}{}", ellipsis(start > 0), show(&line[start..column]));
+    let indent = " ".repeat(before.chars().count());
+    Some(format!("{before}{}{}\n{indent}^\n", show(&line[column..end]), ellipsis(end < line.len())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(line: u32, column: u32) -> Position {
+        Position { file: "f.mlir".to_owned(), line, column }
+    }
+
+    #[test]
+    fn the_caret_counts_characters_and_not_bytes() {
+        assert_eq!(excerpt("first\r\n\té = x\r\n".as_bytes(), &at(2, 7)).unwrap(), " é = x\n     ^\n");
+    }
+
+    #[test]
+    fn a_long_line_is_cut_around_the_column() {
+        let line = format!("{}!{}", "a".repeat(1000), "b".repeat(1000));
+        let shown = format!("...{}!{}...", "a".repeat(100), "b".repeat(99));
+        assert_eq!(excerpt(line.as_bytes(), &at(1, 1001)).unwrap(), format!("{shown}\n{}^\n", " ".repeat(103)));
+    }
+
+    #[test]
+    fn a_position_past_the_end_is_harmless() {
+        assert_eq!(excerpt(b"one", &at(1, 50)).unwrap(), "one\n   ^\n");
+        assert_eq!(excerpt(b"one", &at(2, 1)), None);
+    }
+}
