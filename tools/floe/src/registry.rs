@@ -11,6 +11,7 @@ static DIALECTS: &[&Dialect] = &[
 #[rustfmt::skip]
 static PASSES: &[&[&Pass]] = &[
     floe_target_passes::PASSES,
+    floe_scalar_passes::PASSES,
 ];
 
 pub fn registry() -> Registry<'static> {

@@ -1,0 +1,15 @@
+//! The slow road, in two steps. `penguin-to-loops` turns a penguin op into a function of plain loops, which travels
+//! through the lower levels as IR. [`translate`] turns that function into the bytecode that an executable stores.
+
+mod to_loops;
+mod translate;
+
+use floe_mlir::Pass;
+
+pub use translate::{translate, translate_scalar_op};
+
+pub static PASSES: &[&Pass] = &[&to_loops::PASS];
+
+/// The unit attribute on an outermost `scf.for` whose iterations are independent, provided that iteration `i` runs
+/// on processor `i` modulo [`floe_scalar::PROCESSORS`].
+const PARALLEL: &str = "penguin.parallel";
