@@ -6,6 +6,7 @@
 
 pub mod cost;
 mod dtype;
+mod element;
 mod field;
 mod instruction;
 mod operand;
@@ -24,6 +25,7 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/instructions.rs"));
 }
 
+pub use element::ElementType;
 pub use field::*;
 pub use generated::*;
 pub use instruction::Indirection;

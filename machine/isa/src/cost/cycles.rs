@@ -44,7 +44,8 @@ fn streaming(instruction: &Instruction<View>) -> u64 {
     match instruction {
         Instruction::Activation(i) => n(&i.data) + if i.reduce_res.is_some() { READ_ACCUMULATORS } else { 0 },
         Instruction::TensorTensor(i) => n(&i.dst) * tensor_tensor_rate(i),
-        Instruction::TensorScalar(i) => n(&i.dst) * if i.engine == Engine::GpSimd { 4 } else { 1 },
+        Instruction::TensorScalar(i) if i.engine == Engine::GpSimd => 4 * n(&i.dst),
+        Instruction::TensorScalar(i) => n(&i.dst) * operator_rate(i.op0).max(i.op1.map_or(1, operator_rate)),
         Instruction::ScalarTensorTensor(i) => {
             let paired = all_bf16(&[i.dst, i.data, i.operand1]) && n(&i.dst).is_multiple_of(2);
             n(&i.dst) * if paired && (i.op0, i.op1) == (AluOp::Subtract, AluOp::Multiply) { 1 } else { 2 }
@@ -53,7 +54,7 @@ fn streaming(instruction: &Instruction<View>) -> u64 {
             let paired = all_bf16(&[i.dst, i.data]) && matches!(i.op, AluOp::Add | AluOp::Maximum);
             n(&i.data).div_ceil(if paired { 2 } else { 1 })
         }
-        Instruction::TensorScalarReduce(i) => n(&i.data) + READ_ACCUMULATORS,
+        Instruction::TensorScalarReduce(i) => n(&i.data) * operator_rate(i.op0) + READ_ACCUMULATORS,
         Instruction::TensorTensorScan(i) => 2 * n(&i.dst),
         Instruction::TensorCopyPredicated(i) => {
             let in_psum = i.src.tile().into_iter().chain([&i.predicate]).any(|input| input.space == Space::Psum);
@@ -63,7 +64,7 @@ fn streaming(instruction: &Instruction<View>) -> u64 {
             let paired = matches!(i.dst.dtype(), DType::BF16 | DType::F16) && i.value.to_f32() == 0.0;
             n(&i.dst).div_ceil(if paired { 2 } else { 1 })
         }
-        Instruction::Reciprocal(i) => 8 * n(&i.dst),
+        Instruction::Reciprocal(i) => n(&i.dst) * operator_rate(AluOp::Reciprocal),
         Instruction::BnAggr(i) => 13 * n(&i.data) / 3,
         Instruction::LocalGather(i) => local_gather(i),
         Instruction::Transpose(i) => n(&i.data),
@@ -71,12 +72,18 @@ fn streaming(instruction: &Instruction<View>) -> u64 {
         Instruction::FindIndex8(i) => n(&i.data),
         Instruction::Max8(i) => n(&i.src),
         Instruction::ScalarProgram(_) => 0,
-        // These three are assumed, as is one cycle an element for `tensor_scalar_cumulative`.
+        // These four are assumed.
+        Instruction::TensorScalarCumulative(i) => n(&i.dst) * operator_rate(i.op0),
         Instruction::SelectReduce(i) => 2 * n(&i.dst),
         Instruction::NGather(i) => 8 * n(&i.dst),
         Instruction::TensorPartitionReduce(i) => i.data.pattern.elements().div_ceil(8),
         _ => instruction.operands().first().map_or(0, |(dst, _)| n(dst)),
     }
+}
+
+/// A reciprocal is assumed to be as slow inside another instruction as on its own.
+fn operator_rate(op: AluOp) -> u64 {
+    if op == AluOp::Reciprocal { 8 } else { 1 }
 }
 
 fn tensor_tensor_rate(i: &TensorTensor<View>) -> u64 {

@@ -1,0 +1,134 @@
+//! Refuses an executable that its target cannot run, as far as that shows without running it.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use floe_isa::{DgeMode, Engine, Instruction, Register, ScalarProgram, Space, Target, rules};
+use rustc_hash::FxHashSet;
+
+use crate::{Change, Executable, Operand, Step, Threshold};
+
+impl Executable {
+    /// Returns the target, once every instruction is legal on it and every fixed address is in bounds.
+    pub fn check(&self) -> Result<&'static Target> {
+        let target = Target::named(&self.target)?;
+        let (cores, most, name) = (self.cores.len(), target.max_cores as usize, target.name);
+        ensure!((1..=most).contains(&cores), "the program is for {cores} cores, but {name} runs one on at most {most}");
+        self.check_hbm(target)?;
+        for (core, streams) in self.cores.iter().enumerate() {
+            for engine in Engine::ALL {
+                let stream = Stream { executable: self, target, engine, steps: streams.stream(engine) };
+                for (position, step) in stream.steps.iter().enumerate() {
+                    stream
+                        .check(step)
+                        .map_err(|error| anyhow!("{}: {error}", self.describe(core, engine, position)))?;
+                }
+            }
+        }
+        Ok(target)
+    }
+
+    fn check_hbm(&self, target: &Target) -> Result<()> {
+        let (used, available) = (self.hbm_bytes, target.hbm_bytes);
+        ensure!(used <= available, "the program uses {used} bytes of HBM, but {} has {available}", target.name);
+        let tensors = || self.inputs.iter().chain(&self.outputs);
+        let mut names = FxHashSet::default();
+        for tensor in tensors() {
+            ensure!(names.insert(&tensor.name), "two tensors are named `{}`", tensor.name);
+        }
+        let constants =
+            self.constants.iter().map(|constant| ("a constant", constant.address, constant.data.len() as u64));
+        for (name, start, bytes) in
+            tensors().map(|tensor| (&*tensor.name, tensor.address, tensor.bytes())).chain(constants)
+        {
+            let end = start.saturating_add(bytes);
+            ensure!(
+                end <= used,
+                "{name} is out of bounds: it takes bytes {start}..{end} of the program's {used} in HBM"
+            );
+        }
+        Ok(())
+    }
+}
+
+struct Stream<'a> {
+    executable: &'a Executable,
+    target: &'a Target,
+    engine: Engine,
+    steps: &'a [Step],
+}
+
+impl Stream<'_> {
+    fn check(&self, step: &Step) -> Result<()> {
+        let instruction = &step.instruction;
+        let (mnemonic, engine) = (instruction.mnemonic(), instruction.engine());
+        rules::check(instruction, self.target)?;
+        ensure!(engine == self.engine, "`{mnemonic}` is for {engine}, but is in the stream of {}", self.engine);
+        ensure!(instruction.dge_mode() != Some(DgeMode::Unknown), "`{mnemonic}` has no `dge_mode`");
+        ensure!(step.source.is_none() || self.executable.source_of(step).is_some(), "its source is not in the table");
+        instruction.operands().iter().try_for_each(|(operand, _)| self.check_operand(operand, instruction))?;
+        self.check_semaphores(step)?;
+        match instruction {
+            Instruction::Branch(branch) => {
+                let (target, length) = (branch.target, self.steps.len());
+                ensure!(target <= length as i64, "it branches to {target}, in a stream of {length} instructions");
+                Ok(())
+            }
+            Instruction::ScalarProgram(call) => self.check_call(call),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_operand(&self, operand: &Operand, instruction: &Instruction<Operand>) -> Result<()> {
+        if let Some(register) = operand.offset {
+            return self.check_register(register);
+        }
+        if operand.space == Space::Hbm && instruction.indirection().is_none() {
+            let end = operand.address + operand.pattern.byte_span(Space::Hbm).end as u64;
+            let used = self.executable.hbm_bytes;
+            ensure!(end <= used, "{operand} is out of bounds: it ends at byte {end} of the program's {used} in HBM");
+        }
+        Ok(())
+    }
+
+    fn check_register(&self, register: Register) -> Result<()> {
+        let count = self.target.registers;
+        ensure!(u32::from(register.0) < count, "there is no register {register}: a sequencer has {count}");
+        Ok(())
+    }
+
+    fn check_semaphores(&self, step: &Step) -> Result<()> {
+        if let Some(wait) = step.wait {
+            rules::check_semaphore(wait.semaphore.into(), self.target)?;
+            if let Threshold::Register(register) = wait.threshold {
+                self.check_register(register)?;
+            }
+        }
+        let Some(update) = step.update else { return Ok(()) };
+        let engines = self.target.dma.engines;
+        let counts_engines = (update.change, update.value) == (Change::Add, engines);
+        ensure!(
+            counts_engines || !step.instruction.is_dma(),
+            "a transfer completes by adding {engines}, not by `{update}`"
+        );
+        rules::check_semaphore(update.semaphore.into(), self.target)
+    }
+
+    fn check_call(&self, call: &ScalarProgram<Operand>) -> Result<()> {
+        let (number, programs) = (call.program, &self.executable.scalar_programs);
+        let program = programs.get(number as usize);
+        let program = program.with_context(|| format!("there is no scalar program {number}, of {}", programs.len()))?;
+        let (declared, handed) = (program.buffers().len(), call.inputs.len() + call.outputs.len());
+        ensure!(declared == handed, "scalar program {number} takes {declared} buffers, not {handed}");
+        for (position, (buffer, operand)) in
+            program.buffers().iter().zip(call.inputs.iter().chain(&call.outputs)).enumerate()
+        {
+            let (needed, bytes) = (buffer.bytes, operand.pattern.bytes());
+            ensure!(needed <= bytes, "scalar program {number} needs {needed} bytes in buffer {position}, not {bytes}");
+            let is_output = position >= call.inputs.len();
+            ensure!(
+                is_output || !buffer.writable,
+                "scalar program {number} writes buffer {position}, which is an input"
+            );
+        }
+        Ok(())
+    }
+}

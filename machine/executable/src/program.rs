@@ -1,0 +1,206 @@
+//! An executable, as plain data.
+
+use std::sync::Arc;
+
+use floe_isa::{ElementType, Engine, Instruction, Pattern, Register, Space, View};
+use floe_scalar::Program;
+use rustc_hash::FxHashSet;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Executable {
+    /// The name of the [`Target`](floe_isa::Target).
+    pub target: String,
+    /// The program uses the HBM addresses below this.
+    pub hbm_bytes: u64,
+    pub inputs: Vec<Tensor>,
+    pub outputs: Vec<Tensor>,
+    pub constants: Vec<Constant>,
+    /// What `scalar_program` instructions name, by position.
+    pub scalar_programs: Vec<Program>,
+    /// What steps name, by position.
+    pub sources: Vec<Source>,
+    pub cores: Vec<Core>,
+}
+
+impl Executable {
+    /// Every stored instruction.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.cores.iter().flat_map(|core| core.streams.iter().flatten())
+    }
+
+    pub fn source_of(&self, step: &Step) -> Option<&Source> {
+        self.sources.get(step.source? as usize)
+    }
+}
+
+/// An input or an output: row-major and little-endian in HBM, with one byte for each boolean.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensor {
+    pub name: String,
+    pub element: ElementType,
+    pub shape: Vec<u64>,
+    pub address: u64,
+}
+
+impl Tensor {
+    /// Its size, which saturates.
+    pub fn bytes(&self) -> u64 {
+        self.shape.iter().fold(self.element.bytes(), |bytes, &extent| bytes.saturating_mul(extent))
+    }
+}
+
+/// Bytes that are in HBM when the program starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constant {
+    pub address: u64,
+    pub data: Arc<[u8]>,
+}
+
+/// The place in the user's program that instructions came from. What is not known is empty, or 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub op: String,
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// One in-order stream for each engine. Registers and semaphores start at 0.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Core {
+    /// In the order of [`Engine::ALL`].
+    pub streams: [Vec<Step>; Engine::COUNT],
+}
+
+impl Core {
+    pub fn stream(&self, engine: Engine) -> &[Step] {
+        &self.streams[engine as usize]
+    }
+
+    /// Appends `step` to the stream of its instruction's engine.
+    pub fn push(&mut self, step: Step) {
+        self.streams[step.instruction.engine() as usize].push(step);
+    }
+}
+
+/// An instruction in a stream.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub instruction: Instruction<Operand>,
+    /// Holds up the stream until it is met.
+    pub wait: Option<Condition>,
+    /// Applied on completion. A transfer can only add 16: each DMA engine adds 1 when it has done its part.
+    pub update: Option<Update>,
+    /// A position in [`Executable::sources`].
+    pub source: Option<u32>,
+    /// Whether it spills or reloads a tile. This only tells the profile where to count its bytes.
+    pub spill: bool,
+}
+
+impl Step {
+    pub fn new(instruction: impl Into<Instruction<Operand>>) -> Self {
+        Self { instruction: instruction.into(), wait: None, update: None, source: None, spill: false }
+    }
+
+    /// Waits until `semaphore` has reached `count`.
+    #[must_use]
+    pub fn after(self, semaphore: u16, count: u32) -> Self {
+        Self { wait: Some(Condition { semaphore, threshold: Threshold::Constant(count) }), ..self }
+    }
+
+    /// Adds `value` to `semaphore` on completion.
+    #[must_use]
+    pub fn then_add(self, semaphore: u16, value: u32) -> Self {
+        Self { update: Some(Update { semaphore, change: Change::Add, value }), ..self }
+    }
+
+    /// Its wait, and the second one that a `wait` instruction may hold. Its fields must have passed the rules.
+    pub fn conditions(&self) -> impl Iterator<Item = Condition> + use<> {
+        let second = match &self.instruction {
+            Instruction::Wait(wait) => wait.semaphore.map(|semaphore| Condition {
+                semaphore: semaphore as u16,
+                threshold: wait
+                    .threshold_register
+                    .map_or(Threshold::Constant(wait.threshold as u32), Threshold::Register),
+            }),
+            _ => None,
+        };
+        self.wait.into_iter().chain(second)
+    }
+}
+
+/// Met while the semaphore's count is at least the threshold, both unsigned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition {
+    pub semaphore: u16,
+    pub threshold: Threshold,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Threshold {
+    Constant(u32),
+    Register(Register),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Update {
+    pub semaphore: u16,
+    pub change: Change,
+    pub value: u32,
+}
+
+/// Counts wrap at 32 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Add,
+    Subtract,
+    Set,
+}
+
+/// Elements at a physical address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Operand {
+    pub space: Space,
+    /// The first partition; 0 in HBM.
+    pub partition: u8,
+    /// The byte address of the first element. On chip it is an address within a partition.
+    pub address: u64,
+    /// Holds a signed number of elements by which the address moves when the instruction starts.
+    pub offset: Option<Register>,
+    /// Shared, because millions of operands have only hundreds of patterns. See [`Patterns`].
+    pub pattern: Arc<Pattern>,
+}
+
+impl Operand {
+    /// An operand that starts on partition 0.
+    pub fn new(space: Space, address: u64, pattern: impl Into<Arc<Pattern>>) -> Self {
+        Self { space, partition: 0, address, offset: None, pattern: pattern.into() }
+    }
+}
+
+impl floe_isa::Operand for Operand {
+    fn view(&self) -> View<'_> {
+        let Self { space, partition, address, offset, ref pattern } = *self;
+        View {
+            space,
+            partition,
+            address: offset.is_none().then_some(address),
+            runtime_offset: offset.is_some(),
+            pattern,
+        }
+    }
+}
+
+/// Hands out one copy of each distinct pattern.
+#[derive(Default)]
+pub struct Patterns(FxHashSet<Arc<Pattern>>);
+
+impl Patterns {
+    pub fn share(&mut self, pattern: &Pattern) -> Arc<Pattern> {
+        self.0.get(pattern).cloned().unwrap_or_else(|| {
+            let shared = Arc::new(pattern.clone());
+            self.0.insert(Arc::clone(&shared));
+            shared
+        })
+    }
+}
