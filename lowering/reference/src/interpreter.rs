@@ -1,0 +1,164 @@
+//! Interprets what is left around the scalar programs: calls, control flow, and tensors that are only passed on.
+
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+
+use floe_mlir::{At, Attribute, Block, FuncOp, Op, Result, Type, Value, bail, ensure};
+use floe_penguin::{AnyOp, Index, LoadOp};
+use floe_scalar::{Compiled, Program};
+use floe_scalar_passes::{translate, translate_scalar_op};
+use rustc_hash::FxHashMap;
+
+use crate::lifetimes::{Step, steps};
+
+/// A tensor or a scalar. Writing one that is shared copies it first.
+pub type Bytes = Rc<Vec<u8>>;
+
+pub struct Interpreter<'c> {
+    functions: FxHashMap<&'c str, FuncOp<'c>>,
+    /// The functions being run. None recurses, so a value has one meaning at a time.
+    running: Vec<FuncOp<'c>>,
+    values: FxHashMap<Value<'c>, Bytes>,
+    steps: FxHashMap<Block<'c>, Rc<[Step<'c>]>>,
+    code_by_op: FxHashMap<Op<'c>, Rc<Compiled>>,
+    /// The layers of a model repeat its programs, and each is compiled once.
+    code_by_program: FxHashMap<Program, Rc<Compiled>>,
+}
+
+impl<'c> Interpreter<'c> {
+    pub fn new(module: Op<'c>) -> Self {
+        let functions = FuncOp::all(module).map(|function| (function.symbol(), function)).collect();
+        let (running, values, steps, code_by_op, code_by_program) = Default::default();
+        Self { functions, running, values, steps, code_by_op, code_by_program }
+    }
+
+    pub fn call(&mut self, function: FuncOp<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {
+        let Some(body) = function.body() else { bail!(function, "is called, but has no body") };
+        ensure!(!self.running.contains(&function), function, "calls itself, and recursion is not supported");
+        self.running.push(function);
+        let results = self.block(body, arguments);
+        self.running.pop();
+        results
+    }
+
+    /// Gives the operands of the block's terminator.
+    fn block(&mut self, block: Block<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {
+        self.values.extend(block.arguments().zip(arguments).filter(|(argument, _)| argument.has_uses()));
+        let steps = self.steps.entry(block).or_insert_with(|| steps(block).into()).clone();
+        let (terminator, steps) = steps.split_last().expect("a block has a terminator");
+        for step in steps {
+            let operands = self.take_operands(step);
+            let results = self.op(step.op, operands)?;
+            self.values.extend(step.op.results().zip(results));
+            self.forget(&step.dead_after);
+        }
+        Ok(self.take_operands(terminator))
+    }
+
+    fn take_operands(&mut self, step: &Step<'c>) -> Vec<Bytes> {
+        let operands = step.op.operands().map(|operand| self.values[&operand].clone()).collect();
+        self.forget(&step.dead_before);
+        operands
+    }
+
+    fn forget(&mut self, values: &[Value<'c>]) {
+        for value in values {
+            self.values.remove(value);
+        }
+    }
+
+    fn op(&mut self, op: Op<'c>, mut operands: Vec<Bytes>) -> Result<Vec<Bytes>> {
+        let on_scalars = || op.operands().chain(op.results()).all(|value| value.ty().bit_width().is_some());
+        match (AnyOp::cast(op), op.name()) {
+            (Some(AnyOp::Empty(_)), _) => Ok(vec![zeros(op, op.result(0).ty())?]),
+            (Some(AnyOp::Reshape(_)), _) => Ok(operands),
+            (Some(AnyOp::Load(load)), _) => Ok(vec![element(load, &operands)?]),
+            (Some(AnyOp::ScalarCall(call)), _) => {
+                let (callee, outs) = (self.functions[call.callee()], operands.split_off(call.ins().len()));
+                self.run_program(op, || translate(callee), &operands, outs)
+            }
+            (_, "func.call") => {
+                let callee = op.attribute("callee").and_then(Attribute::as_symbol).expect("a call has a callee");
+                self.call(self.functions[callee], operands)
+            }
+            (_, "scf.if") => match op.region(usize::from(!is_true(&operands[0]))).first_block() {
+                Some(side) => self.block(side, Vec::new()),
+                None => Ok(Vec::new()),
+            },
+            (_, "scf.while") => self.while_loop(op, operands),
+            (_, "arith.select") if op.operand(0).ty().is_bool() => {
+                Ok(vec![operands.swap_remove(if is_true(&operands[0]) { 1 } else { 2 })])
+            }
+            (_, "arith.constant") if let Some(dense) = op.attribute("value").and_then(Attribute::as_dense) => {
+                Ok(vec![dense.bytes().into()])
+            }
+            _ if matches!(op.dialect(), "arith" | "math") && on_scalars() => {
+                let outs = op.results().map(|result| zeros(op, result.ty())).collect::<Result<_>>()?;
+                self.run_program(op, || translate_scalar_op(op), &operands, outs)
+            }
+            _ => bail!(op, "is not part of penguin, so the reference executor cannot run it"),
+        }
+    }
+
+    fn while_loop(&mut self, op: Op<'c>, mut carried: Vec<Bytes>) -> Result<Vec<Bytes>> {
+        loop {
+            let mut passed = self.block(op.region(0).block(), carried)?;
+            if !is_true(&passed.remove(0)) {
+                return Ok(passed);
+            }
+            carried = self.block(op.region(1).block(), passed)?;
+        }
+    }
+
+    fn run_program(
+        &mut self,
+        op: Op<'c>,
+        program: impl FnOnce() -> Result<Program>,
+        ins: &[Bytes],
+        mut outs: Vec<Bytes>,
+    ) -> Result<Vec<Bytes>> {
+        let code = match self.code_by_op.entry(op) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(match self.code_by_program.entry(program()?) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(unknown) => {
+                    let code = Compiled::new(unknown.key()).at(op.location())?;
+                    unknown.insert(code.into()).clone()
+                }
+            }),
+        };
+        let inputs: Vec<_> = ins.iter().map(|bytes| bytes.as_slice()).collect();
+        let mut outputs: Vec<_> = outs.iter_mut().map(|bytes| Rc::make_mut(bytes).as_mut_slice()).collect();
+        code.run(&inputs, &mut outputs).at(op.location())?;
+        Ok(outs)
+    }
+}
+
+fn is_true(condition: &Bytes) -> bool {
+    condition[0] != 0
+}
+
+fn element_bytes(op: Op<'_>, ty: Type<'_>) -> Result<usize> {
+    ty.element().byte_width().ok_or_else(|| op.error(format!("has the type {ty}, which has no size")))
+}
+
+fn zeros(op: Op<'_>, ty: Type<'_>) -> Result<Bytes> {
+    let length = (ty.element_count() as usize).saturating_mul(element_bytes(op, ty)?);
+    let mut bytes = Vec::new();
+    ensure!(bytes.try_reserve_exact(length).is_ok(), op, "needs {length} bytes, which this machine lacks");
+    bytes.resize(length, 0);
+    Ok(bytes.into())
+}
+
+/// A load outside any body. Its operands are the tensor, and then the variables of its indices.
+fn element(load: LoadOp<'_>, operands: &[Bytes]) -> Result<Bytes> {
+    let ty = load.tensor().ty();
+    let value_of = |variable| {
+        let bytes = &operands[load.operands().position(|operand| operand == variable).expect("it is an operand")];
+        Index::from(i64::from_le_bytes(bytes[..].try_into().expect("an index has eight bytes")))
+    };
+    let position = Index::flatten(&load.indices(), &ty.shape()).substitute(value_of).constant;
+    ensure!((0..ty.element_count()).contains(&position), load, "reads element {position} of {ty}");
+    let width = element_bytes(*load, ty)?;
+    Ok(operands[0][position as usize * width..][..width].to_vec().into())
+}
