@@ -6,11 +6,13 @@ use floe_planes::Stage;
 #[rustfmt::skip]
 static DIALECTS: &[&Dialect] = &[
     &floe_penguin::DIALECT,
+    &floe_walrus::DIALECT,
 ];
 
 #[rustfmt::skip]
 static PASSES: &[&[&Pass]] = &[
     floe_target_passes::PASSES,
+    floe_walrus::PASSES,
     floe_scalar_passes::PASSES,
 ];
 

@@ -5,7 +5,6 @@
 
 mod access;
 mod buffer;
-mod element;
 
 use std::ops::{Index, IndexMut};
 
@@ -13,7 +12,7 @@ use floe_isa::Instruction;
 
 pub use access::{Access, IndexId, Offset};
 pub use buffer::{Buffer, BufferId, Role};
-pub use element::ElementType;
+pub use floe_isa::ElementType;
 pub use floe_mlir::{LocId, OptLevel};
 
 /// The walrus functions of a module. Scalar programs are not among them: they stay in MLIR.

@@ -1,0 +1,91 @@
+//! What the arguments of walrus functions and scalar programs must be.
+
+use floe_isa::Space;
+use floe_mlir::{Attribute, Error, FuncOp, Op, Result, Type, bail, ensure};
+
+use crate::model::{Buffer, Role};
+use crate::ops::ScalarProgramOp;
+use crate::types::{bytes_of, space_of};
+use crate::verify::verify_place;
+
+/// Marks an argument that receives a result.
+pub const OUTPUT: &str = "walrus.output";
+/// An argument's address in HBM.
+pub const ADDRESS: &str = "walrus.address";
+/// Marks an argument that a scalar program may write.
+const WRITABLE: &str = "penguin.out";
+
+/// Whether `function` is the entry function or a kernel, and not a scalar program or a function of an earlier level.
+pub fn is_walrus_function(function: FuncOp<'_>) -> bool {
+    check_types(function).is_ok()
+}
+
+pub fn check_types(function: FuncOp<'_>) -> Result<()> {
+    let (name, (inputs, results)) = (function.symbol(), function.signature());
+    let error = |message: String| Error::new(function.location(), format!("`@{name}` {message}"));
+    if let Some(position) = inputs.iter().position(|&ty| space_of(ty) != Some(Space::Hbm)) {
+        return Err(error(format!("takes {} as argument {position}, which is not a buffer in HBM", inputs[position]))
+            .help("write its type as `memref<4x8xf32, \"hbm\">`"));
+    }
+    if !results.is_empty() {
+        return Err(error("returns values, but a walrus function returns nothing".into())
+            .help(format!("pass each result as a last argument, with the attribute `{OUTPUT}`")));
+    }
+    match function.region(0).blocks().count() {
+        1 => Ok(()),
+        blocks => Err(error(format!("has {blocks} blocks, but a walrus function has one"))),
+    }
+}
+
+/// The attributes of each argument.
+fn argument_attributes<'c>(function: FuncOp<'c>) -> impl Fn(usize, &str) -> Option<Attribute<'c>> {
+    let all = function.attribute("arg_attrs").and_then(Attribute::as_array).unwrap_or_default();
+    move |position, name| all.get(position)?.get(name)
+}
+
+/// The buffers that a walrus function takes.
+pub fn parameters(function: FuncOp<'_>) -> Result<Vec<Buffer>> {
+    let attribute = argument_attributes(function);
+    let mut parameters: Vec<Buffer> = Vec::new();
+    for (position, ty) in function.signature().0.into_iter().enumerate() {
+        let buffer = Buffer::of_type(ty).map_err(|error| function.error(format!("argument {position} {error}")))?;
+        let role = if attribute(position, OUTPUT).is_some() { Role::Output } else { Role::Input };
+        let follows_output = parameters.last().is_some_and(|last| last.role == Role::Output);
+        if function.is_public() && role == Role::Input && follows_output {
+            bail!(function, "takes an input as argument {position}, after an output");
+        }
+        let not_a_number = |written| function.error(format!("argument {position} has the address {written}"));
+        let address = attribute(position, ADDRESS).map(|written| written.as_int().ok_or_else(|| not_a_number(written)));
+        let address = address.transpose()?;
+        verify_place(*function, &buffer, address)?;
+        parameters.push(Buffer { role, address: address.map(|address| address as u64), ..buffer });
+    }
+    Ok(parameters)
+}
+
+/// Checks that `callee` is a scalar program to which `call` can hand its buffers.
+pub fn check_scalar_program(call: ScalarProgramOp<'_>, callee: Option<FuncOp<'_>>) -> Result<()> {
+    let name = call.callee();
+    let Some(callee) = callee.filter(|callee| callee.body().is_some()) else {
+        bail!(call, "runs `@{name}`, which the module does not define");
+    };
+    let (parameters, attribute) = (callee.signature().0, argument_attributes(callee));
+    let (given, taken, inputs) = (call.operand_count(), parameters.len(), call.inputs().len());
+    ensure!(given == taken, call, "passes {given} buffers, but `@{name}` takes {taken}");
+    for (position, (argument, parameter)) in call.operands().zip(parameters).enumerate() {
+        check_fit(*call, position, argument.ty(), parameter)?;
+        let (is_output, is_writable) = (position >= inputs, attribute(position, WRITABLE).is_some());
+        let (kind, has) = if is_output { ("an output", "lacks") } else { ("an input", "has") };
+        ensure!(is_output == is_writable, call, "passes {kind} as argument {position}, which {has} `{WRITABLE}`");
+    }
+    Ok(())
+}
+
+fn check_fit(call: Op<'_>, position: usize, argument: Type<'_>, parameter: Type<'_>) -> Result<()> {
+    let Some(needs) = bytes_of(parameter).filter(|_| parameter.memory_space().is_none()) else {
+        bail!(call, "needs a static memref without a memory space as argument {position}, not {parameter}");
+    };
+    let has = bytes_of(argument).unwrap_or(0);
+    ensure!(needs <= has, call, "passes {has} bytes as argument {position}, which takes {needs}");
+    Ok(())
+}
