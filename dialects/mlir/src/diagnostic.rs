@@ -65,6 +65,11 @@ impl Error {
         self
     }
 
+    /// Reports this as one of several errors. The pass must still return an error, or it will not fail.
+    pub fn report(self, context: Context<'_>) {
+        self.emit(context, true);
+    }
+
     /// Reports this as a warning, and lets the compile go on.
     pub fn warn(self, context: Context<'_>) {
         self.emit(context, false);

@@ -5,10 +5,10 @@
 
 use crate::Level;
 
-const HLO: &[&str] = &[];
+const HLO: &[&str] = &["hlo-check", "hlo-assign-levels", "inline", "symbol-dce"];
 
 // The reference executor runs what this makes, so nothing here may change the program's numerics.
-const HLO_TO_PENGUIN: &[&str] = &[];
+const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];
 
 const MIDDLE_END: &[&str] = &[];
 

@@ -5,6 +5,8 @@ use floe_planes::Stage;
 
 #[rustfmt::skip]
 static DIALECTS: &[&Dialect] = &[
+    &floe_hlo::STABLEHLO,
+    &floe_hlo::CHLO,
     &floe_penguin::DIALECT,
     &floe_walrus::DIALECT,
 ];
@@ -13,6 +15,7 @@ static DIALECTS: &[&Dialect] = &[
 static PASSES: &[&[&Pass]] = &[
     floe_target_passes::PASSES,
     floe_walrus::PASSES,
+    floe_hlo_passes::PASSES,
     floe_scalar_passes::PASSES,
 ];
 

@@ -1,0 +1,164 @@
+// The custom directives of elementwise, shape and indexing ops.
+
+#include "Syntax.h"
+
+using namespace mlir;
+
+namespace floe::hlo {
+
+FailureOr<SmallVector<int64_t>> parseIntegers(AsmParser &parser) {
+  SmallVector<int64_t> values;
+  auto parseOne = [&] { return parser.parseInteger(values.emplace_back()); };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseOne))
+    return failure();
+  return values;
+}
+
+void printIntegers(AsmPrinter &printer, ArrayRef<int64_t> values) {
+  printer << '[';
+  llvm::interleaveComma(values, printer);
+  printer << ']';
+}
+
+/// Hands out the inputs and then the one result of `signature`.
+static ParseResult spread(OpAsmParser &parser, FunctionType signature,
+                          ArrayRef<Type *> types) {
+  size_t operands = types.size() - 1;
+  if (signature.getNumInputs() != operands || signature.getNumResults() != 1)
+    return parser.emitError(parser.getNameLoc())
+           << "expected a type with " << operands
+           << " operands and 1 result, but got " << signature;
+  for (auto [slot, type] : llvm::zip(types, signature.getInputs()))
+    *slot = type;
+  *types.back() = signature.getResult(0);
+  return success();
+}
+
+ParseResult parseSharedTypeOf(OpAsmParser &parser, ArrayRef<Type *> types) {
+  Type type;
+  if (parser.parseType(type))
+    return failure();
+  if (auto signature = dyn_cast<FunctionType>(type))
+    return spread(parser, signature, types);
+  for (Type *slot : types)
+    *slot = type;
+  return success();
+}
+
+void printSharedTypeOf(OpAsmPrinter &printer, Operation *op) {
+  Type result = op->getResult(0).getType();
+  if (llvm::all_of(op->getOperandTypes(),
+                   [&](Type type) { return type == result; }))
+    printer << result;
+  else
+    printer.printFunctionalType(op);
+}
+
+ParseResult parseSelectTypes(OpAsmParser &parser, Type &pred, Type &onTrue,
+                             Type &onFalse, Type &result) {
+  if (parser.parseType(pred))
+    return failure();
+  if (auto signature = dyn_cast<FunctionType>(pred))
+    return spread(parser, signature, {&pred, &onTrue, &onFalse, &result});
+  if (parser.parseComma() || parser.parseType(result))
+    return failure();
+  onTrue = onFalse = result;
+  return success();
+}
+
+void printSelectTypes(OpAsmPrinter &printer, Operation *op, Type pred,
+                      Type onTrue, Type onFalse, Type result) {
+  if (onTrue == result && onFalse == result)
+    printer << pred << ", " << result;
+  else
+    printer.printFunctionalType(op);
+}
+
+ParseResult parsePairedTypes(OpAsmParser &parser,
+                             SmallVectorImpl<Type> &operands,
+                             SmallVectorImpl<Type> &results) {
+  if (parser.parseTypeList(operands))
+    return failure();
+  results = operands;
+  return success();
+}
+
+void printPairedTypes(OpAsmPrinter &printer, Operation *, TypeRange operands,
+                      TypeRange) {
+  llvm::interleaveComma(operands, printer);
+}
+
+ParseResult parseLeadingOperands(OpAsmParser &parser, Operands &operands) {
+  while (true) {
+    OpAsmParser::UnresolvedOperand operand;
+    OptionalParseResult parsed = parser.parseOptionalOperand(operand);
+    if (!parsed.has_value())
+      return success();
+    if (*parsed || parser.parseComma())
+      return failure();
+    operands.push_back(operand);
+  }
+}
+
+void printLeadingOperands(OpAsmPrinter &printer, Operation *,
+                          OperandRange operands) {
+  printer << operands << (operands.empty() ? "" : ",");
+}
+
+ParseResult parseFloatFormat(OpAsmParser &parser, IntegerAttr &exponent,
+                             IntegerAttr &mantissa) {
+  SMLoc at = parser.getCurrentLocation();
+  StringRef format;
+  if (parser.parseKeyword(&format))
+    return failure();
+  auto [exponentText, mantissaText] = format.split('m');
+  int32_t exponentBits, mantissaBits;
+  if (!exponentText.consume_front("e") ||
+      exponentText.getAsInteger(10, exponentBits) ||
+      mantissaText.getAsInteger(10, mantissaBits))
+    return parser.emitError(at)
+           << "expected a format such as e5m10, but got " << format;
+  exponent = parser.getBuilder().getI32IntegerAttr(exponentBits);
+  mantissa = parser.getBuilder().getI32IntegerAttr(mantissaBits);
+  return success();
+}
+
+void printFloatFormat(OpAsmPrinter &printer, Operation *, IntegerAttr exponent,
+                      IntegerAttr mantissa) {
+  printer << 'e' << exponent.getInt() << 'm' << mantissa.getInt();
+}
+
+ParseResult parseRanges(OpAsmParser &parser, DenseI64ArrayAttr &starts,
+                        DenseI64ArrayAttr &limits, DenseI64ArrayAttr &strides) {
+  SmallVector<int64_t> start, limit, stride;
+  auto parseRange = [&]() -> ParseResult {
+    if (parser.parseInteger(start.emplace_back()) || parser.parseColon() ||
+        parser.parseInteger(limit.emplace_back()))
+      return failure();
+    stride.push_back(1);
+    return failure(succeeded(parser.parseOptionalColon()) &&
+                   parser.parseInteger(stride.back()));
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseRange))
+    return failure();
+  Builder &builder = parser.getBuilder();
+  starts = builder.getDenseI64ArrayAttr(start);
+  limits = builder.getDenseI64ArrayAttr(limit);
+  strides = builder.getDenseI64ArrayAttr(stride);
+  return success();
+}
+
+void printRanges(OpAsmPrinter &printer, Operation *, ArrayRef<int64_t> starts,
+                 ArrayRef<int64_t> limits, ArrayRef<int64_t> strides) {
+  printer << '[';
+  llvm::interleaveComma(llvm::zip(starts, limits, strides), printer,
+                        [&](auto range) {
+                          auto [start, limit, stride] = range;
+                          printer << start << ':' << limit;
+                          if (stride != 1)
+                            printer << ':' << stride;
+                        });
+  printer << ']';
+}
+
+} // namespace floe::hlo

@@ -1,0 +1,107 @@
+// The attributes of the `stablehlo` dialect.
+
+#ifndef FLOE_HLO_ATTRIBUTES
+#define FLOE_HLO_ATTRIBUTES
+
+include "HloBase.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+
+class Hlo_Enum<string name, string summary, list<string> cases>
+    : I32Enum<name, summary, !foreach(i, !range(cases), I32EnumCase<cases[i], i>)> {
+  let cppNamespace = "::floe::hlo";
+}
+
+def Hlo_ComparisonDirection
+    : Hlo_Enum<"ComparisonDirection", "the relation to test", ["EQ", "NE", "GE", "GT", "LE", "LT"]>;
+def Hlo_ComparisonType
+    : Hlo_Enum<"ComparisonType", "the order to compare in", ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]>;
+def Hlo_Precision : Hlo_Enum<"Precision", "the precision asked of a product", ["DEFAULT", "HIGH", "HIGHEST"]>;
+def Hlo_AccuracyMode
+    : Hlo_Enum<"AccuracyMode", "the accuracy asked of a function", ["DEFAULT", "HIGHEST", "TOLERANCE"]>;
+
+def Hlo_ComparisonDirectionAttr : EnumAttr<Hlo_Dialect, Hlo_ComparisonDirection, "comparison_direction">;
+def Hlo_ComparisonTypeAttr : EnumAttr<Hlo_Dialect, Hlo_ComparisonType, "comparison_type">;
+def Hlo_PrecisionAttr : EnumAttr<Hlo_Dialect, Hlo_Precision, "precision">;
+def Hlo_AccuracyModeAttr : EnumAttr<Hlo_Dialect, Hlo_AccuracyMode, "result_accuracy_mode"> {
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def Hlo_PrecisionsAttr : TypedArrayAttrBase<Hlo_PrecisionAttr, "a precision for each operand">;
+
+// Written `#stablehlo.mnemonic<field = value, ...>`, without the fields that have their default.
+class Hlo_Record<string name, string attrMnemonic> : AttrDef<Hlo_Dialect, name> {
+  let mnemonic = attrMnemonic;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Hlo_Dims : OptionalArrayRefParameter<"int64_t", "dimensions"> {
+  let parser = "parseIntegers($_parser)";
+  let printer = "printIntegers($_printer, $_self)";
+}
+def Hlo_Dim : DefaultValuedParameter<"int64_t", "0", "a dimension">;
+def Hlo_Bool : AttrParameter<"bool", "true or false"> {
+  let printer = [{ $_printer << ($_self ? "true" : "false") }];
+}
+def Hlo_Tolerance : OptionalParameter<"::mlir::FloatAttr", "a tolerance"> {
+  let printer = "$_printer.printFloat($_self.getValue())";
+}
+def Hlo_QualifiedMode : AttrParameter<"AccuracyModeAttr", "an accuracy mode"> {
+  let printer = "$_printer.printAttribute($_self)";
+}
+
+def Hlo_DotDimensionsAttr : Hlo_Record<"DotDimensions", "dot"> {
+  let summary = "The dimensions that `dot_general` pairs up";
+  let parameters = (ins Hlo_Dims:$lhs_batching_dimensions, Hlo_Dims:$rhs_batching_dimensions,
+                        Hlo_Dims:$lhs_contracting_dimensions, Hlo_Dims:$rhs_contracting_dimensions);
+}
+
+def Hlo_GatherDimensionsAttr : Hlo_Record<"GatherDimensions", "gather"> {
+  let summary = "The role of each dimension in a `gather`";
+  let parameters = (ins Hlo_Dims:$offset_dims, Hlo_Dims:$collapsed_slice_dims, Hlo_Dims:$operand_batching_dims,
+                        Hlo_Dims:$start_indices_batching_dims, Hlo_Dims:$start_index_map, Hlo_Dim:$index_vector_dim);
+}
+
+def Hlo_ScatterDimensionsAttr : Hlo_Record<"ScatterDimensions", "scatter"> {
+  let summary = "The role of each dimension in a `scatter`";
+  let parameters = (ins Hlo_Dims:$update_window_dims, Hlo_Dims:$inserted_window_dims, Hlo_Dims:$input_batching_dims,
+                        Hlo_Dims:$scatter_indices_batching_dims, Hlo_Dims:$scatter_dims_to_operand_dims,
+                        Hlo_Dim:$index_vector_dim);
+}
+
+def Hlo_ConvDimensionsAttr : AttrDef<Hlo_Dialect, "ConvDimensions"> {
+  let mnemonic = "conv";
+  let summary = "The layouts of a convolution's input, kernel and output";
+  let description = [{
+    `#stablehlo.conv<[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]>` labels each dimension: batch, feature,
+    the kernel's input and output features, or the number of a spatial dimension.
+
+    It is stored inverted. `input` and `output` list the positions of `b`, `f`, `0`, `1`, ...,
+    and `kernel` those of `o`, `i`, `0`, `1`, ...
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$input, ArrayRefParameter<"int64_t">:$kernel,
+                        ArrayRefParameter<"int64_t">:$output);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Hlo_DotAlgorithmAttr : Hlo_Record<"DotAlgorithm", "dot_algorithm"> {
+  let summary = "The least precision that a `dot_general` may use";
+  let description = [{
+    Floe multiplies the operands in their own type and accumulates in at least `f32`, whatever this allows.
+  }];
+  let parameters = (ins "::mlir::Type":$lhs_precision_type, "::mlir::Type":$rhs_precision_type,
+                        "::mlir::Type":$accumulation_type, "int64_t":$lhs_component_count,
+                        "int64_t":$rhs_component_count, "int64_t":$num_primitive_operations,
+                        Hlo_Bool:$allow_imprecise_accumulation);
+}
+
+def Hlo_ResultAccuracyAttr : Hlo_Record<"ResultAccuracy", "result_accuracy"> {
+  let summary = "The accuracy asked of a transcendental function";
+  let description = [{
+    Floe has one implementation of each function, so this selects nothing.
+  }];
+  let parameters = (ins Hlo_Tolerance:$atol, Hlo_Tolerance:$rtol, DefaultValuedParameter<"int64_t", "0">:$ulps,
+                        Hlo_QualifiedMode:$mode);
+}
+
+#endif

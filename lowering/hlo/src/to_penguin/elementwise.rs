@@ -1,0 +1,61 @@
+//! Lowers the ops that compute each element from the elements at the same place.
+
+use floe_hlo::{
+    chlo::TopKOp,
+    stablehlo::{AnyOp, BitcastConvertOp},
+};
+use floe_mlir::{Builder, Op, Type, Value};
+
+use super::{
+    body::{load, point, tabulate},
+    scalar::{Scalar, compute},
+};
+
+/// Whether an HLO op whose tensors all have rank 0 can be part of a loop body.
+pub fn works_on_scalars(op: Op<'_>) -> bool {
+    use AnyOp::*;
+    let structured = matches!(
+        AnyOp::cast(op),
+        Some(
+            Convolution(_)
+                | DotGeneral(_)
+                | DynamicSlice(_)
+                | DynamicUpdateSlice(_)
+                | Gather(_)
+                | OptimizationBarrier(_)
+        )
+    );
+    op.dialect() != "func" && op.region_count() == 0 && !structured && TopKOp::cast(op).is_none()
+}
+
+pub fn elementwise<'c>(b: Builder<'c>, op: Op<'c>) -> Value<'c> {
+    tabulate(b, op.result(0).ty(), |b, axes| {
+        // `select` and `clamp` may have scalars among their operands.
+        let element = |operand: Value<'c>| load(b, operand, &point(&axes[..operand.ty().rank()]));
+        compute(op, &op.operands().map(element).collect::<Vec<_>>())
+    })
+}
+
+pub fn bitcast_convert<'c>(b: Builder<'c>, op: BitcastConvertOp<'c>) -> Value<'c> {
+    let (from, to) = (op.operand().ty(), op.result().ty());
+    if from.rank() == to.rank() {
+        return elementwise(b, *op);
+    }
+    let [from_width, to_width] = [from, to].map(|ty| ty.element().bit_width().expect("the elements are numbers"));
+    let [from_bits, to_bits] = [from_width, to_width].map(|width| Type::unsigned(b.context(), width));
+    tabulate(b, to, |b, axes| {
+        let bits = if from_width > to_width {
+            let (&piece, whole) = axes.split_last().expect("the pieces have a dimension of their own");
+            let word = load(b, op.operand(), &point(whole)).bitcast(from_bits);
+            (word >> (Scalar::from_axis(b, piece, from_bits) * word.int(to_width.into()))).low_bits(to_bits)
+        } else {
+            let place = |piece: i64| {
+                let indices = [point(axes), vec![piece.into()]].concat();
+                let part = load(b, op.operand(), &indices).bitcast(from_bits).convert(to_bits);
+                part << part.int(piece * i64::from(from_width))
+            };
+            (1..i64::from(to_width / from_width)).fold(place(0), |word, piece| word | place(piece))
+        };
+        bits.bitcast(to.element())
+    })
+}
