@@ -1,0 +1,31 @@
+"""The oracle: JAX exports programs, and its XLA runs them on the CPU."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.extend
+import numpy as np
+
+
+def export(function: Callable[..., Any], *arguments: Any) -> str:
+    """The StableHLO of a JAX function. As for JAX's users, 64-bit types are off unless an argument has one."""
+    wide = any(leaf.dtype.itemsize == 8 and leaf.dtype != np.complex64 for leaf in flatten(arguments))
+    with jax.enable_x64(wide):
+        return jax.jit(function, keep_unused=True).lower(*arguments).as_text(debug_info=True)
+
+
+def flatten(arguments: Any) -> list[np.ndarray]:
+    """The arrays in nested tuples, lists and dictionaries, in the order of the exported function's arguments."""
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(arguments)]
+
+
+def run(text: str, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    backend = jax.extend.backend.get_backend("cpu")
+    device = backend.devices()[0]
+    options = jax.extend.backend.get_compile_options(num_replicas=1, num_partitions=1)
+    # Each program runs once, on small inputs, so LLVM's optimiser would only cost time.
+    options.executable_build_options.debug_options.xla_backend_optimization_level = 0
+    with jax.enable_x64(True):
+        executable = backend.compile_and_load(text, [device], options)
+        return [np.asarray(output) for output in executable.execute([jax.device_put(x, device) for x in inputs])]
