@@ -1,0 +1,118 @@
+//! Protos that no framework writes. Those that JAX writes are run in `test/e2e`.
+
+use prost::Message;
+
+use crate::{Fault, SourceLine, import, is_proto, messages::*};
+
+fn array(dimensions: &[i64]) -> Shape {
+    Shape { element_type: 6, dimensions: dimensions.to_vec(), ..Shape::default() }
+}
+
+fn instruction(id: i64, opcode: &str, operand_ids: &[i64]) -> Instruction {
+    let (name, opcode, operand_ids) = (format!("{opcode}.{id}"), opcode.to_owned(), operand_ids.to_vec());
+    Instruction { id, name, opcode, operand_ids, shape: array(&[2, 3]), ..Instruction::default() }
+}
+
+/// A module whose entry takes a parameter with the id 1, and gives the last of `instructions`.
+fn module(instructions: impl IntoIterator<Item = Instruction>) -> Module {
+    let instructions: Vec<_> = [instruction(1, "parameter", &[])].into_iter().chain(instructions).collect();
+    let root_id = instructions[instructions.len() - 1].id;
+    let entry = Computation { name: "entry".into(), instructions, id: 9, root_id };
+    Module { entry_name: "entry".into(), entry_id: 9, computations: vec![entry], ..Module::default() }
+}
+
+fn text(module: &Module) -> String {
+    import(&module.encode_to_vec()).unwrap()
+}
+
+fn faults(module: &Module) -> Vec<Fault> {
+    import(&module.encode_to_vec()).unwrap_err()
+}
+
+fn constant(shape: Shape, u8s: &[u8]) -> Instruction {
+    let literal = Literal { shape, u8s: u8s.to_vec(), ..Literal::default() };
+    Instruction { literal: Some(literal.into()), ..instruction(2, "constant", &[]) }
+}
+
+#[test]
+fn a_constant_is_read_in_the_order_of_its_layout() {
+    let column_major = Shape { layout: Layout { minor_to_major: vec![0, 1], tiles: vec![] }, ..array(&[2, 3]) };
+    assert!(text(&module([constant(column_major, &[1, 4, 2, 5, 3, 6])])).contains("0x010203040506"));
+}
+
+#[test]
+fn envelopes_and_unknown_fields_change_nothing() {
+    let plain = module([instruction(2, "add", &[1, 1])]);
+    let mut bytes = plain.encode_to_vec();
+    // Field 1000, which holds the integer 7.
+    bytes.extend([0xc0, 0x3e, 7]);
+    for _ in 0..3 {
+        assert!(is_proto(&bytes));
+        assert_eq!(import(&bytes), Ok(text(&plain)));
+        bytes = Envelope { contents: bytes }.encode_to_vec();
+    }
+}
+
+#[test]
+fn text_that_starts_with_a_newline_is_no_proto() {
+    assert!(!is_proto("\n\t// \u{e9}\r\nmodule {}".as_bytes()));
+}
+
+#[test]
+fn a_cut_never_gives_another_program() {
+    let whole = module([instruction(2, "negate", &[1]), instruction(3, "add", &[1, 2])]);
+    let bytes = whole.encode_to_vec();
+    for length in 0..bytes.len() {
+        match import(&bytes[..length]) {
+            Ok(imported) => assert_eq!(imported, text(&whole)),
+            Err(faults) => assert!(faults[0].message.contains("cut short"), "{faults:?}"),
+        }
+    }
+}
+
+#[test]
+fn each_kind_of_damage_is_named() {
+    let odd_layout = Shape { layout: Layout { minor_to_major: vec![1, 1], tiles: vec![] }, ..array(&[2, 3]) };
+    let cases = [
+        (instruction(2, "add", &[1, 2]), "no earlier instruction has the id 2"),
+        (instruction(1, "add", &[1, 1]), "two instructions have the id 1"),
+        (instruction(2, "parameter", &[]), "do not count from 0"),
+        (instruction(2, "get-tuple-element", &[1]), "a tuple of 0 has no member 0"),
+        (instruction(2, "tuple", &[1, 1]), "says that it gives (tensor<2x3xui8>)"),
+        (instruction(2, "compare", &[1, 1]), "\"\" is no comparison direction"),
+        (Instruction { callee_ids: vec![4], ..instruction(2, "call", &[1]) }, "no computation has the id 4"),
+        (Instruction { shape: array(&[-2]), ..instruction(2, "abs", &[1]) }, "a dimension has the size -2"),
+        (constant(array(&[2, 3]), &[0; 5]), "holds 5 bytes, not 6"),
+        (constant(array(&[1 << 62, 1 << 62]), &[]), "holds 0 bytes"),
+        (constant(odd_layout, &[0; 6]), "[1, 1] is no layout of 2 dimensions"),
+    ];
+    for (damaged, expected) in cases {
+        let faults = faults(&module([damaged]));
+        assert!(faults[0].message.contains(expected), "{faults:?}");
+    }
+}
+
+#[test]
+fn one_run_reports_every_unsupported_op_at_its_line() {
+    let metadata = Metadata { op_name: "model/sum".into(), file: "model.py".into(), line: 7, ..Metadata::default() };
+    let replica_groups = vec![ReplicaGroup { replicas: vec![0, 1] }];
+    let across_devices = Instruction { metadata, replica_groups, ..instruction(2, "all-reduce", &[1]) };
+    let on_one_device = instruction(3, "all-reduce", &[2]);
+    let faults = faults(&module([across_devices, on_one_device, instruction(4, "teleport", &[3])]));
+    let origins: Vec<_> =
+        faults.into_iter().flat_map(|fault| fault.origin).map(|found| (found.name, found.line)).collect();
+    let line = SourceLine { file: "model.py".into(), line: 7, column: 0 };
+    assert_eq!(origins, [("model/sum".into(), Some(line)), ("teleport.4".into(), None)]);
+}
+
+#[test]
+fn a_name_cannot_break_out_of_its_quotes() {
+    let named = Instruction { name: "a\")\n\\".into(), ..instruction(2, "abs", &[1]) };
+    assert!(text(&module([named])).contains(r#"loc("a\22)\0A\5C")"#));
+}
+
+#[test]
+fn a_computation_that_calls_itself_is_written_once() {
+    let recursive = Instruction { callee_ids: vec![9, 9], ..instruction(2, "while", &[1]) };
+    assert_eq!(text(&module([recursive])).matches("func.func private").count(), 1);
+}
