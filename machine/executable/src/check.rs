@@ -15,15 +15,42 @@ impl Executable {
         self.check_hbm(target)?;
         for (core, streams) in self.cores.iter().enumerate() {
             for engine in Engine::ALL {
-                let stream = Stream { executable: self, target, engine, steps: streams.stream(engine) };
-                for (position, step) in stream.steps.iter().enumerate() {
-                    stream
+                let steps = streams.stream(engine);
+                let rules = StreamRules { target, hbm_bytes: self.hbm_bytes, engine, length: steps.len() };
+                for (position, step) in steps.iter().enumerate() {
+                    rules
                         .check(step)
+                        .and_then(|()| self.check_references(step))
                         .map_err(|error| anyhow!("{}: {error}", self.describe(core, engine, position)))?;
                 }
             }
         }
         Ok(target)
+    }
+
+    fn check_references(&self, step: &Step) -> Result<()> {
+        ensure!(step.source.is_none() || self.source_of(step).is_some(), "its source is not in the table");
+        if let Instruction::ScalarProgram(call) = &step.instruction { self.check_call(call) } else { Ok(()) }
+    }
+
+    fn check_call(&self, call: &ScalarProgram<Operand>) -> Result<()> {
+        let (number, programs) = (call.program, &self.scalar_programs);
+        let program = programs.get(number as usize);
+        let program = program.with_context(|| format!("there is no scalar program {number}, of {}", programs.len()))?;
+        let (declared, handed) = (program.buffers().len(), call.inputs.len() + call.outputs.len());
+        ensure!(declared == handed, "scalar program {number} takes {declared} buffers, not {handed}");
+        for (position, (buffer, operand)) in
+            program.buffers().iter().zip(call.inputs.iter().chain(&call.outputs)).enumerate()
+        {
+            let (needed, bytes) = (buffer.bytes, operand.pattern.bytes());
+            ensure!(needed <= bytes, "scalar program {number} needs {needed} bytes in buffer {position}, not {bytes}");
+            let is_output = position >= call.inputs.len();
+            ensure!(
+                is_output || !buffer.writable,
+                "scalar program {number} writes buffer {position}, which is an input"
+            );
+        }
+        Ok(())
     }
 
     fn check_hbm(&self, target: &Target) -> Result<()> {
@@ -49,41 +76,41 @@ impl Executable {
     }
 }
 
-struct Stream<'a> {
-    executable: &'a Executable,
-    target: &'a Target,
-    engine: Engine,
-    steps: &'a [Step],
+/// What a step must obey in one stream.
+pub struct StreamRules<'a> {
+    pub target: &'a Target,
+    /// The HBM that the program uses.
+    pub hbm_bytes: u64,
+    pub engine: Engine,
+    /// The steps in the stream.
+    pub length: usize,
 }
 
-impl Stream<'_> {
-    fn check(&self, step: &Step) -> Result<()> {
+impl StreamRules<'_> {
+    pub fn check(&self, step: &Step) -> Result<()> {
         let instruction = &step.instruction;
         let (mnemonic, engine) = (instruction.mnemonic(), instruction.engine());
         rules::check(instruction, self.target)?;
         ensure!(engine == self.engine, "`{mnemonic}` is for {engine}, but is in the stream of {}", self.engine);
         ensure!(instruction.dge_mode() != Some(DgeMode::Unknown), "`{mnemonic}` has no `dge_mode`");
-        ensure!(step.source.is_none() || self.executable.source_of(step).is_some(), "its source is not in the table");
         instruction.operands().iter().try_for_each(|(operand, _)| self.check_operand(operand, instruction))?;
         self.check_semaphores(step)?;
         match instruction {
             Instruction::Branch(branch) => {
-                let (target, length) = (branch.target, self.steps.len());
+                let (target, length) = (branch.target, self.length);
                 ensure!(target <= length as i64, "it branches to {target}, in a stream of {length} instructions");
                 Ok(())
             }
-            Instruction::ScalarProgram(call) => self.check_call(call),
             _ => Ok(()),
         }
     }
 
     fn check_operand(&self, operand: &Operand, instruction: &Instruction<Operand>) -> Result<()> {
-        if let Some(register) = operand.offset {
-            return self.check_register(register);
-        }
-        if operand.space == Space::Hbm && instruction.indirection().is_none() {
+        operand.registers().try_for_each(|register| self.check_register(register))?;
+        ensure!(operand.base.is_none() || operand.space == Space::Hbm, "{operand} has a base, but is not in hbm");
+        if operand.space == Space::Hbm && operand.is_fixed() && instruction.indirection().is_none() {
             let end = operand.address + operand.pattern.byte_span(Space::Hbm).end as u64;
-            let used = self.executable.hbm_bytes;
+            let used = self.hbm_bytes;
             ensure!(end <= used, "{operand} is out of bounds: it ends at byte {end} of the program's {used} in HBM");
         }
         Ok(())
@@ -110,25 +137,5 @@ impl Stream<'_> {
             "a transfer completes by adding {engines}, not by `{update}`"
         );
         rules::check_semaphore(update.semaphore.into(), self.target)
-    }
-
-    fn check_call(&self, call: &ScalarProgram<Operand>) -> Result<()> {
-        let (number, programs) = (call.program, &self.executable.scalar_programs);
-        let program = programs.get(number as usize);
-        let program = program.with_context(|| format!("there is no scalar program {number}, of {}", programs.len()))?;
-        let (declared, handed) = (program.buffers().len(), call.inputs.len() + call.outputs.len());
-        ensure!(declared == handed, "scalar program {number} takes {declared} buffers, not {handed}");
-        for (position, (buffer, operand)) in
-            program.buffers().iter().zip(call.inputs.iter().chain(&call.outputs)).enumerate()
-        {
-            let (needed, bytes) = (buffer.bytes, operand.pattern.bytes());
-            ensure!(needed <= bytes, "scalar program {number} needs {needed} bytes in buffer {position}, not {bytes}");
-            let is_output = position >= call.inputs.len();
-            ensure!(
-                is_output || !buffer.writable,
-                "scalar program {number} writes buffer {position}, which is an input"
-            );
-        }
-        Ok(())
     }
 }

@@ -107,6 +107,9 @@ impl Display for Operand {
             write!(f, ".p{}", self.partition)?;
         }
         write!(f, "@{:#x}", self.address)?;
+        if let Some(register) = self.base {
+            write!(f, "+{}*{register}", Self::BASE_UNIT)?;
+        }
         if let Some(register) = self.offset {
             write!(f, "+{register}")?;
         }

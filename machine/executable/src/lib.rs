@@ -9,5 +9,6 @@ mod disassembly;
 mod format;
 mod program;
 
+pub use check::StreamRules;
 pub use format::{MAGIC, VERSION};
 pub use program::*;

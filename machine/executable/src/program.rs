@@ -167,25 +167,39 @@ pub struct Operand {
     pub address: u64,
     /// Holds a signed number of elements by which the address moves when the instruction starts.
     pub offset: Option<Register>,
+    /// In HBM, holds an unsigned number of [`Self::BASE_UNIT`]s by which it moves too. That reaches all of HBM.
+    pub base: Option<Register>,
     /// Shared, because millions of operands have only hundreds of patterns. See [`Patterns`].
     pub pattern: Arc<Pattern>,
 }
 
 impl Operand {
+    pub const BASE_UNIT: u64 = 32;
+
     /// An operand that starts on partition 0.
     pub fn new(space: Space, address: u64, pattern: impl Into<Arc<Pattern>>) -> Self {
-        Self { space, partition: 0, address, offset: None, pattern: pattern.into() }
+        Self { space, partition: 0, address, offset: None, base: None, pattern: pattern.into() }
+    }
+
+    /// The registers that move it.
+    pub fn registers(&self) -> impl Iterator<Item = Register> + use<> {
+        self.base.into_iter().chain(self.offset)
+    }
+
+    /// Whether `address` is where it lies.
+    pub fn is_fixed(&self) -> bool {
+        self.base.is_none() && self.offset.is_none()
     }
 }
 
 impl floe_isa::Operand for Operand {
     fn view(&self) -> View<'_> {
-        let Self { space, partition, address, offset, ref pattern } = *self;
+        let Self { space, partition, address, ref pattern, .. } = *self;
         View {
             space,
             partition,
-            address: offset.is_none().then_some(address),
-            runtime_offset: offset.is_some(),
+            address: self.is_fixed().then_some(address),
+            runtime_offset: !self.is_fixed(),
             pattern,
         }
     }

@@ -67,7 +67,8 @@ mod tags {
         pub const SOURCE: u64 = 3;
         pub const SPILL: u64 = 4;
         /// The instruction's fields follow, tagged by their position from here. A list repeats its tag. An operand is
-        /// the tuple of its pattern's position, its space, its address, its partition, and 1 more than its register.
+        /// the tuple of its pattern's position, its space, its address, its partition, and 1 more than each of its
+        /// offset and base registers.
         pub const FIRST_FIELD: u64 = 8;
     }
 }

@@ -111,12 +111,14 @@ fn field(fields: &mut Reader, tag: u64, kind: FieldKind, patterns: &[Arc<Pattern
 }
 
 fn operand(item: Item, patterns: &[Arc<Pattern>]) -> Result<Operand> {
-    let [pattern, space, address, partition, register] = item.tuple()?;
+    let [pattern, space, address, partition, offset, base] = item.tuple()?;
+    let register = |number: u64| number.checked_sub(1).map(|number| narrow(number).map(Register)).transpose();
     Ok(Operand {
         space: case(&Space::ALL, space, "memory")?,
         partition: narrow(partition)?,
         address,
-        offset: register.checked_sub(1).map(narrow).transpose()?.map(Register),
+        offset: register(offset)?,
+        base: register(base)?,
         pattern: case(patterns, pattern, "pattern")?,
     })
 }

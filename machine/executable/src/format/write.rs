@@ -95,8 +95,8 @@ fn step(out: &mut Writer, step: &Step, patterns: &PatternTable) {
 fn field(out: &mut Writer, tag: u64, value: Value<&Operand>, patterns: &PatternTable) {
     let mut operand = |operand: &Operand| {
         let pattern = patterns.get_index_of(&*operand.pattern).expect("the table holds every pattern") as u64;
-        let register = operand.offset.map_or(0, |register| u64::from(register.0) + 1);
-        out.tuple(tag, &[pattern, operand.space as u64, operand.address, operand.partition.into(), register]);
+        let [offset, base] = [operand.offset, operand.base].map(|register| register.map_or(0, |r| u64::from(r.0) + 1));
+        out.tuple(tag, &[pattern, operand.space as u64, operand.address, operand.partition.into(), offset, base]);
     };
     match value {
         Value::Absent => {}

@@ -78,9 +78,12 @@ fn cost_of_views(instruction: &Instruction<View>, target: &Target) -> Cost {
 }
 
 fn issue_ns(instruction: &Instruction<View>, target: &Target) -> f64 {
-    let generated = matches!(instruction.dge_mode(), Some(DgeMode::Swdge | DgeMode::Hwdge));
+    let generated = match instruction.dge_mode() {
+        Some(DgeMode::Unknown) => instruction.has_runtime_address(),
+        mode => mode != Some(DgeMode::None),
+    };
     let dma = &target.timing.dma;
-    if generated || instruction.has_runtime_address() { dma.dge_issue_ns } else { dma.static_issue_ns }
+    if generated { dma.dge_issue_ns } else { dma.static_issue_ns }
 }
 
 fn compute_ns(instruction: &Instruction<View>, target: &Target) -> (f64, f64) {

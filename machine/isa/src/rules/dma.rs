@@ -96,9 +96,9 @@ fn offsets(indirection: &Indirection<View>, dst: &View, src: &View) -> Result<()
 fn descriptor_generation(instruction: &Instruction<View>, target: &Target) -> Result<()> {
     let (engine, indirection) = (instruction.engine(), instruction.indirection());
     match instruction.dge_mode() {
-        Some(DgeMode::None) => {
-            ensure!(!instruction.has_runtime_address(), "a run-time offset needs DGE, but `dge_mode` is none")
-        }
+        // An offset in a register may follow from a loop index or a call site. The runtime then lists descriptors for
+        // each value that it takes. Only the simulator can tell whether it depends on data instead.
+        Some(DgeMode::None) => ensure!(indirection.is_none(), "a run-time offset needs DGE, but `dge_mode` is none"),
         Some(DgeMode::Swdge) => ensure!(engine == Engine::GpSimd, "swdge is issued by gpsimd, not by {engine}"),
         Some(DgeMode::Hwdge) => {
             ensure!(target.features.hardware_dge, "{} has no hwdge", target.name);

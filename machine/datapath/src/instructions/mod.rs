@@ -1,0 +1,64 @@
+//! What each instruction computes. `Instructions.td` says the same in words.
+
+mod dma;
+mod elementwise;
+mod gather;
+mod reduce;
+mod search;
+mod tensor;
+
+use anyhow::Result;
+use floe_executable::Operand;
+use floe_isa::Instruction;
+
+use crate::memory::Core;
+
+impl Core<'_> {
+    pub fn execute(&mut self, instruction: &Instruction<Operand>) -> Result<()> {
+        match instruction {
+            Instruction::DmaCopy(i) => self.copy(&i.dst, &i.src),
+            Instruction::DmaTranspose(i) => self.dma_transpose(i),
+            Instruction::DmaCompute(i) => self.dma_compute(i),
+            Instruction::Matmul(i) => self.matmul(i),
+            Instruction::Transpose(i) => self.transpose(i),
+            Instruction::Activation(i) => self.activation(i),
+            Instruction::TensorTensor(i) => self.tensor_tensor(i),
+            Instruction::TensorScalar(i) => self.tensor_scalar(i),
+            Instruction::ScalarTensorTensor(i) => self.scalar_tensor_tensor(i),
+            Instruction::Reciprocal(i) => self.reciprocal(i),
+            Instruction::TensorCopy(i) => self.copy(&i.dst, &i.src),
+            Instruction::Memset(i) => self.memset(i),
+            Instruction::TensorCopyPredicated(i) => self.tensor_copy_predicated(i),
+            Instruction::SelectReduce(i) => self.select_reduce(i),
+            Instruction::Iota(i) => self.iota(i),
+            Instruction::AffineSelect(i) => self.affine_select(i),
+            Instruction::TensorReduce(i) => self.tensor_reduce(i),
+            Instruction::TensorScalarReduce(i) => self.tensor_scalar_reduce(i),
+            Instruction::TensorScalarCumulative(i) => self.tensor_scalar_cumulative(i),
+            Instruction::TensorTensorScan(i) => self.tensor_tensor_scan(i),
+            Instruction::TensorPartitionReduce(i) => self.tensor_partition_reduce(i),
+            Instruction::BnStats(i) => self.bn_stats(i),
+            Instruction::BnAggr(i) => self.bn_aggr(i),
+            Instruction::Max8(i) => self.max8(i),
+            Instruction::FindIndex8(i) => self.find_index8(i),
+            Instruction::MatchReplace8(i) => self.match_replace8(i),
+            Instruction::StreamShuffle(i) => self.stream_shuffle(i),
+            Instruction::NGather(i) => self.n_gather(i),
+            Instruction::LocalGather(i) => self.local_gather(i),
+            // These need the stored programs or a sequencer's state, which the callers have.
+            Instruction::ScalarProgram(_)
+            | Instruction::LoadActivationTable(_)
+            | Instruction::RegisterMove(_)
+            | Instruction::RegisterLoad(_)
+            | Instruction::RegisterStore(_)
+            | Instruction::RegisterAlu(_)
+            | Instruction::Wait(_)
+            | Instruction::Branch(_) => Ok(()),
+        }
+    }
+
+    fn copy(&mut self, dst: &Operand, src: &Operand) -> Result<()> {
+        let bytes = self.read_as(src, dst.pattern.dtype)?;
+        self.write(dst, &bytes)
+    }
+}

@@ -1,0 +1,129 @@
+//! The memories as one core sees them, and the loads and stores of whole operands.
+
+use anyhow::{Result, ensure};
+use floe_executable::Operand;
+use floe_isa::{Column, DType, Dim, Engine, Space, Target};
+
+use crate::kernels::cast;
+use crate::kernels::walk::Walk;
+use crate::tile::Tile;
+
+/// Lies between partitions, so that the same address in each falls in a different set of the host's cache.
+const PARTITION_GAP: u64 = 64;
+
+pub struct OnChip {
+    sbuf: Vec<u8>,
+    psum: Vec<u8>,
+    /// For each engine, one for each row.
+    accumulators: [Vec<f32>; Engine::COUNT],
+}
+
+impl OnChip {
+    pub fn new(target: &Target) -> Self {
+        let partitions = target.partitions as usize;
+        let memory = |space| vec![0; partitions * pitch(space, target) as usize];
+        Self {
+            sbuf: memory(Space::Sbuf),
+            psum: memory(Space::Psum),
+            accumulators: Engine::ALL.map(|_| vec![0.0; partitions]),
+        }
+    }
+}
+
+/// The host's bytes from one partition to the next.
+fn pitch(space: Space, target: &Target) -> u64 {
+    target.capacity(space).next_multiple_of(PARTITION_GAP) + PARTITION_GAP
+}
+
+pub struct Core<'a> {
+    pub hbm: &'a mut [u8],
+    pub on_chip: &'a mut OnChip,
+    pub target: &'a Target,
+}
+
+impl Core<'_> {
+    /// The accumulators of `engine`, one for each row of `operand`.
+    pub fn accumulators(&mut self, engine: Engine, operand: &Operand) -> &mut [f32] {
+        &mut self.on_chip.accumulators[engine as usize][..operand.pattern.partitions() as usize]
+    }
+
+    /// The rules have kept an on-chip operand in bounds, but do not know how much HBM the program has.
+    fn locate(&mut self, operand: &Operand) -> Result<(&mut [u8], Walk)> {
+        let (pattern, width) = (&operand.pattern, operand.pattern.dtype.bytes());
+        let first = (operand.address / width) as i64;
+        let memory = match operand.space {
+            Space::Sbuf => &mut self.on_chip.sbuf,
+            Space::Psum => &mut self.on_chip.psum,
+            Space::Hbm => {
+                let (span, address) = (pattern.byte_span(Space::Hbm), i128::from(operand.address));
+                let (start, end) = (address + i128::from(span.start), address + i128::from(span.end));
+                let used = self.hbm.len();
+                ensure!(
+                    start >= 0 && end <= used as i128,
+                    "out of bounds: it touches bytes {start}..{end} of HBM, of which the program has {used}"
+                );
+                return Ok((self.hbm, Walk::new(first, pattern.dims.iter().copied(), width)));
+            }
+        };
+        let partitions = Dim::new((pitch(operand.space, self.target) / width) as i64, pattern.partitions());
+        let dims = [partitions].into_iter().chain(pattern.free_dims().iter().copied());
+        Ok((memory, Walk::new(first + i64::from(operand.partition) * partitions.stride, dims, width)))
+    }
+
+    pub fn read(&mut self, src: &Operand) -> Result<Vec<u8>> {
+        let (memory, walk) = self.locate(src)?;
+        walk.gather(memory)
+    }
+
+    /// The bytes of `src`, cast through fp32 unless it holds `dtype` already.
+    pub fn read_as(&mut self, src: &Operand, dtype: DType) -> Result<Vec<u8>> {
+        if src.pattern.dtype == dtype { self.read(src) } else { Ok(cast::narrow(dtype, &self.values(src)?.elements)) }
+    }
+
+    pub fn write(&mut self, dst: &Operand, bytes: &[u8]) -> Result<()> {
+        let (memory, walk) = self.locate(dst)?;
+        walk.scatter(memory, bytes);
+        Ok(())
+    }
+
+    /// The elements, widened to fp32.
+    pub fn values(&mut self, src: &Operand) -> Result<Tile<f32>> {
+        Ok(tile_of(src, cast::widen(src.pattern.dtype, &self.read(src)?)))
+    }
+
+    /// The elements' bits, extended with zeros.
+    pub fn bits(&mut self, src: &Operand) -> Result<Tile<u32>> {
+        Ok(tile_of(src, cast::unpack(src.pattern.dtype, &self.read(src)?)))
+    }
+
+    /// The exact values of 32-bit integers, signed or not.
+    pub fn integers(&mut self, src: &Operand) -> Result<Vec<i64>> {
+        let signed = !src.pattern.dtype.is_unsigned();
+        let value = |bits: u32| if signed { (bits as i32).into() } else { bits.into() };
+        Ok(self.bits(src)?.elements.into_iter().map(value).collect())
+    }
+
+    /// The value of `column` in each row of `tile`.
+    pub fn column(&mut self, column: &Column<Operand>, tile: &Operand) -> Result<Vec<f32>> {
+        match column {
+            Column::Constant(constant) => Ok(vec![constant.to_f32(); tile.pattern.partitions() as usize]),
+            Column::Tile(column) => Ok(self.values(column)?.elements),
+        }
+    }
+
+    pub fn store(&mut self, dst: &Operand, values: &[f32]) -> Result<()> {
+        match dst.pattern.dtype {
+            DType::F32 if cfg!(target_endian = "little") => self.write(dst, bytemuck::cast_slice(values)),
+            dtype => self.write(dst, &cast::narrow(dtype, values)),
+        }
+    }
+
+    /// Stores the low bits of each word.
+    pub fn store_bits(&mut self, dst: &Operand, bits: &[u32]) -> Result<()> {
+        self.write(dst, &cast::pack(dst.pattern.dtype, bits))
+    }
+}
+
+fn tile_of<T>(operand: &Operand, elements: Vec<T>) -> Tile<T> {
+    Tile { elements, columns: operand.pattern.free_elements() as usize }
+}

@@ -1,0 +1,288 @@
+//! One stream's own state: where it is, its registers, and Scalar's table. It knows nothing of time.
+//!
+//! Without data, a register that was loaded from memory is unknown, and so is all that is computed from it. A branch
+//! on such a register is guessed, and an operand that it moves keeps its offset.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use floe_executable::{Condition, Executable, Operand, Step, Threshold};
+use floe_isa::{
+    ActivationTable, Branch, BranchCondition, DgeMode, Engine, Instruction, Register, RegisterOp, Space, rules,
+};
+use smallvec::SmallVec;
+
+use crate::Simulator;
+
+/// A stored instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    core: u8,
+    pub engine: Engine,
+    position: u32,
+}
+
+impl Place {
+    pub fn core(self) -> usize {
+        self.core.into()
+    }
+
+    /// Its position in its stream.
+    pub fn position(self) -> usize {
+        self.position as usize
+    }
+
+    pub fn step(self, executable: &Executable) -> &Step {
+        &executable.cores[self.core()].stream(self.engine)[self.position()]
+    }
+
+    pub(crate) fn describe(self, executable: &Executable) -> String {
+        executable.describe(self.core(), self.engine, self.position())
+    }
+
+    /// Makes `error` a fault of this instruction.
+    pub(crate) fn blame(self, executable: &Executable, error: Error) -> Error {
+        anyhow!("{}: {error:#}", self.describe(executable))
+    }
+}
+
+/// A condition, with its threshold read from any register.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub semaphore: u16,
+    pub threshold: u32,
+}
+
+impl Wait {
+    pub fn is_met(self, semaphores: &[u32]) -> bool {
+        semaphores[usize::from(self.semaphore)] >= self.threshold
+    }
+}
+
+type Waits = SmallVec<[Wait; 2]>;
+
+/// One execution of a step.
+pub struct Issued<'a> {
+    pub place: Place,
+    pub step: &'a Step,
+    /// The step's instruction, with every known offset added to its address.
+    pub instruction: Cow<'a, Instruction<Operand>>,
+    /// The word that a `register_store` writes, if it is known.
+    pub stored: Option<u32>,
+    pub branched: bool,
+}
+
+/// What stands in for the data that would decide a branch.
+#[derive(Clone, Copy)]
+pub struct Guess {
+    /// A condition holds this many times, then fails once, and so on.
+    pub trips: u32,
+}
+
+impl Guess {
+    pub const ONCE: Self = Self { trips: 1 };
+
+    /// A branch forwards leaves a loop or skips a block, unless it tests for a word that is not zero. A branch
+    /// backwards repeats a loop that has had its first trip. Streams that test the same words thus stay in step.
+    fn is_taken(self, branch: &Branch, backwards: bool, visits: u32) -> bool {
+        let holds = visits % (self.trips + 1) < self.trips;
+        match (branch.condition, branch.value, branch.rhs) {
+            _ if backwards => !(visits + 1).is_multiple_of(self.trips.max(1)),
+            (BranchCondition::NotEqual, 0, None) => holds,
+            _ => !holds,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Word {
+    value: Option<u32>,
+    from_data: bool,
+}
+
+impl Word {
+    fn constant(value: i64) -> Self {
+        Self { value: Some(value as u32), from_data: false }
+    }
+}
+
+pub struct Sequencer<'a> {
+    simulator: Simulator<'a>,
+    steps: &'a [Step],
+    next: Place,
+    registers: Vec<Word>,
+    /// The register of the last `register_load`.
+    loading: Register,
+    table: Option<ActivationTable>,
+    guess: Guess,
+    /// How often the branch at each position has been guessed.
+    guessed: HashMap<u32, u32>,
+}
+
+impl<'a> Sequencer<'a> {
+    pub fn new(simulator: &Simulator<'a>, core: usize, engine: Engine, guess: Guess) -> Self {
+        Self {
+            simulator: *simulator,
+            steps: simulator.executable.cores[core].stream(engine),
+            next: Place { core: core as u8, engine, position: 0 },
+            registers: vec![Word::constant(0); simulator.target.registers as usize],
+            loading: Register(0),
+            table: None,
+            guess,
+            guessed: HashMap::new(),
+        }
+    }
+
+    /// Its next instruction, or the end of its stream.
+    pub fn place(&self) -> Place {
+        self.next
+    }
+
+    pub fn has_guessed(&self) -> bool {
+        !self.guessed.is_empty()
+    }
+
+    pub fn next_update_of(&self, semaphore: u16) -> Option<Place> {
+        let updates = |step: &Step| step.update.is_some_and(|update| update.semaphore == semaphore);
+        let distance = self.steps[self.next.position()..].iter().position(updates)?;
+        Some(Place { position: self.next.position + distance as u32, ..self.next })
+    }
+
+    /// What its next instruction waits for, unless the stream has ended.
+    pub fn next_waits(&self) -> Result<Option<Waits>> {
+        let Some(step) = self.steps.get(self.next.position()) else { return Ok(None) };
+        let resolve = |Condition { semaphore, threshold }| {
+            let threshold = match threshold {
+                Threshold::Constant(count) => count,
+                Threshold::Register(register) => self.read(register).value.ok_or_else(|| {
+                    let error = anyhow!("its threshold depends on data, so only a run can follow it");
+                    self.next.blame(self.simulator.executable, error)
+                })?,
+            };
+            Ok(Wait { semaphore, threshold })
+        };
+        step.conditions().map(resolve).collect::<Result<_>>().map(Some)
+    }
+
+    /// Takes the next instruction, whose waits have been met, and does the sequencer's part of it.
+    pub fn issue(&mut self) -> Result<Issued<'a>> {
+        let (place, executable) = (self.next, self.simulator.executable);
+        let step = &self.steps[place.position()];
+        let instruction = self.place_operands(&step.instruction).map_err(|error| place.blame(executable, error))?;
+        let mut issued = Issued { place, step, instruction, stored: None, branched: false };
+        self.next.position += 1;
+        self.execute(&mut issued).map_err(|error| place.blame(executable, error))?;
+        Ok(issued)
+    }
+
+    /// Completes the last `register_load`.
+    pub fn receive(&mut self, word: u32) {
+        self.write(self.loading, Word { value: Some(word), from_data: true });
+    }
+
+    fn read(&self, register: Register) -> Word {
+        self.registers[usize::from(register.0)]
+    }
+
+    fn read_or(&self, register: Option<Register>, constant: i64) -> Word {
+        register.map_or(Word::constant(constant), |register| self.read(register))
+    }
+
+    fn write(&mut self, register: Register, word: Word) {
+        self.registers[usize::from(register.0)] = word;
+    }
+
+    fn place_operands(&self, stored: &'a Instruction<Operand>) -> Result<Cow<'a, Instruction<Operand>>> {
+        let mut moves = false;
+        stored.for_each_operand(|_, operand| moves |= !operand.is_fixed());
+        if !moves {
+            return Ok(Cow::Borrowed(stored));
+        }
+        let placed = stored.try_map(|operand| self.place_operand(operand, stored))?;
+        rules::check(&placed, self.simulator.target)?;
+        Ok(Cow::Owned(placed))
+    }
+
+    fn place_operand(&self, operand: &Operand, instruction: &Instruction<Operand>) -> Result<Operand> {
+        let (base, offset) = (self.read_or(operand.base, 0), self.read_or(operand.offset, 0));
+        ensure!(
+            !(base.from_data || offset.from_data) || instruction.dge_mode() != Some(DgeMode::None),
+            "{operand} depends on data, but static descriptors are built when the program is loaded"
+        );
+        let Some((units, elements)) = base.value.zip(offset.value) else { return Ok(operand.clone()) };
+        let distance = i64::from(units) * Operand::BASE_UNIT as i64
+            + i64::from(elements as i32) * operand.pattern.dtype.bytes() as i64;
+        let outside = || format!("{operand} is out of bounds, once its registers have moved it by {distance} bytes");
+        let address = operand.address.checked_add_signed(distance).with_context(outside)?;
+        if operand.space == Space::Hbm && instruction.indirection().is_none() {
+            let end = address.saturating_add(operand.pattern.byte_span(Space::Hbm).end as u64);
+            ensure!(end <= self.simulator.executable.hbm_bytes, outside());
+        }
+        Ok(Operand { address, offset: None, base: None, ..operand.clone() })
+    }
+
+    fn execute(&mut self, issued: &mut Issued) -> Result<()> {
+        match &issued.step.instruction {
+            Instruction::LoadActivationTable(i) => self.table = Some(i.table),
+            Instruction::Activation(i) => match self.table {
+                Some(table) => ensure!(table.holds(i.op), "the loaded table, `{table}`, does not hold `{}`", i.op),
+                None => bail!("`{}` needs a table, but none has been loaded", i.op),
+            },
+            Instruction::RegisterMove(i) => self.write(i.dst, self.read_or(i.src, i.value)),
+            Instruction::RegisterLoad(i) => {
+                self.loading = i.dst;
+                self.write(i.dst, Word { value: None, from_data: true });
+            }
+            Instruction::RegisterStore(i) => issued.stored = self.read(i.src).value,
+            Instruction::RegisterAlu(i) => {
+                let (lhs, rhs) = (self.read(i.lhs), self.read_or(i.rhs, i.value));
+                let value = lhs.value.zip(rhs.value).map(|(lhs, rhs)| compute(i.op, lhs, rhs));
+                self.write(i.dst, Word { value, from_data: lhs.from_data || rhs.from_data });
+            }
+            Instruction::Branch(branch) if self.decide(branch, issued.place) => {
+                (self.next.position, issued.branched) = (branch.target as u32, true);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, branch: &Branch, place: Place) -> bool {
+        let (lhs, rhs) = (self.read_or(branch.lhs, 0), self.read_or(branch.rhs, branch.value));
+        match lhs.value.zip(rhs.value) {
+            _ if branch.condition == BranchCondition::Always => true,
+            Some((lhs, rhs)) => compare(branch.condition, lhs as i32, rhs as i32),
+            None => {
+                let visits = self.guessed.entry(place.position).or_default();
+                *visits += 1;
+                self.guess.is_taken(branch, branch.target <= place.position.into(), *visits - 1)
+            }
+        }
+    }
+}
+
+fn compute(op: RegisterOp, lhs: u32, rhs: u32) -> u32 {
+    match op {
+        RegisterOp::Add => lhs.wrapping_add(rhs),
+        RegisterOp::Subtract => lhs.wrapping_sub(rhs),
+        RegisterOp::Multiply => lhs.wrapping_mul(rhs),
+        RegisterOp::BitwiseAnd => lhs & rhs,
+        RegisterOp::BitwiseOr => lhs | rhs,
+        RegisterOp::BitwiseXor => lhs ^ rhs,
+        RegisterOp::LeftShift => lhs.unbounded_shl(rhs),
+        RegisterOp::RightShift => lhs.unbounded_shr(rhs),
+    }
+}
+
+fn compare(condition: BranchCondition, lhs: i32, rhs: i32) -> bool {
+    match condition {
+        BranchCondition::Always => true,
+        BranchCondition::Equal => lhs == rhs,
+        BranchCondition::NotEqual => lhs != rhs,
+        BranchCondition::Less => lhs < rhs,
+        BranchCondition::LessEqual => lhs <= rhs,
+        BranchCondition::Greater => lhs > rhs,
+        BranchCondition::GreaterEqual => lhs >= rhs,
+    }
+}

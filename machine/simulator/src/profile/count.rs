@@ -1,0 +1,141 @@
+//! Sums a timeline into a profile.
+
+use floe_executable::{Executable, Operand, Source, Step, Tensor};
+use floe_isa::{DType, DgeMode, Engine, Instruction, Space, Target, cost};
+
+use super::{ByEngine, OpProfile, Profile, Roofline, critical_path};
+use crate::{Span, Timeline};
+
+impl Timeline<'_> {
+    pub fn profile(&self) -> Profile {
+        let Self { executable, target, .. } = *self;
+        let sources = (0..).zip(&executable.sources).map(|(number, source)| op_profile(Some(number), source));
+        let mut profile = Profile {
+            target: target.name,
+            cores: executable.cores.len(),
+            latency_us: self.latency_ns() / 1e3,
+            launch_us: target.timing.launch_ns / 1e3,
+            stored_instructions: executable.steps().count() as u64,
+            executed_instructions: self.spans.len() as u64,
+            scalar_programs: executable.scalar_programs.len(),
+            data_dependent: self.guessed,
+            engines_by_core: vec![ByEngine::default(); executable.cores.len()],
+            ops: [op_profile(None, &Source::default())].into_iter().chain(sources).collect(),
+            ..Profile::default()
+        };
+        let programs: Vec<_> = executable.scalar_programs.iter().map(|program| program.cost()).collect();
+        for span in &self.spans {
+            let step = span.place.step(executable);
+            profile.add(span, step, &Work::of(&step.instruction, target, &programs));
+        }
+        critical_path::trace(self, &mut profile);
+
+        let cores = profile.cores as f64;
+        let moved = compulsory_bytes(executable).min(profile.hbm_read_bytes.saturating_add(profile.hbm_write_bytes));
+        let hbm_us = moved as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3;
+        profile.roofline = Roofline { matmul_us: profile.roofline.matmul_us / cores, hbm_us };
+        profile.ops.retain(|op| op.instructions > 0);
+        profile.ops.sort_by(|a, b| b.critical_us.total_cmp(&a.critical_us));
+        profile
+    }
+}
+
+fn op_profile(source: Option<u32>, Source { op, file, line, column }: &Source) -> OpProfile {
+    OpProfile { op: op.clone(), file: file.clone(), line: *line, column: *column, source, ..OpProfile::default() }
+}
+
+fn compulsory_bytes(executable: &Executable) -> u64 {
+    let tensors = executable.inputs.iter().chain(&executable.outputs).map(Tensor::bytes);
+    tensors.chain(executable.constants.iter().map(|constant| constant.data.len() as u64)).fold(0, u64::saturating_add)
+}
+
+/// What one execution of an instruction does, besides holding its engine.
+#[derive(Default)]
+struct Work {
+    flops: u64,
+    /// What a matmul would take at the peak rate of its types.
+    peak_ns: f64,
+    read_bytes: u64,
+    written_bytes: u64,
+    /// The mean over the DMA engines.
+    dma_ns: f64,
+    descriptor_bytes: u64,
+    data_dependent: bool,
+}
+
+impl Work {
+    fn of(instruction: &Instruction<Operand>, target: &Target, programs: &[floe_scalar::Cost]) -> Self {
+        let mut work = Self::default();
+        match instruction {
+            Instruction::Matmul(i) => {
+                work.flops = 2 * i.stationary.pattern.elements() * i.dst.pattern.free_elements();
+                let is_fp32 = [&i.stationary, &i.moving].iter().any(|input| input.pattern.dtype == DType::F32);
+                let passes = if !is_fp32 { 1.0 } else { 4.0 };
+                work.peak_ns = passes * work.flops as f64 / target.peak_flops_per_ns();
+            }
+            Instruction::Transpose(i) if i.engine == Engine::Tensor => {
+                work.flops = 2 * i.data.pattern.elements() * u64::from(i.data.pattern.partitions());
+            }
+            Instruction::ScalarProgram(call) => {
+                let cost = programs[call.program as usize];
+                (work.read_bytes, work.written_bytes) = (cost.read_bytes, cost.written_bytes);
+                work.data_dependent = cost.data_dependent;
+            }
+            _ => instruction.for_each_operand(|field, operand| {
+                if operand.space == Space::Hbm {
+                    let total = if field.role.writes() { &mut work.written_bytes } else { &mut work.read_bytes };
+                    *total = total.saturating_add(operand.pattern.bytes());
+                }
+            }),
+        }
+        if let Some(transfer) = instruction.is_dma().then(|| cost::cost(instruction, target).transfer).flatten() {
+            work.dma_ns = transfer.total_ns / f64::from(target.dma.engines);
+            work.descriptor_bytes = transfer.descriptors.saturating_mul(target.dma.descriptor_bytes);
+        }
+        work
+    }
+}
+
+impl Profile {
+    /// The entry of `ops` for a step, until they are sorted.
+    pub(super) fn op_of(&mut self, step: &Step) -> &mut OpProfile {
+        &mut self.ops[step.source.map_or(0, |source| source as usize + 1)]
+    }
+
+    fn add(&mut self, span: &Span, step: &Step, work: &Work) {
+        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        let (engine, instruction) = (span.place.engine, &step.instruction);
+        let bytes = work.read_bytes.saturating_add(work.written_bytes);
+        let spilled = if step.spill { bytes } else { 0 };
+        for engines in [&mut self.engines, &mut self.engines_by_core[span.place.core()]] {
+            engines.of(engine).busy_us += span.busy / 1e3;
+            engines.of(engine).instructions += 1;
+            engines.dma.busy_us += work.dma_ns / 1e3;
+            engines.dma.instructions += u64::from(instruction.is_dma());
+        }
+        self.matmul_flops += work.flops;
+        self.roofline.matmul_us += work.peak_ns / 1e3;
+        self.data_dependent |= work.data_dependent;
+        add(&mut self.hbm_read_bytes, work.read_bytes);
+        add(&mut self.hbm_write_bytes, work.written_bytes);
+        add(&mut self.spill_bytes, spilled);
+        match instruction.dge_mode() {
+            Some(DgeMode::Swdge | DgeMode::Hwdge) => self.dge_transfers += 1,
+            _ => add(&mut self.static_descriptor_bytes, work.descriptor_bytes),
+        }
+
+        let op = self.op_of(step);
+        *op.busy_us.of(engine) += span.busy / 1e3;
+        op.busy_us.dma += work.dma_ns / 1e3;
+        op.instructions += 1;
+        op.matmul_flops += work.flops;
+        add(&mut op.hbm_bytes, bytes);
+        add(&mut op.spill_bytes, spilled);
+        match instruction {
+            Instruction::Transpose(_) | Instruction::DmaTranspose(_) => op.transposes += 1,
+            Instruction::LoadActivationTable(_) => op.table_loads += 1,
+            Instruction::ScalarProgram(_) => op.scalar_programs += 1,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! How long a program takes, and why. Serialised, a [`Profile`] is the output of `floe profile --json`.
+
+mod count;
+mod critical_path;
+mod report;
+mod trace;
+
+use floe_isa::Engine;
+use serde::Serialize;
+
+/// Times are simulated. Counts are of what executes, padding and transposes included, over all cores.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Profile {
+    pub target: &'static str,
+    pub cores: usize,
+    /// Without `launch_us`.
+    pub latency_us: f64,
+    pub launch_us: f64,
+    pub stored_instructions: u64,
+    pub executed_instructions: u64,
+    pub matmul_flops: u64,
+    pub hbm_read_bytes: u64,
+    pub hbm_write_bytes: u64,
+    /// Both ways.
+    pub spill_bytes: u64,
+    pub dge_transfers: u64,
+    pub static_descriptor_bytes: u64,
+    /// How many the executable holds.
+    pub scalar_programs: usize,
+    /// Whether it has a loop or a branch that depends on data. Such a loop counts once.
+    pub data_dependent: bool,
+    pub engines: ByEngine<Use>,
+    pub engines_by_core: Vec<ByEngine<Use>>,
+    pub roofline: Roofline,
+    pub critical_path_us: CriticalPath,
+    /// Those that take most of the critical path come first.
+    pub ops: Vec<OpProfile>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ByEngine<T> {
+    pub tensor: T,
+    pub vector: T,
+    pub scalar: T,
+    pub gpsimd: T,
+    pub sync: T,
+    pub dma: T,
+}
+
+impl<T> ByEngine<T> {
+    fn of(&mut self, engine: Engine) -> &mut T {
+        match engine {
+            Engine::Tensor => &mut self.tensor,
+            Engine::Vector => &mut self.vector,
+            Engine::Scalar => &mut self.scalar,
+            Engine::GpSimd => &mut self.gpsimd,
+            Engine::Sync => &mut self.sync,
+        }
+    }
+
+    /// Each value, with the name that people know its engine by.
+    pub fn named(&self) -> [(&'static str, &T); 6] {
+        let Self { tensor, vector, scalar, gpsimd, sync, dma } = self;
+        [("Tensor", tensor), ("Vector", vector), ("Scalar", scalar), ("GpSimd", gpsimd), ("Sync", sync), ("DMA", dma)]
+    }
+}
+
+/// For `dma`, the time is the mean over the DMA engines. A transfer counts there, and also for its issuer.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Use {
+    pub busy_us: f64,
+    pub instructions: u64,
+}
+
+/// Two times that no schedule of these matmuls, inputs and outputs could beat.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Roofline {
+    /// The matmuls, without transposes, at the peak rate of their types.
+    pub matmul_us: f64,
+    /// Moving the inputs, the constants and the outputs once, at the peak rate. What is never read does not count.
+    pub hbm_us: f64,
+}
+
+impl Roofline {
+    pub fn us(&self) -> f64 {
+        self.matmul_us.max(self.hbm_us)
+    }
+}
+
+/// Where the chain of instructions that sets the latency spends its time. The parts add up to the latency.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CriticalPath {
+    #[serde(flatten)]
+    pub engines: ByEngine<f64>,
+    /// The fixed delays before and after a transfer's data moves.
+    pub dma_latency: f64,
+    /// Results leaving an engine's pipeline, and semaphores passing that on.
+    pub handover: f64,
+}
+
+/// What the instructions that came from one op of the user's program do. What is not known is empty, or 0.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct OpProfile {
+    pub op: String,
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    /// Its share of the critical path.
+    pub critical_us: f64,
+    pub busy_us: ByEngine<f64>,
+    pub instructions: u64,
+    pub matmul_flops: u64,
+    pub hbm_bytes: u64,
+    pub spill_bytes: u64,
+    pub transposes: u64,
+    pub table_loads: u64,
+    /// The runs of scalar programs.
+    pub scalar_programs: u64,
+    /// Its position among the executable's sources.
+    #[serde(skip)]
+    pub source: Option<u32>,
+}

@@ -1,0 +1,79 @@
+//! When each instruction ran, and what it had been waiting for.
+
+use anyhow::Result;
+use floe_executable::Executable;
+use floe_isa::Target;
+
+use crate::machine::{Guess, Machine};
+use crate::{Place, Simulator};
+
+/// A position in [`Timeline::spans`].
+pub type SpanId = u32;
+
+/// The last thing that an instruction needed before it could start.
+#[derive(Clone, Copy, Debug)]
+pub enum Cause {
+    Launch,
+    /// That instruction let go of the engine, or of a port.
+    Free(SpanId),
+    /// That instruction was done, and updated a semaphore.
+    Done(SpanId),
+}
+
+/// One execution of an instruction. Times are in nanoseconds from the launch.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub place: Place,
+    pub start: f64,
+    /// How long it holds its engine.
+    pub busy: f64,
+    /// When its results are in memory.
+    pub done: f64,
+    pub(crate) cause: Cause,
+    pub(crate) movement: Option<Movement>,
+}
+
+impl Span {
+    /// When it lets go of its engine.
+    pub fn free(&self) -> f64 {
+        self.start + self.busy
+    }
+}
+
+/// When a transfer's data moves.
+#[derive(Clone, Copy, Debug)]
+pub struct Movement {
+    pub begin: f64,
+    pub end: f64,
+    /// The transfer that it was queued behind.
+    pub behind: Option<SpanId>,
+}
+
+pub struct Timeline<'a> {
+    pub(crate) executable: &'a Executable,
+    pub(crate) target: &'static Target,
+    pub(crate) spans: Vec<Span>,
+    /// Whether data would have decided a branch.
+    pub(crate) guessed: bool,
+}
+
+impl<'a> Timeline<'a> {
+    pub(crate) fn record(simulator: &Simulator<'a>) -> Result<Self> {
+        let mut machine = Machine::new(simulator, Guess::ONCE);
+        let mut spans = Vec::with_capacity(simulator.executable.steps().count());
+        while let Some((_, span)) = machine.advance()? {
+            spans.push(span);
+        }
+        Ok(Self { executable: simulator.executable, target: simulator.target, spans, guessed: machine.has_guessed() })
+    }
+
+    /// Every instruction that executed. Those of one stream are in order.
+    pub fn spans(&self) -> &[Span] {
+        &self.spans
+    }
+
+    /// The time from the first instruction's start until the last is done.
+    pub fn latency_ns(&self) -> f64 {
+        self.spans.iter().map(|span| span.done).fold(0.0, f64::max)
+    }
+}
