@@ -24,7 +24,8 @@ struct FloePass {
   size_t optionCount;
   MlirDialectRegistry dialects;
   const void *pass;
-  bool (*run)(const void *pass, MlirOperation, const MlirStringRef *values);
+  bool (*run)(const void *pass, MlirOperation, const MlirStringRef *values,
+              void *running);
 };
 
 namespace {
@@ -52,6 +53,16 @@ public:
     unwrap(description.dialects)->appendTo(registry);
   }
 
+  LogicalResult runNested(StringRef passes) {
+    Operation *op = getOperation();
+    OpPassManager nested(op->getName());
+    std::string error;
+    llvm::raw_string_ostream errors(error);
+    if (failed(parsePassPipeline(passes, nested, errors)))
+      return emitError(op->getLoc()) << "cannot parse the pipeline: " << error;
+    return runPipeline(nested, op);
+  }
+
 private:
   bool canScheduleOn(RegisteredOperationName op) const override {
     return op.getStringRef() == unwrap(description.anchor);
@@ -65,7 +76,8 @@ private:
     SmallVector<MlirStringRef> values;
     for (const Option<std::string> &option : options)
       values.push_back(wrap(StringRef(option.getValue())));
-    if (!description.run(description.pass, wrap(getOperation()), values.data()))
+    if (!description.run(description.pass, wrap(getOperation()), values.data(),
+                         this))
       signalPassFailure();
   }
 
@@ -83,6 +95,10 @@ void floeRegisterPass(const FloePass *description) {
   registerPass([id = ids.allocate(), description = *description] {
     return std::make_unique<RustPass>(id, description);
   });
+}
+
+bool floeRunNested(void *running, MlirStringRef passes) {
+  return succeeded(static_cast<RustPass *>(running)->runNested(unwrap(passes)));
 }
 
 void floeRegisterPipeline(MlirStringRef name, MlirStringRef summary,

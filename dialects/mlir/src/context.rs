@@ -71,10 +71,10 @@ impl OwnedContext {
         self.take(|reports| &mut reports.warnings)
     }
 
-    /// Why the last step failed: the first error that it reported.
+    /// Why the last step failed: the errors that it reported.
     pub(crate) fn take_error(&self) -> Error {
-        let first = self.take(|reports| &mut reports.errors).into_iter().next();
-        first.map_or_else(|| Error::unlocated("internal error: MLIR failed without saying why"), Error::from)
+        let errors = Error::all(self.take(|reports| &mut reports.errors).into_iter().map(Error::from));
+        errors.unwrap_or_else(|| Error::unlocated("internal error: MLIR failed without saying why"))
     }
 
     pub(crate) fn melior(&self) -> &melior::Context {

@@ -29,8 +29,10 @@ pub struct Note {
 }
 
 /// A located error. One without a place is reported at the op that the pass or verifier was given.
+///
+/// A step that finds several faults gives them as one error, which dereferences to the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<Diagnostic>);
+pub struct Error(Vec<Diagnostic>);
 
 impl Error {
     pub fn new(location: Location<'_>, message: impl fmt::Display) -> Self {
@@ -41,27 +43,37 @@ impl Error {
         Diagnostic { place: Place::default(), message: message.to_string(), notes: Vec::new(), help: None }.into()
     }
 
+    /// One error for all of `errors`, unless there are none.
+    pub fn all(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let diagnostics: Vec<Diagnostic> = errors.into_iter().flat_map(|error| error.0).collect();
+        (!diagnostics.is_empty()).then_some(Self(diagnostics))
+    }
+
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0
+    }
+
     /// Places the error at `location`, unless it has a place already.
     pub fn or_at(mut self, location: Location<'_>) -> Self {
         if self.place == Place::default() {
-            self.0.place = location.place();
+            self.0[0].place = location.place();
         }
         self
     }
 
     pub fn note(mut self, message: impl fmt::Display) -> Self {
-        self.0.notes.push(Note { place: Place::default(), message: message.to_string() });
+        self.0[0].notes.push(Note { place: Place::default(), message: message.to_string() });
         self
     }
 
     /// Adds a note that points to another place involved.
     pub fn note_at(mut self, location: Location<'_>, message: impl fmt::Display) -> Self {
-        self.0.notes.push(Note { place: location.place(), message: message.to_string() });
+        self.0[0].notes.push(Note { place: location.place(), message: message.to_string() });
         self
     }
 
     pub fn help(mut self, message: impl fmt::Display) -> Self {
-        self.0.help = Some(message.to_string());
+        self.0[0].help = Some(message.to_string());
         self
     }
 
@@ -76,6 +88,12 @@ impl Error {
     }
 
     pub(crate) fn emit(&self, context: Context<'_>, is_error: bool) {
+        self.0.iter().for_each(|diagnostic| diagnostic.emit(context, is_error));
+    }
+}
+
+impl Diagnostic {
+    fn emit(&self, context: Context<'_>, is_error: bool) {
         let locate = |place: &Place| {
             Location::from_place(context, if *place == Place::default() { &self.place } else { place }).raw()
         };
@@ -92,13 +110,13 @@ impl Deref for Error {
     type Target = Diagnostic;
 
     fn deref(&self) -> &Diagnostic {
-        &self.0
+        &self.0[0]
     }
 }
 
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self(Box::new(diagnostic))
+        Self(vec![diagnostic])
     }
 }
 

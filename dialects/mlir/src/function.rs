@@ -1,43 +1,8 @@
 //! `func.func`, which holds the program at every level, and its `opt_level`.
 
-use std::fmt;
+use floe_opt_level::OptLevel;
 
 use crate::{Attribute, Block, Builder, Error, Op, Result, Type, op_view};
-
-/// How much of penguin runs on a function (plane 3). A later member runs less.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum OptLevel {
-    #[default]
-    DefaultLevel,
-    SkipLoopLevelTransformations,
-    SkipMiddleEnd,
-    SkipAllocators,
-}
-
-impl OptLevel {
-    pub const ATTRIBUTE: &str = "opt_level";
-    pub const ALL: [Self; 4] =
-        [Self::DefaultLevel, Self::SkipLoopLevelTransformations, Self::SkipMiddleEnd, Self::SkipAllocators];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::DefaultLevel => "default_level",
-            Self::SkipLoopLevelTransformations => "skip_loop_level_transformations",
-            Self::SkipMiddleEnd => "skip_middle_end",
-            Self::SkipAllocators => "skip_allocators",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|level| level.name() == name)
-    }
-}
-
-impl fmt::Display for OptLevel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
 
 op_view!(FuncOp = "func.func");
 

@@ -29,7 +29,7 @@ pub struct FloePass {
     pub option_count: usize,
     pub dialects: MlirDialectRegistry,
     pub pass: *const c_void,
-    pub run: unsafe extern "C" fn(*const c_void, MlirOperation, *const MlirStringRef) -> bool,
+    pub run: unsafe extern "C" fn(*const c_void, MlirOperation, *const MlirStringRef, *mut c_void) -> bool,
 }
 
 unsafe extern "C" {
@@ -52,6 +52,7 @@ unsafe extern "C" {
     pub fn floeProperties(op: MlirOperation) -> MlirAttribute;
     pub fn floeSetProperties(op: MlirOperation, properties: MlirAttribute) -> bool;
     pub fn floeRegisterPass(description: *const FloePass);
+    pub fn floeRunNested(running: *mut c_void, passes: MlirStringRef) -> bool;
     pub fn floeRegisterPipeline(name: MlirStringRef, summary: MlirStringRef, passes: MlirStringRef);
     pub fn floeOptMain(argc: c_int, argv: *mut *mut c_char, title: MlirStringRef, with: MlirDialectRegistry) -> bool;
     pub fn floeLanguageServerMain(argc: c_int, argv: *mut *mut c_char, with: MlirDialectRegistry) -> bool;

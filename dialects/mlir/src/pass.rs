@@ -1,13 +1,13 @@
 //! Passes written in Rust, which MLIR runs by name.
 
-use std::{ffi::c_void, fmt::Display, marker::PhantomData, ptr, str::FromStr};
+use std::{cell::Cell, ffi::c_void, fmt::Display, marker::PhantomData, ptr, str::FromStr};
 
 use mlir_sys::*;
 
 use crate::{
     Error, Op, Result,
     edit::free_erased_after,
-    glue::{FloeOption, FloePass, floeRegisterPass, str_from_raw, string_ref},
+    glue::{FloeOption, FloePass, floeRegisterPass, floeRunNested, str_from_raw, string_ref},
     guard::report_failure,
 };
 
@@ -65,15 +65,22 @@ impl Pass {
     }
 }
 
-unsafe extern "C" fn run(pass: *const c_void, op: MlirOperation, values: *const MlirStringRef) -> bool {
+unsafe extern "C" fn run(
+    pass: *const c_void,
+    op: MlirOperation,
+    values: *const MlirStringRef,
+    running: *mut c_void,
+) -> bool {
     // SAFETY: C++ passes back the pointer from `register`, a live op, and one value for each option.
     let (pass, op, values) = unsafe {
         let pass = &*pass.cast::<Pass>();
         let values = (0..pass.options.len()).map(|index| str_from_raw(*values.add(index)).to_owned());
         (pass, Op::from_raw(op), values.collect())
     };
-    let options = Options { pass, values };
-    report_failure(pass.name, op, || free_erased_after(|| (pass.run)(op, &options))).is_some()
+    let options = Options { pass, values, nested: Cell::default() };
+    let succeeded = report_failure(pass.name, op, || free_erased_after(|| (pass.run)(op, &options))).is_some();
+    // SAFETY: `running` is the C++ pass that called, and no view is left for the nested passes to invalidate.
+    succeeded && options.nested.take().is_none_or(|passes| unsafe { floeRunNested(running, string_ref(&passes)) })
 }
 
 /// An option as MLIR sees it: as text.
@@ -100,9 +107,15 @@ impl<T> PassOption<T> {
 pub struct Options {
     pass: &'static Pass,
     values: Vec<String>,
+    nested: Cell<Option<String>>,
 }
 
 impl Options {
+    /// Has MLIR run `passes`, a comma-separated pipeline, on the same op once this pass has returned.
+    pub fn then_run(&self, passes: String) {
+        self.nested.set(Some(passes));
+    }
+
     pub fn get<T: FromStr<Err: Display>>(&self, option: &PassOption<T>) -> Result<T> {
         let OptionSpec { name, default, .. } = option.spec;
         let index = self.pass.options.iter().position(|spec| spec.name == name).expect("the pass lists its options");

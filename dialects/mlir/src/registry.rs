@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     env,
-    ffi::{CString, c_char, c_int},
+    ffi::{CString, OsString, c_char, c_int},
     mem::ManuallyDrop,
     os::unix::ffi::OsStringExt,
     process::ExitCode,
@@ -41,16 +41,16 @@ pub struct Registry<'a> {
 }
 
 impl Registry<'_> {
-    /// Runs `mlir-opt` on this process's arguments.
-    pub fn opt_main(&self, title: &str) -> ExitCode {
+    /// Runs `mlir-opt` on `arguments`, of which the first is the tool's name.
+    pub fn opt_main(&self, title: &str, arguments: Vec<OsString>) -> ExitCode {
         let dialects = self.install();
-        run_main(|argc, argv| ffi!(floeOptMain(argc, argv, string_ref(title), dialects.to_raw())))
+        run_main(arguments, |argc, argv| ffi!(floeOptMain(argc, argv, string_ref(title), dialects.to_raw())))
     }
 
     /// Runs `mlir-lsp-server` on this process's arguments.
     pub fn language_server_main(&self) -> ExitCode {
         let dialects = self.install();
-        run_main(|argc, argv| ffi!(floeLanguageServerMain(argc, argv, dialects.to_raw())))
+        run_main(env::args_os().collect(), |argc, argv| ffi!(floeLanguageServerMain(argc, argv, dialects.to_raw())))
     }
 
     /// Registers the passes that are new to this process, and gives the dialects.
@@ -90,9 +90,10 @@ pub fn register_pipeline(name: &'static str, summary: &'static str, passes: &str
     }
 }
 
-fn run_main(main: impl FnOnce(c_int, *mut *mut c_char) -> bool) -> ExitCode {
+fn run_main(arguments: Vec<OsString>, main: impl FnOnce(c_int, *mut *mut c_char) -> bool) -> ExitCode {
     // LLVM keeps pointers into its arguments until the process ends, so they are never freed.
     let to_c = |bytes| CString::new(bytes).expect("an argument holds no null").into_raw();
-    let argv = env::args_os().map(OsStringExt::into_vec).map(to_c).chain([ptr::null_mut()]).collect::<Vec<_>>().leak();
+    let argv =
+        arguments.into_iter().map(OsStringExt::into_vec).map(to_c).chain([ptr::null_mut()]).collect::<Vec<_>>().leak();
     if main(argv.len() as c_int - 1, argv.as_mut_ptr()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -1,99 +1,89 @@
-//! The stages of a compile, and the passes in each.
-//!
-//! A compile that stops at a level stops as soon as it gets there, and one that starts at a level runs all of that
-//! level's stages. So stopping and resuming changes nothing.
+//! The passes of each stage, and the options that a plan gives them.
 
-use crate::Level;
+use crate::{Allocator, BackendLevel, Level, Mode, Plan, Stage};
 
 const HLO: &[&str] = &["hlo-check", "hlo-assign-levels", "inline", "symbol-dce"];
 
 // The reference executor runs what this makes, so nothing here may change the program's numerics.
 const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];
 
+// This list and the next hold function passes, which `floe-by-opt-level` runs or skips.
 const MIDDLE_END: &[&str] = &[];
 
 const LOOP_LEVEL: &[&str] = &[];
 
 const SELECTION: &[&str] = &[];
 
+// These passes see the whole module, so each skips the functions at `skip_allocators` itself.
+const ALLOCATORS: &[&str] = &[];
+
+const PEEPHOLE: &[&str] = &[];
+
 const BACK_END: &[&str] = &[];
 
 const WALRUS_TO_NEURON: &[&str] = &[];
 
-/// A named pipeline that runs on a module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Hlo,
-    HloToPenguin,
-    MiddleEnd,
-    LoopLevel,
-    Selection,
-    BackEnd,
-    WalrusToNeuron,
-}
-
-impl Stage {
-    /// Every stage, in the order in which they run.
-    pub const ALL: [Self; 7] = [
-        Self::Hlo,
-        Self::HloToPenguin,
-        Self::MiddleEnd,
-        Self::LoopLevel,
-        Self::Selection,
-        Self::BackEnd,
-        Self::WalrusToNeuron,
-    ];
-
-    /// The stages that take a module from the level `from` down to `to`.
-    pub fn between(from: Level, to: Level) -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(move |stage| (from..to).contains(&stage.level()))
-    }
-
-    /// The name that the opt tools take as a flag, or in `--pass-pipeline`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Hlo => "hlo-pipeline",
-            Self::HloToPenguin => "hlo-to-penguin-pipeline",
-            Self::MiddleEnd => "penguin-middle-end-pipeline",
-            Self::LoopLevel => "penguin-loop-level-pipeline",
-            Self::Selection => "penguin-selection-pipeline",
-            Self::BackEnd => "walrus-back-end-pipeline",
-            Self::WalrusToNeuron => "walrus-to-neuron-pipeline",
+impl Plan {
+    /// The pipeline that takes a module from the level `from` down to `to`, as `--pass-pipeline` accepts it.
+    pub fn pipeline(&self, from: Level, to: Level) -> String {
+        let mut passes = vec![self.set_target()];
+        if self.tensorizer.mode == Mode::Eager {
+            passes.push("func.func(floe-ignore-opt-level)".to_owned());
         }
+        let stages = Stage::between(from, to).filter(|stage| stage.runs_in(self.tensorizer.mode));
+        passes.extend(stages.map(|stage| self.passes(stage)).filter(|passes| !passes.is_empty()));
+        format!("builtin.module({})", passes.join(","))
     }
 
-    pub fn summary(self) -> &'static str {
-        match self {
-            Self::Hlo => "Check, inline and decompose HLO",
-            Self::HloToPenguin => "Lower HLO to loop nests",
-            Self::MiddleEnd => "Simplify and fuse loop nests",
-            Self::LoopLevel => "Block loop nests for reuse",
-            Self::Selection => "Tile loop nests and select instructions for them",
-            Self::BackEnd => "Unroll, allocate and schedule instructions",
-            Self::WalrusToNeuron => "Split the schedule into streams and synchronise them",
-        }
+    /// The pass that records the target and the DGE levels on the module.
+    pub fn set_target(&self) -> String {
+        format!("floe-set-target{{target={} dge-levels={}}}", self.chip, self.driver.dge_levels)
     }
 
-    /// The level that the stage starts from.
-    pub fn level(self) -> Level {
-        match self {
-            Self::Hlo | Self::HloToPenguin => Level::Hlo,
-            Self::MiddleEnd | Self::LoopLevel | Self::Selection => Level::Penguin,
-            Self::BackEnd | Self::WalrusToNeuron => Level::Walrus,
-        }
-    }
-
-    /// The stage's passes, in the syntax of `--pass-pipeline`.
-    pub fn passes(self) -> String {
-        let passes = match self {
-            Self::Hlo => HLO,
-            Self::HloToPenguin => HLO_TO_PENGUIN,
-            Self::MiddleEnd => MIDDLE_END,
-            Self::LoopLevel => LOOP_LEVEL,
-            Self::Selection => SELECTION,
-            Self::BackEnd => BACK_END,
-            Self::WalrusToNeuron => WALRUS_TO_NEURON,
+    /// A stage's passes, with commas between them.
+    pub fn passes(&self, stage: Stage) -> String {
+        let list =
+            |passes: &[&str]| passes.iter().filter_map(|pass| self.configure(pass)).collect::<Vec<_>>().join(",");
+        let on_functions = |passes: &[&str]| match (list(passes), stage.skipped_from()) {
+            (passes, _) if passes.is_empty() => passes,
+            (passes, Some(level)) => {
+                format!("func.func(floe-by-opt-level{{skipped-from={level} passes={{{passes}}}}})")
+            }
+            (passes, None) => format!("func.func({passes})"),
         };
-        passes.join(",")
+        match stage {
+            Stage::Hlo => list(HLO),
+            Stage::HloToPenguin => list(HLO_TO_PENGUIN),
+            Stage::MiddleEnd => on_functions(MIDDLE_END),
+            Stage::LoopLevel => on_functions(LOOP_LEVEL),
+            Stage::Selection => list(SELECTION),
+            Stage::Allocators => list(ALLOCATORS),
+            Stage::Peephole => list(PEEPHOLE),
+            Stage::BackEnd => list(BACK_END),
+            Stage::WalrusToNeuron => list(WALRUS_TO_NEURON),
+        }
+    }
+
+    /// `pass` with the options that are not its defaults, unless the plan leaves it out.
+    fn configure(&self, pass: &str) -> Option<String> {
+        let Self { auto_cast, driver, tensorizer, backend, .. } = self;
+        let options: Vec<Option<String>> = match pass {
+            "hlo-auto-cast" => vec![Some(auto_cast.map(|cast| format!("mode={} type={}", cast.scope, cast.to))?)],
+            "hlo-outline-layers" => vec![Some(format!("factor={}", driver.layers_per_module?))],
+            "penguin-tritium" => {
+                let choice = tensorizer.tritium?.choice;
+                vec![(choice > 0).then(|| format!("plan={choice}"))]
+            }
+            "penguin-select" => vec![tensorizer.mode.initialises_global_state().then(|| "cache".to_owned())],
+            "walrus-build" => vec![
+                (backend.level != BackendLevel::DEFAULT).then(|| format!("optlevel={}", backend.level)),
+                (backend.allocator == Allocator::LinearScan).then(|| format!("allocator={}", backend.allocator)),
+                driver.layers_per_module.map(|_| "modular".to_owned()),
+                backend.instruction_limit.map(|limit| format!("max-instructions={limit}")),
+            ],
+            _ => Vec::new(),
+        };
+        let options: Vec<String> = options.into_iter().flatten().collect();
+        Some(if options.is_empty() { pass.to_owned() } else { format!("{pass}{{{}}}", options.join(" ")) })
     }
 }

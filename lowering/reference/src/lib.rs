@@ -11,9 +11,10 @@ mod signature;
 use std::rc::Rc;
 
 use floe_mlir::{FuncOp, Module, Result, ensure};
+use floe_tensors::TensorType;
 
 use interpreter::Interpreter;
-pub use signature::TensorType;
+use signature::tensor_type;
 
 /// A program that is ready to run.
 pub struct Reference<'m> {
@@ -27,7 +28,7 @@ impl<'m> Reference<'m> {
     pub fn new(module: &'m mut Module<'_>) -> Result<Self> {
         module.run("builtin.module(penguin-to-loops{all})")?;
         let entry = FuncOp::entry(module.op())?;
-        let describe = |types: Vec<_>| types.into_iter().map(|ty| TensorType::of(ty, entry)).collect::<Result<_>>();
+        let describe = |types: Vec<_>| types.into_iter().map(|ty| tensor_type(ty, entry)).collect::<Result<_>>();
         let (inputs, outputs) = entry.signature();
         Ok(Self { entry, inputs: describe(inputs)?, outputs: describe(outputs)? })
     }

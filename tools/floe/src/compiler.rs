@@ -1,83 +1,110 @@
-//! Takes MLIR at any level down to a lower one, by running the plan's pipelines.
+//! Takes a model at any level down to a lower one, by running a plan's pipelines.
 
-use floe_mlir::{Diagnostic, Error, FuncOp, Module, Op, OwnedContext, Result, Verification};
-use floe_planes::{Level, Plan};
+use floe_mlir::{Diagnostic, Error, FuncOp, Module, Op, OptLevel, OwnedContext, Result, Verification};
+use floe_planes::{Flags, Inherited, Level, Plan};
+use floe_reference::Reference;
 
-use crate::registry::registry;
+use crate::{Source, registry::registry};
 
-const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
-
-/// The contents of a file, and the name by which messages call it.
-pub struct Source {
-    pub name: String,
-    pub bytes: Vec<u8>,
-}
-
+/// Owns what MLIR keeps for the models that it reads.
 pub struct Compiler {
     context: OwnedContext,
-    plan: Plan,
     verification: Verification,
+}
+
+/// A program on its way down the levels.
+pub struct Model<'c> {
+    compiler: &'c Compiler,
+    module: Module<'c>,
+    level: Level,
 }
 
 impl Compiler {
     /// The input and the result are always verified. `verification` is about the passes between them.
-    pub fn new(plan: Plan, verification: Verification) -> Self {
-        Self { context: OwnedContext::new(&registry()), plan, verification }
+    pub fn new(verification: Verification) -> Self {
+        Self { context: OwnedContext::new(&registry()), verification }
     }
 
-    /// The program at `level`, as text with locations.
-    pub fn emit(&self, source: &Source, level: Level) -> Result<String> {
-        Ok(self.lower(source, level)?.to_text())
+    pub fn read(&self, source: &Source) -> Result<Model<'_>> {
+        let module = source.parse(&self.context)?;
+        Ok(Model { compiler: self, level: level_of(module.op())?, module })
     }
 
     /// The warnings since the last call.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
         self.context.take_warnings()
     }
+}
 
-    fn lower(&self, source: &Source, to: Level) -> Result<Module<'_>> {
-        let mut module = self.parse(source)?;
-        let from = level_of(module.op())?;
-        if from > to {
-            return Err(Error::unlocated(format!("the program is at the {from} level, which is past {to}"))
-                .help("start from the model that it was compiled from"));
-        }
-        module.run_with(&self.plan.pipeline(from, to), self.verification)?;
-        if self.verification == Verification::None {
-            module.verify()?;
-        }
-        Ok(module)
+impl Model<'_> {
+    pub fn level(&self) -> Level {
+        self.level
     }
 
-    fn parse(&self, Source { name, bytes }: &Source) -> Result<Module<'_>> {
-        if bytes.trim_ascii().is_empty() {
-            return Err(Error::unlocated("the file is empty"));
+    /// The defaults that the module's attributes give to a compile's flags.
+    pub fn inherited(&self) -> Result<Inherited> {
+        floe_target_passes::inherited(self.module.op())
+    }
+
+    pub fn lower(&mut self, plan: &Plan, to: Level) -> Result<()> {
+        if self.level > to {
+            return Err(Error::unlocated(format!("the program is at the {} level, which is past {to}", self.level))
+                .help("start from the model that it was compiled from"));
         }
-        // MLIR's lexer would take a null for a space, and quote the rest of a binary file back at the user.
-        if !bytes.starts_with(BYTECODE_MAGIC) && bytes.contains(&0) {
-            return Err(Error::unlocated("the file is neither MLIR text nor MLIR bytecode")
-                .help("in JAX, `jax.jit(f).lower(*inputs).as_text()` gives the text of a model"));
+        self.module.run_with(&plan.pipeline(self.level, to), self.compiler.verification)?;
+        if self.compiler.verification == Verification::None {
+            self.module.verify()?;
         }
-        Module::parse(&self.context, bytes, name)
+        self.level = to;
+        Ok(())
+    }
+
+    /// The program as text with locations, from which a compile can resume.
+    pub fn to_text(&self) -> String {
+        self.module.to_text()
+    }
+
+    /// The program as the user wrote it, ready to run on the host. No flag has a say in it.
+    pub fn reference(&mut self) -> Result<Reference<'_>> {
+        let plain = Flags::default().resolve(self.inherited()?).map_err(Error::unlocated)?.plan;
+        self.lower(&plain, Level::Penguin).map_err(|error| match self.level {
+            Level::Hlo | Level::Penguin => error,
+            Level::Walrus | Level::Neuron => error.note("the reference executor runs loop nests, not instructions"),
+        })?;
+        Reference::new(&mut self.module)
+    }
+
+    /// Each function, with the `opt_level` that it has or takes from its callers.
+    pub fn functions(mut self) -> Result<Vec<(String, Option<OptLevel>)>> {
+        if self.level == Level::Hlo {
+            self.module.run("builtin.module(hlo-assign-levels)")?;
+        }
+        Ok(FuncOp::all(self.module.op()).map(|function| (function.symbol().to_owned(), function.opt_level())).collect())
     }
 }
 
 /// The earliest level that any op belongs to.
 fn level_of(module: Op<'_>) -> Result<Level> {
-    let entry = FuncOp::entry(module)?;
     let own_level = |op: Op| match op.dialect() {
         "stablehlo" | "chlo" => Some(Level::Hlo),
-        dialect => dialect.parse().ok(),
+        "penguin" => Some(Level::Penguin),
+        "walrus" => Some(Level::Walrus),
+        "neuron" => Some(Level::Neuron),
+        _ => None,
     };
-    if let Some(level) = module.walk().filter_map(own_level).min() {
-        return Ok(level);
+    let level = module.walk().filter_map(own_level).min();
+    if level == Some(Level::Neuron) {
+        return Ok(Level::Neuron);
     }
+    let entry = FuncOp::entry(module)?;
     // A program that computes nothing, such as the identity, has only upstream's ops.
-    Ok(if entry.signature().0.iter().any(|input| input.is_memref()) {
-        Level::Walrus
-    } else if module.walk().all(|op| matches!(op.dialect(), "builtin" | "func")) {
-        Level::Hlo
-    } else {
-        Level::Penguin
-    })
+    Ok(level.unwrap_or_else(|| {
+        if entry.signature().0.iter().any(|input| input.is_memref()) {
+            Level::Walrus
+        } else if module.walk().all(|op| matches!(op.dialect(), "builtin" | "func")) {
+            Level::Hlo
+        } else {
+            Level::Penguin
+        }
+    }))
 }

@@ -4,8 +4,13 @@
 
 pub mod cli;
 mod compiler;
-mod files;
+pub mod opt;
 pub mod registry;
-mod report;
+mod source;
 
-pub use compiler::{Compiler, Source};
+pub use compiler::{Compiler, Model};
+pub use source::Source;
+
+/// A compile is mostly small allocations, from several threads. This serves MLIR's too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,7 +1,7 @@
 //! Every dialect, pass and pipeline of Floe. All the tools share this one list.
 
 use floe_mlir::{Dialect, Pass, Registry, register_pipeline};
-use floe_planes::Stage;
+use floe_planes::{Plan, Stage};
 
 #[rustfmt::skip]
 static DIALECTS: &[&Dialect] = &[
@@ -20,8 +20,12 @@ static PASSES: &[&[&Pass]] = &[
 ];
 
 pub fn registry() -> Registry<'static> {
-    for stage in Stage::ALL {
-        register_pipeline(stage.name(), stage.summary(), &stage.passes());
-    }
     Registry { dialects: DIALECTS, passes: PASSES }
+}
+
+/// Makes each stage's name stand for the passes that `plan` gives it, for the life of the process.
+pub fn register_stages(plan: &Plan) {
+    for stage in Stage::ALL {
+        register_pipeline(stage.name(), stage.summary(), &plan.passes(stage));
+    }
 }

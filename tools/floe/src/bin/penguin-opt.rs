@@ -1,5 +1,5 @@
 //! `mlir-opt` with Floe's dialects, passes and pipelines.
 
 fn main() -> std::process::ExitCode {
-    floe::registry::registry().opt_main("Floe's penguin optimiser\n")
+    floe::opt::penguin_main()
 }

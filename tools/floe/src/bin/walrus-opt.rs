@@ -1,5 +1,5 @@
-//! `mlir-opt` with Floe's dialects, passes and pipelines.
+//! `mlir-opt` with Floe's dialects, passes and pipelines, and the options of plane 4.
 
 fn main() -> std::process::ExitCode {
-    floe::registry::registry().opt_main("Floe's walrus optimiser\n")
+    floe::opt::walrus_main()
 }

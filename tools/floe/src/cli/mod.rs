@@ -4,51 +4,58 @@
 //! the input and 2 for a wrong command line.
 
 mod compile;
+mod console;
+mod disasm;
+mod explain;
+mod files;
+mod options;
+mod report;
+mod run;
 
-use std::{path::Path, process::ExitCode};
+use std::{env, process::ExitCode, thread};
 
 use clap::Parser;
-use floe_mlir::{Result, catch_panic};
+use console::{Console, Failure};
 
-use crate::{Compiler, Source, files, report};
+/// MLIR parses, prints and frees nested IR by recursion. Only the pages that are touched cost memory.
+const STACK_BYTES: usize = 512 << 20;
 
 /// An open compiler for AWS NeuronCores, and a simulator to run what it makes.
 #[derive(Parser)]
-#[command(name = "floe", version)]
+#[command(name = "floe", version, args_override_self = true)]
 enum Command {
     /// Compile a model to an executable for the simulator
+    #[command(after_help = "Example:\n  floe compile model.mlir -o model.floe")]
     Compile(compile::Arguments),
+    /// Simulate an executable on inputs, and write its outputs
+    #[command(after_help = "Example:\n  floe run model.floe --inputs in.safetensors --outputs out.safetensors")]
+    Run(run::Arguments),
+    /// Show what a compile's flags resolve to, which had no effect, and the pipelines that would run
+    #[command(after_help = "Example:\n  floe explain model.mlir -O3 --distribution-strategy fsdp")]
+    Explain(explain::Arguments),
+    /// Print the instructions of an executable
+    #[command(after_help = "Example:\n  floe disasm model.floe | less")]
+    Disasm(disasm::Arguments),
 }
-
-/// A failure that the user has been told about.
-struct Reported;
-
-type Outcome<T = ()> = Result<T, Reported>;
 
 pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Compile(arguments) => arguments.execute(),
-    };
-    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let command = Command::parse_from(floe_planes::respell(env::args_os()));
+    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| command.execute());
+    match worker.expect("a thread can be started").join() {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(Failure::Input)) | Err(_) => ExitCode::FAILURE,
+        Ok(Err(Failure::CommandLine)) => ExitCode::from(2),
+    }
 }
 
-/// Runs a step of a command, and reports its error or panic. `subject` is the file that it works on, if any.
-fn attempt<T>(subject: Option<&Source>, step: impl FnOnce() -> Result<T>) -> Outcome<T> {
-    catch_panic("floe", step).map_err(|error| {
-        report::print("error", &error, subject);
-        Reported
-    })
-}
-
-fn read(path: &Path) -> Outcome<Source> {
-    attempt(None, || files::read(path))
-}
-
-/// As [`attempt`], with the compiler's warnings before any error.
-fn attempt_compile<T>(compiler: &Compiler, model: &Source, step: impl FnOnce() -> Result<T>) -> Outcome<T> {
-    attempt(Some(model), || {
-        let outcome = step();
-        compiler.take_warnings().iter().for_each(|warning| report::print("warning", warning, Some(model)));
-        outcome
-    })
+impl Command {
+    fn execute(self) -> console::Outcome {
+        let console = &mut Console::default();
+        match self {
+            Self::Compile(arguments) => arguments.execute(console),
+            Self::Run(arguments) => arguments.execute(console),
+            Self::Explain(arguments) => arguments.execute(console),
+            Self::Disasm(arguments) => arguments.execute(console),
+        }
+    }
 }

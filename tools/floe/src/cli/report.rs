@@ -1,10 +1,6 @@
 //! Shows a diagnostic to a person: its place, the line of source there, its notes and its help.
 
-use std::{
-    borrow::Cow,
-    fs,
-    io::{self, Write},
-};
+use std::{borrow::Cow, collections::HashSet, fs};
 
 use floe_mlir::{Diagnostic, Place, Position};
 
@@ -13,10 +9,21 @@ use crate::Source;
 /// How many characters of a line to show on each side of the column. A constant can make a line megabytes long.
 const CONTEXT: usize = 100;
 
-/// Prints to standard error. `source` is the input that the diagnostic is about, if there is one.
-pub fn print(severity: &str, diagnostic: &Diagnostic, source: Option<&Source>) {
-    // With standard error closed, there is nobody left to tell.
-    let _ = io::stderr().write_all(render(severity, diagnostic, source).as_bytes());
+/// The most diagnostics of one step that are shown. A model's layers repeat, and so do their faults.
+const MOST_SHOWN: usize = 50;
+
+/// `source` is the input that the diagnostics are about, if there is one.
+pub fn render_all(severity: &str, diagnostics: &[Diagnostic], source: Option<&Source>) -> String {
+    let mut seen = HashSet::new();
+    let mut distinct: Vec<_> = diagnostics.iter().filter(|each| seen.insert((&each.place, &each.message))).collect();
+    let hidden = distinct.len().saturating_sub(MOST_SHOWN);
+    if hidden > 0 {
+        // Every kind of fault comes before the repeats of any.
+        let mut kinds = HashSet::new();
+        distinct.sort_by_cached_key(|each| !kinds.insert(&each.message));
+    }
+    let shown = distinct.iter().take(MOST_SHOWN).map(|diagnostic| render(severity, diagnostic, source));
+    shown.chain((hidden > 0).then(|| format!("floe: note: {hidden} more {severity}s are not shown\n"))).collect()
 }
 
 fn render(severity: &str, Diagnostic { place, message, notes, help }: &Diagnostic, source: Option<&Source>) -> String {
@@ -67,31 +74,4 @@ fn excerpt(file: &[u8], position: &Position) -> Option<String> {
     let before = format!("{}{}", ellipsis(start > 0), show(&line[start..column]));
     let indent = " ".repeat(before.chars().count());
     Some(format!("{before}{}{}\n{indent}^\n", show(&line[column..end]), ellipsis(end < line.len())))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn at(line: u32, column: u32) -> Position {
-        Position { file: "f.mlir".to_owned(), line, column }
-    }
-
-    #[test]
-    fn the_caret_counts_characters_and_not_bytes() {
-        assert_eq!(excerpt("first\r\n\té = x\r\n".as_bytes(), &at(2, 7)).unwrap(), " é = x\n     ^\n");
-    }
-
-    #[test]
-    fn a_long_line_is_cut_around_the_column() {
-        let line = format!("{}!{}", "a".repeat(1000), "b".repeat(1000));
-        let shown = format!("...{}!{}...", "a".repeat(100), "b".repeat(99));
-        assert_eq!(excerpt(line.as_bytes(), &at(1, 1001)).unwrap(), format!("{shown}\n{}^\n", " ".repeat(103)));
-    }
-
-    #[test]
-    fn a_position_past_the_end_is_harmless() {
-        assert_eq!(excerpt(b"one", &at(1, 50)).unwrap(), "one\n   ^\n");
-        assert_eq!(excerpt(b"one", &at(2, 1)), None);
-    }
 }

@@ -1,0 +1,217 @@
+//! The flags that decide a plan, as a list of settings in the order given.
+//!
+//! Order matters, because the last of two wins and an account must name the loser. So flags are rows of tables
+//! and not fields of a struct, and the options inside a string such as `--tensorizer-options` join the same list.
+
+mod inert;
+mod spelling;
+mod table;
+
+use std::{ffi::OsString, str::FromStr};
+
+use clap::{Arg, ArgAction, ArgMatches, Command, error::ErrorKind};
+pub use spelling::{respell, take_walrus_flags};
+
+use crate::{Allocator, BackendLevel, CastScope, CastType, Chip, DgeLevels, Tolerance, UserLevel};
+
+/// The planning flags of one command line. Flatten it into a `clap` parser, whose arguments [`respell`] has seen.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Flags(pub(crate) Vec<Given>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Given {
+    /// The flag and its values, as a message quotes them.
+    pub flag: String,
+    pub setting: Setting,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Setting {
+    Target(Chip),
+    Cores(u32),
+    CastScope(Option<CastScope>),
+    CastType(CastType),
+
+    UserLevel(UserLevel),
+    Dge(bool),
+    AddDgeLevels(DgeLevels),
+    RemoveDgeLevels(DgeLevels),
+    OnlyDgeLevels(DgeLevels),
+    LayerUnrollFactor(u32),
+    Strategy(Strategy),
+
+    Mode(String),
+    NoValidation,
+    Tolerance(Tolerance),
+    Tritium(bool),
+    Autotune,
+    WiderAutotune,
+
+    BackendLevel(BackendLevel),
+    Allocator(Allocator),
+    LoopsInBackend,
+    SmtAllocation,
+    InstructionLimit(u64),
+
+    /// A flag of neuronx-cc that means nothing here, and why.
+    Inert(&'static str),
+    /// The same, inside `--tensorizer-options`, which `floe explain` lists.
+    InertInTensorizer(&'static str),
+    /// A flag that asks for what Floe does anyway.
+    Nothing,
+}
+
+crate::named::named! {
+    pub(crate) enum Strategy {
+        Generic = "generic",
+        LlmTraining = "llm-training" | "nemo",
+        Fsdp = "fsdp",
+    }
+}
+
+/// A row of a table of flags.
+#[derive(Clone, Copy)]
+struct Flag {
+    /// The long name, and then its other spellings.
+    names: &'static [&'static str],
+    short: Option<char>,
+    /// A placeholder for each value that it takes. One in brackets is optional, and must follow `=`.
+    values: &'static [&'static str],
+    help: &'static str,
+    meaning: Meaning,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    Sets(fn(&[&str]) -> Result<Setting, String>),
+    /// Its value is a string of the options in these tables.
+    Holds(&'static [&'static [Flag]]),
+    /// Nothing, for the reason that its help gives.
+    Inert(fn(&'static str) -> Setting),
+}
+
+impl Flag {
+    fn argument(&self) -> Arg {
+        let name = self.names[0];
+        let argument = Arg::new(name).long(name).aliases(&self.names[1..]).action(ArgAction::Append).help(self.help);
+        let argument = argument.short(self.short).hide(matches!(self.meaning, Meaning::Inert(_)));
+        // An empty value stands in for none, so that clap records where each use of the flag was.
+        match self.values {
+            [] => argument.num_args(0).default_missing_value(""),
+            [value] if value.starts_with('[') => {
+                argument.num_args(0..=1).require_equals(true).default_missing_value("")
+            }
+            values => argument
+                .num_args(values.len())
+                .value_names(values)
+                .allow_negative_numbers(true)
+                .allow_hyphen_values(matches!(self.meaning, Meaning::Holds(_))),
+        }
+    }
+
+    fn read(&self, values: &[&str]) -> Result<Vec<Given>, clap::Error> {
+        let name = self.names[0];
+        let flag = match (self.short, self.meaning) {
+            (Some(letter), _) => format!("-{letter}{}", values[0]),
+            (None, Meaning::Inert(_)) => format!("--{name}"),
+            (None, _) => format!("--{name} {}", values.join(" ")).trim_end().to_owned(),
+        };
+        let setting = match self.meaning {
+            Meaning::Sets(read) => read(values).map_err(|why| invalid(format!("`{flag}` is refused: {why}")))?,
+            Meaning::Inert(setting) => setting(self.help),
+            Meaning::Holds(tables) => return Ok(parse(tables, &format!("--{name}"), values[0].split_whitespace())?.0),
+        };
+        Ok(vec![Given { flag, setting }])
+    }
+}
+
+fn invalid(message: String) -> clap::Error {
+    clap::Error::raw(ErrorKind::ValueValidation, message)
+}
+
+fn rows(tables: &'static [&'static [Flag]]) -> impl Iterator<Item = &'static Flag> {
+    tables.iter().copied().flatten()
+}
+
+fn collect(tables: &'static [&'static [Flag]], matches: &ArgMatches) -> Result<Flags, clap::Error> {
+    let mut uses = Vec::new();
+    for flag in rows(tables) {
+        let (Some(places), Some(occurrences)) =
+            (matches.indices_of(flag.names[0]), matches.get_occurrences::<String>(flag.names[0]))
+        else {
+            continue;
+        };
+        for (place, values) in places.step_by(flag.values.len().max(1)).zip(occurrences) {
+            uses.push((place, flag.read(&values.map(String::as_str).collect::<Vec<_>>())?));
+        }
+    }
+    uses.sort_by_key(|&(place, _)| place);
+    Ok(Flags(uses.into_iter().flat_map(|(_, given)| given).collect()))
+}
+
+fn options_command(tables: &'static [&'static [Flag]]) -> Command {
+    Command::new("options").no_binary_name(true).disable_help_flag(true).args(rows(tables).map(Flag::argument))
+}
+
+/// Parses the words of an option string. `holder` is what a message calls it.
+fn parse(
+    tables: &'static [&'static [Flag]],
+    holder: &str,
+    words: impl IntoIterator<Item: Into<OsString> + Clone>,
+) -> Result<Flags, clap::Error> {
+    let matches = options_command(tables).try_get_matches_from(words).map_err(|error| {
+        // Its usage line would be that of a command that does not exist.
+        let text = error.to_string();
+        let lines = text.lines().take_while(|line| !line.starts_with("Usage:")).filter(|line| !line.is_empty());
+        invalid(format!("in {holder}: {}", lines.collect::<Vec<_>>().join("\n").trim_start_matches("error: ")))
+    })?;
+    collect(tables, &matches)
+}
+
+/// The options of plane 4, as `--help` lists them.
+pub fn walrus_flags_help() -> String {
+    options_command(table::BACKEND).help_template("{options}").render_help().to_string()
+}
+
+impl Flags {
+    /// These flags, and then `later`.
+    #[must_use]
+    pub fn followed_by(&self, later: &Self) -> Self {
+        Self([&self.0[..], &later.0].concat())
+    }
+
+    /// Parses a command line that holds nothing else.
+    pub fn from_words(words: impl IntoIterator<Item: Into<OsString>>) -> Result<Self, clap::Error> {
+        let command = <Self as clap::Args>::augment_args(Command::new("flags").no_binary_name(true));
+        collect(table::DRIVER, &command.try_get_matches_from(respell(words))?)
+    }
+}
+
+impl clap::FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        collect(table::DRIVER, matches)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = self.followed_by(&Self::from_arg_matches(matches)?);
+        Ok(())
+    }
+}
+
+impl clap::Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        let headed = table::DRIVER.iter().zip(table::HEADINGS);
+        command.args(
+            headed.flat_map(|(flags, heading)| flags.iter().map(move |flag| flag.argument().help_heading(heading))),
+        )
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+/// Parses a flag's value, for a table.
+fn value<T: FromStr<Err: ToString>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: T::Err| error.to_string())
+}

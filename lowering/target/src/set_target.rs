@@ -1,0 +1,71 @@
+//! `floe-set-target`: records the target and the DGE levels on the module, where later passes and verifiers find them.
+//!
+//! Runs first, at any level. Tile sizes and addresses may already depend on a target that the module names, so that
+//! target is never replaced by another.
+
+use std::str::FromStr;
+
+use floe_isa::Target;
+use floe_mlir::{At, Attribute, Op, Options, Pass, PassOption, Result, ensure};
+use floe_planes::{Chip, DgeLevel, DgeLevels, Inherited};
+
+const TARGET_ATTRIBUTE: &str = "floe.target";
+const DGE_ATTRIBUTE: &str = "floe.dge_levels";
+
+const TARGET: PassOption<Given<Chip>> = PassOption::new("target", "", "The target, if not the module's or the default");
+const DGE_LEVELS: PassOption<Given<DgeLevels>> =
+    PassOption::new("dge-levels", "", "The DGE levels or `none`, if not the module's or the target's");
+
+pub static PASS: Pass = Pass::on_module("floe-set-target", "Record the target and the DGE levels on the module", run)
+    .options(&[TARGET.spec, DGE_LEVELS.spec]);
+
+/// An option that is absent when it is empty.
+struct Given<T>(Option<T>);
+
+impl<T: FromStr> FromStr for Given<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        (!text.is_empty()).then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+fn run(module: Op<'_>, options: &Options) -> Result<()> {
+    let (written, asked) = (inherited(module)?, options.get(&TARGET)?.0);
+    if let (Some(asked), Some(written)) = (asked, written.chip) {
+        ensure!(asked == written, module, "is written for the target `{written}`, and not for `{asked}`");
+    }
+    let chip = asked.or(written.chip).unwrap_or(Chip::DEFAULT);
+    let target = Target::named(chip.name()).at(module.location())?;
+    let levels = options.get(&DGE_LEVELS)?.0.or(written.dge_levels).unwrap_or(chip.default_dge_levels());
+
+    let context = module.context();
+    let names: Vec<Attribute> = levels.iter().map(|level| Attribute::string(context, level.name())).collect();
+    module.set_attribute(TARGET_ATTRIBUTE, Attribute::string(context, target.name));
+    module.set_attribute(DGE_ATTRIBUTE, Attribute::array(context, &names));
+    Ok(())
+}
+
+/// What is written on the module that is, or holds, `op`.
+pub fn inherited(op: Op<'_>) -> Result<Inherited> {
+    let module = op.module();
+    let refuse = |name, value, why| module.location().error(format!("`{name}` cannot be {value}: {why}"));
+    let chip = module.attribute(TARGET_ATTRIBUTE).map(|value| {
+        value.as_str().unwrap_or_default().parse().map_err(|why: String| refuse(TARGET_ATTRIBUTE, value, why))
+    });
+    let dge_levels = module.attribute(DGE_ATTRIBUTE).map(|value| {
+        let names = value.as_array().ok_or_else(|| refuse(DGE_ATTRIBUTE, value, "it must be an array".to_owned()))?;
+        let level = |name: Attribute| name.as_str().unwrap_or_default().parse::<DgeLevel>();
+        names
+            .into_iter()
+            .map(|name| level(name).map_err(|why| refuse(DGE_ATTRIBUTE, value, format!("for each level, {why}"))))
+            .collect()
+    });
+    Ok(Inherited { chip: chip.transpose()?, dge_levels: dge_levels.transpose()? })
+}
+
+/// The DGE levels in force at `op`: those of its module, or else its target's defaults.
+pub fn dge_levels(op: Op<'_>) -> Result<DgeLevels> {
+    let Inherited { chip, dge_levels } = inherited(op)?;
+    Ok(dge_levels.unwrap_or(chip.unwrap_or(Chip::DEFAULT).default_dge_levels()))
+}

@@ -1,0 +1,46 @@
+//! Matches the tensors of files with the inputs of a program.
+
+use std::borrow::Cow;
+
+use floe_isa::ElementType;
+
+use crate::{Stored, TensorType, input_name};
+
+/// Gives the data of each input, or else a sentence about every fault.
+///
+/// A tensor without a name, as in a `.npy` file, is the input at its own position in `given`.
+pub fn bind<'a>(given: Vec<Stored<'a>>, expected: &[TensorType]) -> Result<Vec<Cow<'a, [u8]>>, Vec<String>> {
+    let mut bound: Vec<Option<Stored>> = expected.iter().map(|_| None).collect();
+    let mut faults = Vec::new();
+    for (position, tensor) in given.into_iter().enumerate() {
+        let name = tensor.name.clone().unwrap_or_else(|| input_name(position));
+        match position_named(&name).and_then(|position| bound.get_mut(position)) {
+            None => faults.push(format!("the program has no input called `{}`", name.escape_debug())),
+            Some(Some(_)) => faults.push(format!("`{name}` is given twice")),
+            Some(free) => *free = Some(tensor),
+        }
+    }
+    let mut inputs = Vec::new();
+    for (position, (tensor, ty)) in bound.into_iter().zip(expected).enumerate() {
+        let name = input_name(position);
+        match tensor {
+            None => faults.push(format!("`{name}` is missing: the program takes {ty}")),
+            Some(tensor) if !tensor.holds(ty) => {
+                faults.push(format!("`{name}` is {tensor}, but the program takes {ty}"))
+            }
+            Some(tensor) => inputs.push(canonical(tensor.data, ty.element)),
+        }
+    }
+    if faults.is_empty() { Ok(inputs) } else { Err(faults) }
+}
+
+/// `numpy.savez` calls its positional arguments `arr_0` and so on.
+fn position_named(name: &str) -> Option<usize> {
+    let digits = name.strip_prefix("input").or_else(|| name.strip_prefix("arr_"))?;
+    digits.parse().ok().filter(|position: &usize| position.to_string() == digits)
+}
+
+/// A file may store true as any byte but 0, and a program relies on 1.
+fn canonical(data: Cow<'_, [u8]>, element: ElementType) -> Cow<'_, [u8]> {
+    if element == ElementType::Bool { data.iter().map(|&byte| byte.min(1)).collect() } else { data }
+}

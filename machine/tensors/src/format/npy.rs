@@ -1,0 +1,132 @@
+//! NumPy's `.npy`: a header that is a Python dictionary, then the data in either order and either endianness.
+
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
+
+use anyhow::{Context, Result, ensure};
+use floe_isa::{DType, ElementType};
+
+use super::{Format, Stored};
+use crate::{TensorType, element::little_endian};
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// NumPy saves the types of `ml_dtypes` as raw bytes, which it calls `V`.
+pub fn dtype(element: ElementType) -> &'static str {
+    match element {
+        ElementType::Bool => "b1",
+        ElementType::I64 => "i8",
+        ElementType::U64 => "u8",
+        ElementType::F64 => "f8",
+        ElementType::F8E4M3FN | ElementType::Native(DType::F8E4M3 | DType::F8E5M2) => "V1",
+        ElementType::Native(DType::I8) => "i1",
+        ElementType::Native(DType::I16) => "i2",
+        ElementType::Native(DType::I32) => "i4",
+        ElementType::Native(DType::U8) => "u1",
+        ElementType::Native(DType::U16) => "u2",
+        ElementType::Native(DType::U32) => "u4",
+        ElementType::Native(DType::F16) => "f2",
+        ElementType::Native(DType::BF16) => "V2",
+        ElementType::Native(DType::F32 | DType::TF32) => "f4",
+    }
+}
+
+/// What a message calls a dtype such as `c16`.
+pub fn plain_name(dtype: &str) -> String {
+    let Some((kind, bytes)) = kind_and_width(dtype) else { return dtype.escape_debug().to_string() };
+    let kind = match kind {
+        'c' => "complex",
+        'V' => "raw",
+        'f' | 'i' | 'u' => &dtype[..1],
+        _ => return dtype.escape_debug().to_string(),
+    };
+    format!("{kind}{}", 8 * bytes)
+}
+
+fn kind_and_width(dtype: &str) -> Option<(char, usize)> {
+    let mut characters = dtype.chars();
+    Some((characters.next()?, characters.as_str().parse::<u8>().ok().filter(|&width| width > 0)?.into()))
+}
+
+pub fn read(file: &[u8]) -> Result<Stored<'_>> {
+    let (header, data) = split(file).context("the .npy file is cut or damaged")?;
+    let Header { descr, fortran_order, shape } = Header::parse(header)
+        .with_context(|| format!("the .npy header does not describe an array of numbers: {:.200}", header.trim()))?;
+    let dtype = descr.trim_start_matches(['<', '>', '|', '=']);
+    let (kind, width) = kind_and_width(dtype)
+        .filter(|(kind, _)| "biufcV".contains(*kind))
+        .with_context(|| format!("the array holds `{}`, which is not a type of number", descr.escape_debug()))?;
+    let needed = shape.iter().copied().fold(width as u64, u64::saturating_mul);
+    ensure!(data.len() as u64 == needed, "the array has {} bytes of data, but its shape needs {needed}", data.len());
+
+    let mut data = Cow::from(data);
+    if descr.starts_with('>') {
+        let part = if kind == 'c' { width.div_ceil(2) } else { width };
+        data.to_mut().chunks_mut(part).for_each(<[u8]>::reverse);
+    }
+    if fortran_order {
+        data = to_row_major(&data, &shape, width).into();
+    }
+    // `ml_dtypes` marks one of its 8-bit floats in this way, though NumPy cannot load it back.
+    let dtype = if dtype == "f1" { "V1" } else { dtype };
+    Ok(Stored { name: None, shape, data, format: Format::Npy, dtype: dtype.to_owned() })
+}
+
+/// The header and the data. From version 2, the header's length takes four bytes and not two.
+fn split(file: &[u8]) -> Option<(&str, &[u8])> {
+    let (&[major, _minor], rest) = file.strip_prefix(MAGIC)?.split_first_chunk()?;
+    let (length, rest) = rest.split_at_checked(if major == 1 { 2 } else { 4 })?;
+    let (header, data) = rest.split_at_checked(little_endian(length) as usize)?;
+    Some((str::from_utf8(header).ok()?, data))
+}
+
+struct Header<'a> {
+    descr: &'a str,
+    fortran_order: bool,
+    shape: Vec<u64>,
+}
+
+impl<'a> Header<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        const QUOTES: [char; 2] = ['\'', '"'];
+        let after =
+            |key| Some(text.split_once(key)?.1.strip_prefix(QUOTES)?.trim_start().strip_prefix(':')?.trim_start());
+        let extents = after("shape")?.strip_prefix('(')?.split_once(')')?.0.split(',').map(str::trim);
+        Some(Self {
+            descr: after("descr")?.strip_prefix(QUOTES)?.split_once(QUOTES)?.0,
+            fortran_order: after("fortran_order")?.starts_with("True"),
+            shape: extents
+                .filter(|extent| !extent.is_empty())
+                .map(|extent| extent.parse().ok())
+                .collect::<Option<_>>()?,
+        })
+    }
+}
+
+fn to_row_major(data: &[u8], shape: &[u64], width: usize) -> Vec<u8> {
+    let mut rows = Vec::with_capacity(data.len());
+    for position in 0..(data.len() / width) as u64 {
+        // The last axis varies fastest in `position`, and slowest in `source`.
+        let (mut rest, mut source) = (position, 0);
+        for &extent in shape.iter().rev() {
+            source = source * extent + rest % extent;
+            rest /= extent;
+        }
+        rows.extend_from_slice(&data[source as usize * width..][..width]);
+    }
+    rows
+}
+
+pub fn write(ty: &TensorType, data: &[u8], out: &mut dyn Write) -> io::Result<()> {
+    const PREFIX_BYTES: usize = MAGIC.len() + 4;
+    const ALIGNMENT: usize = 64;
+    let extents: String = ty.shape.iter().map(|extent| format!("{extent},")).collect();
+    let header = format!("{{'descr': '<{}', 'fortran_order': False, 'shape': ({extents}), }}", dtype(ty.element));
+    let width = (PREFIX_BYTES + header.len() + 1).next_multiple_of(ALIGNMENT) - PREFIX_BYTES - 1;
+    let length = u16::try_from(width + 1).map_err(io::Error::other)?;
+    out.write_all(&[MAGIC, &[1, 0], &length.to_le_bytes()].concat())?;
+    writeln!(out, "{header:width$}")?;
+    out.write_all(data)
+}

@@ -1,0 +1,51 @@
+//! A program's inputs and outputs on the host: their files, random ones, and comparisons between results.
+//!
+//! In memory a tensor is row-major, little-endian bytes with one byte for each boolean, as the simulator and the
+//! reference executor take and give them. Nothing here touches the file system.
+
+mod bind;
+mod element;
+mod format;
+mod random;
+
+use std::fmt;
+
+pub use bind::bind;
+pub use element::{show, value};
+use floe_isa::ElementType;
+pub use format::{Format, Stored, read};
+pub use random::{Floats, Spread, random};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TensorType {
+    pub element: ElementType,
+    pub shape: Vec<u64>,
+}
+
+impl TensorType {
+    /// The size, which saturates.
+    pub fn bytes(&self) -> u64 {
+        self.shape.iter().copied().fold(self.element.bytes(), u64::saturating_mul)
+    }
+
+    /// The elements of a tensor of this type, each as its bytes.
+    pub fn elements<'a>(&self, data: &'a [u8]) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone + use<'a> {
+        data.chunks_exact(self.element.bytes() as usize)
+    }
+}
+
+impl fmt::Display for TensorType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.element, self.shape)
+    }
+}
+
+/// The name of the entry function's argument at `position`.
+pub fn input_name(position: usize) -> String {
+    format!("input{position}")
+}
+
+/// The name of the entry function's result at `position`.
+pub fn output_name(position: usize) -> String {
+    format!("output{position}")
+}

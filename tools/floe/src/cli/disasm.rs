@@ -1,0 +1,20 @@
+//! `floe disasm`.
+
+use std::path::PathBuf;
+
+use super::{
+    console::{Console, Outcome},
+    files,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What `floe compile` wrote. `-` is standard input
+    executable: PathBuf,
+}
+
+impl Arguments {
+    pub fn execute(self, console: &Console) -> Outcome {
+        console.attempt(None, || files::print(files::read_executable(&self.executable)?))
+    }
+}

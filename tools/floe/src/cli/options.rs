@@ -1,0 +1,65 @@
+//! The options that `compile` shares with the commands that describe or vary a compile.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use floe_mlir::Verification;
+use floe_planes::{Flags, Inherited, Level, RemarkKind, Resolution};
+
+use super::console::{Console, Outcome, Verbosity};
+use crate::Compiler;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where to write [default: the model's name with `.floe`, here; with --emit, standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Stop at this level and write its MLIR, from which `floe compile` can resume
+    #[arg(long, value_name = "LEVEL")]
+    #[arg(value_parser = PossibleValuesParser::new(Level::ALL.map(Level::name)).try_map(|name| name.parse::<Level>()))]
+    pub emit: Option<Level>,
+
+    /// Verify the IR after every pass, and not only before the first and after the last
+    #[arg(long)]
+    internal_verify_each: bool,
+
+    /// What to print: debug or info adds each step, and error or critical leaves only errors
+    #[arg(long, value_name = "LEVEL", default_value = "user")]
+    verbose: Verbosity,
+
+    /// Append messages to this file too
+    #[arg(long, value_name = "FILE")]
+    logfile: Option<PathBuf>,
+
+    /// What to put in that file
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    logfile_verbose: Verbosity,
+
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+impl Options {
+    pub fn set_up(&self, console: &mut Console) -> Outcome {
+        console.verbosity = self.verbose;
+        self.logfile.as_ref().map_or(Ok(()), |path| console.log_to(path, self.logfile_verbose))
+    }
+
+    pub fn compiler(&self) -> Compiler {
+        Compiler::new(if self.internal_verify_each { Verification::AfterEachPass } else { Verification::None })
+    }
+
+    pub fn resolve(&self, console: &Console, inherited: Inherited) -> Outcome<Resolution> {
+        self.flags.resolve(inherited).map_err(|refusal| console.refuse(refusal))
+    }
+}
+
+pub fn print_remarks(console: &Console, resolution: &Resolution) {
+    for remark in &resolution.remarks {
+        match remark.kind {
+            RemarkKind::Warning => console.warn(remark),
+            RemarkKind::NoEffect | RemarkKind::Advisory => console.note(remark),
+        }
+    }
+}

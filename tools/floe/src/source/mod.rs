@@ -1,0 +1,39 @@
+//! A model as a user hands it over, and what is checked before MLIR's parser sees it.
+
+mod foreign;
+mod text;
+
+use floe_mlir::{Error, Module, OwnedContext, Result};
+
+const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+
+/// The contents of a file, and the name by which messages call it.
+pub struct Source {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Source {
+    /// Text that starts with a byte-order mark becomes plain UTF-8.
+    pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), bytes: text::without_byte_order_mark(bytes) }
+    }
+
+    pub(crate) fn parse<'c>(&self, context: &'c OwnedContext) -> Result<Module<'c>> {
+        if self.bytes.trim_ascii().is_empty() {
+            return Err(Error::unlocated("the file is empty"));
+        }
+        if let Some(refusal) = foreign::recognise(self) {
+            return Err(refusal);
+        }
+        if self.bytes.starts_with(BYTECODE_MAGIC) {
+            return Module::parse(context, &self.bytes, &self.name);
+        }
+        // MLIR's lexer would take a null for a space, and quote the rest of a binary file back at the user.
+        if self.bytes.contains(&0) {
+            return Err(Error::unlocated("the file is neither MLIR text nor MLIR bytecode").help(foreign::FROM_JAX));
+        }
+        text::check_nesting(self)?;
+        Module::parse(context, &self.bytes, &self.name).map_err(|error| text::with_unknown_ops(self, context, error))
+    }
+}

@@ -1,0 +1,125 @@
+//! What Floe does with MLIR text outside MLIR's parser, which recurses without limit and stops at its first error.
+
+use std::iter;
+
+use floe_mlir::{Diagnostic, Error, OwnedContext, Place, Position, Result};
+
+use super::Source;
+
+/// Brackets of any kind. A real model's deepest are the call stacks in its locations, which reach a few hundred.
+pub const MOST_NESTING: usize = 1000;
+
+/// Windows tools write these marks, and PowerShell's `>` writes UTF-16.
+pub fn without_byte_order_mark(mut bytes: Vec<u8>) -> Vec<u8> {
+    let decode = |pairs: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&pairs.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let decoded = match &bytes[..] {
+        [0xef, 0xbb, 0xbf, ..] => return bytes.split_off(3),
+        [0xff, 0xfe, pairs @ ..] => decode(pairs, u16::from_le_bytes),
+        [0xfe, 0xff, pairs @ ..] => decode(pairs, u16::from_be_bytes),
+        _ => None,
+    };
+    decoded.map_or(bytes, String::into_bytes)
+}
+
+/// The offset of each byte outside comments and strings, and of each string's opening quote.
+fn code(text: &[u8]) -> impl Iterator<Item = usize> {
+    let mut next = 0;
+    iter::from_fn(move || {
+        while text.get(next..)?.starts_with(b"//") {
+            next += memchr::memchr(b'\n', &text[next..])?;
+        }
+        let at = next;
+        next += 1;
+        if *text.get(at)? == b'"' {
+            while let Some(distance) = text.get(next..).and_then(|rest| memchr::memchr3(b'"', b'\\', b'\n', rest)) {
+                next += distance + 1;
+                if text[next - 1] != b'\\' {
+                    break;
+                }
+                next += 1;
+            }
+        }
+        Some(at)
+    })
+}
+
+pub fn check_nesting(source: &Source) -> Result<()> {
+    let text = &source.bytes;
+    let mut open = Vec::new();
+    for at in code(text) {
+        match text[at] {
+            bracket @ (b'(' | b'[' | b'{' | b'<') => open.push(bracket),
+            // An angle may also be a comparison or an arrow, so it closes only its own kind, and yields to the others.
+            b'>' if open.last() == Some(&b'<') && text[at - 1] != b'-' => drop(open.pop()),
+            b')' | b']' | b'}' => while open.pop() == Some(b'<') {},
+            _ => {}
+        }
+        if open.len() > MOST_NESTING {
+            return Err(error_at(source, at, format!("brackets are nested more than {MOST_NESTING} deep")));
+        }
+    }
+    Ok(())
+}
+
+/// If parsing stopped at an op that Floe lacks, reports the first use of every such op. Otherwise gives `error` back.
+pub fn with_unknown_ops(source: &Source, context: &OwnedContext, error: Error) -> Error {
+    let text = &source.bytes;
+    let mut unknown: Vec<(usize, &str)> = Vec::new();
+    for at in code(text).filter(|&at| starts_op(text, at)) {
+        let name = op_name(&text[at..]);
+        if name.contains('.') && !context.context().has_op(name) && unknown.iter().all(|&(_, seen)| seen != name) {
+            unknown.push((at, name));
+        }
+        if unknown.len() == MOST_REPORTED {
+            break;
+        }
+    }
+    if !unknown.iter().any(|(_, name)| error.message.contains(&format!("'{name}'"))) {
+        return error;
+    }
+    let errors = unknown
+        .into_iter()
+        .map(|(at, name)| error_at(source, at, format!("`{name}` is not an op that Floe supports")).help(advice(name)));
+    Error::all(errors).unwrap_or(error)
+}
+
+const MOST_REPORTED: usize = 100;
+
+/// An op's name comes first on its line, or straight after the `=` that follows its results.
+fn starts_op(text: &[u8], at: usize) -> bool {
+    if !(text[at].is_ascii_lowercase() || text[at] == b'"') || at > 0 && !text[at - 1].is_ascii_whitespace() {
+        return false;
+    }
+    // Results are short, and a line of constants may not be.
+    let window = &text[at.saturating_sub(256)..at];
+    let before = window.rsplit(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
+    let is_results = |results: &[u8]| results.starts_with(b"%") && !results.contains(&b'=');
+    let rest = &text[at + op_name(&text[at..]).len()..];
+    // An attribute's name can start a line too.
+    (before.is_empty() || before.strip_suffix(b"=").is_some_and(is_results))
+        && !rest.trim_ascii_start().starts_with(b"=")
+}
+
+fn op_name(text: &[u8]) -> &str {
+    let text = text.strip_prefix(b"\"").unwrap_or(text);
+    let length = text.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte)).count();
+    str::from_utf8(&text[..length]).unwrap_or_default()
+}
+
+fn advice(op: &str) -> &'static str {
+    match op.split('.').next() {
+        Some("mhlo") => "export StableHLO, which has replaced MHLO",
+        Some("vhlo") => "convert the portable artifact to StableHLO, with `stablehlo-translate --deserialize`",
+        _ => "`floe list-operators` prints the ops that it does",
+    }
+}
+
+fn error_at(source: &Source, offset: usize, message: String) -> Error {
+    let before = &source.bytes[..offset];
+    let line = memchr::memchr_iter(b'\n', before).count() + 1;
+    let column = offset - memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1) + 1;
+    let position = Position { file: source.name.clone(), line: line as u32, column: column as u32 };
+    Diagnostic { place: Place { position: Some(position), name: None }, message, notes: Vec::new(), help: None }.into()
+}
