@@ -1,0 +1,88 @@
+//! What a profile counts, and whom it blames.
+
+use floe_executable::{Executable, Source, Step};
+use floe_isa::DType::*;
+use floe_isa::*;
+use floe_simulator::{Profile, Simulator};
+use serde_json::{Value, json};
+
+use crate::builder::*;
+
+const HOSTILE_NAME: &str = "</script>\u{1b}[2J\"";
+
+/// Loads a tile, multiplies it by itself 100 times, and spills the result.
+pub fn dense() -> Executable {
+    let (tile, result) = (sbuf(0, BF16, 128, 512), sbuf(4096, F32, 128, 512));
+    let load = dma(&tile, &hbm(0, BF16, 128, 512)).dge_mode(DgeMode::Swdge).engine(Engine::GpSimd);
+    let matmul = Matmul::new(psum(0, 128, 512), sbuf(0, BF16, 128, 128), tile);
+    let from = |source, step| Step { source: Some(source), ..step };
+    let mut steps = vec![from(0, Step::new(load).then_add(0, 16))];
+    steps.extend((0..100).map(|k| from(1, Step::new(matmul.clone().accumulate(k > 0)).after(0, 16).then_add(1, 1))));
+    steps.push(from(1, Step::new(TensorCopy::new(result.clone(), matmul.dst)).after(1, 100).then_add(2, 1)));
+    steps.push(Step { spill: true, ..Step::new(dma(&hbm(1 << 20, F32, 128, 512), &result)).after(2, 1) });
+    let source = |op: &str, line| Source { op: op.into(), file: "/models/model.py".into(), line, column: 1 };
+    Executable { sources: vec![source(HOSTILE_NAME, 3), source("dot_general", 4)], ..program(steps) }
+}
+
+fn profile() -> Profile {
+    Simulator::new(&dense()).unwrap().profile().unwrap()
+}
+
+#[test]
+fn the_json_counts_what_executes() {
+    let profile = serde_json::to_value(profile()).unwrap();
+    let expected = json!({
+        "target": "trn1", "cores": 1, "launch_us": 17.0, "stored_instructions": 103, "executed_instructions": 103,
+        "matmul_flops": 100u64 * 2 * 128 * 128 * 512, "hbm_read_bytes": 128 * 1024, "hbm_write_bytes": 128 * 2048,
+        "spill_bytes": 128 * 2048, "dge_transfers": 1, "static_descriptor_bytes": 128 * 16, "scalar_programs": 0,
+    });
+    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&profile[key], value, "{key}"));
+    for (engine, count) in [("tensor", 100), ("vector", 1), ("scalar", 0), ("gpsimd", 1), ("sync", 1), ("dma", 2)] {
+        assert_eq!(profile["engines"][engine]["instructions"], count, "{engine}");
+    }
+    assert_eq!(profile["engines"]["gpsimd"]["busy_us"], 0.5);
+}
+
+#[test]
+fn the_critical_path_adds_up_to_the_latency() {
+    let profile = profile();
+    let path = &profile.critical_path_us;
+    let by_part = path.engines.named().iter().map(|(_, us)| **us).sum::<f64>() + path.dma_latency + path.handover;
+    let by_op: f64 = profile.ops.iter().map(|op| op.critical_us).sum();
+    assert!((by_part - profile.latency_us).abs() < 1e-9 && (by_op - profile.latency_us).abs() < 1e-9);
+    assert!((path.engines.tensor - (100. * 512. + 64.) / 2800.).abs() < 1e-9);
+    assert!((profile.roofline.us() - 100. * 512. / 2800.).abs() < 1e-9);
+    assert_eq!((profile.bound().0, &*profile.ops[0].op), ("Tensor", "dot_general"));
+}
+
+#[test]
+fn a_queue_of_transfers_is_bound_by_dma() {
+    let load = |number: u64| Step::new(dma(&sbuf(number * 4096, U8, 128, 4096), &hbm(0, U8, 128, 4096)));
+    let profile = Simulator::new(&program((0..10).map(load))).unwrap().profile().unwrap();
+    assert_eq!(profile.bound().0, "DMA");
+    assert!((profile.bound().1 - profile.engines.dma.busy_us).abs() < 1e-9);
+}
+
+#[test]
+fn the_report_names_the_bound_and_the_users_line() {
+    let report = profile().to_string();
+    for part in ["simulated", "Bound by   Tensor", "dot_general", "model.py:4", "262 kB of spills"] {
+        assert!(report.contains(part), "`{part}` is not in:\n{report}");
+    }
+    assert!(!report.contains('\u{1b}'));
+}
+
+#[test]
+fn the_trace_has_a_track_for_each_engine_and_keeps_names_as_text() {
+    let (executable, mut text) = (dense(), Vec::new());
+    Simulator::new(&executable).unwrap().timeline().unwrap().write_trace(&mut text).unwrap();
+    let trace: Value = serde_json::from_slice(&text).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let track = |name: &str| {
+        let id = &events.iter().find(|event| event["args"]["name"] == name).unwrap()["tid"];
+        events.iter().filter(|event| event["ph"] == "X" && event["tid"] == *id).collect::<Vec<_>>()
+    };
+    assert_eq!(["Tensor", "Vector", "Scalar", "DMA"].map(|name| track(name).len()), [100, 1, 0, 2]);
+    assert_eq!(track("DMA")[0]["ts"], 1.0);
+    assert!(track("DMA")[0]["args"]["source"].as_str().unwrap().starts_with(HOSTILE_NAME));
+}
