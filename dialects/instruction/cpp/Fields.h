@@ -88,13 +88,15 @@ struct Field {
   /// Null unless the field can hold anything else.
   mlir::Attribute *attribute;
 
+  /// A dialect may leave out a field whose value it knows otherwise.
+  bool isStored() const { return accesses || attribute; }
   bool isPresent() const {
     return (accesses && !accesses->empty()) || (attribute && *attribute);
   }
 };
 
 /// The wait and the update of a `neuron` op. dialects/neuron gives the layout.
-using Sync = std::array<int64_t, 6>;
+using Sync = std::array<int64_t, 7>;
 
 /// All that an instruction op stores.
 struct Fields {

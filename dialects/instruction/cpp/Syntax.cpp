@@ -244,7 +244,8 @@ ParseResult floe::parseFields(OpAsmParser &parser,
   bool first = true;
   for (Field &field : fields) {
     if (!field.required) {
-      unset.push_back(&field);
+      if (field.isStored())
+        unset.push_back(&field);
       continue;
     }
     if (!std::exchange(first, false) && parser.parseOptionalComma())

@@ -29,11 +29,12 @@ class IsaCaseAttr<string name> : StringBasedAttr<CPred<"false">, ""> {
 def IsaImmediateAttr : AnyAttrOf<[F32Attr, I64Attr]>;
 
 // Where a field lives in an op. Patterns go in the property `NAME_access`, and anything else in an attribute: `NAME`,
-// or `NAME_constant` for a column, which may hold either.
-class FieldStorage<IsaField member> {
+// or `NAME_constant` for a column, which may hold either. The field named `omitted` lives nowhere.
+class FieldStorage<IsaField member, string omitted = ""> {
   bit isColumn = !eq(member.kind, "column");
-  bit hasAttribute = !and(!ne(member.kind, "operand"), !ne(member.kind, "operands"));
-  bit hasAccesses = !or(isColumn, !not(hasAttribute));
+  bit isMemory = !or(!eq(member.kind, "operand"), !eq(member.kind, "operands"));
+  bit hasAttribute = !and(!not(isMemory), !ne(member.name, omitted));
+  bit hasAccesses = !or(isColumn, isMemory);
   bit required = !eq(member.presence, "required");
   string accessesName = member.name # "_access";
   string attributeName = member.name # !if(isColumn, "_constant", "");
@@ -63,13 +64,15 @@ class FieldStorage<IsaField member> {
 
 // `dialect` supplies `parseInstruction`, `printInstruction` and `verifyInstruction`. `otherStorage` initialises the
 // members of `floe::Fields` that follow the list.
-class DerivedInstructionOp<Dialect dialect, IsaInstruction record, string otherStorage, list<Trait> traits>
-    : Op<dialect, record.mnemonic, !listconcat([InstructionOpInterface, VerifiedInRust], traits)> {
-  dag storedFields = !foldl((ins), record.fields, all, member, !con(all, FieldStorage<member>.arguments));
+class DerivedInstructionOp<Dialect dialect, IsaInstruction record, string otherStorage, list<Trait> traits,
+                           string omitted = "">
+    : Op<dialect, record.mnemonic, !listconcat([InstructionOpInterface], traits)> {
+  dag storedFields = !foldl((ins), record.fields, all, member, !con(all, FieldStorage<member, omitted>.arguments));
 
   let summary = record.summary;
   let description = record.description # "\n    " #
-                    !interleave(!foreach(member, record.fields, FieldStorage<member>.reference), "\n    ");
+                    !interleave(!foreach(member, !filter(member, record.fields, !ne(member.name, omitted)),
+                                         FieldStorage<member>.reference), "\n    ");
 
   // Rust builds these ops through their fields, and ODS's own builders would take long to compile.
   let skipDefaultBuilders = 1;
@@ -80,7 +83,7 @@ class DerivedInstructionOp<Dialect dialect, IsaInstruction record, string otherS
   let extraClassDeclaration = "static ::floe::Fields fieldsOf(Properties &p);";
   let extraClassDefinition = [{
     ::floe::Fields $cppClass::fieldsOf(Properties &p) {
-      return {{}] # !interleave(!foreach(member, record.fields, FieldStorage<member>.entry), ", ") # "}, " #
+      return {{}] # !interleave(!foreach(member, record.fields, FieldStorage<member, omitted>.entry), ", ") # "}, " #
       otherStorage # [{};
     }
     ::mlir::ParseResult $cppClass::parse(::mlir::OpAsmParser &parser, ::mlir::OperationState &state) {

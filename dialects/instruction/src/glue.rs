@@ -10,7 +10,7 @@ use floe_mlir::sys::{MlirAttribute, MlirContext, MlirLocation, MlirOperation, Ml
 use floe_mlir::{Attribute, Builder, Context, Op, Type, Value, string_ref};
 
 /// The wait and the update of a `neuron` op, which that dialect lays out.
-pub type SyncWords = [i64; 6];
+pub type SyncWords = [i64; 7];
 
 /// No instruction has more.
 pub const MAX_FIELDS: usize = 16;

@@ -116,7 +116,8 @@ class Walrus_Operands<IsaInstruction record> {
   dag buffers = !foldl((ins), fields, all, member, !con(all, Walrus_FieldOperand<member>.argument));
   // A register is state that no operand stands for.
   bit usesRegisters = !not(!empty(!filter(member, record.fields, !eq(member.kind, "register"))));
-  list<Trait> traits = !listconcat(!if(hasSegments, [AttrSizedOperandSegments]<Trait>, []<Trait>),
+  list<Trait> traits = !listconcat([VerifiedInRust]<Trait>,
+                                   !if(hasSegments, [AttrSizedOperandSegments]<Trait>, []<Trait>),
                                    !if(usesRegisters, [MemoryEffects<[MemRead, MemWrite]>]<Trait>, []<Trait>));
 }
 

@@ -3,7 +3,8 @@
 use std::mem;
 use std::ops::Range;
 
-use floe_isa::{Engine, Instruction, Space, Target, Unit};
+use floe_isa::{Engine, Instruction, Role, Space, Target, Unit};
+use smallvec::SmallVec;
 
 use crate::footprint::Footprint;
 use crate::history::History;
@@ -72,26 +73,32 @@ impl Tracker {
     }
 
     /// Adds the next instruction. Returns its dependences, in order and with each predecessor once.
-    pub fn add<'a, A>(&mut self, instruction: &'a Instruction<A>, site: impl Fn(&'a A) -> Site<'a>) -> &[Dependence] {
+    /// An operand that can conflict with nothing may be given no site.
+    pub fn add<'a, A, S: Into<Option<Site<'a>>>>(
+        &mut self,
+        instruction: &'a Instruction<A>,
+        site: impl Fn(&'a A) -> S,
+    ) -> &[Dependence] {
         self.add_knowing(Accumulators::Kept, instruction, site)
     }
 
-    pub(crate) fn add_knowing<'a, A>(
+    pub(crate) fn add_knowing<'a, A, S: Into<Option<Site<'a>>>>(
         &mut self,
         accumulators: Accumulators,
         instruction: &'a Instruction<A>,
-        site: impl Fn(&'a A) -> Site<'a>,
+        site: impl Fn(&'a A) -> S,
     ) -> &[Dependence] {
         let mut found = mem::take(&mut self.found);
         found.clear();
         let (own, engine) = (self.added, instruction.engine());
-        let operands = instruction.operands();
-        for &(operand, _) in operands.iter().filter(|(_, role)| !role.writes()) {
-            self.read(&site(operand), &mut found);
+        let sited = |(operand, role)| Some((site(operand).into()?, role));
+        let operands: SmallVec<[(Site, Role); 4]> = instruction.operands().into_iter().filter_map(sited).collect();
+        for (site, _) in operands.iter().filter(|(_, role)| !role.writes()) {
+            self.read(site, &mut found);
         }
-        for &(operand, role) in operands.iter().filter(|(_, role)| role.writes()) {
+        for (site, role) in operands.iter().filter(|(_, role)| role.writes()) {
             let before = found.len();
-            self.write(instruction, &site(operand), &mut found);
+            self.write(instruction, site, &mut found);
             if role.reads() {
                 // Matmuls that accumulate follow one another through the array with no wait.
                 let kind = if engine == Engine::Tensor { Kind::InOrder } else { Kind::ReadAfterWrite };
@@ -99,8 +106,8 @@ impl Tracker {
                 on_writes.for_each(|found| found.kind = kind);
             }
         }
-        for (operand, _) in operands {
-            self.use_banks(engine, &site(operand), &mut found);
+        for (site, _) in &operands {
+            self.use_banks(engine, site, &mut found);
         }
         match instruction.accumulators() {
             // Uses that start afresh and leave nothing may pass one another, but must stay out of any longer one.

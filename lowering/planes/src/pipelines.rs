@@ -21,7 +21,7 @@ const PEEPHOLE: &[&str] = &[];
 
 const BACK_END: &[&str] = &[];
 
-const WALRUS_TO_NEURON: &[&str] = &[];
+const WALRUS_TO_NEURON: &[&str] = &["walrus-to-neuron"];
 
 impl Plan {
     /// The pipeline that takes a module from the level `from` down to `to`, as `--pass-pipeline` accepts it.

@@ -9,6 +9,7 @@ static DIALECTS: &[&Dialect] = &[
     &floe_hlo::CHLO,
     &floe_penguin::DIALECT,
     &floe_walrus::DIALECT,
+    &floe_neuron::DIALECT,
 ];
 
 #[rustfmt::skip]
@@ -17,6 +18,7 @@ static PASSES: &[&[&Pass]] = &[
     floe_walrus::PASSES,
     floe_hlo_passes::PASSES,
     floe_scalar_passes::PASSES,
+    floe_neuron_passes::PASSES,
 ];
 
 pub fn registry() -> Registry<'static> {

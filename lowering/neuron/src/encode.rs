@@ -1,0 +1,70 @@
+//! Turns a `neuron.program` into an executable. Nothing is decided here but the bytecode of scalar programs.
+
+use floe_executable::{Core, Executable, Source, Tensor};
+use floe_mlir::{FuncOp, Location, Op, Position, Result};
+use floe_neuron::ops::StreamOp;
+use floe_neuron::{Part, StepReader, program_of};
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+
+/// The executable of a verified module at the neuron level.
+pub fn encode(module: Op<'_>) -> Result<Executable> {
+    let program = program_of(module)?;
+    let mut executable = Executable {
+        target: floe_walrus::target_of(module)?.name.to_owned(),
+        hbm_bytes: program.hbm_bytes() as u64,
+        cores: vec![Core::default()],
+        ..Executable::default()
+    };
+    for name in program.scalar_program_names() {
+        let function = module.lookup_symbol(name).and_then(FuncOp::cast).expect("the verifier has found it");
+        executable.scalar_programs.push(floe_scalar_passes::translate(function)?);
+    }
+    let mut encoder = StreamEncoder::default();
+    for op in program.body_block().ops() {
+        match Part::of(op)? {
+            Part::Input(tensor) => push_named(&mut executable.inputs, "input", tensor),
+            Part::Output(tensor) => push_named(&mut executable.outputs, "output", tensor),
+            Part::Constant(constant) => executable.constants.push(constant),
+            Part::Stream(stream) => encoder.encode(stream, &mut executable.cores)?,
+        }
+    }
+    executable.sources = encoder.sources.into_iter().collect();
+    Ok(executable)
+}
+
+fn push_named(tensors: &mut Vec<Tensor>, prefix: &str, tensor: Tensor) {
+    tensors.push(Tensor { name: format!("{prefix}{}", tensors.len()), ..tensor });
+}
+
+#[derive(Default)]
+struct StreamEncoder<'c> {
+    reader: StepReader,
+    sources: IndexSet<Source>,
+    /// The position of each location in `sources`.
+    known: FxHashMap<Location<'c>, Option<u32>>,
+}
+
+impl<'c> StreamEncoder<'c> {
+    fn encode(&mut self, stream: StreamOp<'c>, cores: &mut Vec<Core>) -> Result<()> {
+        let (core, engine) = stream.sequencer();
+        cores.resize_with(cores.len().max(core + 1), Core::default);
+        for op in stream.body_block().ops() {
+            let mut step = self.reader.read(op, engine)?;
+            step.source = self.source(op.location());
+            cores[core].push(step);
+        }
+        Ok(())
+    }
+
+    fn source(&mut self, location: Location<'c>) -> Option<u32> {
+        *self.known.entry(location).or_insert_with(|| {
+            let place = location.place();
+            let mut source = Source { op: place.name.unwrap_or_default(), ..Source::default() };
+            if let Some(Position { file, line, column }) = place.position {
+                source = Source { file, line, column, ..source };
+            }
+            (source != Source::default()).then(|| self.sources.insert_full(source).0 as u32)
+        })
+    }
+}

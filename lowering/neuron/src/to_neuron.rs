@@ -1,0 +1,83 @@
+//! Replaces the walrus functions of a module with a `neuron.program`.
+//!
+//! Runs after the back end, and assumes that every buffer has an address and every transfer a `dge_mode`. It moves no
+//! instruction: each engine runs its own in the order given, and engines take turns on a shared port in that order.
+
+use floe_isa::{Engine, Target};
+use floe_mlir::{Attribute, Builder, Dense, Error, FuncOp, Locations, Op, Options, Pass, Result};
+use floe_neuron::StepWriter;
+use floe_neuron::ops::{ConstantOp, InputOp, OutputOp, ProgramOp, StreamOp};
+use floe_walrus::model::{Module, Role};
+
+use crate::listing::{Listing, Refusal};
+use crate::place::{Hbm, place};
+use crate::streams::stream;
+use crate::synchronize::synchronize;
+use crate::tables::load_tables;
+
+pub static PASS: Pass =
+    Pass::on_module("walrus-to-neuron", "Split allocated walrus into streams, with tables and semaphores", run);
+
+/// A program that is ready to be split into streams.
+pub struct Lowered {
+    pub hbm: Hbm,
+    pub listing: Listing,
+    pub scalar_programs: Vec<String>,
+}
+
+pub fn lower(module: Module, target: &Target) -> Result<Lowered, Refusal> {
+    let entry = &module.functions[module.entry().expect("reading the module finds its entry")];
+    let hbm = Hbm::of(&module, entry)?;
+    let (mut listing, scalar_programs) = place(&module, entry, &hbm)?;
+    drop(module);
+    load_tables(&mut listing);
+    synchronize(&mut listing, target)?;
+    Ok(Lowered { hbm, listing, scalar_programs })
+}
+
+fn run(module: Op<'_>, _: &Options) -> Result<()> {
+    let (target, location) = (floe_walrus::target_of(module)?, FuncOp::entry(module)?.location());
+    let (walrus, locations) = floe_walrus::read(module)?;
+    let located = |refusal: Refusal| Error::new(locations[refusal.location], refusal.message);
+    let lowered = lower(walrus, target).map_err(located)?;
+
+    let builder = build_program(Builder::at_start(module.body_block(), location), &lowered);
+    build_tensors(builder, &lowered.hbm, &locations);
+    let mut writer = StepWriter::new(module.context());
+    for engine in Engine::ALL {
+        let steps = stream(&lowered.listing, engine, target).map_err(located)?;
+        if !steps.is_empty() {
+            let op = builder.op(StreamOp::NAME).attribute("engine", Attribute::string(module.context(), engine.name()));
+            let inside = builder.enter(op.regions(1).build().region(0), &[]);
+            steps.into_iter().for_each(|(step, location)| writer.write(inside.at(locations[location]), &step));
+        }
+    }
+    let is_scalar_program = |function: &FuncOp| lowered.scalar_programs.iter().any(|name| name == function.symbol());
+    FuncOp::all(module).filter(|function| !is_scalar_program(function)).for_each(|function| function.erase());
+    Ok(())
+}
+
+/// Returns a builder for its parts.
+fn build_program<'c>(builder: Builder<'c>, lowered: &Lowered) -> Builder<'c> {
+    let context = builder.context();
+    let names: Vec<_> = lowered.scalar_programs.iter().map(|name| Attribute::symbol(context, name)).collect();
+    let program = builder
+        .op(ProgramOp::NAME)
+        .attribute("hbm_bytes", Attribute::i64(context, lowered.hbm.bytes as i64))
+        .attributes((!names.is_empty()).then(|| ("scalar_programs", Attribute::array(context, &names))));
+    builder.enter(program.regions(1).build().region(0), &[])
+}
+
+fn build_tensors<'c>(builder: Builder<'c>, hbm: &Hbm, locations: &Locations<'c>) {
+    let context = builder.context();
+    for buffer in hbm.parameters.iter().chain(&hbm.constants) {
+        let ty = buffer.tensor_type(context);
+        let (name, contents) = match &buffer.role {
+            Role::Constant(data) => (ConstantOp::NAME, ("value", Dense::new(ty, data).attribute())),
+            Role::Output => (OutputOp::NAME, ("tensor", Attribute::of_type(ty))),
+            _ => (InputOp::NAME, ("tensor", Attribute::of_type(ty))),
+        };
+        let address = buffer.address.map(|address| ("address", Attribute::i64(context, address as i64)));
+        builder.at(locations[buffer.location]).op(name).attributes(address.into_iter().chain([contents])).build();
+    }
+}
