@@ -15,13 +15,14 @@ pub struct Graph {
 
 impl Graph {
     /// Seeing the whole list, this leaves more freedom than a [`Tracker`] does with the reduce accumulators.
-    pub fn new<'a, A>(target: &Target, list: &[&'a Instruction<A>], site: impl Fn(&'a A) -> Site<'a>) -> Self {
+    /// `site` is also told the position of the instruction.
+    pub fn new<'a, A>(target: &Target, list: &[&'a Instruction<A>], site: impl Fn(usize, &'a A) -> Site<'a>) -> Self {
         let (accumulators, mut last_uses) = look_ahead(list, &site);
         let mut tracker = Tracker::new(target);
         let mut edges: Vec<Dependence> = Vec::new();
         let mut predecessor_counts = Vec::with_capacity(list.len());
         for (position, instruction) in list.iter().enumerate() {
-            let found = tracker.add_knowing(accumulators[position], instruction, &site);
+            let found = tracker.add_knowing(accumulators[position], instruction, |operand| site(position, operand));
             predecessor_counts.push(found.len() as u32);
             edges.extend_from_slice(found);
             while let Some((_, buffer)) = last_uses.pop_if(|&mut (last, _)| last == position) {
@@ -61,7 +62,7 @@ impl Graph {
 /// What becomes of the accumulators after each instruction, and each buffer after its last use, latest first.
 fn look_ahead<'a, A>(
     list: &[&'a Instruction<A>],
-    site: impl Fn(&'a A) -> Site<'a>,
+    site: impl Fn(usize, &'a A) -> Site<'a>,
 ) -> (Vec<Accumulators>, Vec<(usize, u32)>) {
     let mut fates = vec![Accumulators::Kept; list.len()];
     // Whatever follows the list may read them.
@@ -73,7 +74,7 @@ fn look_ahead<'a, A>(
             fates[position] = std::mem::replace(&mut next_fate[instruction.engine() as usize], before);
         }
         instruction.for_each_operand(|_, operand| {
-            let Some(buffer) = site(operand).buffer else { return };
+            let Some(buffer) = site(position, operand).buffer else { return };
             seen.resize(seen.len().max(buffer as usize + 1), false);
             if !std::mem::replace(&mut seen[buffer as usize], true) {
                 last_uses.push((position, buffer));

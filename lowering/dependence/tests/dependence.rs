@@ -195,7 +195,7 @@ fn lone_sums_pass_one_another_but_stay_out_of_a_running_one() {
         Activation::new(row(), ActivationFunction::Exp, row()).reduce_cmd(command).into()
     };
     let list: Vec<Step> = (0..).zip([ResetReduce, ResetReduce, ResetReduce, Reduce, ResetReduce]).map(sum).collect();
-    let graph = Graph::new(&TRN1, &list.iter().collect::<Vec<_>>(), site);
+    let graph = Graph::new(&TRN1, &list.iter().collect::<Vec<_>>(), |_, operand| site(operand));
     let successors = |at| graph.successors(at).iter().map(|&(later, _)| later).collect::<Vec<_>>();
     assert_eq!([0, 1, 2, 3].map(successors), [[2], [2], [3], [4]]);
 }

@@ -19,7 +19,7 @@ const ALLOCATORS: &[&str] = &[];
 
 const PEEPHOLE: &[&str] = &[];
 
-const BACK_END: &[&str] = &[];
+const BACK_END: &[&str] = &["walrus-build"];
 
 const WALRUS_TO_NEURON: &[&str] = &["walrus-to-neuron"];
 

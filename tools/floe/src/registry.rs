@@ -16,6 +16,7 @@ static DIALECTS: &[&Dialect] = &[
 static PASSES: &[&[&Pass]] = &[
     floe_target_passes::PASSES,
     floe_walrus::PASSES,
+    floe_walrus_passes::PASSES,
     floe_hlo_passes::PASSES,
     floe_scalar_passes::PASSES,
     floe_neuron_passes::PASSES,

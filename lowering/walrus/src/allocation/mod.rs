@@ -1,0 +1,204 @@
+//! Allocators: plain algorithms from live ranges to addresses. None of them knows what an instruction is.
+//!
+//! Time is the position of a step in the program. On chip, sizes and addresses count granules.
+
+mod coloring;
+mod first_fit;
+pub mod heap;
+mod linear_scan;
+mod loop_coloring;
+mod occupancy;
+mod palette;
+mod per_space;
+pub mod spill;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::ops::Range;
+
+use floe_isa::Space;
+
+const SETTLING_ATTEMPTS: usize = 4;
+/// Space does not settle from one chapter to the next, so chapters are long.
+const SHORTEST_CHAPTER: usize = 4096;
+
+/// A buffer, or a part of its life, that needs contiguous space.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub size: u32,
+    /// Two requests that are live at once must not overlap.
+    pub live: Range<u32>,
+    /// Reusing the space before this position, which is at least `live.end`, is correct but likely to stall.
+    pub settled: u32,
+    pub claim: Claim,
+    pub enclosing: Loop,
+}
+
+/// The innermost loop that runs a whole life on each of its trips. The default stands for none.
+#[derive(Clone, Debug, Default)]
+pub struct Loop {
+    pub body: Range<u32>,
+    /// How many loops it is in, itself included.
+    pub depth: u32,
+}
+
+/// How strong a request is. Stronger ones come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    /// It has this address already.
+    Fixed(u32),
+    /// It cannot be spilled.
+    Required,
+    Spillable,
+}
+
+impl Request {
+    pub fn new(size: u32, live: Range<u32>, claim: Claim) -> Self {
+        Self { size, settled: live.end, live, claim, enclosing: Loop::default() }
+    }
+
+    fn fixed(&self) -> Option<u32> {
+        if let Claim::Fixed(address) = self.claim { Some(address) } else { None }
+    }
+}
+
+/// A buffer that lives in one straight-line region, and so may be moved in time or spilled.
+#[derive(Clone, Copy)]
+pub struct Tenant<'a> {
+    pub size: u32,
+    /// The positions at which it must be present: at least one, in order and without repeats.
+    pub uses: &'a [u32],
+}
+
+impl Tenant<'_> {
+    pub fn live(&self) -> Range<u32> {
+        self.uses[0]..self.uses[self.uses.len() - 1] + 1
+    }
+}
+
+/// A way to place requests in one on-chip memory. Spilling is built on top, and so works with any.
+pub trait Allocator: Sync {
+    /// An address for each request, or `None` where it found no room below `capacity`.
+    ///
+    /// Spilling ends because of one promise: requests that have equal live ranges, meet no others and fit by their
+    /// sum are all placed.
+    fn place(&self, requests: &[Request], capacity: u32) -> Vec<Option<u32>>;
+}
+
+/// The choice of allocators.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    FirstFit,
+    Coloring,
+    LinearScan,
+    LoopColoring,
+    PerSpace,
+}
+
+impl Strategy {
+    pub fn for_space(self, space: Space) -> &'static dyn Allocator {
+        match (self, space) {
+            (Self::FirstFit, _) => &first_fit::FirstFit,
+            (Self::Coloring, _) => &coloring::Coloring,
+            (Self::LinearScan, _) => &linear_scan::LinearScan,
+            // Taking loops first could leave no bank where colouring in order of time would.
+            (Self::LoopColoring | Self::PerSpace, Space::Psum) => &per_space::ByTime,
+            (Self::LoopColoring, _) => &loop_coloring::LoopColoring,
+            (Self::PerSpace, _) => &per_space::ByDegree,
+        }
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::FirstFit => "first fit",
+            Self::Coloring => "coloring",
+            Self::LinearScan => "linear scan",
+            Self::LoopColoring => "loop-aware coloring",
+            Self::PerSpace => "per-space coloring",
+        })
+    }
+}
+
+/// The positions of `requests`: the stronger claims first, and equal ones by `priority`.
+fn order<K: Ord>(requests: &[Request], priority: impl Fn(usize) -> K) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..requests.len()).collect();
+    order.sort_by_cached_key(|&at| (requests[at].claim, priority(at), requests[at].live.end));
+    order
+}
+
+/// The [`union`] of the lives of the requests that got no address.
+pub fn crowded(requests: &[Request], addresses: &[Option<u32>]) -> Vec<Range<u32>> {
+    let unplaced = requests.iter().zip(addresses).filter(|(_, address)| address.is_none());
+    union(unplaced.map(|(request, _)| request.live.clone()).collect())
+}
+
+/// An address for every request. Around those that find no room, the others give up their time to settle.
+pub fn place_all(allocator: &dyn Allocator, mut requests: Vec<Request>, capacity: u32) -> Option<Vec<u32>> {
+    for _ in 0..SETTLING_ATTEMPTS {
+        let addresses = allocator.place(&requests, capacity);
+        let crowded = crowded(&requests, &addresses);
+        if crowded.is_empty() {
+            return addresses.into_iter().collect();
+        }
+        let is_in_the_way = |request: &&mut Request| {
+            request.settled > request.live.end && meets(&crowded, &(request.live.start..request.settled))
+        };
+        let given_up = requests.iter_mut().filter(is_in_the_way).map(|request| request.settled = request.live.end);
+        if given_up.count() == 0 {
+            break;
+        }
+    }
+    None
+}
+
+/// Divides `requests`, by their positions in the list, into *chapters* that are never live at once.
+///
+/// These are allocated independently and in parallel, and a failure in one costs no work in the others.
+pub fn chapters(requests: &[Request]) -> Vec<Vec<usize>> {
+    let mut by_start: Vec<usize> = (0..requests.len()).collect();
+    by_start.sort_by_key(|&at| requests[at].live.start);
+    let (mut chapters, mut end): (Vec<Vec<usize>>, u32) = (Vec::new(), 0);
+    for at in by_start {
+        match chapters.last_mut() {
+            Some(last) if last.len() < SHORTEST_CHAPTER || requests[at].live.start < end => last.push(at),
+            _ => chapters.push(vec![at]),
+        }
+        end = end.max(requests[at].live.end);
+    }
+    chapters
+}
+
+/// The total size of the requests that are live at each of `positions`, which cover all their lives.
+pub fn pressure(requests: &[Request], positions: &Range<u32>) -> Vec<u64> {
+    let mut change = vec![0i64; positions.len() + 1];
+    for request in requests {
+        change[(request.live.start - positions.start) as usize] += i64::from(request.size);
+        change[(request.live.end - positions.start) as usize] -= i64::from(request.size);
+    }
+    let running_total = |total: &mut i64, &change: &i64| {
+        *total += change;
+        Some(*total as u64)
+    };
+    change[..positions.len()].iter().scan(0, running_total).collect()
+}
+
+/// The union of `ranges`, as disjoint ranges in order.
+pub fn union(mut ranges: Vec<Range<u32>>) -> Vec<Range<u32>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let joins = next.start < kept.end;
+        if joins {
+            kept.end = kept.end.max(next.end);
+        }
+        joins
+    });
+    ranges
+}
+
+/// Whether `range` shares a position with `union`, which is disjoint and in order.
+pub fn meets(union: &[Range<u32>], range: &Range<u32>) -> bool {
+    union.get(union.partition_point(|part| part.end <= range.start)).is_some_and(|part| part.start < range.end)
+}

@@ -1,0 +1,38 @@
+//! The back end: from kernels in plain program order to a schedule in which every buffer has its address.
+//!
+//! A [`builders::Builder`] is a list of stages, and each stage is also a pass of its own. All of them work on a
+//! [`program::Program`], a flat list of steps. The algorithms of [`allocation`] and [`scheduling`] know nothing of it,
+//! or of MLIR.
+
+mod allocation;
+mod builders;
+mod checker;
+mod lists;
+mod liveness;
+mod memory;
+mod outline;
+mod passes;
+mod program;
+mod scheduling;
+mod settling;
+mod stage;
+#[cfg(test)]
+mod tests;
+mod windows;
+
+use floe_mlir::Pass;
+
+pub static PASSES: &[&Pass] = &[
+    &builders::PASS,
+    &passes::unroll::PASS,
+    &passes::check_in_place::PASS,
+    &passes::split_buffers::PASS,
+    &passes::dead_code::PASS,
+    &passes::assign_dge::PASS,
+    &passes::preschedule::PASS,
+    &passes::allocate_psum::PASS,
+    &passes::allocate_sbuf::PASS,
+    &passes::rotate::PASS,
+    &passes::schedule::PASS,
+    &passes::allocate_hbm::PASS,
+];

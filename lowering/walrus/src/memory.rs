@@ -1,0 +1,88 @@
+//! States the buffers of one on-chip memory in the terms of the allocators.
+
+use floe_isa::Space;
+use floe_walrus::model::{Buffer, BufferId};
+
+use crate::allocation::{Allocator, Claim, Request, Strategy, Tenant};
+use crate::liveness::Liveness;
+use crate::program::Program;
+
+/// SBUF or PSUM, counted in granules of its alignment.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub space: Space,
+    granule: u64,
+    pub capacity: u32,
+    pub allocator: &'static dyn Allocator,
+}
+
+impl Memory {
+    pub const SPACES: [Space; 2] = [Space::Psum, Space::Sbuf];
+
+    pub fn new(program: &Program, space: Space, strategy: Strategy) -> Self {
+        let granule = program.target.alignment(space);
+        Self {
+            space,
+            granule,
+            capacity: (program.target.capacity(space) / granule) as u32,
+            allocator: strategy.for_space(space),
+        }
+    }
+
+    pub fn size(&self, buffer: &Buffer) -> u32 {
+        // Any size past the capacity fails alike, and sums of these cannot overflow.
+        buffer.bytes().div_ceil(self.granule).clamp(1, u64::from(self.capacity) + 1) as u32
+    }
+
+    /// Gives `buffer` an address that an allocator chose.
+    pub fn place(&self, program: &mut Program, buffer: BufferId, address: u32) {
+        program[buffer].address = Some(u64::from(address) * self.granule);
+        program.notes[buffer.index()].is_movable = true;
+    }
+
+    /// The buffers here that are used and that `chosen` accepts, with fixed requests for the space of all the others.
+    ///
+    /// Buffers with addresses may overlap on purpose, one reading what another wrote. So those that overlap are
+    /// reserved as one, from the first use of any to the last.
+    pub fn divide(
+        &self,
+        program: &Program,
+        liveness: &Liveness,
+        chosen: impl Fn(BufferId) -> bool,
+    ) -> (Vec<BufferId>, Vec<Request>) {
+        let here = liveness.used().filter(|&buffer| program[buffer].space == self.space);
+        let (chosen, others): (Vec<_>, Vec<_>) = here.partition(|&buffer| chosen(buffer));
+        let extent = |id: BufferId| {
+            let (address, bytes) = (program[id].address?, program[id].bytes());
+            Some(((address / self.granule) as u32..(address + bytes).div_ceil(self.granule) as u32, liveness.life(id)))
+        };
+        let mut extents: Vec<_> = others.into_iter().filter_map(extent).collect();
+        extents.sort_unstable_by_key(|(space, _)| space.start);
+        extents.dedup_by(|(space, life), (kept_space, kept_life)| {
+            let overlaps = space.start < kept_space.end;
+            if overlaps {
+                kept_space.end = kept_space.end.max(space.end);
+                *kept_life = kept_life.start.min(life.start)..kept_life.end.max(life.end);
+            }
+            overlaps
+        });
+        let fixed =
+            extents.into_iter().map(|(space, life)| Request::new(space.len() as u32, life, Claim::Fixed(space.start)));
+        (chosen, fixed.collect())
+    }
+
+    /// The buffers that still need an address, with fixed requests for the others.
+    pub fn unplaced(&self, program: &Program, liveness: &Liveness) -> (Vec<BufferId>, Vec<Request>) {
+        self.divide(program, liveness, |buffer| program[buffer].address.is_none())
+    }
+
+    pub fn request(&self, program: &Program, liveness: &Liveness, buffer: BufferId, claim: Claim) -> Request {
+        let request = Request::new(self.size(&program[buffer]), liveness.life(buffer), claim);
+        let settled = request.live.end + program.notes[buffer.index()].lingers;
+        Request { settled, enclosing: liveness.enclosing_loop(buffer), ..request }
+    }
+
+    pub fn tenant<'a>(&self, program: &Program, liveness: &'a Liveness, buffer: BufferId) -> Tenant<'a> {
+        Tenant { size: self.size(&program[buffer]), uses: liveness.uses(buffer) }
+    }
+}

@@ -1,0 +1,190 @@
+//! Gives every SBUF buffer an address, and spills to HBM what does not fit.
+//!
+//! Buffers that have addresses keep them. A spilled buffer becomes a new buffer for each of its stays in SBUF, and a
+//! slot in HBM that holds it between them. A buffer that lives across run-time control stays in SBUF throughout if all
+//! such buffers can; otherwise each lives in its slot, and visits SBUF in the regions that use it.
+
+use floe_isa::{DType, DmaCopy, Pattern, Space};
+use floe_walrus::model::{Access, Buffer, BufferId, Role};
+use rayon::prelude::*;
+
+use crate::allocation::spill::{self, Stay};
+use crate::allocation::{Claim, Request, Tenant, chapters, place_all};
+use crate::liveness::Liveness;
+use crate::memory::Memory;
+use crate::program::{LOCAL, Program, Step};
+use crate::stage::{Failure, Result, Settings, stage};
+
+stage!("walrus-allocate-sbuf", "Place SBUF buffers, spilling to HBM", Arranges, OnEach(run));
+
+/// Spills move words, which DMA copies bit for bit.
+const WORD: DType = DType::U32;
+
+fn run(program: &mut Program, settings: &Settings) -> Result<()> {
+    let (memory, liveness) = (Memory::new(program, Space::Sbuf, settings.strategy), Liveness::of(program));
+    let (buffers, fixed) = memory.unplaced(program, &liveness);
+    let own = buffers.iter().map(|&buffer| memory.request(program, &liveness, buffer, Claim::Spillable));
+    let requests: Vec<Request> = own.chain(fixed).collect();
+    let decide = |chapter: Vec<usize>| {
+        let (own, fixed): (Vec<_>, Vec<_>) = chapter.into_iter().partition(|&at| at < buffers.len());
+        let (buffers, fixed) =
+            (own.iter().map(|&at| buffers[at]).collect(), fixed.iter().map(|&at| requests[at].clone()).collect());
+        Chapter { program, liveness: &liveness, memory, buffers, fixed }.decide()
+    };
+    let decisions: Vec<_> = chapters(&requests).into_par_iter().map(decide).collect();
+    let decisions: Vec<_> = decisions.into_iter().collect::<Result<_, u32>>().map_err(|at| too_large(program, at))?;
+
+    let mut spiller = Spiller { program, liveness: &liveness, memory, stores: Vec::new(), reloads: Vec::new() };
+    for stays in decisions.iter().flat_map(|stays: &Vec<Stay>| stays.chunk_by(|a, b| a.tenant == b.tenant)) {
+        let buffer = BufferId(stays[0].tenant as u32);
+        match stays {
+            [only] if only.live == liveness.life(buffer) => memory.place(spiller.program, buffer, only.address),
+            _ => spiller.spill(buffer, stays),
+        }
+    }
+    // Between two steps, room is made before it is taken.
+    let Spiller { stores: mut transfers, reloads, .. } = spiller;
+    transfers.extend(reloads);
+    program.insert(transfers);
+    Ok(())
+}
+
+/// Buffers that are never live at once with any others.
+struct Chapter<'a> {
+    program: &'a Program,
+    liveness: &'a Liveness,
+    memory: Memory,
+    buffers: Vec<BufferId>,
+    fixed: Vec<Request>,
+}
+
+impl Chapter<'_> {
+    /// The stays of one buffer after another, each with its buffer for its tenant. Fails with a position at which too
+    /// much must be present.
+    fn decide(&self) -> Result<Vec<Stay>, u32> {
+        let can_stay = |buffer| !self.liveness.outlives_a_call(buffer);
+        match self.buffers.iter().all(|&buffer| can_stay(buffer)).then(|| self.without_spills()).flatten() {
+            Some(stays) => Ok(stays),
+            None => self
+                .with_spills(|buffer| can_stay(buffer) && !self.liveness.is_local(buffer))
+                .or_else(|_| self.with_spills(|_| false)),
+        }
+    }
+
+    fn requests(&self, buffers: &[BufferId], claim: Claim) -> Vec<Request> {
+        let own = buffers.iter().map(|&buffer| self.memory.request(self.program, self.liveness, buffer, claim));
+        own.chain(self.fixed.iter().cloned()).collect()
+    }
+
+    fn whole_lives(&self, buffers: &[BufferId], addresses: Vec<u32>) -> Vec<Stay> {
+        let stay = |(&buffer, address): (&BufferId, u32)| Stay {
+            tenant: buffer.index(),
+            live: self.liveness.life(buffer),
+            address,
+        };
+        buffers.iter().zip(addresses).map(stay).collect()
+    }
+
+    fn without_spills(&self) -> Option<Vec<Stay>> {
+        let addresses =
+            place_all(self.memory.allocator, self.requests(&self.buffers, Claim::Spillable), self.memory.capacity)?;
+        Some(self.whole_lives(&self.buffers, addresses))
+    }
+
+    fn with_spills(&self, is_resident: impl Fn(BufferId) -> bool) -> Result<Vec<Stay>, u32> {
+        let (residents, spillable): (Vec<_>, Vec<_>) = self.buffers.iter().partition(|&&buffer| is_resident(buffer));
+        let (mut owners, mut tenants) = (Vec::new(), Vec::new());
+        for buffer in spillable {
+            let whole = self.memory.tenant(self.program, self.liveness, buffer);
+            for uses in whole.uses.chunk_by(|&a, &b| self.liveness.marks_before(a) == self.liveness.marks_before(b + 1))
+            {
+                owners.push(buffer);
+                tenants.push(Tenant { uses, ..whole });
+            }
+        }
+        let plan = spill::plan(
+            self.memory.allocator,
+            self.memory.capacity,
+            &self.requests(&residents, Claim::Required),
+            &tenants,
+        )?;
+        let mut stays = self.whole_lives(&residents, plan.residents);
+        stays.extend(plan.stays.into_iter().map(|stay| Stay { tenant: owners[stay.tenant].index(), ..stay }));
+        stays.sort_by_key(|stay| stay.tenant);
+        Ok(stays)
+    }
+}
+
+fn too_large(program: &Program, position: u32) -> Failure {
+    let step = program.steps[position as usize];
+    let mut buffers: Vec<BufferId> = program.uses(step).map(|used| used.buffer).collect();
+    buffers.sort_unstable();
+    buffers.dedup();
+    let in_sbuf = buffers.iter().map(|&buffer| &program[buffer]).filter(|buffer| buffer.space == Space::Sbuf);
+    let (needed, capacity) = (in_sbuf.map(Buffer::bytes).sum::<u64>(), program.target.capacity(Space::Sbuf));
+    let why = if needed > capacity { "which has" } else { "and what is already placed leaves no such room among its" };
+    let message =
+        format!("the buffers of this instruction take {needed} bytes of each SBUF partition, {why} {capacity}");
+    Failure::new(step.location, message).help("use smaller tiles")
+}
+
+struct Spiller<'a> {
+    program: &'a mut Program,
+    liveness: &'a Liveness,
+    memory: Memory,
+    /// With the positions before which they go.
+    stores: Vec<(u32, Step)>,
+    reloads: Vec<(u32, Step)>,
+}
+
+impl Spiller<'_> {
+    /// `stays` are all of `buffer`'s, in order.
+    fn spill(&mut self, buffer: BufferId, stays: &[Stay]) {
+        let (whole, life) = (self.program[buffer].clone(), self.liveness.life(buffer));
+        let shape = [whole.partitions(), whole.bytes().div_ceil(WORD.bytes())];
+        let slot = Buffer::new(Space::Hbm, WORD, &shape, whole.location).with_role(Role::Spill);
+        let slot = self.program.add_buffer(slot, self.program.notes[buffer.index()].depth);
+        let in_slot = Access::new(slot, 0, Pattern::row_major(WORD, &shape.map(|extent| extent as u32)));
+
+        let mut uses = self.liveness.uses(buffer);
+        for stay in stays {
+            let copy =
+                self.program.add_buffer(Buffer { element: WORD.into(), shape: shape.into(), ..whole.clone() }, LOCAL);
+            self.memory.place(self.program, copy, stay.address);
+            let on_chip = Access::new(copy, 0, Pattern::tile(WORD, shape[0] as u32, shape[1] as u32));
+            let during = uses.split_off(..uses.partition_point(|&at| at < stay.live.end)).expect("a part of the uses");
+            if life.start < stay.live.start && !self.overwrites(during[0], buffer) {
+                let reload =
+                    self.program.new_instruction(DmaCopy::new(on_chip.clone(), in_slot.clone()), whole.location);
+                self.reloads.push((stay.live.start, reload));
+            }
+            if self.redirect(during, buffer, copy) && stay.live.end < life.end {
+                let store = self.program.new_instruction(DmaCopy::new(in_slot.clone(), on_chip), whole.location);
+                self.stores.push((stay.live.end, store));
+            }
+        }
+    }
+
+    /// Whether the step at `position` writes all of `buffer`, and reads none of it.
+    fn overwrites(&self, position: u32, buffer: BufferId) -> bool {
+        let (whole, step) = (&self.program[buffer], self.program.steps[position as usize]);
+        self.program.uses(step).filter(|used| used.buffer == buffer).all(|used| {
+            let pattern = &used.slot.pattern;
+            !used.role.reads()
+                && pattern.is_contiguous(Space::Sbuf)
+                && pattern.bytes() == whole.partitions() * whole.bytes()
+        })
+    }
+
+    /// Makes the steps at `positions` use `to` for `from`. Returns whether any writes it.
+    fn redirect(&mut self, positions: &[u32], from: BufferId, to: BufferId) -> bool {
+        let mut is_written = false;
+        for &position in positions {
+            let step = self.program.steps[position as usize];
+            is_written |= self.program.uses(step).any(|used| used.buffer == from && used.role.writes());
+            let operands = self.program.operands_mut(step).iter_mut();
+            operands.filter(|operand| operand.buffer == from).for_each(|operand| operand.buffer = to);
+        }
+        is_written
+    }
+}

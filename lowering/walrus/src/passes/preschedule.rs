@@ -1,0 +1,168 @@
+//! Orders each region so that its engines overlap, within what SBUF and PSUM can hold.
+//!
+//! Selection emits load, compute, store, block after block. Allocating that order would reuse each address at once, and
+//! the dependences that this adds would rule out any overlap. So the order is decided first, on a simulated clock, and
+//! allocation then sees the lives that an overlapped program needs.
+//!
+//! Looking ahead must never cause a spill. Gaps between buffers waste some space, so the look-ahead gets only a share of
+//! the room that program order leaves spare, and wherever the allocator would still fail, that share shrinks.
+
+use std::ops::Range;
+
+use floe_isa::Space;
+use rayon::prelude::*;
+
+use crate::allocation::{Claim, Request, Tenant, crowded, meets, pressure};
+use crate::liveness::Liveness;
+use crate::memory::Memory;
+use crate::program::Program;
+use crate::scheduling::{self, Ledger};
+use crate::stage::{Result, Settings, stage};
+use crate::windows::windows;
+
+stage!(
+    "walrus-preschedule",
+    "Overlap loads, compute and stores within the capacity of SBUF and PSUM",
+    Arranges,
+    OnEach(run)
+);
+
+/// The eighths of the spare room that look-ahead may use, after each failure to allocate.
+const SHARES: [u64; 5] = [8, 7, 5, 2, 0];
+
+fn run(program: &mut Program, settings: &Settings) -> Result<()> {
+    let liveness = Liveness::of(program);
+    let windows = windows(program, &liveness);
+    let [psum, sbuf] = Memory::SPACES
+        .map(|space| occupants(program, &liveness, Memory::new(program, space, settings.strategy), &windows));
+    let order = |(window, psum, sbuf)| schedule(program, window, [psum, sbuf]);
+    let orders: Vec<_> = (&windows, psum, sbuf).into_par_iter().map(order).collect();
+    windows.into_iter().zip(orders).for_each(|(window, order)| program.reorder(window, &order));
+    Ok(())
+}
+
+fn schedule(program: &Program, window: &Range<usize>, occupants: [Occupants; 2]) -> Vec<u32> {
+    let (tasks, graph) = (program.tasks(window), program.dependences(window));
+    let mut budgets = occupants.map(Budget::new);
+    let mut attempts = 0;
+    loop {
+        let order = scheduling::order(program.target, &tasks, &graph, budgets.iter().map(Budget::ledger).collect());
+        attempts += 1;
+        if attempts == SHARES.len() || budgets.each_mut().map(|budget| budget.tighten(&order)) == [false; 2] {
+            return order;
+        }
+    }
+}
+
+/// What is in one memory during one window.
+struct Occupants<'a> {
+    memory: Memory,
+    window: Range<u32>,
+    /// The buffers whose lives the order decides, by their first uses.
+    tenants: Vec<Tenant<'a>>,
+    /// Those that have addresses or outlive the window, with their lives cut to it.
+    residents: Vec<Request>,
+}
+
+fn occupants<'a>(
+    program: &Program,
+    liveness: &'a Liveness,
+    memory: Memory,
+    windows: &[Range<usize>],
+) -> Vec<Occupants<'a>> {
+    let empty = |window: &Range<usize>| {
+        let window = window.start as u32..window.end as u32;
+        Occupants { memory, window, tenants: Vec::new(), residents: Vec::new() }
+    };
+    let mut all: Vec<Occupants> = windows.iter().map(empty).collect();
+    let first_after = |position: u32| windows.partition_point(|window| window.end <= position as usize);
+
+    let (mut buffers, mut residents) = memory.unplaced(program, liveness);
+    buffers.sort_by_key(|&buffer| liveness.life(buffer).start);
+    for buffer in buffers {
+        let life = liveness.life(buffer);
+        match all.get_mut(first_after(life.start)) {
+            Some(home) if home.window.start <= life.start && life.end <= home.window.end => {
+                home.tenants.push(memory.tenant(program, liveness, buffer));
+            }
+            _ => residents.push(memory.request(program, liveness, buffer, Claim::Required)),
+        }
+    }
+    for Request { size, live, claim, .. } in residents {
+        for met in all[first_after(live.start)..].iter_mut().take_while(|met| met.window.start < live.end) {
+            met.residents.push(Request::new(
+                size,
+                live.start.max(met.window.start)..live.end.min(met.window.end),
+                claim,
+            ));
+        }
+    }
+    all
+}
+
+/// What one window may use of one memory.
+struct Budget<'a> {
+    occupants: Occupants<'a>,
+    /// For each tenant, the room at its first use.
+    rooms: Vec<Room>,
+}
+
+struct Room {
+    /// By the tenants, in program order.
+    needed: u64,
+    /// What they and the residents leave.
+    spare: u64,
+    /// Which of [`SHARES`] applies.
+    share: usize,
+}
+
+impl<'a> Budget<'a> {
+    fn new(occupants: Occupants<'a>) -> Self {
+        let Occupants { memory, window, tenants, residents } = &occupants;
+        let lives: Vec<_> =
+            tenants.iter().map(|tenant| Request::new(tenant.size, tenant.live(), Claim::Spillable)).collect();
+        let [reserved, needed] = [residents, &lives].map(|requests| pressure(requests, window));
+        // Banks are all alike and leave no gaps.
+        let share = usize::from(memory.space != Space::Psum);
+        let room = |tenant: &Tenant| {
+            let at = (tenant.uses[0] - window.start) as usize;
+            Room {
+                needed: needed[at],
+                spare: u64::from(memory.capacity).saturating_sub(needed[at] + reserved[at]),
+                share,
+            }
+        };
+        let rooms = tenants.iter().map(room).collect();
+        Self { occupants, rooms }
+    }
+
+    fn ledger(&self) -> Ledger {
+        let Occupants { window, tenants, .. } = &self.occupants;
+        let limits: Vec<u64> =
+            self.rooms.iter().map(|room| room.needed + room.spare * SHARES[room.share] / 8).collect();
+        Ledger::new(tenants, &limits, window.start, window.len())
+    }
+
+    /// Shrinks the shares wherever `allocator` fails on `order`. Returns whether that changed any limit.
+    fn tighten(&mut self, order: &[u32]) -> bool {
+        let Occupants { memory, window, tenants, residents } = &self.occupants;
+        let mut moved_to = vec![0; order.len()];
+        window.clone().zip(order).for_each(|(new, &old)| moved_to[old as usize] = new);
+        let request = |tenant: &Tenant| {
+            let uses = tenant.uses.iter().map(|&old| moved_to[(old - window.start) as usize]);
+            let (start, last) = uses.fold((u32::MAX, 0), |(start, last), at| (start.min(at), last.max(at)));
+            Request::new(tenant.size, start..last + 1, Claim::Spillable)
+        };
+        let requests: Vec<Request> = tenants.iter().map(request).chain(residents.iter().cloned()).collect();
+        let crowded = crowded(&requests, &memory.allocator.place(&requests, memory.capacity));
+
+        let mut changed = false;
+        for (request, room) in requests.iter().zip(&mut self.rooms) {
+            if meets(&crowded, &request.live) && room.share + 1 < SHARES.len() && room.spare > 0 {
+                room.share += 1;
+                changed = true;
+            }
+        }
+        changed
+    }
+}

@@ -1,0 +1,56 @@
+//! Moves on-chip buffers so that each takes the space that has been free for longest.
+//!
+//! Allocation packs buffers tightly, and may give one the address of another whose last instruction has only just
+//! started. The newcomer would then wait for it, and for a store that is microseconds. Here each life is lengthened to
+//! when the hardware is done with it, and the buffers are placed again. Successive tiles of a loop thus rotate through
+//! as many addresses as it takes for DMA to overlap compute, and as fit. Hand-placed buffers stay where they are.
+//!
+//! A buffer that has no address yet only has its life lengthened, for the allocators to see.
+
+use rayon::prelude::*;
+
+use crate::allocation::{Claim, Request, chapters, place_all};
+use crate::liveness::Liveness;
+use crate::memory::Memory;
+use crate::program::Program;
+use crate::settling::Settling;
+use crate::stage::{Result, Settings, stage};
+
+stage!(
+    "walrus-rotate",
+    "Place on-chip buffers so that reusing an address causes no wait",
+    Arranges, OnEach(run),
+    then super::allocate_psum::STAGE,
+    super::allocate_sbuf::STAGE
+);
+
+/// How long space should rest after its last use is complete, which leaves the scheduler some freedom.
+const REST_NS: f64 = 2000.0;
+
+fn run(program: &mut Program, settings: &Settings) -> Result<()> {
+    let (liveness, settling) = rayon::join(|| Liveness::of(program), || Settling::of(program));
+    for buffer in liveness.used() {
+        program.notes[buffer.index()].lingers =
+            settling.after(buffer, REST_NS).saturating_sub(liveness.life(buffer).end);
+    }
+    for space in Memory::SPACES {
+        rotate(program, &liveness, Memory::new(program, space, settings.strategy));
+    }
+    Ok(())
+}
+
+fn rotate(program: &mut Program, liveness: &Liveness, memory: Memory) {
+    let (buffers, fixed) = memory.divide(program, liveness, |buffer| program.notes[buffer.index()].is_movable);
+    let movable = buffers.iter().map(|&buffer| memory.request(program, liveness, buffer, Claim::Spillable));
+    let requests: Vec<Request> = movable.chain(fixed).collect();
+    // A chapter that no longer fits keeps the addresses that it has.
+    let place = |chapter: Vec<usize>| {
+        let addresses =
+            place_all(memory.allocator, chapter.iter().map(|&at| requests[at].clone()).collect(), memory.capacity);
+        chapter.into_iter().zip(addresses.unwrap_or_default())
+    };
+    let placed: Vec<(usize, u32)> = chapters(&requests).into_par_iter().flat_map_iter(place).collect();
+    for (at, address) in placed.into_iter().filter(|&(at, _)| at < buffers.len()) {
+        memory.place(program, buffers[at], address);
+    }
+}

@@ -1,0 +1,28 @@
+//! Puts each region in its final order: that in which its instructions start on a simulated clock.
+//!
+//! It runs once SBUF and PSUM are allocated, so it sees the spills, and the dependences that shared addresses add. Each
+//! engine's stream is this order, filtered, and engines that share a port take turns in this order too.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::program::Program;
+use crate::scheduling;
+use crate::stage::{Result, Settings, stage};
+
+stage!("walrus-schedule", "Order instructions by when they can start", Arranges, OnEach(run));
+
+/// A longer region is scheduled in parts, in parallel.
+const LONGEST_PART: usize = 1 << 16;
+
+fn run(program: &mut Program, _: &Settings) -> Result<()> {
+    let cut = |region: Range<usize>| {
+        region.clone().step_by(LONGEST_PART).map(move |at| at..region.end.min(at + LONGEST_PART))
+    };
+    let parts: Vec<Range<usize>> = program.regions().into_iter().flat_map(cut).collect();
+    let order = |part| scheduling::order(program.target, &program.tasks(part), &program.dependences(part), Vec::new());
+    let orders: Vec<_> = parts.par_iter().map(order).collect();
+    parts.into_iter().zip(orders).for_each(|(part, order)| program.reorder(part, &order));
+    Ok(())
+}

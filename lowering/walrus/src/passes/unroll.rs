@@ -1,0 +1,270 @@
+//! Inlines kernels into their callers, and unrolls static loops.
+//!
+//! Each trip of a loop and each call gets fresh buffers for those that it allocates, so only true dependences join them.
+//! Constants are shared. This runs first, and its result is the form that the other passes work on: any of them that
+//! is given loops or calls unrolls them. A builder may keep some of both, as an [`Outline`] decides.
+
+use floe_isa::{DType, Pattern, ScalarProgram, Space, Target};
+use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, OptLevel, Role, Statement};
+use rustc_hash::FxHashMap;
+
+use crate::outline::{Outline, Unrolling};
+use crate::program::{Action, FormId, Motion, Operand, Program, Slot};
+use crate::stage::{Failure, Result, stage};
+
+stage!("walrus-unroll", "Inline kernels and unroll static loops", Rewrites, OnAll(|_, _| Ok(())));
+
+/// The functions that are compiled on their own, each after those that it calls, and so the entry function last.
+pub fn unroll(module: &Module, target: &'static Target, unrolling: Unrolling) -> Result<Vec<Program>> {
+    let entry = &module.functions[module.entry().expect("a module that was read has an entry function")];
+    let (outline, mut programs) = (Outline::new(module, entry, unrolling)?, Vec::new());
+    Unroller::function(&outline, entry, entry.opt_level.unwrap_or_default(), target, &mut programs)?;
+    programs.iter_mut().rev().skip(1).for_each(|callee| callee.function.public = false);
+    Ok(programs)
+}
+
+struct Unroller<'a, 'b> {
+    outline: &'a Outline<'a>,
+    finished: &'b mut Vec<Program>,
+    program: Program,
+    /// How many loops and choices are open.
+    depth: u32,
+    /// Tells the body of a kept loop from everywhere else that the same statements are unrolled.
+    context: usize,
+    constants: FxHashMap<(&'a str, BufferId), BufferId>,
+    /// The form of each instruction that has been met, by its identity and its context.
+    forms: FxHashMap<(*const Statement, usize), FormId>,
+    /// Those of the next step.
+    operands: Vec<Operand>,
+}
+
+/// One call of one function.
+struct Frame<'a> {
+    function: &'a Function,
+    level: OptLevel,
+    depth: u32,
+    /// Whether it, or a caller that it is inlined into, has put a buffer at an address on the chip.
+    holds_addresses: bool,
+    /// What each of the function's buffers stands for now.
+    buffers: Vec<Option<BufferId>>,
+    indices: Vec<Binding>,
+}
+
+/// A loop's index is `value`, and if the loop is kept, the motion's `elements` more on each trip.
+#[derive(Clone, Copy)]
+struct Binding {
+    index: IndexId,
+    value: i64,
+    kept: Option<Motion>,
+}
+
+impl<'a, 'b> Unroller<'a, 'b> {
+    fn function(
+        outline: &'a Outline<'a>,
+        function: &'a Function,
+        level: OptLevel,
+        target: &'static Target,
+        finished: &'b mut Vec<Program>,
+    ) -> Result<()> {
+        let mut program = Program::new(function, target);
+        program.steps.reserve(outline.size(function) as usize);
+        let parameters: Vec<_> =
+            function.parameters.iter().map(|&id| program.add_buffer(function[id].clone(), 0)).collect();
+        let (constants, forms, operands) = Default::default();
+        let mut unroller = Self { outline, finished, program, depth: 0, context: 0, constants, forms, operands };
+        unroller.body(&function.body, &mut Frame::new(function, level, 0, &parameters))?;
+        unroller.program.function.parameters = parameters;
+        unroller.finished.push(unroller.program);
+        Ok(())
+    }
+
+    fn body(&mut self, body: &'a [Statement], frame: &mut Frame<'a>) -> Result<()> {
+        body.iter().try_for_each(|statement| self.statement(statement, frame))
+    }
+
+    fn statement(&mut self, statement: &'a Statement, frame: &mut Frame<'a>) -> Result<()> {
+        match statement {
+            &Statement::Alloc(id) => {
+                frame.admit(id)?;
+                self.allocate(id, self.depth, frame);
+            }
+            Statement::Instruction(instruction, location) => {
+                let form = *self.forms.entry((statement, self.context)).or_insert_with(|| {
+                    let mut indices = 0..;
+                    let slots = instruction.map(|access| frame.slot(access, indices.next().expect("it is endless")));
+                    self.program.intern(Action::Run(slots))
+                });
+                instruction.for_each_operand(|_, access| self.operand(access, frame));
+                self.push(form, *location);
+            }
+            &Statement::For { index, trips, ref body, location } => {
+                let done = match self.outline.copies_in_kept_loop(statement) {
+                    Some(copies) => self.keep_loop((index, body), trips / copies, copies, location, frame)?,
+                    None => 0,
+                };
+                (done..trips)
+                    .try_for_each(|trip| self.trip(body, Binding { index, value: trip as i64, kept: None }, frame))?;
+            }
+            Statement::While { before, condition, body, location } => {
+                self.mark(Action::While, *location);
+                self.nested(before, frame)?;
+                self.operand(condition, frame);
+                self.mark(Action::Test(frame.slot(condition, 0)), *location);
+                self.nested(body, frame)?;
+                self.mark(Action::End, *location);
+            }
+            Statement::If { condition, then_body, else_body, location } => {
+                self.operand(condition, frame);
+                self.mark(Action::If(frame.slot(condition, 0)), *location);
+                self.nested(then_body, frame)?;
+                self.mark(Action::Else, *location);
+                self.nested(else_body, frame)?;
+                self.mark(Action::End, *location);
+            }
+            Statement::Call { callee, arguments, location } => self.call(callee, arguments, *location, frame)?,
+            Statement::ScalarProgram { callee, inputs, outputs, location } => {
+                let (inputs, outputs) = (self.whole_buffers(inputs, frame), self.whole_buffers(outputs, frame));
+                let call = ScalarProgram::new(self.program.scalar_programs.len() as i64, inputs, outputs);
+                self.program.scalar_programs.push(callee.clone());
+                self.mark(Action::Run(call.into()), *location);
+            }
+        }
+        Ok(())
+    }
+
+    fn trip(&mut self, body: &'a [Statement], binding: Binding, frame: &mut Frame<'a>) -> Result<()> {
+        frame.indices.push(binding);
+        self.body(body, frame)?;
+        frame.indices.pop();
+        Ok(())
+    }
+
+    /// Emits a loop of `trips`, each of which runs `copies` of the original's. Returns how many of those that makes.
+    fn keep_loop(
+        &mut self,
+        (index, body): (IndexId, &'a [Statement]),
+        trips: u64,
+        copies: u64,
+        location: LocId,
+        frame: &mut Frame<'a>,
+    ) -> Result<u64> {
+        let (kept, outer) = (Motion { index: IndexId(self.depth), trips, elements: copies as i64 }, self.context);
+        self.mark(Action::For { index: kept.index, trips }, location);
+        (self.depth, self.context) = (self.depth + 1, self.program.steps.len());
+        (0..copies as i64).try_for_each(|value| self.trip(body, Binding { index, value, kept: Some(kept) }, frame))?;
+        (self.depth, self.context) = (self.depth - 1, outer);
+        self.mark(Action::End, location);
+        Ok(trips * copies)
+    }
+
+    fn call(&mut self, name: &str, arguments: &[BufferId], location: LocId, frame: &mut Frame<'a>) -> Result<()> {
+        let callee = self.outline.function(name);
+        let level = callee.opt_level.unwrap_or(frame.level);
+        let actual: Vec<_> = arguments.iter().map(|&argument| self.buffer(argument, frame)).collect();
+        // A function that is compiled on its own takes its parameters to be apart, and the whole chip to be free.
+        let may_alias = || {
+            self.outline
+                .written_parameters(callee)
+                .any(|at| actual.iter().filter(|&&other| other == actual[at]).count() > 1)
+        };
+        if !self.outline.is_kept(callee) || frame.holds_addresses || may_alias() {
+            let inner = Frame::new(callee, level, self.depth, &actual);
+            return self.body(&callee.body, &mut Frame { holds_addresses: frame.holds_addresses, ..inner });
+        }
+        if self.finished.iter().all(|program| program.function.name != name) {
+            Unroller::function(self.outline, callee, level, self.program.target, self.finished)?;
+        }
+        let slots = self.whole_buffers(arguments, frame);
+        self.mark(Action::Call(name.to_owned(), slots), location);
+        Ok(())
+    }
+
+    fn nested(&mut self, body: &'a [Statement], frame: &mut Frame<'a>) -> Result<()> {
+        self.depth += 1;
+        self.body(body, frame)?;
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn mark(&mut self, action: Action, location: LocId) {
+        let form = self.program.intern(action);
+        self.push(form, location);
+    }
+
+    fn push(&mut self, form: FormId, location: LocId) {
+        let step = self.program.new_step(form, self.operands.drain(..), location);
+        self.program.steps.push(step);
+    }
+
+    fn allocate(&mut self, id: BufferId, depth: u32, frame: &mut Frame<'a>) -> BufferId {
+        let buffer = &frame.function[id];
+        let fresh = if let Role::Constant(_) = buffer.role {
+            let shared = self.constants.entry((&frame.function.name, id));
+            *shared.or_insert_with(|| self.program.add_buffer(buffer.clone(), 0))
+        } else {
+            self.program.add_buffer(buffer.clone(), depth)
+        };
+        *frame.buffers[id.index()].insert(fresh)
+    }
+
+    fn buffer(&mut self, id: BufferId, frame: &mut Frame<'a>) -> BufferId {
+        frame.buffers[id.index()].unwrap_or_else(|| self.allocate(id, frame.depth, frame))
+    }
+
+    fn operand(&mut self, access: &Access, frame: &mut Frame<'a>) {
+        let offset = access.offset.evaluate(|index| frame.binding(index).value) * access.pattern.dtype.bytes() as i64;
+        let buffer = self.buffer(access.buffer, frame);
+        self.operands.push(Operand { buffer, offset });
+    }
+
+    /// Adds operands that stand for whole buffers. The patterns of their slots only give sizes.
+    fn whole_buffers(&mut self, ids: &[BufferId], frame: &mut Frame<'a>) -> Vec<Slot> {
+        let whole = |&id: &BufferId| {
+            let pattern = Pattern::row_major(DType::U8, &[frame.function[id].bytes().try_into().unwrap_or(u32::MAX)]);
+            let buffer = self.buffer(id, frame);
+            self.operands.push(Operand { buffer, offset: 0 });
+            Slot { index: self.operands.len() - 1, space: Space::Hbm, partition: 0, pattern, motion: Vec::new() }
+        };
+        ids.iter().map(whole).collect()
+    }
+}
+
+impl<'a> Frame<'a> {
+    fn new(function: &'a Function, level: OptLevel, depth: u32, arguments: &[BufferId]) -> Self {
+        let mut buffers = vec![None; function.buffers.len()];
+        for (parameter, &argument) in function.parameters.iter().zip(arguments) {
+            buffers[parameter.index()] = Some(argument);
+        }
+        Self { function, level, depth, holds_addresses: false, buffers, indices: Vec::new() }
+    }
+
+    /// Notes a buffer that the function allocates, and refuses one that nothing may place.
+    fn admit(&mut self, id: BufferId) -> Result<()> {
+        let (buffer, name) = (&self.function[id], &self.function.name);
+        match (buffer.space, buffer.address) {
+            (Space::Hbm, _) => {}
+            (_, Some(_)) => self.holds_addresses = true,
+            (space, None) if self.level == OptLevel::SkipAllocators => {
+                let message = format!("this buffer in {space} has no address, and `@{name}` is at `{}`", self.level);
+                return Err(
+                    Failure::new(buffer.location, message).help("place it with `at`, or use a lower `opt_level`")
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn binding(&self, index: IndexId) -> Binding {
+        *self.indices.iter().rfind(|binding| binding.index == index).expect("an index is in scope")
+    }
+
+    fn slot(&self, access: &Access, index: usize) -> Slot {
+        let buffer = &self.function[access.buffer];
+        let motion = access.offset.terms.iter().filter_map(|&(index, multiple)| {
+            self.binding(index).kept.map(|kept| Motion { elements: kept.elements * multiple, ..kept })
+        });
+        let partition = buffer.first_partition + access.partition;
+        Slot { index, space: buffer.space, partition, pattern: access.pattern.clone(), motion: motion.collect() }
+    }
+}

@@ -1,0 +1,56 @@
+//! States the operands of some steps in the terms of the dependence analysis.
+
+use std::ops::Range;
+
+use floe_dependence::{Graph, Site};
+use floe_walrus::model::BufferId;
+use rustc_hash::FxHashMap;
+
+use super::{Motion, Program, Slot, Step};
+use crate::scheduling::Task;
+
+/// A buffer with no address.
+struct Unplaced<'a> {
+    number: u32,
+    /// How kept loops move its operands, if they move them all alike. Within one trip, that is as good as not at all.
+    motion: Option<&'a [Motion]>,
+}
+
+impl Program {
+    /// The costs of the steps in `range`.
+    pub fn tasks(&self, range: &Range<usize>) -> Vec<&Task> {
+        self.steps[range.clone()].iter().map(|&step| &self.form(step).task).collect()
+    }
+
+    /// The dependences within `range`, which holds no mark: by address where there is one, and otherwise by buffer.
+    pub fn dependences(&self, range: &Range<usize>) -> Graph {
+        let steps = &self.steps[range.clone()];
+        let mut unplaced: FxHashMap<BufferId, Unplaced> = FxHashMap::default();
+        for used in steps.iter().flat_map(|&step| self.uses(step)).filter(|used| self[used.buffer].address.is_none()) {
+            let (number, motion) = (unplaced.len() as u32, &used.slot.motion[..]);
+            let known = unplaced.entry(used.buffer).or_insert(Unplaced { number, motion: Some(motion) });
+            known.motion.take_if(|known| *known != motion);
+        }
+        let list: Vec<_> = steps.iter().map(|&step| self.instruction(step).expect("there is no mark")).collect();
+        Graph::new(self.target, &list, |position, slot| self.site(steps[position], slot, &unplaced))
+    }
+
+    fn site<'a>(&self, step: Step, slot: &'a Slot, unplaced: &FxHashMap<BufferId, Unplaced>) -> Site<'a> {
+        let used = self.uses(step).nth(slot.index).expect("a slot has its operand");
+        let buffer = &self[used.buffer];
+        let (base, unplaced) = (buffer.address.unwrap_or(0), buffer.address.is_none().then(|| &unplaced[&used.buffer]));
+        let reach = match used.bytes() {
+            None => Some(0..buffer.bytes()),
+            Some(_) if slot.motion.is_empty() || unplaced.is_some_and(|unplaced| unplaced.motion.is_some()) => None,
+            all_trips => all_trips,
+        };
+        Site {
+            space: slot.space,
+            buffer: unplaced.map(|unplaced| unplaced.number),
+            partition: slot.partition,
+            address: base.saturating_add_signed(used.offset),
+            pattern: &slot.pattern,
+            reach: reach.map(|reach| base + reach.start..base + reach.end),
+        }
+    }
+}

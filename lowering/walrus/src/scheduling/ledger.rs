@@ -1,0 +1,197 @@
+//! Decides when a scheduler may *open* a buffer, by running the first instruction that uses it.
+//!
+//! Opening buffers early is what lets iterations overlap, but it can fill a memory with work that cannot finish. So,
+//! like a banker, the ledger admits only what leaves a way out: running all that remains in program order must still
+//! fit. It asks for more than that, because loads are always ready and would otherwise take all the spare room: the
+//! buffers that an opening jumps over must keep room to be double-buffered.
+//!
+//! Buffers are numbered by their first uses, and pressure is tracked only at those.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::Time;
+use crate::allocation::Tenant;
+use crate::lists::Lists;
+
+/// How many copies of each buffer that is jumped over must still fit.
+const COPIES: i64 = 2;
+/// The most buffers that an opening may jump over, which bounds the work to check it.
+const LONGEST_JUMP: usize = 512;
+
+struct Account {
+    size: i64,
+    /// The first buffer that starts after this one's last use.
+    end: usize,
+    uses_left: usize,
+    /// When the uses so far are all complete.
+    done: Time,
+    is_open: bool,
+    /// The most that may be in use where this buffer starts.
+    limit: i64,
+    /// How much greater the commitment is here than at the buffer before.
+    change: i64,
+}
+
+/// The state of one memory.
+pub struct Ledger {
+    /// With a last entry that is never opened.
+    accounts: Vec<Account>,
+    /// For each instruction, the buffers that it uses.
+    used_by: Lists,
+    /// The first buffer that is not open.
+    oldest: usize,
+    /// What program order would need at `oldest`: open buffers that are live there, and `COPIES` of the others.
+    commitment: i64,
+    /// The open buffers that have not been released.
+    in_use: i64,
+    releases: BinaryHeap<Reverse<(Time, i64)>>,
+    /// The earliest instruction that was refused since room was last made. Later ones may not pass it.
+    refused: u32,
+}
+
+impl Ledger {
+    /// `tenants` are in order of their first uses, which count from `first_position`. Program order must respect
+    /// `limits`, which has one for each tenant.
+    pub fn new(tenants: &[Tenant], limits: &[u64], first_position: u32, instructions: usize) -> Self {
+        let account =
+            |size, end, uses_left, limit| Account { size, end, uses_left, done: 0, is_open: false, limit, change: 0 };
+        let (mut accounts, mut uses) = (Vec::with_capacity(tenants.len() + 1), Vec::new());
+        for (index, (tenant, &limit)) in (0..).zip(tenants.iter().zip(limits)) {
+            let end = tenants.partition_point(|other| other.uses[0] < tenant.live().end);
+            accounts.push(account(tenant.size.into(), end, tenant.uses.len(), limit as i64));
+            uses.extend(tenant.uses.iter().map(|position| (position - first_position, index)));
+        }
+        accounts.push(account(0, 0, 0, 0));
+        let (used_by, releases) = (Lists::from_pairs(instructions, &uses), BinaryHeap::new());
+        let mut ledger = Self { accounts, used_by, oldest: 0, commitment: 0, in_use: 0, releases, refused: u32::MAX };
+        for buffer in 0..tenants.len() {
+            ledger.commit(buffer, buffer, COPIES);
+        }
+        ledger
+    }
+
+    /// Adds `copies` of `buffer` to the commitment, from buffer `from` to the end of its life.
+    fn commit(&mut self, buffer: usize, from: usize, copies: i64) {
+        let Account { size, end, .. } = self.accounts[buffer];
+        if end <= self.oldest {
+            return;
+        }
+        *if from <= self.oldest { &mut self.commitment } else { &mut self.accounts[from].change } += copies * size;
+        self.accounts[end].change -= copies * size;
+    }
+
+    fn unopened(&self, instruction: u32) -> impl Iterator<Item = usize> {
+        let used = self.used_by[instruction as usize].iter().map(|&buffer| buffer as usize);
+        used.filter(|&buffer| !self.accounts[buffer].is_open)
+    }
+
+    pub fn would_open(&self, instruction: u32) -> bool {
+        self.unopened(instruction).next().is_some()
+    }
+
+    /// Whether `instruction` may run now.
+    pub fn admits(&mut self, instruction: u32) -> bool {
+        let Some(latest) = self.unopened(instruction).last() else { return true };
+        let size: i64 = self.unopened(instruction).map(|buffer| self.accounts[buffer].size).sum();
+        let admitted = instruction < self.refused
+            && self.in_use + size <= self.accounts[self.oldest].limit.max(self.accounts[latest].limit)
+            && latest - self.oldest <= LONGEST_JUMP
+            && (self.all_fit_up_to(latest) || self.leaves_room_before(latest, size));
+        if !admitted {
+            self.refused = self.refused.min(instruction);
+        }
+        admitted
+    }
+
+    /// Whether every buffer up to `latest` could be opened now.
+    fn all_fit_up_to(&self, latest: usize) -> bool {
+        let mut total = self.in_use;
+        self.accounts[self.oldest..=latest].iter().filter(|account| !account.is_open).all(|account| {
+            total += account.size;
+            total <= account.limit
+        })
+    }
+
+    fn leaves_room_before(&self, latest: usize, size: i64) -> bool {
+        let mut commitment = self.commitment - self.accounts[self.oldest].change;
+        self.accounts[self.oldest..latest].iter().all(|account| {
+            commitment += account.change;
+            commitment + size <= account.limit
+        })
+    }
+
+    /// Records that `instruction` runs, and is complete at `done`.
+    pub fn run(&mut self, instruction: u32, done: Time) {
+        for index in 0..self.used_by[instruction as usize].len() {
+            let buffer = self.used_by[instruction as usize][index] as usize;
+            if !self.accounts[buffer].is_open {
+                self.open(buffer);
+            }
+            let account = &mut self.accounts[buffer];
+            account.done = account.done.max(done);
+            account.uses_left -= 1;
+            if account.uses_left == 0 {
+                self.releases.push(Reverse((account.done, account.size)));
+                self.commit(buffer, self.oldest, -1);
+            }
+        }
+    }
+
+    fn open(&mut self, buffer: usize) {
+        self.commit(buffer, buffer, -COPIES);
+        self.commit(buffer, self.oldest, 1);
+        self.accounts[buffer].is_open = true;
+        self.in_use += self.accounts[buffer].size;
+        self.refused = u32::MAX;
+        while self.accounts[self.oldest].is_open {
+            self.oldest += 1;
+            self.commitment += self.accounts[self.oldest].change;
+        }
+    }
+
+    /// Frees the buffers that are finished with by `now`. Returns when the next will be.
+    pub fn release_until(&mut self, now: Time) -> Option<Time> {
+        while let Some(&Reverse((time, size))) = self.releases.peek() {
+            if time > now {
+                return Some(time);
+            }
+            self.releases.pop();
+            self.in_use -= size;
+            self.refused = u32::MAX;
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Buffer `n` has size 2, and is used by instructions `2n` and `2n + 1`.
+    fn ledger(limit: u64) -> Ledger {
+        let uses: Vec<[u32; 2]> = (0..6).map(|buffer| [2 * buffer, 2 * buffer + 1]).collect();
+        let tenants: Vec<_> = uses.iter().map(|uses| Tenant { size: 2, uses }).collect();
+        Ledger::new(&tenants, &[limit; 6], 0, 12)
+    }
+
+    #[test]
+    fn a_jump_leaves_room_to_double_buffer_what_it_passes() {
+        let mut ledger = ledger(7);
+        assert!(ledger.admits(8));
+        ledger.run(8, 1);
+        assert!(!ledger.admits(6));
+        assert!(ledger.admits(0));
+    }
+
+    #[test]
+    fn room_returns_when_the_last_use_is_complete() {
+        let mut ledger = ledger(2);
+        ledger.run(0, 10);
+        ledger.run(1, 20);
+        assert_eq!(ledger.release_until(19), Some(20));
+        assert!(!ledger.admits(2));
+        assert_eq!(ledger.release_until(20), None);
+        assert!(ledger.admits(2));
+    }
+}

@@ -1,0 +1,134 @@
+//! List scheduling: whenever an engine is free, it takes the earliest instruction that is ready for it.
+//!
+//! Engines run their streams in order, and a wait stalls the whole stream. Listing instructions by the time at which
+//! they start here therefore gives streams in which nothing waits behind something that could have run later.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use floe_dependence::{Graph, Kind};
+use floe_isa::Target;
+
+use super::clock::{Clock, Needs};
+use super::{Ledger, Task, Time};
+
+/// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of work.
+const TABLE_PATIENCE: Time = 32;
+
+/// The positions of `tasks` in the order in which they should start. `ledgers` hold back what would overfill a memory.
+pub fn order(target: &Target, tasks: &[&Task], graph: &Graph, ledgers: Vec<Ledger>) -> Vec<u32> {
+    let work_before = |total: &mut Time, task: &&Task| Some(std::mem::replace(total, *total + task.work));
+    let waiting_for = graph.predecessor_counts().to_vec();
+    let roots = (0..).zip(&waiting_for).filter(|&(_, &count)| count == 0);
+    let mut scheduler = Scheduler {
+        tasks,
+        graph,
+        ledgers,
+        clock: Clock::new(target),
+        now: 0,
+        due: tasks.iter().scan(0, work_before).collect(),
+        pending: roots.map(|(task, _)| Reverse((0, task))).collect(),
+        waiting_for,
+        ready_at: vec![0; tasks.len()],
+        queues: Vec::new(),
+        candidates: Vec::new(),
+    };
+    (0..tasks.len()).map(|_| scheduler.start_next()).collect()
+}
+
+/// Ready tasks that compete for the same things, so that only the first need be considered.
+struct Queue {
+    needs: Needs,
+    /// A bit for each ledger in which they open a buffer.
+    opens: u32,
+    tasks: BinaryHeap<Reverse<u32>>,
+}
+
+struct Scheduler<'a> {
+    tasks: &'a [&'a Task],
+    graph: &'a Graph,
+    ledgers: Vec<Ledger>,
+    clock: Clock,
+    now: Time,
+    /// When each task would start if nothing overlapped. This is its priority.
+    due: Vec<Time>,
+    /// How many of each task's predecessors have not started.
+    waiting_for: Vec<u32>,
+    ready_at: Vec<Time>,
+    /// Tasks whose predecessors have all started, by when they will be ready.
+    pending: BinaryHeap<Reverse<(Time, u32)>>,
+    queues: Vec<Queue>,
+    /// Scratch: the priority, first task and position of each queue that could go now.
+    candidates: Vec<(Time, u32, usize)>,
+}
+
+impl Scheduler<'_> {
+    fn start_next(&mut self) -> u32 {
+        let queue = loop {
+            match self.choose() {
+                Ok(queue) => break queue,
+                Err(Some(later)) => self.now = later,
+                // Only ledgers are in the way. Program order is always a way out, with spills if need be.
+                Err(None) => {
+                    let earliest = (0..self.queues.len()).max_by_key(|&queue| self.queues[queue].tasks.peek());
+                    break earliest.expect("dependences run forward, so some task is ready");
+                }
+            }
+        };
+        let Reverse(task) = self.queues[queue].tasks.pop().expect("a chosen queue has a task");
+        self.start(task);
+        task
+    }
+
+    /// The queue whose first task should start now, or else the next time at which anything changes.
+    fn choose(&mut self) -> Result<usize, Option<Time>> {
+        let now = self.now;
+        let next_ready = self.enqueue_ready();
+        let mut next = self.ledgers.iter_mut().filter_map(|ledger| ledger.release_until(now)).chain(next_ready).min();
+        self.candidates.clear();
+        for (index, queue) in self.queues.iter().enumerate() {
+            let Some(&Reverse(task)) = queue.tasks.peek() else { continue };
+            let free = self.clock.free_for(&queue.needs);
+            if free > now {
+                next = Some(next.map_or(free, |next| next.min(free)));
+            } else {
+                let patience = TABLE_PATIENCE * self.clock.table_switch(&queue.needs);
+                self.candidates.push((self.due[task as usize] + patience, task, index));
+            }
+        }
+        self.candidates.sort_unstable();
+        let mut candidates = self.candidates.iter();
+        let admitted = candidates.find(|&&(_, task, _)| self.ledgers.iter_mut().all(|ledger| ledger.admits(task)));
+        admitted.map(|&(_, _, queue)| queue).ok_or(next)
+    }
+
+    /// Moves the tasks that are ready by now into their queues. Returns when the next will be.
+    fn enqueue_ready(&mut self) -> Option<Time> {
+        while let Some(&Reverse((ready, task))) = self.pending.peek() {
+            if ready > self.now {
+                return Some(ready);
+            }
+            self.pending.pop();
+            let needs = self.tasks[task as usize].needs;
+            let opens = self.ledgers.iter().fold(0, |bits, ledger| bits << 1 | u32::from(ledger.would_open(task)));
+            match self.queues.iter_mut().find(|queue| queue.needs == needs && queue.opens == opens) {
+                Some(queue) => queue.tasks.push(Reverse(task)),
+                None => self.queues.push(Queue { needs, opens, tasks: [Reverse(task)].into() }),
+            }
+        }
+        None
+    }
+
+    fn start(&mut self, task: u32) {
+        let done = self.clock.run(self.tasks[task as usize], self.now);
+        self.ledgers.iter_mut().for_each(|ledger| ledger.run(task, done));
+        for &(successor, kind) in self.graph.successors(task as usize) {
+            let at = successor as usize;
+            self.ready_at[at] = self.ready_at[at].max(if kind == Kind::InOrder { self.now } else { done });
+            self.waiting_for[at] -= 1;
+            if self.waiting_for[at] == 0 {
+                self.pending.push(Reverse((self.ready_at[at], successor)));
+            }
+        }
+    }
+}

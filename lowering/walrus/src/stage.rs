@@ -1,0 +1,133 @@
+//! A stage of a builder, and how one or several run as an MLIR pass.
+
+use floe_isa::Target;
+use floe_mlir::{Error, LocId, Locations, Op, Options, PassOption};
+use floe_planes::DgeLevels;
+use floe_walrus::model::Module;
+use rayon::prelude::*;
+
+use crate::allocation::Strategy;
+use crate::checker;
+use crate::outline::Unrolling;
+use crate::passes::unroll;
+use crate::program::Program;
+
+pub const MAX_INSTRUCTIONS: PassOption<u64> =
+    PassOption::new("max-instructions", "20000000", "The most instructions that a function may unroll to");
+
+/// What the stages are told.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub unrolling: Unrolling,
+    pub strategy: Strategy,
+    /// Whether the checker runs.
+    pub verify: bool,
+    pub dge: DgeLevels,
+}
+
+impl Settings {
+    /// Those of a stage that runs alone on `module`.
+    pub fn new(module: Op<'_>, options: &Options) -> floe_mlir::Result<Self> {
+        let unrolling = Unrolling::full(options.get(&MAX_INSTRUCTIONS)?);
+        Ok(Self { unrolling, strategy: Strategy::Coloring, verify: true, dge: floe_target_passes::dge_levels(module)? })
+    }
+}
+
+pub struct Stage {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub run: Run,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// It may add, remove and change instructions.
+    Rewrites,
+    /// It only decides when and where they run, and where their buffers are, which the checker can judge.
+    Arranges,
+}
+
+#[derive(Clone, Copy)]
+pub enum Run {
+    OnEach(fn(&mut Program, &Settings) -> Result<()>),
+    /// A function comes after those that it calls.
+    OnAll(fn(&mut [Program], &Settings) -> Result<()>),
+}
+
+impl Stage {
+    pub fn apply(&self, programs: &mut [Program], settings: &Settings) -> Result<()> {
+        match self.run {
+            // Gathering first makes the error that of the first function, whichever thread met one first.
+            Run::OnEach(run) => {
+                let outcomes: Vec<_> = programs.par_iter_mut().map(|program| run(program, settings)).collect();
+                outcomes.into_iter().collect()
+            }
+            Run::OnAll(run) => run(programs, settings),
+        }
+    }
+}
+
+/// Defines `STAGE`, and the `PASS` that runs it alone, or with the stages after `then` if the IR cannot show its result.
+macro_rules! stage {
+    ($name:literal, $summary:literal, $kind:ident, $scope:ident($run:expr) $(, then $($next:path),+)?) => {
+        pub static STAGE: $crate::stage::Stage = $crate::stage::Stage { name: $name, kind: $crate::stage::Kind::$kind, run: $crate::stage::Run::$scope($run) };
+        pub static PASS: floe_mlir::Pass = floe_mlir::Pass::on_module($name, $summary, |module, options| {
+            $crate::stage::run_on_module(module, &[&STAGE $($(, &$next)+)?], &$crate::stage::Settings::new(module, options)?)
+        })
+        .options(&[$crate::stage::MAX_INSTRUCTIONS.spec]);
+    };
+}
+pub(crate) use stage;
+
+/// Replaces the walrus functions of `op` by what `stages` make of them.
+pub fn run_on_module(op: Op<'_>, stages: &[&Stage], settings: &Settings) -> floe_mlir::Result<()> {
+    let (target, (module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
+    let programs = build(module, target, stages, settings).map_err(|failure| failure.located(&locations))?;
+    let functions = programs.into_iter().rev().map(Program::into_function).collect();
+    floe_walrus::write(op, &Module { functions }, &locations);
+    Ok(())
+}
+
+/// The entry function comes last.
+pub fn build(module: Module, target: &'static Target, stages: &[&Stage], settings: &Settings) -> Result<Vec<Program>> {
+    let mut programs = unroll::unroll(&module, target, settings.unrolling)?;
+    drop(module);
+    for stages in stages.chunk_by(|a, b| a.kind == b.kind) {
+        let before = (settings.verify && stages[0].kind == Kind::Arranges).then(|| programs.clone());
+        stages.iter().try_for_each(|stage| stage.apply(&mut programs, settings))?;
+        before.map_or(Ok(()), |before| checker::check(&before, &programs))?;
+    }
+    Ok(programs)
+}
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// An error whose places are those of the walrus model.
+#[derive(Debug)]
+pub struct Failure {
+    location: LocId,
+    pub message: String,
+    notes: Vec<(LocId, String)>,
+    help: Option<&'static str>,
+}
+
+impl Failure {
+    pub fn new(location: LocId, message: impl Into<String>) -> Self {
+        Self { location, message: message.into(), notes: Vec::new(), help: None }
+    }
+
+    pub fn note(mut self, location: LocId, message: impl Into<String>) -> Self {
+        self.notes.push((location, message.into()));
+        self
+    }
+
+    pub fn help(self, help: &'static str) -> Self {
+        Self { help: Some(help), ..self }
+    }
+
+    pub fn located(self, locations: &Locations) -> Error {
+        let error = Error::new(locations[self.location], self.message);
+        let error = self.notes.into_iter().fold(error, |error, (at, note)| error.note_at(locations[at], note));
+        self.help.into_iter().fold(error, Error::help)
+    }
+}

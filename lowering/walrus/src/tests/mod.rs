@@ -1,0 +1,117 @@
+//! Every builder, on random programs, judged by the checker. And the checker, on programs that were broken on purpose.
+
+mod generate;
+
+use floe_isa::{Space, Target, rules};
+use floe_walrus::model::{Module, Role};
+use proptest::prelude::*;
+
+use crate::builders::Builder;
+use crate::checker;
+use crate::outline::Unrolling;
+use crate::passes::unroll::unroll;
+use crate::program::{Action, Program};
+use crate::stage::{self, Kind, Settings};
+use floe_planes::{Allocator, BackendLevel, DgeLevels};
+
+const SETTINGS: Settings = Settings {
+    unrolling: Unrolling::full(u64::MAX),
+    strategy: crate::allocation::Strategy::Coloring,
+    verify: true,
+    dge: DgeLevels::NONE,
+};
+
+fn build(module: Module, level: BackendLevel, allocator: Allocator, modular: bool) -> Vec<Program> {
+    let builder = Builder::at(level);
+    let mut settings = builder.adjust(SETTINGS, allocator);
+    settings.unrolling.keeps_layers = modular;
+    stage::build(module, Target::DEFAULT, builder.stages, &settings)
+        .unwrap_or_else(|failure| panic!("{}", failure.message))
+}
+
+/// Choices that are the same on every run.
+fn fixed_choices(seed: u32) -> Vec<u8> {
+    let next = |state: &u32| Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
+    std::iter::successors(Some(seed), next).map(|state| (state >> 24) as u8).take(600).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(32))]
+
+    #[test]
+    fn every_builder_keeps_the_meaning_and_places_everything(
+        choices in prop::collection::vec(any::<u8>(), 0..700),
+        level in prop::sample::select(&BackendLevel::ALL),
+        allocator in prop::sample::select(&[Allocator::Coloring, Allocator::LinearScan]),
+        modular: bool,
+    ) {
+        for program in build(generate::module(&choices), level, allocator, modular) {
+            for &step in &program.steps {
+                prop_assert!(program.instruction(step).is_none_or(|run| rules::check(run, program.target).is_ok()));
+                for buffer in program.uses(step).map(|used| &program[used.buffer]) {
+                    prop_assert!(buffer.address.is_some() || !program.function.public && buffer.role != Role::Temporary);
+                    prop_assert!(rules::check_buffer(buffer.space, buffer.address, buffer.bytes(), program.target).is_ok());
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_random_programs_spill_and_keep_loops_and_calls() {
+    let programs: Vec<Program> = (0..6)
+        .flat_map(|seed| build(generate::module(&fixed_choices(seed)), BackendLevel::Loops, Allocator::Coloring, true))
+        .collect();
+    let any_step = |holds: fn(&Program, crate::program::Step) -> bool| {
+        programs.iter().any(|program| program.steps.iter().any(|&step| holds(program, step)))
+    };
+    assert!(any_step(|program, step| program.uses(step).any(|used| program[used.buffer].role == Role::Spill)));
+    assert!(any_step(|program, step| matches!(program.form(step).action, Action::For { .. })));
+    assert!(any_step(|program, step| matches!(program.form(step).action, Action::Call(..))));
+}
+
+/// How many of a few programs the checker refuses once `damage` has been done to what the primary builder arranged.
+fn refusals(damage: impl Fn(&mut Program)) -> usize {
+    let is_refused = |&seed: &u32| {
+        let before = unroll(&generate::module(&fixed_choices(seed)), Target::DEFAULT, SETTINGS.unrolling).unwrap();
+        let mut after = before.clone();
+        for stage in Builder::at(BackendLevel::DEFAULT).stages.iter().filter(|stage| stage.kind == Kind::Arranges) {
+            stage.apply(&mut after, &SETTINGS).unwrap();
+        }
+        damage(&mut after[0]);
+        checker::check(&before, &after).is_err()
+    };
+    (0..3).filter(is_refused).count()
+}
+
+#[test]
+fn the_checker_accepts_what_is_not_damaged() {
+    assert_eq!(refusals(|_| {}), 0);
+}
+
+#[test]
+fn the_checker_sees_buffers_that_overlap() {
+    for space in Space::ALL {
+        let pile_up = |program: &mut Program| {
+            let buffers = program.function.buffers.iter_mut().filter(|buffer| buffer.space == space);
+            buffers.for_each(|buffer| buffer.address = Some(0));
+        };
+        assert!(refusals(pile_up) > 1, "in {space}");
+    }
+}
+
+#[test]
+fn the_checker_sees_steps_that_are_lost_or_out_of_order() {
+    assert_eq!(refusals(|program| _ = program.steps.remove(program.regions()[0].start)), 3);
+    assert_eq!(refusals(|program| program.regions().into_iter().for_each(|region| program.steps[region].reverse())), 3);
+}
+
+#[test]
+fn the_checker_sees_a_spill_that_is_not_stored() {
+    let drop_stores = |program: &mut Program| {
+        let stores =
+            |&step| program.uses(step).any(|used| used.role.writes() && program[used.buffer].role == Role::Spill);
+        program.retain(&program.steps.iter().map(|step| !stores(step)).collect::<Vec<_>>());
+    };
+    assert!(refusals(drop_stores) > 0);
+}
