@@ -17,18 +17,23 @@ TOLERANCES = {
 
 
 def difference(
-    actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], tolerance: float | None = None
+    actual: Sequence[np.ndarray],
+    expected: Sequence[np.ndarray],
+    tolerance: float | Sequence[float] | None = None,
+    typical: float | None = None,
 ) -> str | None:
     """Says how the results differ, if they do.
 
-    A float may be off by `tolerance` times the sum of its own magnitude and its tensor's typical one, since a sum that
-    cancels keeps the error of its terms. Infinities and NaNs must be where they are expected.
+    A float may be off by `tolerance` (one for all results, or one each) times the sum of its own magnitude and the
+    `typical` one (by default its tensor's median), since a sum that cancels keeps the error of its terms. Infinities
+    and NaNs must be where they are expected.
     """
     got, wanted = ([f"{array.dtype}{list(array.shape)}" for array in arrays] for arrays in (actual, expected))
     if got != wanted:
         return f"the results are {got}, not {wanted}"
     for number, (result, truth) in enumerate(zip(actual, expected, strict=True)):
-        wrong = np.argwhere(~_agrees(result, truth, tolerance))
+        allowed = tolerance[number] if isinstance(tolerance, Sequence) else tolerance
+        wrong = np.argwhere(~_agrees(result, truth, allowed, typical))
         if len(wrong):
             first = tuple(wrong[0].tolist())
             return (
@@ -38,7 +43,7 @@ def difference(
     return None
 
 
-def _agrees(actual: np.ndarray, expected: np.ndarray, tolerance: float | None) -> np.ndarray:
+def _agrees(actual: np.ndarray, expected: np.ndarray, tolerance: float | None, typical: float | None) -> np.ndarray:
     if expected.dtype.name not in TOLERANCES:
         return np.asarray(actual == expected)
     if tolerance is None:
@@ -47,6 +52,7 @@ def _agrees(actual: np.ndarray, expected: np.ndarray, tolerance: float | None) -
         wide = np.complex128 if expected.dtype.kind == "c" else np.float64
         result, truth = actual.astype(wide), expected.astype(wide)
         finite = np.isfinite(truth)
-        typical = np.median(np.abs(truth[finite])) if finite.any() else 0.0
+        if typical is None:
+            typical = float(np.median(np.abs(truth[finite]))) if finite.any() else 0.0
         close = finite & (np.abs(result - truth) <= tolerance * (np.abs(truth) + typical))
     return np.asarray(close | (result == truth) | (np.isnan(result) & np.isnan(truth)))
