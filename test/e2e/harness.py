@@ -24,6 +24,8 @@ class Road(StrEnum):
 
     # `floe run --reference`. A fault on this road lies in the HLO lowering or in scalar programs.
     REFERENCE = auto()
+    # The same, from the program as an HLO proto.
+    PROTO = auto()
     # `floe compile`, and then `floe run`.
     SIMULATOR = auto()
 
@@ -60,6 +62,10 @@ class Check:
 
         if Road.REFERENCE in self.roads:
             judge(Road.REFERENCE, floe_command.run(model, inputs, "--reference"))
+        if Road.PROTO in self.roads and expected is None:
+            proto = self.directory / "model.pb"
+            proto.write_bytes(xla.to_proto(text))
+            judge(Road.PROTO, floe_command.run(proto, inputs, "--reference"))
         if Road.SIMULATOR in self.roads:
             executable = floe_command.compile_model(model, *flags)
             judge(Road.SIMULATOR, floe_command.run(executable, inputs))

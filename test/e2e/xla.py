@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.extend
 import numpy as np
+from jaxlib import _jax
 
 
 def export(function: Callable[..., Any], *arguments: Any) -> str:
@@ -13,6 +14,12 @@ def export(function: Callable[..., Any], *arguments: Any) -> str:
     wide = any(leaf.dtype.itemsize == 8 and leaf.dtype != np.complex64 for leaf in flatten(arguments))
     with jax.enable_x64(wide):
         return jax.jit(function, keep_unused=True).lower(*arguments).as_text(debug_info=True)
+
+
+def to_proto(text: str, *, tuple_argument: bool = False) -> bytes:
+    """The `HloModuleProto` of a StableHLO module, by the conversion behind `compiler_ir("hlo")`."""
+    computation = _jax.mlir.mlir_module_to_xla_computation(text, use_tuple_args=tuple_argument)
+    return computation.as_serialized_hlo_module_proto()
 
 
 def flatten(arguments: Any) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 //! A model as a user hands it over, and what is checked before MLIR's parser sees it.
 
 mod foreign;
+mod proto;
 mod text;
 
 use floe_mlir::{Error, Module, OwnedContext, Result};
@@ -23,6 +24,10 @@ impl Source {
         if self.bytes.trim_ascii().is_empty() {
             return Err(Error::unlocated("the file is empty"));
         }
+        // This comes first because a proto's strings and constants may hold what marks another kind of file.
+        if floe_proto::is_proto(&self.bytes) {
+            return proto::parse(self, context);
+        }
         if let Some(refusal) = foreign::recognise(self) {
             return Err(refusal);
         }
@@ -31,7 +36,7 @@ impl Source {
         }
         // MLIR's lexer would take a null for a space, and quote the rest of a binary file back at the user.
         if self.bytes.contains(&0) {
-            return Err(Error::unlocated("the file is neither MLIR text nor MLIR bytecode").help(foreign::FROM_JAX));
+            return Err(Error::unlocated("the file is neither MLIR nor an HLO proto").help(foreign::FROM_JAX));
         }
         text::check_nesting(self)?;
         Module::parse(context, &self.bytes, &self.name).map_err(|error| text::with_unknown_ops(self, context, error))
