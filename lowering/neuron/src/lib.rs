@@ -14,6 +14,8 @@ mod place;
 mod streams;
 mod synchronize;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod to_neuron;
 
 use floe_mlir::Pass;

@@ -8,9 +8,9 @@ use std::iter;
 use std::ops::{Index, Range};
 
 use floe_executable::{Change, Update};
-use floe_isa::{Engine, Target};
+use floe_isa::Engine;
 
-use super::{Edge, Position};
+use super::{Edge, Position, Scope};
 use crate::listing::{Node, Refusal, Term, Wait};
 
 /// The semaphores below this are the engines', and those above it the transfers'.
@@ -19,6 +19,8 @@ pub const BARRIER: u16 = Engine::COUNT as u16;
 pub struct Counters {
     instructions: Vec<Counted>,
     loops: Vec<Loop>,
+    /// That of the outermost loops.
+    depth: usize,
     /// For each semaphore, what it has reached.
     counts: Vec<u64>,
     /// What each engine's semaphore starts from.
@@ -52,10 +54,11 @@ pub struct Loop {
 }
 
 impl Counters {
-    pub fn of(segment: &[Node], target: &Target) -> Result<Self, Refusal> {
+    pub fn of(segment: &[Node], Scope { target, depth }: Scope) -> Result<Self, Refusal> {
         let mut counters = Self {
             instructions: Vec::with_capacity(segment.len()),
             loops: Vec::new(),
+            depth,
             counts: vec![0; target.semaphores as usize],
             head_starts: [0; Engine::COUNT],
             transfers: 0,
@@ -94,7 +97,7 @@ impl Counters {
 
     fn count_loop(&mut self, trips: u32, body: &[Node], parent: Option<u32>) -> Result<(), Refusal> {
         let (number, start, before) = (self.loops.len(), self.len(), self.counts.clone());
-        let depth = parent.map_or(0, |parent| self.loops[parent as usize].depth + 1);
+        let depth = parent.map_or(self.depth, |parent| self.loops[parent as usize].depth + 1);
         self.loops.push(Loop { positions: start..start, parent, depth, trips, per_trip: Vec::new() });
         self.count(body, Some(number as u32))?;
         let per_trip: Vec<u32> = iter::zip(&self.counts, before).map(|(now, before)| (now - before) as u32).collect();

@@ -25,8 +25,16 @@ use self::counters::{BARRIER, Counters};
 use crate::listing::{Listing, Node, Place, Refusal, Run, for_each_run_mut};
 
 pub fn synchronize(listing: &mut Listing, target: &Target) -> Result<(), Refusal> {
-    body(&mut listing.entry, Ending::Program, target)?;
-    listing.routines.iter_mut().try_for_each(|routine| body(&mut routine.body, Ending::Barrier, target))
+    let scope = Scope { target, depth: 0 };
+    body(&mut listing.entry, Ending::Program, scope)?;
+    listing.routines.iter_mut().try_for_each(|routine| body(&mut routine.body, Ending::Barrier, scope))
+}
+
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    target: &'a Target,
+    /// How many `For` loops lie around, and outside any segment.
+    depth: usize,
 }
 
 /// What follows a segment.
@@ -37,7 +45,7 @@ enum Ending<'a> {
     Branch(&'a Place, LocId),
 }
 
-fn body(nodes: &mut Vec<Node>, ending: Ending, target: &Target) -> Result<(), Refusal> {
+fn body(nodes: &mut Vec<Node>, ending: Ending, scope: Scope) -> Result<(), Refusal> {
     let mut segment = Vec::new();
     for mut node in mem::take(nodes) {
         if node.is_static() {
@@ -48,21 +56,22 @@ fn body(nodes: &mut Vec<Node>, ending: Ending, target: &Target) -> Result<(), Re
             Node::If { condition, location, .. } => Ending::Branch(condition, *location),
             _ => Ending::Barrier,
         };
-        append_segment(nodes, mem::take(&mut segment), ending, target)?;
+        append_segment(nodes, mem::take(&mut segment), ending, scope)?;
         if let Node::While { before, condition, body: repeated, location } = &mut node {
-            body(before, Ending::Branch(condition, *location), target)?;
-            body(repeated, Ending::Barrier, target)?;
+            body(before, Ending::Branch(condition, *location), scope)?;
+            body(repeated, Ending::Barrier, scope)?;
         } else {
-            node.bodies_mut().try_for_each(|nested| body(nested, Ending::Barrier, target))?;
+            let scope = Scope { depth: scope.depth + usize::from(matches!(node, Node::For { .. })), ..scope };
+            node.bodies_mut().try_for_each(|nested| body(nested, Ending::Barrier, scope))?;
         }
         nodes.push(node);
     }
-    append_segment(nodes, segment, ending, target)
+    append_segment(nodes, segment, ending, scope)
 }
 
-fn append_segment(nodes: &mut Vec<Node>, segment: Vec<Node>, ending: Ending, target: &Target) -> Result<(), Refusal> {
+fn append_segment(nodes: &mut Vec<Node>, segment: Vec<Node>, ending: Ending, scope: Scope) -> Result<(), Refusal> {
     let last = segment.last().map(Node::location);
-    let used = last.map_or(Ok(Vec::new()), |location| append_synchronized(nodes, segment, location, target))?;
+    let used = last.map_or(Ok(Vec::new()), |location| append_synchronized(nodes, segment, location, scope))?;
     let location = match (ending, last) {
         (Ending::Branch(_, location), _) | (Ending::Barrier, Some(location)) => location,
         (Ending::Program, _) | (Ending::Barrier, None) => return Ok(()),
@@ -76,7 +85,7 @@ fn append_segment(nodes: &mut Vec<Node>, segment: Vec<Node>, ending: Ending, tar
     }
     // Between the two meetings, no stream can change the word while another has yet to load it.
     if let Ending::Branch(condition, _) = ending {
-        let load = RegisterLoad::new(floe_walrus::condition_register(target), condition.clone());
+        let load = RegisterLoad::new(floe_walrus::condition_register(scope.target), condition.clone());
         nodes.extend(Engine::ALL.map(|engine| Run::new(load.clone().engine(engine), location).into()));
     }
     nodes.push(Node::Meet { semaphore: BARRIER, location });
@@ -88,10 +97,10 @@ fn append_synchronized(
     nodes: &mut Vec<Node>,
     mut segment: Vec<Node>,
     location: LocId,
-    target: &Target,
+    scope: Scope,
 ) -> Result<Vec<u16>, Refusal> {
-    let mut counters = Counters::of(&segment, target)?;
-    let awaited = knowledge::choose_waits(&segment, &counters, target);
+    let mut counters = Counters::of(&segment, scope)?;
+    let awaited = knowledge::choose_waits(&segment, &counters, scope.target);
     for (engine, update) in counters.make_room_for(&awaited.edges) {
         nodes.push(Run { update: Some(update), ..Run::idle(engine, location) }.into());
     }
