@@ -3,6 +3,7 @@
 use floe_mlir::{Diagnostic, Error, FuncOp, Module, Op, OptLevel, OwnedContext, Result, Verification};
 use floe_planes::{Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
+use floe_tensors::TensorType;
 
 use crate::{Source, registry::registry};
 
@@ -107,4 +108,9 @@ fn level_of(module: Op<'_>) -> Result<Level> {
             Level::Penguin
         }
     }))
+}
+
+/// The types of an executable's inputs or outputs.
+pub fn types_of(tensors: &[floe_executable::Tensor]) -> Vec<TensorType> {
+    tensors.iter().map(|tensor| TensorType { element: tensor.element, shape: tensor.shape.clone() }).collect()
 }

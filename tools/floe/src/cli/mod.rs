@@ -9,6 +9,7 @@ mod disasm;
 mod explain;
 mod files;
 mod options;
+mod profile;
 mod report;
 mod run;
 
@@ -30,6 +31,9 @@ enum Command {
     /// Simulate an executable on inputs, and write its outputs
     #[command(after_help = "Example:\n  floe run model.floe --inputs in.safetensors --outputs out.safetensors")]
     Run(run::Arguments),
+    /// Report an executable's simulated latency, and where the time goes
+    #[command(after_help = "Example:\n  floe profile model.floe --trace trace.json")]
+    Profile(profile::Arguments),
     /// Show what a compile's flags resolve to, which had no effect, and the pipelines that would run
     #[command(after_help = "Example:\n  floe explain model.mlir -O3 --distribution-strategy fsdp")]
     Explain(explain::Arguments),
@@ -54,6 +58,7 @@ impl Command {
         match self {
             Self::Compile(arguments) => arguments.execute(console),
             Self::Run(arguments) => arguments.execute(console),
+            Self::Profile(arguments) => arguments.execute(console),
             Self::Explain(arguments) => arguments.execute(console),
             Self::Disasm(arguments) => arguments.execute(console),
         }

@@ -1,14 +1,17 @@
-//! The options that `compile` shares with the commands that describe or vary a compile.
+//! The options that several commands share.
 
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use floe_mlir::Verification;
+use floe_executable::Executable;
+use floe_mlir::{Result, Verification};
 use floe_planes::{Flags, Inherited, Level, RemarkKind, Resolution};
+use floe_simulator::Simulator;
 
 use super::console::{Console, Outcome, Verbosity};
 use crate::Compiler;
 
+/// Those of a compile.
 #[derive(clap::Args)]
 pub struct Options {
     /// Where to write [default: the model's name with `.floe`, here; with --emit, standard output]
@@ -61,5 +64,19 @@ pub fn print_remarks(console: &Console, resolution: &Resolution) {
             RemarkKind::Warning => console.warn(remark),
             RemarkKind::NoEffect | RemarkKind::Advisory => console.note(remark),
         }
+    }
+}
+
+/// Those of a simulation.
+#[derive(clap::Args)]
+pub struct Simulation {
+    /// Stop a program that has not ended after this many instructions
+    #[arg(long, value_name = "COUNT", default_value_t = Simulator::DEFAULT_INSTRUCTION_LIMIT)]
+    max_instructions: u64,
+}
+
+impl Simulation {
+    pub fn simulator<'a>(&self, executable: &'a Executable) -> Result<Simulator<'a>> {
+        Ok(Simulator::new(executable)?.with_instruction_limit(self.max_instructions))
     }
 }

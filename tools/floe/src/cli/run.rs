@@ -9,8 +9,9 @@ use floe_tensors::{Format, Spread, TensorType, input_name, output_name};
 use super::{
     console::{Console, Outcome},
     files,
+    options::Simulation,
 };
-use crate::{Compiler, Source};
+use crate::{Compiler, Source, compiler::types_of};
 
 /// How many inputs an error lists, and how many elements a summary shows.
 const SHOWN: usize = 8;
@@ -33,17 +34,29 @@ pub struct Arguments {
     outputs: Vec<PathBuf>,
 
     /// Run a model on the host, with no optimisation and no simulator, to see what it means
-    #[arg(long)]
+    #[arg(long, conflicts_with = "max_instructions")]
     reference: bool,
+
+    #[command(flatten)]
+    simulation: Simulation,
 }
 
 type Inputs<'a> = Vec<Cow<'a, [u8]>>;
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
-        if !self.reference {
-            return Err(console.refuse("give --reference"));
-        }
+        if self.reference { self.run_reference(console) } else { self.simulate(console) }
+    }
+
+    fn simulate(&self, console: &Console) -> Outcome {
+        let executable = console.attempt(None, || files::read_executable(&self.file))?;
+        let simulator = console.attempt(None, || self.simulation.simulator(&executable))?;
+        self.run(console, &types_of(&executable.inputs), &types_of(&executable.outputs), |inputs| {
+            console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
+        })
+    }
+
+    fn run_reference(&self, console: &Console) -> Outcome {
         let source = console.attempt(None, || files::read_model(&self.file))?;
         let compiler = Compiler::new(Verification::None);
         let mut model = console.compile(&compiler, &source, || compiler.read(&source))?;

@@ -1,0 +1,50 @@
+//! `floe profile`.
+
+use std::path::PathBuf;
+
+use floe_mlir::Error;
+
+use super::{
+    console::{Console, Outcome},
+    files,
+    options::Simulation,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What `floe compile` wrote. `-` is standard input
+    executable: PathBuf,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    /// List this many of the model's ops, costliest first
+    #[arg(long, value_name = "COUNT", default_value_t = 10, conflicts_with = "json")]
+    ops: usize,
+
+    /// Also write a trace that Perfetto opens, with a track for each engine
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
+    #[command(flatten)]
+    simulation: Simulation,
+}
+
+impl Arguments {
+    pub fn execute(self, console: &Console) -> Outcome {
+        console.attempt(None, || {
+            let executable = files::read_executable(&self.executable)?;
+            let timeline = self.simulation.simulator(&executable)?.timeline()?;
+            if let Some(path) = &self.trace {
+                files::write(path, |out| timeline.write_trace(out))?;
+            }
+            let profile = timeline.profile();
+            if self.json {
+                files::print(serde_json::to_string_pretty(&profile).map_err(Error::unlocated)? + "\n")
+            } else {
+                files::print(format_args!("{profile:.*}", self.ops))
+            }
+        })
+    }
+}
