@@ -22,4 +22,11 @@ config.excludes = ["Inputs", "e2e"]
 config.test_source_root = str(root / "test")
 config.test_exec_root = str(target / "lit")
 config.environment["PATH"] = os.pathsep.join([str(tools), str(llvm / "bin"), os.environ["PATH"]])
-config.substitutions += [("%python", sys.executable), ("%examples", str(root / "examples"))]
+config.substitutions += [
+    ("%python", sys.executable),
+    ("%examples", str(root / "examples")),
+    ("%plugin", str(tools / "libfloe_plugin.so")),
+    ("%inputs", str(root / "test/tools/Inputs")),
+    # `%status 2 COMMAND` succeeds if COMMAND exits with 2, and puts its messages on standard output.
+    ("%status", f"bash {root / 'test/tools/Inputs/status.sh'}"),
+]
