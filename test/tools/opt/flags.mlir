@@ -26,7 +26,7 @@
 
 // RUN: penguin-opt --help | FileCheck %s --check-prefix=HELP
 // HELP: --floe-set-target {{.*}} Record the target
-// HELP-NEXT: --dge-levels=<string>
+// HELP-NEXT: --dge-levels[=<string>]
 // HELP: --hlo-pipeline
 
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {

@@ -1,5 +1,6 @@
 //! Takes a model at any level down to a lower one, by running a plan's pipelines.
 
+use floe_executable::Executable;
 use floe_mlir::{Diagnostic, Error, FuncOp, Module, Op, OptLevel, OwnedContext, Result, Verification};
 use floe_planes::{Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
@@ -58,6 +59,12 @@ impl Model<'_> {
         }
         self.level = to;
         Ok(())
+    }
+
+    /// Lowers the program all the way, and encodes it.
+    pub fn encode(&mut self, plan: &Plan) -> Result<Executable> {
+        self.lower(plan, Level::Neuron)?;
+        floe_neuron_passes::encode(self.module.op())
     }
 
     /// The program as text with locations, from which a compile can resume.

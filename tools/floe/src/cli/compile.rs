@@ -37,7 +37,7 @@ impl Arguments {
                 console.info(format_args!("running {}", plan.pipeline(model.level(), level)));
                 model.lower(plan, level).map(|()| model.to_text().into_bytes())
             }
-            None => Err(floe_mlir::Error::unlocated("give --emit")),
+            None => Ok(model.encode(plan)?.encode()),
         })?;
         let output = self.output_path();
         console.attempt(None, || files::write(&output, |out| out.write_all(&bytes)))?;
