@@ -15,9 +15,9 @@ const LOOP_LEVEL: &[&str] = &[];
 const SELECTION: &[&str] = &[];
 
 // These passes see the whole module, so each skips the functions at `skip_allocators` itself.
-const ALLOCATORS: &[&str] = &[];
+const ALLOCATORS: &[&str] = &["walrus-split-instructions", "walrus-allocate-stack"];
 
-const PEEPHOLE: &[&str] = &[];
+const PEEPHOLE: &[&str] = &["walrus-peephole"];
 
 const BACK_END: &[&str] = &["walrus-build"];
 

@@ -7,6 +7,7 @@
 mod allocation;
 mod builders;
 mod checker;
+mod kernel_passes;
 mod lists;
 mod liveness;
 mod memory;
@@ -23,6 +24,10 @@ mod windows;
 use floe_mlir::Pass;
 
 pub static PASSES: &[&Pass] = &[
+    &kernel_passes::assign_slots::PASS,
+    &kernel_passes::split_instructions::PASS,
+    &kernel_passes::allocate_stack::PASS,
+    &kernel_passes::peephole::PASS,
     &builders::PASS,
     &passes::unroll::PASS,
     &passes::check_in_place::PASS,

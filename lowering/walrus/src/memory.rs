@@ -42,7 +42,7 @@ impl Memory {
 
     /// The buffers here that are used and that `chosen` accepts, with fixed requests for the space of all the others.
     ///
-    /// Buffers with addresses may overlap on purpose, one reading what another wrote. So those that overlap are
+    /// A kernel's buffers may overlap on purpose, one reading what another wrote. So those that overlap are
     /// reserved as one, from the first use of any to the last.
     pub fn divide(
         &self,
@@ -54,20 +54,22 @@ impl Memory {
         let (chosen, others): (Vec<_>, Vec<_>) = here.partition(|&buffer| chosen(buffer));
         let extent = |id: BufferId| {
             let (address, bytes) = (program[id].address?, program[id].bytes());
-            Some(((address / self.granule) as u32..(address + bytes).div_ceil(self.granule) as u32, liveness.life(id)))
+            let space = (address / self.granule) as u32..(address + bytes).div_ceil(self.granule) as u32;
+            Some((program.notes[id.index()].frame, space, liveness.life(id)))
         };
         let mut extents: Vec<_> = others.into_iter().filter_map(extent).collect();
-        extents.sort_unstable_by_key(|(space, _)| space.start);
-        extents.dedup_by(|(space, life), (kept_space, kept_life)| {
-            let overlaps = space.start < kept_space.end;
+        extents.sort_unstable_by_key(|(frame, space, _)| (*frame, space.start));
+        extents.dedup_by(|(frame, space, life), (kept_frame, kept_space, kept_life)| {
+            let overlaps = frame == kept_frame && space.start < kept_space.end;
             if overlaps {
                 kept_space.end = kept_space.end.max(space.end);
                 *kept_life = kept_life.start.min(life.start)..kept_life.end.max(life.end);
             }
             overlaps
         });
-        let fixed =
-            extents.into_iter().map(|(space, life)| Request::new(space.len() as u32, life, Claim::Fixed(space.start)));
+        let fixed = extents
+            .into_iter()
+            .map(|(_, space, life)| Request::new(space.len() as u32, life, Claim::Fixed(space.start)));
         (chosen, fixed.collect())
     }
 

@@ -1,4 +1,4 @@
-//! One pass a file.
+//! The stages of the builders, which work on a list of steps. One pass a file.
 
 pub mod allocate_hbm;
 pub mod allocate_psum;

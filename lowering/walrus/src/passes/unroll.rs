@@ -41,6 +41,8 @@ struct Unroller<'a, 'b> {
 /// One call of one function.
 struct Frame<'a> {
     function: &'a Function,
+    /// Tells it from the other calls: one more than the position of its first step, or 0 if it is not inlined.
+    start: u32,
     level: OptLevel,
     depth: u32,
     /// Whether it, or a caller that it is inlined into, has put a buffer at an address on the chip.
@@ -168,8 +170,8 @@ impl<'a, 'b> Unroller<'a, 'b> {
                 .any(|at| actual.iter().filter(|&&other| other == actual[at]).count() > 1)
         };
         if !self.outline.is_kept(callee) || frame.holds_addresses || may_alias() {
-            let inner = Frame::new(callee, level, self.depth, &actual);
-            return self.body(&callee.body, &mut Frame { holds_addresses: frame.holds_addresses, ..inner });
+            let (start, inner) = (self.program.steps.len() as u32 + 1, Frame::new(callee, level, self.depth, &actual));
+            return self.body(&callee.body, &mut Frame { start, holds_addresses: frame.holds_addresses, ..inner });
         }
         if self.finished.iter().all(|program| program.function.name != name) {
             Unroller::function(self.outline, callee, level, self.program.target, self.finished)?;
@@ -204,6 +206,7 @@ impl<'a, 'b> Unroller<'a, 'b> {
         } else {
             self.program.add_buffer(buffer.clone(), depth)
         };
+        self.program.notes[fresh.index()].frame = frame.start;
         *frame.buffers[id.index()].insert(fresh)
     }
 
@@ -235,7 +238,7 @@ impl<'a> Frame<'a> {
         for (parameter, &argument) in function.parameters.iter().zip(arguments) {
             buffers[parameter.index()] = Some(argument);
         }
-        Self { function, level, depth, holds_addresses: false, buffers, indices: Vec::new() }
+        Self { function, start: 0, level, depth, holds_addresses: false, buffers, indices: Vec::new() }
     }
 
     /// Notes a buffer that the function allocates, and refuses one that nothing may place.

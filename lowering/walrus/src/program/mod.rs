@@ -35,6 +35,8 @@ pub struct Program {
 pub struct Notes {
     /// How many loops and choices enclose its allocation. It keeps its contents throughout any others.
     pub depth: u32,
+    /// The call that allocated it, among those that were inlined.
+    pub frame: u32,
     /// Whether an allocator chose its address, and so may choose another.
     pub is_movable: bool,
     /// For how many steps after its last use its space had better stay empty.
@@ -96,7 +98,7 @@ impl Program {
     }
 
     pub fn add_buffer(&mut self, buffer: Buffer, depth: u32) -> BufferId {
-        self.notes.push(Notes { depth, is_movable: false, lingers: 0 });
+        self.notes.push(Notes { depth, frame: 0, is_movable: false, lingers: 0 });
         self.function.add_buffer(buffer)
     }
 
