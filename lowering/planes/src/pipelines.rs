@@ -8,11 +8,11 @@ const HLO: &[&str] = &["hlo-check", "hlo-assign-levels", "inline", "symbol-dce"]
 const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];
 
 // This list and the next hold function passes, which `floe-by-opt-level` runs or skips.
-const MIDDLE_END: &[&str] = &[];
+const MIDDLE_END: &[&str] = &["cse", "penguin-fuse-elementwise", "cse", "penguin-fuse-rows", "penguin-tritium"];
 
-const LOOP_LEVEL: &[&str] = &[];
+const LOOP_LEVEL: &[&str] = &["penguin-block"];
 
-const SELECTION: &[&str] = &[];
+const SELECTION: &[&str] = &["func.func(penguin-tile)", "penguin-to-loops", "penguin-select"];
 
 // These passes see the whole module, so each skips the functions at `skip_allocators` itself.
 const ALLOCATORS: &[&str] = &["walrus-split-instructions", "walrus-allocate-stack"];

@@ -18,6 +18,7 @@ static PASSES: &[&[&Pass]] = &[
     floe_walrus::PASSES,
     floe_walrus_passes::PASSES,
     floe_hlo_passes::PASSES,
+    floe_penguin_passes::PASSES,
     floe_scalar_passes::PASSES,
     floe_neuron_passes::PASSES,
 ];

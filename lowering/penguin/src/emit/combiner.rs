@@ -1,0 +1,93 @@
+//! Reductions with any combiner, such as argmax: neighbours are combined in pairs until one is left.
+
+use floe_isa::Space;
+use rustc_hash::FxHashMap;
+
+use super::tile::Tile;
+use super::value::Value;
+use super::{Emitter, Result};
+use crate::kernel::{Axis, AxisSet, Expr, NodeId, Reduction};
+
+/// Every operator of a combiner makes a tile, for each of the halvings.
+const PIECE_ELEMENTS: i64 = 1024;
+
+impl Emitter<'_> {
+    /// Gives the first result, and remembers the others.
+    pub fn combine(&mut self, node: NodeId, reduction: &Reduction) -> Result<Tile> {
+        let kept = self.graph[node].axes;
+        let mut totals = Vec::new();
+        for &init in &reduction.inits {
+            let (value, total) = (self.value(init)?, self.allocate(Space::Sbuf, self.graph[init].dtype, kept));
+            self.copy(&value, &total);
+            totals.push(total);
+        }
+        let along = reduction.axes.iter().copied().max_by_key(|&axis| self.len(axis)).expect("a reduction has an axis");
+        let one_by_one = reduction.axes.iter().filter(|&&axis| axis != along).map(|&axis| self.piece(axis, 1));
+        let outer: Vec<_> = self.blocks(&reduction.axes).into_iter().chain(one_by_one).collect();
+        self.each(&outer, &mut |emitter| {
+            emitter.each(&emitter.pieces(kept.with(along), PIECE_ELEMENTS, 2), &mut |emitter| {
+                let rows = reduction.bodies.iter().map(|&body| emitter.tile(body)).collect::<Result<_>>()?;
+                emitter.halve_into(&totals, rows, along, reduction);
+                Ok(())
+            })
+        })?;
+        for (id, extract) in self.graph.nodes() {
+            if let Expr::Extract(source, position) = extract.expr
+                && source == node
+            {
+                self.remember(self.key(id), &totals[position]);
+            }
+        }
+        Ok(totals.swap_remove(0))
+    }
+
+    fn halve_into(&mut self, totals: &[Tile], mut rows: Vec<Tile>, along: Axis, reduction: &Reduction) {
+        let (whole, kept) = (self.len(along), totals[0].axes());
+        // The last element of each odd level waits here, so that operands keep their order.
+        let mut waiting = Vec::new();
+        while self.len(along) > 1 {
+            let len = self.len(along);
+            waiting.extend((len % 2 == 1).then(|| self.resampled(&rows, along, len - 1, 0)));
+            let pairs = [self.resampled(&rows, along, 0, 2), self.resampled(&rows, along, 1, 2)].concat();
+            self.spans[along.index()].len = len / 2;
+            rows = self.apply(reduction, &pairs, kept.with(along));
+        }
+        for next in [rows].into_iter().chain(waiting.into_iter().rev()) {
+            let combined = self.apply(reduction, &[totals, &next].concat(), kept);
+            combined.iter().zip(totals).for_each(|(new, total)| self.copy(&new.into(), total));
+        }
+        self.spans[along.index()].len = whole;
+    }
+
+    /// Each tile from `skipped` steps along `axis` on, taking every `every`th element.
+    fn resampled(&self, tiles: &[Tile], axis: Axis, skipped: i64, every: i64) -> Vec<Tile> {
+        let resample = |tile: &Tile| {
+            let stride = tile.strides.coefficient(axis);
+            let added = stride * (every - 1);
+            let base = tile.base.clone().plus(stride * skipped).plus_scaled(&self.span(axis).start, -added);
+            Tile { base, strides: tile.strides.clone().plus_term(axis, added), ..tile.clone() }
+        };
+        tiles.iter().map(resample).collect()
+    }
+
+    /// The combiner's results for `arguments`, over `axes`.
+    fn apply(&mut self, reduction: &Reduction, arguments: &[Tile], axes: AxisSet) -> Vec<Tile> {
+        let (graph, mut values) = (self.graph, FxHashMap::<NodeId, Value>::default());
+        let uses = graph.use_counts(&reduction.combined);
+        for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
+            let value = match &node.expr {
+                Expr::Argument(position) => (&arguments[*position]).into(),
+                Expr::Constant(bits) => Value::Constant(f64::from_bits(*bits), node.dtype),
+                Expr::Apply(operator, operands) => {
+                    let operands: Vec<_> = operands.iter().map(|operand| values[operand].clone()).collect();
+                    let dst = self.allocate(Space::Sbuf, node.dtype, axes);
+                    self.operate(*operator, &operands, &dst);
+                    Value::Tile(dst)
+                }
+                _ => unreachable!("a combiner holds only constants and operators"),
+            };
+            values.insert(id, value);
+        }
+        reduction.combined.iter().map(|result| self.as_tile(values[result].clone())).collect()
+    }
+}

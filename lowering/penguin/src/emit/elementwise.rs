@@ -1,0 +1,187 @@
+//! Covers the graph's operators with instructions, several to one where an instruction has the stages for them.
+
+use floe_isa::{Activation, ActivationFunction, AluOp, Column, DType, ScalarTensorTensor, Space, TensorScalar};
+use floe_walrus::model::Access;
+
+use super::arithmetic::commutes;
+use super::tile::{Frame, Tile};
+use super::value::Value;
+use super::{Emitter, Result};
+use crate::kernel::{BOOL, Expr, NodeId};
+use crate::legalize::Native;
+
+/// `data op column`, or the other way round. This is one stage of an instruction.
+#[derive(Clone, Copy)]
+struct Stage {
+    data: NodeId,
+    op: AluOp,
+    column: NodeId,
+    is_reversed: bool,
+}
+
+impl Emitter<'_> {
+    /// Writes the current piece of `node` to `dst`, which may have another type.
+    pub fn write(&mut self, node: NodeId, dst: &Tile) -> Result<()> {
+        let is_computed = matches!(self.expr(node), Expr::Index(_))
+            || self.graph.as_apply(node).is_some_and(|found| found.0 != Native::View);
+        if is_computed
+            && self.has_one_use(node)
+            && (dst.dtype == self.graph[node].dtype || self.converts_its_result(node))
+        {
+            return self.on_behalf_of(node, |emitter| emitter.compute(node, dst));
+        }
+        let value = self.value(node)?;
+        self.copy(&value, dst);
+        Ok(())
+    }
+
+    fn has_one_use(&self, node: NodeId) -> bool {
+        self.facts.nodes[node.index()].uses == 1
+    }
+
+    /// Whether the instruction for `node` may round straight to another type.
+    fn converts_its_result(&self, node: NodeId) -> bool {
+        let goes_through_fp32 = match self.graph.as_apply(node) {
+            Some((Native::Alu(op), _)) => !op.is_bitwise(),
+            Some((Native::Activation(_) | Native::Reciprocal, _)) => true,
+            _ => false,
+        };
+        goes_through_fp32 && (self.graph[node].dtype == BOOL || may_stay_wide(self.graph[node].dtype))
+    }
+
+    pub fn compute(&mut self, node: NodeId, dst: &Tile) -> Result<()> {
+        let frame = self.frame(dst);
+        let (operator, operands) = match self.expr(node) {
+            Expr::Index(linear) => return self.positions(linear, dst),
+            Expr::Apply(operator, operands) => (*operator, &operands[..]),
+            _ => unreachable!("only operators and indices are computed"),
+        };
+        match (operator, operands) {
+            (Native::Cast, &[x]) => self.write(x, dst),
+            (Native::Mask, &[test, kept, fill]) => self.mask(test, kept, fill, dst),
+            (Native::Activation(function), &[x]) => self.activation(function, x, dst, &frame),
+            (Native::Alu(op), &[a, b]) => self.binary(node, op, [a, b], dst, &frame),
+            _ => {
+                let values = operands.iter().map(|&operand| self.value(operand)).collect::<Result<Vec<_>>>()?;
+                self.operate(operator, &values, dst);
+                Ok(())
+            }
+        }
+    }
+
+    fn is_column(&self, node: NodeId, frame: &Frame) -> bool {
+        let is_constant = self.graph.as_constant(node).is_some();
+        is_constant || (!frame.free.is_empty() && frame.free.iter().all(|&axis| !self.graph[node].axes.contains(axis)))
+    }
+
+    fn stage(&self, node: NodeId, frame: &Frame) -> Option<Stage> {
+        let (Native::Alu(op), &[a, b]) = self.graph.as_apply(node)? else { return None };
+        match (self.is_column(a, frame), self.is_column(b, frame)) {
+            (false, true) => Some(Stage { data: a, op, column: b, is_reversed: false }),
+            (true, false) => Some(Stage { data: b, op, column: a, is_reversed: !commutes(op) }),
+            _ => None,
+        }
+    }
+
+    /// `node` as an early stage of the instruction that uses it.
+    fn early_stage(&self, node: NodeId, frame: &Frame) -> Option<Stage> {
+        let dtype = self.graph[node].dtype;
+        self.stage(node, frame).filter(|_| self.has_one_use(node) && (dtype.is_integer() || may_stay_wide(dtype)))
+    }
+
+    /// The value of `node` for arithmetic, which need not wait for a copy that only rounds it.
+    fn unrounded(&mut self, node: NodeId) -> Result<Value> {
+        match self.graph.as_apply(node) {
+            Some((Native::Cast, &[wide]))
+                if self.has_one_use(node)
+                    && may_stay_wide(self.graph[node].dtype)
+                    && matches!(self.expr(wide), Expr::Reduce(_))
+                    && self.graph[wide].dtype == DType::F32 =>
+            {
+                self.value(wide)
+            }
+            _ => self.value(node),
+        }
+    }
+
+    /// A comparison must see the same rounding as every other use of its operands.
+    fn input(&mut self, op: AluOp, node: NodeId) -> Result<Value> {
+        if op.is_comparison() { self.value(node) } else { self.unrounded(node) }
+    }
+
+    fn stage_column(&mut self, stage: Stage, frame: &Frame) -> Result<Column<Access>> {
+        let value = self.input(stage.op, stage.column)?;
+        Ok(self.column(stage.op, &value, frame))
+    }
+
+    fn activation(&mut self, function: ActivationFunction, mut x: NodeId, dst: &Tile, frame: &Frame) -> Result<()> {
+        let [bias, scale] = [AluOp::Add, AluOp::Multiply]
+            .map(|op| self.early_stage(x, frame).filter(|stage| stage.op == op).inspect(|stage| x = stage.data));
+        let data = self.unrounded(x)?;
+        let mut instruction = Activation::new(self.access(dst, frame), function, self.operand(&data, frame));
+        instruction.scale = scale.map(|stage| self.stage_column(stage, frame)).transpose()?;
+        instruction.bias = bias.map(|stage| self.stage_column(stage, frame)).transpose()?;
+        if let Some(Column::Constant(constant)) = instruction.bias
+            && !self.target.features.flexible_bias
+        {
+            let column = self.as_tile(Value::Constant(constant.to_f32().into(), DType::F32));
+            instruction.bias = Some(Column::Tile(self.column_access(&column, frame.rows)));
+        }
+        self.push(instruction);
+        Ok(())
+    }
+
+    fn binary(&mut self, node: NodeId, op: AluOp, [a, b]: [NodeId; 2], dst: &Tile, frame: &Frame) -> Result<()> {
+        let early = |side: NodeId| {
+            let is_rounded_first = op.is_comparison() && self.graph[side].dtype.bytes() == 2;
+            self.early_stage(side, frame).filter(|stage| stage.op.is_bitwise() == op.is_bitwise() && !is_rounded_first)
+        };
+        let result = self.access(dst, frame);
+        if let Some(last) = self.stage(node, frame) {
+            if let Some(first) = early(last.data) {
+                let data = self.input(first.op, first.data)?;
+                let (data, column) = (self.operand(&data, frame), self.stage_column(first, frame)?);
+                let instruction = TensorScalar::new(result, data, first.op, column).reverse0(first.is_reversed);
+                let column = self.stage_column(last, frame)?;
+                self.push(instruction.op1(op).operand1(column).reverse1(last.is_reversed));
+                return Ok(());
+            }
+        } else if let Some((first, whole, is_reversed)) =
+            early(a).map(|first| (first, b, false)).or(early(b).map(|first| (first, a, true)))
+            && !op.is_bitwise()
+        {
+            let (data, whole) = (self.input(first.op, first.data)?, self.input(op, whole)?);
+            let column = self.stage_column(first, frame)?;
+            let [data, whole] = self.operand_pair(&data, &whole, frame);
+            let instruction = ScalarTensorTensor::new(result, data, first.op, column, op, whole);
+            self.push_or_split(
+                instruction.reverse0(first.is_reversed).reverse1(is_reversed && !commutes(op)),
+                dst,
+                frame,
+            );
+            return Ok(());
+        }
+        let (a, b) = (self.input(op, a)?, self.input(op, b)?);
+        self.alu(op, &a, &b, dst);
+        Ok(())
+    }
+
+    /// Two instructions are no slower than this one where the second runs at the double rate of bf16, and the first
+    /// can then go to Scalar. They also hold the PSUM port for half as long.
+    fn push_or_split(&mut self, fused: ScalarTensorTensor<Access>, dst: &Tile, frame: &Frame) {
+        let is_linear = |op| matches!(op, AluOp::Add | AluOp::Multiply);
+        let is_bf16 = dst.dtype == DType::BF16 && fused.operand1.pattern.dtype == DType::BF16;
+        if !(is_bf16 && is_linear(fused.op0) && is_linear(fused.op1)) {
+            return self.push(fused);
+        }
+        let between = self.allocate(Space::Sbuf, DType::BF16, dst.axes());
+        let between = self.access(&between, frame);
+        self.push(TensorScalar::new(between.clone(), fused.data, fused.op0, fused.operand0));
+        self.push(floe_isa::TensorTensor::new(fused.dst, between, fused.operand1, fused.op1));
+    }
+}
+
+/// Whether rounding to `dtype` may be left out. Rounding to fp8 is quantisation, which a program means to happen.
+fn may_stay_wide(dtype: DType) -> bool {
+    dtype.is_float() && dtype.bytes() > 1
+}

@@ -1,0 +1,128 @@
+//! What emission needs to know of a kernel, whatever the plan. It is worked out once, since a search emits many times.
+
+use std::cmp::Reverse;
+
+use floe_isa::AluOp;
+use itertools::Itertools;
+
+use super::trim::{self, Trim};
+use crate::kernel::{Axes, AxisSet, Expr, Kernel, Linear, NodeId, Reduction, Source, TensorId};
+use crate::legalize::{Native, legalize};
+
+pub struct Facts {
+    pub kernel: Kernel<Native>,
+    pub operands: Vec<TensorId>,
+    /// By node.
+    pub(super) nodes: Vec<NodeFacts>,
+    /// Every axis, with those that take short steps through memory last. Tiles are laid out in this order.
+    pub order: Axes,
+    /// The axes that a mask depends on.
+    pub(super) masked: AxisSet,
+    pub(super) trims: Vec<Trim>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct NodeFacts {
+    pub uses: u32,
+    /// The axes along which the data that it reads is contiguous, which are poor choices for the partitions.
+    pub contiguous: AxisSet,
+    pub reads_local: bool,
+    /// The length of the shortest contraction whose result it reads without a loop in between.
+    pub contraction: Option<i64>,
+    /// For a local tensor: the reductions of its rows, which can be computed while it is.
+    pub riders: Vec<NodeId>,
+}
+
+impl Facts {
+    /// `None` if no plan can put `kernel` on the engines.
+    pub fn of(kernel: &Kernel) -> Option<Self> {
+        Some(Self::of_native(legalize(kernel)?, kernel.operands()))
+    }
+
+    pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {
+        let graph = &kernel.graph;
+        let uses = graph.use_counts(&kernel.roots());
+        let mut nodes: Vec<NodeFacts> = Vec::with_capacity(graph.size());
+        let mut masked = AxisSet::EMPTY;
+        for (id, node) in graph.nodes() {
+            let mut facts = NodeFacts { uses: uses[id.index()], ..NodeFacts::default() };
+            let inputs = if matches!(node.expr, Expr::Load(..)) { Default::default() } else { node.expr.operands() };
+            for input in inputs.iter().map(|input| &nodes[input.index()]) {
+                facts.contiguous = facts.contiguous | input.contiguous;
+                facts.reads_local |= input.reads_local;
+                facts.contraction = facts.contraction.into_iter().chain(input.contraction).min();
+            }
+            match &node.expr {
+                Expr::Load(Source::Local(_), address) => {
+                    (facts.contiguous, facts.reads_local) = (address.linear.axes(), true);
+                }
+                Expr::Load(_, address) if node.axes.iter().count() > 1 => {
+                    facts.contiguous = address.linear.innermost().into_iter().collect();
+                }
+                Expr::Apply(Native::Mask, operands) => masked = masked | graph[operands[0]].axes,
+                Expr::Reduce(reduction) => {
+                    let length = graph.points(AxisSet::of(&reduction.axes));
+                    facts.contraction = kernel.factors(reduction).map(|_| length);
+                    if let Some(host) = kernel.host_of(reduction).filter(|_| facts.uses > 0) {
+                        nodes[host.index()].riders.push(id);
+                    }
+                }
+                _ => {}
+            }
+            facts.contiguous = facts.contiguous & node.axes;
+            nodes.push(facts);
+        }
+        Self { order: storage_order(&kernel), trims: trim::find(&kernel, &uses), nodes, masked, operands, kernel }
+    }
+}
+
+fn storage_order(kernel: &Kernel<Native>) -> Axes {
+    let mut shortest = vec![i64::MAX; kernel.graph.extents.len()];
+    let written = kernel.written();
+    let forms = kernel.graph.nodes().filter_map(|(_, node)| match &node.expr {
+        Expr::Load(_, address) => Some(address.linear.clone()),
+        Expr::Local { axes, .. } => Some(Linear::row_major(axes, &kernel.graph.extents)),
+        _ => None,
+    });
+    for form in forms.chain([written.linear.clone()]) {
+        form.terms().iter().for_each(|&(axis, step)| shortest[axis.index()] = shortest[axis.index()].min(step.abs()));
+    }
+    kernel
+        .graph
+        .axes()
+        .sorted_by_key(|&axis| Reverse((shortest[axis.index()], written.linear.coefficient(axis).abs())))
+        .collect()
+}
+
+impl Kernel<Native> {
+    /// The operator of a reduction that `tensor_reduce` can do.
+    pub(super) fn folding_operator(&self, reduction: &Reduction) -> Option<AluOp> {
+        let Native::Alu(op) = self.graph.combining_operator(&reduction.combined)? else { return None };
+        let starts_afresh = self.graph.as_constant(reduction.inits[0]) == Some(op.identity()?.into());
+        (starts_afresh && self.graph[reduction.combined[0]].dtype.is_float() && op != AluOp::Subtract).then_some(op)
+    }
+
+    /// The two sides of a sum of products, if one of them is used for several results.
+    pub fn factors(&self, reduction: &Reduction) -> Option<[NodeId; 2]> {
+        let (Native::Alu(AluOp::Multiply), &[a, b]) = self.graph.as_apply(reduction.bodies[0])? else { return None };
+        let is_factor = |side: NodeId| {
+            self.graph[side].dtype.is_float() && self.graph[side].axes.meets(AxisSet::of(&reduction.axes))
+        };
+        let is_sum = self.folding_operator(reduction) == Some(AluOp::Add);
+        (is_sum && is_factor(a) && is_factor(b) && self.graph[a].axes != self.graph[b].axes).then_some([a, b])
+    }
+
+    /// The local tensor whose whole rows `reduction` folds.
+    pub(super) fn host_of(&self, reduction: &Reduction) -> Option<NodeId> {
+        self.folding_operator(reduction)?;
+        let (local, axis) = self.whole_row(reduction.bodies[0])?;
+        (reduction.axes[..] == [axis]).then_some(local)
+    }
+
+    /// If `node` reads a local tensor of one axis from end to end: that tensor, and the axis that walks it.
+    pub(super) fn whole_row(&self, node: NodeId) -> Option<(NodeId, crate::kernel::Axis)> {
+        let Expr::Load(Source::Local(local), address) = &self.graph[node].expr else { return None };
+        let (&[own], &[(axis, 1)]) = (self.graph[*local].expr.binds(), address.linear.terms()) else { return None };
+        (self.graph.extent(own) == self.graph.extent(axis)).then_some((*local, axis))
+    }
+}

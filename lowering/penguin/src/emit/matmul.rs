@@ -1,0 +1,155 @@
+//! Sums of products on the Tensor engine: matmuls, convolutions, and sums down a column.
+//!
+//! The factor that has the lanes axis is stationary, and the other moves. One summed axis lies along the partitions
+//! of both, and any others are taps that accumulate into the same part of PSUM.
+
+use floe_isa::{AluOp, DType, Matmul, Space};
+
+use super::scope::{Grain, Steps};
+use super::tile::{Frame, Tile, on_chip};
+use super::value::{Key, PIECE_DIMENSIONS, Value};
+use super::{Emitter, Result};
+use crate::kernel::{Axes, Axis, AxisSet, BOOL, NodeId, Reduction};
+use crate::legalize::Native;
+
+/// A shorter column is as quickly summed on Vector.
+const SHORTEST_COLUMN: i64 = 16;
+/// After a shorter contraction it is reading PSUM that takes the time, and two banks at once take less.
+const LONG_CONTRACTION: i64 = 512;
+
+pub struct Contraction {
+    node: NodeId,
+    /// Stationary, then moving. One that is absent is all ones.
+    factors: [Option<NodeId>; 2],
+    /// The taps, and last the axis on the partitions.
+    summed: Axes,
+}
+
+impl Emitter<'_> {
+    /// How Tensor computes `reduction` with the current lanes, if it should.
+    pub fn contraction(&self, node: NodeId, reduction: &Reduction) -> Option<Contraction> {
+        let (kernel, body) = (&self.facts.kernel, reduction.bodies[0]);
+        let has_lanes = |factor: NodeId| self.lanes.is_some_and(|lanes| self.graph[factor].axes.contains(lanes));
+        let mut summed = reduction.axes.clone();
+        summed.sort_by_key(|&axis| self.graph.extent(axis).min(self.partitions()));
+        let depth = *summed.last()?;
+
+        let factors = match kernel.factors(reduction) {
+            Some([a, b]) if !(has_lanes(a) && has_lanes(b)) => {
+                let moves = |factor: NodeId| (!has_lanes(factor), self.graph.points(self.graph[factor].axes));
+                if moves(a) <= moves(b) { [Some(a), Some(b)] } else { [Some(b), Some(a)] }
+            }
+            _ => {
+                let facts = &self.facts.nodes[body.index()];
+                let is_sum =
+                    kernel.folding_operator(reduction) == Some(AluOp::Add) && self.graph[body].dtype.is_float();
+                let lies_across =
+                    !facts.contiguous.is_empty() && !facts.contiguous.contains(depth) && !facts.reads_local;
+                let rows_would_do =
+                    self.lanes.is_some_and(|lanes| has_lanes(body) && !facts.contiguous.contains(lanes));
+                if !is_sum || !lies_across || rows_would_do || self.graph.extent(depth) < SHORTEST_COLUMN {
+                    return None;
+                }
+                if has_lanes(body) { [Some(body), None] } else { [None, Some(body)] }
+            }
+        };
+        Some(Contraction { node, factors, summed })
+    }
+
+    /// How much of a value over `axes` is taken at a time, if `node` reads it from PSUM.
+    pub fn psum_elements(&self, node: NodeId, axes: AxisSet) -> Option<i64> {
+        let length = self.facts.nodes[node.index()].contraction?;
+        // Only in a single row is it certain that no matmul straddles two banks.
+        let banks = if length < LONG_CONTRACTION && self.free_axes(axes).len() == 1 { 2 } else { 1 };
+        Some(banks * i64::from(self.target.matmul.moving))
+    }
+
+    pub fn contract(&mut self, contraction: &Contraction) -> Result<Tile> {
+        let (node, axes) = (contraction.node, self.graph[contraction.node].axes);
+        let is_in_blocks = contraction.summed.iter().any(|&axis| self.plan.block(axis) < self.len(axis));
+        self.once_for(node, if is_in_blocks { Grain::Block } else { Grain::Piece }, |emitter| {
+            let elements = emitter.psum_elements(node, axes).unwrap_or(emitter.target.matmul.moving.into());
+            if !is_in_blocks && emitter.row_length(axes) <= elements {
+                return emitter.product(contraction);
+            }
+            let total = emitter.allocate(Space::Sbuf, DType::F32, axes);
+            let summed = AxisSet::of(&contraction.summed);
+            emitter.accumulating(&emitter.blocks(&contraction.summed), summed, true, &mut |emitter, first| {
+                let pieces: Steps =
+                    emitter.strips(axes).into_iter().chain(emitter.pieces(axes, elements, PIECE_DIMENSIONS)).collect();
+                emitter.each(&pieces, &mut |emitter| {
+                    let part = emitter.product(contraction)?;
+                    emitter.accumulate(AluOp::Add, &part, &[], &total, first);
+                    Ok(())
+                })
+            })?;
+            Ok(total)
+        })
+    }
+
+    /// The sum over the current spans, for one piece of the result.
+    fn product(&mut self, contraction: &Contraction) -> Result<Tile> {
+        let Contraction { node, factors, summed } = contraction;
+        let (&depth, taps) = summed.split_last().expect("a contraction has an axis");
+        let axes = self.graph[*node].axes;
+        let fixed = axes & factors[0].map_or(AxisSet::EMPTY, |stationary| self.graph[stationary].axes);
+        let dst = self.allocate(Space::Psum, DType::F32, axes);
+
+        let one_by_one = self.free_axes(fixed).into_iter().map(|axis| self.piece(axis, 1));
+        let columns = self.pieces(axes - fixed, self.target.matmul.moving.into(), PIECE_DIMENSIONS);
+        let terms = taps.iter().map(|&tap| self.piece(tap, 1)).chain([self.piece(depth, self.partitions())]);
+        let steps: Steps = one_by_one.chain(columns).chain(terms).collect();
+        let dtypes = self.operand_types(*factors);
+        self.accumulating(&steps, AxisSet::of(summed), true, &mut |emitter, first| {
+            let stationary = emitter.factor(factors[0], dtypes[0], depth)?;
+            let moving = emitter.factor(factors[1], dtypes[1], depth)?;
+            let (frame, rows) = (emitter.frame(&dst), emitter.len(depth));
+            let across = emitter.lanes.map_or(0, |lanes| stationary.strides.coefficient(lanes));
+            let matmul = Matmul::new(
+                emitter.access(&dst, &frame),
+                on_chip(&stationary, &emitter.offset(&stationary), rows, [(across, frame.rows)]),
+                emitter.access(&moving, &Frame { rows, ..frame }),
+            );
+            let [is_stationary_onezero, is_moving_onezero] = factors.map(|factor| emitter.is_one_or_zero(factor));
+            emitter.push(Matmul { accumulate: !first, is_stationary_onezero, is_moving_onezero, ..matmul });
+            Ok(())
+        })?;
+        Ok(dst)
+    }
+
+    /// A type of four bytes pairs only with another.
+    fn operand_types(&self, factors: [Option<NodeId>; 2]) -> [DType; 2] {
+        let own = factors.map(|factor| factor.map_or(DType::BF16, |factor| self.graph[factor].dtype));
+        let is_wide = own.iter().any(|dtype| dtype.bytes() == 4);
+        own.map(|dtype| if is_wide && dtype.bytes() < 4 { DType::F32 } else { dtype })
+    }
+
+    fn is_one_or_zero(&self, factor: Option<NodeId>) -> bool {
+        factor.is_none_or(|factor| {
+            let is_comparison = |node| matches!(self.graph.as_apply(node), Some((Native::Alu(op), _)) if op.is_comparison());
+            matches!(self.graph.as_apply(factor), Some((Native::Cast, &[x])) if self.graph[x].dtype == BOOL && is_comparison(x))
+        })
+    }
+
+    /// The current block of a factor, with `depth` along the partitions.
+    fn factor(&mut self, factor: Option<NodeId>, dtype: DType, depth: Axis) -> Result<Tile> {
+        let Some(node) = factor else { return Ok(self.as_tile(Value::Constant(1.0, dtype))) };
+        let home = self.home(self.graph[node].axes, Grain::Block);
+        self.once(Key::Operand(node, dtype, depth), home, |emitter| match emitter.natural_lanes(node, depth) {
+            Some(lanes) => emitter.transposed(node, dtype, lanes, depth),
+            None => emitter.with_lanes(depth, |emitter| emitter.resident(node, dtype)),
+        })
+    }
+
+    /// The axis to have along the partitions while `node` is computed, if `depth` is a poor one.
+    fn natural_lanes(&self, node: NodeId, depth: Axis) -> Option<Axis> {
+        let (facts, axes) = (&self.facts.nodes[node.index()], self.graph[node].axes);
+        if !facts.contiguous.contains(depth) {
+            return None;
+        }
+        // The rest of the kernel shares a local tensor only if it has the same lanes.
+        let shared = self.lanes.filter(|&lanes| facts.reads_local && axes.contains(lanes));
+        let others = self.facts.order.iter().copied().filter(|&axis| (axes - facts.contiguous).contains(axis));
+        shared.or(others.max_by_key(|&axis| self.len(axis).min(self.partitions())))
+    }
+}

@@ -1,0 +1,143 @@
+//! Turns one kernel and a plan for it into a walrus function.
+//!
+//! Emission is evaluation. Loops narrow each axis to a *span*, from the whole tensor to a block, to a batch of rows,
+//! to the piece that one instruction takes. Asking for a node's value yields a *tile* that holds it over the current
+//! spans. The instructions that compute it go to the outermost loop that narrows its axes, and are not made again
+//! while that loop's trip lasts. So hoisting, reuse of operands and rows that stay on the chip are one mechanism.
+//!
+//! The code is in plain program order. Overlap is the back end's job. The planner scores a plan by emitting it.
+
+mod arithmetic;
+mod balance;
+mod combiner;
+mod elementwise;
+mod facts;
+mod matmul;
+mod positions;
+mod reduce;
+mod scan;
+mod scope;
+mod tile;
+mod transfer;
+mod transpose;
+mod trim;
+mod value;
+
+use floe_isa::{DType, Instruction, Space, Target};
+use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Role, Statement};
+use rustc_hash::FxHashMap;
+
+pub use facts::Facts;
+pub use scan::Scan;
+
+use crate::kernel::{Axis, AxisSet, Expr, Graph, NodeId};
+use crate::legalize::Native;
+use crate::plan::Plan;
+use scope::{Grain, Position, Scope, Span};
+use value::{Key, Remembered};
+
+/// The plan asks for something that the hardware cannot do.
+#[derive(Debug)]
+pub struct Infeasible;
+
+type Result<T> = std::result::Result<T, Infeasible>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Run,
+    /// One trip may stand for others that differ from it.
+    Estimate,
+}
+
+/// The function's parameters are the kernel's operands and then its results. They have no shapes yet.
+pub fn emit(facts: &Facts, plan: &Plan, target: &Target, purpose: Purpose) -> Result<Function> {
+    let mut emitter = Emitter::new(facts, plan, target, purpose);
+    let kernel = &facts.kernel;
+    emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
+        let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
+        let batch = emitter.batch(emitter.row_length(AxisSet::of(&kernel.axes)) * widest as i64);
+        emitter.each(batch.as_slice(), &mut |emitter| (0..kernel.results.len()).try_for_each(|n| emitter.store(n)))
+    })?;
+    Ok(emitter.finish())
+}
+
+struct Emitter<'a> {
+    facts: &'a Facts,
+    graph: &'a Graph<Native>,
+    plan: &'a Plan,
+    target: &'a Target,
+    purpose: Purpose,
+    function: Function,
+    /// The axis that lies along the partitions. Inside a matmul's operand it is not the plan's.
+    lanes: Option<Axis>,
+    /// By axis.
+    spans: Vec<Span>,
+    /// The open loops, outermost first, under one that stands for the function.
+    scopes: Vec<Scope>,
+    scopes_opened: u32,
+    remembered: FxHashMap<Key, Remembered>,
+    location: LocId,
+}
+
+impl<'a> Emitter<'a> {
+    fn new(facts: &'a Facts, plan: &'a Plan, target: &'a Target, purpose: Purpose) -> Self {
+        let graph = &facts.kernel.graph;
+        let mut function = Function { location: graph.here, ..Function::default() };
+        let roles = facts.operands.iter().map(|_| Role::Input).chain(facts.kernel.results.iter().map(|_| Role::Output));
+        for role in roles {
+            function.add_parameter(Buffer::new(Space::Hbm, DType::U8, &[], graph.here).with_role(role));
+        }
+        Self {
+            facts,
+            graph,
+            plan,
+            target,
+            purpose,
+            function,
+            lanes: plan.lanes,
+            spans: graph.extents.iter().map(|&len| Span { start: Position::default(), len }).collect(),
+            scopes: vec![Scope::new(0, Grain::Block, AxisSet::EMPTY, 1)],
+            scopes_opened: 0,
+            remembered: FxHashMap::default(),
+            location: graph.here,
+        }
+    }
+
+    fn finish(mut self) -> Function {
+        self.function.body = std::mem::take(self.statements());
+        balance::balance(&mut self.function, self.target);
+        self.function
+    }
+
+    fn push(&mut self, instruction: impl Into<Instruction<Access>>) {
+        let statement = Statement::Instruction(instruction.into(), self.location);
+        self.statements().push(statement);
+    }
+
+    /// Attributes what `work` emits to the source of `node`.
+    fn on_behalf_of<T>(&mut self, node: NodeId, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.location, self.graph[node].location);
+        let result = crate::deep(|| work(self));
+        self.location = outer;
+        result
+    }
+
+    fn with_lanes<T>(&mut self, lanes: Axis, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.lanes.replace(lanes);
+        let result = work(self);
+        self.lanes = outer;
+        result
+    }
+
+    fn expr(&self, node: NodeId) -> &'a Expr<Native> {
+        &self.graph[node].expr
+    }
+
+    fn output(&self, result: usize) -> BufferId {
+        self.function.parameters[self.facts.operands.len() + result]
+    }
+
+    fn partitions(&self) -> i64 {
+        self.target.partitions.into()
+    }
+}

@@ -1,0 +1,79 @@
+//! Values that follow from an element's position: indices, and masks.
+
+use floe_isa::{AffineSelect, AluOp, DType, Immediate, Iota, Space};
+
+use super::scope::Position;
+use super::tile::{Frame, Tile, on_chip};
+use super::value::{Key, Value};
+use super::{Emitter, Result};
+use crate::kernel::{Axis, BOOL, Expr, Linear, NodeId};
+use crate::legalize::Native;
+
+/// Up to here fp32 holds every integer.
+const EXACT_IN_FP32: i64 = 1 << 24;
+
+impl Emitter<'_> {
+    /// What `linear` adds for each partition, and the step and the count of each free dimension.
+    fn slopes(&self, linear: &Linear, frame: &Frame) -> (i64, Vec<i64>, Vec<i64>) {
+        let free = frame.free.iter().map(|&axis| (linear.coefficient(axis), self.len(axis)));
+        let (steps, counts) = free.chain(frame.free.is_empty().then_some((0, 1))).unzip();
+        (self.lanes.map_or(0, |lanes| linear.coefficient(lanes)), steps, counts)
+    }
+
+    /// The offset of an `iota` is a constant, so what the loops add comes from a table.
+    pub fn positions(&mut self, linear: &Linear, dst: &Tile) -> Result<()> {
+        let (frame, start) = (self.frame(dst), self.at_start(linear));
+        let (across, steps, counts) = self.slopes(linear, &frame);
+        self.push(Iota::new(self.access(dst, &frame), steps, counts).offset(start.constant).channel_multiplier(across));
+
+        let (low, high) = self.bounds(linear);
+        let is_small = low.abs() + high.abs() < EXACT_IN_FP32;
+        let (add, dtype) =
+            if is_small { (Native::Alu(AluOp::Add), DType::F32) } else { (Native::Simd(AluOp::Add), DType::I32) };
+        for &(index, step) in start.terms() {
+            let trips = self.scopes[index.0 as usize].trips;
+            let table = self.once(Key::Multiples { step, trips, dtype }, 0, |emitter| {
+                let table = Tile::fixed(emitter.new_buffer(Space::Sbuf, dtype, emitter.partitions(), trips), dtype);
+                let all = on_chip(&table, &Position::default(), emitter.partitions(), [(1, trips)]);
+                emitter.push(Iota::new(all, vec![step], vec![trips]));
+                Ok(table)
+            })?;
+            self.operate(add, &[dst.into(), Value::Tile(Tile { base: Position::variable(index), ..table })], dst);
+        }
+        Ok(())
+    }
+
+    /// `kept` where the index `test` is not negative, and elsewhere the constant `fill`.
+    pub fn mask(&mut self, test: NodeId, kept: NodeId, fill: NodeId, dst: &Tile) -> Result<()> {
+        let Expr::Index(linear) = self.expr(test) else { unreachable!("a mask tests an index") };
+        match (self.bounds(linear), self.at_start(linear).as_constant()) {
+            ((0.., _), _) => return self.write(kept, dst),
+            ((_, ..0), _) => return self.write(fill, dst),
+            (_, Some(offset)) => {
+                self.write(kept, dst)?;
+                let (frame, fill) =
+                    (self.frame(dst), self.graph.as_constant(fill).expect("a mask fills with a constant"));
+                let (tile, (across, steps, counts)) = (self.access(dst, &frame), self.slopes(linear, &frame));
+                let select = AffineSelect::new(tile.clone(), steps, counts, tile, Immediate::Float(fill as f32));
+                self.push(select.cmp_op(AluOp::GreaterEqual).offset(offset).channel_multiplier(across));
+            }
+            (_, None) => {
+                let (index, holds) = (self.value(test)?, self.allocate(Space::Sbuf, BOOL, linear.axes()));
+                self.alu(AluOp::GreaterEqual, &index, &Value::Constant(0.0, DType::F32), &holds);
+                let operands = [Value::Tile(holds), self.value(kept)?, self.value(fill)?];
+                self.operate(Native::Select, &operands, dst);
+            }
+        }
+        Ok(())
+    }
+
+    /// If `node` is a mask that keeps the start of every row: the rows' axis, and a round number of steps that it keeps.
+    pub fn unmasked_prefix(&self, node: NodeId) -> Option<(Axis, i64)> {
+        let (Native::Mask, &[test, ..]) = self.graph.as_apply(node)? else { return None };
+        let linear = self.expr(test).linear()?;
+        let axis = *self.free_axes(linear.axes()).last().filter(|&&axis| linear.coefficient(axis) == -1)?;
+        let kept = self.len(axis) + self.bounds(linear).0;
+        let kept = kept - kept % self.partitions();
+        (kept > 0 && kept < self.len(axis)).then_some((axis, kept))
+    }
+}

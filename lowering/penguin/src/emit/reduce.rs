@@ -1,0 +1,111 @@
+//! Reductions along the partitions' rows by one operator, and the choice of how to do any reduction.
+
+use floe_isa::{AluOp, Column, DType, Instruction, ReduceCmd, Space, TensorReduce, TensorScalarReduce};
+use floe_walrus::model::{Access, Statement};
+
+use super::scope::Grain;
+use super::tile::{Tile, strided};
+use super::{Emitter, Result};
+use crate::kernel::{Axes, Axis, AxisSet, Expr, NodeId, Reduction};
+
+impl Emitter<'_> {
+    pub fn reduce(&mut self, node: NodeId, reduction: &Reduction) -> Result<Tile> {
+        let kernel = &self.facts.kernel;
+        if let Some(host) = kernel.host_of(reduction) {
+            self.local(host)?;
+        }
+        if let Some(done) = self.recall(self.key(node)) {
+            return Ok(done);
+        }
+        match (self.contraction(node, reduction), kernel.folding_operator(reduction)) {
+            (Some(contraction), _) => self.contract(&contraction),
+            (None, Some(op)) => self.once_for(node, Grain::Piece, |emitter| emitter.fold(node, reduction, op)),
+            (None, None) => self.once_for(node, Grain::Piece, |emitter| emitter.combine(node, reduction)),
+        }
+    }
+
+    fn fold(&mut self, node: NodeId, reduction: &Reduction, op: AluOp) -> Result<Tile> {
+        let (kept, summed, body) = (self.graph[node].axes, AxisSet::of(&reduction.axes), reduction.bodies[0]);
+        let total = self.allocate(Space::Sbuf, DType::F32, kept);
+        self.accumulating(&self.blocks(&reduction.axes), summed, true, &mut |emitter, first| {
+            emitter.each_piece(body, kept | summed, summed, first, &mut |emitter, first| {
+                let data = emitter.tile(body)?;
+                emitter.accumulate(op, &data, &reduction.axes, &total, first);
+                Ok(())
+            })
+        })?;
+        Ok(total)
+    }
+
+    /// Makes the totals of the reductions that are computed along with `local`.
+    pub fn start_riders(&mut self, local: NodeId) -> Vec<(AluOp, Tile)> {
+        let riders = &self.facts.nodes[local.index()].riders;
+        let start = |&rider: &NodeId| {
+            let Expr::Reduce(reduction) = self.expr(rider) else { unreachable!("a rider is a reduction") };
+            let total = self.allocate(Space::Sbuf, DType::F32, self.graph[rider].axes);
+            self.remember(self.key(rider), &total);
+            (self.facts.kernel.folding_operator(reduction).expect("a rider has one operator"), total)
+        };
+        riders.iter().map(start).collect()
+    }
+
+    /// Folds the current piece of `data` along `summed` into `total`, which on the `first` visit holds nothing yet.
+    pub fn accumulate(&mut self, op: AluOp, data: &Tile, summed: &[Axis], total: &Tile, first: bool) {
+        let (frame, inner) = (self.frame(total), self.free_axes(AxisSet::of(summed)));
+        if inner.is_empty() {
+            return if first {
+                self.copy(&data.into(), total)
+            } else {
+                self.alu(op, &total.into(), &data.into(), total)
+            };
+        }
+        let axes: Axes = frame.free.iter().chain(&inner).copied().collect();
+        let dimensions = [(1, frame.rows)].into_iter().chain(self.dimensions(data, &axes));
+        let rows = strided(data.buffer, data.dtype, &self.offset(data), dimensions);
+        let producer = frame.free.is_empty().then(|| self.take_producer(&rows, op)).flatten();
+
+        let partial = if first { total.clone() } else { self.allocate(Space::Sbuf, DType::F32, total.axes()) };
+        let result = self.access(&partial, &frame);
+        match producer {
+            Some(Statement::Instruction(instruction, location)) => {
+                self.statements().push(Statement::Instruction(also_reducing(instruction, op, result), location));
+            }
+            _ => self.push(TensorReduce::new(result, op, rows)),
+        }
+        if !first {
+            self.alu(op, &total.into(), &(&partial).into(), total);
+        }
+    }
+
+    /// Takes back the last instruction, if it wrote `rows` and could have reduced them too.
+    fn take_producer(&mut self, rows: &Access, op: AluOp) -> Option<Statement> {
+        let is_rows = |dst: &Access| {
+            (dst.buffer, &dst.offset, &dst.pattern) == (rows.buffer, &rows.offset, &rows.pattern.simplified())
+        };
+        self.statements().pop_if(|last| match last {
+            Statement::Instruction(Instruction::Activation(i), _) => {
+                op == AluOp::Add && i.reduce_res.is_none() && is_rows(&i.dst)
+            }
+            Statement::Instruction(Instruction::TensorScalar(i), _) => {
+                i.op1.is_none() && rows.pattern.dtype.is_float() && is_rows(&i.dst)
+            }
+            Statement::Instruction(Instruction::TensorCopy(i), _) => {
+                rows.pattern.dtype == DType::F32 && is_rows(&i.dst)
+            }
+            _ => false,
+        })
+    }
+}
+
+fn also_reducing(instruction: Instruction<Access>, op: AluOp, result: Access) -> Instruction<Access> {
+    match instruction {
+        Instruction::Activation(i) => i.reduce_cmd(ReduceCmd::ResetReduce).reduce_res(result).into(),
+        Instruction::TensorScalar(i) => {
+            TensorScalarReduce::new(i.dst, i.data, i.op0, i.operand0, op).reverse0(i.reverse0).reduce_res(result).into()
+        }
+        Instruction::TensorCopy(i) => {
+            TensorScalarReduce::new(i.dst, i.src, AluOp::Multiply, Column::float(1.0), op).reduce_res(result).into()
+        }
+        _ => unreachable!("no other instruction is taken back"),
+    }
+}

@@ -1,0 +1,77 @@
+//! Scans of floats by one operator. Vector carries the running value along each row, and a column carries it from one
+//! piece of the row to the next.
+
+use floe_isa::{AluOp, Column, DType, Space, Target, TensorTensorScan};
+use floe_walrus::model::{Function, LocId};
+
+use super::tile::Tile;
+use super::value::Value;
+use super::{Emitter, Facts, Purpose};
+use crate::kernel::{Axes, AxisSet, Expr, Graph, Kernel, Linear, Nodes, Source, Store, TensorId};
+use crate::plan::Plan;
+
+const PIECE_ELEMENTS: i64 = 4096;
+
+pub struct Scan {
+    pub op: AluOp,
+    pub dtype: DType,
+    /// The elements before the scanned dimension, along it, and after it.
+    pub shape: [i64; 3],
+    pub reverse: bool,
+    pub location: LocId,
+}
+
+impl Scan {
+    /// The function takes the input and the result.
+    pub fn emit(&self, target: &Target) -> Function {
+        let mut graph = Graph::new(self.location);
+        let [before, along, after] = self.shape.map(|extent| graph.new_axis(extent));
+        let mut position = Linear::row_major(&[before, along, after], &graph.extents);
+        if self.reverse {
+            position = position.plus_term(along, -2 * self.shape[2]).plus((self.shape[1] - 1) * self.shape[2]);
+        }
+        let input = graph.add(Expr::Load(Source::Tensor(TensorId(0)), position.clone().into()), self.dtype);
+        let store = Some(Store { address: position.into(), mask: None, combined: None, unique: true });
+        let (lanes, other) = if self.shape[0] >= self.shape[2] { (before, after) } else { (after, before) };
+        let axes = Axes::from_slice(&[other, lanes, along]);
+        let mut blocks = vec![1; 3];
+        (blocks[lanes.index()], blocks[along.index()]) = (target.partitions.into(), PIECE_ELEMENTS);
+        let plan = Plan { lanes: Some(lanes), order: axes.clone(), blocks };
+        let facts =
+            Facts::of_native(Kernel { graph, axes, results: Nodes::from_slice(&[input]), store }, vec![TensorId(0)]);
+
+        let mut emitter = Emitter::new(&facts, &plan, target, Purpose::Run);
+        let identity = Value::Constant(self.op.identity().expect("a fold has one").into(), DType::F32);
+        let emitted = emitter.each(&emitter.blocks(&[other, lanes]), &mut |emitter| {
+            let carry = emitter.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes]));
+            emitter.copy(&identity, &carry);
+            emitter.each(&emitter.blocks(&[along]), &mut |emitter| {
+                let (data, running) =
+                    (emitter.tile(input)?, emitter.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes, along])));
+                let frame = emitter.frame(&running);
+                let (data, neutral) = (emitter.access(&data, &frame), emitter.operand(&identity, &frame));
+                let initial = Column::Tile(emitter.column_access(&carry, frame.rows));
+                emitter.push(TensorTensorScan::new(
+                    emitter.access(&running, &frame),
+                    data,
+                    neutral,
+                    initial,
+                    self.op,
+                    self.op,
+                ));
+                let last = Tile { base: running.base.clone().plus(emitter.len(along) - 1), ..running.clone() };
+                emitter.copy(&Value::Tile(last), &carry);
+                emitter.store_with(
+                    0,
+                    |_, _| Ok(None),
+                    |emitter, tile| {
+                        emitter.copy(&Value::Tile(running), tile);
+                        Ok(())
+                    },
+                )
+            })
+        });
+        emitted.expect("any scan fits this plan");
+        emitter.finish()
+    }
+}

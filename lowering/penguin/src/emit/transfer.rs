@@ -1,0 +1,224 @@
+//! Moves tiles between HBM and SBUF.
+
+use floe_isa::{DType, DmaCopy, DmaTranspose, OobMode, Space};
+use floe_walrus::model::BufferId;
+use itertools::Itertools;
+use smallvec::SmallVec;
+
+use super::scope::{Position, Steps, WORTHWHILE_TRANSFER_BYTES};
+use super::tile::{Simplified, Tile, on_chip, strided};
+use super::{Emitter, Infeasible, Result};
+use crate::kernel::{Address, AxisSet, Expr, Linear, NodeId, Source, TensorId};
+
+/// A transfer has one more, for the folds.
+const MOST_DIMENSIONS: usize = 3;
+/// How much more than it needs a load may fetch, to make its runs longer.
+const MOST_WASTE: i64 = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Load,
+    Store,
+}
+
+/// A box of HBM, and how a tile that is a dense copy of it is addressed.
+struct Footprint {
+    /// The stride and the count of each dimension in HBM, outermost first.
+    dimensions: SmallVec<[(i64, i64); 4]>,
+    /// The axes along which the box moves by data. Each of their points has a box of its own.
+    indexed: AxisSet,
+    strides: Linear,
+    length: i64,
+}
+
+struct Transfer<'t> {
+    direction: Direction,
+    tensor: BufferId,
+    address: &'t Address,
+    footprint: &'t Footprint,
+    tile: &'t Tile,
+    offsets: Option<Tile>,
+}
+
+impl Emitter<'_> {
+    pub fn load(&mut self, tensor: TensorId, address: &Address, node: NodeId) -> Result<Tile> {
+        let position = self.facts.operands.iter().position(|&operand| operand == tensor).expect("it is an operand");
+        let (axes, dtype) = (self.graph[node].axes, self.graph[node].dtype);
+        let footprint = self.footprint(address, dtype, Direction::Load);
+        let tile = self.allocate_strided(Space::Sbuf, dtype, axes, footprint.strides.clone(), footprint.length);
+        self.transfer(Direction::Load, self.function.parameters[position], address, &footprint, &tile)?;
+        Ok(tile)
+    }
+
+    /// Computes and stores the current spans of one of the kernel's results.
+    pub fn store(&mut self, result: usize) -> Result<()> {
+        let node = self.facts.kernel.results[result];
+        self.store_with(
+            result,
+            |emitter, footprint| match emitter.expr(node) {
+                Expr::Load(Source::Tensor(_), source) => {
+                    let is_laid_out =
+                        emitter.footprint(source, emitter.graph[node].dtype, Direction::Load).strides == *footprint;
+                    is_laid_out.then(|| emitter.tile(node)).transpose()
+                }
+                _ => Ok(None),
+            },
+            |emitter, tile| emitter.fill(node, tile),
+        )
+    }
+
+    /// Stores the tile that `find` has with the right strides, or else a new one that `fill` has written.
+    pub fn store_with(
+        &mut self,
+        result: usize,
+        find: impl FnOnce(&mut Self, &Linear) -> Result<Option<Tile>>,
+        fill: impl FnOnce(&mut Self, &Tile) -> Result<()>,
+    ) -> Result<()> {
+        let kernel = &self.facts.kernel;
+        let (address, axes, dtype) =
+            (kernel.written(), AxisSet::of(&kernel.axes), self.graph[kernel.results[result]].dtype);
+        let footprint = self.footprint(&address, dtype, Direction::Store);
+        if axes.iter().any(|axis| self.len(axis) > 1 && !(address.linear.axes() | footprint.indexed).contains(axis)) {
+            return Err(Infeasible);
+        }
+        let tile = match find(self, &footprint.strides)?.filter(|tile| tile.lanes.is_some() == self.lanes.is_some()) {
+            Some(tile) => tile,
+            None => {
+                let tile = self.allocate_strided(Space::Sbuf, dtype, axes, footprint.strides.clone(), footprint.length);
+                fill(self, &tile).map(|()| tile)?
+            }
+        };
+        self.transfer(Direction::Store, self.output(result), &address, &footprint, &tile)
+    }
+
+    /// Axes join one dimension if they continue it. For a load they may also overlap it, as the windows of a
+    /// convolution do, or leave gaps that are quicker to fetch than to skip.
+    fn footprint(&self, address: &Address, dtype: DType, direction: Direction) -> Footprint {
+        let indexed = address.data.iter().fold(AxisSet::EMPTY, |axes, term| axes | self.graph[term.0].axes);
+        let terms = self
+            .free_axes(address.linear.axes() - indexed)
+            .into_iter()
+            .map(|axis| (axis, address.linear.coefficient(axis)));
+        let run_ns = |elements: i64| self.target.timing.dma.descriptor_ns(elements as f64 * dtype.bytes() as f64);
+
+        let (mut dimensions, mut strides, mut inner) =
+            (SmallVec::<[(i64, i64); 4]>::from_slice(&[(1, 1)]), Linear::default(), 1i64);
+        for (axis, coefficient) in terms.sorted_by_key(|term| term.1.abs()) {
+            let ((stride, count), len) = (dimensions[0], self.len(axis));
+            let steps = coefficient.abs() / stride;
+            let joined = count + steps * (len - 1);
+            let is_quicker =
+                || stride == 1 && steps <= MOST_WASTE * count && run_ns(joined) < len as f64 * run_ns(count);
+            if coefficient % stride == 0
+                && (steps == count || (direction == Direction::Load && (steps < count || is_quicker())))
+            {
+                strides = strides.plus_term(axis, coefficient / stride * inner);
+                dimensions[0].1 = joined;
+            } else {
+                inner = inner.saturating_mul(count);
+                strides = strides.plus_term(axis, coefficient.signum() * inner);
+                dimensions.insert(0, (coefficient.abs(), len));
+            }
+        }
+        let mut length = inner.saturating_mul(dimensions[0].1);
+        for &axis in self.free_axes(indexed).iter().rev() {
+            strides = strides.plus_term(axis, length);
+            length = length.saturating_mul(self.len(axis));
+        }
+        dimensions.retain(|dimension| dimension.1 > 1);
+        Footprint { dimensions, indexed, strides, length }
+    }
+
+    fn transfer(
+        &mut self,
+        direction: Direction,
+        tensor: BufferId,
+        address: &Address,
+        footprint: &Footprint,
+        tile: &Tile,
+    ) -> Result<()> {
+        let offsets = address.data.first().map(|term| self.resident(term.0, DType::I32)).transpose()?;
+        let transfer = Transfer { direction, tensor, address, footprint, tile, offsets };
+        let mut steps: Steps = self.free_axes(footprint.indexed).into_iter().map(|axis| self.piece(axis, 1)).collect();
+        let Some(lanes) = tile.lanes.as_ref().map(|lanes| lanes.axis) else {
+            return self.each(&steps, &mut |emitter| emitter.transfer_box(&transfer));
+        };
+        let box_bytes = footprint
+            .dimensions
+            .iter()
+            .map(|dimension| dimension.1)
+            .fold(tile.dtype.bytes() as i64, i64::saturating_mul);
+        let is_single = footprint.indexed.contains(lanes) || self.transposes(&transfer);
+        let strips = if is_single { 1 } else { (WORTHWHILE_TRANSFER_BYTES / box_bytes).max(1) };
+        steps.push(self.piece(lanes, strips * self.partitions()));
+        self.each(&steps, &mut |emitter| emitter.in_even_strips(lanes, &mut |emitter| emitter.transfer_box(&transfer)))
+    }
+
+    /// Whether the partitions take consecutive elements of HBM, and a transposing transfer beats single elements.
+    fn transposes(&self, Transfer { direction, address, footprint, tile, .. }: &Transfer) -> bool {
+        let (dma, width) = (&self.target.timing.dma, tile.dtype.bytes() as f64);
+        let is_possible = *direction == Direction::Load && address.data.is_empty() && width > 1.0;
+        let is_across = tile.lanes.as_ref().is_some_and(|lanes| address.linear.coefficient(lanes.axis) == 1);
+        let run = footprint.dimensions.last().filter(|inner| inner.0 == 1).map_or(1.0, |inner| inner.1 as f64);
+        let length = footprint.length as f64;
+        is_possible
+            && is_across
+            && dma.transpose_from_hbm * dma.descriptor_ns(length * width)
+                < length / run * dma.descriptor_ns(run * width)
+    }
+
+    fn transfer_box(&mut self, transfer: &Transfer) -> Result<()> {
+        let (linear, tile) = (&transfer.address.linear, transfer.tile);
+        let within = tile.lanes.iter().fold(linear.clone(), |linear, lanes| linear.without(lanes.axis));
+        let in_hbm = self.at_start(linear).plus(self.reach_below(&within));
+        let on_chip = self.offset(tile).plus(self.reach_below(&tile.strides));
+        self.transfer_dimensions(transfer, &transfer.footprint.dimensions, in_hbm, on_chip)
+    }
+
+    fn transfer_dimensions(
+        &mut self,
+        transfer: &Transfer,
+        dimensions: &[(i64, i64)],
+        in_hbm: Position,
+        in_sbuf: Position,
+    ) -> Result<()> {
+        let elements =
+            |dimensions: &[(i64, i64)]| dimensions.iter().map(|dimension| dimension.1).fold(1, i64::saturating_mul);
+        if let Some((&(stride, count), inner)) = dimensions.split_first().filter(|_| dimensions.len() > MOST_DIMENSIONS)
+        {
+            return self.repeat(count, |emitter, step| {
+                let (in_hbm, in_sbuf) =
+                    (in_hbm.plus_scaled(&step, stride), in_sbuf.plus_scaled(&step, elements(inner)));
+                emitter.transfer_dimensions(transfer, inner, in_hbm, in_sbuf)
+            });
+        }
+        let Transfer { direction, tensor, address, tile, .. } = *transfer;
+        let (rows, side) = (self.rows(tile), self.partitions());
+        let (across, folds, fold) = tile.lanes.as_ref().map_or((0, 1, 0), |lanes| {
+            (address.linear.coefficient(lanes.axis), (self.len(lanes.axis) / side).max(1), lanes.fold)
+        });
+        let chip = on_chip(tile, &in_sbuf, rows, [(fold, folds), (1, elements(dimensions))]);
+        if let Some((&last, others)) = dimensions.split_last().filter(|_| self.transposes(transfer)) {
+            let swapped = [last].into_iter().chain(others.iter().copied()).chain([(1, rows)]);
+            self.push(DmaTranspose::new(chip, strided(tensor, tile.dtype, &in_hbm, swapped)));
+            return Ok(());
+        }
+        let all = [(across, rows), (across * side, folds)].into_iter().chain(dimensions.iter().copied());
+        let hbm = strided(tensor, tile.dtype, &in_hbm, all).simplified();
+        let mut copy = if direction == Direction::Load { DmaCopy::new(chip, hbm) } else { DmaCopy::new(hbm, chip) };
+        if let Some(offsets) = &transfer.offsets {
+            copy.offset_stride = address.data[0].1;
+            match offsets.lanes {
+                Some(_) => copy.vector_offset = Some(self.column_access(offsets, rows)),
+                None => copy.scalar_offset = Some(self.column_access(offsets, 1)),
+            }
+            if direction == Direction::Store
+                && self.facts.kernel.store.as_ref().is_some_and(|store| store.mask.is_some())
+            {
+                copy = copy.oob_mode(OobMode::Skip).offset_limit(i32::MAX.into());
+            }
+        }
+        self.push(copy);
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! Transposes a matmul's operand on the Tensor engine, through PSUM.
+
+use floe_isa::{DType, Space, TensorCopy, Transpose};
+use num_integer::Integer;
+
+use super::scope::{Grain, Position, Step};
+use super::tile::{Tile, on_chip};
+use super::{Emitter, Result};
+use crate::kernel::{Axis, AxisSet, Linear, NodeId};
+
+/// How many transposed squares leave PSUM in one copy. More would hold too many banks.
+const SQUARES_PER_COPY: i64 = 8;
+
+/// The matrices that a tile holds side by side, one for each point of its other axes. Windows that overlap share them.
+struct Planes {
+    /// Which plane a point lies in.
+    index: Linear,
+    count: i64,
+    /// From one plane to the next, in the tile.
+    stride: i64,
+}
+
+impl Emitter<'_> {
+    /// `node` over the current spans, computed with the lanes `from`, and turned to have the lanes `to`.
+    pub fn transposed(&mut self, node: NodeId, dtype: DType, from: Axis, to: Axis) -> Result<Tile> {
+        let (axes, depth, side) = (self.graph[node].axes, self.scopes.len() - 1, self.partitions());
+        let others = axes.without(from).without(to);
+        let squares_per_strip =
+            others.iter().map(|axis| self.len(axis)).fold(Integer::div_ceil(&self.len(to), &side), i64::saturating_mul);
+        let batch = Step { axis: from, len: (SQUARES_PER_COPY / squares_per_strip).max(1) * side, grain: Grain::Batch };
+
+        let mut result = None;
+        self.with_lanes(from, |emitter| {
+            emitter.each(&[batch], &mut |emitter| {
+                let (source, planes) = emitter.in_planes(node, others, to)?;
+                if result.is_none() {
+                    let allocate = |emitter: &mut Self| {
+                        let strides = planes.index.scaled(emitter.len(from)).plus_term(from, 1);
+                        Ok(emitter.allocate_strided(
+                            Space::Sbuf,
+                            dtype,
+                            axes,
+                            strides,
+                            planes.count * emitter.len(from),
+                        ))
+                    };
+                    result = Some(emitter.with_lanes(to, |emitter| emitter.hoisted(depth, allocate))?);
+                }
+                let dst = result.as_ref().expect("it was just made");
+                emitter.in_even_strips(from, &mut |emitter| {
+                    emitter.in_even_strips(to, &mut |emitter| emitter.turn(&source, &planes, dst, [from, to]))
+                })
+            })
+        })?;
+        Ok(result.expect("a span is never empty"))
+    }
+
+    fn in_planes(&mut self, node: NodeId, others: AxisSet, to: Axis) -> Result<(Tile, Planes)> {
+        let mut source = self.resident(node, self.graph[node].dtype)?;
+        if self.planes(&source, others).count > self.row_length(others) {
+            let mut order = self.free_axes(others);
+            order.push(to);
+            let dense = self.allocate_in_order(Space::Sbuf, source.dtype, self.graph[node].axes, &order);
+            self.copy_all(&source, &dense)?;
+            source = dense;
+        }
+        let planes = self.planes(&source, others);
+        Ok((source, planes))
+    }
+
+    fn copy_all(&mut self, source: &Tile, dst: &Tile) -> Result<()> {
+        let pieces = self.pieces(dst.axes(), i16::MAX.into(), super::value::PIECE_DIMENSIONS);
+        self.each_strip(dst, &mut |emitter| {
+            emitter.each(&pieces, &mut |emitter| {
+                emitter.copy(&source.into(), dst);
+                Ok(())
+            })
+        })
+    }
+
+    fn planes(&self, tile: &Tile, others: AxisSet) -> Planes {
+        let varying = || self.free_axes(others).into_iter().map(|axis| (axis, tile.strides.coefficient(axis)));
+        let stride = varying().fold(0, |stride: i64, term| stride.gcd(&term.1)).max(1);
+        let index = varying().fold(Linear::default(), |index, (axis, own)| index.plus_term(axis, own / stride));
+        let count = 1 + index.terms().iter().map(|&(axis, step)| step.abs() * (self.len(axis) - 1)).sum::<i64>();
+        Planes { index, count, stride }
+    }
+
+    /// Visits the whole strips of `axis`, and then what is left over.
+    pub fn in_even_strips(&mut self, axis: Axis, visit: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        let whole = self.len(axis) - self.len(axis) % self.partitions();
+        self.each(&[self.piece(axis, whole.max(self.partitions()))], visit)
+    }
+
+    /// Transposes the current spans. Each is one short strip, or whole strips.
+    fn turn(&mut self, source: &Tile, planes: &Planes, dst: &Tile, [from, to]: [Axis; 2]) -> Result<()> {
+        let side = self.partitions();
+        let room = (SQUARES_PER_COPY / Integer::div_ceil(&self.len(from), &side)).max(1);
+        // A copy walks two dimensions. The outer is the planes or else the folds of `dst`.
+        let (planes_per_copy, folds_per_copy) = if planes.count > self.len(to) / side { (room, 1) } else { (1, room) };
+        let below = self.reach_below(&planes.index);
+        let plane_in_dst = dst.lanes.as_ref().map_or(0, |lanes| lanes.fold / planes.count);
+
+        let copy = |emitter: &mut Self, first_plane: Position, count: i64| {
+            let (columns, rows) = (emitter.len(from), emitter.len(to).min(side));
+            let (folds, slot) =
+                (Integer::div_ceil(&emitter.len(to), &side), Integer::next_multiple_of(&columns, &side));
+            let squares = Tile {
+                space: Space::Psum,
+                ..Tile::fixed(emitter.new_buffer(Space::Psum, DType::F32, rows, count * folds * slot), DType::F32)
+            };
+            let origins = [from, to].map(|axis| emitter.span(axis).start.clone());
+            emitter.repeat(count, |emitter, plane| {
+                emitter.each(&[emitter.piece(to, side), emitter.piece(from, side)], &mut |emitter| {
+                    let [column, row] =
+                        [0, 1].map(|n| emitter.span([from, to][n]).start.clone().plus_scaled(&origins[n], -1));
+                    let place = column.plus_scaled(&row.divided(side), slot).plus_scaled(&plane, slot);
+                    let read =
+                        emitter.offset(source).plus_scaled(&first_plane.clone().plus_scaled(&plane, 1), planes.stride);
+                    emitter.push(Transpose::new(
+                        on_chip(&squares, &place, rows, [(1, emitter.len(from))]),
+                        on_chip(source, &read, emitter.len(from), emitter.dimensions(source, &[to])),
+                    ));
+                    Ok(())
+                })
+            })?;
+            let outer = if count > 1 { plane_in_dst } else { plane_in_dst * planes.count };
+            let written = emitter.offset(dst).plus_scaled(&first_plane, plane_in_dst);
+            emitter.push(TensorCopy::new(
+                on_chip(dst, &written, rows, [(outer, count * folds), (1, columns)]),
+                on_chip(&squares, &Position::default(), rows, [(slot, count * folds), (1, columns)]),
+            ));
+            Ok(())
+        };
+        let (batches, rest) = planes.count.div_rem(&planes_per_copy);
+        self.each(&[self.piece(to, folds_per_copy * side)], &mut |emitter| {
+            emitter.repeat(batches, |emitter, batch| {
+                copy(emitter, batch.scaled(planes_per_copy).plus(below), planes_per_copy)
+            })?;
+            emitter.repeat(i64::from(rest > 0), |emitter, _| {
+                copy(emitter, Position::constant(below + planes.count - rest), rest)
+            })
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! Evaluates a node: finds the tile that holds it already, or has one made in the right loop.
+
+use floe_isa::{DType, Immediate, Memset, Space};
+
+use super::scope::{Grain, Visit};
+use super::tile::Tile;
+use super::{Emitter, Infeasible, Result};
+use crate::kernel::{Address, Axes, Axis, AxisSet, Expr, Linear, NodeId, Source};
+use crate::legalize::Native;
+
+/// Long enough to hide an instruction's start-up, and short enough for engines to work on one row together.
+const PIECE_ELEMENTS: i64 = 4096;
+/// The free dimensions that every elementwise instruction can walk.
+pub const PIECE_DIMENSIONS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    Constant(f64, DType),
+    Tile(Tile),
+}
+
+impl From<&Tile> for Value {
+    fn from(tile: &Tile) -> Self {
+        Self::Tile(tile.clone())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// A node's value, with these lanes.
+    Node(NodeId, Option<Axis>),
+    /// A node as a matmul takes it: whole in SBUF, in this type, with these lanes.
+    Operand(NodeId, DType, Axis),
+    /// A column of one constant, by its bits.
+    Constant(u64, DType),
+    /// The multiples of `step`, one for each of `trips`.
+    Multiples { step: i64, trips: i64, dtype: DType },
+}
+
+/// A tile, which lasts as long as the scope in which it was made.
+pub struct Remembered {
+    depth: usize,
+    scope: u32,
+    tile: Tile,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn recall(&self, key: Key) -> Option<Tile> {
+        let is_open = |found: &&Remembered| self.scopes.get(found.depth).is_some_and(|scope| scope.id == found.scope);
+        self.remembered.get(&key).filter(is_open).map(|found| found.tile.clone())
+    }
+
+    pub fn remember(&mut self, key: Key, tile: &Tile) {
+        let depth = self.scopes.len() - 1;
+        self.remembered.insert(key, Remembered { depth, scope: self.scopes[depth].id, tile: tile.clone() });
+    }
+
+    /// The tile for `key`. If there is none, `make` runs in the scope at `depth`.
+    pub fn once(&mut self, key: Key, depth: usize, make: impl FnOnce(&mut Self) -> Result<Tile>) -> Result<Tile> {
+        if let Some(tile) = self.recall(key) {
+            return Ok(tile);
+        }
+        let outlasts_a_loop = self.scopes[depth + 1..].iter().any(|scope| scope.trips > 1);
+        self.hoisted(depth, |emitter| {
+            let tile = make(emitter)?;
+            let tile = if outlasts_a_loop { emitter.in_sbuf(tile) } else { tile };
+            emitter.remember(key, &tile);
+            Ok(tile)
+        })
+    }
+
+    pub fn key(&self, node: NodeId) -> Key {
+        Key::Node(node, self.lanes)
+    }
+
+    pub fn once_for(
+        &mut self,
+        node: NodeId,
+        grain: Grain,
+        make: impl FnOnce(&mut Self) -> Result<Tile>,
+    ) -> Result<Tile> {
+        let home = self.home(self.graph[node].axes, grain);
+        self.once(self.key(node), home, |emitter| emitter.on_behalf_of(node, make))
+    }
+
+    /// Unless `node` is a load, the spans must be those of one piece.
+    pub fn value(&mut self, node: NodeId) -> Result<Value> {
+        let dtype = self.graph[node].dtype;
+        Ok(Value::Tile(match self.expr(node) {
+            Expr::Constant(bits) => return Ok(Value::Constant(f64::from_bits(*bits), dtype)),
+            Expr::Load(Source::Tensor(tensor), address) => {
+                self.once_for(node, Grain::Batch, |emitter| emitter.load(*tensor, address, node))?
+            }
+            Expr::Load(Source::Local(local), address) => self.read_local(*local, address)?,
+            Expr::Apply(Native::View, operands) => Tile { dtype, ..self.tile(operands[0])? },
+            Expr::Apply(..) | Expr::Index(_) => self.once_for(node, Grain::Piece, |emitter| {
+                let dst = emitter.allocate(Space::Sbuf, dtype, emitter.graph[node].axes);
+                emitter.compute(node, &dst).map(|()| dst)
+            })?,
+            Expr::Reduce(reduction) => self.reduce(node, reduction)?,
+            Expr::Extract(reduction, _) => {
+                self.value(*reduction)?;
+                self.recall(self.key(node)).expect("a reduction makes all its results")
+            }
+            Expr::Local { .. } | Expr::Argument(_) => unreachable!("neither is a scalar of the body"),
+        }))
+    }
+
+    pub fn tile(&mut self, node: NodeId) -> Result<Tile> {
+        let value = self.value(node)?;
+        Ok(self.as_tile(value))
+    }
+
+    pub fn as_tile(&mut self, value: Value) -> Tile {
+        let (value, dtype) = match value {
+            Value::Tile(tile) => return tile,
+            Value::Constant(value, dtype) => (value, dtype),
+        };
+        let column = self.once(Key::Constant(value.to_bits(), dtype), 0, |emitter| {
+            let column = Tile::fixed(emitter.new_buffer(Space::Sbuf, dtype, emitter.partitions(), 1), dtype);
+            emitter.push(Memset::new(emitter.column_access(&column, emitter.partitions()), immediate(value, dtype)));
+            Ok(column)
+        });
+        column.expect("any constant can be set")
+    }
+
+    /// All of `node` that the spans cover, in SBUF and as a `dtype`.
+    pub fn resident(&mut self, node: NodeId, dtype: DType) -> Result<Tile> {
+        if matches!(self.expr(node), Expr::Load(..) | Expr::Constant(_)) && self.graph[node].dtype == dtype {
+            return self.tile(node);
+        }
+        let dst = self.allocate(Space::Sbuf, dtype, self.graph[node].axes);
+        self.fill(node, &dst).map(|()| dst)
+    }
+
+    /// Writes `node` to all of `dst` that the spans cover.
+    pub fn fill(&mut self, node: NodeId, dst: &Tile) -> Result<()> {
+        self.each_strip(dst, &mut |emitter| {
+            emitter.each_piece(node, dst.axes(), AxisSet::EMPTY, false, &mut |emitter, _| emitter.write(node, dst))
+        })
+    }
+
+    pub fn each_strip(&mut self, dst: &Tile, visit: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        let Some(strips) = self.strips(dst.axes()) else { return visit(self) };
+        let batch = self.batch(self.row_length(dst.axes()).saturating_mul(dst.dtype.bytes() as i64));
+        self.each(&[batch.unwrap_or(strips), strips], visit)
+    }
+
+    /// Visits `axes` in pieces that suit `node`. See [`Self::accumulating`] for `summed` and `first`.
+    pub fn each_piece(
+        &mut self,
+        node: NodeId,
+        axes: AxisSet,
+        summed: AxisSet,
+        first: bool,
+        visit: &mut Visit<'_, 'a>,
+    ) -> Result<()> {
+        let mut in_pieces = |emitter: &mut Self, first: bool| {
+            let elements = emitter.psum_elements(node, axes).unwrap_or(PIECE_ELEMENTS);
+            emitter.accumulating(&emitter.pieces(axes, elements, PIECE_DIMENSIONS), summed, first, visit)
+        };
+        let Some((axis, kept)) = self.unmasked_prefix(node) else { return in_pieces(self, first) };
+        self.part(axis, 0, kept, |emitter| in_pieces(emitter, first))?;
+        self.part(axis, kept, self.len(axis) - kept, |emitter| in_pieces(emitter, first && !summed.contains(axis)))
+    }
+
+    /// The whole of a local tensor. Its own axes come last, and are dense.
+    pub fn local(&mut self, local: NodeId) -> Result<Tile> {
+        let Expr::Local { axes: own, body } = self.expr(local) else { unreachable!("a local tensor is read") };
+        self.once_for(local, Grain::Batch, |emitter| {
+            if let (Expr::Load(..), [_]) = (emitter.expr(*body), &own[..]) {
+                return emitter.tile(*body);
+            }
+            let (around, inside) = (emitter.graph[local].axes, AxisSet::of(own));
+            let free: Axes = emitter.free_axes(around).into_iter().chain(own.iter().copied()).collect();
+            let dst = emitter.allocate_in_order(Space::Sbuf, emitter.graph[local].dtype, around, &free);
+            let riders = emitter.start_riders(local);
+            let summed = if riders.is_empty() { AxisSet::EMPTY } else { inside };
+            emitter.each_strip(&dst, &mut |emitter| {
+                emitter.accumulating(&emitter.blocks(own), summed, true, &mut |emitter, first| {
+                    emitter.each_piece(*body, around | inside, summed, first, &mut |emitter, first| {
+                        emitter.write(*body, &dst)?;
+                        riders.iter().for_each(|(op, total)| emitter.accumulate(*op, &dst, own, total, first));
+                        Ok(())
+                    })
+                })
+            })?;
+            Ok(dst)
+        })
+    }
+
+    fn read_local(&mut self, local: NodeId, address: &Address) -> Result<Tile> {
+        if self.lanes.is_some_and(|lanes| address.linear.axes().contains(lanes)) {
+            return Err(Infeasible);
+        }
+        let (tile, own) = (self.local(local)?, self.expr(local).binds());
+        let step = own.last().map_or(0, |&axis| tile.strides.coefficient(axis));
+        let around: Linear = own.iter().fold(tile.strides.clone(), |strides, &axis| strides.without(axis));
+        let strides = around.plus_scaled(&address.linear.clone().plus(-address.linear.constant), step);
+        Ok(Tile { base: tile.base.clone().plus(address.linear.constant * step), strides, ..tile })
+    }
+}
+
+pub fn immediate(value: f64, dtype: DType) -> Immediate {
+    if dtype.is_integer() { Immediate::Integer(value as i64) } else { Immediate::Float(value as f32) }
+}

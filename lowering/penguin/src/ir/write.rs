@@ -1,0 +1,242 @@
+//! From a kernel to a penguin op. Each scalar goes in the outermost body that binds its axes.
+
+use floe_isa::DType;
+use floe_mlir::{Attribute, Builder, Op, Type, Value};
+use floe_penguin::{Build, Index, UpdateOp};
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::{BLOCKS, LANES, Names, ORDER, scalar_type};
+use crate::kernel::{Address, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Source, Store};
+use crate::plan::Plan;
+
+impl<'c> Names<'c> {
+    /// Puts `kernel` in the place of `op`, a nest or an update with results of the same sizes.
+    pub fn replace(&self, op: Op<'c>, kernel: &Kernel, plan: Option<&Plan>) {
+        let b = Builder::before(op);
+        let written = match UpdateOp::cast(op).filter(|_| kernel.store.is_some()) {
+            Some(update) => self.update(b, update.dest(), kernel, plan),
+            None => self.nest(b, &op.results().map(|result| result.ty().element()).collect_vec(), kernel, plan),
+        };
+        op.replace_with(written.results().zip(op.results()).map(|(new, old)| b.reshape(new, &old.ty().shape())));
+    }
+
+    /// Builds `kernel` as a nest with results of these element types.
+    pub fn nest(&self, b: Builder<'c>, elements: &[Type<'c>], kernel: &Kernel, plan: Option<&Plan>) -> Op<'c> {
+        let mut writer = Writer::new(self, kernel, plan);
+        let types = elements.iter().map(|&element| Type::tensor(&kernel.shape(), element)).collect_vec();
+        let op =
+            b.nest(&types, |b, values| writer.inside(b, &kernel.axes, values, |writer| writer.all(&kernel.results)));
+        writer.mark_top(op)
+    }
+
+    fn update(&self, b: Builder<'c>, dest: Value<'c>, kernel: &Kernel, plan: Option<&Plan>) -> Op<'c> {
+        let Some(Store { address, mask, combined, unique }) = &kernel.store else { unreachable!("an update stores") };
+        let mut writer = Writer::new(self, kernel, plan);
+        let shape = writer.shape_for(address, dest.ty().shape());
+        let update = b.update(b.reshape(dest, &shape), &kernel.shape(), |b, values| {
+            writer.inside(b, &kernel.axes, values, |writer| floe_penguin::Store {
+                value: writer.value(kernel.results[0]),
+                mask: mask.map(|mask| writer.value(mask)),
+                indices: writer.indices(address, &shape),
+            })
+        });
+        if let Some(combined) = combined {
+            update.with_combiner(|b, old, new| writer.combine(b, &[*combined], &[old, new])[0]);
+        }
+        writer.mark_top(*update.with_unique(*unique))
+    }
+}
+
+struct Writer<'a, 'c> {
+    names: &'a Names<'c>,
+    kernel: &'a Kernel,
+    plan: Option<&'a Plan>,
+    /// The open bodies, outermost first: the axes that each binds, and where its next op goes.
+    bodies: Vec<(AxisSet, Builder<'c>)>,
+    axes: FxHashMap<Axis, Value<'c>>,
+    values: FxHashMap<NodeId, Value<'c>>,
+}
+
+impl<'a, 'c> Writer<'a, 'c> {
+    fn new(names: &'a Names<'c>, kernel: &'a Kernel, plan: Option<&'a Plan>) -> Self {
+        Self { names, kernel, plan, bodies: Vec::new(), axes: FxHashMap::default(), values: FxHashMap::default() }
+    }
+
+    fn inside<T>(
+        &mut self,
+        b: Builder<'c>,
+        axes: &[Axis],
+        values: &[Value<'c>],
+        fill: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        self.axes.extend(axes.iter().copied().zip(values.iter().copied()));
+        let around =
+            self.bodies.last_mut().map(|body| std::mem::replace(&mut body.1, Builder::before(b.block().parent())));
+        self.bodies.push((AxisSet::of(axes), b));
+        let filled = fill(self);
+        self.bodies.pop();
+        self.bodies.last_mut().zip(around).into_iter().for_each(|(body, around)| body.1 = around);
+        filled
+    }
+
+    fn mark(&self, op: Op<'c>, axes: &[Axis]) -> Op<'c> {
+        if let Some(plan) = self.plan {
+            let blocks = axes.iter().map(|&axis| plan.block(axis)).collect_vec();
+            op.set_attribute(BLOCKS, Attribute::i64_array(op.context(), &blocks));
+        }
+        op
+    }
+
+    fn mark_top(&self, op: Op<'c>) -> Op<'c> {
+        let axes = &self.kernel.axes;
+        let position = |axis: &Axis| axes.iter().take_while(|&other| other != axis).count() as i64;
+        if let Some(lanes) = self.plan.and_then(|plan| plan.lanes) {
+            op.set_attribute(LANES, Attribute::i64(op.context(), position(&lanes)));
+        }
+        if let Some(plan) = self.plan.filter(|plan| plan.order != *axes) {
+            op.set_attribute(ORDER, Attribute::i64_array(op.context(), &plan.order.iter().map(position).collect_vec()));
+        }
+        self.mark(op, axes)
+    }
+
+    fn all(&mut self, nodes: &[NodeId]) -> Vec<Value<'c>> {
+        nodes.iter().map(|&node| self.value(node)).collect()
+    }
+
+    fn value(&mut self, id: NodeId) -> Value<'c> {
+        if let Some(&value) = self.values.get(&id) {
+            return value;
+        }
+        let node = &self.kernel.graph[id];
+        let depth = self.bodies.iter().rposition(|body| body.0.meets(node.axes)).unwrap_or(0);
+        let inner = self.bodies.split_off(depth + 1);
+        let value = crate::deep(|| self.build(self.bodies[depth].1.at(self.names.locations[node.location]), id));
+        self.bodies.extend(inner);
+        self.values.insert(id, value);
+        value
+    }
+
+    fn build(&mut self, b: Builder<'c>, id: NodeId) -> Value<'c> {
+        let graph = &self.kernel.graph;
+        let extents = |axes: &[Axis]| axes.iter().map(|&axis| graph.extent(axis)).collect_vec();
+        match &graph[id].expr {
+            Expr::Constant(_) | Expr::Apply(..) => {
+                let operands = self.all(&graph[id].expr.operands());
+                self.scalar(b, id, &operands)
+            }
+            Expr::Index(linear) => self.position(b, linear),
+            Expr::Load(source, address) => {
+                let tensor = match *source {
+                    Source::Local(local) => self.value(local),
+                    Source::Tensor(tensor) => {
+                        let shape = self.shape_for(address, self.names[tensor].ty().shape());
+                        Builder::before(self.bodies[0].1.block().parent()).reshape(self.names[tensor], &shape)
+                    }
+                };
+                b.load(tensor, &self.indices(address, &tensor.ty().shape()))
+            }
+            Expr::Local { axes, body } => {
+                let ty = Type::tensor(&extents(axes), scalar_type(b.context(), graph[id].dtype));
+                let op = b.nest(&[ty], |b, values| self.inside(b, axes, values, |writer| writer.all(&[*body])));
+                self.mark(op, axes).result(0)
+            }
+            Expr::Reduce(reduction) => {
+                let (inits, combiner) = (self.all(&reduction.inits), Writer::new(self.names, self.kernel, None));
+                let op = b.reduce(
+                    &extents(&reduction.axes),
+                    &inits,
+                    |b, values| self.inside(b, &reduction.axes, values, |writer| writer.all(&reduction.bodies)),
+                    |b, old, new| combiner.combine(b, &reduction.combined, &[old, new].concat()),
+                );
+                self.mark(op, &reduction.axes).result(0)
+            }
+            Expr::Extract(reduction, position) => {
+                self.value(*reduction).defining_op().expect("a reduction is an op").result(*position)
+            }
+            Expr::Argument(_) => unreachable!("only a combiner has arguments"),
+        }
+    }
+
+    /// A constant, or an operator on `operands`.
+    fn scalar(&self, b: Builder<'c>, id: NodeId, operands: &[Value<'c>]) -> Value<'c> {
+        let graph = &self.kernel.graph;
+        let ty = scalar_type(b.context(), graph[id].dtype);
+        match (graph.as_constant(id), graph.as_apply(id)) {
+            (Some(value), _) if ty.is_float() => b.float(ty, value),
+            (Some(value), _) => b.int(ty, value as i64),
+            (_, Some((operator, _))) => apply(b, operator, operands, ty),
+            _ => unreachable!("a combiner holds only constants and operators"),
+        }
+    }
+
+    fn combine(&self, b: Builder<'c>, results: &[NodeId], arguments: &[Value<'c>]) -> Vec<Value<'c>> {
+        let (graph, mut values) = (&self.kernel.graph, FxHashMap::<NodeId, Value>::default());
+        let uses = graph.use_counts(results);
+        for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
+            let value = match node.expr {
+                Expr::Argument(position) => arguments[position],
+                _ => self.scalar(b, id, &node.expr.operands().iter().map(|operand| values[operand]).collect_vec()),
+            };
+            values.insert(id, value);
+        }
+        results.iter().map(|result| values[result]).collect()
+    }
+
+    /// `linear` as an `i32`.
+    fn position(&self, b: Builder<'c>, linear: &Linear) -> Value<'c> {
+        let ty = scalar_type(b.context(), DType::I32);
+        let terms = linear.terms().iter().map(|(axis, factor)| {
+            let step = b.op("arith.index_cast").operand(self.axes[axis]).result(ty).value();
+            if *factor == 1 { step } else { apply(b, Operator::MulI, &[step, b.int(ty, *factor)], ty) }
+        });
+        let constant = (linear.constant != 0).then(|| b.int(ty, linear.constant));
+        let sum = terms.chain(constant).reduce(|sum, term| apply(b, Operator::AddI, &[sum, term], ty));
+        sum.expect("an index has a term")
+    }
+
+    /// A shape in which `address` has an index for each dimension: the tensor's `own` if that will do.
+    fn shape_for(&self, address: &Address, own: Vec<i64>) -> Vec<i64> {
+        let size: i64 = own.iter().product();
+        let steps = address.linear.terms().iter().map(|term| term.1).chain(address.data.iter().map(|term| term.1));
+        let mut strides = vec![size];
+        for stride in steps.map(i64::abs).chain([1]).sorted().rev().dedup() {
+            strides.extend(strides.last().filter(|&&outer| outer > stride && outer % stride == 0).map(|_| stride));
+        }
+        let by_strides = strides.iter().tuple_windows().map(|(outer, inner)| outer / inner).collect();
+        let fits = |shape: &Vec<i64>| {
+            let has_dimension = |term: &(NodeId, i64)| dimension_with_stride(shape, term.1).is_some();
+            address.linear.delinearize(shape, &self.kernel.graph.extents).is_ok()
+                && address.data.iter().all(has_dimension)
+        };
+        // A start that depends on data may carry from one dimension into the next, unless the tensor has them itself.
+        [own].into_iter().chain(address.data.is_empty().then_some(by_strides)).find(fits).unwrap_or(vec![size])
+    }
+
+    /// For a `shape` from [`Self::shape_for`].
+    fn indices(&mut self, address: &Address, shape: &[i64]) -> Vec<Index<'c>> {
+        let parts =
+            address.linear.delinearize(shape, &self.kernel.graph.extents).unwrap_or(vec![address.linear.clone()]);
+        let index = |part: &Linear| {
+            let term = |sum, (axis, factor): &(Axis, i64)| sum + Index::from(self.axes[axis]) * *factor;
+            part.terms().iter().fold(Index::from(part.constant), term)
+        };
+        let mut indices = parts.iter().map(index).collect_vec();
+        for &(node, stride) in &address.data {
+            let (value, b) = (self.value(node), self.bodies.last().expect("a body is open").1);
+            let start = Index::from(b.op("arith.index_cast").operand(value).result(Type::index(b.context())).value());
+            let (dimension, factor) = dimension_with_stride(shape, stride).map_or((0, stride), |found| (found, 1));
+            indices[dimension] = start * factor + indices[dimension].clone();
+        }
+        indices
+    }
+}
+
+fn dimension_with_stride(shape: &[i64], stride: i64) -> Option<usize> {
+    (0..shape.len()).find(|&dimension| shape[dimension] > 1 && shape[dimension + 1..].iter().product::<i64>() == stride)
+}
+
+fn apply<'c>(b: Builder<'c>, operator: Operator, operands: &[Value<'c>], ty: Type<'c>) -> Value<'c> {
+    let predicate = operator.predicate().map(|number| ("predicate", Attribute::i64(b.context(), number)));
+    b.op(operator.name()).operands(operands.iter().copied()).attributes(predicate).result(ty).value()
+}

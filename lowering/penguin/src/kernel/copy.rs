@@ -1,0 +1,191 @@
+//! Copies a graph with its axes substituted. Every transformation of a kernel is such a copy, so each also
+//! simplifies, drops dead nodes and unit axes, and numbers what is left in a canonical order.
+
+use floe_isa::DType;
+
+use super::{Address, Axes, Axis, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum AxisChange {
+    #[default]
+    None,
+    /// `axis` becomes two, of which the second has `inner` steps.
+    Split { axis: Axis, inner: i64 },
+    /// Two neighbours become one. Every linear form must step through `inner` whole for one step of `outer`.
+    Merge { outer: Axis, inner: Axis },
+}
+
+/// Offered each load, with its address already in the new graph. A node that it returns takes the load's place.
+pub type LoadHook<'a> = dyn FnMut(&mut Copier, &mut Graph<Operator>, Source, &Address, DType) -> Option<NodeId> + 'a;
+
+pub struct Copier<'a> {
+    source: &'a Graph<Operator>,
+    change: AxisChange,
+    /// By source axis, once its loop has been entered.
+    images: Vec<Linear>,
+    copies: Vec<Option<Nodes>>,
+    /// Each node that is not copied, and the one that is in its place.
+    redirects: &'a [(NodeId, NodeId)],
+}
+
+impl<'a> Copier<'a> {
+    pub fn new(source: &'a Graph<Operator>, change: AxisChange) -> Self {
+        Self {
+            source,
+            change,
+            images: vec![Linear::default(); source.extents.len()],
+            copies: vec![None; source.size()],
+            redirects: &[],
+        }
+    }
+
+    pub fn substitute(&mut self, axis: Axis, image: Linear) {
+        self.images[axis.index()] = image;
+    }
+
+    pub fn linear(&self, linear: &Linear) -> Linear {
+        let image = |sum: Linear, &(axis, factor): &(Axis, i64)| sum.plus_scaled(&self.images[axis.index()], factor);
+        linear.terms().iter().fold(Linear::constant(linear.constant), image)
+    }
+
+    /// Gives the axes of one loop new axes in `target`.
+    fn bind(&mut self, target: &mut Graph<Operator>, axes: &[Axis]) -> Axes {
+        let mut bound = Axes::new();
+        for &axis in axes {
+            let extent = self.source.extent(axis);
+            let extents = match self.change {
+                AxisChange::Split { axis: split, inner } if split == axis => vec![extent / inner, inner],
+                AxisChange::Merge { outer, .. } if outer == axis => vec![],
+                AxisChange::Merge { outer, inner } if inner == axis => vec![self.source.extent(outer) * extent],
+                _ => vec![extent],
+            };
+            let parts: Axes = extents.into_iter().filter(|&size| size != 1).map(|size| target.new_axis(size)).collect();
+            self.substitute(axis, Linear::row_major(&parts, &target.extents));
+            bound.extend(parts);
+        }
+        bound
+    }
+
+    fn all(&mut self, target: &mut Graph<Operator>, nodes: &[NodeId], hook: &mut LoadHook) -> Nodes {
+        nodes.iter().map(|&node| self.node(target, node, hook)).collect()
+    }
+
+    fn address(&mut self, target: &mut Graph<Operator>, address: &Address, hook: &mut LoadHook) -> Address {
+        let data: Vec<_> = address.data.iter().map(|&(node, stride)| (self.node(target, node, hook), stride)).collect();
+        target.address(self.linear(&address.linear), data)
+    }
+
+    pub fn node(&mut self, target: &mut Graph<Operator>, id: NodeId, hook: &mut LoadHook) -> NodeId {
+        self.results(target, id, hook)[0]
+    }
+
+    fn results(&mut self, target: &mut Graph<Operator>, id: NodeId, hook: &mut LoadHook) -> Nodes {
+        let id = self.redirects.iter().find(|redirect| redirect.0 == id).map_or(id, |redirect| redirect.1);
+        if let Some(copy) = &self.copies[id.index()] {
+            return copy.clone();
+        }
+        let node = &self.source[id];
+        let outer_location = std::mem::replace(&mut target.here, node.location);
+        let one = |node| Nodes::from_slice(&[node]);
+        let copy = match &node.expr {
+            Expr::Constant(_) | Expr::Argument(_) => one(target.add(node.expr.clone(), node.dtype)),
+            Expr::Index(linear) => one(target.index(self.linear(linear))),
+            Expr::Load(source, address) => {
+                let source = match *source {
+                    Source::Local(local) => Source::Local(self.node(target, local, hook)),
+                    tensor => tensor,
+                };
+                let address = self.address(target, address, hook);
+                let replacement = hook(self, target, source, &address, node.dtype);
+                one(replacement.unwrap_or_else(|| target.add(Expr::Load(source, address), node.dtype)))
+            }
+            Expr::Apply(operator, operands) => {
+                let operands = crate::deep(|| self.all(target, operands, hook));
+                one(target.apply(*operator, &operands, node.dtype))
+            }
+            Expr::Local { axes, body } => {
+                let axes = self.bind(target, axes);
+                let body = self.node(target, *body, hook);
+                one(target.add(Expr::Local { axes, body }, node.dtype))
+            }
+            Expr::Reduce(reduction) => {
+                let reduction = Reduction {
+                    axes: self.bind(target, &reduction.axes),
+                    inits: self.all(target, &reduction.inits, hook),
+                    bodies: self.all(target, &reduction.bodies, hook),
+                    combined: self.all(target, &reduction.combined, hook),
+                };
+                target.reduce(reduction)
+            }
+            Expr::Extract(reduction, position) => one(self.results(target, *reduction, hook)[*position]),
+        };
+        target.here = outer_location;
+        self.copies[id.index()] = Some(copy.clone());
+        copy
+    }
+}
+
+impl Kernel {
+    pub fn copied(&self, change: AxisChange, hook: &mut LoadHook) -> Self {
+        self.copied_by(Copier::new(&self.graph, change), hook)
+    }
+
+    /// This kernel with the second node of each pair in the place of the first, on which it must not depend.
+    pub fn redirected(&self, redirects: &[(NodeId, NodeId)]) -> Self {
+        let copier = Copier { redirects, ..Copier::new(&self.graph, AxisChange::None) };
+        self.copied_by(copier, &mut |_, _, _, _, _| None).canonical()
+    }
+
+    fn copied_by(&self, mut copier: Copier, hook: &mut LoadHook) -> Self {
+        let mut graph = Graph::new(self.graph.here);
+        let axes = copier.bind(&mut graph, &self.axes);
+        let results = copier.all(&mut graph, &self.results, hook);
+        let store = self.store.as_ref().map(|store| Store {
+            address: copier.address(&mut graph, &store.address, hook),
+            mask: store.mask.map(|mask| copier.node(&mut graph, mask, hook)),
+            combined: store.combined.map(|combined| copier.node(&mut graph, combined, hook)),
+            ..*store
+        });
+        Self { graph, axes, results, store }
+    }
+
+    pub fn with_axes(&self, change: AxisChange) -> Self {
+        self.copied(change, &mut |_, _, _, _, _| None)
+    }
+
+    /// The form with the fewest axes. Kernels that differ only in how their tensors are shaped have the same one.
+    pub fn canonical(&self) -> Self {
+        let mut kernel = self.with_axes(AxisChange::None);
+        // A copy leaves behind the nodes that it simplified away, and those would stand in the way of a merge.
+        while kernel.has_dead_nodes() {
+            kernel = kernel.with_axes(AxisChange::None);
+        }
+        while let Some(merge) = kernel.mergeable_axes() {
+            kernel = kernel.with_axes(merge);
+        }
+        kernel
+    }
+
+    fn has_dead_nodes(&self) -> bool {
+        self.graph.use_counts(&self.roots()).contains(&0)
+    }
+
+    fn mergeable_axes(&self) -> Option<AxisChange> {
+        let written = self.written();
+        let forms: Vec<&Linear> =
+            self.graph.nodes().filter_map(|(_, node)| node.expr.linear()).chain([&written.linear]).collect();
+        // A local tensor is laid out by its own axes, so they count as one more form.
+        let loops = self.graph.nodes().map(|(_, node)| (node.expr.binds(), matches!(node.expr, Expr::Local { .. })));
+        loops.chain([(&self.axes[..], self.store.is_none())]).find_map(|(axes, is_laid_out)| {
+            let pairs = itertools::iproduct!(axes.iter().enumerate(), axes.iter().enumerate());
+            pairs
+                .filter(|((i, _), (j, _))| if is_laid_out { i + 1 == *j } else { i != j })
+                .map(|((_, &outer), (_, &inner))| (outer, inner))
+                .find(|&(outer, inner)| {
+                    let steps = self.graph.extent(inner);
+                    forms.iter().all(|form| form.coefficient(outer) == form.coefficient(inner) * steps)
+                })
+                .map(|(outer, inner)| AxisChange::Merge { outer, inner })
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! Fusion's one mechanism: replace the loads of a tensor by the expression that produces it.
+//!
+//! An elementwise producer, a matmul under its epilogue and a row maximum under a softmax are all the same
+//! substitution. [`Kernel::staged`] first gathers several loads of a row into one, so that the row is computed once.
+
+use itertools::Itertools;
+use num_integer::Integer;
+
+use super::copy::Copier;
+use super::{Address, Axes, Axis, AxisChange, Expr, Kernel, Linear, Obstacle, Source, TensorId};
+
+/// Keeps the graph's recursive walks shallow, and the code for one tile short.
+const NODE_LIMIT: usize = 400;
+/// Leaves room for the axes that selection adds.
+const AXIS_LIMIT: usize = Axis::LIMIT / 2;
+
+impl Kernel {
+    pub fn addresses_of(&self, tensor: TensorId) -> Vec<&Address> {
+        self.loads().filter(|load| load.1 == tensor).map(|load| load.2).collect()
+    }
+
+    /// This kernel with `producer` computed at each place that loads its result, `tensor`. `None` if an index
+    /// would not be linear, or the kernel too large.
+    pub fn inlining(&self, tensor: TensorId, producer: &Self) -> Option<Self> {
+        let shape = producer.shape();
+        let consumer = self.aligned_with(tensor, &shape)?;
+        let copies = consumer.addresses_of(tensor).len();
+        let nodes = consumer.graph.size() + copies * producer.graph.size();
+        let axes = consumer.graph.extents.len() + copies * (producer.graph.extents.len() - shape.len());
+        if nodes > NODE_LIMIT || axes > AXIS_LIMIT {
+            return None;
+        }
+        let fused = consumer.copied(AxisChange::None, &mut |_, graph, source, address, _| {
+            (source == Source::Tensor(tensor)).then(|| {
+                let indices = address.linear.delinearize(&shape, &graph.extents).expect("the consumer was aligned");
+                let mut copier = Copier::new(&producer.graph, AxisChange::None);
+                producer.axes.iter().zip(indices).for_each(|(&axis, index)| copier.substitute(axis, index));
+                copier.node(graph, producer.results[0], &mut |_, _, _, _, _| None)
+            })
+        });
+        Some(fused.canonical())
+    }
+
+    /// Splits axes until each load of `tensor` has a linear index in every dimension of `shape`.
+    pub fn aligned_with(&self, tensor: TensorId, shape: &[i64]) -> Option<Self> {
+        let mut kernel = self.clone();
+        loop {
+            let obstacle = kernel.addresses_of(tensor).into_iter().find_map(|address| {
+                let is_static = address.data.is_empty();
+                if is_static {
+                    address.linear.delinearize(shape, &kernel.graph.extents).err()
+                } else {
+                    Some(Obstacle::Carries)
+                }
+            });
+            match obstacle {
+                None => return Some(kernel),
+                Some(Obstacle::Spans { axis, inner }) if kernel.graph.extents.len() < AXIS_LIMIT => {
+                    kernel = kernel.with_axes(AxisChange::Split { axis, inner });
+                }
+                Some(_) => return None,
+            }
+        }
+    }
+
+    /// This kernel with one load of `tensor`, into a local tensor that all the former loads read.
+    ///
+    /// The terms that every address has select a row. The local tensor is the part of that row which the other terms
+    /// reach. `None` if that part is sparse, since it would be computed whole.
+    pub fn staged(&self, tensor: TensorId) -> Option<Self> {
+        let addresses = self.addresses_of(tensor);
+        if addresses.len() < 2 || addresses.iter().any(|address| !address.data.is_empty()) {
+            return None;
+        }
+        let in_all = |&&(axis, factor): &&(Axis, i64)| addresses.iter().all(|a| a.linear.coefficient(axis) == factor);
+        let shared = addresses[0].linear.terms().iter().filter(in_all);
+        let row = shared.fold(Linear::default(), |row, &(axis, factor)| row.plus_term(axis, factor));
+        let within = addresses.iter().map(|address| address.linear.clone().plus_scaled(&row, -1)).collect_vec();
+
+        let ends = within.iter().flat_map(|position| <[i64; 2]>::from(position.bounds(&self.graph.extents)));
+        let (first, last) = ends.minmax().into_option()?;
+        let steps = within.iter().flat_map(|p| p.terms().iter().map(|term| term.1).chain([p.constant - first]));
+        let step = steps.fold(0, |step: i64, other| step.gcd(&other));
+        let length = (last - first) / step + 1;
+        if length > within.iter().map(|position| self.graph.points(position.axes())).sum() {
+            return None;
+        }
+
+        let mut local = None;
+        Some(self.copied(AxisChange::None, &mut |copier, graph, source, address, dtype| {
+            (source == Source::Tensor(tensor)).then(|| {
+                let start = copier.linear(&row).plus_scaled(&Linear::constant(first), 1);
+                let local = *local.get_or_insert_with(|| {
+                    let along = graph.new_axis(length);
+                    let body = graph.add(Expr::Load(source, start.clone().plus_term(along, step).into()), dtype);
+                    graph.add(Expr::Local { axes: Axes::from_slice(&[along]), body }, dtype)
+                });
+                let position = address.linear.clone().plus_scaled(&start, -1).divided(step);
+                graph.add(Expr::Load(Source::Local(local), position.into()), dtype)
+            })
+        }))
+    }
+}

@@ -1,0 +1,139 @@
+//! A `penguin.nest` or `penguin.update` as plain data. Passes decide on this form, and need no MLIR to do so.
+
+mod copy;
+mod graph;
+mod inline;
+mod linear;
+mod operator;
+pub mod range;
+mod simplify;
+
+use std::hash::Hash;
+
+use floe_isa::DType;
+use itertools::Itertools;
+
+pub use copy::AxisChange;
+pub use graph::{Address, BOOL, Expr, Graph, Node, NodeId, Nodes, Reduction, Source, TensorId};
+pub use linear::{Axes, Axis, AxisSet, Linear, Obstacle};
+pub use operator::{IntPredicate, Operator, Relation};
+
+#[derive(Clone, Debug)]
+pub struct Kernel<O = Operator> {
+    pub graph: Graph<O>,
+    /// The parallel axes, outermost first.
+    pub axes: Axes,
+    pub results: Nodes,
+    /// Where an update puts its one result. A nest has none: it fills new tensors in the order of `axes`.
+    pub store: Option<Store>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Store {
+    pub address: Address,
+    pub mask: Option<NodeId>,
+    /// What is stored, in terms of two [`Expr::Argument`]s: the old value and the new one.
+    pub combined: Option<NodeId>,
+    /// No two points store to one element.
+    pub unique: bool,
+}
+
+impl<O: Clone + Eq + Hash> Kernel<O> {
+    pub fn shape(&self) -> Vec<i64> {
+        self.axes.iter().map(|&axis| self.graph.extent(axis)).collect()
+    }
+
+    pub fn points(&self) -> i64 {
+        self.graph.points(AxisSet::of(&self.axes))
+    }
+
+    /// The address that each point writes.
+    pub fn written(&self) -> Address {
+        match &self.store {
+            Some(store) => store.address.clone(),
+            None => Linear::row_major(&self.axes, &self.graph.extents).into(),
+        }
+    }
+
+    pub fn roots(&self) -> Nodes {
+        let stored = self
+            .store
+            .iter()
+            .flat_map(|store| store.address.data.iter().map(|term| term.0).chain(store.mask).chain(store.combined));
+        self.results.iter().copied().chain(stored).collect()
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = (NodeId, TensorId, &Address)> {
+        self.graph.nodes().filter_map(|(id, node)| match &node.expr {
+            Expr::Load(Source::Tensor(tensor), address) => Some((id, *tensor, address)),
+            _ => None,
+        })
+    }
+
+    /// The tensors that it reads, in the order of first use.
+    pub fn operands(&self) -> Vec<TensorId> {
+        self.loads().map(|load| load.1).unique().collect()
+    }
+
+    pub fn reductions(&self) -> impl Iterator<Item = (NodeId, &Reduction)> {
+        self.graph.nodes().filter_map(|(id, node)| match &node.expr {
+            Expr::Reduce(reduction) => Some((id, &**reduction)),
+            _ => None,
+        })
+    }
+
+    /// Whether each point is computed without an inner loop.
+    pub fn is_elementwise(&self) -> bool {
+        self.graph.nodes().all(|(_, node)| node.expr.binds().is_empty())
+    }
+
+    pub fn gathers(&self) -> bool {
+        self.loads().any(|load| !load.2.data.is_empty())
+    }
+
+    /// What decides the code: equal for canonical kernels that differ only in their tensors and source locations.
+    pub fn signature(&self) -> Signature<O> {
+        let operands = self.operands();
+        let anonymous = |node: &Node<O>| match &node.expr {
+            Expr::Load(Source::Tensor(tensor), address) => {
+                let position = operands.iter().position(|operand| operand == tensor).unwrap_or_default();
+                Expr::Load(Source::Tensor(TensorId(position as u32)), address.clone())
+            }
+            other => other.clone(),
+        };
+        Signature {
+            nodes: self.graph.nodes().map(|(_, node)| (anonymous(node), node.dtype)).collect(),
+            extents: self.graph.extents.clone(),
+            axes: self.axes.clone(),
+            results: self.results.clone(),
+            store: self.store.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature<O = Operator> {
+    nodes: Vec<(Expr<O>, DType)>,
+    extents: Vec<i64>,
+    axes: Axes,
+    results: Nodes,
+    store: Option<Store>,
+}
+
+impl Kernel {
+    /// The matrix products: sums of two factors, of which at least one is used for several results.
+    pub fn matmuls(&self) -> impl Iterator<Item = (NodeId, [NodeId; 2])> {
+        self.reductions().filter_map(|(id, reduction)| {
+            let graph = &self.graph;
+            let (Operator::MulF, &[left, right]) = graph.as_apply(reduction.bodies[0])? else { return None };
+            let summed = AxisSet::of(&reduction.axes);
+            let is_sum = graph.combining_operator(&reduction.combined) == Some(Operator::AddF);
+            let both_vary = graph[left].axes.meets(summed) && graph[right].axes.meets(summed);
+            (is_sum && both_vary && graph[left].axes != graph[right].axes).then_some((id, [left, right]))
+        })
+    }
+
+    pub fn has_matmul(&self) -> bool {
+        self.matmuls().next().is_some()
+    }
+}

@@ -1,0 +1,157 @@
+//! Constructors that simplify as they build: constants fold, identities vanish, and index arithmetic stays linear.
+
+use floe_isa::DType;
+
+use super::range::Range;
+use super::{Address, Expr, Graph, Linear, NodeId, Nodes, Operator, Reduction};
+
+impl Graph<Operator> {
+    pub fn index(&mut self, linear: Linear) -> NodeId {
+        if linear.terms().is_empty() {
+            self.constant(linear.constant as f64, DType::I32)
+        } else {
+            self.add(Expr::Index(linear), DType::I32)
+        }
+    }
+
+    pub fn as_linear(&self, node: NodeId) -> Option<Linear> {
+        match &self[node].expr {
+            Expr::Index(linear) => Some(linear.clone()),
+            _ if self[node].dtype == DType::I32 => self.as_constant(node).map(|value| Linear::constant(value as i64)),
+            _ => None,
+        }
+    }
+
+    /// Moves the terms that turned out not to depend on data into the linear part.
+    pub fn address(&self, linear: Linear, data: impl IntoIterator<Item = (NodeId, i64)>) -> Address {
+        data.into_iter().fold(Address::from(linear), |mut address, (node, stride)| {
+            match self.as_linear(node) {
+                Some(index) => address.linear = address.linear.plus_scaled(&index, stride),
+                None => address.data.push((node, stride)),
+            }
+            address
+        })
+    }
+
+    pub fn apply(&mut self, operator: Operator, operands: &[NodeId], dtype: DType) -> NodeId {
+        let constants: Option<Vec<f64>> = operands.iter().map(|&operand| self.as_constant(operand)).collect();
+        if let Some(value) = constants.and_then(|values| fold(operator, &values, dtype)) {
+            return self.constant(value, dtype);
+        }
+        self.simplified(operator, operands, dtype)
+            .unwrap_or_else(|| self.add(Expr::Apply(operator, operands.into()), dtype))
+    }
+
+    fn simplified(&mut self, operator: Operator, operands: &[NodeId], dtype: DType) -> Option<NodeId> {
+        use Operator::*;
+        if let Some(linear) = self.linear_arithmetic(operator, operands) {
+            return Some(self.index(linear));
+        }
+        match (operator, operands) {
+            (Select, &[_, chosen, other]) if chosen == other => Some(chosen),
+            (Select, &[condition, chosen, other]) => {
+                self.as_constant(condition).map(|condition| if condition != 0.0 { chosen } else { other })
+            }
+            (ExtF | TruncF, &[wide]) => match self.as_apply(wide)? {
+                (ExtF, &[narrow]) if self[narrow].dtype == dtype => Some(narrow),
+                _ => None,
+            },
+            // Adding +0 changes a -0, which only a sum that started from +0 cannot be.
+            (AddF, &[zero, sum]) => {
+                let Expr::Reduce(reduction) = &self[sum].expr else { return None };
+                let is_sum = self.combining_operator(&reduction.combined) == Some(AddF);
+                (is_sum && self.as_constant(zero) == Some(0.0)).then_some(sum)
+            }
+            (_, &[left, right]) => {
+                let identity = Some(operator.identity(dtype)?);
+                let is_identity = |node| self.as_constant(node) == identity;
+                if is_identity(right) { Some(left) } else { is_identity(left).then_some(right) }
+            }
+            _ => None,
+        }
+    }
+
+    fn linear_arithmetic(&self, operator: Operator, operands: &[NodeId]) -> Option<Linear> {
+        let &[left, right] = operands else { return None };
+        let (left, right) = (self.as_linear(left)?, self.as_linear(right)?);
+        let result = match operator {
+            Operator::AddI => left.plus_scaled(&right, 1),
+            Operator::SubI => left.plus_scaled(&right, -1),
+            Operator::MulI if right.terms().is_empty() => Linear::default().plus_scaled(&left, right.constant),
+            Operator::MulI if left.terms().is_empty() => Linear::default().plus_scaled(&right, left.constant),
+            _ => return None,
+        };
+        let (low, high) = result.bounds(&self.extents);
+        (i32::try_from(low).is_ok() && i32::try_from(high).is_ok()).then_some(result)
+    }
+
+    /// The results of a reduction, which over one point or none is no loop. One by a single operator starts from that
+    /// operator's identity, so that it can be computed in parts, and any other start is combined in afterwards.
+    pub fn reduce(&mut self, mut reduction: Reduction) -> Nodes {
+        if reduction.axes.iter().any(|&axis| self.extent(axis) == 0) {
+            return reduction.inits;
+        }
+        let (init, dtype) = (reduction.inits[0], self[reduction.inits[0]].dtype);
+        let operator = self.combining_operator(&reduction.combined);
+        if let Some((operator, identity)) = operator.and_then(|operator| Some((operator, operator.identity(dtype)?))) {
+            if self.as_constant(init) != Some(identity) {
+                reduction.inits[0] = self.constant(identity, dtype);
+                let rest = self.reduce(reduction)[0];
+                return Nodes::from_slice(&[self.apply(operator, &[init, rest], dtype)]);
+            } else if reduction.axes.is_empty() {
+                return reduction.bodies;
+            }
+        } else if reduction.axes.is_empty() {
+            let arguments = [&reduction.inits[..], &reduction.bodies].concat();
+            return reduction.combined.iter().map(|&result| self.instantiate(result, &arguments)).collect();
+        }
+        let dtypes: Vec<_> = reduction.inits.iter().map(|&init| self[init].dtype).collect();
+        let first = self.add(Expr::Reduce(Box::new(reduction)), dtypes[0]);
+        let later = dtypes.iter().enumerate().skip(1).map(|(n, &dtype)| self.add(Expr::Extract(first, n), dtype));
+        std::iter::once(first).chain(later).collect()
+    }
+
+    /// A combiner's result for the given arguments.
+    pub fn instantiate(&mut self, result: NodeId, arguments: &[NodeId]) -> NodeId {
+        match self[result].expr.clone() {
+            Expr::Argument(position) => arguments[position],
+            Expr::Apply(operator, operands) => {
+                let operands: Nodes = operands.iter().map(|&operand| self.instantiate(operand, arguments)).collect();
+                self.apply(operator, &operands, self[result].dtype)
+            }
+            _ => result,
+        }
+    }
+}
+
+/// `operator` on constants. `None` leaves it to run time.
+fn fold(operator: Operator, values: &[f64], to: DType) -> Option<f64> {
+    use Operator::*;
+    let bits = |a: f64, b: f64, operation: fn(i64, i64) -> i64| operation(a as i64, b as i64) as f64;
+    let natural = values.iter().all(|&value| value >= 0.0);
+    let exact = match (operator, values) {
+        (AddF | AddI, &[a, b]) => a + b,
+        (SubF | SubI, &[a, b]) => a - b,
+        (MulF | MulI, &[a, b]) => a * b,
+        (DivF, &[a, b]) => a / b,
+        (NegF, &[a]) => -a,
+        (Sqrt, &[a]) => a.sqrt(),
+        (MaxSI, &[a, b]) => a.max(b),
+        (MinSI, &[a, b]) => a.min(b),
+        (AndI, &[a, b]) => bits(a, b, |a, b| a & b),
+        (OrI, &[a, b]) => bits(a, b, |a, b| a | b),
+        (XOrI, &[a, b]) => bits(a, b, |a, b| a ^ b),
+        (CmpF(predicate), &[a, b]) => f64::from(u8::from(predicate.0.holds(a, b))),
+        (CmpI(predicate), &[a, b]) if natural || !predicate.unsigned => {
+            f64::from(u8::from(predicate.relation.holds(a, b)))
+        }
+        (ExtF | TruncF | TruncI | ExtSI | SIToFP, &[a]) => a,
+        (ExtUI | UIToFP, &[a]) if natural => a,
+        _ => return None,
+    };
+    if to.is_float() {
+        Some(to.decode(to.encode(exact as f32)).into())
+    } else {
+        Range { low: exact, high: exact }.within(Range::of_type(to)).then_some(exact + 0.0)
+    }
+}

@@ -1,0 +1,185 @@
+//! Exact integer operations on engines that compute in fp32.
+//!
+//! Each takes the plain fp32 instruction when ranges prove it exact, and otherwise GpSimd or bit operations.
+
+use floe_isa::{ActivationFunction, AluOp, DType};
+
+use super::{Legalizer, Native};
+use crate::kernel::range::Range;
+use crate::kernel::{BOOL, IntPredicate, NodeId, Operator, Relation};
+
+impl Relation {
+    pub(super) fn alu(self) -> AluOp {
+        match self {
+            Self::Equal => AluOp::Equal,
+            Self::NotEqual => AluOp::NotEqual,
+            Self::Less => AluOp::Less,
+            Self::LessEqual => AluOp::LessEqual,
+            Self::Greater => AluOp::Greater,
+            Self::GreaterEqual => AluOp::GreaterEqual,
+        }
+    }
+}
+
+fn unsigned_type(dtype: DType) -> DType {
+    DType::unsigned(dtype.bytes()).expect("the engines' types are 1, 2 or 4 bytes wide")
+}
+
+impl Legalizer<'_> {
+    /// `None` if `operator` is not about integers.
+    pub(super) fn integer(&mut self, node: NodeId, operator: Operator, operands: &[NodeId]) -> Option<NodeId> {
+        use Operator::*;
+        let dtype = self.source[node].dtype;
+        Some(match (operator, operands) {
+            (AndI | MinUI | MulI, &[a, b]) if dtype == BOOL => self.plain(AluOp::LogicalAnd, a, b, BOOL),
+            (OrI | MaxUI, &[a, b]) if dtype == BOOL => self.plain(AluOp::LogicalOr, a, b, BOOL),
+            (XOrI | AddI | SubI, &[a, b]) if dtype == BOOL => self.plain(AluOp::LogicalXor, a, b, BOOL),
+            (AddI, &[a, b]) => self.arithmetic(operator, AluOp::Add, [a, b]),
+            (SubI, &[a, b]) => self.arithmetic(operator, AluOp::Subtract, [a, b]),
+            (MulI, &[a, b]) => self.arithmetic(operator, AluOp::Multiply, [a, b]),
+            (AndI, &[a, b]) => self.bitwise(AluOp::BitwiseAnd, a, b),
+            (OrI, &[a, b]) => self.bitwise(AluOp::BitwiseOr, a, b),
+            (XOrI, &[a, b]) => self.bitwise(AluOp::BitwiseXor, a, b),
+            (ShLI | ShRUI | ShRSI, &[a, amount]) => self.shift(operator, a, amount),
+            (CmpI(predicate), &[a, b]) => self.compare(predicate, a, b),
+            (MaxSI | MinSI, _) if self.ranges.at(node).is_small() => self.extreme_through_fp32(node),
+            (MaxSI | MinSI | MaxUI | MinUI, &[a, b]) => {
+                let relation = if matches!(operator, MaxSI | MaxUI) { Relation::Greater } else { Relation::Less };
+                let wins = self.compare(IntPredicate { relation, unsigned: matches!(operator, MaxUI | MinUI) }, a, b);
+                let (a, b) = (self.lower(a), self.lower(b));
+                self.out.select_as(wins, a, b, dtype)
+            }
+            (AbsI, &[a]) => {
+                let a = self.lower(a);
+                let (negative, negated) = (self.out.alu(AluOp::Less, a, 0.0), self.out.exact(AluOp::Subtract, 0, a));
+                let magnitude = self.out.select_as(negative, negated, a, DType::I32);
+                self.wrapped(magnitude, dtype)
+            }
+            (ExtSI, &[a]) => self.lower(a),
+            (ExtUI, &[a]) => self.unsigned(a),
+            (TruncI, &[a]) if self.ranges.at(a).within(Range::of_type(dtype)) => self.lower(a),
+            (TruncI, &[a]) => {
+                let a = self.lower(a);
+                self.wrapped(a, dtype)
+            }
+            (SIToFP | UIToFP, &[a]) => {
+                let a = if operator == SIToFP { self.lower(a) } else { self.unsigned(a) };
+                self.out.cast(a, dtype)
+            }
+            (FPToSI | FPToUI, &[x]) => {
+                let x = self.lower(x);
+                // A cast rounds to nearest, so it must be handed a whole number.
+                let magnitude = self.out.activation(ActivationFunction::Abs, x);
+                let (whole, sign) = (self.out.floor(magnitude), self.out.activation(ActivationFunction::Sign, x));
+                let truncated = self.out.times(whole, sign);
+                self.out.view(truncated, if operator == FPToUI { unsigned_type(dtype) } else { dtype }, dtype)
+            }
+            _ => return None,
+        })
+    }
+
+    fn plain(&mut self, op: AluOp, a: NodeId, b: NodeId, dtype: DType) -> NodeId {
+        let (a, b) = (self.lower(a), self.lower(b));
+        self.out.alu_as(op, a, b, dtype)
+    }
+
+    fn bitwise(&mut self, op: AluOp, a: NodeId, b: NodeId) -> NodeId {
+        let (a, b) = (self.lower(a), self.lower(b));
+        self.out.bits(op, a, b)
+    }
+
+    fn arithmetic(&mut self, operator: Operator, op: AluOp, operands: [NodeId; 2]) -> NodeId {
+        let dtype = self.source[operands[0]].dtype;
+        let range = self.ranges.unwrapped(operator, &operands).expect("arithmetic has a range");
+        let is_exact = range.is_small() && operands.iter().all(|&operand| self.ranges.at(operand).is_small());
+        let [a, b] = operands.map(|operand| self.lower(operand));
+        let result = if is_exact { self.out.alu_as(op, a, b, DType::I32) } else { self.out.exact(op, a, b) };
+        if range.within(Range::of_type(dtype)) { result } else { self.wrapped(result, dtype) }
+    }
+
+    /// The low bits of a 32-bit value, as a `dtype`.
+    fn wrapped(&mut self, value: NodeId, dtype: DType) -> NodeId {
+        let mask = match dtype {
+            DType::I32 => return value,
+            BOOL => 1,
+            _ => (1 << (8 * dtype.bytes())) - 1,
+        };
+        let low = self.out.bits(AluOp::BitwiseAnd, value, mask);
+        self.out.view(low, unsigned_type(dtype), dtype)
+    }
+
+    /// The value of `node`'s bits read as unsigned.
+    fn unsigned(&mut self, node: NodeId) -> NodeId {
+        let (value, dtype) = (self.lower(node), self.source[node].dtype);
+        if self.ranges.at(node).is_natural() { value } else { self.out.view(value, dtype, unsigned_type(dtype)) }
+    }
+
+    /// Rounding keeps order, so a small result of minima and maxima is exact even if some operand is not.
+    fn extreme_through_fp32(&mut self, node: NodeId) -> NodeId {
+        let (op, operands) = match self.source.as_apply(node) {
+            Some((Operator::MaxSI, &[a, b])) => (AluOp::Maximum, [a, b]),
+            Some((Operator::MinSI, &[a, b])) => (AluOp::Minimum, [a, b]),
+            _ => return self.lower(node),
+        };
+        let [a, b] = operands.map(|operand| self.extreme_through_fp32(operand));
+        self.out.alu_as(op, a, b, DType::I32)
+    }
+
+    fn compare(&mut self, predicate: IntPredicate, a: NodeId, b: NodeId) -> NodeId {
+        let op = predicate.relation.alu();
+        let is_small = |range: Range| range.is_small() && (range.is_natural() || !predicate.unsigned);
+        let one_is_small = is_small(self.ranges.at(a)) || is_small(self.ranges.at(b));
+        let is_narrow = self.source[a].dtype != DType::I32;
+        if one_is_small || is_narrow {
+            let [a, b] = [a, b].map(|side| if predicate.unsigned { self.unsigned(side) } else { self.lower(side) });
+            return self.out.alu(op, a, b);
+        }
+        if matches!(predicate.relation, Relation::Equal | Relation::NotEqual) {
+            let difference = self.bitwise(AluOp::BitwiseXor, a, b);
+            return self.out.alu(op, difference, 0.0);
+        }
+        // The top 24 bits subtract exactly, and so do the low 8. Their sum may round, but keeps its sign.
+        let reading = if predicate.unsigned { DType::U32 } else { DType::I32 };
+        let [high, low] = [!0xff, 0xff].map(|mask| {
+            let [a, b] = [a, b].map(|side| {
+                let side = self.lower(side);
+                let part = self.out.bits(AluOp::BitwiseAnd, side, mask);
+                self.out.view(part, DType::I32, reading)
+            });
+            self.out.minus(a, b)
+        });
+        let difference = self.out.plus(high, low);
+        self.out.alu(op, difference, 0.0)
+    }
+
+    fn shift(&mut self, operator: Operator, operand: NodeId, amount: NodeId) -> NodeId {
+        let dtype = self.source[operand].dtype;
+        let width = 8.0 * dtype.bytes() as f64;
+        let is_inside = self.ranges.at(amount).within(Range { low: 0.0, high: width - 1.0 });
+        let too_far = (!is_inside).then(|| {
+            let amount = self.unsigned(amount);
+            self.out.alu(AluOp::GreaterEqual, amount, width)
+        });
+        let value = if operator == Operator::ShRUI && dtype != DType::I32 {
+            self.unsigned(operand)
+        } else {
+            self.lower(operand)
+        };
+        let amount = self.lower(amount);
+        let shifted = |out: &mut crate::kernel::Graph<Native>, op, value| {
+            let result = out.bits(op, value, amount);
+            too_far.map_or(result, |too_far| out.select_as(too_far, 0, result, DType::I32))
+        };
+        if operator == Operator::ShRSI {
+            // The only right shift is logical. Inverting a negative value before and after brings in ones.
+            let negative = self.out.alu(AluOp::Less, value, 0.0);
+            let sign = self.out.alu_as(AluOp::Multiply, negative, -1.0, DType::I32);
+            let natural = self.out.bits(AluOp::BitwiseXor, value, sign);
+            let result = shifted(&mut self.out, AluOp::RightShift, natural);
+            return self.out.bits(AluOp::BitwiseXor, result, sign);
+        }
+        let op = if operator == Operator::ShLI { AluOp::LeftShift } else { AluOp::RightShift };
+        let result = shifted(&mut self.out, op, value);
+        self.wrapped(result, dtype)
+    }
+}

@@ -1,0 +1,223 @@
+//! Rewrites a kernel's body in the operators that the engines have, without changing its axes or its results.
+
+mod functions;
+mod integer;
+mod native;
+mod spelled;
+
+use floe_isa::{ActivationFunction, AluOp, DType};
+use num_integer::Integer;
+use rustc_hash::FxHashMap;
+
+pub use native::Native;
+
+use crate::kernel::range::{Range, Ranges};
+use crate::kernel::{Address, AxisSet, BOOL, Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction, Source, Store};
+
+/// The offset of a point that a mask removes. A transfer skips an offset that is out of range.
+const SKIPPED: f64 = -1.0;
+
+/// In the result, an address has at most one term that depends on data, and a mask is part of that term. `None` if
+/// the kernel stores in a way that DMA cannot.
+pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
+    let mut source = kernel.graph.clone();
+    let offsets = kernel.loads().filter_map(|(load, _, address)| Some((load, offset(&mut source, address)?))).collect();
+    let mut stored_offset = None;
+    if let Some(store) = &kernel.store {
+        if !store.unique || store.combined.is_some() {
+            return None;
+        }
+        stored_offset = offset(&mut source, &store.address);
+        if let Some(mask) = store.mask {
+            let (offset, skipped) = (stored_offset.as_mut()?, source.constant(SKIPPED, DType::I32));
+            offset.0 = source.apply(Operator::Select, &[mask, offset.0, skipped], DType::I32);
+        }
+    }
+
+    let mut out = Graph::new(source.here);
+    out.extents.clone_from(&source.extents);
+    let (ranges, done) = (Ranges::of(&source), vec![None; source.size()]);
+    let mut legalizer = Legalizer { source: &source, ranges, offsets, out, done };
+    let results = legalizer.all_stored(&kernel.results);
+    let store = kernel.store.as_ref().map(|store| {
+        let address = legalizer.address(&store.address, stored_offset);
+        Store { mask: store.mask.map(|_| address.data[0].0), address, ..*store }
+    });
+    Some(Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store })
+}
+
+/// The terms of `address` that depend on data, as one node and its stride.
+fn offset(graph: &mut Graph<Operator>, address: &Address) -> Option<(NodeId, i64)> {
+    let stride = address.data.iter().fold(0, |stride: i64, term| stride.gcd(&term.1));
+    let mut sum = None;
+    for &(index, own_stride) in &address.data {
+        let factor = graph.constant((own_stride / stride) as f64, DType::I32);
+        let term = graph.apply(Operator::MulI, &[index, factor], DType::I32);
+        sum = Some(sum.map_or(term, |sum| graph.apply(Operator::AddI, &[sum, term], DType::I32)));
+    }
+    Some((sum?, stride))
+}
+
+struct Legalizer<'a> {
+    source: &'a Graph<Operator>,
+    ranges: Ranges,
+    /// By load.
+    offsets: FxHashMap<NodeId, (NodeId, i64)>,
+    out: Graph<Native>,
+    done: Vec<Option<NodeId>>,
+}
+
+impl Legalizer<'_> {
+    /// A node with the value of `id`, in any type that holds it.
+    fn lower(&mut self, id: NodeId) -> NodeId {
+        if let Some(lowered) = self.done[id.index()] {
+            return lowered;
+        }
+        let node = &self.source[id];
+        let outer_location = std::mem::replace(&mut self.out.here, node.location);
+        let lowered = match &node.expr {
+            Expr::Constant(bits) => self.out.add(Expr::Constant(*bits), node.dtype),
+            Expr::Index(linear) => self.out.add(Expr::Index(linear.clone()), node.dtype),
+            Expr::Argument(position) => self.out.add(Expr::Argument(*position), node.dtype),
+            Expr::Load(Source::Local(local), address) => {
+                let local = self.lower(*local);
+                self.out.add(Expr::Load(Source::Local(local), address.clone()), self.out[local].dtype)
+            }
+            Expr::Load(tensor, address) => {
+                let address = self.address(address, self.offsets.get(&id).copied());
+                self.out.add(Expr::Load(*tensor, address), node.dtype)
+            }
+            Expr::Local { axes, body } => {
+                let body = self.lower(*body);
+                self.out.add(Expr::Local { axes: axes.clone(), body }, self.out[body].dtype)
+            }
+            Expr::Apply(operator, operands) => crate::deep(|| {
+                self.integer(id, *operator, operands).unwrap_or_else(|| self.float(id, *operator, operands))
+            }),
+            Expr::Reduce(reduction) => self.reduce(reduction, node.dtype),
+            Expr::Extract(reduction, position) => {
+                let reduction = self.lower(*reduction);
+                self.out.add(Expr::Extract(reduction, *position), node.dtype)
+            }
+        };
+        self.out.here = outer_location;
+        self.done[id.index()] = Some(lowered);
+        lowered
+    }
+
+    /// A node with the value of `id`, in the type of `id`.
+    fn stored(&mut self, id: NodeId) -> NodeId {
+        let lowered = self.lower(id);
+        self.out.cast(lowered, self.source[id].dtype)
+    }
+
+    fn all_stored(&mut self, nodes: &[NodeId]) -> Nodes {
+        nodes.iter().map(|&node| self.stored(node)).collect()
+    }
+
+    fn address(&mut self, address: &Address, offset: Option<(NodeId, i64)>) -> Address {
+        let data = offset.map(|(offset, stride)| (self.stored(offset), stride));
+        Address { linear: address.linear.clone(), data: data.into_iter().collect() }
+    }
+
+    fn float(&mut self, id: NodeId, operator: Operator, operands: &[NodeId]) -> NodeId {
+        use Operator::*;
+        let dtype = self.source[id].dtype;
+        if let Some((function, x)) = spelled::activation(self.source, id) {
+            let x = self.lower(x);
+            let result = self.out.activation(function, x);
+            return self.out.cast(result, dtype);
+        }
+        if let Some((test, kept, fill)) = spelled::mask(self.source, id) {
+            let (kept, fill) = (self.lower(kept), self.lower(fill));
+            return self.out.mask(test, kept, fill, dtype);
+        }
+        let from = self.source[operands[0]].dtype;
+        let operands: Nodes = operands.iter().map(|&operand| self.lower(operand)).collect();
+        let out = &mut self.out;
+        let result = match (operator, &operands[..]) {
+            (ExtF, &[x]) => return x,
+            (TruncF, &[x]) => x,
+            (Bitcast, &[x]) => out.view(x, from, dtype),
+            (Select, &[predicate, chosen, other]) => out.select_as(predicate, chosen, other, dtype),
+            (CmpF(predicate), &[a, b]) => out.alu(predicate.0.alu(), a, b),
+            (AddF, &[a, b]) => out.alu_as(AluOp::Add, a, b, dtype),
+            // An activation can add a column but not subtract one, and a column is cheap to negate.
+            (SubF, &[a, b]) if out[b].axes != out[a].axes && out[b].axes.within(out[a].axes) => {
+                let negated =
+                    out.as_constant(b).map(|value| out.constant(-value, dtype)).unwrap_or_else(|| out.times(b, -1.0));
+                out.alu_as(AluOp::Add, a, negated, dtype)
+            }
+            (SubF, &[a, b]) => out.alu_as(AluOp::Subtract, a, b, dtype),
+            (MulF, &[a, b]) if a == b => out.activation(ActivationFunction::Square, a),
+            (MulF, &[a, b]) => out.product(a, b, dtype),
+            (DivF, &[a, b]) => match (out.as_constant(a), out.as_constant(b)) {
+                (_, Some(divisor)) => out.alu_as(AluOp::Multiply, a, 1.0 / divisor, dtype),
+                (Some(1.0), _) => out.reciprocal(b),
+                _ => {
+                    let inverse = out.reciprocal(b);
+                    out.alu_as(AluOp::Multiply, a, inverse, dtype)
+                }
+            },
+            (NegF, &[x]) => out.alu_as(AluOp::Multiply, x, -1.0, dtype),
+            (MaximumF, &[a, b]) => out.alu_as(AluOp::Maximum, a, b, dtype),
+            (MinimumF, &[a, b]) => out.alu_as(AluOp::Minimum, a, b, dtype),
+            (AbsF, &[x]) => out.activation(ActivationFunction::Abs, x),
+            (Exp, &[x]) => out.activation(ActivationFunction::Exp, x),
+            (Tanh, &[x]) => out.activation(ActivationFunction::Tanh, x),
+            (Erf, &[x]) => out.activation(ActivationFunction::Erf, x),
+            (PowF, &[base, exponent]) => out.power(base, exponent),
+            (CopySign, &[x, sign]) => out.copy_sign(x, sign),
+            (Floor, &[x]) => out.floor(x),
+            (Ceil, &[x]) => out.ceil(x),
+            (Trunc, &[x]) => out.trunc(x),
+            (Round, &[x]) => out.round_away(x),
+            (RoundEven, &[x]) => out.round_even(x),
+            (ExpM1, &[x]) => out.expm1(x),
+            (Log, &[x]) => out.log(x),
+            (Log1p, &[x]) => out.log1p(x),
+            (Sqrt | Rsqrt, &[x]) => out.root(x, operator == Rsqrt),
+            (Erfc, &[x]) => out.erfc(x),
+            (Sin, &[x]) => out.sin(x),
+            (Cos, &[x]) => out.cos(x),
+            _ => unreachable!("`{}` with {} operands passed the verifier", operator.name(), operands.len()),
+        };
+        out.cast(result, dtype)
+    }
+
+    /// The fp32 operator that reduces exactly as `operator` does, if there is one.
+    fn folding_operator(&self, operator: Operator, reduction: &Reduction) -> Option<AluOp> {
+        let (body, points) = (reduction.bodies[0], self.source.points(AxisSet::of(&reduction.axes)) as f64);
+        let (range, dtype) = (self.ranges.at(body), self.source[body].dtype);
+        let total = Range { low: range.low * points, high: range.high * points };
+        match operator {
+            Operator::OrI if dtype == BOOL => Some(AluOp::Maximum),
+            Operator::AndI if dtype == BOOL => Some(AluOp::Minimum),
+            Operator::MaxSI if range.is_small() => Some(AluOp::Maximum),
+            Operator::MinSI if range.is_small() => Some(AluOp::Minimum),
+            Operator::AddI if total.is_small() && total.within(Range::of_type(dtype)) => Some(AluOp::Add),
+            _ => operator.float_fold(),
+        }
+    }
+
+    /// A reduction by one operator starts from its identity: see [`Graph::reduce`].
+    fn reduce(&mut self, reduction: &Reduction, dtype: DType) -> NodeId {
+        let axes = reduction.axes.clone();
+        let operator = self.source.combining_operator(&reduction.combined);
+        let Some(op) = operator.and_then(|operator| self.folding_operator(operator, reduction)) else {
+            let [inits, bodies, combined] =
+                [&reduction.inits, &reduction.bodies, &reduction.combined].map(|nodes| self.all_stored(nodes));
+            return self.out.add(Expr::Reduce(Box::new(Reduction { axes, inits, bodies, combined })), dtype);
+        };
+        let identity = op.identity().expect("these operators have one");
+        let [old, new] = [0, 1].map(|position| self.out.add(Expr::Argument(position), DType::F32));
+        let [inits, bodies, combined] = [
+            self.out.constant(identity.into(), DType::F32),
+            self.lower(reduction.bodies[0]),
+            self.out.alu(op, old, new),
+        ]
+        .map(|node| Nodes::from_slice(&[node]));
+        let folded = self.out.add(Expr::Reduce(Box::new(Reduction { axes, inits, bodies, combined })), DType::F32);
+        if dtype.is_float() { self.out.cast(folded, dtype) } else { folded }
+    }
+}

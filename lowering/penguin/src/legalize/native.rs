@@ -1,0 +1,155 @@
+//! The operators that the engines have, and a shorthand for building graphs of them.
+
+use floe_isa::{ActivationFunction, AluOp, DType};
+
+use crate::kernel::{BOOL, Expr, Graph, Linear, NodeId};
+
+/// In a graph of these, a node's type is only how its value is stored. It may be wider than penguin's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Native {
+    /// On Vector: through fp32, or for a bitwise operator on the bits of operands of one type.
+    Alu(AluOp),
+    /// On GpSimd: exact and wrapping on 32-bit integers, or `power`.
+    Simd(AluOp),
+    Activation(ActivationFunction),
+    Reciprocal,
+    /// Through fp32, rounding to nearest even and saturating.
+    Cast,
+    /// The same bytes as another type. It costs nothing.
+    View,
+    /// A predicate, and two operands of the result's type.
+    Select,
+    /// An index, a float, and the constant that replaces it where the index is negative.
+    Mask,
+}
+
+/// An operand: a node, or a number that becomes a constant.
+pub trait Term: Copy {
+    fn node(self, graph: &mut Graph<Native>) -> NodeId;
+}
+
+impl Term for NodeId {
+    fn node(self, _: &mut Graph<Native>) -> NodeId {
+        self
+    }
+}
+
+impl Term for f64 {
+    fn node(self, graph: &mut Graph<Native>) -> NodeId {
+        graph.constant(self, DType::F32)
+    }
+}
+
+impl Term for i32 {
+    fn node(self, graph: &mut Graph<Native>) -> NodeId {
+        graph.constant(self.into(), DType::I32)
+    }
+}
+
+impl Graph<Native> {
+    fn native(&mut self, operator: Native, operands: &[NodeId], dtype: DType) -> NodeId {
+        self.add(Expr::Apply(operator, operands.into()), dtype)
+    }
+
+    pub fn alu_as(&mut self, op: AluOp, left: impl Term, right: impl Term, dtype: DType) -> NodeId {
+        let operands = [left.node(self), right.node(self)];
+        self.native(Native::Alu(op), &operands, dtype)
+    }
+
+    /// An fp32 operation, or a comparison.
+    pub fn alu(&mut self, op: AluOp, left: impl Term, right: impl Term) -> NodeId {
+        self.alu_as(op, left, right, if op.is_comparison() { BOOL } else { DType::F32 })
+    }
+
+    pub fn plus(&mut self, left: impl Term, right: impl Term) -> NodeId {
+        self.alu(AluOp::Add, left, right)
+    }
+
+    pub fn minus(&mut self, left: impl Term, right: impl Term) -> NodeId {
+        self.alu(AluOp::Subtract, left, right)
+    }
+
+    pub fn times(&mut self, left: impl Term, right: impl Term) -> NodeId {
+        self.alu(AluOp::Multiply, left, right)
+    }
+
+    /// `x * scale + bias`, which selection makes one instruction.
+    pub fn affine(&mut self, x: NodeId, scale: f64, bias: f64) -> NodeId {
+        let scaled = self.times(x, scale);
+        self.plus(scaled, bias)
+    }
+
+    /// `a * b`. Normalising 16-bit data, `(x + shift) * scale`, becomes `x * scale + shift * scale`, which Scalar
+    /// can compute too. What that loses to cancellation is far below the resolution of `x`.
+    pub fn product(&mut self, a: NodeId, b: NodeId, dtype: DType) -> NodeId {
+        if let Some((Native::Alu(AluOp::Add), &[x, shift])) = self.as_apply(a)
+            && self[a].dtype == DType::F32
+            && self[x].dtype.bytes() == 2
+            && self[shift].axes == self[b].axes
+            && !self[b].axes.is_empty()
+            && self[b].axes != self[x].axes
+            && self[b].axes.within(self[x].axes)
+        {
+            let (scaled, bias) = (self.times(x, b), self.times(shift, b));
+            return self.alu_as(AluOp::Add, scaled, bias, dtype);
+        }
+        self.alu_as(AluOp::Multiply, a, b, dtype)
+    }
+
+    /// A bitwise operation on 32-bit integers.
+    pub fn bits(&mut self, op: AluOp, left: impl Term, right: impl Term) -> NodeId {
+        let operands = [self.word(left), self.word(right)];
+        self.native(Native::Alu(op), &operands, DType::I32)
+    }
+
+    /// Wrapping arithmetic on 32-bit integers.
+    pub fn exact(&mut self, op: AluOp, left: impl Term, right: impl Term) -> NodeId {
+        let operands = [self.word(left), self.word(right)];
+        self.native(Native::Simd(op), &operands, DType::I32)
+    }
+
+    pub fn power(&mut self, base: NodeId, exponent: NodeId) -> NodeId {
+        self.native(Native::Simd(AluOp::Power), &[base, exponent], DType::F32)
+    }
+
+    pub fn activation(&mut self, function: ActivationFunction, x: NodeId) -> NodeId {
+        self.native(Native::Activation(function), &[x], DType::F32)
+    }
+
+    pub fn reciprocal(&mut self, x: NodeId) -> NodeId {
+        self.native(Native::Reciprocal, &[x], DType::F32)
+    }
+
+    pub fn select_as(&mut self, predicate: NodeId, chosen: impl Term, other: impl Term, dtype: DType) -> NodeId {
+        let operands = [self.cast(predicate, BOOL), self.cast(chosen, dtype), self.cast(other, dtype)];
+        self.native(Native::Select, &operands, dtype)
+    }
+
+    pub fn mask(&mut self, test: Linear, kept: NodeId, fill: NodeId, dtype: DType) -> NodeId {
+        let operands = [self.add(Expr::Index(test), DType::I32), self.cast(kept, dtype), self.cast(fill, dtype)];
+        self.native(Native::Mask, &operands, dtype)
+    }
+
+    pub fn select(&mut self, predicate: NodeId, chosen: impl Term, other: impl Term) -> NodeId {
+        self.select_as(predicate, chosen, other, DType::F32)
+    }
+
+    pub fn cast(&mut self, x: impl Term, dtype: DType) -> NodeId {
+        let x = x.node(self);
+        match self.as_constant(x) {
+            _ if self[x].dtype == dtype => x,
+            Some(value) => self.constant(dtype.decode(dtype.encode(value as f32)).into(), dtype),
+            None => self.native(Native::Cast, &[x], dtype),
+        }
+    }
+
+    fn word(&mut self, x: impl Term) -> NodeId {
+        self.cast(x, DType::I32)
+    }
+
+    /// The bytes that `x` has as a `from`, read as a `to`.
+    pub fn view(&mut self, x: NodeId, from: DType, to: DType) -> NodeId {
+        let stored = self.cast(x, from);
+        if from == to { stored } else { self.native(Native::View, &[stored], to) }
+    }
+}

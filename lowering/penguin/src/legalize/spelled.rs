@@ -1,0 +1,130 @@
+//! Finds the activation or the mask that an expression spells. StableHLO has no op for most of them.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use floe_isa::{ActivationFunction, DType};
+
+use crate::kernel::{Graph, IntPredicate, Linear, NodeId, Operator, Relation};
+
+const GELU_CUBIC: f64 = 0.044715;
+
+/// The function and its argument, if `node` spells one.
+pub fn activation(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction, NodeId)> {
+    let reader = Reader { graph, dtype: graph[node].dtype };
+    if let Some(x) = reader.sigmoid(node) {
+        return Some((ActivationFunction::Sigmoid, x));
+    }
+    let (scale, factors) = reader.product(node);
+    let &[a, b] = &factors[..] else { return None };
+    [(a, b), (b, a)].into_iter().find_map(|(x, gate)| Some((reader.gated(scale, x, gate)?, x)))
+}
+
+/// If `node` chooses between a float and a constant by position: an index that is negative where it takes the
+/// constant, then the float and the constant.
+pub fn mask(graph: &Graph<Operator>, node: NodeId) -> Option<(Linear, NodeId, NodeId)> {
+    let (Operator::Select, &[predicate, chosen, other]) = graph.as_apply(node)? else { return None };
+    let (Operator::CmpI(IntPredicate { relation, unsigned: false }), &[a, b]) = graph.as_apply(predicate)? else {
+        return None;
+    };
+    let excess = graph.as_linear(a)?.plus_scaled(&graph.as_linear(b)?, -1);
+    let holds = match relation {
+        Relation::GreaterEqual => excess,
+        Relation::Greater => excess.plus(-1),
+        Relation::LessEqual => excess.scaled(-1),
+        Relation::Less => excess.scaled(-1).plus(-1),
+        Relation::Equal | Relation::NotEqual => return None,
+    };
+    let (low, high) = holds.bounds(&graph.extents);
+    if !graph[node].dtype.is_float() || holds.terms().is_empty() || low <= i32::MIN.into() || high >= i32::MAX.into() {
+        None
+    } else if graph.as_constant(other).is_some() {
+        Some((holds, chosen, other))
+    } else {
+        graph.as_constant(chosen).map(|_| (holds.scaled(-1).plus(-1), other, chosen))
+    }
+}
+
+struct Reader<'a> {
+    graph: &'a Graph<Operator>,
+    /// The type that the expression's constants were rounded to.
+    dtype: DType,
+}
+
+impl Reader<'_> {
+    /// Looks through widening conversions.
+    fn bare(&self, node: NodeId) -> NodeId {
+        match self.graph.as_apply(node) {
+            Some((Operator::ExtF, &[inner])) => self.bare(inner),
+            _ => node,
+        }
+    }
+
+    fn unary(&self, node: NodeId, operator: Operator) -> Option<NodeId> {
+        self.graph.as_apply(self.bare(node)).filter(|found| found.0 == operator).map(|found| self.bare(found.1[0]))
+    }
+
+    fn both_ways(&self, node: NodeId, operator: Operator) -> impl Iterator<Item = (NodeId, NodeId)> {
+        let operands = self.graph.as_apply(self.bare(node)).filter(|found| found.0 == operator);
+        let sides = operands.map(|found| (self.bare(found.1[0]), self.bare(found.1[1])));
+        sides.into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
+    }
+
+    fn one_plus(&self, node: NodeId) -> Option<NodeId> {
+        self.both_ways(node, Operator::AddF)
+            .find(|sides| self.graph.as_constant(sides.0) == Some(1.0))
+            .map(|sides| sides.1)
+    }
+
+    /// A constant and the factors that it multiplies.
+    fn product(&self, node: NodeId) -> (f64, Vec<NodeId>) {
+        // No activation has more, and a chain of squarings would otherwise unfold exponentially.
+        const MOST_STEPS: usize = 8;
+        let (mut scale, mut factors, mut pending) = (1.0, Vec::new(), vec![node]);
+        let mut steps = 0..MOST_STEPS;
+        while let Some(node) = pending.pop().map(|node| self.bare(node)) {
+            match (self.graph.as_constant(node), self.graph.as_apply(node)) {
+                (Some(value), _) => scale *= value,
+                (_, Some((Operator::MulF, sides))) if steps.next().is_some() => pending.extend(sides),
+                (_, Some((Operator::NegF, &[inner]))) => (scale, _) = (-scale, pending.push(inner)),
+                _ => factors.push(node),
+            }
+        }
+        (scale, factors)
+    }
+
+    /// Whether `node` is the product of `factors` and of `scale`, as nearly as the type can write that.
+    fn is_product(&self, node: NodeId, scale: f64, factors: &[NodeId]) -> bool {
+        let (found_scale, found) = self.product(node);
+        found == factors && self.dtype.encode(found_scale as f32) == self.dtype.encode(scale as f32)
+    }
+
+    /// The x of 1 / (1 + exp(-x)).
+    fn sigmoid(&self, node: NodeId) -> Option<NodeId> {
+        let (one, divisor) = self.both_ways(node, Operator::DivF).next()?;
+        let exponent = self.unary(self.one_plus(divisor)?, Operator::Exp)?;
+        self.unary(exponent, Operator::NegF).filter(|_| self.graph.as_constant(one) == Some(1.0))
+    }
+
+    /// The function that is `scale` × `x` × `gate`.
+    fn gated(&self, scale: f64, x: NodeId, gate: NodeId) -> Option<ActivationFunction> {
+        if scale == 1.0 {
+            return (self.sigmoid(gate) == Some(x)).then_some(ActivationFunction::Silu);
+        }
+        let is_scaled = |argument: Option<NodeId>, by: f64| argument.is_some_and(|a| self.is_product(a, by, &[x]));
+        let above_one = |operator| self.unary(self.one_plus(gate)?, operator);
+        if scale != 0.5 {
+            None
+        } else if is_scaled(self.unary(gate, Operator::Erfc), -FRAC_1_SQRT_2)
+            || is_scaled(above_one(Operator::Erf), FRAC_1_SQRT_2)
+        {
+            Some(ActivationFunction::Gelu)
+        } else {
+            let argument = above_one(Operator::Tanh)?;
+            let &[sum] = &self.product(argument).1[..] else { return None };
+            let has_cubic = |(linear, cubic)| linear == x && self.is_product(cubic, GELU_CUBIC, &[x; 3]);
+            let is_gelu = self.is_product(argument, FRAC_2_SQRT_PI * FRAC_1_SQRT_2, &[sum])
+                && self.both_ways(sum, Operator::AddF).any(has_cubic);
+            is_gelu.then_some(ActivationFunction::GeluApprxTanh)
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The walrus functions of a module's kernels. Kernels with the same code and the same source share one.
+
+use floe_mlir::{FuncOp, LocId, Op, OptLevel, Result, Value};
+use floe_walrus::model::{Buffer, Function};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::bufferize::buffer_for;
+use crate::emit::{Facts, Purpose, emit};
+use crate::ir::Names;
+use crate::kernel::{Kernel, Signature};
+use crate::plan::{Machine, Plan};
+
+pub struct Kernels {
+    machine: Machine,
+    functions: Vec<Function>,
+    known: FxHashMap<Identity, usize>,
+    symbols: FxHashSet<String>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    signature: Signature,
+    plan: Plan,
+    /// Of its parameters.
+    sizes: Vec<u64>,
+    locations: Vec<LocId>,
+    opt_level: Option<OptLevel>,
+}
+
+impl Kernels {
+    pub fn new(module: Op<'_>, machine: Machine) -> Self {
+        let symbols = module.body_block().ops().filter_map(Op::symbol_name).map(Into::into).collect();
+        Self { machine, functions: Vec::new(), known: FxHashMap::default(), symbols }
+    }
+
+    pub fn into_functions(self) -> Vec<Function> {
+        self.functions
+    }
+
+    /// The function that computes `op`, and the tensors that it takes before the op's results.
+    pub fn callee<'c>(
+        &mut self,
+        op: Op<'c>,
+        caller: FuncOp<'c>,
+        names: &mut Names<'c>,
+    ) -> Result<(String, Vec<Value<'c>>)> {
+        let parameters = |operands: &[Value<'c>]| -> Result<Vec<Buffer>> {
+            operands.iter().copied().chain(op.results()).map(|tensor| buffer_for(tensor, LocId::UNKNOWN)).collect()
+        };
+        if let Some(scan) = names.read_scan(op) {
+            let operands = vec![op.operand(0)];
+            let position = self.add("scan", scan.emit(self.machine.target), parameters(&operands)?, caller);
+            return Ok((self.functions[position].name.clone(), operands));
+        }
+        let unplanned = || op.error("has no plan").help("run `penguin-tile` and `penguin-to-loops` first");
+        let reading = names.read(op).ok_or_else(unplanned)?;
+        let (plan, kernel) = (reading.plan()?.ok_or_else(unplanned)?, reading.kernel);
+        let operands: Vec<_> = kernel.operands().into_iter().map(|tensor| names[tensor]).collect();
+        let parameters = parameters(&operands)?;
+        let identity = Identity {
+            signature: kernel.signature(),
+            sizes: parameters.iter().map(Buffer::bytes).collect(),
+            locations: kernel.graph.nodes().map(|(_, node)| node.location).collect(),
+            opt_level: caller.opt_level(),
+            plan,
+        };
+        let position = match self.known.get(&identity) {
+            Some(&position) => position,
+            None => {
+                let emitted = Facts::of(&kernel)
+                    .and_then(|facts| emit(&facts, &identity.plan, self.machine.target, Purpose::Run).ok());
+                let function = emitted.ok_or_else(|| op.error("has a plan that the engines cannot follow"))?;
+                let position = self.add(kind_of(&kernel), function, parameters, caller);
+                *self.known.entry(identity).or_insert(position)
+            }
+        };
+        Ok((self.functions[position].name.clone(), operands))
+    }
+
+    fn add(&mut self, kind: &str, mut function: Function, parameters: Vec<Buffer>, caller: FuncOp<'_>) -> usize {
+        for (id, shaped) in function.parameters.clone().into_iter().zip(parameters) {
+            (function[id].element, function[id].shape) = (shaped.element, shaped.shape);
+        }
+        let mut candidates = (self.functions.len()..).map(|number| format!("{kind}{number}"));
+        function.name = candidates.find(|name| self.symbols.insert(name.clone())).expect("the names never end");
+        function.opt_level = caller.opt_level();
+        self.functions.push(function);
+        self.functions.len() - 1
+    }
+}
+
+/// A word for a reader of the IR.
+fn kind_of(kernel: &Kernel) -> &'static str {
+    match kernel {
+        _ if kernel.has_matmul() => "matmul",
+        _ if !kernel.is_elementwise() => "reduce",
+        _ if kernel.store.is_some() => "update",
+        _ if kernel.gathers() => "gather",
+        _ => "map",
+    }
+}

@@ -1,0 +1,68 @@
+//! Which values are the same tensor, and where in a block each is used for the last time.
+
+use floe_mlir::{Block, Op, Value};
+use floe_penguin::{AnyOp, ReshapeOp};
+use rustc_hash::FxHashMap;
+
+use crate::ir::unreshaped;
+
+/// The value that owns the bytes of `tensor`. This looks through reshapes, and through loops that only pass it on.
+pub fn owner(tensor: Value<'_>) -> Value<'_> {
+    let tensor = unreshaped(tensor);
+    let carried = tensor.as_result().or_else(|| tensor.as_argument().map(|(block, slot)| (block.parent(), slot)));
+    match carried {
+        Some((op, slot)) if op.name() == "scf.while" && is_invariant(op, slot) => owner(op.operand(slot)),
+        _ => tensor,
+    }
+}
+
+/// Whether the `scf.condition` of a loop hands on exactly what its region was given.
+pub fn forwards_state(repeat: Op<'_>) -> bool {
+    let before = repeat.region(0).block();
+    before.terminator().operands().skip(1).eq(before.arguments())
+}
+
+pub fn is_invariant(repeat: Op<'_>, slot: usize) -> bool {
+    let (before, body) = (repeat.region(0).block(), repeat.region(1).block());
+    let is_forwarded =
+        before.terminator().operands().nth(slot + 1).zip(before.arguments().nth(slot)).is_some_and(|(a, b)| a == b);
+    is_forwarded && unreshaped(body.terminator().operand(slot)) == body.argument(slot)
+}
+
+/// The tensor whose buffer the result at `position` takes over, if nothing else needs it.
+pub fn destination(op: Op<'_>, position: usize) -> Option<Value<'_>> {
+    match AnyOp::cast(op) {
+        Some(AnyOp::Update(update)) => Some(update.dest()),
+        Some(AnyOp::ScalarCall(call)) => Some(op.operand(op.operand_count() - call.result_count() + position)),
+        _ => (op.name() == "scf.while" && forwards_state(op)).then(|| op.operand(position)),
+    }
+}
+
+pub struct Lives<'c> {
+    /// By owner: the position of the last op that uses it, and how often that op does.
+    last_uses: FxHashMap<Value<'c>, (usize, usize)>,
+    positions: FxHashMap<Op<'c>, usize>,
+}
+
+impl<'c> Lives<'c> {
+    pub fn of(block: Block<'c>) -> Self {
+        let positions: FxHashMap<_, _> = block.ops().zip(0..).collect();
+        let mut last_uses = FxHashMap::default();
+        for op in block.ops().filter(|&op| ReshapeOp::cast(op).is_none()) {
+            for tensor in op.walk().flat_map(Op::operands).filter(|operand| operand.ty().is_tensor()) {
+                let last = last_uses.entry(owner(tensor)).or_insert((positions[&op], 0));
+                *last = (positions[&op], if last.0 == positions[&op] { last.1 + 1 } else { 1 });
+            }
+        }
+        Self { last_uses, positions }
+    }
+
+    /// Whether `op` uses `tensor` once, and nothing after it does.
+    pub fn ends_at(&self, tensor: Value<'c>, op: Op<'c>) -> bool {
+        self.last_uses.get(&owner(tensor)) == Some(&(self.positions[&op], 1))
+    }
+
+    pub fn ends_before(&self, tensor: Value<'c>, op: Op<'c>) -> bool {
+        self.last_uses.get(&owner(tensor)).is_none_or(|last| last.0 < self.positions[&op])
+    }
+}

@@ -1,0 +1,24 @@
+//! `penguin-tile`: gives each kernel that has no plan the small blocks that legality needs, and marks the ops that no
+//! plan puts on the engines as `penguin.slow`.
+//!
+//! It is the first step of selection, which therefore works without the loop level. `penguin-to-loops` comes next.
+
+use floe_mlir::{Attribute, Op, Options, Pass, Result};
+use floe_penguin::SLOW;
+
+use super::block::plan_kernels;
+use crate::ir::{self, Names};
+use crate::plan::Effort;
+
+pub static PASS: Pass = Pass::on_function("penguin-tile", "Tile what has no plan, and mark what cannot have one", run);
+
+fn run(function: Op<'_>, _: &Options) -> Result<()> {
+    let mut names = Names::new(function.context());
+    for op in plan_kernels(function, Effort::Least)? {
+        if names.read_scan(op).is_none() {
+            op.set_attribute(SLOW, Attribute::unit(op.context()));
+        }
+    }
+    ir::erase_unused(function);
+    Ok(())
+}

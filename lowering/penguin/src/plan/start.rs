@@ -1,0 +1,136 @@
+//! The plans that a search starts from, and the block sizes that it may step through.
+
+use floe_isa::Target;
+use itertools::Itertools;
+use num_integer::Integer;
+
+use super::Plan;
+use crate::emit::Facts;
+use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel};
+
+/// The elements of a row that a first guess moves at a time.
+const ROW_BLOCK: i64 = 4096;
+/// A first guess at each side of a matmul's blocks.
+const MATMUL_BLOCK: i64 = 1024;
+/// What a strip costs besides its elements, as a number of them.
+const STRIP_OVERHEAD: i64 = 1024;
+
+/// The split of the longest axis whose outer part fills the partitions best. Its inner part makes rows longer.
+pub fn split_for_lanes(kernel: &Kernel, target: &Target) -> Option<AxisChange> {
+    let axis = kernel.axes.iter().copied().max_by_key(|&axis| kernel.graph.extent(axis))?;
+    let (extent, partitions) = (kernel.graph.extent(axis), i64::from(target.partitions));
+    let inner = best_row_length(extent, partitions)?;
+    (!kernel.has_matmul() && extent > partitions).then_some(AxisChange::Split { axis, inner })
+}
+
+/// The divisor of `extent` that makes the best rows, if it has any.
+pub fn best_row_length(extent: i64, partitions: i64) -> Option<i64> {
+    let divisors =
+        (2..=extent.isqrt()).filter(|divisor| extent % divisor == 0).flat_map(|small| [small, extent / small]);
+    divisors.min_by_key(|&inner| Integer::div_ceil(&(extent / inner), &partitions) * (inner + STRIP_OVERHEAD))
+}
+
+/// The sizes of even blocks of `extent`, largest first. From `unit` up they are multiples of it.
+pub fn ladder(extent: i64, unit: i64, least: i64) -> Vec<i64> {
+    let counts = (0..62).flat_map(|doublings| [2 << doublings, 3 << doublings]).take_while(|&count| count < 2 * extent);
+    let sizes = counts.map(|count| Integer::div_ceil(&extent, &count));
+    let rounded =
+        sizes.map(|size| if 2 * size > unit && extent > unit { Integer::next_multiple_of(&size, &unit) } else { size });
+    [extent]
+        .into_iter()
+        .chain(rounded)
+        .chain([least])
+        .filter(|&size| size <= extent && size >= least.min(extent))
+        .dedup()
+        .collect()
+}
+
+/// The axes of the kernel's matmuls, by the part that they play.
+#[derive(Default)]
+pub struct Roles {
+    pub summed: AxisSet,
+    /// Those that only one factor has, along which the other is reused.
+    pub reused: AxisSet,
+    /// Those that both factors have.
+    batch: AxisSet,
+    has_locals: bool,
+}
+
+impl Roles {
+    pub fn of(facts: &Facts) -> Self {
+        let (graph, mut roles) = (&facts.kernel.graph, Self::default());
+        for (_, node) in graph.nodes() {
+            roles.has_locals |= matches!(node.expr, Expr::Local { .. });
+            if let Expr::Reduce(reduction) = &node.expr
+                && let Some([a, b]) = facts.kernel.factors(reduction)
+            {
+                let shared = graph[a].axes & graph[b].axes & node.axes;
+                roles.summed = roles.summed | AxisSet::of(&reduction.axes);
+                (roles.batch, roles.reused) = (roles.batch | shared, roles.reused | (node.axes - shared));
+            }
+        }
+        roles
+    }
+}
+
+/// Blocks with no reuse to speak of: what the instructions themselves need.
+pub fn least(facts: &Facts, lanes: Option<Axis>, target: &Target) -> Plan {
+    let mut plan = by_rows(facts, lanes, target.matmul.moving.into(), target);
+    for axis in Roles::of(facts).summed.iter() {
+        plan.blocks[axis.index()] = facts.kernel.graph.extent(axis).min(target.matmul.moving.into());
+    }
+    plan
+}
+
+/// One strip of rows, each of about `elements`, taken from the innermost axes of every loop.
+fn by_rows(facts: &Facts, lanes: Option<Axis>, elements: i64, target: &Target) -> Plan {
+    let (kernel, graph) = (&facts.kernel, &facts.kernel.graph);
+    let mut blocks = graph.extents.clone();
+    let loops = graph.nodes().map(|(_, node)| (node.axes, node.expr.binds())).filter(|found| !found.1.is_empty());
+    for axes in loops.map(|(around, own)| around | AxisSet::of(own)).chain([AxisSet::of(&kernel.axes)]) {
+        let mut room = elements;
+        for &axis in facts.order.iter().rev().filter(|&&axis| axes.contains(axis) && Some(axis) != lanes) {
+            blocks[axis.index()] = blocks[axis.index()].min(room);
+            room = (room / graph.extent(axis)).max(1);
+        }
+    }
+    if let Some(lanes) = lanes {
+        blocks[lanes.index()] = graph.extent(lanes).min(target.partitions.into());
+    }
+    Plan { lanes, order: kernel.axes.clone(), blocks }
+}
+
+/// Guesses that lie in different valleys, so that a descent from one would not reach another.
+pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Target) -> Vec<Plan> {
+    let graph = &facts.kernel.graph;
+    let mut rows = by_rows(facts, lanes, ROW_BLOCK, target);
+    // Whatever does not vary along the lanes is loaded once if their loop is innermost.
+    rows.order.sort_by_key(|&axis| Some(axis) == lanes);
+    if roles.summed.is_empty() {
+        return vec![rows];
+    }
+    rows.order.sort_by_key(|&axis| !roles.batch.contains(axis));
+    let with_sides = |reused: i64, summed: i64| {
+        let (mut plan, mut room) = (rows.clone(), reused);
+        for &axis in facts.order.iter().rev() {
+            let extent = graph.extent(axis);
+            plan.blocks[axis.index()] = match () {
+                () if Some(axis) == lanes && roles.has_locals => continue,
+                () if Some(axis) == lanes => extent.min(reused),
+                () if roles.summed.contains(axis) => extent.min(summed),
+                () if roles.batch.contains(axis) => 1,
+                () if !facts.kernel.axes.contains(&axis) => extent,
+                () => {
+                    let block = extent.min(room);
+                    room = (room / extent).max(1);
+                    block
+                }
+            };
+        }
+        plan
+    };
+    let whole_sums = with_sides(MATMUL_BLOCK / 2, i64::MAX);
+    let mut lanes_outside = whole_sums.clone();
+    lanes_outside.order.sort_by_key(|&axis| (!roles.batch.contains(axis), Some(axis) != lanes));
+    [whole_sums, lanes_outside, with_sides(MATMUL_BLOCK, MATMUL_BLOCK)].into_iter().unique().collect()
+}
