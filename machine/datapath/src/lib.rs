@@ -23,11 +23,13 @@ pub struct Datapath<'a> {
     programs: &'a [Program],
     /// Each of `programs`, once it has run.
     compiled: Vec<Option<Compiled>>,
+    /// How many more trips the loops of scalar programs may take.
+    trips_left: u64,
 }
 
 impl<'a> Datapath<'a> {
-    /// Loads the constants of an executable that has passed its check.
-    pub fn new(executable: &'a Executable, target: &'a Target) -> Result<Self> {
+    /// Loads the constants of an executable that has passed its check. Its scalar programs may loop `most_trips` times.
+    pub fn new(executable: &'a Executable, target: &'a Target, most_trips: u64) -> Result<Self> {
         let bytes = executable.hbm_bytes;
         let mut hbm = bytemuck::try_zeroed_vec(bytes as usize)
             .map_err(|()| anyhow!("this machine has no room for the program's {bytes} bytes of HBM"))?;
@@ -36,7 +38,14 @@ impl<'a> Datapath<'a> {
         }
         let programs = &executable.scalar_programs;
         let cores = executable.cores.iter().map(|_| OnChip::new(target)).collect();
-        Ok(Self { hbm, cores, target, programs, compiled: programs.iter().map(|_| None).collect() })
+        Ok(Self {
+            hbm,
+            cores,
+            target,
+            programs,
+            compiled: programs.iter().map(|_| None).collect(),
+            trips_left: most_trips,
+        })
     }
 
     pub fn hbm(&mut self) -> &mut [u8] {
@@ -80,6 +89,6 @@ impl<'a> Datapath<'a> {
         };
         let range = |buffer: &Operand| buffer.address as usize..(buffer.address + buffer.pattern.bytes()) as usize;
         let ranges: Vec<_> = call.inputs.iter().chain(&call.outputs).map(range).collect();
-        compiled.run_within(&mut self.hbm, &ranges)
+        compiled.run_within(&mut self.hbm, &ranges, &mut self.trips_left)
     }
 }

@@ -57,7 +57,10 @@ fn bytes(words: [u32; 9]) -> Vec<u8> {
 fn loops_and_branches_run_in_place_at_an_odd_address() {
     for optimise in [false, true] {
         let mut memory = [vec![7], bytes([1, 2, 3, 4, 5, 6, 7, 8, 27]), vec![7]].concat();
-        Compiled::with_optimiser(&collatz(), optimise).unwrap().run_within(&mut memory, &[1..37, 1..37]).unwrap();
+        Compiled::with_optimiser(&collatz(), optimise)
+            .unwrap()
+            .run_within(&mut memory, &[1..37, 1..37], &mut 1000)
+            .unwrap();
         assert_eq!(memory, [vec![7], bytes([0, 1, 7, 2, 5, 8, 16, 3, 111]), vec![7]].concat());
     }
 }
@@ -90,9 +93,22 @@ fn an_access_out_of_bounds_stops_the_program() {
 }
 
 #[test]
+fn a_loop_that_would_never_end_runs_out_of_trips() {
+    let endless = [Constant { dst: FLAG, bits: 1 }, Loop, While { condition: FLAG }, End];
+    let long = For { index: I, trips: 600, parallel: false };
+    for instructions in [endless, [long, long, End, End]] {
+        for optimise in [false, true] {
+            let compiled = Compiled::with_optimiser(&Program::new(code(&instructions)).unwrap(), optimise).unwrap();
+            let error = compiled.run_within(&mut [0; 36], &[0..36, 0..36], &mut 1000).unwrap_err().to_string();
+            assert!(error.contains("the loop at instruction 1 of a scalar program runs past the limit"), "{error}");
+        }
+    }
+}
+
+#[test]
 fn memory_that_is_not_as_declared_is_refused() {
     let compiled = Compiled::new(&collatz()).unwrap();
-    let fault = |ranges: &[_]| compiled.run_within(&mut [0; 72], ranges).unwrap_err().to_string();
+    let fault = |ranges: &[_]| compiled.run_within(&mut [0; 72], ranges, &mut 1000).unwrap_err().to_string();
     assert!(fault(&[0..36, 36..71]).contains("needs 36 bytes for buffer1, and was handed 35"));
     assert!(fault(&[0..36, 40..76]).contains("bytes 40..76 of a memory of 72"));
     assert!(fault(&[]).contains("takes 2 buffers, not 0"));

@@ -8,6 +8,9 @@ use floe_isa::Instruction;
 use crate::Simulator;
 use crate::machine::{Guess, Issued, Machine};
 
+/// For the instruction limit, this many trips of scalar programs' loops are as much as one instruction.
+const TRIPS_PER_INSTRUCTION: u64 = 256;
+
 pub fn run(simulator: &Simulator, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
     // A thread of the pool can share work without waiting for another to wake.
     rayon::scope(|_| {
@@ -27,7 +30,8 @@ pub fn run(simulator: &Simulator, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
 pub fn load<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]]) -> Result<Datapath<'a>> {
     let tensors = &simulator.executable.inputs;
     ensure!(inputs.len() == tensors.len(), "the program takes {} inputs, not {}", tensors.len(), inputs.len());
-    let mut datapath = Datapath::new(simulator.executable, simulator.target)?;
+    let most_trips = simulator.instruction_limit.saturating_mul(TRIPS_PER_INSTRUCTION);
+    let mut datapath = Datapath::new(simulator.executable, simulator.target, most_trips)?;
     for (tensor, &input) in tensors.iter().zip(inputs) {
         let bytes = place_of(tensor, &mut datapath);
         ensure!(bytes.len() == input.len(), "`{}` takes {} bytes, not {}", tensor.name, bytes.len(), input.len());

@@ -53,7 +53,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
     fn begin(arithmetic: Arithmetic<'a, 'c>, code: &'a Code) -> Result<Self, BuilderError> {
         let Arithmetic { context, module, builder } = arithmetic;
         let pointer = context.ptr_type(AddressSpace::default());
-        let function = module.add_function(ENTRY, context.i64_type().fn_type(&[pointer.into(); 2], false), None);
+        let function = module.add_function(ENTRY, context.i64_type().fn_type(&[pointer.into(); 3], false), None);
         // A frame with very many registers must not step over the stack's guard page.
         let probe = context.create_string_attribute("probe-stack", "inline-asm");
         function.add_attribute(inkwell::attributes::AttributeLoc::Function, probe);
@@ -108,11 +108,15 @@ impl<'a, 'c> Emitter<'a, 'c> {
                 unaligned(Some(builder.build_store(self.element(position, buffer, index, of)?, bits)?));
                 Ok(())
             }
-            Instruction::For { index, trips, .. } => self.open_for(index, trips),
+            Instruction::For { index, trips, .. } => {
+                self.spend(position, trips)?;
+                self.open_for(index, trips)
+            }
             Instruction::Loop => {
                 let (head, after) = (self.block(), self.block());
                 self.open.push(Open { next: head, after, lacks_else: false });
-                self.jump(head, head)
+                self.jump(head, head)?;
+                self.spend(position, 1)
             }
             Instruction::While { condition } => {
                 let exit = self.open.last().expect("a valid `while` is in a loop").after;
@@ -168,17 +172,27 @@ impl<'a, 'c> Emitter<'a, 'c> {
         let builder = self.builder;
         let index = self.arithmetic.convert(Conversion::Unsigned, self.read(index)?, Type::I64)?;
         let elements = self.word().const_int(self.code.buffers[buffer.0 as usize].bytes / of.bytes(), false);
-        let (inside, outside) = (self.block(), self.block());
-        let in_bounds = builder.build_int_compare(IntPredicate::ULT, index, elements, "")?;
-        builder.build_conditional_branch(in_bounds, inside, outside)?;
-
-        builder.position_at_end(outside);
-        builder.build_store(self.parameter(1), index)?;
-        builder.build_return(Some(&self.word().const_int(position as u64 + 1, false)))?;
-
-        builder.position_at_end(inside);
+        self.stop_unless(builder.build_int_compare(IntPredicate::ULT, index, elements, "")?, position, index)?;
         // SAFETY: this code is reached only with an index inside the buffer.
         unsafe { builder.build_gep(self.memory_type(of), self.buffers[buffer.0 as usize], &[index], "") }
+    }
+
+    /// Takes a loop's trips from those that are left. If there are too few, the program returns instead.
+    fn spend(&self, position: usize, trips: u64) -> Result<(), BuilderError> {
+        let (builder, trips) = (self.builder, self.word().const_int(trips, false));
+        let left = builder.build_load(self.word(), self.parameter(2), "")?.into_int_value();
+        self.stop_unless(builder.build_int_compare(IntPredicate::ULE, trips, left, "")?, position, trips)?;
+        builder.build_store(self.parameter(2), builder.build_int_sub(left, trips, "")?).map(drop)
+    }
+
+    fn stop_unless(&self, holds: IntValue<'c>, position: usize, culprit: IntValue<'c>) -> Result<(), BuilderError> {
+        let (builder, next, stop) = (self.builder, self.block(), self.block());
+        builder.build_conditional_branch(holds, next, stop)?;
+        builder.position_at_end(stop);
+        builder.build_store(self.parameter(1), culprit)?;
+        builder.build_return(Some(&self.word().const_int(position as u64 + 1, false)))?;
+        builder.position_at_end(next);
+        Ok(())
     }
 
     fn read(&self, register: Register) -> Result<Scalar<'c>, BuilderError> {
@@ -210,7 +224,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
     }
 
     fn parameter(&self, number: u32) -> PointerValue<'c> {
-        self.function.get_nth_param(number).expect("the entry has two parameters").into_pointer_value()
+        self.function.get_nth_param(number).expect("the entry has three parameters").into_pointer_value()
     }
 
     fn word(&self) -> IntType<'c> {

@@ -2,7 +2,8 @@
 //!
 //! The program may be a stranger's. It stays inside the memory that it is handed because the emitter writes all the
 //! LLVM IR itself, checks every access against its buffer's declared size, and emits no operation that LLVM leaves
-//! undefined. This file checks that the memory is as large as declared.
+//! undefined. This file checks that the memory is as large as declared. It ends, because every loop spends trips
+//! from an allowance.
 
 #![allow(unsafe_code)]
 
@@ -30,9 +31,9 @@ const CYCLES_WORTH_OPTIMISING: u64 = 4_000_000;
 /// call or changes a float's rounding.
 const OPTIMISER: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm,indvars),simplifycfg)";
 
-/// Takes the buffers' addresses. Returns zero, or one more than the position of an access that was out of bounds,
-/// whose index it writes through the second argument.
-type Entry = unsafe extern "C" fn(*const *mut u8, *mut u64) -> u64;
+/// Takes the buffers' addresses, a place for an index that is out of bounds, and the trips that are left. Returns zero,
+/// or one more than the position of the access or the loop that stopped it.
+type Entry = unsafe extern "C" fn(*const *mut u8, *mut u64, *mut u64) -> u64;
 
 /// A program as machine code for the host.
 pub struct Compiled {
@@ -74,29 +75,30 @@ impl Compiled {
         Ok(Self { program: program.clone(), entry, _engine: engine, _context: owned_context })
     }
 
-    /// Runs on a slice for each read-only buffer, and one for each writable buffer.
+    /// Runs on a slice for each read-only buffer, and one for each writable buffer, for as long as it takes.
     pub fn run(&self, inputs: &[&[u8]], outputs: &mut [&mut [u8]]) -> Result<()> {
         let read_only = self.program.buffers().iter().filter(|buffer| !buffer.writable).count();
         ensure!(inputs.len() == read_only, "the scalar program takes {read_only} inputs, not {}", inputs.len());
         let inputs = inputs.iter().map(|bytes| (bytes.as_ptr().cast_mut(), bytes.len()));
         let outputs = outputs.iter_mut().map(|bytes| (bytes.as_mut_ptr(), bytes.len()));
         // SAFETY: each pair is a live slice. The writable buffers come last, so they are the mutable ones.
-        unsafe { self.call(inputs.chain(outputs).collect()) }
+        unsafe { self.call(inputs.chain(outputs).collect(), &mut { u64::MAX }) }
     }
 
-    /// Runs on a range of `memory` for each buffer. The ranges may overlap.
-    pub fn run_within(&self, memory: &mut [u8], ranges: &[Range<usize>]) -> Result<()> {
+    /// Runs on a range of `memory` for each buffer. The ranges may overlap. Each trip of a loop takes one from
+    /// `trips_left`, and the run fails when none is left.
+    pub fn run_within(&self, memory: &mut [u8], ranges: &[Range<usize>], trips_left: &mut u64) -> Result<()> {
         if let Some(range) = ranges.iter().find(|&range| memory.get(range.clone()).is_none()) {
             bail!("a scalar program was handed bytes {range:?} of a memory of {} bytes", memory.len());
         }
         let base = memory.as_mut_ptr();
         // SAFETY: each range is inside `memory`, which is borrowed mutably.
-        unsafe { self.call(ranges.iter().map(|range| (base.add(range.start), range.len())).collect()) }
+        unsafe { self.call(ranges.iter().map(|range| (base.add(range.start), range.len())).collect(), trips_left) }
     }
 
     /// # Safety
     /// Each address must be valid to read for its length, and to write if the buffer in its place is writable.
-    unsafe fn call(&self, handed: Vec<(*mut u8, usize)>) -> Result<()> {
+    unsafe fn call(&self, handed: Vec<(*mut u8, usize)>, trips_left: &mut u64) -> Result<()> {
         let buffers = self.program.buffers();
         ensure!(
             handed.len() == buffers.len(),
@@ -115,19 +117,23 @@ impl Compiled {
         let mut index = 0;
         // SAFETY: the code touches only the declared bytes of each buffer, which were just checked to be there, and
         // the validator has refused any store to a read-only one.
-        let stopped_after = unsafe { (self.entry)(addresses.as_ptr(), &raw mut index) };
+        let stopped_after = unsafe { (self.entry)(addresses.as_ptr(), &raw mut index, trips_left) };
         match stopped_after.checked_sub(1) {
             None => Ok(()),
-            Some(position) => Err(self.out_of_bounds(position as usize, index)),
+            Some(position) => Err(self.why_stopped(position as usize, index)),
         }
     }
 
-    fn out_of_bounds(&self, position: usize, index: u64) -> anyhow::Error {
+    fn why_stopped(&self, position: usize, index: u64) -> anyhow::Error {
         let code = self.program.code();
         let (verb, value, buffer) = match code.instructions[position] {
             Instruction::Load { dst, buffer, .. } => ("reads", dst, buffer),
             Instruction::Store { src, buffer, .. } => ("writes", src, buffer),
-            other => unreachable!("{other:?} accesses no memory"),
+            _ => {
+                return anyhow!(
+                    "the loop at instruction {position} of a scalar program runs past the limit on executed instructions"
+                );
+            }
         };
         let elements = code.buffers[buffer.0 as usize].bytes / code.type_of(value).bytes();
         anyhow!(
