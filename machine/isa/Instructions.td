@@ -134,6 +134,16 @@ def IsaDmaCompute : IsaInstruction<3, "dma_compute", IsaIssuers, [
   }];
 }
 
+def IsaSendrecv : IsaInstruction<4, "sendrecv", IsaIssuers, [
+    IsaDst<"Receives the other core's `src`", IsaSbuf>,
+    IsaInput<"src", "Goes to the other core's `dst`", "tile", IsaSbuf>]> {
+  let summary = "Swap SBUF tiles with the other core";
+  let description = [{
+    It is issued when the same engine of the other core has come to a `sendrecv` too, and completes when both tiles
+    have arrived. All four tiles have one size and type, and are copied bit for bit.
+  }];
+}
+
 } // unit = "dma"
 
 //===----------------------------------------------------------------------===//
@@ -146,7 +156,8 @@ def IsaMatmul : IsaInstruction<16, "matmul", ["tensor"], [
     IsaInput<"moving", "K x N", "own", IsaSbuf>,
     IsaFlag<"accumulate", "Adds to `dst`, which a matmul must have written">,
     IsaFlag<"is_stationary_onezero", "Promises that `stationary` holds only 0 and 1, which speeds up fp32">,
-    IsaFlag<"is_moving_onezero", "Promises the same of `moving`">]> {
+    IsaFlag<"is_moving_onezero", "Promises the same of `moving`">], [
+    IsaFlag<"double_row", "On trn2: the inputs are fp8, K x 2 x M and K x 2 x N, and 2K is contracted">]> {
   let summary = "Multiply two SBUF tiles into PSUM";
   let description = [{
     Writes `transpose(stationary) * moving` to `dst`, or adds it when `accumulate` is set. Both inputs carry the
@@ -160,7 +171,8 @@ def IsaTranspose : IsaInstruction<17, "transpose", ["tensor", "vector"], [
   let summary = "Swap the partitions of a tile with its elements";
   let description = [{
     Tensor takes up to 128 x 128 floats from SBUF to PSUM. On trn1 it multiplies by an identity, so the result is fp32,
-    -0 becomes 0, and a NaN or an infinity turns the rest of its row of `dst` into NaNs.
+    -0 becomes 0, and a NaN or an infinity turns the rest of its row of `dst` into NaNs. On trn2 it is exact and keeps
+    the type, but widens fp8 to bf16 or f16.
     Vector takes up to 32 x 32 elements of any type, bit for bit.
   }];
   let freeDims = 4;
@@ -300,6 +312,22 @@ def IsaAffineSelect : IsaInstruction<41, "affine_select", ["gpsimd"], [
   let summary = "Choose between a tile and a constant by each element's position";
   let description = [{
     Each position has the value that `iota` would give it. Kept elements are cast only if the types differ.
+  }];
+}
+
+def IsaRangeSelect : IsaInstruction<42, "range_select", ["vector"], [
+    IsaResult,
+    IsaInput<"on_true_tile", "Floats, kept where both comparisons hold">,
+    IsaChoice<"comp_op0", "Compares an element's index, on the left, with `bound0`", IsaAluOp>,
+    IsaChoice<"comp_op1", "Compares it with `bound1`", IsaAluOp>,
+    IsaInput<"bound0", "One fp32 bound for each row", "column">,
+    IsaInput<"bound1", "Another", "column">,
+    IsaImmediate<"on_false_value", "The fp32 value of the other elements">,
+    IsaInteger<"range_start", "The index of each row's first element", "defaulted">,
+    IsaReduceRes, IsaReduceCmdField<"idle">]> {
+  let summary = "Keep the elements whose index is within a row's bounds, and perhaps take each row's maximum";
+  let description = [{
+    Only trn2 has it. Indices stay below 2^24. The maximum gathers as for `select_reduce`.
   }];
 }
 
@@ -512,6 +540,16 @@ def IsaRegisterStore : IsaInstruction<82, "register_store", IsaSequencers, [
   let description = [{
     The word is in memory when the instruction completes.
   }];
+}
+
+def IsaCoreBarrier : IsaInstruction<86, "core_barrier", IsaSequencers, [
+    IsaOperands<"data", "The ranges that the cores hand to each other here", "read_write", IsaHbm>]> {
+  let summary = "Wait until the same engine of the other core has come to a barrier too";
+  let description = [{
+    It holds up one stream and moves nothing. `data` only makes the compiler finish this core's earlier accesses to
+    those ranges before the barrier, and start its later ones after it.
+  }];
+  let freeDims = 4;
 }
 
 let neuronOnly = true in {

@@ -10,7 +10,7 @@ mod tile;
 
 use anyhow::{Result, anyhow};
 use floe_executable::{Executable, Operand};
-use floe_isa::{Instruction, ScalarProgram, Target};
+use floe_isa::{Instruction, ScalarProgram, Sendrecv, Target};
 use floe_scalar::{Compiled, Program};
 
 use crate::memory::{Core, OnChip};
@@ -67,6 +67,12 @@ impl<'a> Datapath<'a> {
         indirect: &Instruction<Operand>,
     ) -> Result<Vec<Instruction<Operand>>> {
         self.core(core).follow_offsets(indirect)
+    }
+
+    /// Runs the `sendrecv` of core 0 and that of core 1, whose tiles are of one size.
+    pub fn exchange(&mut self, pair: [&Sendrecv<Operand>; 2]) -> Result<()> {
+        let sent = [self.core(0).read(&pair[0].src)?, self.core(1).read(&pair[1].src)?];
+        (0..2).try_for_each(|core| self.core(core).write(&pair[core].dst, &sent[1 - core]))
     }
 
     pub fn load_word(&mut self, core: usize, src: &Operand) -> Result<u32> {

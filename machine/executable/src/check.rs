@@ -30,6 +30,8 @@ impl Executable {
 
     fn check_references(&self, step: &Step) -> Result<()> {
         ensure!(step.source.is_none() || self.source_of(step).is_some(), "its source is not in the table");
+        let is_alone = step.instruction.meets_other_core() && self.cores.len() == 1;
+        ensure!(!is_alone, "`{}` needs a second core, but the program has one", step.instruction.mnemonic());
         if let Instruction::ScalarProgram(call) = &step.instruction { self.check_call(call) } else { Ok(()) }
     }
 

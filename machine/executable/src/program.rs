@@ -149,6 +149,16 @@ pub struct Update {
     pub value: u32,
 }
 
+impl Update {
+    pub fn applied_to(self, count: u32) -> u32 {
+        match self.change {
+            Change::Add => count.wrapping_add(self.value),
+            Change::Subtract => count.wrapping_sub(self.value),
+            Change::Set => self.value,
+        }
+    }
+}
+
 /// Counts wrap at 32 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {

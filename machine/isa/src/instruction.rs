@@ -30,6 +30,11 @@ impl<A> Instruction<A> {
         self.info().unit == Unit::Dma
     }
 
+    /// Whether it starts together with one like it, in the same engine's stream on the other core.
+    pub fn meets_other_core(&self) -> bool {
+        matches!(self, Self::CoreBarrier(_) | Self::Sendrecv(_))
+    }
+
     /// The same instruction over other operands. `f` sees them in the order of their fields.
     pub fn map<'a, B>(&'a self, mut f: impl FnMut(&'a A) -> B) -> Instruction<B> {
         let Ok(mapped) = self.try_map(|operand| Ok::<_, Infallible>(f(operand)));
@@ -91,6 +96,7 @@ impl<A> Instruction<A> {
             Self::Activation(i) if i.reduce_cmd == ReduceCmd::Idle => return i.reduce_res.as_ref().map(|_| Role::Read),
             Self::Activation(i) => i.reduce_cmd,
             Self::SelectReduce(i) => i.reduce_cmd,
+            Self::RangeSelect(i) => i.reduce_cmd,
             Self::TensorScalarReduce(i) => i.reduce_cmd,
             Self::TensorScalarCumulative(i) => i.reduce_cmd,
             _ => return None,

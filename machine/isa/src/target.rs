@@ -36,14 +36,14 @@ pub struct Sbuf {
 }
 
 /// Sizes are for one partition. A buffer starts on a bank.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Psum {
     pub banks: u32,
     pub bank_bytes: u64,
 }
 
 /// The largest matmul.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MatmulLimits {
     /// K, the rows of the array.
     pub contraction: u32,
@@ -53,7 +53,7 @@ pub struct MatmulLimits {
     pub moving: u32,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dma {
     /// Each serves an equal share of consecutive partitions, and adds 1 to a transfer's semaphore.
     pub engines: u32,
@@ -71,6 +71,11 @@ pub struct Features {
     pub scalar_alu: bool,
     /// An activation's bias may be a constant, and `reciprocal` may have one.
     pub flexible_bias: bool,
+    /// Vector copies and computes faster when every tile holds bf16 or f16.
+    pub vector_fast_modes: bool,
+    pub range_select: bool,
+    /// An fp8 matmul can contract two rows on each partition, at twice the rate.
+    pub double_row: bool,
     /// Vector and GpSimd must not be on SBUF at the same time.
     pub shared_sbuf_port: bool,
     /// Vector and Scalar must not be on PSUM at the same time.
@@ -110,6 +115,8 @@ pub struct Timing {
     pub sequencer_ns: f64,
     pub taken_branch_ns: f64,
     pub register_memory_ns: f64,
+    /// From when both cores have come to a barrier until they go on.
+    pub core_barrier_ns: f64,
     /// Launch and teardown, which a profile reports apart.
     pub launch_ns: f64,
 
@@ -137,6 +144,8 @@ pub struct DmaTiming {
     /// How many times longer a transposing transfer takes than a copy.
     pub transpose_from_hbm: f64,
     pub transpose_from_sbuf: f64,
+    /// The most that HBM gives to all of a program's cores together.
+    pub hbm_bytes_per_ns: f64,
 }
 
 /// Trainium1 and Inferentia2: NeuronCore-v2. C1, C2 and so on are the measurements listed in `docs/machine.md`.
@@ -156,6 +165,9 @@ pub static TRN1: Target = Target {
         exact_transpose: false,
         scalar_alu: false,
         flexible_bias: false,
+        vector_fast_modes: false,
+        range_select: false,
+        double_row: false,
         shared_sbuf_port: true,
         shared_psum_port: true,
     },
@@ -180,6 +192,7 @@ pub static TRN1: Target = Target {
         sequencer_ns: 20.0,         // assumed
         taken_branch_ns: 100.0,     // assumed
         register_memory_ns: 500.0,  // assumed
+        core_barrier_ns: 500.0,     // assumed: as a word through memory
         launch_ns: 17_000.0,        // C9: 13 us before the first instruction and 4 after the last
         dma: DmaTiming {
             start_ns: 1000.0, // AWS gives 1300 ns in all; the split is assumed
@@ -193,12 +206,55 @@ pub static TRN1: Target = Target {
             short_run_bytes_per_ns: 6.5,
             transpose_from_hbm: 4.0, // assumed: AWS says only that it is slow
             transpose_from_sbuf: 4.0,
+            hbm_bytes_per_ns: 410.0, // AWS: a core's share, which its DMA engines cannot use up
         },
     },
 };
 
+/// Trainium2: NeuronCore-v3. What is not listed is as on trn1, because AWS says so or publishes nothing else.
+pub static TRN2: Target = Target {
+    name: "trn2",
+    max_cores: 2,
+    sbuf: Sbuf { bytes: 224 << 10, usable_bytes: 212_984, alignment: 32 },
+    hbm_bytes: 24 << 30,
+    features: Features {
+        hardware_dge: true,
+        exact_transpose: true,
+        scalar_alu: true,
+        flexible_bias: true,
+        vector_fast_modes: true,
+        range_select: true,
+        double_row: true,
+        shared_sbuf_port: false,
+        shared_psum_port: false,
+    },
+    timing: Timing {
+        // The clocks are in AWS's architecture guide.
+        tensor_ghz: 2.4,
+        vector_ghz: 0.96,
+        scalar_ghz: 1.2,
+        gpsimd_ghz: 1.2,
+        matmul_tail_ns: 165.0,    // fitted to C13
+        fp32_transpose_cycles: 2, // AWS
+        scalar_tail_cycles: 252,  // fitted to C17 and C18
+        table_load_ns: 1290.0,    // C17
+        dma: DmaTiming {
+            dge_issue_ns: 600.0,         // AWS for hardware DGE; fitted to C5 for software DGE
+            bytes_per_ns: 23.0,          // AWS's DMA guide
+            descriptor_overhead_ns: 4.0, // fitted to C5 and C6
+            short_run_bytes: 0.0,
+            transpose_from_hbm: 1.0 / 0.9, // AWS, as is the next
+            transpose_from_sbuf: 1.0 / 0.5,
+            hbm_bytes_per_ns: 660.0, // assumed from C22
+            ..TRN1.timing.dma
+        },
+        ..TRN1.timing
+    },
+    ..TRN1
+};
+
 impl Target {
-    pub const ALL: &[&Target] = &[&TRN1];
+    pub const ALL: &[&Target] = &[&TRN1, &TRN2];
     pub const DEFAULT: &Target = &TRN1;
 
     pub fn named(name: &str) -> anyhow::Result<&'static Target> {

@@ -1,12 +1,16 @@
-//! Runs and times an executable. It sees the executable and nothing else.
+//! Runs, times and checks an executable. It sees the executable and nothing else.
 //!
 //! One event-driven `machine` steps the streams through simulated time, and needs no data. A run hands each
-//! instruction that it starts to the datapath, and a profile only records when it started and why.
+//! instruction that it starts to the datapath, a profile only records when it started and why, and the checker asks
+//! whether the semaphores would also have allowed a harmful order.
 
+mod check;
 mod machine;
 mod profile;
 mod run;
+mod shuffle;
 mod timeline;
+mod timing;
 
 use anyhow::Result;
 use floe_executable::Executable;
@@ -41,7 +45,24 @@ impl<'a> Simulator<'a> {
 
     /// Takes the bytes of each of the executable's inputs, in order, and gives those of its outputs.
     pub fn run(&self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-        run::run(self, inputs)
+        run::run(self, inputs, None)
+    }
+
+    /// As [`run`](Self::run), with the checks of [`verify`](Self::verify) on the addresses and the branches that
+    /// this data leads to.
+    pub fn run_checked(&self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
+        run::run(self, inputs, Some(check::Checker::new(self)))
+    }
+
+    /// As [`run`](Self::run), in an order that `seed` picks from those that the semaphores allow.
+    pub fn run_shuffled(&self, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec<u8>>> {
+        shuffle::run(self, inputs, seed)
+    }
+
+    /// Refuses a program that can race, deadlock or read what nothing wrote, in any order that its semaphores allow.
+    /// This needs no data.
+    pub fn verify(&self) -> Result<()> {
+        check::verify(self)
     }
 
     /// When each instruction runs. This needs no data: a loop whose trips depend on data counts once.

@@ -2,27 +2,33 @@
 
 use anyhow::{Result, ensure};
 use floe_datapath::Datapath;
-use floe_executable::{Executable, Tensor};
+use floe_executable::{Executable, Operand, Tensor};
 use floe_isa::Instruction;
 
 use crate::Simulator;
-use crate::machine::{Guess, Issued, Machine};
+use crate::check::Checker;
+use crate::machine::{Guess, Machine, Started};
 
 /// For the instruction limit, this many trips of scalar programs' loops are as much as one instruction.
 const TRIPS_PER_INSTRUCTION: u64 = 256;
 
-pub fn run(simulator: &Simulator, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
+pub fn run<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]], mut checker: Option<Checker<'a>>) -> Result<Vec<Vec<u8>>> {
     // A thread of the pool can share work without waiting for another to wake.
     rayon::scope(|_| {
         let executable = simulator.executable;
         let mut datapath = load(simulator, inputs)?;
-        let mut machine = Machine::new(simulator, Guess::ONCE);
-        while let Some((issued, _)) = machine.advance()? {
-            let loaded = execute(&mut datapath, &issued).map_err(|error| issued.place.blame(executable, error))?;
-            if let Some(word) = loaded {
-                machine.sequencer(issued.place).receive(word);
+        let mut machine = Machine::timed(simulator, Guess::ONCE);
+        while let Some(group) = machine.advance()? {
+            let place = group[0].issued.place;
+            let effect = execute(&mut datapath, &group).map_err(|error| place.blame(executable, error))?;
+            if let Some(checker) = &mut checker {
+                checker.observe(&group, effect.transfers.as_deref())?;
+            }
+            if let Some(word) = effect.loaded {
+                machine.sequencer(place).receive(word);
             }
         }
+        checker.map_or(Ok(()), |checker| checker.finish())?;
         Ok(outputs(executable, &mut datapath))
     })
 }
@@ -48,20 +54,29 @@ fn place_of<'a>(tensor: &Tensor, datapath: &'a mut Datapath) -> &'a mut [u8] {
     &mut datapath.hbm()[tensor.address as usize..][..tensor.bytes() as usize]
 }
 
-/// Returns the word that a `register_load` read.
-pub fn execute(datapath: &mut Datapath, issued: &Issued) -> Result<Option<u32>> {
+/// What only the data could tell about an instruction.
+#[derive(Default)]
+pub struct Effect {
+    /// The word that a `register_load` read.
+    pub loaded: Option<u32>,
+    /// What an indirect transfer came to.
+    pub transfers: Option<Vec<Instruction<Operand>>>,
+}
+
+pub fn execute(datapath: &mut Datapath, group: &[Started]) -> Result<Effect> {
+    let (issued, mut effect) = (&group[0].issued, Effect::default());
     let core = issued.place.core();
-    match &*issued.instruction {
-        Instruction::RegisterLoad(i) => return datapath.load_word(core, &i.src).map(Some),
-        Instruction::RegisterStore(i) => {
+    match (&*issued.instruction, group.get(1).map(|other| &*other.issued.instruction)) {
+        (Instruction::Sendrecv(first), Some(Instruction::Sendrecv(second))) => datapath.exchange([first, second])?,
+        (Instruction::RegisterLoad(i), _) => effect.loaded = Some(datapath.load_word(core, &i.src)?),
+        (Instruction::RegisterStore(i), _) => {
             datapath.store_word(core, &i.dst, issued.stored.expect("a run knows every register"))?;
         }
-        indirect if indirect.indirection().is_some() => {
-            for transfer in datapath.follow_offsets(core, indirect)? {
-                datapath.execute(core, &transfer)?;
-            }
+        (indirect, _) if indirect.indirection().is_some() => {
+            let transfers = effect.transfers.insert(datapath.follow_offsets(core, indirect)?);
+            transfers.iter().try_for_each(|transfer| datapath.execute(core, transfer))?;
         }
-        instruction => datapath.execute(core, instruction)?,
+        (instruction, _) => datapath.execute(core, instruction)?,
     }
-    Ok(None)
+    Ok(effect)
 }

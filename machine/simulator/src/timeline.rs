@@ -59,10 +59,10 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub(crate) fn record(simulator: &Simulator<'a>) -> Result<Self> {
-        let mut machine = Machine::new(simulator, Guess::ONCE);
+        let mut machine = Machine::timed(simulator, Guess::ONCE);
         let mut spans = Vec::with_capacity(simulator.executable.steps().count());
-        while let Some((_, span)) = machine.advance()? {
-            spans.push(span);
+        while let Some(group) = machine.advance()? {
+            spans.extend(group.into_iter().map(|started| started.span));
         }
         Ok(Self { executable: simulator.executable, target: simulator.target, spans, guessed: machine.has_guessed() })
     }

@@ -19,7 +19,9 @@ fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let mut known = FxHashMap::default();
     for position in 0..program.steps.len() {
         let step = program.steps[position];
-        let Some(instruction) = program.instruction(step).filter(|instruction| instruction.is_dma()) else { continue };
+        let Some(instruction) = program.instruction(step).filter(|instruction| instruction.dge_mode().is_some()) else {
+            continue;
+        };
         let mode = choose(program, step, instruction, settings.dge)?;
         if instruction.dge_mode() != Some(mode) {
             let edited = || program.edited(step, |instruction| set_mode(instruction, mode));

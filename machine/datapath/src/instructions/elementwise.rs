@@ -3,8 +3,8 @@
 use anyhow::Result;
 use floe_executable::Operand;
 use floe_isa::{
-    Activation, AffineSelect, AluOp, Column, DType, Engine, Iota, Memset, Reciprocal, ScalarTensorTensor, SelectReduce,
-    TensorCopyPredicated, TensorScalar, TensorTensor,
+    Activation, AffineSelect, AluOp, Column, DType, Engine, Iota, Memset, RangeSelect, Reciprocal, ScalarTensorTensor,
+    SelectReduce, TensorCopyPredicated, TensorScalar, TensorTensor,
 };
 
 use crate::kernels::alu::{self, Stage};
@@ -93,6 +93,20 @@ impl Core<'_> {
         for ((row, truths), otherwise) in tile.rows_mut().zip(predicate.rows()).zip(self.column(&i.on_false, &i.dst)?) {
             for (value, &truth) in row.iter_mut().zip(truths) {
                 *value = if (truth != 0) != i.reverse_pred { *value } else { otherwise };
+            }
+        }
+        self.store(&i.dst, &tile.elements)?;
+        self.accumulate(Engine::Vector, AluOp::Maximum, i.reduce_cmd, &tile, &i.dst);
+        self.store_accumulators(Engine::Vector, i.reduce_res.as_ref(), false)
+    }
+
+    pub(super) fn range_select(&mut self, i: &RangeSelect<Operand>) -> Result<()> {
+        let (mut tile, otherwise) = (self.values(&i.on_true_tile)?, i.on_false_value.to_f32());
+        let bounds = self.values(&i.bound0)?.elements.into_iter().zip(self.values(&i.bound1)?.elements);
+        for (row, (bound0, bound1)) in tile.rows_mut().zip(bounds) {
+            for (index, value) in (i.range_start..).map(|index| index as f32).zip(row) {
+                let is_kept = alu::holds(i.comp_op0, index, bound0) && alu::holds(i.comp_op1, index, bound1);
+                *value = if is_kept { *value } else { otherwise };
             }
         }
         self.store(&i.dst, &tile.elements)?;

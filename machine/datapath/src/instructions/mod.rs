@@ -30,6 +30,7 @@ impl Core<'_> {
             Instruction::Memset(i) => self.memset(i),
             Instruction::TensorCopyPredicated(i) => self.tensor_copy_predicated(i),
             Instruction::SelectReduce(i) => self.select_reduce(i),
+            Instruction::RangeSelect(i) => self.range_select(i),
             Instruction::Iota(i) => self.iota(i),
             Instruction::AffineSelect(i) => self.affine_select(i),
             Instruction::TensorReduce(i) => self.tensor_reduce(i),
@@ -45,8 +46,10 @@ impl Core<'_> {
             Instruction::StreamShuffle(i) => self.stream_shuffle(i),
             Instruction::NGather(i) => self.n_gather(i),
             Instruction::LocalGather(i) => self.local_gather(i),
-            // These need the stored programs or a sequencer's state, which the callers have.
+            // These need the stored programs, the other core or a sequencer's state, which the callers have.
             Instruction::ScalarProgram(_)
+            | Instruction::Sendrecv(_)
+            | Instruction::CoreBarrier(_)
             | Instruction::LoadActivationTable(_)
             | Instruction::RegisterMove(_)
             | Instruction::RegisterLoad(_)

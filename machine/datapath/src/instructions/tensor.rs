@@ -8,6 +8,7 @@ use crate::kernels::{cast, gemm, walk};
 use crate::memory::Core;
 
 impl Core<'_> {
+    /// With `double_row`, each partition's two halves simply follow each other as rows.
     pub(super) fn matmul(&mut self, i: &Matmul<Operand>) -> Result<()> {
         let (stationary, moving, shape) = (self.values(&i.stationary)?, self.values(&i.moving)?, &i.dst.pattern);
         let mut sums = if i.accumulate { self.values(&i.dst)?.elements } else { vec![0.0; shape.elements() as usize] };
@@ -18,11 +19,14 @@ impl Core<'_> {
     pub(super) fn transpose(&mut self, Transpose { dst, data, engine }: &Transpose<Operand>) -> Result<()> {
         let (rows, dtype) = (data.pattern.partitions(), data.pattern.dtype);
         let transposed = walk::transpose(&self.read(data)?, &[rows, dst.pattern.partitions()], dtype.bytes())?;
-        if *engine == Engine::Vector || self.target.features.exact_transpose {
+        let is_exact = *engine == Engine::Vector || self.target.features.exact_transpose;
+        if is_exact && dst.pattern.dtype == dtype {
             return self.write(dst, &transposed);
         }
         let mut values = cast::widen(dtype, &transposed);
-        values.chunks_exact_mut(rows as usize).for_each(multiply_by_identity);
+        if !is_exact {
+            values.chunks_exact_mut(rows as usize).for_each(multiply_by_identity);
+        }
         self.store(dst, &values)
     }
 }

@@ -3,12 +3,13 @@
 //! The formulas are AWS's for trn1, but for those marked as assumed, for which it has published none.
 
 use crate::target::Timing;
-use crate::{AluOp, DType, Engine, Instruction, LocalGather, Matmul, Space, TensorTensor, View};
+use crate::{AluOp, DType, Engine, Instruction, LocalGather, Matmul, Space, Target, TensorTensor, View};
 
 /// Copying the reduce accumulators out.
 const READ_ACCUMULATORS: u64 = 64;
 
-pub fn work(instruction: &Instruction<View>, timing: &Timing) -> u64 {
+pub fn work(instruction: &Instruction<View>, target: &Target) -> u64 {
+    let timing = &target.timing;
     let mut strided = false;
     // The weights load in the background, and even at half the rate within a matmul's floor.
     instruction.for_each_operand(|field, operand| strided |= field.name != "stationary" && is_strided(operand, timing));
@@ -16,17 +17,47 @@ pub fn work(instruction: &Instruction<View>, timing: &Timing) -> u64 {
     let passes =
         |cycles_per_column: u64, columns: u64| cycles_per_column * (columns * slowdown).max(timing.matmul_floor_cycles);
     match instruction {
-        Instruction::Matmul(i) => passes(cycles_per_column(i), i.moving.free_elements()),
+        Instruction::Matmul(i) => passes(cycles_per_column(i), i.dst.free_elements()),
         Instruction::Transpose(i) if i.engine == Engine::Tensor => {
             passes(if i.data.dtype() == DType::F32 { timing.fp32_transpose_cycles } else { 1 }, i.data.partitions())
         }
-        _ => slowdown * streaming(instruction),
+        _ => slowdown * fast_mode(instruction, target).unwrap_or_else(|| streaming(instruction)),
     }
 }
 
+/// The cycles of an instruction that runs in one of Vector's fast modes, which the hardware chooses by itself.
+pub fn fast_mode(instruction: &Instruction<View>, target: &Target) -> Option<u64> {
+    if !target.features.vector_fast_modes || instruction.engine() != Engine::Vector {
+        return None;
+    }
+    let is_half = |tile: &View| matches!(tile.dtype(), DType::BF16 | DType::F16);
+    let (dst, src) = match instruction {
+        Instruction::TensorCopy(i) => (i.dst, i.src),
+        Instruction::TensorScalar(i) if operator_rate(i.op0).max(i.op1.map_or(1, operator_rate)) == 1 => {
+            (i.dst, i.data)
+        }
+        Instruction::TensorTensor(i) => {
+            let in_sbuf = i.data1.space == Space::Sbuf && i.data2.space == Space::Sbuf;
+            return (in_sbuf && [i.dst, i.data1, i.data2].iter().all(is_half)).then(|| i.dst.free_elements());
+        }
+        _ => return None,
+    };
+    let is_dense = |tile: &View| innermost_stride(tile).is_none_or(|stride| stride == 1);
+    let per_cycle = match (dst.space, src.space) {
+        (Space::Psum, Space::Psum) => return None,
+        (Space::Sbuf, Space::Sbuf) if is_dense(&dst) && is_dense(&src) => 4,
+        _ => 2,
+    };
+    (is_half(&dst) && is_half(&src)).then(|| dst.free_elements().div_ceil(per_cycle))
+}
+
+fn innermost_stride(operand: &View) -> Option<i64> {
+    operand.pattern.free_dims().iter().rfind(|dim| dim.count > 1).map(|dim| dim.stride)
+}
+
 fn is_strided(operand: &View, timing: &Timing) -> bool {
-    let innermost = operand.pattern.free_dims().iter().rfind(|dim| dim.count > 1);
-    innermost.is_some_and(|dim| dim.stride.unsigned_abs() * operand.dtype().bytes() > timing.fast_stride_bytes)
+    innermost_stride(operand)
+        .is_some_and(|stride| stride.unsigned_abs() * operand.dtype().bytes() > timing.fast_stride_bytes)
 }
 
 fn cycles_per_column(i: &Matmul<View>) -> u64 {

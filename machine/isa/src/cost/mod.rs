@@ -59,6 +59,35 @@ pub fn ports<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Ports
     ports
 }
 
+/// What an instruction has to itself while it is busy, on a target whose hardware makes the engines take turns.
+/// Unlike [`Ports`], these cost time but need no semaphore.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Arbitrated {
+    /// The bus to SBUF that GpSimd shares with Vector's fast modes.
+    pub sbuf_bus: bool,
+    /// A bit for each bank of PSUM that Vector or Scalar is on.
+    pub psum_banks: u32,
+}
+
+/// An operand with no address counts for no bank.
+pub fn arbitrated<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Arbitrated {
+    let (mut held, engine, features) = (Arbitrated::default(), instruction.engine(), &target.features);
+    if instruction.info().unit != Unit::Compute || engine == Engine::Tensor {
+        return held;
+    }
+    instruction.for_each_operand(|_, operand| match operand.view() {
+        View { space: Space::Sbuf, .. } => held.sbuf_bus |= engine == Engine::GpSimd && !features.shared_sbuf_port,
+        View { space: Space::Psum, address: Some(address), pattern, .. } if !features.shared_psum_port => {
+            let span = pattern.byte_span(Space::Psum);
+            let bank = |offset| address.saturating_add_signed(offset) / target.psum.bank_bytes;
+            (bank(span.start)..=bank(span.end - 1)).for_each(|bank| held.psum_banks |= 1 << bank);
+        }
+        _ => {}
+    });
+    held.sbuf_bus |= features.vector_fast_modes && cycles::fast_mode(&instruction.map(Operand::view), target).is_some();
+    held
+}
+
 /// What a matmul or a Tensor transpose takes on top when it does not directly follow another.
 pub fn weight_load_ns(target: &Target) -> f64 {
     target.cycles_to_ns(Engine::Tensor, target.timing.weight_load_cycles as f64)
@@ -70,6 +99,7 @@ fn cost_of_views(instruction: &Instruction<View>, target: &Target) -> Cost {
         (Instruction::LoadActivationTable(_), _) => (timing.table_load_ns, 0.0),
         (Instruction::RegisterLoad(_) | Instruction::RegisterStore(_), _) => (timing.register_memory_ns, 0.0),
         (Instruction::Branch(i), _) if i.condition == BranchCondition::Always => (timing.taken_branch_ns, 0.0),
+        (Instruction::CoreBarrier(_), _) => (timing.core_barrier_ns, 0.0),
         (_, Unit::Sequencer) => (timing.sequencer_ns, 0.0),
         (_, Unit::Dma) => (issue_ns(instruction, target), 0.0),
         (_, Unit::Compute) => compute_ns(instruction, target),
@@ -80,7 +110,7 @@ fn cost_of_views(instruction: &Instruction<View>, target: &Target) -> Cost {
 fn issue_ns(instruction: &Instruction<View>, target: &Target) -> f64 {
     let generated = match instruction.dge_mode() {
         Some(DgeMode::Unknown) => instruction.has_runtime_address(),
-        mode => mode != Some(DgeMode::None),
+        mode => matches!(mode, Some(DgeMode::Swdge | DgeMode::Hwdge)),
     };
     let dma = &target.timing.dma;
     if generated { dma.dge_issue_ns } else { dma.static_issue_ns }
@@ -96,5 +126,5 @@ fn compute_ns(instruction: &Instruction<View>, target: &Target) -> (f64, f64) {
         Engine::GpSimd | Engine::Sync => (timing.gpsimd_startup_cycles, 0.0),
     };
     let floor = if instruction.has_runtime_address() { timing.runtime_offset_cycles } else { 0 };
-    (ns((startup + cycles::work(instruction, timing)).max(floor)), tail)
+    (ns((startup + cycles::work(instruction, target)).max(floor)), tail)
 }

@@ -10,6 +10,8 @@ use crate::{Instruction, Space, Target, View};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Transfer {
     pub descriptors: u64,
+    /// What it reads from HBM and writes to it.
+    pub hbm_bytes: u64,
     /// The time for which it holds the DMA engines, summed over them.
     pub total_ns: f64,
     /// The partitions that share the work equally, unless it is dealt out in turn.
@@ -23,6 +25,7 @@ impl Transfer {
         let dma = &target.timing.dma;
         let (dst, srcs, slowdown) = match instruction {
             Instruction::DmaCopy(i) => (&i.dst, std::slice::from_ref(&i.src), None),
+            Instruction::Sendrecv(i) => (&i.dst, std::slice::from_ref(&i.src), None),
             Instruction::DmaCompute(i) => (&i.dst, &i.srcs[..], None),
             Instruction::DmaTranspose(i) => {
                 let slowdown = if i.src.space == Space::Hbm { dma.transpose_from_hbm } else { dma.transpose_from_sbuf };
@@ -31,8 +34,10 @@ impl Transfer {
             _ => return None,
         };
         let on_chip = [dst].into_iter().chain(srcs).find(|side| side.space == Space::Sbuf);
+        let in_hbm = [dst].into_iter().chain(srcs).filter(|side| side.space == Space::Hbm);
         let mut transfer = Self {
             descriptors: 0,
+            hbm_bytes: in_hbm.fold(0, |total, side| total.saturating_add(side.pattern.bytes())),
             total_ns: 0.0,
             partitions: on_chip
                 .map(|side| side.partition.into()..u32::from(side.partition) + side.pattern.partitions()),

@@ -27,6 +27,7 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         Instruction::TensorCopy(i) if i.engine == Engine::Scalar => elementwise::scalar_has_alu(target),
         Instruction::TensorCopyPredicated(i) => elementwise::tensor_copy_predicated(i),
         Instruction::SelectReduce(i) => elementwise::select_reduce(i),
+        Instruction::RangeSelect(i) => elementwise::range_select(i, target),
         Instruction::TensorReduce(i) => elementwise::tensor_reduce(i),
         Instruction::TensorScalarReduce(i) => elementwise::tensor_scalar_reduce(i),
         Instruction::TensorScalarCumulative(i) => elementwise::tensor_scalar_cumulative(i),

@@ -16,6 +16,7 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         }
         Instruction::DmaTranspose(i) => transpose(i).map(|()| (&i.dst, &i.src))?,
         Instruction::DmaCompute(i) => (&i.dst, sum(i)?),
+        Instruction::Sendrecv(i) => has_one_of("src", &i.src, &[i.dst.dtype()]).map(|()| (&i.dst, &i.src))?,
         _ => return Ok(()),
     };
     let indirection = instruction.indirection();

@@ -5,9 +5,9 @@ use anyhow::{Result, bail, ensure};
 use super::alternatives;
 use super::operands::{has_one_of, has_type};
 use crate::{
-    Activation, ActivationFunction, AluOp, Column, DType, Engine, Immediate, ReduceCmd, ScalarTensorTensor,
-    SelectReduce, Space, Target, TensorCopyPredicated, TensorReduce, TensorScalar, TensorScalarCumulative,
-    TensorScalarReduce, TensorTensor, TensorTensorScan, View,
+    Activation, ActivationFunction, AluOp, Column, DType, Engine, Immediate, RangeSelect, ReduceCmd,
+    ScalarTensorTensor, SelectReduce, Space, Target, TensorCopyPredicated, TensorReduce, TensorScalar,
+    TensorScalarCumulative, TensorScalarReduce, TensorTensor, TensorTensorScan, View,
 };
 
 pub fn activation(i: &Activation<View>, target: &Target) -> Result<()> {
@@ -128,10 +128,27 @@ pub fn select_reduce(i: &SelectReduce<View>) -> Result<()> {
     has_one_of("predicate", &i.predicate, &[DType::I8, DType::U8, DType::I16, DType::U16])?;
     let allowed = |dtype: DType| dtype != DType::TF32 && !dtype.is_wide_integer();
     has_type("on_true", &i.on_true, "neither tf32 nor 32-bit integers", allowed)?;
-    i.reduce_res.iter().try_for_each(|result| has_type("reduce_res", result, "floats", DType::is_float))?;
-    ensure!(i.reduce_res.is_none() || i.reduce_cmd != ReduceCmd::Idle, "it has `reduce_res`, but `reduce_cmd` is idle");
-    command_is(i.reduce_cmd, &[ReduceCmd::Idle, ReduceCmd::Reduce, ReduceCmd::ResetReduce])?;
+    row_maximum(i.reduce_cmd, i.reduce_res.as_ref())?;
     not_both_in_psum(("on_true", &i.on_true), ("predicate", &i.predicate))
+}
+
+pub fn range_select(i: &RangeSelect<View>, target: &Target) -> Result<()> {
+    ensure!(target.features.range_select, "{} does not have it", target.name);
+    has_type("dst", &i.dst, "floats", DType::is_float)?;
+    has_type("on_true_tile", &i.on_true_tile, "floats", DType::is_float)?;
+    for (number, op, bound) in [(0, i.comp_op0, &i.bound0), (1, i.comp_op1, &i.bound1)] {
+        ensure!(op.is_comparison(), "`comp_op{number}` is `{op}`, but must be a comparison");
+        has_one_of(["bound0", "bound1"][number], bound, &[DType::F32])?;
+    }
+    let (start, end) = (i.range_start, i.range_start.saturating_add(i.dst.free_elements() as i64));
+    ensure!(start >= 0 && end <= 1 << 24, "its indices are {start}..{end}, outside 0..{}", 1 << 24);
+    row_maximum(i.reduce_cmd, i.reduce_res.as_ref())
+}
+
+fn row_maximum(command: ReduceCmd, result: Option<&View>) -> Result<()> {
+    result.iter().try_for_each(|result| has_type("reduce_res", result, "floats", DType::is_float))?;
+    ensure!(result.is_none() || command != ReduceCmd::Idle, "it has `reduce_res`, but `reduce_cmd` is idle");
+    command_is(command, &[ReduceCmd::Idle, ReduceCmd::Reduce, ReduceCmd::ResetReduce])
 }
 
 pub fn scalar_has_alu(target: &Target) -> Result<()> {

@@ -27,6 +27,7 @@ pub fn check<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Resul
 fn check_views(instruction: &Instruction<View>, target: &Target) -> Result<()> {
     let (info, engine) = (instruction.info(), instruction.engine());
     ensure!(info.engines.contains(&engine), "it runs on {}, not on {engine}", alternatives(info.engines));
+    ensure!(!instruction.meets_other_core() || target.max_cores > 1, "{} runs a program on one core", target.name);
     operands::check(instruction, target)?;
     match info.unit {
         Unit::Compute => compute::check(instruction, target),

@@ -8,8 +8,13 @@ use crate::{DType, Engine, Matmul, Space, Target, Transpose, View};
 /// The side of the largest square that Vector transposes.
 const VECTOR_TRANSPOSE_SIDE: u64 = 32;
 
-pub fn matmul(Matmul { dst, stationary, moving, .. }: &Matmul<View>, target: &Target) -> Result<()> {
-    let (k, m, n) = (stationary.partitions(), stationary.free_elements(), moving.free_elements());
+pub fn matmul(Matmul { dst, stationary, moving, double_row, .. }: &Matmul<View>, target: &Target) -> Result<()> {
+    if *double_row {
+        ensure!(target.features.double_row, "{} has no `double_row`", target.name);
+        holds_two_rows("stationary", stationary).and(holds_two_rows("moving", moving))?;
+    }
+    let rows = if *double_row { 2 } else { 1 };
+    let (k, m, n) = (stationary.partitions(), stationary.free_elements() / rows, moving.free_elements() / rows);
     let limits = &target.matmul;
     ensure!(moving.partitions() == k, "`stationary` spans {k} partitions, but `moving` {}", moving.partitions());
     ensure!(m <= limits.stationary.into(), "`stationary` has {m} elements per partition, over {}", limits.stationary);
@@ -26,6 +31,12 @@ pub fn matmul(Matmul { dst, stationary, moving, .. }: &Matmul<View>, target: &Ta
     within_one_bank(dst, target)
 }
 
+fn holds_two_rows(name: &str, input: &View) -> Result<()> {
+    let n = input.free_elements();
+    ensure!(n.is_multiple_of(2), "`{name}` has {n} elements per partition, but `double_row` needs two equal halves");
+    has_one_of(name, input, &[DType::F8E4M3, DType::F8E5M2])
+}
+
 pub fn transpose(Transpose { dst, data, engine }: &Transpose<View>, target: &Target) -> Result<()> {
     let (p, n) = (data.partitions(), data.free_elements());
     let side = if *engine == Engine::Vector { VECTOR_TRANSPOSE_SIDE } else { target.matmul.stationary.into() };
@@ -35,7 +46,11 @@ pub fn transpose(Transpose { dst, data, engine }: &Transpose<View>, target: &Tar
         return has_one_of("dst", dst, &[data.dtype()]);
     }
     has_type("data", data, "floats", DType::is_float)?;
-    has_one_of("dst", dst, &[if target.features.exact_transpose { data.dtype() } else { DType::F32 }])?;
+    match data.dtype() {
+        _ if !target.features.exact_transpose => has_one_of("dst", dst, &[DType::F32])?,
+        DType::F8E4M3 | DType::F8E5M2 => has_one_of("dst", dst, &[DType::BF16, DType::F16])?,
+        dtype => has_one_of("dst", dst, &[dtype])?,
+    }
     within_one_bank(dst, target)
 }
 

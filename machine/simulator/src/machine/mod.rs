@@ -1,108 +1,104 @@
 //! Steps every stream through simulated time, in nanoseconds.
 //!
-//! An instruction starts at the latest of: its engine free, its waits met, and its ports free. It holds the engine and
-//! the ports while it is busy. It is done a little later, but never before an earlier instruction of its stream. A
-//! transfer is the exception: it holds its issuer only while it is issued, and is done when the DMA engines are.
+//! This is the part that every order has in common: streams start their instructions in order, and stop at waits and
+//! at meetings with the other core. How long each instruction then takes is for a [`Pace`] to say.
 
-mod dma;
-mod events;
+mod agenda;
+mod deadlock;
 mod sequencer;
 
-use std::fmt::Write;
+use anyhow::{Result, ensure};
+use floe_executable::Update;
+use floe_isa::{Engine, Instruction};
+use smallvec::SmallVec;
 
-use anyhow::{Result, bail, ensure};
-use floe_executable::{Change, Update};
-use floe_isa::cost::{self, Cost};
-use floe_isa::{Engine, Instruction, Unit};
-
-use self::dma::DmaEngines;
-use self::events::{Event, Events};
+pub use self::agenda::Agenda;
 pub use self::sequencer::{Guess, Issued, Place, Sequencer, Wait};
 use crate::Simulator;
 use crate::timeline::{Cause, Span, SpanId};
+use crate::timing::Timing;
 
-/// When a resource is next free, and what holds it until then.
-#[derive(Clone, Copy, Default)]
-struct Held {
-    until: f64,
-    by: Option<SpanId>,
+pub trait Pace {
+    /// Times an instruction that its stream and its waits have let start at `now`.
+    fn book(&mut self, issued: &Issued, now: f64, cause: Cause, id: SpanId) -> Span;
+
+    /// When all but one of the DMA engines have done their part of a transfer, if that is before it is done.
+    fn nearly_done(&mut self, _transfer: &Span) -> Option<f64> {
+        None
+    }
+}
+
+pub struct Started<'a> {
+    pub issued: Issued<'a>,
+    pub span: Span,
+}
+
+/// One instruction, or those of cores 0 and 1 that have met.
+pub type Group<'a> = SmallVec<[Started<'a>; 1]>;
+
+enum Event {
+    /// A stream may try to start its next instruction.
+    Ready { stream: usize, cause: Cause },
+    /// An update becomes visible to the streams that wait for it.
+    Update { core: usize, update: Update, by: SpanId },
+}
+
+enum Stop {
+    Waiting(Wait),
+    /// Its waits are met, but the other core has not come to the meeting.
+    Meeting(sequencer::Waits),
 }
 
 struct Stream<'a> {
     sequencer: Sequencer<'a>,
-    /// The wait that it has stopped at.
-    blocked: Option<Wait>,
-    /// When its last instruction was done, transfers apart.
-    done: f64,
-    /// When its last computation left the engine.
-    computed: Option<f64>,
+    stop: Option<Stop>,
 }
 
-struct Core<'a> {
-    streams: [Stream<'a>; Engine::COUNT],
-    semaphores: Vec<u32>,
-    sbuf_port: Held,
-    psum_port: Held,
-    dma: DmaEngines,
-}
-
-pub struct Machine<'a> {
+pub struct Machine<'a, P> {
     simulator: Simulator<'a>,
-    cores: Vec<Core<'a>>,
-    events: Events,
-    /// What each scalar program takes.
-    program_ns: Vec<f64>,
+    pace: P,
+    /// In the order of [`Place::stream`].
+    streams: Vec<Stream<'a>>,
+    /// For each core.
+    semaphores: Vec<Vec<u32>>,
+    events: Agenda<Event>,
     executed: u64,
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(simulator: &Simulator<'a>, guess: Guess) -> Self {
-        let Simulator { executable, target, .. } = *simulator;
-        let mut events = Events::default();
-        let mut stream = |core: usize, engine| {
-            events.push(0.0, Event::Ready { core, engine, cause: Cause::Launch });
-            Stream {
-                sequencer: Sequencer::new(simulator, core, engine, guess),
-                blocked: None,
-                done: 0.0,
-                computed: None,
-            }
-        };
-        let cores = (0..executable.cores.len()).map(|core| Core {
-            streams: Engine::ALL.map(|engine| stream(core, engine)),
-            semaphores: vec![0; target.semaphores as usize],
-            sbuf_port: Held::default(),
-            psum_port: Held::default(),
-            dma: DmaEngines::new(target),
-        });
-        let cores = cores.collect();
-        let program_ns = executable.scalar_programs.iter();
-        let program_ns = program_ns.map(|program| target.cycles_to_ns(Engine::GpSimd, program.cost().cycles as f64));
-        Self { simulator: *simulator, cores, events, program_ns: program_ns.collect(), executed: 0 }
+impl<'a> Machine<'a, Timing> {
+    pub fn timed(simulator: &Simulator<'a>, guess: Guess) -> Self {
+        Self::new(simulator, guess, Timing::new(simulator))
+    }
+}
+
+impl<'a, P: Pace> Machine<'a, P> {
+    pub fn new(simulator: &Simulator<'a>, guess: Guess, pace: P) -> Self {
+        let cores = simulator.executable.cores.len();
+        let stream = |core, engine| Stream { sequencer: Sequencer::new(simulator, core, engine, guess), stop: None };
+        let streams: Vec<_> = (0..cores).flat_map(|core| Engine::ALL.map(|engine| stream(core, engine))).collect();
+        let mut events = Agenda::default();
+        (0..streams.len()).for_each(|stream| events.push(0.0, Event::Ready { stream, cause: Cause::Launch }));
+        let semaphores = vec![vec![0; simulator.target.semaphores as usize]; cores];
+        Self { simulator: *simulator, pace, streams, semaphores, events, executed: 0 }
     }
 
     pub fn sequencer(&mut self, place: Place) -> &mut Sequencer<'a> {
-        &mut self.cores[place.core()].streams[place.engine as usize].sequencer
-    }
-
-    fn streams(&self) -> impl Iterator<Item = &Stream<'a>> {
-        self.cores.iter().flat_map(|core| &core.streams)
+        &mut self.streams[place.stream()].sequencer
     }
 
     /// Whether a branch has depended on data that was not there.
     pub fn has_guessed(&self) -> bool {
-        self.streams().any(|stream| stream.sequencer.has_guessed())
+        self.streams.iter().any(|stream| stream.sequencer.has_guessed())
     }
 
-    /// Starts the next instruction, unless the program has ended.
-    pub fn advance(&mut self) -> Result<Option<(Issued<'a>, Span)>> {
+    /// Starts what comes next, unless the program has ended.
+    pub fn advance(&mut self) -> Result<Option<Group<'a>>> {
         while let Some((now, event)) = self.events.pop() {
             match event {
                 Event::Update { core, update, by } => self.update(core, update, now, by),
-                Event::Ready { core, engine, cause } => {
-                    if let Some(issued) = self.issue(core, engine)? {
-                        let span = self.occupy(&issued, now, cause);
-                        return Ok(Some((issued, span)));
+                Event::Ready { stream, cause } => {
+                    if let Some(group) = self.try_start(stream, now, cause)? {
+                        return Ok(Some(group));
                     }
                 }
             }
@@ -111,102 +107,89 @@ impl<'a> Machine<'a> {
     }
 
     fn update(&mut self, core: usize, update: Update, now: f64, by: SpanId) {
-        let Core { streams, semaphores, .. } = &mut self.cores[core];
-        apply(update, semaphores);
-        for (engine, stream) in Engine::ALL.into_iter().zip(streams) {
-            if stream.blocked.take_if(|wait| wait.is_met(semaphores)).is_some() {
-                self.events.push(now, Event::Ready { core, engine, cause: Cause::Done(by) });
+        let semaphores = &mut self.semaphores[core];
+        let count = &mut semaphores[usize::from(update.semaphore)];
+        *count = update.applied_to(*count);
+        for stream in core * Engine::COUNT..(core + 1) * Engine::COUNT {
+            let is_released = |stop: &mut Stop| matches!(stop, Stop::Waiting(wait) if wait.is_met(semaphores));
+            if self.streams[stream].stop.take_if(is_released).is_some() {
+                self.events.push(now, Event::Ready { stream, cause: Cause::Done(by) });
             }
         }
     }
 
-    fn issue(&mut self, core: usize, engine: Engine) -> Result<Option<Issued<'a>>> {
-        let Core { streams, semaphores, .. } = &mut self.cores[core];
-        let stream = &mut streams[engine as usize];
-        let Some(waits) = stream.sequencer.next_waits()? else { return Ok(None) };
-        stream.blocked = waits.iter().copied().find(|wait| !wait.is_met(semaphores));
-        if stream.blocked.is_some() {
+    fn try_start(&mut self, stream: usize, now: f64, cause: Cause) -> Result<Option<Group<'a>>> {
+        let Some(waits) = self.streams[stream].sequencer.next_waits()? else { return Ok(None) };
+        let place = self.streams[stream].sequencer.place();
+        if let Some(&wait) = waits.iter().find(|wait| !wait.is_met(&self.semaphores[place.core()])) {
+            self.streams[stream].stop = Some(Stop::Waiting(wait));
             return Ok(None);
         }
-        let limit = self.simulator.instruction_limit.min(SpanId::MAX.into());
-        ensure!(self.executed < limit, "the program has not ended after {limit} instructions, which is the limit");
-        stream.sequencer.issue().map(Some)
-    }
 
-    /// Books all that the instruction holds, and schedules what follows from it.
-    fn occupy(&mut self, issued: &Issued, now: f64, cause: Cause) -> Span {
-        let (target, id) = (self.simulator.target, self.executed as SpanId);
-        self.executed += 1;
-        let Cost { engine, busy, tail, ports, transfer } = self.cost(issued);
-        let core = issued.place.core();
-        let Core { streams, sbuf_port, psum_port, dma, .. } = &mut self.cores[core];
-        let stream = &mut streams[engine as usize];
-        let mut span = Span { place: issued.place, start: now, busy, done: 0.0, cause, movement: None };
-
-        let mut ports = [ports.sbuf.then_some(sbuf_port), ports.psum.then_some(psum_port)];
-        for port in ports.iter().flatten() {
-            if let Some(holder) = port.by.filter(|_| port.until > span.start) {
-                (span.start, span.cause) = (port.until, Cause::Free(holder));
+        let (first_id, mut group) = (self.executed as SpanId, Group::new());
+        if place.step(self.simulator.executable).instruction.meets_other_core() {
+            let other = (stream + Engine::COUNT) % self.streams.len();
+            let arrived = self.streams[other].stop.take_if(|stop| matches!(stop, Stop::Meeting(_)));
+            let Some(Stop::Meeting(other_waits)) = arrived else {
+                self.streams[stream].stop = Some(Stop::Meeting(waits));
+                return Ok(None);
+            };
+            let mut pair = [(stream, waits), (other, other_waits)];
+            pair.sort_by_key(|(stream, _)| *stream);
+            for (stream, waits) in pair {
+                group.push(self.start(stream, waits, now, cause)?);
             }
-        }
-        if engine == Engine::Tensor && issued.instruction.info().unit == Unit::Compute {
-            if stream.computed.is_none_or(|computed| computed < span.start) {
-                span.busy += cost::weight_load_ns(target);
-            }
-            stream.computed = Some(span.free());
-        }
-        ports.iter_mut().flatten().for_each(|port| **port = Held { until: span.free(), by: Some(id) });
-
-        if let Some(transfer) = transfer {
-            let movement = dma.book(&transfer, span.start + target.timing.dma.start_ns, id);
-            (span.done, span.movement) = (movement.end + target.timing.dma.completion_ns, Some(movement));
+            self.unite(&mut group)?;
         } else {
-            stream.done = stream.done.max(span.free() + tail);
-            span.done = stream.done;
+            group.push(self.start(stream, waits, now, cause)?);
         }
-        if let Some(update) = issued.step.update {
-            self.events.push(span.done + target.timing.semaphore_ns, Event::Update { core, update, by: id });
-        }
-        self.events.push(span.free(), Event::Ready { core, engine, cause: Cause::Free(id) });
-        span
+        (first_id..).zip(&group).for_each(|(id, started)| self.schedule(started, id));
+        Ok(Some(group))
     }
 
-    fn cost(&self, issued: &Issued) -> Cost {
-        let target = self.simulator.target;
-        // The stored instruction still shows which offsets are in registers.
-        let mut cost = cost::cost(&issued.step.instruction, target);
-        match &issued.step.instruction {
-            Instruction::ScalarProgram(call) => cost.busy += self.program_ns[call.program as usize],
-            _ if issued.branched => cost.busy = target.timing.taken_branch_ns,
-            _ => {}
-        }
-        cost
+    fn start(&mut self, stream: usize, waits: sequencer::Waits, now: f64, cause: Cause) -> Result<Started<'a>> {
+        let limit = self.simulator.instruction_limit.min(u64::from(SpanId::MAX) - 1);
+        ensure!(self.executed < limit, "the program has not ended after {limit} instructions, which is the limit");
+        let issued = self.streams[stream].sequencer.issue(waits)?;
+        let span = self.pace.book(&issued, now, cause, self.executed as SpanId);
+        self.executed += 1;
+        Ok(Started { issued, span })
     }
 
-    /// With no event left, a stream that has not ended never will.
-    fn check_ended(&self) -> Result<()> {
-        let mut report = String::new();
-        for core in &self.cores {
-            for stream in &core.streams {
-                let Some(Wait { semaphore, threshold }) = stream.blocked else { continue };
-                let waiter = stream.sequencer.place().describe(self.simulator.executable);
-                let count = core.semaphores[usize::from(semaphore)];
-                write!(report, "\n  {waiter} waits for s{semaphore} >= {threshold}, which stands at {count}")?;
-                match core.streams.iter().find_map(|stream| stream.sequencer.next_update_of(semaphore)) {
-                    Some(place) => write!(report, " until {}", place.describe(self.simulator.executable))?,
-                    None => write!(report, " and has no update to come")?,
-                }
+    /// Refuses a meeting of two instructions that do not belong together. An exchange ends on both cores at once.
+    fn unite(&self, pair: &mut [Started]) -> Result<()> {
+        let (first, second) = (&pair[0].issued, &pair[1].issued);
+        let tile = |issued: &Issued| match &issued.step.instruction {
+            Instruction::Sendrecv(i) => {
+                Some((i.src.pattern.dtype, i.src.pattern.partitions(), i.src.pattern.elements()))
             }
+            _ => None,
+        };
+        let describe =
+            |issued: &Issued| format!("{}, `{}`", issued.place.describe(self.simulator.executable), issued.step);
+        ensure!(
+            tile(first) == tile(second),
+            "{}, meets {}, which does not match it",
+            describe(first),
+            describe(second)
+        );
+        if tile(first).is_some() {
+            let done = pair[0].span.done.max(pair[1].span.done);
+            pair.iter_mut().for_each(|started| started.span.done = done);
         }
-        if report.is_empty() { Ok(()) } else { bail!("deadlock: no stream can go on{report}") }
+        Ok(())
     }
-}
 
-pub fn apply(Update { semaphore, change, value }: Update, semaphores: &mut [u32]) {
-    let count = &mut semaphores[usize::from(semaphore)];
-    *count = match change {
-        Change::Add => count.wrapping_add(value),
-        Change::Subtract => count.wrapping_sub(value),
-        Change::Set => value,
-    };
+    fn schedule(&mut self, Started { issued, span }: &Started, id: SpanId) {
+        let (core, delay) = (issued.place.core(), self.simulator.target.timing.semaphore_ns);
+        if let Some(mut update) = issued.step.update {
+            if let Some(time) = issued.instruction.is_dma().then(|| self.pace.nearly_done(span)).flatten() {
+                let most = Update { value: update.value - 1, ..update };
+                self.events.push(time + delay, Event::Update { core, update: most, by: id });
+                update.value = 1;
+            }
+            self.events.push(span.done + delay, Event::Update { core, update, by: id });
+        }
+        self.events.push(span.free(), Event::Ready { stream: issued.place.stream(), cause: Cause::Free(id) });
+    }
 }

@@ -37,6 +37,11 @@ impl Place {
         &executable.cores[self.core()].stream(self.engine)[self.position()]
     }
 
+    /// Numbers the streams of all cores.
+    pub(crate) fn stream(self) -> usize {
+        self.core() * Engine::COUNT + self.engine as usize
+    }
+
     pub(crate) fn describe(self, executable: &Executable) -> String {
         executable.describe(self.core(), self.engine, self.position())
     }
@@ -60,7 +65,7 @@ impl Wait {
     }
 }
 
-type Waits = SmallVec<[Wait; 2]>;
+pub type Waits = SmallVec<[Wait; 2]>;
 
 /// One execution of a step.
 pub struct Issued<'a> {
@@ -68,6 +73,8 @@ pub struct Issued<'a> {
     pub step: &'a Step,
     /// The step's instruction, with every known offset added to its address.
     pub instruction: Cow<'a, Instruction<Operand>>,
+    /// What it has waited for.
+    pub waits: Waits,
     /// The word that a `register_store` writes, if it is known.
     pub stored: Option<u32>,
     pub branched: bool,
@@ -166,11 +173,11 @@ impl<'a> Sequencer<'a> {
     }
 
     /// Takes the next instruction, whose waits have been met, and does the sequencer's part of it.
-    pub fn issue(&mut self) -> Result<Issued<'a>> {
+    pub fn issue(&mut self, waits: Waits) -> Result<Issued<'a>> {
         let (place, executable) = (self.next, self.simulator.executable);
         let step = &self.steps[place.position()];
         let instruction = self.place_operands(&step.instruction).map_err(|error| place.blame(executable, error))?;
-        let mut issued = Issued { place, step, instruction, stored: None, branched: false };
+        let mut issued = Issued { place, step, instruction, waits, stored: None, branched: false };
         self.next.position += 1;
         self.execute(&mut issued).map_err(|error| place.blame(executable, error))?;
         Ok(issued)

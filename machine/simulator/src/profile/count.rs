@@ -70,7 +70,12 @@ impl Work {
             Instruction::Matmul(i) => {
                 work.flops = 2 * i.stationary.pattern.elements() * i.dst.pattern.free_elements();
                 let is_fp32 = [&i.stationary, &i.moving].iter().any(|input| input.pattern.dtype == DType::F32);
-                let passes = if !is_fp32 { 1.0 } else { 4.0 };
+                let passes = match (is_fp32, i.is_stationary_onezero || i.is_moving_onezero) {
+                    _ if i.double_row => 0.5,
+                    (false, _) => 1.0,
+                    (true, true) => 2.0,
+                    (true, false) => 4.0,
+                };
                 work.peak_ns = passes * work.flops as f64 / target.peak_flops_per_ns();
             }
             Instruction::Transpose(i) if i.engine == Engine::Tensor => {
@@ -81,6 +86,7 @@ impl Work {
                 (work.read_bytes, work.written_bytes) = (cost.read_bytes, cost.written_bytes);
                 work.data_dependent = cost.data_dependent;
             }
+            Instruction::CoreBarrier(_) => {}
             _ => instruction.for_each_operand(|field, operand| {
                 if operand.space == Space::Hbm {
                     let total = if field.role.writes() { &mut work.written_bytes } else { &mut work.read_bytes };

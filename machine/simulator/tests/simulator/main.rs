@@ -2,8 +2,10 @@
 
 mod activations;
 mod builder;
+mod checks;
 mod control;
 mod instructions;
 mod profile;
 mod timing;
 mod transfers;
+mod trn2;

@@ -1,0 +1,29 @@
+//! Says who waits for what, when no event is left and a stream has not ended.
+
+use anyhow::{Result, ensure};
+
+use super::{Machine, Stop, Stream, Wait};
+
+impl<P> Machine<'_, P> {
+    pub(super) fn check_ended(&self) -> Result<()> {
+        let lines: Vec<_> = self.streams.iter().filter_map(|stream| self.complaint(stream)).collect();
+        ensure!(lines.is_empty(), "deadlock: no stream can go on\n  {}", lines.join("\n  "));
+        Ok(())
+    }
+
+    fn complaint(&self, stream: &Stream) -> Option<String> {
+        let (place, executable) = (stream.sequencer.place(), self.simulator.executable);
+        let waiter = place.describe(executable);
+        let &Stop::Waiting(Wait { semaphore, threshold }) = stream.stop.as_ref()? else {
+            return Some(format!("{waiter} waits to meet {} of the other core", place.engine));
+        };
+        let count = self.semaphores[place.core()][usize::from(semaphore)];
+        let neighbours = self.streams.iter().map(|other| &other.sequencer);
+        let mut neighbours = neighbours.filter(|other| other.place().core() == place.core());
+        let outlook = match neighbours.find_map(|other| other.next_update_of(semaphore)) {
+            Some(updater) => format!("until {}", updater.describe(executable)),
+            None => "and has no update to come".into(),
+        };
+        Some(format!("{waiter} waits for s{semaphore} >= {threshold}, which stands at {count} {outlook}"))
+    }
+}
