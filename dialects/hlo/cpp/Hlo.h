@@ -12,6 +12,16 @@
 #define GET_ATTRDEF_CLASSES
 #include "HloAttrs.h.inc"
 
+#define GET_TYPEDEF_CLASSES
+#include "HloTypes.h.inc"
+
+namespace floe::chlo {
+
+/// The share of `floeHloUnpack` that knows the attributes of `chlo`.
+mlir::Attribute unpack(mlir::Attribute attribute);
+
+} // namespace floe::chlo
+
 namespace floe::hlo {
 
 /// Stands in for the parser of an op that Floe lacks, to say so.
@@ -19,6 +29,13 @@ inline mlir::ParseResult refuseOp(mlir::OpAsmParser &parser,
                                   mlir::OperationState &) {
   return parser.emitError(parser.getNameLoc(),
                           "is not an op that Floe supports");
+}
+
+/// An array that holds an array of integers for each of `fields`.
+template <typename... Fields>
+mlir::Attribute integerLists(mlir::MLIRContext *context, Fields... fields) {
+  return mlir::ArrayAttr::get(
+      context, {mlir::DenseI64ArrayAttr::get(context, fields)...});
 }
 
 } // namespace floe::hlo

@@ -2,11 +2,17 @@
 
 #include "Syntax.h"
 
+#include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+
 #include "HloDialect.cpp.inc"
 #include "HloEnums.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "HloAttrs.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "HloTypes.cpp.inc"
 
 using namespace mlir;
 using namespace floe::hlo;
@@ -16,6 +22,7 @@ void HloDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "HloAttrs.cpp.inc"
       >();
+  addTypes<TokenType>();
   addHloOps();
   addInterfaces<floe::AlwaysInline>();
 }
@@ -33,13 +40,15 @@ FLOE_DEFINE_DIALECT(stablehlo, HloDialect)
 extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
   Builder builder(unwrap(attribute).getContext());
   auto lists = [&](auto... fields) {
-    return builder.getArrayAttr({builder.getDenseI64ArrayAttr(fields)...});
+    return integerLists(builder.getContext(), fields...);
   };
   return wrap(
       TypeSwitch<Attribute, Attribute>(unwrap(attribute))
-          .Case<ComparisonDirectionAttr, ComparisonTypeAttr>([&](auto choice) {
-            return builder.getStringAttr(stringifyEnum(choice.getValue()));
-          })
+          .Case<ComparisonDirectionAttr, ComparisonTypeAttr, FftTypeAttr,
+                TransposeAttr, RngAlgorithmAttr, RngDistributionAttr>(
+              [&](auto choice) {
+                return builder.getStringAttr(stringifyEnum(choice.getValue()));
+              })
           .Case([&](DotDimensionsAttr dot) {
             return lists(dot.getLhsBatchingDimensions(),
                          dot.getRhsBatchingDimensions(),
@@ -63,5 +72,16 @@ extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
                          scatter.getScatterDimsToOperandDims(),
                          scatter.getIndexVectorDim());
           })
-          .Default([](Attribute other) { return other; }));
+          .Default(floe::chlo::unpack));
+}
+
+/// The bytes of a resource blob or of dense elements, as MLIR stores them.
+/// There are none if the elements were elided.
+extern "C" MlirStringRef floeHloStoredBytes(MlirAttribute attribute) {
+  ArrayRef<char> bytes;
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(unwrap(attribute)))
+    bytes = resource.getData();
+  else if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(unwrap(attribute)))
+    bytes = dense.getRawData();
+  return mlirStringRefCreate(bytes.data(), bytes.size());
 }

@@ -55,7 +55,8 @@ void printDotDimensions(OpAsmPrinter &printer, Operation *,
               dimensions.getRhsContractingDimensions());
 }
 
-static ParseResult parsePrecisions(OpAsmParser &parser, ArrayAttr &precisions) {
+static ParseResult parsePrecisionList(OpAsmParser &parser,
+                                      ArrayAttr &precisions) {
   SmallVector<Attribute> parsed;
   auto parseOne = [&] {
     parsed.push_back(PrecisionAttr::parse(parser, {}));
@@ -67,12 +68,29 @@ static ParseResult parsePrecisions(OpAsmParser &parser, ArrayAttr &precisions) {
   return success();
 }
 
+ParseResult parsePrecisions(OpAsmParser &parser, ArrayAttr &precisions) {
+  return failure(succeeded(parser.parseOptionalComma()) &&
+                 (parser.parseKeyword("precision") || parser.parseEqual() ||
+                  parsePrecisionList(parser, precisions)));
+}
+
+void printPrecisions(OpAsmPrinter &printer, Operation *, ArrayAttr precisions) {
+  if (precisions) {
+    printer << ", precision = [";
+    llvm::interleaveComma(precisions.getAsRange<PrecisionAttr>(), printer,
+                          [&](PrecisionAttr precision) {
+                            printer << stringifyPrecision(precision.getValue());
+                          });
+    printer << ']';
+  }
+}
+
 ParseResult parseDotOptions(OpAsmParser &parser, ArrayAttr &precisions,
                             DotAlgorithmAttr &algorithm) {
   if (parser.parseOptionalComma())
     return success();
   if (succeeded(parser.parseOptionalKeyword("precision"))) {
-    if (parser.parseEqual() || parsePrecisions(parser, precisions))
+    if (parser.parseEqual() || parsePrecisionList(parser, precisions))
       return failure();
     if (parser.parseOptionalComma())
       return success();
@@ -83,14 +101,7 @@ ParseResult parseDotOptions(OpAsmParser &parser, ArrayAttr &precisions,
 
 void printDotOptions(OpAsmPrinter &printer, Operation *, ArrayAttr precisions,
                      DotAlgorithmAttr algorithm) {
-  if (precisions) {
-    printer << ", precision = [";
-    llvm::interleaveComma(precisions.getAsRange<PrecisionAttr>(), printer,
-                          [&](PrecisionAttr precision) {
-                            printer << stringifyPrecision(precision.getValue());
-                          });
-    printer << ']';
-  }
+  printPrecisions(printer, nullptr, precisions);
   if (algorithm) {
     printer << ", algorithm = ";
     printer.printStrippedAttrOrType(algorithm);

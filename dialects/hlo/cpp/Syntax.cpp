@@ -88,6 +88,62 @@ void printPairedTypes(OpAsmPrinter &printer, Operation *, TypeRange operands,
   llvm::interleaveComma(operands, printer);
 }
 
+ParseResult parseComplexTypes(OpAsmParser &parser, Type &real, Type &imaginary,
+                              Type &result) {
+  if (parser.parseType(result))
+    return failure();
+  if (auto signature = dyn_cast<FunctionType>(result))
+    return spread(parser, signature, {&real, &imaginary, &result});
+  auto tensor = dyn_cast<RankedTensorType>(result);
+  if (!tensor || !isa<ComplexType>(tensor.getElementType()))
+    return parser.emitError(parser.getNameLoc())
+           << "expected a tensor of complex numbers, but got " << result;
+  real = imaginary =
+      tensor.clone(cast<ComplexType>(tensor.getElementType()).getElementType());
+  return success();
+}
+
+void printComplexTypes(OpAsmPrinter &printer, Operation *, Type, Type,
+                       Type result) {
+  printer << result;
+}
+
+ParseResult parseTupleTypes(OpAsmParser &parser, SmallVectorImpl<Type> &members,
+                            Type &result) {
+  TupleType tuple;
+  if (parser.parseType(tuple))
+    return failure();
+  members.assign(tuple.begin(), tuple.end());
+  result = tuple;
+  return success();
+}
+
+void printTupleTypes(OpAsmPrinter &printer, Operation *, TypeRange,
+                     Type result) {
+  printer << result;
+}
+
+ParseResult parseTokenTypes(OpAsmParser &parser, const Operands &operands,
+                            SmallVectorImpl<Type> &types, Type &result) {
+  if (parser.parseType(result))
+    return failure();
+  types.assign(operands.size(), result);
+  return success();
+}
+
+void printTokenTypes(OpAsmPrinter &printer, Operation *, OperandRange,
+                     TypeRange, Type result) {
+  printer << result;
+}
+
+ParseResult parseTarget(OpAsmParser &parser, StringAttr &target) {
+  return parser.parseSymbolName(target);
+}
+
+void printTarget(OpAsmPrinter &printer, Operation *, StringAttr target) {
+  printer.printSymbolName(target.getValue());
+}
+
 ParseResult parseLeadingOperands(OpAsmParser &parser, Operands &operands) {
   while (true) {
     OpAsmParser::UnresolvedOperand operand;

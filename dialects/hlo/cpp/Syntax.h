@@ -46,6 +46,33 @@ mlir::ParseResult parsePairedTypes(mlir::OpAsmParser &parser,
 void printPairedTypes(mlir::OpAsmPrinter &printer, mlir::Operation *,
                       mlir::TypeRange operands, mlir::TypeRange);
 
+/// The result's type, from which that of its two parts follows.
+mlir::ParseResult parseComplexTypes(mlir::OpAsmParser &parser, mlir::Type &real,
+                                    mlir::Type &imaginary, mlir::Type &result);
+void printComplexTypes(mlir::OpAsmPrinter &printer, mlir::Operation *,
+                       mlir::Type, mlir::Type, mlir::Type result);
+
+/// The tuple's type, from which those of its members follow.
+mlir::ParseResult parseTupleTypes(mlir::OpAsmParser &parser,
+                                  llvm::SmallVectorImpl<mlir::Type> &members,
+                                  mlir::Type &result);
+void printTupleTypes(mlir::OpAsmPrinter &printer, mlir::Operation *,
+                     mlir::TypeRange, mlir::Type result);
+
+/// The type that all of `operands` and the result have.
+mlir::ParseResult parseTokenTypes(mlir::OpAsmParser &parser,
+                                  const Operands &operands,
+                                  llvm::SmallVectorImpl<mlir::Type> &types,
+                                  mlir::Type &result);
+void printTokenTypes(mlir::OpAsmPrinter &printer, mlir::Operation *,
+                     mlir::OperandRange, mlir::TypeRange, mlir::Type result);
+
+/// `@name`, which names no symbol of the module.
+mlir::ParseResult parseTarget(mlir::OpAsmParser &parser,
+                              mlir::StringAttr &target);
+void printTarget(mlir::OpAsmPrinter &printer, mlir::Operation *,
+                 mlir::StringAttr target);
+
 /// Operands before a keyword, each followed by a comma.
 mlir::ParseResult parseLeadingOperands(mlir::OpAsmParser &parser,
                                        Operands &operands);
@@ -73,6 +100,12 @@ mlir::ParseResult parseDotDimensions(mlir::OpAsmParser &parser,
                                      DotDimensionsAttr &dimensions);
 void printDotDimensions(mlir::OpAsmPrinter &printer, mlir::Operation *,
                         DotDimensionsAttr dimensions);
+
+/// `, precision = [DEFAULT, HIGH]`, or nothing.
+mlir::ParseResult parsePrecisions(mlir::OpAsmParser &parser,
+                                  mlir::ArrayAttr &precisions);
+void printPrecisions(mlir::OpAsmPrinter &printer, mlir::Operation *,
+                     mlir::ArrayAttr precisions);
 
 /// `, precision = [DEFAULT, HIGH], algorithm = <...>`, each optional.
 mlir::ParseResult parseDotOptions(mlir::OpAsmParser &parser,

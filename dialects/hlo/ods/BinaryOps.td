@@ -72,3 +72,17 @@ def Hlo_ClampOp : Hlo_VerifiedOp<"clamp", [SameOperandsAndResultElementType]> {
     operands attr-dict `:` custom<SharedType>(type($min), type($operand), type($max), type($result))
   }];
 }
+
+def Hlo_ComplexOp : Hlo_VerifiedOp<"complex", [SameTypeOperands, SameOperandsAndResultShape]> {
+  let summary = "The complex number with real part `lhs` and imaginary part `rhs`";
+  let arguments = (ins Hlo_FloatTensor:$lhs, Hlo_FloatTensor:$rhs);
+  let results = (outs RankedTensorOf<[AnyComplex]>:$result);
+  let assemblyFormat = "operands attr-dict `:` custom<ComplexTypes>(type($lhs), type($rhs), type($result))";
+}
+
+def Hlo_MapOp : Hlo_VerifiedOp<"map", [SameOperandsAndResultShape]> {
+  let summary = "Apply a region to the elements at each place";
+  let arguments = (ins Variadic<Hlo_Tensor>:$inputs, DenseI64ArrayAttr:$dimensions);
+  let results = (outs Hlo_Tensor:$result);
+  let regions = (region SizedRegion<1>:$computation);
+}

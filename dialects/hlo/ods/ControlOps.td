@@ -1,15 +1,15 @@
-// Control flow.
+// Control flow, and the tuples and tokens that it may carry.
 
 include "HloBase.td"
 
 def Hlo_ReturnOp : Hlo_VerifiedOp<"return", [Terminator]> {
   let summary = "End a region and give its results";
-  let arguments = (ins Variadic<Hlo_Tensor>:$values);
+  let arguments = (ins Variadic<Hlo_Value>:$values);
   let assemblyFormat = "$values attr-dict (`:` type($values)^)?";
 }
 
 class Hlo_ControlOp<string mnemonic> : Hlo_Op<mnemonic, [RecursiveMemoryEffects, VerifiedInRust]> {
-  let results = (outs Variadic<Hlo_Tensor>:$outputs);
+  let results = (outs Variadic<Hlo_Value>:$outputs);
 }
 
 def Hlo_IfOp : Hlo_ControlOp<"if"> {
@@ -38,14 +38,41 @@ def Hlo_WhileOp : Hlo_ControlOp<"while"> {
     }
     ```
   }];
-  let arguments = (ins Variadic<Hlo_Tensor>:$inputs);
+  let arguments = (ins Variadic<Hlo_Value>:$inputs);
   let regions = (region SizedRegion<1>:$cond, SizedRegion<1>:$body);
   let hasCustomAssemblyFormat = 1;
 }
 
 def Hlo_OptimizationBarrierOp : Hlo_VerifiedOp<"optimization_barrier"> {
   let summary = "Pass tensors through unchanged; no HLO pass looks across it";
-  let arguments = (ins Variadic<Hlo_Tensor>:$inputs);
-  let results = (outs Variadic<Hlo_Tensor>:$outputs);
+  let arguments = (ins Variadic<Hlo_Value>:$inputs);
+  let results = (outs Variadic<Hlo_Value>:$outputs);
   let assemblyFormat = "attr-dict ($inputs^ `:` custom<PairedTypes>(type($inputs), type($outputs))) : (`(` `)`)?";
+}
+
+def Hlo_TupleOp : Hlo_VerifiedOp<"tuple"> {
+  let summary = "Hold several values as one";
+  let arguments = (ins Variadic<Hlo_Value>:$members);
+  let results = (outs AnyTuple:$result);
+  let assemblyFormat = "$members attr-dict `:` custom<TupleTypes>(type($members), type($result))";
+}
+
+def Hlo_GetTupleElementOp : Hlo_VerifiedOp<"get_tuple_element"> {
+  let summary = "One member of a tuple";
+  let arguments = (ins AnyTuple:$operand, I32Attr:$index);
+  let results = (outs Hlo_Value:$result);
+  let assemblyFormat = "$operand `[` $index `]` attr-dict `:` functional-type(operands, results)";
+}
+
+def Hlo_CreateTokenOp : Hlo_Op<"create_token", [Pure]> {
+  let summary = "A token that waits for nothing";
+  let results = (outs Hlo_Token:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Hlo_AfterAllOp : Hlo_Op<"after_all", [Pure]> {
+  let summary = "A token that waits for others";
+  let arguments = (ins Variadic<Hlo_Token>:$inputs);
+  let results = (outs Hlo_Token:$result);
+  let assemblyFormat = "$inputs attr-dict `:` custom<TokenTypes>(ref($inputs), type($inputs), type($result))";
 }

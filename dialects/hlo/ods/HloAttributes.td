@@ -4,25 +4,24 @@
 #define FLOE_HLO_ATTRIBUTES
 
 include "HloBase.td"
-include "mlir/IR/AttrTypeBase.td"
-include "mlir/IR/EnumAttr.td"
 
-class Hlo_Enum<string name, string summary, list<string> cases>
-    : I32Enum<name, summary, !foreach(i, !range(cases), I32EnumCase<cases[i], i>)> {
-  let cppNamespace = "::floe::hlo";
-}
-
-def Hlo_ComparisonDirection
-    : Hlo_Enum<"ComparisonDirection", "the relation to test", ["EQ", "NE", "GE", "GT", "LE", "LT"]>;
-def Hlo_ComparisonType
-    : Hlo_Enum<"ComparisonType", "the order to compare in", ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]>;
-def Hlo_Precision : Hlo_Enum<"Precision", "the precision asked of a product", ["DEFAULT", "HIGH", "HIGHEST"]>;
+def Hlo_ComparisonDirection : Hlo_Enum<"ComparisonDirection", "the relation to test", Hlo_Directions>;
+def Hlo_ComparisonType : Hlo_Enum<"ComparisonType", "the order to compare in", Hlo_Orders>;
+def Hlo_Precision : Hlo_Enum<"Precision", "the precision asked of a product", Hlo_Precisions>;
+def Hlo_FftType : Hlo_Enum<"FftType", "the kind of Fourier transform", ["FFT", "IFFT", "RFFT", "IRFFT"]>;
+def Hlo_Transpose : Hlo_Enum<"Transpose", "how to read a matrix", ["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]>;
+def Hlo_RngAlgorithm : Hlo_Enum<"RngAlgorithm", "a generator of random bits", ["DEFAULT", "THREE_FRY", "PHILOX"]>;
+def Hlo_RngDistribution : Hlo_Enum<"RngDistribution", "a distribution", ["UNIFORM", "NORMAL"]>;
 def Hlo_AccuracyMode
     : Hlo_Enum<"AccuracyMode", "the accuracy asked of a function", ["DEFAULT", "HIGHEST", "TOLERANCE"]>;
 
 def Hlo_ComparisonDirectionAttr : EnumAttr<Hlo_Dialect, Hlo_ComparisonDirection, "comparison_direction">;
 def Hlo_ComparisonTypeAttr : EnumAttr<Hlo_Dialect, Hlo_ComparisonType, "comparison_type">;
 def Hlo_PrecisionAttr : EnumAttr<Hlo_Dialect, Hlo_Precision, "precision">;
+def Hlo_FftTypeAttr : EnumAttr<Hlo_Dialect, Hlo_FftType, "fft_type">;
+def Hlo_TransposeAttr : EnumAttr<Hlo_Dialect, Hlo_Transpose, "transpose">;
+def Hlo_RngAlgorithmAttr : EnumAttr<Hlo_Dialect, Hlo_RngAlgorithm, "rng_algorithm">;
+def Hlo_RngDistributionAttr : EnumAttr<Hlo_Dialect, Hlo_RngDistribution, "rng_distribution">;
 def Hlo_AccuracyModeAttr : EnumAttr<Hlo_Dialect, Hlo_AccuracyMode, "result_accuracy_mode"> {
   let assemblyFormat = "`<` $value `>`";
 }
@@ -35,9 +34,9 @@ class Hlo_Record<string name, string attrMnemonic> : AttrDef<Hlo_Dialect, name> 
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
-def Hlo_Dims : OptionalArrayRefParameter<"int64_t", "dimensions"> {
-  let parser = "parseIntegers($_parser)";
-  let printer = "printIntegers($_printer, $_self)";
+def Hlo_AllDims : ArrayRefParameter<"int64_t", "a list that is written even if it is empty"> {
+  let parser = Hlo_Dims.parser;
+  let printer = Hlo_Dims.printer;
 }
 def Hlo_Dim : DefaultValuedParameter<"int64_t", "0", "a dimension">;
 def Hlo_Bool : AttrParameter<"bool", "true or false"> {
@@ -102,6 +101,17 @@ def Hlo_ResultAccuracyAttr : Hlo_Record<"ResultAccuracy", "result_accuracy"> {
   }];
   let parameters = (ins Hlo_Tolerance:$atol, Hlo_Tolerance:$rtol, DefaultValuedParameter<"int64_t", "0">:$ulps,
                         Hlo_QualifiedMode:$mode);
+}
+
+def Hlo_ChannelHandleAttr : Hlo_Record<"ChannelHandle", "channel_handle"> {
+  let summary = "The channel that a collective or a transfer uses";
+  let parameters = (ins "int64_t":$handle, "int64_t":$type);
+}
+
+def Hlo_OutputOperandAliasAttr : Hlo_Record<"OutputOperandAlias", "output_operand_alias"> {
+  let summary = "A result of a custom call that may share an operand's memory";
+  let parameters = (ins Hlo_AllDims:$output_tuple_indices, "int64_t":$operand_index,
+                        Hlo_AllDims:$operand_tuple_indices);
 }
 
 #endif

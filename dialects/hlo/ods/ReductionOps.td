@@ -33,6 +33,20 @@ def Hlo_ReduceWindowOp : Hlo_VerifiedOp<"reduce_window", [SameVariadicOperandSiz
   let regions = (region SizedRegion<1>:$body);
 }
 
+def Hlo_SelectAndScatterOp : Hlo_VerifiedOp<"select_and_scatter"> {
+  let summary = "Send one value to the chosen element of each window: the gradient of a pooling";
+  let description = [{
+    `select` says whether to keep the first of two elements of `operand`, and never sees padding.
+    `source` has an element for each position of the window. `scatter` combines it into the result,
+    which starts as `init_value`, at the place that was chosen.
+  }];
+  let arguments = (ins Hlo_Tensor:$operand, Hlo_Tensor:$source, Hlo_Tensor:$init_value,
+                       OptionalAttr<DenseI64ArrayAttr>:$window_dimensions,
+                       OptionalAttr<DenseI64ArrayAttr>:$window_strides, OptionalAttr<I64ElementsAttr>:$padding);
+  let results = (outs Hlo_Tensor:$result);
+  let regions = (region SizedRegion<1>:$select, SizedRegion<1>:$scatter);
+}
+
 def Hlo_DotGeneralOp : Hlo_VerifiedOp<"dot_general"> {
   let summary = "A batched matrix product over any dimensions";
   let description = [{

@@ -92,3 +92,23 @@ def Hlo_ReducePrecisionOp : Hlo_Op<"reduce_precision", [Pure, Hlo_SameType]> {
     `:` custom<SharedType>(type($operand), type($result))
   }];
 }
+
+class Hlo_PartOp<string mnemonic, string doc> : Hlo_VerifiedOp<mnemonic, [SameOperandsAndResultShape]> {
+  let summary = doc;
+  let arguments = (ins Hlo_InexactTensor:$operand);
+  let results = (outs Hlo_FloatTensor:$result);
+  let assemblyFormat = "$operand attr-dict `:` custom<SharedType>(type($operand), type($result))";
+}
+
+def Hlo_RealOp : Hlo_PartOp<"real", "The real part; a float is its own">;
+def Hlo_ImagOp : Hlo_PartOp<"imag", "The imaginary part; that of a float is 0">;
+
+class Hlo_QuantizationOp<string mnemonic, string doc> : Hlo_Op<mnemonic, [Pure, SameOperandsAndResultShape]> {
+  let summary = doc # "; Floe refuses it";
+  let arguments = (ins Hlo_Tensor:$operand);
+  let results = (outs Hlo_Tensor:$result);
+  let assemblyFormat = "$operand attr-dict `:` custom<SharedType>(type($operand), type($result))";
+}
+
+def Hlo_UniformQuantizeOp : Hlo_QuantizationOp<"uniform_quantize", "Convert to a quantized type">;
+def Hlo_UniformDequantizeOp : Hlo_QuantizationOp<"uniform_dequantize", "Convert from a quantized type">;

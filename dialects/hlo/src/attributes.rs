@@ -4,7 +4,14 @@
 
 use floe_mlir::{Attribute, sys::MlirAttribute};
 
-use crate::stablehlo::{CompareOp, ConvolutionOp, DotGeneralOp, GatherOp, ScatterOp, SortOp};
+use crate::{
+    Conv,
+    chlo::{BroadcastCompareOp, RaggedDotOp},
+    stablehlo::{
+        CompareOp, DotGeneralOp, DynamicGatherOp, FftOp, GatherOp, RngBitGeneratorOp, RngOp, ScatterOp, SortOp,
+        TriangularSolveOp,
+    },
+};
 
 pub fn to_dims(numbers: Vec<i64>) -> Vec<usize> {
     numbers.into_iter().map(|number| number as usize).collect()
@@ -26,21 +33,94 @@ pub enum Direction {
     Ge,
 }
 
+impl Direction {
+    const NAMES: [(Self, &str); 6] =
+        [(Self::Eq, "EQ"), (Self::Ne, "NE"), (Self::Lt, "LT"), (Self::Le, "LE"), (Self::Gt, "GT"), (Self::Ge, "GE")];
+
+    /// As it is written in the IR.
+    pub fn name(self) -> &'static str {
+        Self::NAMES.into_iter().find(|&(direction, _)| direction == self).expect("every direction is listed").1
+    }
+
+    /// The relation that holds with the operands exchanged.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Lt => Self::Gt,
+            Self::Le => Self::Ge,
+            Self::Gt => Self::Lt,
+            Self::Ge => Self::Le,
+            Self::Eq | Self::Ne => self,
+        }
+    }
+
+    fn read(attribute: Attribute<'_>) -> Self {
+        let written = case_name(attribute);
+        Self::NAMES.into_iter().find(|&(_, name)| name == written).expect("every direction is listed").0
+    }
+}
+
 impl CompareOp<'_> {
     pub fn direction(self) -> Direction {
-        match case_name(self.comparison_direction()) {
-            "EQ" => Direction::Eq,
-            "NE" => Direction::Ne,
-            "LT" => Direction::Lt,
-            "LE" => Direction::Le,
-            "GT" => Direction::Gt,
-            "GE" => Direction::Ge,
-            other => unreachable!("ODS has no direction {other}"),
-        }
+        Direction::read(self.comparison_direction())
     }
 
     pub fn is_total_order(self) -> bool {
         self.compare_type().map(case_name) == Some("TOTALORDER")
+    }
+}
+
+impl BroadcastCompareOp<'_> {
+    pub fn direction(self) -> Direction {
+        Direction::read(self.comparison_direction())
+    }
+
+    pub fn is_total_order(self) -> bool {
+        self.compare_type().map(case_name) == Some("TOTALORDER")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FftKind {
+    pub inverse: bool,
+    /// Whether the signal is floats, and the spectrum only its first half.
+    pub real: bool,
+}
+
+impl FftOp<'_> {
+    pub fn kind(self) -> FftKind {
+        let name = case_name(self.fft_type());
+        FftKind { inverse: name.starts_with('I'), real: name.ends_with("RFFT") }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transposition {
+    None,
+    Plain,
+    Conjugate,
+}
+
+impl TriangularSolveOp<'_> {
+    pub fn transposition(self) -> Transposition {
+        match case_name(self.transpose_a()) {
+            "TRANSPOSE" => Transposition::Plain,
+            "ADJOINT" => Transposition::Conjugate,
+            _ => Transposition::None,
+        }
+    }
+}
+
+impl RngBitGeneratorOp<'_> {
+    /// Otherwise it is Philox.
+    pub fn is_threefry(self) -> bool {
+        case_name(self.rng_algorithm()) == "THREE_FRY"
+    }
+}
+
+impl RngOp<'_> {
+    /// Otherwise it is uniform.
+    pub fn is_normal(self) -> bool {
+        case_name(self.rng_distribution()) == "NORMAL"
     }
 }
 
@@ -52,16 +132,51 @@ pub struct DotSide {
     pub free: Vec<usize>,
 }
 
+impl DotSide {
+    pub fn new(rank: usize, batching: Vec<usize>, contracting: Vec<usize>) -> Self {
+        Self { free: other_dims(rank, &[&batching, &contracting]), batching, contracting }
+    }
+}
+
 impl DotGeneralOp<'_> {
     /// The left side, then the right.
     pub fn sides(self) -> [DotSide; 2] {
         let [lhs_batching, rhs_batching, lhs_contracting, rhs_contracting] = fields(self.dot_dimension_numbers());
-        [(self.lhs(), lhs_batching, lhs_contracting), (self.rhs(), rhs_batching, rhs_contracting)].map(
-            |(operand, batching, contracting)| {
-                let free = other_dims(operand.ty().rank(), &[&batching, &contracting]);
-                DotSide { batching, contracting, free }
-            },
-        )
+        [
+            DotSide::new(self.lhs().ty().rank(), lhs_batching, lhs_contracting),
+            DotSide::new(self.rhs().ty().rank(), rhs_batching, rhs_contracting),
+        ]
+    }
+}
+
+/// The dimension numbers of a `ragged_dot`.
+#[derive(Clone, Debug)]
+pub struct Raggedness {
+    /// As for `dot_general`. The right side's `free` leaves out `group_dims`.
+    pub sides: [DotSide; 2],
+    /// The one dimension of the left side that is cut into groups.
+    pub ragged_dims: Vec<usize>,
+    /// The dimension of the right side that has a slice for each group, if the ragged one is free.
+    pub group_dims: Vec<usize>,
+}
+
+impl Raggedness {
+    /// The dimensions of the left side that each set of group sizes belongs to, when there is more than one set.
+    pub fn leading_dims(&self) -> Vec<usize> {
+        let (left, ragged) = (&self.sides[0], self.ragged_dims[0]);
+        let own = if left.free.contains(&ragged) { &left.free } else { &left.contracting };
+        left.batching.iter().chain(own).copied().take_while(|&dim| dim != ragged).collect()
+    }
+}
+
+impl RaggedDotOp<'_> {
+    pub fn raggedness(self) -> Raggedness {
+        let [lhs_batching, rhs_batching, lhs_contracting, rhs_contracting, ragged_dims, group_dims] =
+            fields(self.ragged_dot_dimension_numbers());
+        let left = DotSide::new(self.lhs().ty().rank(), lhs_batching, lhs_contracting);
+        let mut right = DotSide::new(self.rhs().ty().rank(), rhs_batching, rhs_contracting);
+        right.free.retain(|dim| !group_dims.contains(dim));
+        Raggedness { sides: [left, right], ragged_dims, group_dims }
     }
 }
 
@@ -75,10 +190,10 @@ pub struct ConvLayout {
     pub spatial: Vec<usize>,
 }
 
-impl ConvolutionOp<'_> {
+impl Conv<'_> {
     /// Those of the input, the kernel and the output. Each is a permutation, which the parser checks.
     pub fn layouts(self) -> [ConvLayout; 3] {
-        fields(self.dimension_numbers()).map(|dims| ConvLayout {
+        fields(self.attribute("dimension_numbers").expect("ODS requires the layouts")).map(|dims| ConvLayout {
             outer: dims[0],
             feature: dims[1],
             spatial: dims[2..].to_vec(),
@@ -118,6 +233,15 @@ impl Indexing {
         other_dims(operand_rank, &[&self.collapsed_dims, &self.operand_batching_dims])
     }
 
+    /// The size of a window along each dimension of the operand.
+    pub fn window_shape(&self, operand_rank: usize, slices_shape: &[i64]) -> Vec<i64> {
+        let mut shape = vec![1; operand_rank];
+        for (dim, &from) in self.operand_window_dims(operand_rank).into_iter().zip(&self.window_dims) {
+            shape[dim] = slices_shape[from];
+        }
+        shape
+    }
+
     /// The dimensions of the indices that choose a vector.
     pub fn indices_outer_dims(&self, indices_rank: usize) -> Vec<usize> {
         other_dims(indices_rank, &[&[self.index_vector_dim]])
@@ -130,6 +254,12 @@ impl Indexing {
 }
 
 impl GatherOp<'_> {
+    pub fn indexing(self) -> Indexing {
+        Indexing::read(self.dimension_numbers())
+    }
+}
+
+impl DynamicGatherOp<'_> {
     pub fn indexing(self) -> Indexing {
         Indexing::read(self.dimension_numbers())
     }

@@ -2,10 +2,12 @@
 //!
 //! The readers here check the attributes that they read, so verifiers and lowerings share them.
 
+use std::ops::Deref;
+
 use floe_mlir::{Attribute, Op, Result, ensure};
 use itertools::izip;
 
-use crate::stablehlo::{ConvolutionOp, PadOp, ReduceWindowOp};
+use crate::stablehlo::{ConvolutionOp, DynamicConvOp, PadOp, ReduceWindowOp, SelectAndScatterOp};
 
 /// No padding, step or padded size may exceed this, which keeps index arithmetic far from overflow.
 const LIMIT: i64 = 1 << 48;
@@ -51,6 +53,11 @@ pub struct Slide {
 }
 
 impl Slide {
+    /// The part of the padded input that the window reads when it has `positions`.
+    pub fn span(self, positions: i64) -> i64 {
+        (positions - 1).saturating_mul(self.stride).saturating_add(spread(self.size, self.dilation))
+    }
+
     /// The number of places where the window fits in an input of `size`.
     pub fn positions(self, size: i64) -> i64 {
         let (padded, reach) = (self.padding.padded_size(size), spread(self.size, self.dilation));
@@ -82,17 +89,57 @@ impl PadOp<'_> {
 impl ReduceWindowOp<'_> {
     /// One for each dimension.
     pub fn slides(self) -> Result<Vec<Slide>> {
-        let shape = self.operand(0).ty().shape();
-        let sizes = steps(*self, "window_dimensions", shape.len())?;
-        slides(*self, ["base_dilations", "window_dilations"], &shape, &sizes)
+        pooling_slides(*self)
     }
 }
 
-impl ConvolutionOp<'_> {
+impl SelectAndScatterOp<'_> {
+    /// One for each dimension. None has a dilation.
+    pub fn slides(self) -> Result<Vec<Slide>> {
+        pooling_slides(*self)
+    }
+}
+
+fn pooling_slides(op: Op<'_>) -> Result<Vec<Slide>> {
+    let shape = op.operand(0).ty().shape();
+    slides(op, ["base_dilations", "window_dilations"], &shape, &steps(op, "window_dimensions", shape.len())?)
+}
+
+/// What a `convolution` and a `dynamic_conv` share. The slides of the second have no edges.
+#[derive(Clone, Copy)]
+pub struct Conv<'c>(Op<'c>);
+
+impl<'c> From<ConvolutionOp<'c>> for Conv<'c> {
+    fn from(op: ConvolutionOp<'c>) -> Self {
+        Self(*op)
+    }
+}
+
+impl<'c> From<DynamicConvOp<'c>> for Conv<'c> {
+    fn from(op: DynamicConvOp<'c>) -> Self {
+        Self(*op)
+    }
+}
+
+impl<'c> Deref for Conv<'c> {
+    type Target = Op<'c>;
+
+    fn deref(&self) -> &Op<'c> {
+        &self.0
+    }
+}
+
+impl Conv<'_> {
+    /// The number of feature groups, and that of batch groups.
+    pub fn group_counts(self) -> [i64; 2] {
+        ["feature_group_count", "batch_group_count"]
+            .map(|name| self.attribute(name).and_then(Attribute::as_int).expect("ODS requires the group counts"))
+    }
+
     /// One for each spatial dimension. The layouts must fit the operands.
     pub fn slides(self) -> Result<Vec<Slide>> {
         let [input, kernel, _] = self.layouts();
-        let [extents, sizes] = [(self.lhs(), input), (self.rhs(), kernel)].map(|(operand, layout)| {
+        let [extents, sizes] = [(self.operand(0), input), (self.operand(1), kernel)].map(|(operand, layout)| {
             let shape = operand.ty().shape();
             layout.spatial.iter().map(|&dim| shape[dim]).collect::<Vec<_>>()
         });
@@ -102,7 +149,8 @@ impl ConvolutionOp<'_> {
     /// Whether the kernel is read backwards, for each spatial dimension.
     pub fn reversals(self) -> Result<Vec<bool>> {
         let count = self.layouts()[0].spatial.len();
-        per_dim(*self, "window_reversal", self.window_reversal().unwrap_or(vec![false; count]), count)
+        let written = self.attribute("window_reversal").and_then(Attribute::as_bools);
+        per_dim(*self, "window_reversal", written.unwrap_or(vec![false; count]), count)
     }
 }
 

@@ -107,6 +107,7 @@ fn method(ods_name: &str, returned: &str, body: &str) -> String {
 }
 
 fn any_op(dialect: &str, ops: &[OpRecord]) -> String {
+    let names: Vec<&str> = ops.iter().map(|op| op.name.as_str()).collect();
     let (mut variants, mut arms) = (String::new(), String::new());
     for OpRecord { class, name, .. } in ops {
         let variant = class.strip_suffix("Op").unwrap_or(class);
@@ -123,6 +124,8 @@ pub enum AnyOp<'c> {{
 
 #[allow(dead_code)]
 impl<'c> AnyOp<'c> {{
+    pub const NAMES: &'static [&'static str] = &{names:?};
+
     pub fn cast(op: ::floe_mlir::Op<'c>) -> Option<Self> {{
         match op.name() {{
 {arms}            _ => None,

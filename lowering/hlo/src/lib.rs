@@ -1,11 +1,36 @@
-//! The passes that check HLO and lower it to penguin.
+//! The passes that check HLO, bring it down to a few common ops, and lower those to penguin.
 
 mod assign_levels;
 mod calls;
 mod check;
+mod decompose;
+mod expand_calls;
+mod flatten_tuples;
+mod known;
 mod regions;
+mod split;
+mod split_complex;
+mod tensor;
 mod to_penguin;
 
+use floe_hlo::{chlo, sdy, stablehlo};
 use floe_mlir::Pass;
+use itertools::Itertools;
 
-pub static PASSES: &[&Pass] = &[&check::PASS, &assign_levels::PASS, &to_penguin::PASS];
+pub static PASSES: &[&Pass] = &[
+    &check::PASS,
+    &expand_calls::PASS,
+    &assign_levels::PASS,
+    &flatten_tuples::PASS,
+    &decompose::PASS,
+    &split_complex::PASS,
+    &to_penguin::PASS,
+];
+
+/// The ops that Floe compiles, and then its custom calls, each as it is written in a program.
+pub fn supported_operators() -> Vec<String> {
+    let declared = [stablehlo::AnyOp::NAMES, chlo::AnyOp::NAMES, sdy::AnyOp::NAMES];
+    let ops = declared.into_iter().flat_map(|names| names.iter().copied().sorted());
+    let ops = ops.filter(|name| check::REFUSED.iter().all(|(refused, _)| refused != name)).map(str::to_owned);
+    ops.chain(expand_calls::target_names().sorted().map(|name| format!("stablehlo.custom_call @{name}"))).collect()
+}

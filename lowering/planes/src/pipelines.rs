@@ -2,7 +2,19 @@
 
 use crate::{Allocator, BackendLevel, Level, Mode, Plan, Stage};
 
-const HLO: &[&str] = &["hlo-check", "hlo-assign-levels", "inline", "symbol-dce"];
+#[rustfmt::skip]
+const HLO: &[&str] = &[
+    "hlo-check",
+    "hlo-expand-calls",
+    "hlo-assign-levels",
+    "inline",
+    "symbol-dce",
+    "hlo-flatten-tuples",
+    "hlo-decompose",
+    "hlo-split-complex",
+    // Decomposing leaves dead ops and moves that cancel.
+    "canonicalize",
+];
 
 // The reference executor runs what this makes, so nothing here may change the program's numerics.
 const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];

@@ -7,6 +7,7 @@ use floe_planes::{Plan, Stage};
 static DIALECTS: &[&Dialect] = &[
     &floe_hlo::STABLEHLO,
     &floe_hlo::CHLO,
+    &floe_hlo::SDY,
     &floe_penguin::DIALECT,
     &floe_walrus::DIALECT,
     &floe_neuron::DIALECT,

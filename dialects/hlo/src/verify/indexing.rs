@@ -4,13 +4,13 @@ use floe_mlir::{Op, Result, Type, Value, ensure};
 use itertools::Itertools;
 
 use super::{
-    combiner, distinct_dims, listed, region_type, result_shape, result_types, same_elements, scalar, shared_shape,
-    sizes, types, written,
+    combiner, distinct_dims, listed, predicate, region_type, result_shape, result_types, same_elements, scalar,
+    shared_shape, sizes, types, written,
 };
 use crate::{
     Indexing,
     chlo::TopKOp,
-    stablehlo::{DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp, SortOp},
+    stablehlo::{DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp, SortOp, TorchIndexSelectOp},
     window::per_dim,
 };
 
@@ -37,7 +37,7 @@ fn start_indices<'c>(op: Op<'c>, starts: Vec<Value<'c>>) -> Result<()> {
 }
 
 /// Checks that a box of these sizes can lie inside the first operand.
-fn box_fits(op: Op<'_>, sizes: &[i64]) -> Result<()> {
+pub fn box_fits(op: Op<'_>, sizes: &[i64]) -> Result<()> {
     let ty = op.operand(0).ty();
     let fits = sizes.len() == ty.rank() && sizes.iter().zip(ty.shape()).all(|(size, full)| (0..=full).contains(size));
     ensure!(fits, op, "has a slice of shape {sizes:?}, which does not fit in {ty}");
@@ -69,13 +69,17 @@ const SCATTER: Names = Names {
     index_map: "scatter_dims_to_operand_dims",
 };
 
+/// Checks all of a gather but the sizes of its box.
+pub fn gather_dims(op: Op<'_>, dims: &Indexing) -> Result<()> {
+    same_elements(op, "operand and result", op.operand(0), op.result(0))?;
+    operand_dims(op, dims, &GATHER)?;
+    indices_dims(op, dims, &GATHER, op.operand(1).ty())?;
+    slices_dims(op, dims, &GATHER, op.operand(1).ty(), op.result(0).ty())
+}
+
 pub fn gather(op: GatherOp<'_>) -> Result<()> {
     let (dims, operand, result) = (op.indexing(), op.operand().ty(), op.result().ty());
-    same_elements(*op, "operand and result", op.operand(), op.result())?;
-    operand_dims(*op, &dims, &GATHER)?;
-    indices_dims(*op, &dims, &GATHER, op.start_indices().ty())?;
-    slices_dims(*op, &dims, &GATHER, op.start_indices().ty(), result)?;
-
+    gather_dims(*op, &dims)?;
     let slice = op.slice_sizes();
     box_fits(*op, &slice)?;
     for &dim in dims.collapsed_dims.iter().chain(&dims.operand_batching_dims) {
@@ -154,7 +158,7 @@ pub fn sort(op: SortOp<'_>) -> Result<()> {
     ensure!(op.sorted_dim() < rank, op, "has dimension {}, but inputs of rank {rank}", op.dimension().unwrap_or(-1));
     result_types(*op, &types(op.inputs()))?;
     let pairs: Vec<Type> = op.operands().flat_map(|input| [Type::tensor(&[], input.ty().element()); 2]).collect();
-    region_type(*op, op.comparator(), &pairs, &[Type::tensor(&[], Type::integer(op.context(), 1))])
+    region_type(*op, op.comparator(), &pairs, &[predicate(*op)])
 }
 
 pub fn top_k(op: TopKOp<'_>) -> Result<()> {
@@ -164,4 +168,13 @@ pub fn top_k(op: TopKOp<'_>) -> Result<()> {
     ensure!(fits, op, "cannot take {k} elements from the last dimension of {operand}");
     shape.push(k);
     result_types(*op, &[operand, op.indices().ty()].map(|ty| Type::tensor(&shape, ty.element())))
+}
+
+pub fn torch_index_select(op: TorchIndexSelectOp<'_>) -> Result<()> {
+    let (operand, index) = (op.operand().ty().shape(), op.index().ty().shape());
+    let (dim, batch) = (op.dim() as usize, op.batch_dims() as usize);
+    let fits = dim < operand.len() && batch <= dim && index.get(..batch) == Some(&operand[..batch]);
+    ensure!(fits, op, "cannot pick along dim {} with {} batch dims", op.dim(), op.batch_dims());
+    let shape = [&operand[..dim], &index[batch..], &operand[dim + 1..]].concat();
+    result_types(*op, &[Type::tensor(&shape, op.operand().ty().element())])
 }

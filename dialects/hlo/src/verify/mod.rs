@@ -1,8 +1,11 @@
 //! The constraints of the StableHLO specification that ODS does not state.
 
 mod control;
+mod dynamic;
 mod elementwise;
 mod indexing;
+mod numerical;
+mod product;
 mod reduction;
 mod shape;
 
@@ -10,27 +13,31 @@ use floe_mlir::{Op, Region, Result, Type, TypeKind, Value, bail, ensure};
 use itertools::Itertools;
 
 use crate::{
-    chlo::TopKOp,
+    Subscripts, chlo, part_of,
     stablehlo::{AnyOp, ReturnOp},
 };
 
-pub fn verify(op: Op<'_>) -> Result<()> {
-    if op.operands().chain(op.results()).any(|value| !value.ty().is_static()) {
-        return Ok(());
-    }
-    let Some(any) = AnyOp::cast(op) else { return TopKOp::cast(op).map_or(Ok(()), indexing::top_k) };
+fn is_static(op: Op<'_>) -> bool {
+    op.operands().chain(op.results()).all(|value| value.ty().is_static())
+}
+
+pub fn stablehlo(op: Op<'_>) -> Result<()> {
+    let Some(any) = AnyOp::cast(op).filter(|_| is_static(op)) else { return Ok(()) };
     match any {
-        AnyOp::Abs(op) => elementwise::abs(op),
+        AnyOp::Abs(_) | AnyOp::Real(_) | AnyOp::Imag(_) => result_types(op, &[part_of(op.operand(0).ty())]),
         AnyOp::BitcastConvert(op) => elementwise::bitcast_convert(op),
         AnyOp::Clamp(op) => elementwise::clamp(op),
-        AnyOp::Compare(op) => elementwise::compare(op),
+        AnyOp::Compare(op) => elementwise::order(*op, op.compare_type()),
+        AnyOp::Complex(op) => elementwise::complex(op),
+        AnyOp::Map(op) => elementwise::map(op),
         AnyOp::Select(op) => elementwise::select(op),
 
-        AnyOp::BroadcastInDim(op) => shape::broadcast_in_dim(op),
+        AnyOp::Broadcast(op) => shape::broadcast(op),
+        AnyOp::BroadcastInDim(op) => shape::broadcast_in_dim(*op, op.broadcast_dimensions()),
         AnyOp::Concatenate(op) => shape::concatenate(op),
-        AnyOp::Iota(op) => distinct_dims(*op, "dim", &[op.iota_dimension() as usize], op.result().ty()),
+        AnyOp::Iota(op) => one_dim(*op, op.iota_dimension(), op.result()),
         AnyOp::Pad(op) => shape::pad(op),
-        AnyOp::Reshape(op) => shape::reshape(op),
+        AnyOp::Reshape(_) => shape::reshape(op),
         AnyOp::Reverse(op) => shape::reverse(op),
         AnyOp::Slice(op) => shape::slice(op),
         AnyOp::Transpose(op) => shape::transpose(op),
@@ -40,17 +47,54 @@ pub fn verify(op: Op<'_>) -> Result<()> {
         AnyOp::Gather(op) => indexing::gather(op),
         AnyOp::Scatter(op) => indexing::scatter(op),
         AnyOp::Sort(op) => indexing::sort(op),
+        AnyOp::TorchIndexSelect(op) => indexing::torch_index_select(op),
 
-        AnyOp::Convolution(op) => reduction::convolution(op),
-        AnyOp::DotGeneral(op) => reduction::dot_general(op),
         AnyOp::Reduce(op) => reduction::reduce(op),
         AnyOp::ReduceWindow(op) => reduction::reduce_window(op),
+        AnyOp::SelectAndScatter(op) => reduction::select_and_scatter(op),
+
+        AnyOp::Convolution(op) => product::convolution(op),
+        AnyOp::Dot(op) => product::dot(op),
+        AnyOp::DotGeneral(op) => product::dot_general(op),
+        AnyOp::Einsum(_) | AnyOp::UnaryEinsum(_) => Subscripts::read(op).map(drop),
+
+        AnyOp::BatchNormGrad(op) => numerical::batch_norm_grad(op),
+        AnyOp::BatchNormInference(op) => numerical::batch_norm_inference(op),
+        AnyOp::BatchNormTraining(op) => numerical::batch_norm_training(op),
+        AnyOp::Cholesky(op) => numerical::square(*op, op.a().ty()),
+        AnyOp::Fft(op) => numerical::fft(op),
+        AnyOp::Rng(op) => numerical::rng(op),
+        AnyOp::RngBitGenerator(op) => numerical::rng_bit_generator(op),
+        AnyOp::TriangularSolve(op) => numerical::triangular_solve(op),
+
+        AnyOp::DynamicBroadcastInDim(op) => dynamic::broadcast_in_dim(op),
+        AnyOp::DynamicConv(op) => dynamic::conv(op),
+        AnyOp::DynamicGather(op) => dynamic::gather(op),
+        AnyOp::DynamicIota(op) => dynamic::iota(op),
+        AnyOp::DynamicPad(op) => dynamic::pad(op),
+        AnyOp::DynamicReshape(op) => dynamic::reshape(op),
+        AnyOp::GetDimensionSize(op) => one_dim(*op, op.dimension(), op.operand()),
+        AnyOp::RealDynamicSlice(op) => dynamic::slice(op),
+        AnyOp::SetDimensionSize(op) => dynamic::set_dimension_size(op),
 
         AnyOp::Case(_) | AnyOp::If(_) => control::branches(op),
+        AnyOp::GetTupleElement(op) => control::get_tuple_element(op),
         AnyOp::OptimizationBarrier(_) => result_types(op, &types(op.operands())),
         AnyOp::Return(op) => control::terminator(op),
+        AnyOp::Tuple(_) => result_types(op, &[Type::tuple(op.context(), &types(op.operands()))]),
         AnyOp::While(op) => control::while_loop(op),
         _ => Ok(()),
+    }
+}
+
+pub fn chlo(op: Op<'_>) -> Result<()> {
+    match chlo::AnyOp::cast(op).filter(|_| is_static(op)) {
+        None => Ok(()),
+        Some(chlo::AnyOp::ConstantLike(op)) => elementwise::constant_like(op),
+        Some(chlo::AnyOp::RaggedDot(op)) => product::ragged_dot(op),
+        Some(chlo::AnyOp::Scan(op)) => control::scan(op),
+        Some(chlo::AnyOp::TopK(op)) => indexing::top_k(op),
+        Some(any) => elementwise::implicit_broadcast(op, any),
     }
 }
 
@@ -78,6 +122,18 @@ fn distinct_dims(op: Op<'_>, name: &str, dims: &[usize], ty: Type<'_>) -> Result
     ensure!(dims.iter().all(|&dim| dim < rank), op, "has {name} {}, but {ty} has rank {rank}", written(dims));
     ensure!(dims.iter().all_unique(), op, "repeats a dimension in {name} {}", written(dims));
     Ok(())
+}
+
+fn one_dim(op: Op<'_>, dim: i64, of: Value<'_>) -> Result<()> {
+    distinct_dims(op, "dim", &[dim as usize], of.ty())
+}
+
+fn scalar_types<'c>(values: impl IntoIterator<Item = Value<'c>>) -> Vec<Type<'c>> {
+    values.into_iter().map(|value| Type::tensor(&[], value.ty().element())).collect()
+}
+
+fn predicate(op: Op<'_>) -> Type<'_> {
+    Type::tensor(&[], Type::integer(op.context(), 1))
 }
 
 fn scalar(op: Op<'_>, name: &str, value: Value<'_>) -> Result<()> {
@@ -122,7 +178,7 @@ fn region_type<'c>(op: Op<'c>, region: Region<'c>, takes: &[Type<'c>], returns: 
     Ok(())
 }
 
-/// Checks an op whose region combines two elements of each of `inputs` into one, and whose results all have `shape`.
+/// Checks an op whose last region combines two elements of each of `inputs` into one, and whose results all have `shape`.
 fn combiner<'c>(op: Op<'c>, inputs: &[Value<'c>], shape: &[i64]) -> Result<()> {
     ensure!(op.result_count() == inputs.len(), op, "has {} results for {} inputs", op.result_count(), inputs.len());
     let elements: Vec<Type> = op.results().map(|result| result.ty().element()).collect();
@@ -132,7 +188,7 @@ fn combiner<'c>(op: Op<'c>, inputs: &[Value<'c>], shape: &[i64]) -> Result<()> {
     }
     let shaped = |shape| elements.iter().map(|&element| Type::tensor(shape, element)).collect::<Vec<_>>();
     result_types(op, &shaped(shape))?;
-    region_type(op, op.region(0), &shaped(&[]).repeat(2), &shaped(&[]))
+    region_type(op, op.region(op.region_count() - 1), &shaped(&[]).repeat(2), &shaped(&[]))
 }
 
 fn promotes(narrow: Type<'_>, wide: Type<'_>) -> bool {

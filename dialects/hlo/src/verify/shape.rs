@@ -1,20 +1,25 @@
 //! Verifies the ops that move elements to places known at compile time.
 
-use floe_mlir::{Result, bail, ensure};
+use floe_mlir::{Op, Result, bail, ensure};
 use itertools::izip;
 
-use super::{distinct_dims, result_shape, scalar, sizes};
+use super::{distinct_dims, result_shape, same_elements, scalar, sizes};
 use crate::{
     other_dims,
-    stablehlo::{BroadcastInDimOp, ConcatenateOp, PadOp, ReshapeOp, ReverseOp, SliceOp, TransposeOp},
+    stablehlo::{BroadcastOp, ConcatenateOp, PadOp, ReverseOp, SliceOp, TransposeOp},
     to_dims,
     window::per_dim,
 };
 
-pub fn broadcast_in_dim(op: BroadcastInDimOp<'_>) -> Result<()> {
-    let (operand, result) = (op.operand().ty(), op.result().ty());
-    let dims = per_dim(*op, "dims", to_dims(op.broadcast_dimensions()), operand.rank())?;
-    distinct_dims(*op, "dims", &dims, result)?;
+pub fn broadcast(op: BroadcastOp<'_>) -> Result<()> {
+    same_elements(*op, "operand and result", op.operand(), op.result())?;
+    result_shape(*op, &[op.broadcast_sizes(), op.operand().ty().shape()].concat())
+}
+
+pub fn broadcast_in_dim(op: Op<'_>, dims: Vec<i64>) -> Result<()> {
+    let (operand, result) = (op.operand(0).ty(), op.result(0).ty());
+    let dims = per_dim(op, "dims", to_dims(dims), operand.rank())?;
+    distinct_dims(op, "dims", &dims, result)?;
     for (dim, (from, to)) in operand.shape().into_iter().zip(sizes(result, &dims)).enumerate() {
         ensure!(from == 1 || from == to, op, "cannot broadcast dimension {dim} from size {from} to {to}");
     }
@@ -41,8 +46,8 @@ pub fn pad(op: PadOp<'_>) -> Result<()> {
     result_shape(*op, &padded.collect::<Vec<_>>())
 }
 
-pub fn reshape(op: ReshapeOp<'_>) -> Result<()> {
-    let (from, to) = (op.operand().ty().element_count(), op.result().ty().element_count());
+pub fn reshape(op: Op<'_>) -> Result<()> {
+    let (from, to) = (op.operand(0).ty().element_count(), op.result(0).ty().element_count());
     ensure!(from == to, op, "turns {from} elements into {to}");
     Ok(())
 }

@@ -1,26 +1,13 @@
 //! What the bodies of all nests are built from: loads, and the ops of a combiner or a comparator.
 
-use floe_hlo::stablehlo::AnyOp;
 use floe_mlir::{Attribute, Block, Builder, Mapping, Type, Value};
 use floe_penguin::{Build, Index};
 
 use super::scalar::{Scalar, compute};
-use crate::regions::sources;
+use crate::{known::splat, regions::sources};
 
 pub fn is_empty(tensor: Value<'_>) -> bool {
     tensor.ty().element_count() == 0
-}
-
-/// The value of every element of an HLO tensor, if it is a constant that only repeats one.
-pub fn splat(mut tensor: Value<'_>) -> Option<Attribute<'_>> {
-    loop {
-        tensor = match AnyOp::cast(tensor.defining_op()?)? {
-            AnyOp::Constant(constant) => return constant.value().as_dense()?.splat_value(),
-            AnyOp::BroadcastInDim(broadcast) => broadcast.operand(),
-            AnyOp::Reshape(reshape) => reshape.operand(),
-            _ => return None,
-        };
-    }
 }
 
 pub fn load<'c>(b: Builder<'c>, tensor: Value<'c>, indices: &[Index<'c>]) -> Scalar<'c> {

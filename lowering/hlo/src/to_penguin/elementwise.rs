@@ -1,32 +1,12 @@
 //! Lowers the ops that compute each element from the elements at the same place.
 
-use floe_hlo::{
-    chlo::TopKOp,
-    stablehlo::{AnyOp, BitcastConvertOp},
-};
+use floe_hlo::stablehlo::BitcastConvertOp;
 use floe_mlir::{Builder, Op, Type, Value};
 
 use super::{
     body::{load, point, tabulate},
     scalar::{Scalar, compute},
 };
-
-/// Whether an HLO op whose tensors all have rank 0 can be part of a loop body.
-pub fn works_on_scalars(op: Op<'_>) -> bool {
-    use AnyOp::*;
-    let structured = matches!(
-        AnyOp::cast(op),
-        Some(
-            Convolution(_)
-                | DotGeneral(_)
-                | DynamicSlice(_)
-                | DynamicUpdateSlice(_)
-                | Gather(_)
-                | OptimizationBarrier(_)
-        )
-    );
-    op.dialect() != "func" && op.region_count() == 0 && !structured && TopKOp::cast(op).is_none()
-}
 
 pub fn elementwise<'c>(b: Builder<'c>, op: Op<'c>) -> Value<'c> {
     tabulate(b, op.result(0).ty(), |b, axes| {

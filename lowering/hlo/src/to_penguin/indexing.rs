@@ -5,16 +5,17 @@
 
 use floe_hlo::{
     Direction, Indexing,
-    stablehlo::{DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp},
+    stablehlo::{DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp, SortOp},
 };
 use floe_mlir::{Attribute, Builder, Type, Value};
 use floe_penguin::{Build, Index, Store};
 use itertools::izip;
 
 use super::{
-    body::{along, convert, evaluate, is_empty, load, pick, point, splat, tabulate, zeros},
+    body::{along, apply, convert, evaluate, is_empty, load, pick, point, tabulate, zeros},
     scalar::Scalar,
 };
+use crate::known::splat;
 
 pub fn dynamic_slice<'c>(b: Builder<'c>, op: DynamicSliceOp<'c>) -> Value<'c> {
     tabulate(b, op.result().ty(), |b, axes| {
@@ -57,7 +58,7 @@ pub fn gather<'c>(b: Builder<'c>, op: GatherOp<'c>) -> Value<'c> {
     })
 }
 
-/// Makes one update for each input. `hlo-check` has seen that the combiner keeps them apart.
+/// Makes one update for each input. `hlo-decompose` has seen that the combiner keeps them apart.
 pub fn scatter<'c>(b: Builder<'c>, op: ScatterOp<'c>) -> Vec<Value<'c>> {
     let windows = Windows::new(op.indexing(), op.operand(0), op.scatter_indices(), op.updates()[0]);
     let unique = op.unique_indices() == Some(true) || windows.one_per_batch();
@@ -87,6 +88,10 @@ pub fn scatter<'c>(b: Builder<'c>, op: ScatterOp<'c>) -> Vec<Value<'c>> {
     izip!(op.inputs(), op.updates()).enumerate().map(scatter_one).collect()
 }
 
+pub fn sort<'c>(b: Builder<'c>, op: SortOp<'c>) -> Vec<Value<'c>> {
+    b.sort(&op.inputs(), op.sorted_dim(), |b, pairs| apply(b, op.body_block(), pairs)[0]).results().collect()
+}
+
 /// The windows of a gather or a scatter. [`Indexing`] explains the terms.
 struct Windows<'c> {
     dims: Indexing,
@@ -100,9 +105,7 @@ struct Windows<'c> {
 impl<'c> Windows<'c> {
     fn new(dims: Indexing, operand: Value<'c>, indices: Value<'c>, slices: Value<'c>) -> Self {
         let operand_dims = dims.operand_window_dims(operand.ty().rank());
-        let mut widths = vec![1; operand.ty().rank()];
-        izip!(&operand_dims, pick(&slices.ty().shape(), &dims.window_dims))
-            .for_each(|(&dim, width)| widths[dim] = width);
+        let widths = dims.window_shape(operand.ty().rank(), &slices.ty().shape());
         let last_starts = izip!(operand.ty().shape(), widths).map(|(size, width)| size - width).collect();
         Self { dims, indices, operand_dims, last_starts }
     }

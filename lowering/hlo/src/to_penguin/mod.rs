@@ -3,7 +3,7 @@
 //! Nothing is fused here: the middle end does that once, on nests. The reference executor runs this pass's output, so
 //! it takes one liberty only, which is to accumulate sums and products of narrow floats in `f32`.
 //!
-//! It runs after inlining, since a combiner or a comparator cannot hold a call. Ops are lowered last first. An op thus
+//! It takes only the common ops on real tensors that `hlo-pipeline` leaves. Ops are lowered last first. An op thus
 //! sees its operands still as HLO, and can read a splat as a scalar constant; an op that is left unused is dropped.
 //! No loop that this pass makes has an extent of zero.
 
@@ -16,25 +16,64 @@ mod product;
 mod reduce;
 mod scalar;
 mod shape;
-mod sort;
 
-use floe_hlo::{chlo::TopKOp, stablehlo::AnyOp};
+use floe_hlo::{is_complex, stablehlo::AnyOp};
 use floe_mlir::{Block, Builder, FuncOp, Op, Options, Pass, Result, Value};
 use floe_penguin::Build;
 
-pub use self::elementwise::works_on_scalars;
-use crate::{calls::CallOp, check, regions::in_scalar_region};
+use crate::{
+    check,
+    regions::{couples_inputs, in_scalar_region, is_elementwise, not_elementwise, works_on_scalars},
+};
 
 pub static PASS: Pass = Pass::on_module("hlo-to-penguin", "Lower each HLO op to loop nests", run);
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
-    // Inlining may have moved ops into combiners since `hlo-check` ran.
-    let mut faults = check::faults(module);
-    let stranded = FuncOp::all(module).flat_map(CallOp::all).filter(|call| in_scalar_region(**call));
-    faults.extend(stranded.map(|call| call.error("is in a combiner or a comparator, and was not inlined")));
-    check::report(module, faults)?;
-
+    check::report(module, module.walk().skip(1).filter_map(|op| check_lowerable(op).err()).collect())?;
     FuncOp::all(module).flat_map(|function| function.region(0).blocks()).try_for_each(lower_block)
+}
+
+fn check_lowerable(op: Op<'_>) -> Result<()> {
+    use AnyOp::*;
+    // Inlining may have moved ops into combiners since `hlo-check` ran.
+    if op.result_count() > 0 && in_scalar_region(op) && !works_on_scalars(op) {
+        return Err(not_elementwise(op));
+    }
+    let is_common = match AnyOp::cast(op) {
+        Some(Constant(op)) => op.value().as_dense().is_some(),
+        Some(Scatter(op)) => !couples_inputs(op.body_block()),
+        Some(Complex(_) | Imag(_) | Real(_)) => false,
+        Some(
+            BitcastConvert(_)
+            | BroadcastInDim(_)
+            | Case(_)
+            | Concatenate(_)
+            | Convolution(_)
+            | DotGeneral(_)
+            | DynamicSlice(_)
+            | DynamicUpdateSlice(_)
+            | Gather(_)
+            | If(_)
+            | Iota(_)
+            | OptimizationBarrier(_)
+            | Pad(_)
+            | Reduce(_)
+            | ReduceWindow(_)
+            | Reshape(_)
+            | Return(_)
+            | Reverse(_)
+            | Slice(_)
+            | Sort(_)
+            | Transpose(_)
+            | While(_),
+        ) => true,
+        _ => op.dialect() == "func" || is_elementwise(op),
+    };
+    let mut types = op.operands().chain(op.results()).map(Value::ty);
+    if is_common && types.all(|ty| ty.is_tensor() && ty.is_static() && !is_complex(ty)) {
+        return Ok(());
+    }
+    Err(op.error("cannot be lowered as it is").help("run `hlo-pipeline` first"))
 }
 
 fn lower_block(block: Block<'_>) -> Result<()> {
@@ -51,9 +90,6 @@ fn lower_block(block: Block<'_>) -> Result<()> {
 fn lower<'c>(b: Builder<'c>, op: Op<'c>) -> Result<Vec<Value<'c>>> {
     if op.results().all(body::is_empty) {
         return Ok(op.results().map(|result| b.empty(result.ty())).collect());
-    }
-    if let Some(top_k) = TopKOp::cast(op) {
-        return Ok(sort::top_k(b, top_k));
     }
     Ok(match AnyOp::cast(op) {
         Some(AnyOp::Constant(op)) => vec![shape::constant(b, op)],
@@ -73,7 +109,7 @@ fn lower<'c>(b: Builder<'c>, op: Op<'c>) -> Result<Vec<Value<'c>>> {
         Some(AnyOp::DynamicUpdateSlice(op)) => vec![indexing::dynamic_update_slice(b, op)],
         Some(AnyOp::Gather(op)) => vec![indexing::gather(b, op)],
         Some(AnyOp::Scatter(op)) => indexing::scatter(b, op),
-        Some(AnyOp::Sort(op)) => sort::sort(b, op),
+        Some(AnyOp::Sort(op)) => indexing::sort(b, op),
 
         Some(AnyOp::Reduce(op)) => reduce::reduce(b, op),
         Some(AnyOp::ReduceWindow(op)) => reduce::reduce_window(b, op)?,

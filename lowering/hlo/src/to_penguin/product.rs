@@ -1,7 +1,7 @@
 //! Lowers `dot_general` and `convolution`, each to a sum over the products of two loads.
 
 use floe_hlo::{
-    Padding,
+    Conv, Padding,
     stablehlo::{ConvolutionOp, DotGeneralOp},
 };
 use floe_mlir::{Builder, Result, Type, Value};
@@ -30,7 +30,8 @@ pub fn dot_general<'c>(b: Builder<'c>, op: DotGeneralOp<'c>) -> Value<'c> {
 /// With groups, the output's features are two axes, the group and the feature within it, and a reshape joins them.
 /// The sum runs over the kernel's spatial dimensions and then its input features.
 pub fn convolution<'c>(b: Builder<'c>, op: ConvolutionOp<'c>) -> Result<Value<'c>> {
-    let ([input, kernel, output], slides, reversals) = (op.layouts(), op.slides()?, op.reversals()?);
+    let conv = Conv::from(op);
+    let ([input, kernel, output], slides, reversals) = (conv.layouts(), conv.slides()?, conv.reversals()?);
     let (result, kernel_shape) = (op.result().ty(), op.rhs().ty().shape());
     let mut paddings = vec![Padding::default(); result.rank()];
     izip!(&input.spatial, &slides).for_each(|(&dim, slide)| paddings[dim] = slide.padding);

@@ -10,11 +10,11 @@ use floe_penguin::{Build, Index};
 use itertools::{Itertools, izip};
 
 use super::{
-    body::{along, apply, convert, load, pick, splat},
+    body::{along, apply, convert, load, pick},
     pad::{Filler, pad},
     scalar::{Scalar, at_least_f32},
 };
-use crate::regions::sole_op;
+use crate::{known::splat, regions::sole_op};
 
 pub fn reduce<'c>(b: Builder<'c>, op: ReduceOp<'c>) -> Vec<Value<'c>> {
     let shape = op.operand(0).ty().shape();
@@ -30,9 +30,11 @@ pub fn reduce_window<'c>(b: Builder<'c>, op: ReduceWindowOp<'c>) -> Result<Vec<V
     if let Some((dim, reverse)) = cumulative(&slides, &op.operand(0).ty().shape())
         && starts_from_identity(op)
     {
-        let input = convert(b, op.operand(0), fold.accumulators[0]);
-        let scan = b.scan(&[input], dim, reverse, |b, sums, next| fold.combine(b, sums, next));
-        return Ok(vec![convert(b, scan.result(0), op.result(0).ty().element())]);
+        let inputs = izip!(op.inputs(), &fold.accumulators).map(|(input, &ty)| convert(b, input, ty)).collect_vec();
+        let scan = b.scan(&inputs, dim, reverse, |b, sums, next| fold.combine(b, sums, next));
+        return Ok(izip!(scan.results(), op.results())
+            .map(|(sums, like)| convert(b, sums, like.ty().element()))
+            .collect());
     }
 
     let paddings: Vec<Padding> = slides.iter().map(|slide| slide.padding).collect();
@@ -65,8 +67,11 @@ fn cumulative(slides: &[Slide], shape: &[i64]) -> Option<(usize, bool)> {
 }
 
 /// Whether the initial value, which also pads the windows, changes nothing that it is combined with.
+///
+/// StableHLO defines the result only if so. A compound combiner is taken at its word, and a single op is checked.
 fn starts_from_identity(op: ReduceWindowOp<'_>) -> bool {
-    let (Some(combiner), Some(init)) = (sole_op(op.body_block()), splat(op.operand(1))) else { return false };
+    let Some(combiner) = sole_op(op.body_block()) else { return true };
+    let Some(init) = splat(op.operand(1)) else { return false };
     let element = op.operand(0).ty().element();
     if let Some(init) = init.as_float() {
         return match combiner {

@@ -9,9 +9,10 @@ use floe_penguin::{Build, Index, Store};
 use itertools::izip;
 
 use super::{
-    body::{along, is_empty, load, point, splat, tabulate},
+    body::{along, is_empty, load, point, tabulate},
     scalar::Scalar,
 };
+use crate::known::splat;
 
 /// Evenly spaced places along one dimension.
 #[derive(Clone, Copy)]

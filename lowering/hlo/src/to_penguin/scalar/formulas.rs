@@ -1,26 +1,13 @@
 //! The functions that take more than one `arith` or `math` op.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_4};
-
-use floe_hlo::Direction::{Eq, Ge, Gt, Le, Lt, Ne};
+use floe_hlo::Direction::{Eq, Gt, Le, Lt, Ne};
 use floe_mlir::{FloatKind, TypeKind};
 
-use super::{Scalar, at_least_f32};
-
-/// The polynomials of M. Giles, "Approximating the erfinv function" (2010), highest power first. With
-/// `w = -log(1 - x^2)`, they give `erf_inv(x) / x` to single precision: one in `w - 2.5` for `w` below 5, and the other
-/// in `sqrt(w) - 3` up to 16.
-#[rustfmt::skip]
-const ERF_INV: [[f64; 9]; 2] = [
-    [2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087, -0.00125372503, -0.00417768164,
-     0.246640727, 1.50140941],
-    [-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773, -0.0076224613, 0.00943887047,
-     1.00167406, 2.83297682],
-];
+use super::Scalar;
 
 impl Scalar<'_> {
     /// A scalar that `compare` ranks as this one ranks in the total order.
-    pub fn total_order_key(self) -> Self {
+    pub(super) fn total_order_key(self) -> Self {
         if !self.ty.is_float() {
             return self;
         }
@@ -96,33 +83,6 @@ impl Scalar<'_> {
             bits = exponent.compare(Gt, biased(bias(exponent_bits))).select(sign | infinity, flushed);
         }
         self.is_nan().select(self, bits.bitcast(self.ty))
-    }
-
-    pub(super) fn erf_inv(self) -> Self {
-        let x = self.convert(at_least_f32(self.ty));
-        let (size, one) = (x.abs(), x.float(1.0));
-        let w = -((one - size) * (one + size)).unary("math.log");
-        let central = (w - x.float(2.5)).polynomial(&ERF_INV[0]);
-        let tail = (w.unary("math.sqrt") - x.float(3.0)).polynomial(&ERF_INV[1]);
-        let mut y = w.compare(Lt, x.float(5.0)).select(central, tail) * size;
-        if x.width() == 64 {
-            // Beyond the polynomials, start from the leading term of erfc's asymptotic series.
-            let far = (w - x.float(0.5) * (w * x.float(FRAC_PI_4)).unary("math.log")).unary("math.sqrt");
-            y = (0..4).fold(w.compare(Ge, x.float(16.0)).select(far, y), |y, _| y.newton_step_to_erf(size));
-        }
-        let magnitude = size.compare(Eq, one).select(x.float(f64::INFINITY), y);
-        x.compare(Lt, x.float(0.0)).select(-magnitude, magnitude).convert(self.ty)
-    }
-
-    /// A better guess at where `erf` is `target`. Near 1, only `erfc` has the digits.
-    fn newton_step_to_erf(self, target: Self) -> Self {
-        let (low, high) = (self.unary("math.erf") - target, self.float(1.0) - target - self.unary("math.erfc"));
-        let excess = target.compare(Lt, self.float(0.5)).select(low, high);
-        self - excess * (self * self).unary("math.exp") / self.float(FRAC_2_SQRT_PI)
-    }
-
-    fn polynomial(self, coefficients: &[f64]) -> Self {
-        coefficients[1..].iter().fold(self.float(coefficients[0]), |sum, &next| sum * self + self.float(next))
     }
 
     fn is_nan(self) -> Self {

@@ -6,6 +6,7 @@
 mod convert;
 mod formulas;
 mod ops;
+mod special;
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 

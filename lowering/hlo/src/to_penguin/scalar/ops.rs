@@ -5,7 +5,7 @@ use floe_mlir::Op;
 
 use super::Scalar;
 
-/// `op` must be one that [`works_on_scalars`](crate::to_penguin::works_on_scalars), and have operands.
+/// `op` must be one that [`works_on_scalars`](crate::regions::works_on_scalars), and have operands.
 pub fn compute<'c>(op: Op<'c>, operands: &[Scalar<'c>]) -> Scalar<'c> {
     match (stablehlo::AnyOp::cast(op), chlo::AnyOp::cast(op), operands) {
         (Some(stablehlo::AnyOp::Select(_)), _, &[pred, on_true, on_false]) => pred.select(on_true, on_false),
@@ -100,9 +100,14 @@ fn special<'c>(op: chlo::AnyOp<'c>, operands: &[Scalar<'c>]) -> Scalar<'c> {
         Tan(_) => x.unary("math.tan"),
         Erf(_) => x.unary("math.erf"),
         Erfc(_) => x.unary("math.erfc"),
-        ErfInv(_) => x.erf_inv(),
+        ErfInv(_) => x.in_f32_or_wider(Scalar::erf_inv),
         Square(_) => x * x,
         NextAfter(_) => x.next_after(operands[1]),
-        TopK(_) => unreachable!("`top_k` is not elementwise"),
+        Lgamma(_) => x.in_f32_or_wider(Scalar::lgamma),
+        Digamma(_) => x.in_f32_or_wider(Scalar::digamma),
+        BesselI1e(_) => x.in_f32_or_wider(Scalar::bessel_i1e),
+        Polygamma(_) => operands[1].in_f32_or_wider(|y| y.polygamma(x.convert(y.ty))),
+        Zeta(_) => x.in_f32_or_wider(|x| x.zeta(operands[1].convert(x.ty))),
+        _ => unreachable!("{op:?} is not elementwise"),
     }
 }

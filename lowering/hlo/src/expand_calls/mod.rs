@@ -1,0 +1,86 @@
+//! `hlo-expand-calls`: replaces the ops whose meaning comes from outside the program's own ops.
+//!
+//! A custom call becomes its formula, and a composite a call of its decomposition. Sharding annotations and collectives
+//! vanish, because `hlo-check` has seen that there is one device. The pass runs before inlining, since it makes calls.
+
+mod formulas;
+mod resize;
+mod targets;
+
+use floe_hlo::{sdy, stablehlo::AnyOp};
+use floe_mlir::{Attribute, Builder, FuncOp, Mapping, Op, Options, Pass, Result, Value};
+
+pub use self::targets::{Meaning, target_names};
+use crate::tensor::{Tensor, values};
+
+pub static PASS: Pass = Pass::on_module("hlo-expand-calls", "Replace custom calls, composites and shardings", run);
+
+fn run(module: Op<'_>, _: &Options) -> Result<()> {
+    // Last first, so that a region is done before it is copied.
+    for op in Vec::from_iter(module.walk()).into_iter().rev() {
+        if let Some(replacement) = expand(op)? {
+            op.replace_with(replacement);
+        }
+    }
+    Ok(())
+}
+
+fn expand(op: Op<'_>) -> Result<Option<Vec<Value<'_>>>> {
+    use AnyOp::*;
+    let b = || Builder::before(op);
+    let zeros = || op.results().map(|result| Tensor::full(b(), result.ty(), 0.0).value).collect();
+    Ok(Some(match (AnyOp::cast(op), sdy::AnyOp::cast(op)) {
+        (Some(CustomCall(call)), _) => packed(op, Meaning::read(op, call.call_target_name())?),
+        // Where Floe has the op itself, that is faster and more accurate than the exporter's decomposition.
+        (Some(Composite(composite)), _) => match Meaning::read(op, composite.name()) {
+            Ok(meaning) if composite.name().starts_with("chlo.") => packed(op, meaning),
+            _ => {
+                let callee = Attribute::symbol(op.context(), composite.decomposition());
+                let call = b().op("func.call").attribute("callee", callee).operands(op.operands());
+                call.results(op.results().map(Value::ty)).build().results().collect()
+            }
+        },
+        (Some(Return(_)), _) => {
+            let Some(comparator) = op.parent().and_then(FuncOp::cast) else { return Ok(None) };
+            comparator.set_private();
+            b().op("func.return").operands(op.operands()).build();
+            Vec::new()
+        }
+
+        (Some(PartitionId(_) | ReplicaId(_)), _) => zeros(),
+        (Some(CollectivePermute(op)), _) if op.source_target_pairs().as_ints() == Some(Vec::new()) => zeros(),
+        (Some(any), _) if is_collective(any) => {
+            let kept = Tensor::operands(op).into_iter().zip(op.results());
+            kept.map(|(input, result)| input.convert(result.ty().element()).value).collect()
+        }
+
+        (_, Some(sdy::AnyOp::ManualComputation(_))) => {
+            b().clone_body(op.body_block(), &mut op.body_block().arguments().zip(op.operands()).collect::<Mapping>())
+        }
+        (_, None | Some(sdy::AnyOp::Return(_))) => return Ok(None),
+        (_, Some(_)) => op.operands().take(op.result_count()).collect(),
+    }))
+}
+
+pub fn is_collective(op: AnyOp<'_>) -> bool {
+    use AnyOp::*;
+    matches!(
+        op,
+        AllGather(_)
+            | AllReduce(_)
+            | AllToAll(_)
+            | CollectiveBroadcast(_)
+            | CollectivePermute(_)
+            | CrossReplicaSum(_)
+            | ReduceScatter(_)
+    )
+}
+
+/// A call from an HLO proto gives its several results as one tuple.
+fn packed<'c>(op: Op<'c>, meaning: Meaning<'c>) -> Vec<Value<'c>> {
+    let results = values(&formulas::expand(op, meaning));
+    if results.iter().map(|result| result.ty()).eq(op.results().map(Value::ty)) {
+        return results;
+    }
+    vec![Builder::before(op).op("stablehlo.tuple").operands(results).result(op.result(0).ty()).value()]
+}

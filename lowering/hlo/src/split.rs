@@ -1,0 +1,113 @@
+//! Replaces each value of some types by several values, through functions, calls and regions.
+//!
+//! Flattening tuples and splitting complex numbers are both this. They differ in the types, and in the ops that compute
+//! on them. Any other op only passes values on, and is rebuilt with more operands, results and arguments.
+
+use floe_hlo::stablehlo::SortOp;
+use floe_mlir::{Block, Builder, FuncOp, Op, Region, Result, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// The parts of all results of an op, from the parts of each operand, or `None` if the op only passes values on.
+type Compute = for<'c> fn(Op<'c>, &[Vec<Value<'c>>]) -> Result<Option<Vec<Value<'c>>>>;
+
+pub struct Split {
+    /// The types of a value's parts, or `None` if it stays whole.
+    pub parts: for<'c> fn(Type<'c>) -> Option<Vec<Type<'c>>>,
+    pub compute: Compute,
+}
+
+impl Split {
+    pub fn run(&self, module: Op<'_>) -> Result<()> {
+        let mut splitter = Splitter { split: self, parts: FxHashMap::default(), replaced: Vec::new() };
+        splitter.visit(module.body_block())?;
+        splitter.replaced.into_iter().rev().for_each(Op::erase);
+        Ok(())
+    }
+
+    pub fn flat_types<'c>(&self, types: impl IntoIterator<Item = Type<'c>>) -> Vec<Type<'c>> {
+        types.into_iter().flat_map(|ty| (self.parts)(ty).unwrap_or(vec![ty])).collect()
+    }
+}
+
+struct Splitter<'s, 'c> {
+    split: &'s Split,
+    parts: FxHashMap<Value<'c>, Vec<Value<'c>>>,
+    /// The old ops, each after those that it uses.
+    replaced: Vec<Op<'c>>,
+}
+
+impl<'c> Splitter<'_, 'c> {
+    fn visit(&mut self, block: Block<'c>) -> Result<()> {
+        for op in block.ops() {
+            if self.is_affected(op) {
+                self.replace(op)?;
+            } else {
+                op.regions().flat_map(Region::blocks).try_for_each(|inner| self.visit(inner))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_affected(&self, op: Op<'c>) -> bool {
+        let splits = |ty| (self.split.parts)(ty).is_some();
+        match FuncOp::cast(op).map(FuncOp::signature) {
+            Some((inputs, results)) => inputs.into_iter().chain(results).any(splits),
+            None => op.operands().chain(op.results()).map(Value::ty).any(splits),
+        }
+    }
+
+    fn replace(&mut self, op: Op<'c>) -> Result<()> {
+        let operands: Vec<Vec<Value>> =
+            op.operands().map(|operand| self.parts.get(&operand).cloned().unwrap_or(vec![operand])).collect();
+        let mut results = match (self.split.compute)(op, &operands)? {
+            Some(results) => results,
+            None => self.rebuild(op, operands.concat())?.results().collect(),
+        }
+        .into_iter();
+        for result in op.results() {
+            let count = self.split.flat_types([result.ty()]).len();
+            self.bind(result, results.by_ref().take(count).collect());
+        }
+        self.replaced.push(op);
+        Ok(())
+    }
+
+    fn bind(&mut self, whole: Value<'c>, parts: Vec<Value<'c>>) {
+        match (self.split.parts)(whole.ty()) {
+            Some(_) => drop(self.parts.insert(whole, parts)),
+            None => whole.replace_all_uses_with(parts[0]),
+        }
+    }
+
+    fn rebuild(&mut self, op: Op<'c>, operands: Vec<Value<'c>>) -> Result<Op<'c>> {
+        // These say something of each argument or result by its position.
+        let kept = op.attributes().into_iter().filter(|(name, _)| !matches!(*name, "arg_attrs" | "res_attrs"));
+        let b = Builder::before(op);
+        let rebuilt = b.op(op.name()).operands(operands).results(self.split.flat_types(op.results().map(Value::ty)));
+        let rebuilt = rebuilt.attributes(kept).regions(op.region_count()).build();
+        if let Some(function) = FuncOp::cast(rebuilt) {
+            let (inputs, results) = function.signature();
+            function.set_signature(&self.split.flat_types(inputs), &self.split.flat_types(results));
+        }
+        for (from, to) in op.regions().zip(rebuilt.regions()) {
+            let Some(old) = from.first_block() else { continue };
+            let inside = b.enter(to, &[]);
+            // A comparator takes two elements of one input, and then two of the next.
+            self.split_arguments(old, inside.block(), if SortOp::cast(op).is_some() { 2 } else { 1 });
+            old.ops().for_each(|inner| inside.move_op(inner));
+            self.visit(inside.block())?;
+        }
+        Ok(rebuilt)
+    }
+
+    /// The arguments of `old` come in groups of one type. `new` gets such a group for each part.
+    fn split_arguments(&mut self, old: Block<'c>, new: Block<'c>, group_size: usize) {
+        for group in Vec::from_iter(old.arguments()).chunks(group_size) {
+            let mut parts = vec![Vec::new(); group.len()];
+            for ty in self.split.flat_types([group[0].ty()]) {
+                parts.iter_mut().zip(group).for_each(|(list, whole)| list.push(new.add_argument(ty, whole.location())));
+            }
+            group.iter().zip(parts).for_each(|(&whole, parts)| self.bind(whole, parts));
+        }
+    }
+}
