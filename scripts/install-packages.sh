@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(
-  build-essential cmake ninja-build python3-venv
+  build-essential cmake ninja-build python3-venv time
   clang-22 clang-format-22 libclang-22-dev
   llvm-22-dev llvm-22-tools libpolly-22-dev libmlir-22-dev mlir-22-tools
   # What LLVM's static libraries are linked with.

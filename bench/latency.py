@@ -1,0 +1,82 @@
+"""The simulated latency of generated code, against the roofline."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+from command import Executable
+from models import MODELS, Model, product
+from table import Table
+
+ENGINES = {"tensor": "Tensor", "vector": "Vector", "scalar": "Scalar", "gpsimd": "GpSimd", "sync": "Sync", "dma": "DMA"}
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The peaks are AWS's for bf16 matmuls and for DMA, over all the cores."""
+
+    target: str
+    cores: int
+    flops_per_second: float
+    bytes_per_second: float
+
+    def profile(self, model: Model) -> dict[str, Any]:
+        return Executable(model.lower().as_text(), ["--target", self.target, "--lnc", str(self.cores)]).profile()
+
+
+TRN1 = Machine("trn1", 1, 91.75e12, 272e9)
+TRN2 = Machine("trn2", 2, 2 * 78.6e12, 2 * 368e9)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    # The least that any compiler would need for the matmuls, and for the arguments and results.
+    matmul_seconds: float
+    traffic_seconds: float
+    seconds: float
+
+    @property
+    def roofline_seconds(self) -> float:
+        return max(self.matmul_seconds, self.traffic_seconds)
+
+
+def latency(machine: Machine) -> tuple[Table, list[Result]]:
+    results = []
+
+    def measure(name: str, model: Model) -> list[str]:
+        profile, moved = machine.profile(model), model.compulsory_bytes()
+        least = model.matmul_flops() / machine.flops_per_second, moved / machine.bytes_per_second
+        result = Result(name, *least, profile["latency_us"] / 1e6)
+        results.append(result)
+        return [
+            f"{result.seconds * 1e3:.2f} ms",
+            f"{result.roofline_seconds * 1e3:.2f} ms",
+            f"{result.seconds / result.roofline_seconds:.2f}",
+            f"{(profile['hbm_read_bytes'] + profile['hbm_write_bytes']) / moved:.1f}",
+            busiest(profile),
+        ]
+
+    table = Table("Program", "Simulated:", "Roofline:", "Ratio:", "HBM traffic / least:", "Busiest engines")
+    for name, model in MODELS.items():
+        table.add(name, partial(measure, name, model))
+    return table, results
+
+
+def busiest(profile: dict[str, Any]) -> str:
+    available = profile["latency_us"] * profile["cores"]
+    shares = sorted((use["busy_us"] / available, ENGINES[name]) for name, use in profile["engines"].items())
+    return ", ".join(f"{name} {share:.0%}" for share, name in reversed(shares[-2:]))
+
+
+def precisions(machine: Machine) -> Table:
+    def measure(dtype: Any) -> list[str]:
+        model = product(4096, 8192, 8192, dtype)
+        microseconds = machine.profile(model)["latency_us"]
+        return [f"{microseconds / 1e3:.2f} ms", f"{model.matmul_flops() / microseconds / 1e6:.0f}"]
+
+    table = Table("Operands", "Simulated:", "TFLOP/s:")
+    for name, dtype in {"bf16": jnp.bfloat16, "fp8 e5m2": jnp.float8_e5m2}.items():
+        table.add(name, partial(measure, dtype))
+    return table

@@ -1,0 +1,68 @@
+"""Measures the tables of docs/performance.md, and rewrites them there."""
+
+import argparse
+import os
+import platform
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import jax
+from calibration import calibration
+from chart import roofline_chart
+from compile_time import against_xla, scaling, settings
+from latency import TRN1, TRN2, latency, precisions
+from simulation import simulation
+from table import Table, publish
+
+PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+
+
+def latency_with_chart() -> Table:
+    table, results = latency(TRN1)
+    if results:
+        chart = roofline_chart(results, "Simulated latency over the roofline, on one trn1 core")
+        PAGE.with_name("roofline.svg").write_text(chart)
+    return table
+
+
+TABLES: dict[str, Callable[[], Table]] = {
+    "calibration": partial(calibration, "trn1"),
+    "calibration-trn2": partial(calibration, "trn2"),
+    "latency": latency_with_chart,
+    "latency-trn2": lambda: latency(TRN2)[0],
+    "fp8": partial(precisions, TRN2),
+    "compile-time": against_xla,
+    "scaling": scaling,
+    "settings": settings,
+    "simulation": simulation,
+}
+
+
+def host() -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    name = processor[1] if processor else platform.machine()
+    return f"Wall times are from {len(os.sched_getaffinity(0))} cores of: {name}. XLA is that of JAX {jax.__version__}."
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(TABLES)}; all by default")
+    names = parser.parse_args().tables or list(TABLES)
+    if unknown := [name for name in names if name not in TABLES]:
+        parser.error(f"there is no table `{unknown[0]}`; there are {', '.join(TABLES)}")
+
+    complete = True
+    for name in names:
+        print(f"\n{name}")
+        table = TABLES[name]()
+        publish(PAGE, name, str(table))
+        complete &= table.complete
+    publish(PAGE, "host", host())
+    return 0 if complete else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
