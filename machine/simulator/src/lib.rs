@@ -13,8 +13,8 @@ mod timeline;
 mod timing;
 
 use anyhow::Result;
-use floe_executable::Executable;
-use floe_isa::Target;
+use floe_executable::{Executable, Step};
+use floe_isa::{Instruction, Target};
 
 pub use crate::machine::Place;
 pub use crate::profile::*;
@@ -44,14 +44,13 @@ impl<'a> Simulator<'a> {
     }
 
     /// Takes the bytes of each of the executable's inputs, in order, and gives those of its outputs.
+    ///
+    /// If data decides an address or a branch, which [`verify`](Self::verify) can only approximate, the run is checked.
     pub fn run(&self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-        run::run(self, inputs, None)
-    }
-
-    /// As [`run`](Self::run), with the checks of [`verify`](Self::verify) on the addresses and the branches that
-    /// this data leads to.
-    pub fn run_checked(&self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-        run::run(self, inputs, Some(check::Checker::new(self)))
+        let follows_data = |step: &Step| {
+            step.instruction.indirection().is_some() || matches!(step.instruction, Instruction::RegisterLoad(_))
+        };
+        run::run(self, inputs, self.executable.steps().any(follows_data).then(|| check::Checker::new(self)))
     }
 
     /// As [`run`](Self::run), in an order that `seed` picks from those that the semaphores allow.

@@ -5,11 +5,11 @@ use std::convert::Infallible;
 use std::ops::Range;
 
 use floe_executable::{Executable, Operand};
-use floe_isa::{Instruction, Space};
+use floe_isa::Space;
 
-use super::access::{Access, Extent, Mode, Rows};
-pub use super::history::Fault;
-use super::history::History;
+use super::access::{Access, Extent, Mode};
+use super::carry;
+use super::history::{Fault, History, Kind};
 use super::order::{ActionId, Order};
 use crate::machine::Issued;
 
@@ -54,25 +54,19 @@ impl Memory {
         accesses: &'a [Access<'a>],
         order: &Order,
     ) -> Result<(), (&'a Access<'a>, Fault)> {
-        let core = issued.place.core();
-        // A spill moves a whole tile, of which some may not have been written yet. That stays so in the copy.
-        let carried = match &*issued.instruction {
-            Instruction::DmaCopy(copy) if issued.step.spill && issued.instruction.indirection().is_none() => {
-                Layout::of(&copy.src).zip(Layout::of(&copy.dst)).filter(|(src, dst)| src.matches(dst))
-            }
-            _ => None,
-        };
-        let gaps = carried.as_ref().map(|(src, _)| src.gaps(self.history(core, src.operand.space)));
+        let (core, mut carried) = (issued.place.core(), None);
         for access in accesses {
-            let mode = if access.mode == Mode::Read && gaps.is_some() { Mode::MayRead } else { access.mode };
-            self.apply(core, &Access { mode, ..access.clone() }, action, order).map_err(|fault| (access, fault))?;
-        }
-        if let Some(((_, dst), gaps)) = carried.zip(gaps) {
-            let history = self.history(core, dst.operand.space);
-            for (row, gap) in gaps {
-                let (start, rows) = dst.row(row);
-                history.set_written(start + gap.start..start + gap.end, rows, false);
+            let mut outcome = self.apply(core, access, action, order);
+            if let Err(Fault { kind: Kind::Unwritten, .. }) = outcome
+                && let Some((dst, src)) = carry::sides(&issued.instruction)
+            {
+                carried = Some((dst, carry::gaps(src, self.history(core, src.space))));
+                outcome = self.apply(core, &Access { mode: Mode::MayRead, ..access.clone() }, action, order);
             }
+            outcome.map_err(|fault| (access, fault))?;
+        }
+        if let Some((dst, gaps)) = carried {
+            carry::forget(dst, gaps, self.history(core, dst.space));
         }
         Ok(())
     }
@@ -128,43 +122,5 @@ impl Memory {
                 });
             }
         }
-    }
-}
-
-/// An operand whose rows are each one run of bytes.
-struct Layout<'a> {
-    operand: &'a Operand,
-    row_bytes: u64,
-}
-
-impl<'a> Layout<'a> {
-    fn of(operand: &'a Operand) -> Option<Self> {
-        let row_bytes = operand.pattern.free_elements() * operand.pattern.dtype.bytes();
-        (operand.is_fixed() && operand.pattern.is_contiguous(Space::Sbuf)).then_some(Self { operand, row_bytes })
-    }
-
-    fn matches(&self, other: &Self) -> bool {
-        let shape = |side: &Self| (side.operand.pattern.dtype, side.operand.pattern.partitions(), side.row_bytes);
-        shape(self) == shape(other)
-    }
-
-    /// Where row `index` starts.
-    fn row(&self, index: u32) -> (u64, Rows) {
-        let Operand { space, partition, address, ref pattern, .. } = *self.operand;
-        if space != Space::Hbm {
-            return (address, 1 << (u32::from(partition) + index));
-        }
-        (address.wrapping_add_signed(i64::from(index) * pattern.dims[0].stride * pattern.dtype.bytes() as i64), 1)
-    }
-
-    /// Each row's unwritten bytes, counted from its start.
-    fn gaps(&self, history: &History) -> Vec<(u32, Range<u64>)> {
-        let of_row = |index| {
-            let (start, rows) = self.row(index);
-            history
-                .gaps(start..start + self.row_bytes, rows)
-                .map(move |(gap, _)| (index, gap.start - start..gap.end - start))
-        };
-        (0..self.operand.pattern.partitions()).flat_map(of_row).collect()
     }
 }

@@ -9,18 +9,20 @@
 //! Nothing here is shared with the compiler's analysis of dependences.
 
 mod access;
+mod carry;
 mod history;
 mod memory;
 mod order;
 mod semaphore;
 mod sharing;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use floe_executable::{Executable, Operand};
 use floe_isa::{Instruction, ReduceCmd, Role, Space};
 
 use self::access::Access;
-use self::memory::{Fault, Memory};
+use self::history::{Fault, Kind};
+use self::memory::Memory;
 use self::order::{ActionId, Order};
 use self::sharing::Sharing;
 use crate::Simulator;
@@ -82,7 +84,7 @@ impl<'a> Checker<'a> {
         for output in &self.executable.outputs {
             if let Some(gap) = self.memory.unwritten_hbm(output.address..output.address + output.bytes()) {
                 let (start, end, name) = (gap.start - output.address, gap.end - output.address, &output.name);
-                return Err(anyhow!("nothing writes bytes {start}..{end} of `{name}`, which has {}", output.bytes()));
+                bail!("bytes {start}..{end} of `{name}`, which has {}, are left unwritten", output.bytes());
             }
         }
         Ok(())
@@ -113,15 +115,15 @@ impl<'a> Checker<'a> {
         let verb = if access.mode.writes() { "writes" } else { "reads" };
         let alone = |message: String| anyhow!("{message}\n  {who}: {}", issued.step);
         match fault.kind {
-            history::Kind::Unwritten => alone(format!("{who} reads {bytes}, which nothing has written")),
-            history::Kind::Unopened => alone(format!("{who} accumulates onto {bytes}, which no matmul has opened")),
-            history::Kind::Race { other, writes } => self.race(
+            Kind::Unwritten => alone(format!("{who} reads {bytes}, which nothing has written")),
+            Kind::Unopened => alone(format!("{who} accumulates onto {bytes}, which no matmul has opened")),
+            Kind::Race { other, writes } => self.race(
                 issued,
                 other,
                 &format!("{who} {verb} {bytes}"),
                 if writes { "writes them" } else { "reads them" },
             ),
-            history::Kind::SharedWord { other } => {
+            Kind::SharedWord { other } => {
                 self.race(issued, other, &format!("{who} writes beside {bytes}"), "writes them, in the same word")
             }
         }

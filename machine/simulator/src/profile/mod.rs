@@ -2,6 +2,8 @@
 
 mod count;
 mod critical_path;
+mod occupancy;
+mod page;
 mod report;
 mod trace;
 

@@ -131,7 +131,7 @@ impl Serial {
         let (shape, address) = (vec![pattern.elements()], output.address);
         this.executable.outputs.push(Tensor { name: "output0".into(), element: dtype.into(), shape, address });
         let simulator = Simulator::new(&this.executable)?;
-        let bytes = simulator.run_checked(&[])?.remove(0);
+        let bytes = simulator.run(&[])?.remove(0);
         simulator.verify()?;
         let word = |element: &[u8]| element.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
         Ok(bytes.chunks(dtype.bytes() as usize).map(word).collect())

@@ -184,23 +184,21 @@ fn what_is_read_must_have_been_written() {
     let after = |written: Operand| verify([fill(&written).then_add(0, 1), copy(&tile(1), &tile(0)).after(0, 1)]);
     assert_fails(after(sbuf(0, F32, 128, 15)), &["reads bytes 0x3c..0x40 of sbuf", "nothing has written"]);
     assert_fails(after(sbuf(0, F32, 100, 16)), &["on partitions 100..128"]);
-    assert_fails(
-        verify([Step::new(dma(&tile(0), &hbm(SCRATCH - 4, F32, 128, 16)))]),
-        &["of hbm, which nothing has written"],
-    );
+    let cast = Step::new(dma(&tile(0), &hbm(SCRATCH - 4, F16, 128, 16)));
+    assert_fails(verify([cast]), &["of hbm, which nothing has written"]);
 
     let sum = TensorScalarReduce::new(tile(1), tile(0), AluOp::Add, Column::float(0.), AluOp::Add);
     assert_fails(verify(filled().into_iter().chain([Step::new(sum.reduce_cmd(ReduceCmd::Reduce))])), &["accumulators"]);
 }
 
 #[test]
-fn a_spill_carries_unwritten_bytes_along() {
+fn a_copy_carries_unwritten_bytes_along() {
     let reading = |columns| {
-        let slot = hbm(SCRATCH, F32, 128, 16);
+        let slot = view(&hbm(SCRATCH, F32, 1, 1), 0, [(100, 256), (1, 8)]);
         verify([
             fill(&sbuf(0, F32, 128, 10)).then_add(0, 1),
-            Step { spill: true, ..Step::new(dma(&slot, &tile(0))).after(0, 1).then_add(1, 16) },
-            Step { spill: true, ..Step::new(dma(&tile(1), &slot)).after(1, 16).then_add(1, 16) },
+            Step::new(dma(&slot, &tile(0))).after(0, 1).then_add(1, 16),
+            Step::new(dma(&tile(1), &slot)).after(1, 16).then_add(1, 16),
             copy(&sbuf(128, F32, 128, columns), &sbuf(64, F32, 128, columns)).after(1, 32),
         ])
     };
@@ -218,11 +216,11 @@ fn every_byte_of_an_output_is_written_whichever_way_data_branches() {
     let store = || Step::new(dma(&hbm(SCRATCH, U32, 1, 4), &hbm(0, U32, 1, 4)));
     let verify = |executable| Simulator::new(&executable).unwrap().verify();
     verify(with_output([store()], 4)).unwrap();
-    assert_fails(verify(with_output([store()], 5)), &["nothing writes bytes 16..20 of `output0`"]);
+    assert_fails(verify(with_output([store()], 5)), &["bytes 16..20 of `output0`"]);
 
     let test = Step::new(RegisterLoad::new(Register(0), hbm(0, U32, 1, 1)));
     let skip = Step::new(Branch::new(3).condition(BranchCondition::Equal).lhs(Register(0)));
-    assert_fails(verify(with_output([test, skip, store()], 4)), &["nothing writes bytes 0..16"]);
+    assert_fails(verify(with_output([test, skip, store()], 4)), &["bytes 0..16"]);
 }
 
 #[test]
@@ -247,10 +245,10 @@ fn a_run_checks_the_addresses_that_data_decides() {
     };
     let executable = with_output(steps(scatter.clone()), 2);
     let simulator = Simulator::new(&executable).unwrap();
-    let run = |offset: u8| simulator.run_checked(&[&[vec![offset], vec![0; (1 << 20) - 1]].concat()]);
+    let run = |offset: u8| simulator.run(&[&[vec![offset], vec![0; (1 << 20) - 1]].concat()]);
     simulator.verify().unwrap();
     run(1).unwrap();
     assert_fails(run(0), &["race"]);
-    assert_fails(run(2), &["nothing writes bytes 4..8"]);
+    assert_fails(run(2), &["bytes 4..8"]);
     assert_fails(verify(steps(scatter.offset_limit(2))), &["race"]);
 }

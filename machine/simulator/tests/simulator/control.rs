@@ -172,3 +172,19 @@ fn a_scalar_program_runs_within_its_buffers_and_costs_its_cycles() {
     assert!((profile.latency_us - (150. + 101.) / 1400.).abs() < 1e-9, "{}", profile.latency_us);
     assert!(profile.to_string().contains("run as scalar programs"));
 }
+
+#[test]
+fn a_scalar_program_that_never_ends_meets_the_limit() {
+    use floe_scalar::Instruction::{Constant, End, For, Loop, While};
+    let mut code = Code::default();
+    let (index, condition) = (code.add_register(Type::I64), code.add_register(Type::I1));
+    let counted = |trips| vec![For { index, trips, parallel: false }, End];
+    let outcome = |instructions| {
+        let scalar_programs = vec![Program::new(Code { instructions, ..code.clone() }).unwrap()];
+        let call = Step::new(ScalarProgram::new(0, vec![], vec![]));
+        run(Executable { scalar_programs, ..program([call.clone(), call]) }, &[])
+    };
+    outcome(counted(128_000)).unwrap();
+    assert_fails(outcome(counted(128_001)), &["gpsimd instruction 1", "limit"]);
+    assert_fails(outcome(vec![Constant { dst: condition, bits: 1 }, Loop, While { condition }, End]), &["limit"]);
+}

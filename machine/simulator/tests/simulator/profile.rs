@@ -86,3 +86,23 @@ fn the_trace_has_a_track_for_each_engine_and_keeps_names_as_text() {
     assert_eq!(track("DMA")[0]["ts"], 1.0);
     assert!(track("DMA")[0]["args"]["source"].as_str().unwrap().starts_with(HOSTILE_NAME));
 }
+
+#[test]
+fn a_tile_occupies_memory_from_its_write_to_its_last_read() {
+    let executable = dense();
+    let timeline = Simulator::new(&executable).unwrap().timeline().unwrap();
+    let (sbuf, psum) = (timeline.occupancy(0, Space::Sbuf, 100), timeline.occupancy(0, Space::Psum, 100));
+    assert_eq!([sbuf[1], sbuf[50], sbuf[98]].map(f32::round), [1024., 1024., 2048.]);
+    assert_eq!([psum[1], psum[50], psum[98]].map(f32::round), [0., 2048., 0.]);
+}
+
+#[test]
+fn the_page_holds_names_only_as_data() {
+    let (executable, mut page) = (dense(), Vec::new());
+    Simulator::new(&executable).unwrap().timeline().unwrap().write_html(&mut page).unwrap();
+    let page = String::from_utf8(page).unwrap();
+    let data = page.split_once(r#"type="application/json">"#).unwrap().1.split_once("</script>").unwrap().0;
+    let data: Value = serde_json::from_str(data).unwrap();
+    assert!(data["profile"]["ops"].as_array().unwrap().iter().any(|op| op["op"] == HOSTILE_NAME));
+    assert!(!page.contains("http"));
+}

@@ -27,6 +27,10 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
 
+    /// Also write a page with a timeline, a roofline plot and a table of ops, which needs no network
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
     #[command(flatten)]
     simulation: Simulation,
 }
@@ -38,6 +42,9 @@ impl Arguments {
             let timeline = self.simulation.simulator(&executable)?.timeline()?;
             if let Some(path) = &self.trace {
                 files::write(path, |out| timeline.write_trace(out))?;
+            }
+            if let Some(path) = &self.html {
+                files::write(path, |out| timeline.write_html(out))?;
             }
             let profile = timeline.profile();
             if self.json {
