@@ -45,7 +45,9 @@ static PLAIN: Builder = Builder {
 static PRIMARY: Builder = Builder {
     stages: &[
         &unroll::STAGE,
+        &merge_transfers::STAGE,
         &split_buffers::STAGE,
+        &forward_loads::STAGE,
         &dead_code::STAGE,
         // The schedule depends on who issues each transfer.
         &assign_dge::STAGE,
@@ -65,7 +67,9 @@ static PRIMARY: Builder = Builder {
 static KEPT_LOOPS: Builder = Builder {
     stages: &[
         &unroll::STAGE,
+        &merge_transfers::STAGE,
         &split_buffers::STAGE,
+        &forward_loads::STAGE,
         &dead_code::STAGE,
         &assign_dge::STAGE,
         &preschedule::STAGE,
@@ -85,7 +89,9 @@ static IN_PLACE: Builder = Builder {
     stages: &[
         &unroll::STAGE,
         &check_in_place::STAGE,
+        &merge_transfers::STAGE,
         &split_buffers::STAGE,
+        &forward_loads::STAGE,
         &dead_code::STAGE,
         &rotate::STAGE,
         &allocate_psum::STAGE,

@@ -186,7 +186,7 @@ pub fn pressure(requests: &[Request], positions: &Range<u32>) -> Vec<u64> {
 }
 
 /// The union of `ranges`, as disjoint ranges in order.
-pub fn union(mut ranges: Vec<Range<u32>>) -> Vec<Range<u32>> {
+pub fn union<T: Ord + Copy>(mut ranges: Vec<Range<T>>) -> Vec<Range<T>> {
     ranges.sort_unstable_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
         let joins = next.start < kept.end;
@@ -199,6 +199,6 @@ pub fn union(mut ranges: Vec<Range<u32>>) -> Vec<Range<u32>> {
 }
 
 /// Whether `range` shares a position with `union`, which is disjoint and in order.
-pub fn meets(union: &[Range<u32>], range: &Range<u32>) -> bool {
+pub fn meets<T: Ord>(union: &[Range<T>], range: &Range<T>) -> bool {
     union.get(union.partition_point(|part| part.end <= range.start)).is_some_and(|part| part.start < range.end)
 }

@@ -6,6 +6,8 @@ pub mod allocate_sbuf;
 pub mod assign_dge;
 pub mod check_in_place;
 pub mod dead_code;
+pub mod forward_loads;
+pub mod merge_transfers;
 pub mod preschedule;
 pub mod rotate;
 pub mod schedule;

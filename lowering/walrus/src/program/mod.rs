@@ -64,6 +64,12 @@ pub struct Operand {
     pub offset: i64,
 }
 
+impl Operand {
+    pub fn moved(self, bytes: i64) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
+}
+
 /// A whole operand.
 #[derive(Clone, Copy)]
 pub struct Use<'a> {

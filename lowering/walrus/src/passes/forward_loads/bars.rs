@@ -1,0 +1,120 @@
+//! Which parts of a tensor in HBM are also in SBUF.
+//!
+//! A plain copy is taken apart into *bars*: rows a fixed pitch apart, one for each partition, each a run of bytes that
+//! is contiguous on both sides.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use floe_isa::{Instruction, Space};
+
+use crate::program::{Operand, Program, Step, Use};
+
+/// A copy of more is not followed.
+const MOST_BARS: u64 = 64;
+
+#[derive(Clone)]
+pub struct Bar {
+    /// Of the first row, in the tensor.
+    address: u64,
+    /// 0 if there is one row, or if all are the same.
+    pitch: u64,
+    pub length: u64,
+    pub partitions: Range<u32>,
+    /// Where each partition has its row.
+    pub tile: Operand,
+}
+
+impl Bar {
+    fn hull(&self) -> Range<u64> {
+        self.address..self.address + self.pitch * (self.partitions.len() as u64 - 1) + self.length
+    }
+
+    /// Whether the two are in different columns of rows of one pitch.
+    fn is_beside(&self, other: &Self) -> bool {
+        self.pitch == other.pitch && self.pitch > 0 && {
+            let apart = (other.address as i64 - self.address as i64).rem_euclid(self.pitch as i64) as u64;
+            self.length <= apart && apart + other.length <= self.pitch
+        }
+    }
+}
+
+/// The bars of `step`, if it copies bit for bit between fixed parts of buffers that have no addresses.
+pub fn of(program: &Program, step: Step) -> Option<Vec<Bar>> {
+    let instruction = program.instruction(step).filter(|instruction| matches!(instruction, Instruction::DmaCopy(_)))?;
+    let side =
+        |space| program.uses(step).find(|used| used.slot.space == space && program[used.buffer].address.is_none());
+    let (tensor, tile) = (side(Space::Hbm)?, side(Space::Sbuf)?);
+    let (pattern, rows) = (&tensor.slot.pattern, tile.slot.pattern.partitions());
+    let is_plain = instruction.indirection().is_none()
+        && tensor.slot.motion.is_empty()
+        && pattern.dtype == tile.slot.pattern.dtype;
+    let is_flat = rows == 1 && pattern.partitions() > 1;
+    (is_plain && (is_flat || pattern.partitions() == rows)).then_some(())?;
+    let width = pattern.dtype.bytes();
+    let pitch = if rows == 1 { 0 } else { u64::try_from(pattern.dims[0].stride).ok()? * width };
+
+    // A run of HBM that is taken as one row may go on through the first dimension.
+    let walked_as = if is_flat { Space::Hbm } else { Space::Sbuf };
+    let (in_tensor, in_tile) = (pattern.contiguous_run(walked_as), tile.slot.pattern.contiguous_run(Space::Sbuf));
+    let run = in_tensor.min(in_tile);
+    let count = tile.slot.pattern.free_elements() / run;
+    (in_tensor.max(in_tile).is_multiple_of(run) && count <= MOST_BARS).then_some(())?;
+    let bar = |index: u64| Bar {
+        address: offset_of(&tensor, walked_as, index * run) as u64,
+        pitch,
+        length: run * width,
+        partitions: tile.slot.partitions(),
+        tile: Operand { buffer: tile.buffer, offset: offset_of(&tile, Space::Sbuf, index * run) },
+    };
+    Some((0..count).map(bar).collect())
+}
+
+/// In bytes, of element number `element` in the first row.
+fn offset_of(used: &Use, walked_as: Space, mut element: u64) -> i64 {
+    let mut offset = used.offset;
+    for dim in used.slot.pattern.address_dims(walked_as).iter().rev() {
+        offset += (element % u64::from(dim.count)) as i64 * dim.stride * used.slot.pattern.dtype.bytes() as i64;
+        element /= u64::from(dim.count);
+    }
+    offset
+}
+
+/// Bars of one tensor whose tiles hold what it does.
+#[derive(Default)]
+pub struct Mirrors {
+    by_address: BTreeMap<u64, Bar>,
+    longest_hull: u64,
+}
+
+impl Mirrors {
+    pub fn insert(&mut self, bar: Bar) {
+        self.longest_hull = self.longest_hull.max(bar.hull().end - bar.address);
+        self.by_address.insert(bar.address, bar);
+    }
+
+    /// Where the rows of `wanted` are from their byte `from` on, and how many bytes of them are there.
+    pub fn find(&self, wanted: &Bar, from: u64) -> Option<(Operand, u64)> {
+        let address = wanted.address + from;
+        let (_, held) = self.by_address.range(..=address).next_back()?;
+        let skipped = address - held.address;
+        let has_rows = held.partitions.start == wanted.partitions.start && wanted.partitions.end <= held.partitions.end;
+        (skipped < held.length && held.pitch == wanted.pitch && has_rows)
+            .then(|| (held.tile.moved(skipped as i64), (held.length - skipped).min(wanted.length - from)))
+    }
+
+    /// Forgets whatever may be in `bytes`.
+    pub fn forget(&mut self, bytes: Range<u64>) {
+        self.remove(bytes, |_| true);
+    }
+
+    /// Forgets whatever may be in `bar`.
+    pub fn overwrite(&mut self, bar: &Bar) {
+        self.remove(bar.hull(), |held| !held.is_beside(bar));
+    }
+
+    fn remove(&mut self, bytes: Range<u64>, is_hit: impl Fn(&Bar) -> bool) {
+        let near = bytes.start.saturating_sub(self.longest_hull)..bytes.end;
+        self.by_address.extract_if(near, |_, held| bytes.start < held.hull().end && is_hit(held)).for_each(drop);
+    }
+}

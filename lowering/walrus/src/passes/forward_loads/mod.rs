@@ -1,0 +1,238 @@
+//! Drops a load whose data is still in SBUF, because an earlier transfer stored it from there or loaded it there.
+//!
+//! Whatever read the loaded tile reads the earlier one instead, so values that fit stay on the chip between kernels.
+//! A store to a temporary that no load then needs is dropped too. This lengthens lives, so it runs before anything is
+//! scheduled or allocated, and stops while SBUF still has room for trips to overlap.
+
+mod bars;
+mod pressure;
+
+use std::ops::Range;
+
+use floe_isa::Space;
+use floe_walrus::model::{BufferId, Role};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use self::bars::{Bar, Mirrors};
+use self::pressure::Pressure;
+use crate::allocation::{meets, union};
+use crate::liveness::Liveness;
+use crate::program::{Operand, Program, Use};
+use crate::stage::{Result, Settings, stage};
+use crate::windows::windows;
+
+stage!("walrus-forward-loads", "Read data that is still in SBUF instead of loading it again", Rewrites, OnEach(run));
+
+/// How much of SBUF may be live in program order, in hundredths.
+const FULLEST_PERCENT: u64 = 70;
+
+fn run(program: &mut Program, _: &Settings) -> Result<()> {
+    let liveness = Liveness::of(program);
+    let mut last_writes = vec![0; program.function.buffers.len()];
+    for (position, &step) in (0..).zip(&program.steps) {
+        program
+            .uses(step)
+            .filter(|used| used.role.writes())
+            .for_each(|used| last_writes[used.buffer.index()] = position);
+    }
+    let in_use = bytes_in_use(program, &liveness);
+    let search = |window: Range<usize>| {
+        let (pressure, (ends, mirrors, aliases)) =
+            (Pressure::new(window.start as u32, &in_use[window.clone()]), Default::default());
+        let window = window.start as u32..window.end as u32;
+        Search { program, liveness: &liveness, last_writes: &last_writes, window, pressure, ends, mirrors, aliases }
+            .run()
+    };
+    let found: Vec<_> = windows(program, &liveness).into_par_iter().map(search).collect();
+
+    let mut kept = vec![true; program.steps.len()];
+    for (tile, alias) in found.into_iter().flatten() {
+        let (&load, readers) = liveness.uses(tile).split_first().expect("the load uses its tile");
+        kept[load as usize] = false;
+        for &reader in readers {
+            let operands = program.operands_mut(program.steps[reader as usize]).iter_mut();
+            operands
+                .filter(|operand| operand.buffer == tile)
+                .for_each(|operand| *operand = alias.resolve(operand.offset));
+        }
+    }
+    drop_unread_stores(program, &mut kept);
+    program.retain(&kept);
+    Ok(())
+}
+
+/// Of each SBUF partition, at each position.
+fn bytes_in_use(program: &Program, liveness: &Liveness) -> Vec<i64> {
+    let mut in_use = vec![0; program.steps.len() + 1];
+    for buffer in liveness.used().filter(|&buffer| program[buffer].space == Space::Sbuf) {
+        let (life, bytes) = (liveness.life(buffer), program[buffer].bytes() as i64);
+        in_use[life.start as usize] += bytes;
+        in_use[life.end as usize] -= bytes;
+    }
+    (1..in_use.len()).for_each(|position| in_use[position] += in_use[position - 1]);
+    in_use
+}
+
+fn drop_unread_stores(program: &Program, kept: &mut [bool]) {
+    let is_scratch = |used: &Use| {
+        let buffer = &program[used.buffer];
+        buffer.space == Space::Hbm && buffer.role == Role::Temporary && buffer.address.is_none()
+    };
+    let mut reads: FxHashMap<BufferId, Vec<Range<u64>>> = FxHashMap::default();
+    let uses = program.steps.iter().zip(&*kept).filter(|(_, kept)| **kept).flat_map(|(&step, _)| program.uses(step));
+    for used in uses.filter(|used| used.slot.space == Space::Hbm && used.role.reads() && is_scratch(used)) {
+        reads.entry(used.buffer).or_default().push(used.bytes().unwrap_or(0..u64::MAX));
+    }
+    reads.values_mut().for_each(|reads| *reads = union(std::mem::take(reads)));
+    for (&step, kept) in program.steps.iter().zip(kept) {
+        let stored = program
+            .uses(step)
+            .next()
+            .filter(|dst| dst.slot.space == Space::Hbm && !dst.role.reads() && dst.role.writes());
+        if let Some((dst, bytes)) = stored.filter(is_scratch).and_then(|dst| Some((dst, dst.bytes()?))) {
+            *kept &= reads.get(&dst.buffer).is_some_and(|reads| meets(reads, &bytes));
+        }
+    }
+}
+
+/// Where the bytes of a tile that is no longer loaded are: ranges of it in order, each with the place of its first byte.
+#[derive(Default)]
+struct Alias(Vec<(Range<i64>, Operand)>);
+
+impl Alias {
+    fn push(&mut self, bytes: Range<i64>, at: Operand) {
+        match self.0.last_mut() {
+            Some((last, start)) if last.end == bytes.start && at == start.moved(last.end - last.start) => {
+                last.end = bytes.end
+            }
+            _ => self.0.push((bytes, at)),
+        }
+    }
+
+    fn part_at(&self, offset: i64) -> Option<&(Range<i64>, Operand)> {
+        self.0.get(self.0.partition_point(|(bytes, _)| bytes.end <= offset)).filter(|(bytes, _)| bytes.start <= offset)
+    }
+
+    fn resolve(&self, offset: i64) -> Operand {
+        let (bytes, at) = self.part_at(offset).expect("every read was checked to lie in one part");
+        at.moved(offset - bytes.start)
+    }
+}
+
+struct Search<'a> {
+    program: &'a Program,
+    liveness: &'a Liveness,
+    /// For each buffer, a position.
+    last_writes: &'a [u32],
+    window: Range<u32>,
+    pressure: Pressure,
+    /// Of the lives that have been lengthened.
+    ends: FxHashMap<BufferId, u32>,
+    /// For each tensor, the parts of it that some tile holds too.
+    mirrors: FxHashMap<BufferId, Mirrors>,
+    aliases: FxHashMap<BufferId, Alias>,
+}
+
+impl Search<'_> {
+    fn run(mut self) -> FxHashMap<BufferId, Alias> {
+        let program = self.program;
+        for position in self.window.clone() {
+            let step = program.steps[position as usize];
+            let Some(tensor) = program.uses(step).find(|used| used.slot.space == Space::Hbm) else { continue };
+            let Some(mut bars) = bars::of(program, step) else {
+                for written in program.uses(step).filter(|used| used.role.writes()) {
+                    self.mirrors.entry(written.buffer).or_default().forget(written.bytes().unwrap_or(0..u64::MAX));
+                }
+                continue;
+            };
+            if tensor.role.writes() {
+                for bar in &mut bars {
+                    bar.tile =
+                        self.aliases.get(&bar.tile.buffer).map_or(bar.tile, |alias| alias.resolve(bar.tile.offset));
+                    self.mirrors.entry(tensor.buffer).or_default().overwrite(bar);
+                }
+            } else if self.forward(position, tensor.buffer, &bars) {
+                continue;
+            }
+            let lasts = |bar: &&Bar| {
+                self.last_writes[bar.tile.buffer.index()] <= position && self.is_within_window(bar.tile.buffer)
+            };
+            let lasting: Vec<Bar> = bars.iter().filter(lasts).cloned().collect();
+            lasting.into_iter().for_each(|bar| self.mirrors.entry(tensor.buffer).or_default().insert(bar));
+        }
+        self.aliases
+    }
+
+    fn is_within_window(&self, tile: BufferId) -> bool {
+        let life = self.liveness.life(tile);
+        self.window.start <= life.start && life.end <= self.window.end
+    }
+
+    /// Drops the load of `bars` at `position`, if it can be.
+    fn forward(&mut self, position: u32, tensor: BufferId, bars: &[Bar]) -> bool {
+        let tile = bars[0].tile.buffer;
+        let is_only_write = self.liveness.life(tile).start == position && self.last_writes[tile.index()] == position;
+        let alias = (is_only_write && self.is_within_window(tile)).then(|| self.alias(tensor, bars)).flatten();
+        let Some((ends, alias)) = alias.and_then(|alias| Some((self.last_reads(&bars[0], &alias)?, alias))) else {
+            return false;
+        };
+        let is_forwarded = self.make_room(tile, ends);
+        self.aliases.extend(is_forwarded.then_some((tile, alias)));
+        is_forwarded
+    }
+
+    fn alias(&self, tensor: BufferId, bars: &[Bar]) -> Option<Alias> {
+        let (mirrors, mut alias) = (self.mirrors.get(&tensor)?, Alias::default());
+        for bar in bars {
+            let mut done = 0;
+            while done < bar.length {
+                let (at, length) = mirrors.find(bar, done)?;
+                let start = bar.tile.offset + done as i64;
+                alias.push(start..start + length as i64, at);
+                done += length;
+            }
+        }
+        alias.0.is_sorted_by_key(|(bytes, _)| bytes.start).then_some(alias)
+    }
+
+    /// Where the life of each tile in `alias` would end, if every reader of the tile of `loaded` can read just one.
+    fn last_reads(&self, loaded: &Bar, alias: &Alias) -> Option<Vec<(BufferId, u32)>> {
+        let mut ends: Vec<(BufferId, u32)> = Vec::new();
+        for &position in self.liveness.uses(loaded.tile.buffer)[1..].iter().rev() {
+            let reads = self
+                .program
+                .uses(self.program.steps[position as usize])
+                .filter(|used| used.buffer == loaded.tile.buffer);
+            for read in reads {
+                let (Range { start, end }, rows) = (read.bytes()?, read.slot.partitions());
+                let (part, at) = alias.part_at(start as i64)?;
+                let is_aligned = (at.offset - part.start) % read.slot.pattern.dtype.bytes() as i64 == 0;
+                let has_rows = loaded.partitions.start <= rows.start && rows.end <= loaded.partitions.end;
+                (end as i64 <= part.end && is_aligned && has_rows).then_some(())?;
+                if ends.iter().all(|&(known, _)| known != at.buffer) {
+                    ends.push((at.buffer, position + 1));
+                }
+            }
+        }
+        Some(ends)
+    }
+
+    /// Trades the life of `dropped` for longer ones of the tiles in `ends`, unless SBUF would be too full.
+    fn make_room(&mut self, dropped: BufferId, mut ends: Vec<(BufferId, u32)>) -> bool {
+        let bytes = |tile: BufferId| self.program[tile].bytes() as i64;
+        let end_of = |tile: BufferId| self.ends.get(&tile).copied().unwrap_or(self.liveness.life(tile).end);
+        ends.retain(|&(tile, end)| end_of(tile) < end);
+        let longer: Vec<_> = ends.iter().map(|&(tile, end)| (end_of(tile)..end, bytes(tile))).collect();
+        let changes = || longer.iter().cloned().chain([(self.liveness.life(dropped), -bytes(dropped))]);
+        changes().for_each(|(positions, bytes)| self.pressure.add(positions, bytes));
+        let fullest = (self.program.target.capacity(Space::Sbuf) * FULLEST_PERCENT / 100) as i64;
+        let fits = longer.iter().all(|(positions, _)| self.pressure.peak(positions.clone()) <= fullest);
+        if fits {
+            self.ends.extend(ends);
+        } else {
+            changes().for_each(|(positions, bytes)| self.pressure.add(positions, -bytes));
+        }
+        fits
+    }
+}

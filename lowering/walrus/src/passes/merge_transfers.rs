@@ -1,0 +1,69 @@
+//! Merges consecutive small copies that step evenly through the same two buffers into one.
+//!
+//! That saves their issues, and where the pieces touch it makes longer runs, which the DMA engines move much faster. It
+//! runs before buffers are split, while the pieces are still in one.
+
+use floe_isa::{Dim, Instruction, Pattern, Space, rules};
+
+use crate::program::{FormId, Program, Slot, Step};
+use crate::stage::{Result, Settings, stage};
+
+stage!("walrus-merge-transfers", "Merge consecutive small copies into one", Rewrites, OnEach(run));
+
+/// Of each partition. A longer run moves no faster, and would only delay the first piece.
+const LARGEST_BYTES: u64 = 4096;
+
+fn run(program: &mut Program, _: &Settings) -> Result<()> {
+    let (mut kept, mut position) = (vec![true; program.steps.len()], 0);
+    while position < program.steps.len() {
+        let mut merged = 1;
+        if let Some((count, strides)) = series(program, &program.steps[position..])
+            && let Some(form) = repeated(program, program.steps[position], count, strides)
+        {
+            merged = count as usize;
+            program.steps[position].form = form;
+            kept[position + 1..position + merged].fill(false);
+        }
+        position += merged;
+    }
+    program.retain(&kept);
+    Ok(())
+}
+
+/// How many of the first `steps` can be merged, and the bytes from one to the next in `dst` and in `src`.
+fn series(program: &Program, steps: &[Step]) -> Option<(u32, [i64; 2])> {
+    let second = steps.get(1).filter(|second| second.form == steps[0].form)?;
+    let Some(Instruction::DmaCopy(copy)) = program.instruction(steps[0]) else { return None };
+    let &[dst, src] = program.operands(steps[0]) else { return None };
+    let is_unplaced = [dst, src].iter().all(|operand| program[operand.buffer].address.is_none());
+    (is_unplaced && copy.dst.space != copy.src.space && copy.dst.pattern.partitions() == copy.src.pattern.partitions())
+        .then_some(())?;
+
+    let strides = [program.operands(*second)[0].offset - dst.offset, program.operands(*second)[1].offset - src.offset];
+    let most = LARGEST_BYTES / (copy.dst.pattern.free_elements() * copy.dst.pattern.dtype.bytes());
+    let continues = |&(at, step): &(i64, &Step)| {
+        step.form == steps[0].form
+            && program.operands(*step) == [dst.moved(at * strides[0]), src.moved(at * strides[1])]
+    };
+    let count = (0..most as i64).zip(steps).take_while(continues).count() as u32;
+    (count > 1 && are_apart(&copy.dst, count, strides[0])).then_some((count, strides))
+}
+
+/// Whether `count` copies of `dst`, `stride` bytes apart, share no byte, so that their order does not matter.
+fn are_apart(dst: &Slot, count: u32, stride: i64) -> bool {
+    let [row, all] =
+        [Space::Sbuf, dst.space].map(|walked_as| dst.pattern.byte_span(walked_as)).map(|span| span.end - span.start);
+    let pitch = dst.pattern.dims[0].stride * dst.pattern.dtype.bytes() as i64;
+    stride >= all || stride >= row && stride * i64::from(count) <= pitch
+}
+
+/// The form of the copy `step` with a dimension more, if the hardware has room for one.
+fn repeated(program: &mut Program, step: Step, count: u32, strides: [i64; 2]) -> Option<FormId> {
+    let mut instruction = program.instruction(step)?.clone();
+    instruction.for_each_operand_mut(|_, Slot { index, pattern, .. }| {
+        pattern.dims.insert(1, Dim::new(strides[*index] / pattern.dtype.bytes() as i64, count));
+        *pattern = Pattern::simplified(pattern);
+    });
+    rules::check(&instruction, program.target).ok()?;
+    Some(program.edited(step, |edited| *edited = instruction))
+}
