@@ -24,7 +24,7 @@ const MIDDLE_END: &[&str] = &["cse", "penguin-fuse-elementwise", "cse", "penguin
 
 const LOOP_LEVEL: &[&str] = &["penguin-block"];
 
-const SELECTION: &[&str] = &["func.func(penguin-tile)", "penguin-to-loops", "penguin-select"];
+const SELECTION: &[&str] = &["func.func(penguin-tile)", "penguin-to-loops", "penguin-select", "walrus-assign-slots"];
 
 // These passes see the whole module, so each skips the functions at `skip_allocators` itself.
 const ALLOCATORS: &[&str] = &["walrus-split-instructions", "walrus-allocate-stack"];
