@@ -20,7 +20,8 @@ const HLO: &[&str] = &[
 const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];
 
 // This list and the next hold function passes, which `floe-by-opt-level` runs or skips.
-const MIDDLE_END: &[&str] = &["cse", "penguin-fuse-elementwise", "cse", "penguin-fuse-rows", "penguin-tritium"];
+const MIDDLE_END: &[&str] =
+    &["penguin-decompose", "penguin-fuse-elementwise", "penguin-fuse-rows", "penguin-tritium", "penguin-layout"];
 
 const LOOP_LEVEL: &[&str] = &["penguin-block"];
 

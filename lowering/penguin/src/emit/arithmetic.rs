@@ -21,6 +21,10 @@ impl Emitter<'_> {
                 let [a, b] = [a, b].map(|side| self.sbuf_operand(side, &frame));
                 self.push(TensorTensor::new(result, a, b, op).engine(Engine::GpSimd));
             }
+            (Native::Simd(op), [x]) => {
+                let data = self.sbuf_operand(x, &frame);
+                self.push(TensorScalar::new(result, data, op, Column::float(0.0)).engine(Engine::GpSimd));
+            }
             (Native::Activation(function), [x]) => {
                 let data = self.operand(x, &frame);
                 self.push(Activation::new(result, function, data));

@@ -6,6 +6,7 @@ use floe_isa::{Activation, ActivationFunction, AluOp, Column, DType, Engine, Ins
 use floe_walrus::model::{Access, Buffer, BufferId, Function, Statement};
 use itertools::Itertools;
 
+use super::value::PIECE_DIMENSIONS;
 use crate::plan::cost_in;
 
 /// An instruction that could move, and what all its executions take on each engine.
@@ -103,7 +104,11 @@ fn on_scalar(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<Ac
         {
             Some(copy(&i.dst, &i.src))
         }
-        Instruction::TensorReduce(i) if i.op == AluOp::Add && i.dst.pattern.free_elements() == 1 => {
+        Instruction::TensorReduce(i)
+            if i.op == AluOp::Add
+                && i.dst.pattern.free_elements() == 1
+                && i.data.pattern.dims.len() <= 1 + PIECE_DIMENSIONS =>
+        {
             Some(copy(&i.data, &i.data).reduce_cmd(ReduceCmd::ResetReduce).reduce_res(i.dst.clone()))
         }
         Instruction::TensorScalar(i) if i.engine == Engine::Vector => {

@@ -51,8 +51,14 @@ pub enum Purpose {
 
 /// The function's parameters are the kernel's operands and then its results. They have no shapes yet.
 pub fn emit(facts: &Facts, plan: &Plan, target: &Target, purpose: Purpose) -> Result<Function> {
-    let mut emitter = Emitter::new(facts, plan, target, purpose);
-    let kernel = &facts.kernel;
+    let (kernel, mut emitter) = (&facts.kernel, Emitter::new(facts, plan, target, purpose));
+    let serial = kernel.axes.iter().filter(|&&axis| kernel.serial_axes().contains(axis));
+    if !serial
+        .zip(&plan.order)
+        .all(|(&axis, &placed)| axis == placed && plan.block(axis) == 1 && plan.lanes != Some(axis))
+    {
+        return Err(Infeasible);
+    }
     emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
         let batch = emitter.batch(emitter.row_length(AxisSet::of(&kernel.axes)) * widest as i64);

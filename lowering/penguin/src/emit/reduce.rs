@@ -5,8 +5,12 @@ use floe_walrus::model::{Access, Statement};
 
 use super::scope::Grain;
 use super::tile::{Tile, strided};
+use super::value::PIECE_ELEMENTS;
 use super::{Emitter, Result};
 use crate::kernel::{Axes, Axis, AxisSet, Expr, NodeId, Reduction};
+
+/// `tensor_reduce` walks one more free dimension than the instructions that might feed it: enough for a pooling window.
+const REDUCE_DIMENSIONS: usize = 4;
 
 impl Emitter<'_> {
     pub fn reduce(&mut self, node: NodeId, reduction: &Reduction) -> Result<Tile> {
@@ -28,11 +32,21 @@ impl Emitter<'_> {
         let (kept, summed, body) = (self.graph[node].axes, AxisSet::of(&reduction.axes), reduction.bodies[0]);
         let total = self.allocate(Space::Sbuf, DType::F32, kept);
         self.accumulating(&self.blocks(&reduction.axes), summed, true, &mut |emitter, first| {
-            emitter.each_piece(body, kept | summed, summed, first, &mut |emitter, first| {
+            let mut add = |emitter: &mut Self, first| {
                 let data = emitter.tile(body)?;
                 emitter.accumulate(op, &data, &reduction.axes, &total, first);
                 Ok(())
-            })
+            };
+            if matches!(emitter.expr(body), Expr::Load(..)) && emitter.row_length(kept) > 1 {
+                emitter.accumulating(
+                    &emitter.pieces(kept | summed, PIECE_ELEMENTS, REDUCE_DIMENSIONS),
+                    summed,
+                    first,
+                    &mut add,
+                )
+            } else {
+                emitter.each_piece(body, kept | summed, summed, first, &mut add)
+            }
         })?;
         Ok(total)
     }

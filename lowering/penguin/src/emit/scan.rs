@@ -5,12 +5,10 @@ use floe_isa::{AluOp, Column, DType, Space, Target, TensorTensorScan};
 use floe_walrus::model::{Function, LocId};
 
 use super::tile::Tile;
-use super::value::Value;
+use super::value::{PIECE_ELEMENTS, Value};
 use super::{Emitter, Facts, Purpose};
 use crate::kernel::{Axes, AxisSet, Expr, Graph, Kernel, Linear, Nodes, Source, Store, TensorId};
 use crate::plan::Plan;
-
-const PIECE_ELEMENTS: i64 = 4096;
 
 pub struct Scan {
     pub op: AluOp,
@@ -31,7 +29,8 @@ impl Scan {
             position = position.plus_term(along, -2 * self.shape[2]).plus((self.shape[1] - 1) * self.shape[2]);
         }
         let input = graph.add(Expr::Load(Source::Tensor(TensorId(0)), position.clone().into()), self.dtype);
-        let store = Some(Store { address: position.into(), mask: None, combined: None, unique: true });
+        let store =
+            Some(Store { address: position.into(), mask: None, combined: None, unique: true, background: None });
         let (lanes, other) = if self.shape[0] >= self.shape[2] { (before, after) } else { (after, before) };
         let axes = Axes::from_slice(&[other, lanes, along]);
         let mut blocks = vec![1; 3];

@@ -1,14 +1,15 @@
 //! Moves tiles between HBM and SBUF.
 
-use floe_isa::{DType, DmaCopy, DmaTranspose, OobMode, Space};
+use floe_isa::{DType, DmaCopy, DmaTranspose, Memset, OobMode, Space};
 use floe_walrus::model::BufferId;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::scope::{Position, Steps, WORTHWHILE_TRANSFER_BYTES};
 use super::tile::{Simplified, Tile, on_chip, strided};
+use super::value::immediate;
 use super::{Emitter, Infeasible, Result};
-use crate::kernel::{Address, AxisSet, Expr, Linear, NodeId, Source, TensorId};
+use crate::kernel::{Address, Axis, AxisSet, Expr, Linear, NodeId, Source, TensorId};
 
 /// A transfer has one more, for the folds.
 const MOST_DIMENSIONS: usize = 3;
@@ -42,7 +43,8 @@ struct Transfer<'t> {
 
 impl Emitter<'_> {
     pub fn load(&mut self, tensor: TensorId, address: &Address, node: NodeId) -> Result<Tile> {
-        let position = self.facts.operands.iter().position(|&operand| operand == tensor).expect("it is an operand");
+        // The tensor that is being updated comes after the operands.
+        let position = self.facts.operands.iter().take_while(|&&operand| operand != tensor).count();
         let (axes, dtype) = (self.graph[node].axes, self.graph[node].dtype);
         let footprint = self.footprint(address, dtype, Direction::Load);
         let tile = self.allocate_strided(Space::Sbuf, dtype, axes, footprint.strides.clone(), footprint.length);
@@ -81,18 +83,33 @@ impl Emitter<'_> {
         if axes.iter().any(|axis| self.len(axis) > 1 && !(address.linear.axes() | footprint.indexed).contains(axis)) {
             return Err(Infeasible);
         }
-        let tile = match find(self, &footprint.strides)?.filter(|tile| tile.lanes.is_some() == self.lanes.is_some()) {
+        let has_gaps = footprint.length > self.row_length(axes);
+        let found = if has_gaps { None } else { find(self, &footprint.strides)? };
+        let tile = match found.filter(|tile| tile.lanes.is_some() == self.lanes.is_some()) {
             Some(tile) => tile,
             None => {
                 let tile = self.allocate_strided(Space::Sbuf, dtype, axes, footprint.strides.clone(), footprint.length);
+                if let Some(value) = self.background().filter(|_| has_gaps) {
+                    let buffer = &self.function[tile.buffer];
+                    let all =
+                        on_chip(&tile, &Position::default(), buffer.shape[0] as i64, [(1, buffer.shape[1] as i64)]);
+                    self.push(Memset::new(all, immediate(value, dtype)));
+                }
                 fill(self, &tile).map(|()| tile)?
             }
         };
         self.transfer(Direction::Store, self.output(result), &address, &footprint, &tile)
     }
 
-    /// Axes join one dimension if they continue it. For a load they may also overlap it, as the windows of a
-    /// convolution do, or leave gaps that are quicker to fetch than to skip.
+    /// What lies between the elements that the kernel stores, if that is one constant and stays so.
+    fn background(&self) -> Option<f64> {
+        let store = self.facts.kernel.store.as_ref()?;
+        let is_plain = store.address.data.is_empty() && store.address.linear.is_nested(&self.graph.extents);
+        store.background.filter(|_| is_plain).map(f64::from_bits)
+    }
+
+    /// Axes join one dimension if they continue it, or if they leave gaps that are quicker to move than to skip. For a
+    /// load they may also overlap it, as the windows of a convolution do.
     fn footprint(&self, address: &Address, dtype: DType, direction: Direction) -> Footprint {
         let indexed = address.data.iter().fold(AxisSet::EMPTY, |axes, term| axes | self.graph[term.0].axes);
         let terms = self
@@ -109,9 +126,17 @@ impl Emitter<'_> {
             let joined = count + steps * (len - 1);
             let is_quicker =
                 || stride == 1 && steps <= MOST_WASTE * count && run_ns(joined) < len as f64 * run_ns(count);
-            if coefficient % stride == 0
-                && (steps == count || (direction == Direction::Load && (steps < count || is_quicker())))
-            {
+            // A gap must not be what another block stores.
+            let is_whole = |term: &(Axis, i64)| {
+                term.1.abs() >= coefficient.abs()
+                    || (Some(term.0) != self.lanes && self.len(term.0) == self.graph.extent(term.0))
+            };
+            let may_span_gaps = || {
+                direction == Direction::Load
+                    || (self.background().is_some() && address.linear.terms().iter().all(is_whole))
+            };
+            let overlaps = steps < count && direction == Direction::Load;
+            if coefficient % stride == 0 && (steps == count || overlaps || (is_quicker() && may_span_gaps())) {
                 strides = strides.plus_term(axis, coefficient / stride * inner);
                 dimensions[0].1 = joined;
             } else {

@@ -9,7 +9,7 @@ use crate::kernel::{Address, Axes, Axis, AxisSet, Expr, Linear, NodeId, Source};
 use crate::legalize::Native;
 
 /// Long enough to hide an instruction's start-up, and short enough for engines to work on one row together.
-const PIECE_ELEMENTS: i64 = 4096;
+pub const PIECE_ELEMENTS: i64 = 4096;
 /// The free dimensions that every elementwise instruction can walk.
 pub const PIECE_DIMENSIONS: usize = 3;
 

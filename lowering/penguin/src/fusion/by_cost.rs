@@ -1,5 +1,7 @@
 //! Fuses where the cost model says that one kernel beats two.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::{Flow, KernelId};
@@ -8,6 +10,11 @@ use crate::plan::{Effort, Machine, Planner};
 
 /// What a kernel costs by being one: its last store and the next kernel's first load.
 const BOUNDARY_NS: f64 = 3000.0;
+
+/// Each consumer computes the producer again, which hardly ever pays for more than these.
+const MOST_CONSUMERS: usize = 4;
+/// The weights of more would not stay on the chip together, and each multiplies the plans to search.
+const MOST_MATMULS: usize = 2;
 
 pub struct Judge {
     planner: Planner,
@@ -20,39 +27,60 @@ impl Judge {
         Self { planner: Planner::new(machine, Effort::Quick), tolerance }
     }
 
-    /// Tries each producer that `is_candidate` accepts together with its only consumer, last first. By then the paths
-    /// of a diamond below it have joined.
-    pub fn fuse(&mut self, flow: &mut Flow, is_candidate: impl Fn(&Kernel, &Kernel) -> bool) {
+    /// Tries each producer that `is_candidate` accepts together with its consumers, last first. By then the paths of
+    /// a diamond below it have joined.
+    pub fn fuse(&mut self, flow: &mut Flow, is_candidate: impl Fn(&Kernel, &[&Kernel]) -> bool) {
         for id in flow.ids().rev() {
-            if let Some((reader, fused)) = self.fusion(flow, id, &is_candidate) {
-                flow.replace(reader, fused);
+            for (consumer, fused) in self.fusion(flow, id, &is_candidate).unwrap_or_default() {
+                flow.replace(consumer, fused);
             }
             flow.prune(id);
         }
     }
 
+    /// Each consumer of `id` computing its result for itself, if that is quicker than sharing it through HBM.
     fn fusion(
         &mut self,
         flow: &Flow,
         id: KernelId,
-        is_candidate: impl Fn(&Kernel, &Kernel) -> bool,
-    ) -> Option<(KernelId, Kernel)> {
-        let ((producer, tensor), (reader, consumer)) = (flow.producer(id)?, flow.sole_reader(id)?);
-        if !is_candidate(producer, consumer) {
+        is_candidate: impl Fn(&Kernel, &[&Kernel]) -> bool,
+    ) -> Option<Vec<(KernelId, Kernel)>> {
+        let ((producer, tensor), (ids, consumers)): (_, (Vec<_>, Vec<_>)) =
+            (flow.producer(id)?, flow.consumers(id)?.into_iter().unzip());
+        let most_consumers = if producer.has_matmul() { 1 } else { MOST_CONSUMERS };
+        let has_room = |consumer: &&Kernel| consumer.matmuls().count() + producer.matmuls().count() <= MOST_MATMULS;
+        if !(1..=most_consumers).contains(&consumers.len())
+            || !consumers.iter().all(has_room)
+            || !is_candidate(producer, &consumers)
+        {
             return None;
         }
         // With several loads, the producer runs at each of them, or once into a local tensor.
-        let hosts = consumer.staged(tensor).into_iter().chain([consumer.clone()]);
-        let fused =
-            hosts.filter_map(|host| host.inlining(tensor, producer)).map(Kernel::with_division_deferred).collect_vec();
-        if fused.is_empty() {
+        let ways = |consumer: &&Kernel| {
+            let hosts = consumer.staged(tensor).into_iter().chain([(*consumer).clone()]);
+            let fused = hosts.filter_map(|host| host.inlining(tensor, producer)).map(Kernel::with_division_deferred);
+            Some(fused.collect_vec()).filter(|ways| !ways.is_empty())
+        };
+        let ways: Vec<_> = consumers.iter().map(ways).collect::<Option<_>>()?;
+        let apart = self.costs([producer].into_iter().chain(consumers)).into_iter().sum::<f64>() + BOUNDARY_NS;
+        // A kernel that takes the slow road must not drag another along.
+        if apart.is_infinite() {
             return None;
         }
-        let costs = self.costs([producer, consumer].into_iter().chain(&fused));
-        // A kernel that takes the slow road must not drag another along.
-        let apart = Some(costs[0] + costs[1] + BOUNDARY_NS).filter(|ns| ns.is_finite())?;
-        let (best, together) = fused.into_iter().zip(&costs[2..]).min_by(|a, b| a.1.total_cmp(b.1))?;
-        (*together <= apart * self.tolerance).then_some((reader, best))
+        let mut costs = self.costs(ways.iter().flatten()).into_iter();
+        let best = |ways: Vec<Kernel>| ways.into_iter().zip(costs.by_ref()).min_by(|a, b| a.1.total_cmp(&b.1));
+        let (fused, costs): (Vec<_>, Vec<_>) = ways.into_iter().filter_map(best).unzip();
+        (costs.iter().sum::<f64>() <= apart * self.tolerance).then(|| ids.into_iter().zip(fused).collect())
+    }
+
+    /// Puts all of these kernels in their places, or none.
+    pub fn replace_if_quicker(&mut self, flow: &mut Flow, changed: BTreeMap<KernelId, Kernel>) {
+        let kernels = changed.keys().filter_map(|&id| flow.kernel(id)).chain(changed.values()).collect_vec();
+        let times = self.times(&kernels);
+        let [before, after] = [&times[..changed.len()], &times[changed.len()..]].map(|times| times.iter().sum::<f64>());
+        if after < before * self.tolerance {
+            changed.into_iter().for_each(|(id, kernel)| flow.replace(id, kernel));
+        }
     }
 
     /// Keeps on the chip the rows that a kernel reads several times, where they fit. This comes last, because a later

@@ -5,7 +5,7 @@
 
 use floe_isa::DType;
 
-use crate::kernel::{AxisSet, Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction, Source};
+use crate::kernel::{AxisSet, Expr, Kernel, NodeId, Nodes, Operator, Reduction, Source};
 
 /// A matmul's factor that is a row of exponentials over a column.
 struct Softmax {
@@ -70,16 +70,5 @@ impl Kernel {
         let dtype = graph[rounded].dtype;
         let has_range = dtype == graph[local].dtype || dtype == DType::BF16;
         (is_exponential && is_column && has_range).then_some(Softmax { local, load, divisor, dtype })
-    }
-}
-
-impl Graph<Operator> {
-    fn converted(&mut self, node: NodeId, dtype: DType) -> NodeId {
-        match self[node].dtype {
-            own if own == dtype => node,
-            own => {
-                self.apply(if own.bytes() < dtype.bytes() { Operator::ExtF } else { Operator::TruncF }, &[node], dtype)
-            }
-        }
     }
 }

@@ -31,6 +31,10 @@ impl<'c> Names<'c> {
         Self { tensors: IndexSet::default(), locations: Locations::new(context) }
     }
 
+    pub fn tensors(&self) -> impl Iterator<Item = TensorId> + use<> {
+        (0..self.tensors.len() as u32).map(TensorId)
+    }
+
     /// A tensor has one number in all its shapes.
     pub fn tensor(&mut self, value: Value<'c>) -> TensorId {
         TensorId(self.tensors.insert_full(unreshaped(value)).0 as u32)
@@ -84,6 +88,6 @@ fn dtype_of(ty: Type<'_>) -> Option<DType> {
     if ty.is_index() { Some(DType::I32) } else { floe_instruction::element_of(ty)?.dtype() }
 }
 
-fn scalar_type(context: Context<'_>, dtype: DType) -> Type<'_> {
+pub fn scalar_type(context: Context<'_>, dtype: DType) -> Type<'_> {
     floe_instruction::type_of(context, if dtype == BOOL { ElementType::Bool } else { ElementType::Native(dtype) })
 }

@@ -6,7 +6,7 @@ use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{BLOCKS, LANES, Names, ORDER, dtype_of};
+use super::{BLOCKS, LANES, Names, ORDER, dtype_of, unreshaped};
 use crate::emit::Scan;
 use crate::kernel::{
     Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
@@ -70,6 +70,10 @@ impl<'c> Names<'c> {
 
     pub fn canonical(&mut self, op: Op<'c>) -> Option<Kernel> {
         Some(self.read(op)?.kernel.canonical())
+    }
+
+    pub fn has_engine_combiner(&mut self, scan: ScanOp<'c>) -> bool {
+        Reader::new(self, *scan).and_then(|mut reader| reader.combiner(scan.combiner().block())).is_some()
     }
 
     /// `None` unless `op` is a scan that one instruction can carry along a row.
@@ -136,7 +140,13 @@ impl<'a, 'c> Reader<'a, 'c> {
             Some(block) => Some(self.combiner(block)?[0]),
             None => None,
         };
-        Some((axes, results, Some(Store { address, mask, combined, unique: update.unique() })))
+        let filler = NestOp::defining(unreshaped(update.dest()))
+            .and_then(|nest| nest.body_block().terminator().operands().exactly_one().ok());
+        let background = filler
+            .and_then(Value::as_constant)
+            .and_then(|value| number(value, self.graph[results[0]].dtype))
+            .map(f64::to_bits);
+        Some((axes, results, Some(Store { address, mask, combined, unique: update.unique(), background })))
     }
 
     fn combiner(&mut self, block: Block<'c>) -> Option<Nodes> {
@@ -211,10 +221,7 @@ impl<'a, 'c> Reader<'a, 'c> {
     }
 
     fn constant(&mut self, value: Attribute<'c>, dtype: DType) -> Option<NodeId> {
-        // A splat of an unsigned tensor must be read as signed, like every other integer.
-        let spare = if dtype == BOOL { 0 } else { 64 - 8 * dtype.bytes() };
-        let number = value.as_float().or_else(|| Some((value.as_int()? << spare >> spare) as f64))?;
-        Some(self.graph.constant(number, dtype))
+        Some(self.graph.constant(number(value, dtype)?, dtype))
     }
 
     fn arithmetic(&mut self, op: Op<'c>) -> Option<NodeId> {
@@ -239,4 +246,10 @@ impl<'a, 'c> Reader<'a, 'c> {
         (operator.suits_booleans() || !(takes_booleans || gives_boolean))
             .then(|| self.graph.apply(operator, &operands, dtype))
     }
+}
+
+/// Every integer is read as signed, even from the splat of an unsigned tensor.
+fn number(value: Attribute<'_>, dtype: DType) -> Option<f64> {
+    let spare = if dtype == BOOL { 0 } else { 64 - 8 * dtype.bytes() };
+    value.as_float().or_else(|| Some((value.as_int()? << spare >> spare) as f64))
 }

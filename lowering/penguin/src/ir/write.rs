@@ -31,7 +31,9 @@ impl<'c> Names<'c> {
     }
 
     fn update(&self, b: Builder<'c>, dest: Value<'c>, kernel: &Kernel, plan: Option<&Plan>) -> Op<'c> {
-        let Some(Store { address, mask, combined, unique }) = &kernel.store else { unreachable!("an update stores") };
+        let Some(Store { address, mask, combined, unique, .. }) = &kernel.store else {
+            unreachable!("an update stores")
+        };
         let mut writer = Writer::new(self, kernel, plan);
         let shape = writer.shape_for(address, dest.ty().shape());
         let update = b.update(b.reshape(dest, &shape), &kernel.shape(), |b, values| {

@@ -106,7 +106,7 @@ impl<'a> Copier<'a> {
             Expr::Local { axes, body } => {
                 let axes = self.bind(target, axes);
                 let body = self.node(target, *body, hook);
-                one(target.add(Expr::Local { axes, body }, node.dtype))
+                one(target.local(axes, body))
             }
             Expr::Reduce(reduction) => {
                 let reduction = Reduction {
@@ -176,16 +176,18 @@ impl Kernel {
             self.graph.nodes().filter_map(|(_, node)| node.expr.linear()).chain([&written.linear]).collect();
         // A local tensor is laid out by its own axes, so they count as one more form.
         let loops = self.graph.nodes().map(|(_, node)| (node.expr.binds(), matches!(node.expr, Expr::Local { .. })));
-        loops.chain([(&self.axes[..], self.store.is_none())]).find_map(|(axes, is_laid_out)| {
-            let pairs = itertools::iproduct!(axes.iter().enumerate(), axes.iter().enumerate());
-            pairs
-                .filter(|((i, _), (j, _))| if is_laid_out { i + 1 == *j } else { i != j })
-                .map(|((_, &outer), (_, &inner))| (outer, inner))
-                .find(|&(outer, inner)| {
-                    let steps = self.graph.extent(inner);
-                    forms.iter().all(|form| form.coefficient(outer) == form.coefficient(inner) * steps)
-                })
-                .map(|(outer, inner)| AxisChange::Merge { outer, inner })
-        })
+        loops.chain([(&self.axes[..], self.store.as_ref().is_none_or(|store| !store.unique))]).find_map(
+            |(axes, is_laid_out)| {
+                let pairs = itertools::iproduct!(axes.iter().enumerate(), axes.iter().enumerate());
+                pairs
+                    .filter(|((i, _), (j, _))| if is_laid_out { i + 1 == *j } else { i != j })
+                    .map(|((_, &outer), (_, &inner))| (outer, inner))
+                    .find(|&(outer, inner)| {
+                        let steps = self.graph.extent(inner);
+                        forms.iter().all(|form| form.coefficient(outer) == form.coefficient(inner) * steps)
+                    })
+                    .map(|(outer, inner)| AxisChange::Merge { outer, inner })
+            },
+        )
     }
 }

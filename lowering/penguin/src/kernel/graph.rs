@@ -32,6 +32,11 @@ pub type Nodes = SmallVec<[NodeId; 3]>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TensorId(pub u32);
 
+impl TensorId {
+    /// The tensor that an update is changing, with the stores so far.
+    pub const UPDATED: Self = Self(u32::MAX);
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Tensor(TensorId),

@@ -41,19 +41,27 @@ impl Kernel {
         Some(fused.canonical())
     }
 
+    /// A kernel that only reads the result of this one, which is `tensor`.
+    pub fn copy_of(&self, tensor: TensorId) -> Self {
+        let mut copy = self.clone();
+        let load = Expr::Load(Source::Tensor(tensor), self.written());
+        copy.results[0] = copy.graph.add(load, self.graph[self.results[0]].dtype);
+        copy.canonical()
+    }
+
     /// Splits axes until each load of `tensor` has a linear index in every dimension of `shape`.
     pub fn aligned_with(&self, tensor: TensorId, shape: &[i64]) -> Option<Self> {
+        self.aligned(shape, |kernel| kernel.addresses_of(tensor).into_iter().cloned().collect())
+    }
+
+    pub(super) fn aligned(&self, shape: &[i64], addresses: impl Fn(&Self) -> Vec<Address>) -> Option<Self> {
         let mut kernel = self.clone();
         loop {
-            let obstacle = kernel.addresses_of(tensor).into_iter().find_map(|address| {
-                let is_static = address.data.is_empty();
-                if is_static {
-                    address.linear.delinearize(shape, &kernel.graph.extents).err()
-                } else {
-                    Some(Obstacle::Carries)
-                }
-            });
-            match obstacle {
+            let obstacle = |address: Address| match address.data[..] {
+                [] => address.linear.delinearize(shape, &kernel.graph.extents).err(),
+                _ => Some(Obstacle::Carries),
+            };
+            match addresses(&kernel).into_iter().find_map(obstacle) {
                 None => return Some(kernel),
                 Some(Obstacle::Spans { axis, inner }) if kernel.graph.extents.len() < AXIS_LIMIT => {
                     kernel = kernel.with_axes(AxisChange::Split { axis, inner });

@@ -171,6 +171,16 @@ impl Linear {
         self.terms.iter().map(|term| term.0).collect()
     }
 
+    /// Whether each axis steps past all that the shorter steps reach, so that no two points have the same value.
+    pub fn is_nested(&self, extents: &[i64]) -> bool {
+        let mut steps: Vec<_> = self.terms.iter().map(|&(axis, step)| (step.abs(), extents[axis.index()])).collect();
+        steps.sort_unstable();
+        steps
+            .into_iter()
+            .try_fold(0, |reach, (step, extent)| (step > reach).then_some(reach + step * (extent - 1)))
+            .is_some()
+    }
+
     /// The axis that takes the shortest steps.
     pub fn innermost(&self) -> Option<Axis> {
         self.terms.iter().min_by_key(|term| term.1.abs()).map(|term| term.0)

@@ -1,11 +1,13 @@
 //! A `penguin.nest` or `penguin.update` as plain data. Passes decide on this form, and need no MLIR to do so.
 
 mod copy;
+mod decompose;
 mod graph;
 mod inline;
 mod linear;
 mod operator;
 pub mod range;
+mod relayout;
 mod simplify;
 
 use std::hash::Hash;
@@ -36,6 +38,8 @@ pub struct Store {
     pub combined: Option<NodeId>,
     /// No two points store to one element.
     pub unique: bool,
+    /// The bits of the `f64` that every element holds beforehand, if that is known.
+    pub background: Option<u64>,
 }
 
 impl<O: Clone + Eq + Hash> Kernel<O> {
@@ -85,6 +89,12 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
     /// Whether each point is computed without an inner loop.
     pub fn is_elementwise(&self) -> bool {
         self.graph.nodes().all(|(_, node)| node.expr.binds().is_empty())
+    }
+
+    /// The axes along which the points of an update must take turns, since they may store to the same element.
+    pub fn serial_axes(&self) -> AxisSet {
+        let offsets = self.store.iter().filter(|store| !store.unique).flat_map(|store| &store.address.data);
+        offsets.fold(AxisSet::EMPTY, |axes, term| axes | self.graph[term.0].axes)
     }
 
     pub fn gathers(&self) -> bool {

@@ -1,9 +1,10 @@
 //! Constructors that simplify as they build: constants fold, identities vanish, and index arithmetic stays linear.
 
 use floe_isa::DType;
+use num_integer::Integer;
 
 use super::range::Range;
-use super::{Address, Expr, Graph, Linear, NodeId, Nodes, Operator, Reduction};
+use super::{Address, Axes, Expr, Graph, Linear, NodeId, Nodes, Operator, Reduction, Source};
 
 impl Graph<Operator> {
     pub fn index(&mut self, linear: Linear) -> NodeId {
@@ -109,6 +110,41 @@ impl Graph<Operator> {
         let first = self.add(Expr::Reduce(Box::new(reduction)), dtypes[0]);
         let later = dtypes.iter().enumerate().skip(1).map(|(n, &dtype)| self.add(Expr::Extract(first, n), dtype));
         std::iter::once(first).chain(later).collect()
+    }
+
+    /// A local tensor. One that only repeats another is that other.
+    pub fn local(&mut self, axes: Axes, body: NodeId) -> NodeId {
+        if let Expr::Load(Source::Local(other), address) = &self[body].expr
+            && let ([own], [walked]) = (self[*other].expr.binds(), &axes[..])
+            && address.linear == Linear::variable(*walked)
+            && self.extent(*own) == self.extent(*walked)
+        {
+            return *other;
+        }
+        self.add(Expr::Local { axes, body }, self[body].dtype)
+    }
+
+    /// A float in another float type.
+    pub fn converted(&mut self, node: NodeId, dtype: DType) -> NodeId {
+        match self[node].dtype {
+            own if own == dtype => node,
+            own => {
+                self.apply(if own.bytes() < dtype.bytes() { Operator::ExtF } else { Operator::TruncF }, &[node], dtype)
+            }
+        }
+    }
+
+    /// The terms of `address` that depend on data as one node, and its stride. Where `mask` fails, the node is `masked`.
+    pub fn masked_offset(&mut self, address: &Address, mask: Option<NodeId>, masked: i32) -> Option<(NodeId, i64)> {
+        let stride = address.data.iter().fold(0, |stride: i64, term| stride.gcd(&term.1));
+        let mut sum = None;
+        for &(index, own_stride) in &address.data {
+            let factor = self.constant((own_stride / stride) as f64, DType::I32);
+            let term = self.apply(Operator::MulI, &[index, factor], DType::I32);
+            sum = Some(sum.map_or(term, |sum| self.apply(Operator::AddI, &[sum, term], DType::I32)));
+        }
+        let (sum, masked) = (sum?, self.constant(masked.into(), DType::I32));
+        Some((mask.map_or(sum, |mask| self.apply(Operator::Select, &[mask, sum, masked], DType::I32)), stride))
     }
 
     /// A combiner's result for the given arguments.

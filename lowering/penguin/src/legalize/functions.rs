@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2, TAU};
 
-use floe_isa::ActivationFunction::{Abs, Erf, Exp, Log, Rsqrt, Sin, Sqrt, Tanh};
+use floe_isa::ActivationFunction::{Abs, Erf, Exp, Log, Sin, Sqrt, Tanh};
 use floe_isa::{AluOp, DType};
 
 use super::Native;
@@ -12,7 +12,7 @@ use crate::kernel::{Graph, NodeId};
 const WHOLE: f64 = (1 << 23) as f64;
 
 /// Values beyond 2^±`TAME_EXPONENT` are scaled by 2^∓`RESCALE_EXPONENT`. That brings every fp32, subnormals too, into
-/// the range of `log`, the narrowest of the three activations.
+/// the range of `log`, which is narrower than that of `sqrt`.
 const TAME_EXPONENT: i32 = 60;
 const RESCALE_EXPONENT: f64 = 90.0;
 
@@ -103,11 +103,9 @@ impl Graph<Native> {
         self.plus(correction, log)
     }
 
-    /// The square root, or its reciprocal.
-    pub(super) fn root(&mut self, x: NodeId, inverse: bool) -> NodeId {
+    pub(super) fn sqrt(&mut self, x: NodeId) -> NodeId {
         let (tame, steps) = self.tamed(x);
-        let root = self.activation(if inverse { Rsqrt } else { Sqrt }, tame);
-        let correction = self.power_of_two(steps, RESCALE_EXPONENT * if inverse { 0.5 } else { -0.5 });
+        let (root, correction) = (self.activation(Sqrt, tame), self.power_of_two(steps, -0.5 * RESCALE_EXPONENT));
         self.times(root, correction)
     }
 

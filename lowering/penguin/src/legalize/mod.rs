@@ -6,31 +6,40 @@ mod native;
 mod spelled;
 
 use floe_isa::{ActivationFunction, AluOp, DType};
-use num_integer::Integer;
+
 use rustc_hash::FxHashMap;
 
 pub use native::Native;
 
 use crate::kernel::range::{Range, Ranges};
-use crate::kernel::{Address, AxisSet, BOOL, Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction, Source, Store};
+use crate::kernel::{
+    Address, AxisSet, BOOL, Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction, Source, Store, TensorId,
+};
 
 /// The offset of a point that a mask removes. A transfer skips an offset that is out of range.
-const SKIPPED: f64 = -1.0;
+const SKIPPED: i32 = -1;
+/// Stores that take turns wait for one another's transfers. With more turns than this and fewer elements in each, the
+/// slow road is quicker.
+const MOST_SHORT_TURNS: i64 = 256;
+const SHORT_TURN: i64 = 32;
 
-/// In the result, an address has at most one term that depends on data, and a mask is part of that term. `None` if
-/// the kernel stores in a way that DMA cannot.
+/// In the result, an address has at most one term that depends on data, a mask is part of that term, and a store's
+/// combiner is part of the body. `None` if the kernel stores in a way that DMA cannot.
 pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
-    let mut source = kernel.graph.clone();
-    let offsets = kernel.loads().filter_map(|(load, _, address)| Some((load, offset(&mut source, address)?))).collect();
-    let mut stored_offset = None;
+    let (mut source, mut results, mut stored_offset) = (kernel.graph.clone(), kernel.results.clone(), None);
+    let offset = |(load, _, address)| Some((load, source.masked_offset(address, None, 0)?));
+    let mut offsets: FxHashMap<_, _> = kernel.loads().filter_map(offset).collect();
     if let Some(store) = &kernel.store {
-        if !store.unique || store.combined.is_some() {
+        stored_offset = source.masked_offset(&store.address, store.mask, SKIPPED);
+        if !(store.unique || can_take_turns(kernel, store)) || (store.mask.is_some() && stored_offset.is_none()) {
             return None;
         }
-        stored_offset = offset(&mut source, &store.address);
-        if let Some(mask) = store.mask {
-            let (offset, skipped) = (stored_offset.as_mut()?, source.constant(SKIPPED, DType::I32));
-            offset.0 = source.apply(Operator::Select, &[mask, offset.0, skipped], DType::I32);
+        if let Some(combined) = store.combined {
+            let offset = source.masked_offset(&store.address, store.mask, 0);
+            let address = Address { linear: store.address.linear.clone(), data: offset.into_iter().collect() };
+            let old = source.add(Expr::Load(Source::Tensor(TensorId::UPDATED), address), source[results[0]].dtype);
+            offsets.extend(offset.map(|offset| (old, offset)));
+            results[0] = source.instantiate(combined, &[old, results[0]]);
         }
     }
 
@@ -38,24 +47,20 @@ pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
     out.extents.clone_from(&source.extents);
     let (ranges, done) = (Ranges::of(&source), vec![None; source.size()]);
     let mut legalizer = Legalizer { source: &source, ranges, offsets, out, done };
-    let results = legalizer.all_stored(&kernel.results);
+    let results = legalizer.all_stored(&results);
     let store = kernel.store.as_ref().map(|store| {
         let address = legalizer.address(&store.address, stored_offset);
-        Store { mask: store.mask.map(|_| address.data[0].0), address, ..*store }
+        Store { mask: store.mask.map(|_| address.data[0].0), combined: None, address, ..*store }
     });
     Some(Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store })
 }
 
-/// The terms of `address` that depend on data, as one node and its stride.
-fn offset(graph: &mut Graph<Operator>, address: &Address) -> Option<(NodeId, i64)> {
-    let stride = address.data.iter().fold(0, |stride: i64, term| stride.gcd(&term.1));
-    let mut sum = None;
-    for &(index, own_stride) in &address.data {
-        let factor = graph.constant((own_stride / stride) as f64, DType::I32);
-        let term = graph.apply(Operator::MulI, &[index, factor], DType::I32);
-        sum = Some(sum.map_or(term, |sum| graph.apply(Operator::AddI, &[sum, term], DType::I32)));
-    }
-    Some((sum?, stride))
+/// Whether the stores of one turn cannot meet, and the turns are worth taking.
+fn can_take_turns(kernel: &Kernel, store: &Store) -> bool {
+    let (graph, serial) = (&kernel.graph, kernel.serial_axes());
+    let within_turn = serial.iter().fold(store.address.linear.clone(), |linear, axis| linear.without(axis));
+    let are_apart = within_turn.axes() == AxisSet::of(&kernel.axes) - serial && within_turn.is_nested(&graph.extents);
+    are_apart && (graph.points(serial) <= MOST_SHORT_TURNS || graph.points(within_turn.axes()) >= SHORT_TURN)
 }
 
 struct Legalizer<'a> {
@@ -176,7 +181,8 @@ impl Legalizer<'_> {
             (ExpM1, &[x]) => out.expm1(x),
             (Log, &[x]) => out.log(x),
             (Log1p, &[x]) => out.log1p(x),
-            (Sqrt | Rsqrt, &[x]) => out.root(x, operator == Rsqrt),
+            (Sqrt, &[x]) => out.sqrt(x),
+            (Rsqrt, &[x]) => out.rsqrt(x),
             (Erfc, &[x]) => out.erfc(x),
             (Sin, &[x]) => out.sin(x),
             (Cos, &[x]) => out.cos(x),

@@ -9,7 +9,7 @@ use crate::kernel::{BOOL, Expr, Graph, Linear, NodeId};
 pub enum Native {
     /// On Vector: through fp32, or for a bitwise operator on the bits of operands of one type.
     Alu(AluOp),
-    /// On GpSimd: exact and wrapping on 32-bit integers, or `power`.
+    /// On GpSimd: exact and wrapping on 32-bit integers, or `power` or `rsqrt`.
     Simd(AluOp),
     Activation(ActivationFunction),
     Reciprocal,
@@ -110,6 +110,11 @@ impl Graph<Native> {
 
     pub fn power(&mut self, base: NodeId, exponent: NodeId) -> NodeId {
         self.native(Native::Simd(AluOp::Power), &[base, exponent], DType::F32)
+    }
+
+    /// Unlike the activation, this is right for every input and needs no table.
+    pub fn rsqrt(&mut self, x: NodeId) -> NodeId {
+        self.native(Native::Simd(AluOp::Rsqrt), &[x], DType::F32)
     }
 
     pub fn activation(&mut self, function: ActivationFunction, x: NodeId) -> NodeId {

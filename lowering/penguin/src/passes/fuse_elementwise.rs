@@ -1,10 +1,13 @@
 //! `penguin-fuse-elementwise`: the fusions that always pay, so that no cost model is asked about them.
 //!
 //! A view (a transpose, a broadcast, a slice, a widening) or a generated tensor (a constant, an iota, a mask) is
-//! computed at every load of it. Any other elementwise nest moves into its only consumer, if that reads each element
+//! computed at every load of it. A nest that repeats an earlier one is a view of it. Any other elementwise nest moves into its only consumer, if that reads each element
 //! once. It runs first, and leaves the later passes a tenth of the kernels.
 
 use floe_mlir::{Op, Options, Pass, Result};
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use crate::fusion::{Flow, KernelId};
 use crate::kernel::{AxisSet, Expr, Kernel, Operator};
@@ -17,7 +20,17 @@ const MOST_GENERATING_NODES: usize = 12;
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let mut flow = Flow::read(function);
+    let mut computed = FxHashMap::default();
     for id in flow.ids() {
+        if let Some((kernel, tensor)) = flow.producer(id).filter(|found| !is_free(found.0)) {
+            let first = *computed.entry((flow.block(id), kernel.signature(), kernel.operands())).or_insert(tensor);
+            if first != tensor {
+                flow.replace(id, kernel.copy_of(first));
+            }
+        } else if let Some((matmul, fused)) = into_transpose(&flow, id) {
+            flow.replace(id, fused);
+            flow.prune(matmul);
+        }
         let Some((producer, tensor)) = flow.producer(id).filter(|found| is_free(found.0)) else { continue };
         let producer = producer.clone();
         for reader in flow.readers(tensor) {
@@ -47,8 +60,19 @@ fn is_free(kernel: &Kernel) -> bool {
         || (kernel.is_elementwise() && kernel.loads().next().is_none() && kernel.graph.size() <= MOST_GENERATING_NODES)
 }
 
+/// A `dot_general` puts its axes in a fixed order, and a transpose after it says which order the user had in mind.
+fn into_transpose(flow: &Flow, id: KernelId) -> Option<(KernelId, Kernel)> {
+    let view = flow.producer(id)?.0;
+    let (_, tensor, address) = view.loads().exactly_one().ok()?;
+    let matmul = flow.writer(tensor)?;
+    let producer = flow.producer(matmul).filter(|found| found.0.has_matmul() && found.0.points() == view.points())?.0;
+    let permutes = *address != view.written() && address.linear.axes() == AxisSet::of(&view.axes);
+    Some((matmul, (permutes && flow.consumers(matmul)?.len() == 1).then(|| view.inlining(tensor, producer))??))
+}
+
 fn into_sole_reader(flow: &Flow, id: KernelId) -> Option<(KernelId, Kernel)> {
-    let ((producer, tensor), (reader, consumer)) = (flow.producer(id)?, flow.sole_reader(id)?);
+    let ((producer, tensor), (reader, consumer)) =
+        (flow.producer(id)?, flow.consumers(id)?.into_iter().exactly_one().ok()?);
     let [address] = consumer.addresses_of(tensor)[..] else { return None };
     let loops = consumer.reductions().map(|(id, reduction)| consumer.graph[id].axes | AxisSet::of(&reduction.axes));
     let visits = loops.chain([AxisSet::of(&consumer.axes)]).map(|axes| consumer.graph.points(axes)).max()?;

@@ -17,7 +17,9 @@ const TOLERANCE: f64 = 1.05;
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let (mut flow, mut judge) = (Flow::read(function), Judge::new(Machine::of(function)?, TOLERANCE));
-    judge.fuse(&mut flow, |producer, consumer| !producer.has_matmul() && !consumer.has_matmul());
+    judge.fuse(&mut flow, |producer, consumers| {
+        !producer.has_matmul() && !consumers.iter().any(|consumer| consumer.has_matmul())
+    });
     judge.stage_rows(&mut flow);
     flow.write();
     Ok(())

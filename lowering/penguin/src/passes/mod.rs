@@ -1,13 +1,24 @@
-//! One pass a file, in the order in which they run.
+//! One pass a file.
 
 mod block;
+mod decompose;
 mod fuse_elementwise;
 mod fuse_rows;
+mod layout;
 mod select;
 mod tile;
 mod tritium;
 
 use floe_mlir::Pass;
 
-pub static PASSES: &[&Pass] =
-    &[&fuse_elementwise::PASS, &fuse_rows::PASS, &tritium::PASS, &block::PASS, &tile::PASS, &select::PASS];
+/// In the order in which they run.
+pub static PASSES: &[&Pass] = &[
+    &decompose::PASS,
+    &fuse_elementwise::PASS,
+    &fuse_rows::PASS,
+    &tritium::PASS,
+    &layout::PASS,
+    &block::PASS,
+    &tile::PASS,
+    &select::PASS,
+];

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 pub use estimate::cost_in;
 pub use search::{Choice, Effort};
+pub use start::best_row_length;
 
 use crate::kernel::{Axes, Axis, Kernel, Signature};
 

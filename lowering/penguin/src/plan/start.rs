@@ -97,7 +97,9 @@ fn by_rows(facts: &Facts, lanes: Option<Axis>, elements: i64, target: &Target) -
     if let Some(lanes) = lanes {
         blocks[lanes.index()] = graph.extent(lanes).min(target.partitions.into());
     }
-    Plan { lanes, order: kernel.axes.clone(), blocks }
+    kernel.serial_axes().iter().for_each(|axis| blocks[axis.index()] = 1);
+    let order = kernel.axes.iter().copied().sorted_by_key(|&axis| !kernel.serial_axes().contains(axis)).collect();
+    Plan { lanes, order, blocks }
 }
 
 /// Guesses that lie in different valleys, so that a descent from one would not reach another.

@@ -1,0 +1,100 @@
+//! The rewrites of `penguin-decompose` that work on kernels.
+
+use floe_isa::DType;
+use itertools::Itertools;
+
+use super::{
+    Axes, AxisChange, AxisSet, BOOL, Expr, IntPredicate, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Relation,
+    Source, TensorId,
+};
+use crate::plan::best_row_length;
+
+/// For each scattered row, a one-hot matmul passes over the whole tensor. With more elements than this, that takes
+/// longer than to fetch the row, add to it and put it back.
+const MOST_ONE_HOT_ELEMENTS: i64 = 1 << 26;
+/// A reduction is split if it is at least this long, and its results fill at most a quarter of the partitions.
+const LONG_REDUCTION: i64 = 8192;
+
+/// A reduction in two kernels. The first has one more parallel axis, which the second reduces.
+pub struct SplitReduction {
+    pub first: Kernel,
+    /// The whole, with its reduction's axis split.
+    whole: Kernel,
+    reduction: NodeId,
+}
+
+impl SplitReduction {
+    pub fn dtype(&self) -> DType {
+        self.first.graph[self.first.results[0]].dtype
+    }
+
+    pub fn second(&self, partials: TensorId) -> Kernel {
+        let mut kernel = self.whole.clone();
+        let Expr::Reduce(reduction) = kernel.graph[self.reduction].expr.clone() else { unreachable!("it was split") };
+        let address = Linear::row_major(&self.first.axes, &kernel.graph.extents);
+        let partial = kernel.graph.add(Expr::Load(Source::Tensor(partials), address.into()), self.dtype());
+        let axes = self.first.axes[kernel.axes.len()..].into();
+        let total = kernel.graph.reduce(Reduction { axes, bodies: Nodes::from_slice(&[partial]), ..*reduction })[0];
+        kernel.redirected(&[(self.reduction, total)])
+    }
+}
+
+impl Kernel {
+    /// For a canonical nest with one reduction, by one operator.
+    pub fn split_reduction(&self, partitions: i64) -> Option<SplitReduction> {
+        let (_, reduction) = self.reductions().exactly_one().ok().filter(|_| !self.has_matmul())?;
+        self.graph.combining_operator(&reduction.combined)?.identity(self.graph[reduction.inits[0]].dtype)?;
+        if self.graph.points(AxisSet::of(&reduction.axes)) < LONG_REDUCTION || 4 * self.points() > partitions {
+            return None;
+        }
+        let position = reduction.axes.iter().position_max_by_key(|&&axis| self.graph.extent(axis))?;
+        let axis = reduction.axes[position];
+        let whole =
+            self.with_axes(AxisChange::Split { axis, inner: best_row_length(self.graph.extent(axis), partitions)? });
+
+        let (node, reduction) = whole.reductions().next()?;
+        let (mut first, mut rest) = (whole.clone(), reduction.clone());
+        first.axes.push(rest.axes.remove(position));
+        first.results = first.graph.reduce(rest);
+        Some(SplitReduction { first, reduction: node, whole })
+    }
+
+    /// For an update that adds floats to whole slices of `dest`, which has `size` elements: a nest of the same result.
+    pub fn as_one_hot_matmul(&self, dest: TensorId, size: i64) -> Option<Self> {
+        let store = self.store.as_ref().filter(|store| !store.unique && size <= MOST_ONE_HOT_ELEMENTS)?;
+        let (value, linear, mut graph) = (self.results[0], &store.address.linear, self.graph.clone());
+        let dtype = graph[value].dtype;
+        (graph.combining_operator(store.combined.as_slice())? == Operator::AddF).then_some(())?;
+        let (offset, stride) = graph.masked_offset(&store.address, store.mask, -1)?;
+
+        let above = linear.terms().iter().map(|term| term.1).filter(|&step| step > stride).min().unwrap_or(size);
+        let slices = graph.new_axis((above / stride).max(1));
+        let address = linear.clone().plus_term(slices, stride);
+        let axes: Axes = address.terms().iter().sorted_by_key(|term| -term.1).map(|term| term.0).collect();
+        if address != Linear::row_major(&axes, &graph.extents) || graph.points(AxisSet::of(&axes)) != size {
+            return None;
+        }
+
+        let slice = graph.index(Linear::variable(slices));
+        let hits = graph.apply(
+            Operator::CmpI(IntPredicate { relation: Relation::Equal, unsigned: false }),
+            &[slice, offset],
+            BOOL,
+        );
+        let one_hot = graph.apply(Operator::UIToFP, &[hits], dtype);
+        let old = graph.add(Expr::Load(Source::Tensor(dest), address.into()), dtype);
+        let [one_hot, value, old] = [one_hot, value, old].map(|node| graph.converted(node, DType::F32));
+        let arguments = [0, 1].map(|position| graph.add(Expr::Argument(position), DType::F32));
+        let [inits, bodies, combined] = [
+            graph.constant(0.0, DType::F32),
+            graph.apply(Operator::MulF, &[one_hot, value], DType::F32),
+            graph.apply(Operator::AddF, &arguments, DType::F32),
+        ]
+        .map(|node| Nodes::from_slice(&[node]));
+        let summed = self.axes.iter().copied().filter(|axis| !axes.contains(axis)).collect();
+        let added = graph.reduce(Reduction { axes: summed, inits, bodies, combined })[0];
+        let sum = graph.apply(Operator::AddF, &[old, added], DType::F32);
+        let results = Nodes::from_slice(&[graph.converted(sum, dtype)]);
+        Some(Self { graph, axes, results, store: None }.canonical())
+    }
+}

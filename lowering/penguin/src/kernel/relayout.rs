@@ -1,0 +1,35 @@
+//! Rewrites a kernel for tensors that are stored with their innermost dimension outermost.
+
+use super::{Address, AxisChange, Expr, Kernel, Linear, Source, TensorId};
+
+/// A tensor seen as a matrix, of which the transpose is to be stored.
+pub type Matrix = [i64; 2];
+
+fn transposed(linear: &Linear, matrix: Matrix, extents: &[i64]) -> Linear {
+    let indices = linear.delinearize(&matrix, extents).expect("the kernel was aligned");
+    indices[0].clone().plus_scaled(&indices[1], matrix[0])
+}
+
+impl Kernel {
+    /// This kernel reading the transpose of `tensor`. `None` if an index would not be linear.
+    pub fn reading_transposed(&self, tensor: TensorId, matrix: Matrix) -> Option<Self> {
+        let aligned = self.aligned_with(tensor, &matrix)?;
+        let copy = aligned.copied(AxisChange::None, &mut |_, graph, source, address, dtype| {
+            (source == Source::Tensor(tensor)).then(|| {
+                graph.add(Expr::Load(source, transposed(&address.linear, matrix, &graph.extents).into()), dtype)
+            })
+        });
+        Some(copy.canonical())
+    }
+
+    /// This kernel writing the transpose of its result.
+    pub fn writing_transposed(&self, matrix: Matrix) -> Option<Self> {
+        let mut kernel = self.aligned(&matrix, |kernel| vec![kernel.written()])?;
+        let linear = transposed(&kernel.written().linear, matrix, &kernel.graph.extents);
+        if kernel.store.as_ref().is_none_or(|store| store.unique) {
+            kernel.axes.sort_by_key(|&axis| -linear.coefficient(axis).abs());
+        }
+        kernel.store.iter_mut().for_each(|store| store.address = Address::from(linear.clone()));
+        Some(kernel.canonical())
+    }
+}
