@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use floe_executable::Operand;
-use floe_isa::{Column, DType, Dim, Engine, Space, Target};
+use floe_isa::{Column, Dim, Engine, Space, Target};
 
 use crate::kernels::cast;
 use crate::kernels::walk::Walk;
@@ -13,7 +13,7 @@ const PARTITION_GAP: u64 = 64;
 
 pub struct OnChip {
     sbuf: Vec<u8>,
-    psum: Vec<u8>,
+    psum: Vec<f32>,
     /// For each engine, one for each row.
     accumulators: [Vec<f32>; Engine::COUNT],
 }
@@ -21,10 +21,10 @@ pub struct OnChip {
 impl OnChip {
     pub fn new(target: &Target) -> Self {
         let partitions = target.partitions as usize;
-        let memory = |space| vec![0; partitions * pitch(space, target) as usize];
+        let bytes = |space| partitions * pitch(space, target) as usize;
         Self {
-            sbuf: memory(Space::Sbuf),
-            psum: memory(Space::Psum),
+            sbuf: vec![0; bytes(Space::Sbuf)],
+            psum: vec![0.0; bytes(Space::Psum) / size_of::<f32>()],
             accumulators: Engine::ALL.map(|_| vec![0.0; partitions]),
         }
     }
@@ -52,8 +52,8 @@ impl Core<'_> {
         let (pattern, width) = (&operand.pattern, operand.pattern.dtype.bytes());
         let first = (operand.address / width) as i64;
         let memory = match operand.space {
-            Space::Sbuf => &mut self.on_chip.sbuf,
-            Space::Psum => &mut self.on_chip.psum,
+            Space::Sbuf => &mut self.on_chip.sbuf[..],
+            Space::Psum => bytemuck::cast_slice_mut(&mut self.on_chip.psum),
             Space::Hbm => {
                 let (span, address) = (pattern.byte_span(Space::Hbm), i128::from(operand.address));
                 let (start, end) = (address + i128::from(span.start), address + i128::from(span.end));
@@ -72,28 +72,25 @@ impl Core<'_> {
 
     pub fn read(&mut self, src: &Operand) -> Result<Vec<u8>> {
         let (memory, walk) = self.locate(src)?;
-        walk.gather(memory)
-    }
-
-    /// The bytes of `src`, cast through fp32 unless it holds `dtype` already.
-    pub fn read_as(&mut self, src: &Operand, dtype: DType) -> Result<Vec<u8>> {
-        if src.pattern.dtype == dtype { self.read(src) } else { Ok(cast::narrow(dtype, &self.values(src)?.elements)) }
+        walk.gather_bytes(memory)
     }
 
     pub fn write(&mut self, dst: &Operand, bytes: &[u8]) -> Result<()> {
         let (memory, walk) = self.locate(dst)?;
-        walk.scatter(memory, bytes);
+        walk.scatter_bytes(memory, bytes);
         Ok(())
     }
 
     /// The elements, widened to fp32.
     pub fn values(&mut self, src: &Operand) -> Result<Tile<f32>> {
-        Ok(tile_of(src, cast::widen(src.pattern.dtype, &self.read(src)?)))
+        let (memory, walk) = self.locate(src)?;
+        Ok(tile_of(src, cast::widen(src.pattern.dtype, &walk, memory)?))
     }
 
     /// The elements' bits, extended with zeros.
     pub fn bits(&mut self, src: &Operand) -> Result<Tile<u32>> {
-        Ok(tile_of(src, cast::unpack(src.pattern.dtype, &self.read(src)?)))
+        let (memory, walk) = self.locate(src)?;
+        Ok(tile_of(src, cast::unpack(src.pattern.dtype, &walk, memory)?))
     }
 
     /// The exact values of 32-bit integers, signed or not.
@@ -112,15 +109,21 @@ impl Core<'_> {
     }
 
     pub fn store(&mut self, dst: &Operand, values: &[f32]) -> Result<()> {
-        match dst.pattern.dtype {
-            DType::F32 if cfg!(target_endian = "little") => self.write(dst, bytemuck::cast_slice(values)),
-            dtype => self.write(dst, &cast::narrow(dtype, values)),
-        }
+        self.locate(dst).map(|(memory, walk)| cast::narrow(dst.pattern.dtype, &walk, memory, values))
     }
 
     /// Stores the low bits of each word.
     pub fn store_bits(&mut self, dst: &Operand, bits: &[u32]) -> Result<()> {
-        self.write(dst, &cast::pack(dst.pattern.dtype, bits))
+        self.locate(dst).map(|(memory, walk)| cast::pack(dst.pattern.dtype, &walk, memory, bits))
+    }
+
+    /// A contiguous fp32 tile of PSUM where it lies, if the host can work on it there, and the pitch of its rows.
+    pub fn sums_in_place(&mut self, tile: &Operand) -> Option<(&mut [f32], usize)> {
+        let pitch = pitch(Space::Psum, self.target) as usize / size_of::<f32>();
+        let first = usize::from(tile.partition) * pitch + tile.address as usize / size_of::<f32>();
+        let length = (tile.pattern.partitions() as usize - 1) * pitch + tile.pattern.free_elements() as usize;
+        let is_native = cfg!(target_endian = "little") && tile.pattern.is_contiguous(Space::Psum);
+        is_native.then(|| (&mut self.on_chip.psum[first..][..length], pitch))
     }
 }
 

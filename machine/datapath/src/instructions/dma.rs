@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use floe_executable::Operand;
 use floe_isa::{AluOp, DmaCompute, DmaCopy, DmaTranspose, Instruction, OobMode, Pattern, Space};
 
-use crate::kernels::{alu::Stage, walk};
+use crate::kernels::{alu::Stage, walk::Walk};
 use crate::memory::Core;
 
 impl Core<'_> {
     pub(super) fn dma_transpose(&mut self, DmaTranspose { dst, src, .. }: &DmaTranspose<Operand>) -> Result<()> {
         let shape: Vec<_> = src.pattern.dims.iter().map(|dim| dim.count).collect();
-        let transposed = walk::transpose(&self.read(src)?, &shape, src.pattern.dtype.bytes())?;
+        let transposed = Walk::transposing(&shape, src.pattern.dtype.bytes()).gather_bytes(&self.read(src)?)?;
         self.write(dst, &transposed)
     }
 

@@ -7,8 +7,8 @@ use floe_isa::{
     SelectReduce, TensorCopyPredicated, TensorScalar, TensorTensor,
 };
 
+use crate::kernels::activation;
 use crate::kernels::alu::{self, Stage};
-use crate::kernels::{activation, cast};
 use crate::memory::Core;
 
 impl Core<'_> {
@@ -75,8 +75,7 @@ impl Core<'_> {
     }
 
     pub(super) fn memset(&mut self, Memset { dst, value, .. }: &Memset<Operand>) -> Result<()> {
-        let dtype = dst.pattern.dtype;
-        self.write(dst, &cast::pack(dtype, &[dtype.encode_immediate(*value)]).repeat(dst.pattern.elements() as usize))
+        self.store_bits(dst, &vec![dst.pattern.dtype.encode_immediate(*value); dst.pattern.elements() as usize])
     }
 
     pub(super) fn tensor_copy_predicated(&mut self, i: &TensorCopyPredicated<Operand>) -> Result<()> {
@@ -125,7 +124,11 @@ impl Core<'_> {
 
     pub(super) fn affine_select(&mut self, i: &AffineSelect<Operand>) -> Result<()> {
         let dtype = i.dst.pattern.dtype;
-        let mut bits = cast::unpack(dtype, &self.read_as(&i.on_true_tile, dtype)?);
+        let mut bits = if i.on_true_tile.pattern.dtype == dtype {
+            self.bits(&i.on_true_tile)?.elements
+        } else {
+            self.values(&i.on_true_tile)?.elements.into_iter().map(|value| dtype.encode(value)).collect()
+        };
         let otherwise = dtype.encode(i.on_false_value.to_f32());
         let values = positions(&i.dst, i.offset, i.channel_multiplier, &i.steps, &i.counts);
         for (bits, value) in bits.iter_mut().zip(values) {

@@ -61,7 +61,10 @@ impl Core<'_> {
     }
 
     fn copy(&mut self, dst: &Operand, src: &Operand) -> Result<()> {
-        let bytes = self.read_as(src, dst.pattern.dtype)?;
-        self.write(dst, &bytes)
+        if dst.pattern.dtype == src.pattern.dtype {
+            self.read(src).and_then(|bytes| self.write(dst, &bytes))
+        } else {
+            self.values(src).and_then(|tile| self.store(dst, &tile.elements))
+        }
     }
 }

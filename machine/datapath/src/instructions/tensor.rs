@@ -4,26 +4,32 @@ use anyhow::Result;
 use floe_executable::Operand;
 use floe_isa::{Engine, Matmul, Transpose};
 
-use crate::kernels::{cast, gemm, walk};
+use crate::kernels::{cast, gemm::Product, walk::Walk};
 use crate::memory::Core;
 
 impl Core<'_> {
     /// With `double_row`, each partition's two halves simply follow each other as rows.
     pub(super) fn matmul(&mut self, i: &Matmul<Operand>) -> Result<()> {
-        let (stationary, moving, shape) = (self.values(&i.stationary)?, self.values(&i.moving)?, &i.dst.pattern);
-        let mut sums = if i.accumulate { self.values(&i.dst)?.elements } else { vec![0.0; shape.elements() as usize] };
-        gemm::accumulate(&mut sums, &stationary.elements, &moving.elements, shape.free_elements() as usize);
+        let (stationary, moving) = (self.values(&i.stationary)?.elements, self.values(&i.moving)?.elements);
+        let columns = i.dst.pattern.free_elements() as usize;
+        let product = Product { stationary: &stationary, moving: &moving, columns, accumulates: i.accumulate };
+        if let Some((sums, pitch)) = self.sums_in_place(&i.dst) {
+            product.write(sums, pitch);
+            return Ok(());
+        }
+        let mut sums = self.values(&i.dst)?.elements;
+        product.write(&mut sums, columns);
         self.store(&i.dst, &sums)
     }
 
     pub(super) fn transpose(&mut self, Transpose { dst, data, engine }: &Transpose<Operand>) -> Result<()> {
         let (rows, dtype) = (data.pattern.partitions(), data.pattern.dtype);
-        let transposed = walk::transpose(&self.read(data)?, &[rows, dst.pattern.partitions()], dtype.bytes())?;
+        let (bytes, walk) = (self.read(data)?, Walk::transposing(&[rows, dst.pattern.partitions()], dtype.bytes()));
         let is_exact = *engine == Engine::Vector || self.target.features.exact_transpose;
         if is_exact && dst.pattern.dtype == dtype {
-            return self.write(dst, &transposed);
+            return self.write(dst, &walk.gather_bytes(&bytes)?);
         }
-        let mut values = cast::widen(dtype, &transposed);
+        let mut values = cast::widen(dtype, &walk, &bytes)?;
         if !is_exact {
             values.chunks_exact_mut(rows as usize).for_each(multiply_by_identity);
         }

@@ -1,49 +1,50 @@
-//! Converts between the bytes of elements and the 32-bit lanes in which the engines work.
+//! Converts between elements in memory and the 32-bit lanes in which the engines work.
 
+use anyhow::Result;
 use floe_isa::DType;
 
-use super::specialised;
+use super::walk::Walk;
 
-pub fn widen(dtype: DType, bytes: &[u8]) -> Vec<f32> {
-    specialised!(dtype in DType::{U8, I32, F8E4M3, F8E5M2, BF16, F32} => lanes(dtype, bytes, |bits| dtype.decode(bits)))
+/// Compiles `$body` for each type, with that as the constant `$TYPE` and its bytes as `$WIDTH`.
+macro_rules! for_type {
+    ($dtype:expr, |$TYPE:ident, $WIDTH:ident| $body:expr) => {
+        for_type!($dtype, $TYPE, $WIDTH, $body; I8, U8, I16, U16, I32, U32, F8E4M3, F8E5M2, F16, BF16, TF32, F32)
+    };
+    ($dtype:expr, $TYPE:ident, $WIDTH:ident, $body:expr; $($case:ident),*) => {
+        match $dtype {
+            $(DType::$case => {
+                const $TYPE: DType = DType::$case;
+                const $WIDTH: usize = $TYPE.bytes() as usize;
+                $body
+            })*
+        }
+    };
 }
 
-pub fn narrow(dtype: DType, values: &[f32]) -> Vec<u8> {
-    specialised!(dtype in DType::{U8, I32, BF16} => elements(dtype, values, |value| dtype.encode(value)))
+pub fn widen(dtype: DType, walk: &Walk, memory: &[u8]) -> Result<Vec<f32>> {
+    for_type!(dtype, |TYPE, WIDTH| walk.gather::<WIDTH, _>(memory, |bytes| TYPE.decode(extend(bytes))))
 }
 
-pub fn unpack(dtype: DType, bytes: &[u8]) -> Vec<u32> {
-    lanes(dtype, bytes, |bits| bits)
+pub fn narrow(dtype: DType, walk: &Walk, memory: &mut [u8], values: &[f32]) {
+    for_type!(dtype, |TYPE, WIDTH| walk.scatter::<WIDTH, _>(memory, values, |value| truncate(TYPE.encode(value))));
 }
 
-pub fn pack(dtype: DType, bits: &[u32]) -> Vec<u8> {
-    elements(dtype, bits, |bits| bits)
+pub fn unpack(dtype: DType, walk: &Walk, memory: &[u8]) -> Result<Vec<u32>> {
+    for_type!(dtype, |TYPE, WIDTH| walk.gather(memory, extend::<WIDTH>))
+}
+
+pub fn pack(dtype: DType, walk: &Walk, memory: &mut [u8], bits: &[u32]) {
+    for_type!(dtype, |TYPE, WIDTH| walk.scatter(memory, bits, truncate::<WIDTH>));
 }
 
 #[inline(always)]
-fn lanes<T: Copy + Default>(dtype: DType, bytes: &[u8], lane: impl Fn(u32) -> T) -> Vec<T> {
-    match dtype.bytes() {
-        1 => map(bytes, |byte| lane(byte.into())),
-        2 => map(bytes.as_chunks().0, |pair| lane(u16::from_le_bytes(pair).into())),
-        _ => map(bytes.as_chunks().0, |word| lane(u32::from_le_bytes(word))),
-    }
+fn extend<const WIDTH: usize>(bytes: [u8; WIDTH]) -> u32 {
+    let mut word = [0; 4];
+    word[..WIDTH].copy_from_slice(&bytes);
+    u32::from_le_bytes(word)
 }
 
 #[inline(always)]
-fn elements<T: Copy>(dtype: DType, lanes: &[T], bits: impl Fn(T) -> u32) -> Vec<u8> {
-    match dtype.bytes() {
-        1 => map(lanes, |lane| bits(lane) as u8),
-        2 => map(lanes, |lane| (bits(lane) as u16).to_le_bytes()).into_flattened(),
-        _ => map(lanes, |lane| bits(lane).to_le_bytes()).into_flattened(),
-    }
-}
-
-/// `collect` would hide the loop in a function that is compiled without the wide vectors.
-#[inline(always)]
-fn map<T: Copy, U: Copy + Default>(inputs: &[T], f: impl Fn(T) -> U) -> Vec<U> {
-    let mut outputs = vec![U::default(); inputs.len()];
-    for (output, &input) in outputs.iter_mut().zip(inputs) {
-        *output = f(input);
-    }
-    outputs
+fn truncate<const WIDTH: usize>(bits: u32) -> [u8; WIDTH] {
+    *bits.to_le_bytes().first_chunk().expect("no element is wider than a lane")
 }

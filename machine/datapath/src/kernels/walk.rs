@@ -1,8 +1,12 @@
 //! Copies between a strided pattern and consecutive elements.
 
+use std::convert::identity;
+
 use anyhow::{Context, Result};
 use floe_isa::Dim;
 use smallvec::SmallVec;
+
+use super::vectorised;
 
 /// A pattern in a flat memory. Positions and strides count elements.
 pub struct Walk {
@@ -26,42 +30,68 @@ impl Walk {
         Self { first, outer, line, width }
     }
 
-    pub fn gather(&self, memory: &[u8]) -> Result<Vec<u8>> {
+    /// A row-major array, with its first and last dimensions swapped.
+    pub fn transposing(shape: &[u32], width: u64) -> Self {
+        let stride = |axis: usize| shape[axis + 1..].iter().map(|&count| i64::from(count)).product();
+        let mut dims: SmallVec<[Dim; 4]> = (0..shape.len()).map(|axis| Dim::new(stride(axis), shape[axis])).collect();
+        dims.swap(0, shape.len() - 1);
+        Self::new(0, dims, width)
+    }
+
+    pub fn gather_bytes(&self, memory: &[u8]) -> Result<Vec<u8>> {
         match self.width {
-            1 => self.gather_elements::<1>(memory),
-            2 => self.gather_elements::<2>(memory),
-            _ => self.gather_elements::<4>(memory),
+            1 => self.gather::<1, _>(memory, identity).map(Vec::into_flattened),
+            2 => self.gather::<2, _>(memory, identity).map(Vec::into_flattened),
+            _ => self.gather::<4, _>(memory, identity).map(Vec::into_flattened),
         }
     }
 
-    pub fn scatter(&self, memory: &mut [u8], bytes: &[u8]) {
+    pub fn scatter_bytes(&self, memory: &mut [u8], bytes: &[u8]) {
         match self.width {
-            1 => self.scatter_elements::<1>(memory, bytes),
-            2 => self.scatter_elements::<2>(memory, bytes),
-            _ => self.scatter_elements::<4>(memory, bytes),
+            1 => self.scatter::<1, _>(memory, bytes.as_chunks().0, identity),
+            2 => self.scatter::<2, _>(memory, bytes.as_chunks().0, identity),
+            _ => self.scatter::<4, _>(memory, bytes.as_chunks().0, identity),
         }
     }
 
-    fn gather_elements<const WIDTH: usize>(&self, memory: &[u8]) -> Result<Vec<u8>> {
+    /// Converts each element on its way out, so that the data is passed over only once.
+    pub fn gather<const WIDTH: usize, T>(&self, memory: &[u8], convert: impl Fn([u8; WIDTH]) -> T) -> Result<Vec<T>> {
         let (memory, Dim { stride, count }) = (memory.as_chunks::<WIDTH>().0, self.line);
         let total = self.outer.iter().fold(count as usize, |total, dim| total.saturating_mul(dim.count as usize));
         let mut elements = Vec::new();
         elements.try_reserve_exact(total).context("this machine has no room for the elements that it moves")?;
         for_each_line(self.first, &self.outer, &mut |start| match stride {
-            1 => elements.extend_from_slice(&memory[start as usize..][..count as usize]),
-            _ => elements.extend((0..i64::from(count)).map(|index| memory[(start + index * stride) as usize])),
+            1 => vectorised(
+                #[inline(always)]
+                || elements.extend(memory[start as usize..][..count as usize].iter().map(|&bytes| convert(bytes))),
+            ),
+            _ => elements.extend((0..i64::from(count)).map(|index| convert(memory[(start + index * stride) as usize]))),
         });
-        Ok(elements.into_flattened())
+        Ok(elements)
     }
 
-    fn scatter_elements<const WIDTH: usize>(&self, memory: &mut [u8], bytes: &[u8]) {
+    pub fn scatter<const WIDTH: usize, T: Copy>(
+        &self,
+        memory: &mut [u8],
+        elements: &[T],
+        convert: impl Fn(T) -> [u8; WIDTH],
+    ) {
         let (memory, Dim { stride, count }) = (memory.as_chunks_mut::<WIDTH>().0, self.line);
-        let mut lines = bytes.as_chunks::<WIDTH>().0.chunks_exact(count as usize);
+        let mut lines = elements.chunks_exact(count as usize);
         for_each_line(self.first, &self.outer, &mut |start| {
             let line = lines.next().expect("there is an element for each place in the pattern");
             match stride {
-                1 => memory[start as usize..][..line.len()].copy_from_slice(line),
-                _ => (0..).zip(line).for_each(|(index, element)| memory[(start + index * stride) as usize] = *element),
+                1 => vectorised(
+                    #[inline(always)]
+                    || {
+                        for (place, &element) in memory[start as usize..][..line.len()].iter_mut().zip(line) {
+                            *place = convert(element);
+                        }
+                    },
+                ),
+                _ => (0..)
+                    .zip(line)
+                    .for_each(|(index, &element)| memory[(start + index * stride) as usize] = convert(element)),
             }
         });
     }
@@ -75,12 +105,4 @@ fn for_each_line(first: i64, outer: &[Dim], visit: &mut impl FnMut(i64)) {
             (0..i64::from(dim.count)).for_each(|index| for_each_line(first + index * dim.stride, inner, visit));
         }
     }
-}
-
-/// Swaps the first and last dimensions of a row-major array.
-pub fn transpose(bytes: &[u8], shape: &[u32], width: u64) -> Result<Vec<u8>> {
-    let stride = |axis: usize| shape[axis + 1..].iter().map(|&count| i64::from(count)).product();
-    let mut dims: SmallVec<[Dim; 4]> = (0..shape.len()).map(|axis| Dim::new(stride(axis), shape[axis])).collect();
-    dims.swap(0, shape.len() - 1);
-    Walk::new(0, dims, width).gather(bytes)
 }
