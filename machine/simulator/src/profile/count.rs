@@ -59,6 +59,8 @@ struct Work {
     written_bytes: u64,
     /// The mean over the DMA engines.
     dma_ns: f64,
+    dma_bytes: u64,
+    descriptors: u64,
     descriptor_bytes: u64,
     data_dependent: bool,
 }
@@ -96,6 +98,7 @@ impl Work {
         }
         if let Some(transfer) = instruction.is_dma().then(|| cost::cost(instruction, target).transfer).flatten() {
             work.dma_ns = transfer.total_ns / f64::from(target.dma.engines);
+            (work.dma_bytes, work.descriptors) = (instruction.operands()[0].0.pattern.bytes(), transfer.descriptors);
             work.descriptor_bytes = transfer.descriptors.saturating_mul(target.dma.descriptor_bytes);
         }
         work
@@ -137,6 +140,8 @@ impl Profile {
         op.matmul_flops += work.flops;
         add(&mut op.hbm_bytes, bytes);
         add(&mut op.spill_bytes, spilled);
+        add(&mut op.dma_bytes, work.dma_bytes);
+        add(&mut op.dma_descriptors, work.descriptors);
         match instruction {
             Instruction::Transpose(_) | Instruction::DmaTranspose(_) => op.transposes += 1,
             Instruction::LoadActivationTable(_) => op.table_loads += 1,

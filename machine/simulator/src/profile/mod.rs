@@ -114,6 +114,9 @@ pub struct OpProfile {
     pub matmul_flops: u64,
     pub hbm_bytes: u64,
     pub spill_bytes: u64,
+    /// What its transfers move, on the chip too, and the contiguous runs in which they do.
+    pub dma_bytes: u64,
+    pub dma_descriptors: u64,
     pub transposes: u64,
     pub table_loads: u64,
     /// The runs of scalar programs.

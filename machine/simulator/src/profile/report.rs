@@ -6,6 +6,8 @@ use std::path::Path;
 use super::{OpProfile, Profile};
 
 const OPS_SHOWN: usize = 12;
+/// The DMA engines are well below their peak rate on runs that are shorter than this.
+const SHORT_RUN_BYTES: u64 = 2048;
 const BAR_WIDTH: usize = 20;
 
 impl Display for Profile {
@@ -129,6 +131,10 @@ impl OpProfile {
         engines.sort_by(|a, b| b.1.total_cmp(a.1));
         let busiest = engines.iter().take(3).filter(|(_, us)| **us > engines[0].1 / 10.0);
         let mut parts: Vec<_> = busiest.map(|(name, us)| format!("{name} {}", time(**us))).collect();
+        let run = self.dma_bytes.checked_div(self.dma_descriptors).filter(|&run| run < SHORT_RUN_BYTES);
+        parts.extend(
+            run.filter(|_| self.busy_us.dma > engines[0].1 / 2.0).map(|run| format!("DMA runs of only {run} B")),
+        );
         parts.extend((self.spill_bytes > 0).then(|| format!("{} of spills", bytes(self.spill_bytes))));
         let extras = [
             (self.transposes, "transpose"),

@@ -21,6 +21,8 @@ fn matmul_overwrites_and_then_accumulates() {
     assert_eq!(p.read(&matmul.dst), [1., 3., 32., 2., 4., 44.]);
     p.push(matmul.clone().accumulate(true));
     assert_eq!(p.read(&matmul.dst), [2., 6., 64., 4., 8., 88.]);
+    p.push(Matmul { dst: view(&matmul.dst, 2, [(1, 2), (-1, 3)]), ..matmul.clone() }.accumulate(true));
+    assert_eq!(p.read(&matmul.dst), [34., 9., 65., 48., 12., 90.]);
 }
 
 #[test]

@@ -64,6 +64,13 @@ fn a_queue_of_transfers_is_bound_by_dma() {
 }
 
 #[test]
+fn short_runs_are_pointed_out() {
+    let strided = dma(&sbuf(0, F32, 128, 64), &view(&hbm(0, F32, 1, 1), 0, [(1, 128), (128, 64)]));
+    let report = Simulator::new(&program([Step::new(strided)])).unwrap().profile().unwrap().to_string();
+    assert!(report.contains("DMA runs of only 4 B"), "{report}");
+}
+
+#[test]
 fn the_report_names_the_bound_and_the_users_line() {
     let report = profile().to_string();
     for part in ["simulated", "Bound by   Tensor", "dot_general", "model.py:4", "262 kB of spills"] {

@@ -259,7 +259,7 @@ function drawRoofline() {
   };
   profile.ops.slice(0, 1000).forEach((op, row) => {
     if (op.matmul_flops === 0 || op.hbm_bytes === 0) return;
-    const ns = (1e3 * Math.max(...Object.values(op.busy_us))) / profile.cores;
+    const ns = 1e3 * Math.max(op.critical_us, Math.max(...Object.values(op.busy_us)) / profile.cores);
     const attributes = { class: "op", r: 4, fill: colours[row] };
     dot(op.matmul_flops, op.hbm_bytes, ns, nameOf(op), attributes).addEventListener("click", () => pick(row));
   });
@@ -277,6 +277,7 @@ const COLUMNS = [
   ["Critical path", (op) => op.critical_us, microseconds],
   ...Object.entries(ENGINES).map(([key, name]) => [name, (op) => op.busy_us[key], microseconds]),
   ["HBM", (op) => op.hbm_bytes, bytes],
+  ["DMA run", (op) => op.dma_bytes / Math.max(op.dma_descriptors, 1), bytes],
   ["Spills", (op) => op.spill_bytes, bytes],
   ["Transposes", (op) => op.transposes, String],
   ["Table loads", (op) => op.table_loads, String],
