@@ -17,18 +17,20 @@ impl Emitter<'_> {
         let kept = self.graph[node].axes;
         let mut totals = Vec::new();
         for &init in &reduction.inits {
-            let (value, total) = (self.value(init)?, self.allocate(Space::Sbuf, self.graph[init].dtype, kept));
-            self.copy(&value, &total);
+            let total = self.allocate(Space::Sbuf, self.graph[init].dtype, kept);
+            self.fill(init, &total)?;
             totals.push(total);
         }
         let along = reduction.axes.iter().copied().max_by_key(|&axis| self.len(axis)).expect("a reduction has an axis");
         let one_by_one = reduction.axes.iter().filter(|&&axis| axis != along).map(|&axis| self.piece(axis, 1));
         let outer: Vec<_> = self.blocks(&reduction.axes).into_iter().chain(one_by_one).collect();
         self.each(&outer, &mut |emitter| {
-            emitter.each(&emitter.pieces(kept.with(along), PIECE_ELEMENTS, 2), &mut |emitter| {
-                let rows = reduction.bodies.iter().map(|&body| emitter.tile(body)).collect::<Result<_>>()?;
-                emitter.halve_into(&totals, rows, along, reduction);
-                Ok(())
+            emitter.each_strip(&totals[0], &mut |emitter| {
+                emitter.each(&emitter.pieces(kept.with(along), PIECE_ELEMENTS, 2), &mut |emitter| {
+                    let rows = reduction.bodies.iter().map(|&body| emitter.tile(body)).collect::<Result<_>>()?;
+                    emitter.halve_into(&totals, rows, along, reduction);
+                    Ok(())
+                })
             })
         })?;
         for (id, extract) in self.graph.nodes() {

@@ -19,6 +19,8 @@ pub struct Facts {
     /// The axes that a mask depends on.
     pub(super) masked: AxisSet,
     pub(super) trims: Vec<Trim>,
+    /// Whether a matmul's factor and the rest of the kernel use the same local tensor. They then go strip by strip.
+    pub shares_rows: bool,
 }
 
 #[derive(Clone, Default)]
@@ -72,7 +74,24 @@ impl Facts {
             facts.contiguous = facts.contiguous & node.axes;
             nodes.push(facts);
         }
-        Self { order: storage_order(&kernel), trims: trim::find(&kernel, &uses), nodes, masked, operands, kernel }
+        let has_outside_rider = |factor: NodeId| {
+            let under = graph.use_counts(&[factor]);
+            nodes
+                .iter()
+                .zip(&under)
+                .any(|(local, &uses)| uses > 0 && local.riders.iter().any(|rider| under[rider.index()] == 0))
+        };
+        let shares_rows =
+            kernel.reductions().filter_map(|(_, reduction)| kernel.factors(reduction)).flatten().any(has_outside_rider);
+        Self {
+            order: storage_order(&kernel),
+            trims: trim::find(&kernel, &uses),
+            nodes,
+            masked,
+            shares_rows,
+            operands,
+            kernel,
+        }
     }
 }
 

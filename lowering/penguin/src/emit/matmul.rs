@@ -134,7 +134,8 @@ impl Emitter<'_> {
     /// The current block of a factor, with `depth` along the partitions.
     fn factor(&mut self, factor: Option<NodeId>, dtype: DType, depth: Axis) -> Result<Tile> {
         let Some(node) = factor else { return Ok(self.as_tile(Value::Constant(1.0, dtype))) };
-        let home = self.home(self.graph[node].axes, Grain::Block);
+        let is_shared = self.facts.shares_rows && self.facts.nodes[node.index()].reads_local;
+        let home = self.home(self.graph[node].axes, if is_shared { Grain::Batch } else { Grain::Block });
         self.once(Key::Operand(node, dtype, depth), home, |emitter| match emitter.natural_lanes(node, depth) {
             Some(lanes) => emitter.transposed(node, dtype, lanes, depth),
             None => emitter.with_lanes(depth, |emitter| emitter.resident(node, dtype)),

@@ -62,7 +62,10 @@ pub fn emit(facts: &Facts, plan: &Plan, target: &Target, purpose: Purpose) -> Re
     emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
         let batch = emitter.batch(emitter.row_length(AxisSet::of(&kernel.axes)) * widest as i64);
-        emitter.each(batch.as_slice(), &mut |emitter| (0..kernel.results.len()).try_for_each(|n| emitter.store(n)))
+        emitter.each(batch.as_slice(), &mut |emitter| {
+            emitter.trim_rows();
+            (0..kernel.results.len()).try_for_each(|result| emitter.store(result))
+        })
     })?;
     Ok(emitter.finish())
 }

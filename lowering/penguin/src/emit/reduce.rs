@@ -24,7 +24,11 @@ impl Emitter<'_> {
         match (self.contraction(node, reduction), kernel.folding_operator(reduction)) {
             (Some(contraction), _) => self.contract(&contraction),
             (None, Some(op)) => self.once_for(node, Grain::Piece, |emitter| emitter.fold(node, reduction, op)),
-            (None, None) => self.once_for(node, Grain::Piece, |emitter| emitter.combine(node, reduction)),
+            (None, None) => {
+                // The operands of a matmul in the body are loaded once for all the strips of a block.
+                let grain = if self.facts.shares_rows { Grain::Block } else { Grain::Piece };
+                self.once_for(node, grain, |emitter| emitter.combine(node, reduction))
+            }
         }
     }
 

@@ -9,8 +9,8 @@ use crate::kernel::{Axes, Axis, AxisSet, Linear};
 
 /// A transfer of this much for each partition outlasts its issue.
 pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
-/// The most strips that are written out one by one, so that a mask is known in each.
 const MOST_UNROLLED_STRIPS: i64 = 256;
+const MOST_UNROLLED_CHUNKS: i64 = 8;
 
 /// A number that depends on the trips of the open loops.
 pub type Position = Linear<IndexId>;
@@ -106,7 +106,7 @@ impl<'a> Emitter<'a> {
 
     /// Enough strips to make a transfer of rows of `row_bytes` worthwhile.
     pub fn batch(&self, row_bytes: i64) -> Option<Step> {
-        let strips = (WORTHWHILE_TRANSFER_BYTES / row_bytes).max(1);
+        let strips = if self.facts.shares_rows { 1 } else { (WORTHWHILE_TRANSFER_BYTES / row_bytes).max(1) };
         self.lanes.map(|axis| Step { axis, len: strips * self.partitions(), grain: Grain::Batch })
     }
 
@@ -161,7 +161,7 @@ impl<'a> Emitter<'a> {
             emitter.scoped(step.grain, AxisSet::of(&[step.axis]), trips, |emitter, trip| {
                 let start = start.clone().plus(from * step.len).plus_scaled(&trip, stride);
                 emitter.narrow(step.axis, Span { start, len });
-                emitter.trim_along(step.axis);
+
                 emitter.accumulating(inner, summed, first, visit)
             })
         };
@@ -174,20 +174,21 @@ impl<'a> Emitter<'a> {
         run(self, trips, i64::from(rest > 0), rest, 0)
     }
 
+    /// A mask is known in each trip of a loop that is written out. That goes for strips, and for chunks of a row.
     fn is_unrolled(&self, axis: Axis) -> bool {
-        let strips = self.graph.extent(axis) / self.partitions();
-        Some(axis) == self.plan.lanes && self.facts.masked.contains(axis) && strips <= MOST_UNROLLED_STRIPS
+        let is_chunks =
+            self.facts.shares_rows && self.plan.block(axis) == 1 && self.graph.extent(axis) <= MOST_UNROLLED_CHUNKS;
+        let is_strips =
+            Some(axis) == self.plan.lanes && self.graph.extent(axis) / self.partitions() <= MOST_UNROLLED_STRIPS;
+        self.facts.masked.contains(axis) && (is_strips || is_chunks)
     }
 
-    /// Shortens the rows that a mask ends, now that `axis` is narrower. What is hoisted out still sees them whole.
-    fn trim_along(&mut self, axis: Axis) {
-        for trim in self.facts.trims.iter().filter(|trim| trim.last.axes().contains(axis)) {
+    /// Shortens the rows that a mask ends, for the rest of this scope. What is hoisted out of it sees them whole.
+    pub fn trim_rows(&mut self) {
+        for trim in &self.facts.trims {
             let live = self.bounds(&trim.last).1 + 1;
-            let is_whole = |axis: Axis| self.span(axis).start.as_constant() == Some(0);
-            if self.scopes.last().is_some_and(|scope| scope.grain == Grain::Block) && trim.axes.iter().all(is_whole) {
-                for row in trim.axes.iter() {
-                    self.narrow(row, Span { start: Position::default(), len: self.len(row).min(live) });
-                }
+            for row in trim.axes.iter() {
+                self.narrow(row, Span { start: Position::default(), len: self.len(row).min(live) });
             }
         }
     }

@@ -85,5 +85,5 @@ fn from_mask(kernel: &Kernel<Native>, uses: &[u32], local: NodeId) -> Option<Tri
         };
     }
     // A loop that goes on to the end would read what a trimmed one left out.
-    walked.within(trimmed).then_some(Trim { axes: trimmed, last })
+    (walked.within(trimmed) && last.axes().within(AxisSet::of(&kernel.axes))).then_some(Trim { axes: trimmed, last })
 }

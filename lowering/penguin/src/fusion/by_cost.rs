@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Flow, KernelId};
-use crate::kernel::Kernel;
+use crate::kernel::{AxisSet, Kernel, NodeId};
 use crate::plan::{Effort, Machine, Planner};
 
 /// What a kernel costs by being one: its last store and the next kernel's first load.
@@ -13,6 +13,8 @@ const BOUNDARY_NS: f64 = 3000.0;
 
 /// Each consumer computes the producer again, which hardly ever pays for more than these.
 const MOST_CONSUMERS: usize = 4;
+/// A matmul with longer sums takes more time to compute again than to load.
+const LONGEST_REPEATED_SUM: i64 = 256;
 /// The weights of more would not stay on the chip together, and each multiplies the plans to search.
 const MOST_MATMULS: usize = 2;
 
@@ -47,7 +49,9 @@ impl Judge {
     ) -> Option<Vec<(KernelId, Kernel)>> {
         let ((producer, tensor), (ids, consumers)): (_, (Vec<_>, Vec<_>)) =
             (flow.producer(id)?, flow.consumers(id)?.into_iter().unzip());
-        let most_consumers = if producer.has_matmul() { 1 } else { MOST_CONSUMERS };
+        let length = |matmul: NodeId| producer.graph.points(AxisSet::of(producer.graph[matmul].expr.binds()));
+        let is_dear = producer.matmuls().any(|(matmul, _)| length(matmul) > LONGEST_REPEATED_SUM);
+        let most_consumers = if is_dear { 1 } else { MOST_CONSUMERS };
         let has_room = |consumer: &&Kernel| consumer.matmuls().count() + producer.matmuls().count() <= MOST_MATMULS;
         if !(1..=most_consumers).contains(&consumers.len())
             || !consumers.iter().all(has_room)
@@ -58,8 +62,10 @@ impl Judge {
         // With several loads, the producer runs at each of them, or once into a local tensor.
         let ways = |consumer: &&Kernel| {
             let hosts = consumer.staged(tensor).into_iter().chain([(*consumer).clone()]);
-            let fused = hosts.filter_map(|host| host.inlining(tensor, producer)).map(Kernel::with_division_deferred);
-            Some(fused.collect_vec()).filter(|ways| !ways.is_empty())
+            let fused = hosts.filter_map(|host| host.inlining(tensor, producer));
+            let forms = fused
+                .flat_map(|fused| fused.with_softmax_streamed().into_iter().chain([fused.with_division_deferred()]));
+            Some(forms.collect_vec()).filter(|ways| !ways.is_empty())
         };
         let ways: Vec<_> = consumers.iter().map(ways).collect::<Option<_>>()?;
         let apart = self.costs([producer].into_iter().chain(consumers)).into_iter().sum::<f64>() + BOUNDARY_NS;

@@ -2,6 +2,7 @@
 
 mod by_cost;
 mod deferred;
+mod streaming;
 
 use std::collections::BTreeSet;
 

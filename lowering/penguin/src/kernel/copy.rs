@@ -125,6 +125,23 @@ impl<'a> Copier<'a> {
     }
 }
 
+impl Graph<Operator> {
+    /// `node` with `image` in the place of `axis`. `None` if a loop under it varies along that axis.
+    pub fn substituted(&mut self, node: NodeId, axis: Axis, image: &Linear) -> Option<NodeId> {
+        if self.any_under(node, |under| under.axes.contains(axis) && !under.expr.binds().is_empty()) {
+            return None;
+        }
+        let source = self.clone();
+        let mut copier = Copier::new(&source, AxisChange::None);
+        source.axes().for_each(|other| copier.substitute(other, Linear::variable(other)));
+        copier.substitute(axis, image.clone());
+        for (id, _) in source.nodes().filter(|(_, kept)| !kept.axes.contains(axis)) {
+            copier.copies[id.index()] = Some(Nodes::from_slice(&[id]));
+        }
+        Some(copier.node(self, node, &mut |_, _, _, _, _| None))
+    }
+}
+
 impl Kernel {
     pub fn copied(&self, change: AxisChange, hook: &mut LoadHook) -> Self {
         self.copied_by(Copier::new(&self.graph, change), hook)

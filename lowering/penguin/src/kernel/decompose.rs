@@ -84,15 +84,9 @@ impl Kernel {
         let one_hot = graph.apply(Operator::UIToFP, &[hits], dtype);
         let old = graph.add(Expr::Load(Source::Tensor(dest), address.into()), dtype);
         let [one_hot, value, old] = [one_hot, value, old].map(|node| graph.converted(node, DType::F32));
-        let arguments = [0, 1].map(|position| graph.add(Expr::Argument(position), DType::F32));
-        let [inits, bodies, combined] = [
-            graph.constant(0.0, DType::F32),
-            graph.apply(Operator::MulF, &[one_hot, value], DType::F32),
-            graph.apply(Operator::AddF, &arguments, DType::F32),
-        ]
-        .map(|node| Nodes::from_slice(&[node]));
-        let summed = self.axes.iter().copied().filter(|axis| !axes.contains(axis)).collect();
-        let added = graph.reduce(Reduction { axes: summed, inits, bodies, combined })[0];
+        let term = graph.apply(Operator::MulF, &[one_hot, value], DType::F32);
+        let added =
+            graph.folded(Operator::AddF, self.axes.iter().copied().filter(|axis| !axes.contains(axis)).collect(), term);
         let sum = graph.apply(Operator::AddF, &[old, added], DType::F32);
         let results = Nodes::from_slice(&[graph.converted(sum, dtype)]);
         Some(Self { graph, axes, results, store: None }.canonical())

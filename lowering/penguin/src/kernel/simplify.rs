@@ -124,6 +124,16 @@ impl Graph<Operator> {
         self.add(Expr::Local { axes, body }, self[body].dtype)
     }
 
+    /// The reduction of `body` over `axes` by an operator that has an identity.
+    pub fn folded(&mut self, operator: Operator, axes: Axes, body: NodeId) -> NodeId {
+        let dtype = self[body].dtype;
+        let arguments = [0, 1].map(|position| self.add(Expr::Argument(position), dtype));
+        let identity = self.constant(operator.identity(dtype).expect("the caller chose the operator"), dtype);
+        let [inits, bodies, combined] =
+            [identity, body, self.apply(operator, &arguments, dtype)].map(|node| Nodes::from_slice(&[node]));
+        self.reduce(Reduction { axes, inits, bodies, combined })[0]
+    }
+
     /// A float in another float type.
     pub fn converted(&mut self, node: NodeId, dtype: DType) -> NodeId {
         match self[node].dtype {

@@ -22,7 +22,9 @@ const TOLERANCES: [f64; 8] = [1.0, 1.15, 0.85, 1.5, 0.7, 2.5, 0.5, 0.0];
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
     let tolerance = TOLERANCES[options.get(&PLAN)?.min(TOLERANCES.len() - 1)];
     let (mut flow, mut judge) = (Flow::read(function), Judge::new(Machine::of(function)?, tolerance));
-    judge.fuse(&mut flow, |producer, consumers| producer.has_matmul() && consumers[0].is_elementwise());
+    judge.fuse(&mut flow, |producer, consumers| {
+        producer.has_matmul() && consumers.iter().all(|consumer| consumer.is_elementwise())
+    });
     judge.fuse(&mut flow, |producer, consumers| {
         producer.has_matmul() || consumers.iter().any(|consumer| consumer.has_matmul())
     });

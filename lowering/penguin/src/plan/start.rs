@@ -117,7 +117,7 @@ pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Targe
         for &axis in facts.order.iter().rev() {
             let extent = graph.extent(axis);
             plan.blocks[axis.index()] = match () {
-                () if Some(axis) == lanes && roles.has_locals => continue,
+                () if Some(axis) == lanes && roles.has_locals && !facts.shares_rows => continue,
                 () if Some(axis) == lanes => extent.min(reused),
                 () if roles.summed.contains(axis) => extent.min(summed),
                 () if roles.batch.contains(axis) => 1,

@@ -5,6 +5,7 @@ use floe_walrus::model::{Buffer, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bufferize::buffer_for;
+use super::cache::cached;
 use crate::emit::{Facts, Purpose, emit};
 use crate::ir::Names;
 use crate::kernel::{Kernel, Signature};
@@ -12,6 +13,7 @@ use crate::plan::{Machine, Plan};
 
 pub struct Kernels {
     machine: Machine,
+    uses_cache: bool,
     functions: Vec<Function>,
     known: FxHashMap<Identity, usize>,
     symbols: FxHashSet<String>,
@@ -28,9 +30,9 @@ struct Identity {
 }
 
 impl Kernels {
-    pub fn new(module: Op<'_>, machine: Machine) -> Self {
+    pub fn new(module: Op<'_>, machine: Machine, uses_cache: bool) -> Self {
         let symbols = module.body_block().ops().filter_map(Op::symbol_name).map(Into::into).collect();
-        Self { machine, functions: Vec::new(), known: FxHashMap::default(), symbols }
+        Self { machine, uses_cache, functions: Vec::new(), known: FxHashMap::default(), symbols }
     }
 
     pub fn into_functions(self) -> Vec<Function> {
@@ -67,8 +69,13 @@ impl Kernels {
         let position = match self.known.get(&identity) {
             Some(&position) => position,
             None => {
-                let emitted = Facts::of(&kernel)
-                    .and_then(|facts| emit(&facts, &identity.plan, self.machine.target, Purpose::Run).ok());
+                let (target, plan) = (self.machine.target, &identity.plan);
+                let fresh = || emit(&Facts::of(&kernel)?, plan, target, Purpose::Run).ok();
+                let emitted = if self.uses_cache {
+                    cached(target, kernel.signature(), plan.clone(), kernel.graph.here, fresh)
+                } else {
+                    fresh()
+                };
                 let function = emitted.ok_or_else(|| op.error("has a plan that the engines cannot follow"))?;
                 let position = self.add(kind_of(&kernel), function, parameters, caller);
                 *self.known.entry(identity).or_insert(position)

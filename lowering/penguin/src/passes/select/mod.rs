@@ -4,10 +4,11 @@
 //! It assumes that `penguin-tile` and `penguin-to-loops` have run, so that every op has a plan or is a scalar program.
 
 mod bufferize;
+mod cache;
 mod kernels;
 mod lives;
 
-use floe_mlir::{FuncOp, Op, Options, Pass, Result};
+use floe_mlir::{FuncOp, Op, Options, Pass, PassOption, Result};
 use floe_walrus::model::Module;
 
 use crate::ir::Names;
@@ -15,11 +16,15 @@ use crate::plan::Machine;
 use bufferize::bufferize;
 use kernels::Kernels;
 
-pub static PASS: Pass =
-    Pass::on_module("penguin-select", "Select instructions for loop nests, and buffers for tensors", run);
+const CACHE: PassOption<bool> = PassOption::new("cache", "false", "Keep each compiled op for the rest of the process");
 
-fn run(module: Op<'_>, _: &Options) -> Result<()> {
-    let (mut names, mut kernels) = (Names::new(module.context()), Kernels::new(module, Machine::of(module)?));
+pub static PASS: Pass =
+    Pass::on_module("penguin-select", "Select instructions for loop nests, and buffers for tensors", run)
+        .options(&[CACHE.spec]);
+
+fn run(module: Op<'_>, options: &Options) -> Result<()> {
+    let (mut names, mut kernels) =
+        (Names::new(module.context()), Kernels::new(module, Machine::of(module)?, options.get(&CACHE)?));
     // Scalar programs and hand-written kernels work on memrefs, and stay as they are.
     let on_tensors =
         |function: &FuncOp| function.body().is_some() && !function.signature().0.iter().any(|ty| ty.is_memref());

@@ -1,0 +1,74 @@
+//! The process-wide cache of the eager mode, in which the same few ops are compiled again and again.
+
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use floe_isa::Target;
+use floe_walrus::model::{Function, LocId, Statement};
+use rustc_hash::FxHashMap;
+
+use crate::kernel::Signature;
+use crate::plan::Plan;
+
+/// A process that compiles ever new shapes starts afresh at this many.
+const CAPACITY: usize = 4096;
+
+type Key = (&'static str, Signature, Plan);
+
+static COMPILED: LazyLock<Mutex<FxHashMap<Key, Function>>> = LazyLock::new(Mutex::default);
+
+/// The function for a signature and a plan, all of it attributed to `location`. `emit` runs only the first time.
+pub fn cached(
+    target: &Target,
+    signature: Signature,
+    plan: Plan,
+    location: LocId,
+    emit: impl FnOnce() -> Option<Function>,
+) -> Option<Function> {
+    let (key, mut compiled) = ((target.name, signature, plan), COMPILED.lock().unwrap_or_else(PoisonError::into_inner));
+    if compiled.len() >= CAPACITY {
+        compiled.clear();
+    }
+    let mut function = match compiled.get(&key) {
+        Some(known) => known.clone(),
+        None => compiled.entry(key).or_insert(emit()?).clone(),
+    };
+    function.location = location;
+    function.buffers.iter_mut().for_each(|buffer| buffer.location = location);
+    relocate(&mut function.body, location);
+    Some(function)
+}
+
+fn relocate(body: &mut [Statement], to: LocId) {
+    for statement in body {
+        if let Statement::Instruction(_, location) | Statement::For { location, .. } = statement {
+            *location = to;
+        }
+        statement.bodies_mut().for_each(|nested| relocate(nested, to));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::{Graph, Kernel, Nodes};
+
+    fn constant(value: f64) -> Signature {
+        let mut graph = Graph::new(LocId::UNKNOWN);
+        let results = Nodes::from_slice(&[graph.constant(value, floe_isa::DType::F32)]);
+        Kernel { graph, axes: Default::default(), results, store: None }.signature()
+    }
+
+    #[test]
+    fn an_op_is_emitted_once_and_another_again() {
+        let (plan, mut emitted) = (Plan { lanes: None, order: Default::default(), blocks: Vec::new() }, 0);
+        for value in [1.0, 1.0, 2.0, 1.0] {
+            let emit = || {
+                emitted += 1;
+                Some(Function { name: value.to_string(), ..Function::default() })
+            };
+            let function = cached(Target::DEFAULT, constant(value), plan.clone(), LocId::UNKNOWN, emit);
+            assert_eq!(function.map(|function| function.name), Some(value.to_string()));
+        }
+        assert_eq!(emitted, 2);
+    }
+}
