@@ -142,3 +142,16 @@ def test_loop_that_permutes_its_state(check):
         return lax.fori_loop(0, steps, lambda i, state: (state[1], state[2].at[i].add(1), state[0]), (a, b, c))
 
     check(program, normal(300), normal(300), normal(300), np.int32(5), tolerance=0, on_engines=True)
+
+
+@pytest.mark.parametrize("mask", ["causal", "causal_after_a_prefix"])
+def test_gradient_of_attention(check, mask):
+    gradient = jax.grad(lambda *qkv: jnp.square(attention(*qkv, MASKS[mask])).sum(), (0, 1, 2))
+    check(gradient, normal(400, 2, 24), normal(640, 2, 24), normal(640, 2, 24), tolerance=2e-4, on_engines=True)
+
+
+def test_gather_of_what_is_computed_from_whole_rows(check):
+    def picked(x, at):
+        return jnp.take_along_axis(jax.nn.log_softmax(x + jnp.arange(x.shape[1]) / 1000), at, -1)
+
+    check(picked, normal(300, 2000), integers(300, 2, low=-2000, high=2000), on_engines=True)

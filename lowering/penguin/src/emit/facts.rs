@@ -31,6 +31,8 @@ pub(super) struct NodeFacts {
     pub reads_local: bool,
     /// The length of the shortest contraction whose result it reads without a loop in between.
     pub contraction: Option<i64>,
+    /// How many operators lie between it and loads or loops, along the longest path that keeps its axes.
+    pub chain: u32,
     /// For a local tensor: the reductions of its rows, which can be computed while it is.
     pub riders: Vec<NodeId>,
 }
@@ -53,6 +55,10 @@ impl Facts {
                 facts.contiguous = facts.contiguous | input.contiguous;
                 facts.reads_local |= input.reads_local;
                 facts.contraction = facts.contraction.into_iter().chain(input.contraction).min();
+            }
+            if let Expr::Apply(_, operands) = &node.expr {
+                let alike = operands.iter().filter(|&&operand| graph[operand].axes == node.axes);
+                facts.chain = 1 + alike.map(|operand| nodes[operand.index()].chain).max().unwrap_or(0);
             }
             match &node.expr {
                 Expr::Load(Source::Local(_), address) => {

@@ -17,6 +17,9 @@ const SHORTEST_COLUMN: i64 = 16;
 /// After a shorter contraction it is reading PSUM that takes the time, and two banks at once take less.
 const LONG_CONTRACTION: i64 = 512;
 
+/// A longer one takes fewer cycles in long pieces, though the sums must first be copied to SBUF for that.
+const SHORT_EPILOGUE: u32 = 7;
+
 pub struct Contraction {
     node: NodeId,
     /// Stationary, then moving. One that is absent is all ones.
@@ -58,7 +61,8 @@ impl Emitter<'_> {
 
     /// How much of a value over `axes` is taken at a time, if `node` reads it from PSUM.
     pub fn psum_elements(&self, node: NodeId, axes: AxisSet) -> Option<i64> {
-        let length = self.facts.nodes[node.index()].contraction?;
+        let facts = &self.facts.nodes[node.index()];
+        let length = facts.contraction.filter(|_| facts.chain <= SHORT_EPILOGUE)?;
         // Only in a single row is it certain that no matmul straddles two banks.
         let banks = if length < LONG_CONTRACTION && self.free_axes(axes).len() == 1 { 2 } else { 1 };
         Some(banks * i64::from(self.target.matmul.moving))

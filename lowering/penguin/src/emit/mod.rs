@@ -63,8 +63,8 @@ pub fn emit(facts: &Facts, plan: &Plan, target: &Target, purpose: Purpose) -> Re
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
         let batch = emitter.batch(emitter.row_length(AxisSet::of(&kernel.axes)) * widest as i64);
         emitter.each(batch.as_slice(), &mut |emitter| {
-            emitter.trim_rows();
-            (0..kernel.results.len()).try_for_each(|result| emitter.store(result))
+            let zeroed = emitter.trim_rows();
+            (0..kernel.results.len()).try_for_each(|result| emitter.store(result, zeroed))
         })
     })?;
     Ok(emitter.finish())

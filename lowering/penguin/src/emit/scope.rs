@@ -184,13 +184,22 @@ impl<'a> Emitter<'a> {
     }
 
     /// Shortens the rows that a mask ends, for the rest of this scope. What is hoisted out of it sees them whole.
-    pub fn trim_rows(&mut self) {
+    /// Gives the axis along which the result ends in zeros, if there is one, and how many steps come before them.
+    pub fn trim_rows(&mut self) -> Option<(Axis, i64)> {
+        let mut zeroed = None;
         for trim in &self.facts.trims {
+            if trim.zeroed.is_some_and(|axis| {
+                self.len(axis) < self.graph.extent(axis) || Some(axis) == self.lanes || zeroed.is_some()
+            }) {
+                continue;
+            }
             let live = self.bounds(&trim.last).1 + 1;
             for row in trim.axes.iter() {
                 self.narrow(row, Span { start: Position::default(), len: self.len(row).min(live) });
             }
+            zeroed = zeroed.or(trim.zeroed.map(|axis| (axis, live.min(self.len(axis)))));
         }
+        zeroed
     }
 
     /// Runs `work` on `len` steps of `axis`, from `skipped` steps into its span.

@@ -61,21 +61,11 @@ impl Emitter<'_> {
             let mut order = self.free_axes(others);
             order.push(to);
             let dense = self.allocate_in_order(Space::Sbuf, source.dtype, self.graph[node].axes, &order);
-            self.copy_all(&source, &dense)?;
+            self.copy_all(&(&source).into(), &dense)?;
             source = dense;
         }
         let planes = self.planes(&source, others);
         Ok((source, planes))
-    }
-
-    fn copy_all(&mut self, source: &Tile, dst: &Tile) -> Result<()> {
-        let pieces = self.pieces(dst.axes(), i16::MAX.into(), super::value::PIECE_DIMENSIONS);
-        self.each_strip(dst, &mut |emitter| {
-            emitter.each(&pieces, &mut |emitter| {
-                emitter.copy(&source.into(), dst);
-                Ok(())
-            })
-        })
     }
 
     fn planes(&self, tile: &Tile, others: AxisSet) -> Planes {

@@ -5,7 +5,7 @@
 
 use floe_isa::{ActivationFunction, AluOp};
 
-use crate::kernel::{Axis, AxisSet, Expr, Kernel, Linear, NodeId, Source};
+use crate::kernel::{Axis, AxisSet, Expr, Kernel, Linear, Node, NodeId, Source};
 use crate::legalize::Native;
 
 /// A mask's value from which on the exponential of a score is taken to be zero.
@@ -14,6 +14,8 @@ const HUGELY_NEGATIVE: f64 = -1e9;
 /// Each of `axes` matters only up to and including `last`.
 pub struct Trim {
     pub axes: AxisSet,
+    /// A parallel axis along which the kernel's result is zero after `last`.
+    pub zeroed: Option<Axis>,
     /// Grows along one axis, and is never negative.
     pub last: Linear,
 }
@@ -78,12 +80,32 @@ fn from_mask(kernel: &Kernel<Native>, uses: &[u32], local: NodeId) -> Option<Tri
                     (Native::Alu(AluOp::Add), Tail::Negligible) if others_are_columns => Some((tail, axis)),
                     (Native::Activation(ActivationFunction::Exp), Tail::Negligible) => Some((Tail::Zero, axis)),
                     (Native::Alu(AluOp::Multiply), Tail::Zero) => Some((tail, axis)),
+                    (Native::Mask, Tail::Zero) if graph.as_constant(operands[2]) == Some(0.0) => Some((tail, axis)),
                     _ => None,
                 }
             }),
             _ => None,
         };
     }
+    let zeroed = match kernel.results[..] {
+        [result] => tails[result.index()].filter(|tail| tail.0 == Tail::Zero).map(|tail| tail.1),
+        _ => None,
+    };
+    let zeroed = zeroed.filter(|axis| kernel.axes.contains(axis));
     // A loop that goes on to the end would read what a trimmed one left out.
-    (walked.within(trimmed) && last.axes().within(AxisSet::of(&kernel.axes))).then_some(Trim { axes: trimmed, last })
+    if !walked.within(trimmed | zeroed.into_iter().collect()) || !last.axes().within(AxisSet::of(&kernel.axes)) {
+        return None;
+    }
+
+    // Nor is the rest of a row needed if only trimmed loops read it.
+    for (id, node) in graph.nodes().rev() {
+        let Expr::Local { axes, .. } = &node.expr else { continue };
+        let reads_it = |(_, other): &(NodeId, &Node<Native>)| matches!(other.expr, Expr::Load(Source::Local(local), _) if local == id);
+        let stops_early = |axis| trimmed.contains(axis) || Some(axis) == zeroed;
+        if graph.nodes().filter(reads_it).all(|(load, _)| kernel.whole_row(load).is_some_and(|row| stops_early(row.1)))
+        {
+            trimmed = trimmed | AxisSet::of(axes);
+        }
+    }
+    Some(Trim { axes: trimmed, zeroed, last })
 }

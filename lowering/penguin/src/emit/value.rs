@@ -140,6 +140,16 @@ impl<'a> Emitter<'a> {
         })
     }
 
+    pub fn copy_all(&mut self, value: &Value, dst: &Tile) -> Result<()> {
+        let pieces = self.pieces(dst.axes(), PIECE_ELEMENTS, PIECE_DIMENSIONS);
+        self.each_strip(dst, &mut |emitter| {
+            emitter.each(&pieces, &mut |emitter| {
+                emitter.copy(value, dst);
+                Ok(())
+            })
+        })
+    }
+
     pub fn each_strip(&mut self, dst: &Tile, visit: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
         let Some(strips) = self.strips(dst.axes()) else { return visit(self) };
         let batch = self.batch(self.row_length(dst.axes()).saturating_mul(dst.dtype.bytes() as i64));

@@ -22,7 +22,7 @@ pub struct Copier<'a> {
     source: &'a Graph<Operator>,
     change: AxisChange,
     /// By source axis, once its loop has been entered.
-    images: Vec<Linear>,
+    images: Vec<Address>,
     copies: Vec<Option<Nodes>>,
     /// Each node that is not copied, and the one that is in its place.
     redirects: &'a [(NodeId, NodeId)],
@@ -33,19 +33,23 @@ impl<'a> Copier<'a> {
         Self {
             source,
             change,
-            images: vec![Linear::default(); source.extents.len()],
+            images: vec![Address::default(); source.extents.len()],
             copies: vec![None; source.size()],
             redirects: &[],
         }
     }
 
-    pub fn substitute(&mut self, axis: Axis, image: Linear) {
-        self.images[axis.index()] = image;
+    /// Any terms of `image` that depend on data are nodes of the target.
+    pub fn substitute(&mut self, axis: Axis, image: impl Into<Address>) {
+        self.images[axis.index()] = image.into();
     }
 
-    pub fn linear(&self, linear: &Linear) -> Linear {
-        let image = |sum: Linear, &(axis, factor): &(Axis, i64)| sum.plus_scaled(&self.images[axis.index()], factor);
-        linear.terms().iter().fold(Linear::constant(linear.constant), image)
+    pub fn image(&self, linear: &Linear) -> Address {
+        linear.terms().iter().fold(Linear::constant(linear.constant).into(), |mut sum: Address, &(axis, factor)| {
+            let image = &self.images[axis.index()];
+            sum.data.extend(image.data.iter().map(|&(node, stride)| (node, stride * factor)));
+            Address { linear: sum.linear.plus_scaled(&image.linear, factor), ..sum }
+        })
     }
 
     /// Gives the axes of one loop new axes in `target`.
@@ -72,7 +76,8 @@ impl<'a> Copier<'a> {
 
     fn address(&mut self, target: &mut Graph<Operator>, address: &Address, hook: &mut LoadHook) -> Address {
         let data: Vec<_> = address.data.iter().map(|&(node, stride)| (self.node(target, node, hook), stride)).collect();
-        target.address(self.linear(&address.linear), data)
+        let image = self.image(&address.linear);
+        target.address(image.linear, data.into_iter().chain(image.data))
     }
 
     pub fn node(&mut self, target: &mut Graph<Operator>, id: NodeId, hook: &mut LoadHook) -> NodeId {
@@ -89,7 +94,11 @@ impl<'a> Copier<'a> {
         let one = |node| Nodes::from_slice(&[node]);
         let copy = match &node.expr {
             Expr::Constant(_) | Expr::Argument(_) => one(target.add(node.expr.clone(), node.dtype)),
-            Expr::Index(linear) => one(target.index(self.linear(linear))),
+            Expr::Index(linear) => {
+                let Address { linear, data } = self.image(linear);
+                let index = target.index(linear);
+                one(data.into_iter().fold(index, |sum, (node, factor)| target.plus_multiple(sum, node, factor)))
+            }
             Expr::Load(source, address) => {
                 let source = match *source {
                     Source::Local(local) => Source::Local(self.node(target, local, hook)),

@@ -7,12 +7,39 @@ use itertools::Itertools;
 use num_integer::Integer;
 
 use super::copy::Copier;
-use super::{Address, Axes, Axis, AxisChange, Expr, Kernel, Linear, Obstacle, Source, TensorId};
+use super::range::Ranges;
+use super::{Address, Axes, Axis, AxisChange, Expr, Graph, Kernel, Linear, Obstacle, Operator, Source, TensorId};
 
 /// Keeps the graph's recursive walks shallow, and the code for one tile short.
 const NODE_LIMIT: usize = 400;
 /// Leaves room for the axes that selection adds.
 const AXIS_LIMIT: usize = Axis::LIMIT / 2;
+
+impl Graph<Operator> {
+    /// `address` in a tensor of `shape`, as an index for each dimension. A term that depends on data must be known to
+    /// stay in one.
+    fn indices(&self, address: &Address, shape: &[i64]) -> Result<Vec<Address>, Obstacle> {
+        let (mut linear, mut extents) = (address.linear.clone(), self.extents.clone());
+        let stand_ins = (extents.len() as u8..).map(Axis).zip(&address.data).collect_vec();
+        for &(axis, &(node, stride)) in &stand_ins {
+            let range = Some(Ranges::of(self).at(node)).filter(|range| range.is_natural()).ok_or(Obstacle::Carries)?;
+            extents.push(range.high as i64 + 1);
+            linear = linear.plus_term(axis, stride);
+        }
+        let with_data = |index: Linear| {
+            let data = stand_ins
+                .iter()
+                .map(|(axis, term)| (term.0, index.coefficient(*axis)))
+                .filter(|term| term.1 != 0)
+                .collect();
+            Address { data, linear: stand_ins.iter().fold(index, |index, (axis, _)| index.without(*axis)) }
+        };
+        match linear.delinearize(shape, &extents) {
+            Err(Obstacle::Spans { axis, .. }) if axis.index() >= self.extents.len() => Err(Obstacle::Carries),
+            indices => Ok(indices?.into_iter().map(with_data).collect()),
+        }
+    }
+}
 
 impl Kernel {
     pub fn addresses_of(&self, tensor: TensorId) -> Vec<&Address> {
@@ -32,13 +59,15 @@ impl Kernel {
         }
         let fused = consumer.copied(AxisChange::None, &mut |_, graph, source, address, _| {
             (source == Source::Tensor(tensor)).then(|| {
-                let indices = address.linear.delinearize(&shape, &graph.extents).expect("the consumer was aligned");
+                let indices = graph.indices(address, &shape).expect("the consumer was aligned");
                 let mut copier = Copier::new(&producer.graph, AxisChange::None);
                 producer.axes.iter().zip(indices).for_each(|(&axis, index)| copier.substitute(axis, index));
                 copier.node(graph, producer.results[0], &mut |_, _, _, _, _| None)
             })
         });
-        Some(fused.canonical())
+        let gathers_on_chip =
+            |expr: &Expr<_>| matches!(expr, Expr::Load(Source::Local(_), address) if !address.data.is_empty());
+        (!fused.graph.nodes().any(|(_, node)| gathers_on_chip(&node.expr))).then(|| fused.canonical())
     }
 
     /// A kernel that only reads the result of this one, which is `tensor`.
@@ -57,11 +86,7 @@ impl Kernel {
     pub(super) fn aligned(&self, shape: &[i64], addresses: impl Fn(&Self) -> Vec<Address>) -> Option<Self> {
         let mut kernel = self.clone();
         loop {
-            let obstacle = |address: Address| match address.data[..] {
-                [] => address.linear.delinearize(shape, &kernel.graph.extents).err(),
-                _ => Some(Obstacle::Carries),
-            };
-            match addresses(&kernel).into_iter().find_map(obstacle) {
+            match addresses(&kernel).iter().find_map(|address| kernel.graph.indices(address, shape).err()) {
                 None => return Some(kernel),
                 Some(Obstacle::Spans { axis, inner }) if kernel.graph.extents.len() < AXIS_LIMIT => {
                     kernel = kernel.with_axes(AxisChange::Split { axis, inner });
@@ -71,13 +96,13 @@ impl Kernel {
         }
     }
 
-    /// This kernel with one load of `tensor`, into a local tensor that all the former loads read.
+    /// This kernel with one load of `tensor`, into a local tensor that all the former loads read, but for gathers.
     ///
     /// The terms that every address has select a row. The local tensor is the part of that row which the other terms
     /// reach. `None` if that part is sparse, since it would be computed whole.
     pub fn staged(&self, tensor: TensorId) -> Option<Self> {
-        let addresses = self.addresses_of(tensor);
-        if addresses.len() < 2 || addresses.iter().any(|address| !address.data.is_empty()) {
+        let addresses = self.addresses_of(tensor).into_iter().filter(|address| address.data.is_empty()).collect_vec();
+        if addresses.len() < 2 {
             return None;
         }
         let in_all = |&&(axis, factor): &&(Axis, i64)| addresses.iter().all(|a| a.linear.coefficient(axis) == factor);
@@ -96,8 +121,8 @@ impl Kernel {
 
         let mut local = None;
         Some(self.copied(AxisChange::None, &mut |copier, graph, source, address, dtype| {
-            (source == Source::Tensor(tensor)).then(|| {
-                let start = copier.linear(&row).plus_scaled(&Linear::constant(first), 1);
+            (source == Source::Tensor(tensor) && address.data.is_empty()).then(|| {
+                let start = copier.image(&row).linear.plus(first);
                 let local = *local.get_or_insert_with(|| {
                     let along = graph.new_axis(length);
                     let body = graph.add(Expr::Load(source, start.clone().plus_term(along, step).into()), dtype);

@@ -144,16 +144,18 @@ impl Graph<Operator> {
         }
     }
 
+    pub fn plus_multiple(&mut self, sum: NodeId, term: NodeId, factor: i64) -> NodeId {
+        let factor = self.constant(factor as f64, DType::I32);
+        let multiple = self.apply(Operator::MulI, &[term, factor], DType::I32);
+        self.apply(Operator::AddI, &[sum, multiple], DType::I32)
+    }
+
     /// The terms of `address` that depend on data as one node, and its stride. Where `mask` fails, the node is `masked`.
     pub fn masked_offset(&mut self, address: &Address, mask: Option<NodeId>, masked: i32) -> Option<(NodeId, i64)> {
-        let stride = address.data.iter().fold(0, |stride: i64, term| stride.gcd(&term.1));
-        let mut sum = None;
-        for &(index, own_stride) in &address.data {
-            let factor = self.constant((own_stride / stride) as f64, DType::I32);
-            let term = self.apply(Operator::MulI, &[index, factor], DType::I32);
-            sum = Some(sum.map_or(term, |sum| self.apply(Operator::AddI, &[sum, term], DType::I32)));
-        }
-        let (sum, masked) = (sum?, self.constant(masked.into(), DType::I32));
+        let stride = address.data.iter().map(|term| term.1).reduce(|stride, other| stride.gcd(&other))?;
+        let zero = self.constant(0.0, DType::I32);
+        let sum = address.data.iter().fold(zero, |sum, term| self.plus_multiple(sum, term.0, term.1 / stride));
+        let masked = self.constant(masked.into(), DType::I32);
         Some((mask.map_or(sum, |mask| self.apply(Operator::Select, &[mask, sum, masked], DType::I32)), stride))
     }
 

@@ -11,6 +11,8 @@ use super::Machine;
 
 /// The share of the other resources' time that a schedule fails to hide. It also favours plans that do less.
 const IMPERFECT_OVERLAP: f64 = 0.08;
+/// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
+const TAKING_TURNS: f64 = 0.3;
 /// The share of the first loads and the last stores that neighbouring kernels do not hide.
 const EXPOSED_ENDS: f64 = 0.5;
 /// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
@@ -50,7 +52,9 @@ pub fn estimate(function: &Function, target: &Target) -> Estimate {
     let capacity = target.capacity(Space::Sbuf) as f64 * (1.0 - SBUF_RESERVE);
 
     let Busy { engines, dma, issue, psum_port, sbuf_port } = tally.busy;
-    let loads = engines.into_iter().chain([dma, issue + engines[Engine::GpSimd as usize], psum_port, sbuf_port]);
+    let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
+    let both = vector.max(scalar) + TAKING_TURNS * vector.min(scalar);
+    let loads = engines.into_iter().chain([both, dma, issue + engines[Engine::GpSimd as usize], psum_port, sbuf_port]);
     let pace = loads.fold(0.0, f64::max);
     let rest = engines.iter().sum::<f64>() + dma + issue - pace;
     let ends: f64 = tally.tiles.iter().map(|tile| tile.transfer_ns / tile.lives.max(1.0)).sum();
