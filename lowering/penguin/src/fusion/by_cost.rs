@@ -18,6 +18,8 @@ const LONGEST_REPEATED_SUM: i64 = 256;
 /// The weights of more would not stay on the chip together, and each multiplies the plans to search.
 const MOST_MATMULS: usize = 2;
 
+const REPEAT_PENALTY: f64 = 1.15;
+
 pub struct Judge {
     planner: Planner,
     /// How many times the cost of two kernels their fusion may be estimated at.
@@ -74,7 +76,11 @@ impl Judge {
             return None;
         }
         let mut costs = self.costs(ways.iter().flatten()).into_iter();
-        let best = |ways: Vec<Kernel>| ways.into_iter().zip(costs.by_ref()).min_by(|a, b| a.1.total_cmp(&b.1));
+        let best = |ways: Vec<Kernel>| {
+            // A matmul that is repeated where it need not be takes the room of one that could fuse later.
+            let rank = |(kernel, ns): &(Kernel, f64)| ns * REPEAT_PENALTY.powi(kernel.matmuls().count() as i32);
+            ways.into_iter().zip(costs.by_ref()).min_by(|a, b| rank(a).total_cmp(&rank(b)))
+        };
         let (fused, costs): (Vec<_>, Vec<_>) = ways.into_iter().filter_map(best).unzip();
         (costs.iter().sum::<f64>() <= apart * self.tolerance).then(|| ids.into_iter().zip(fused).collect())
     }
