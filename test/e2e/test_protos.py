@@ -40,7 +40,8 @@ def step(x, w):
 
 @pytest.mark.parametrize("dtype", [np.dtype(dtype).name for dtype in floe_command.DTYPES.values()])
 def test_constants_of_each_type(check, dtype):
-    table = (normal(2, 3, 5) ** 2 * 9 // 1).astype(dtype)
+    """It is long enough that its text is hexadecimal."""
+    table = (normal(2, 3, 19) ** 2 * 9 // 1).astype(dtype)
     table = table + 2j * table[::-1] if dtype == "complex64" else table
     check(lambda x: (table, table[0, 0, 0], table[:0], x), table, tolerance=0)
 

@@ -1,5 +1,6 @@
 """The oracle: JAX exports programs, and its XLA runs them on the CPU."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,6 +8,9 @@ import jax
 import jax.extend
 import numpy as np
 from jaxlib import _jax
+
+# XLA hands large reductions to a library whose minimum and maximum drop NaNs, which StableHLO does not allow.
+os.environ["XLA_FLAGS"] = "--xla_cpu_experimental_ynn_fusion_type="
 
 
 def export(function: Callable[..., Any], *arguments: Any) -> str:

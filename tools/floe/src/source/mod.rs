@@ -1,5 +1,6 @@
 //! A model as a user hands it over, and what is checked before MLIR's parser sees it.
 
+mod booleans;
 mod foreign;
 mod proto;
 mod text;
@@ -39,6 +40,7 @@ impl Source {
             return Err(Error::unlocated("the file is neither MLIR nor an HLO proto").help(foreign::FROM_JAX));
         }
         text::check_nesting(self)?;
-        Module::parse(context, &self.bytes, &self.name).map_err(|error| text::with_unknown_ops(self, context, error))
+        Module::parse(context, &booleans::packed(&self.bytes), &self.name)
+            .map_err(|error| text::with_unknown_ops(self, context, error))
     }
 }
