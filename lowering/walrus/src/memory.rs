@@ -40,6 +40,10 @@ impl Memory {
         program.notes[buffer.index()].is_movable = true;
     }
 
+    pub fn address(&self, buffer: &Buffer) -> Option<u32> {
+        Some((buffer.address? / self.granule) as u32)
+    }
+
     /// The buffers here that are used and that `chosen` accepts, with fixed requests for the space of all the others.
     ///
     /// A kernel's buffers may overlap on purpose, one reading what another wrote. So those that overlap are

@@ -24,7 +24,7 @@ impl Allocator for LinearScan {
                 let outlasting = occupancy.near(at).filter(|node| node.live.end > request.live.end);
                 let spillable = outlasting.filter(|node| requests[node.request].claim == Claim::Spillable);
                 let Some(victim) = spillable.max_by_key(|node| node.live.end) else { break };
-                occupancy.evict(victim.request);
+                occupancy.relocate(victim.request, 0..0);
             }
         }
         occupancy.addresses()

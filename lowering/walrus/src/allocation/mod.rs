@@ -10,6 +10,7 @@ mod loop_coloring;
 mod occupancy;
 mod palette;
 mod per_space;
+pub mod rotation;
 pub mod spill;
 #[cfg(test)]
 mod tests;
@@ -58,7 +59,7 @@ impl Request {
         Self { size, settled: live.end, live, claim, enclosing: Loop::default() }
     }
 
-    fn fixed(&self) -> Option<u32> {
+    pub fn fixed(&self) -> Option<u32> {
         if let Claim::Fixed(address) = self.claim { Some(address) } else { None }
     }
 }

@@ -58,8 +58,9 @@ impl Occupancy {
         }
     }
 
-    pub fn evict(&mut self, request: usize) {
-        self.nodes[self.rank[request] as usize].space = 0..0;
+    /// Moves a request that has been placed. An empty `space` evicts it.
+    pub fn relocate(&mut self, request: usize, space: Range<u32>) {
+        self.nodes[self.rank[request] as usize].space = space;
     }
 
     /// The placed requests that interfere with `request`, or *crowd* it: one starts before the other has settled.

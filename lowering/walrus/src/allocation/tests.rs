@@ -6,7 +6,7 @@ use floe_isa::Space;
 use proptest::prelude::*;
 use proptest::strategy::Strategy as Generator;
 
-use super::{Claim, Loop, Request, Strategy, pressure};
+use super::{Claim, Loop, Request, Strategy, pressure, rotation};
 
 const STRATEGIES: [Strategy; 5] =
     [Strategy::FirstFit, Strategy::Coloring, Strategy::LinearScan, Strategy::LoopColoring, Strategy::PerSpace];
@@ -28,6 +28,16 @@ fn place(strategy: Strategy, requests: &[Request], capacity: u32) -> Vec<Option<
     strategy.for_space(Space::Sbuf).place(requests, capacity)
 }
 
+fn are_apart(requests: &[Request], addresses: &[Option<u32>], capacity: u32) -> bool {
+    let placed: Vec<_> = requests.iter().zip(addresses).filter_map(|(request, &at)| Some((request, at?))).collect();
+    placed.iter().enumerate().all(|(index, &(a, a_at))| {
+        let is_clear_of = |&(b, b_at): &(&Request, u32)| {
+            a.live.end <= b.live.start || b.live.end <= a.live.start || a_at + a.size <= b_at || b_at + b.size <= a_at
+        };
+        a_at + a.size <= capacity && placed[..index].iter().all(is_clear_of)
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
 
@@ -35,16 +45,16 @@ proptest! {
     fn live_requests_never_overlap(requests in requests(1..150)) {
         for strategy in STRATEGIES {
             let addresses = place(strategy, &requests, 700);
-            let placed: Vec<_> = requests.iter().zip(addresses).filter_map(|(r, at)| Some((r, at?))).collect();
-            prop_assert!(!placed.is_empty());
-            for (index, &(a, a_at)) in placed.iter().enumerate() {
-                prop_assert!(a_at + a.size <= 700);
-                for &(b, b_at) in &placed[..index] {
-                    let at_once = a.live.start < b.live.end && b.live.start < a.live.end;
-                    prop_assert!(!at_once || a_at + a.size <= b_at || b_at + b.size <= a_at, "{strategy:?}");
-                }
-            }
+            prop_assert!(addresses.iter().any(Option::is_some) && are_apart(&requests, &addresses, 700), "{strategy:?}");
         }
+    }
+
+    #[test]
+    fn rotation_keeps_live_requests_apart(requests in requests(1..150)) {
+        let placed = requests.iter().cloned().zip(place(Strategy::FirstFit, &requests, 700));
+        let (requests, packed): (Vec<_>, Vec<_>) = placed.filter_map(|(request, at)| Some((request, at?))).unzip();
+        let rotated: Vec<_> = rotation::rotate(&requests, &packed, 700).into_iter().map(Some).collect();
+        prop_assert!(rotated.len() == requests.len() && are_apart(&requests, &rotated, 700));
     }
 
     #[test]

@@ -2,14 +2,14 @@
 //!
 //! Allocation packs buffers tightly, and may give one the address of another whose last instruction has only just
 //! started. The newcomer would then wait for it, and for a store that is microseconds. Here each life is lengthened to
-//! when the hardware is done with it, and the buffers are placed again. Successive tiles of a loop thus rotate through
+//! when the hardware is done with it, and the buffers are moved apart. Successive tiles of a loop thus rotate through
 //! as many addresses as it takes for DMA to overlap compute, and as fit. Hand-placed buffers stay where they are.
 //!
 //! A buffer that has no address yet only has its life lengthened, for the allocators to see.
 
 use rayon::prelude::*;
 
-use crate::allocation::{Claim, Request, chapters, place_all};
+use crate::allocation::{Claim, Request, chapters, rotation};
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::Program;
@@ -43,11 +43,11 @@ fn rotate(program: &mut Program, liveness: &Liveness, memory: Memory) {
     let (buffers, fixed) = memory.divide(program, liveness, |buffer| program.notes[buffer.index()].is_movable);
     let movable = buffers.iter().map(|&buffer| memory.request(program, liveness, buffer, Claim::Spillable));
     let requests: Vec<Request> = movable.chain(fixed).collect();
-    // A chapter that no longer fits keeps the addresses that it has.
+    let address = |&at: &usize| requests[at].fixed().or_else(|| memory.address(&program[buffers[at]]));
     let place = |chapter: Vec<usize>| {
-        let addresses =
-            place_all(memory.allocator, chapter.iter().map(|&at| requests[at].clone()).collect(), memory.capacity);
-        chapter.into_iter().zip(addresses.unwrap_or_default())
+        let own: Vec<Request> = chapter.iter().map(|&at| requests[at].clone()).collect();
+        let present: Vec<u32> = chapter.iter().filter_map(address).collect();
+        chapter.into_iter().zip(rotation::rotate(&own, &present, memory.capacity))
     };
     let placed: Vec<(usize, u32)> = chapters(&requests).into_par_iter().flat_map_iter(place).collect();
     for (at, address) in placed.into_iter().filter(|&(at, _)| at < buffers.len()) {

@@ -29,6 +29,12 @@ pub struct Needs {
     dma_engines: u16,
 }
 
+impl Needs {
+    pub fn is_transfer(&self) -> bool {
+        self.dma_engines != 0
+    }
+}
+
 /// An instruction, as far as its timing goes.
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -125,7 +131,7 @@ impl Clock {
         let port = |needed: bool, holder: Holder| if needed && holder.engine != needs.engine { holder.done } else { 0 };
         let ports = port(needs.ports.sbuf, self.sbuf_port).max(port(needs.ports.psum, self.psum_port));
         let free = self.engines[needs.engine as usize].max(ports);
-        if needs.dma_engines == 0 {
+        if !needs.is_transfer() {
             return free;
         }
         let used = self.dma_engines.iter().enumerate().filter(|(engine, _)| needs.dma_engines >> engine & 1 == 1);
@@ -140,12 +146,12 @@ impl Clock {
 
     /// Starts `task` at `start`. Returns when something that waits for it can start.
     pub fn run(&mut self, task: &Task, start: Time) -> Time {
-        let Needs { engine, ports, tables, dma_engines } = task.needs;
+        let Needs { engine, ports, tables, .. } = task.needs;
         let was_idle = engine == Engine::Tensor && self.engines[engine as usize] < start;
         let end = start + task.busy + self.table_switch(&task.needs) + Time::from(was_idle) * self.delays.weight_load;
         self.engines[engine as usize] = end;
         self.tables = Some(self.tables & tables).filter(|&common| common != 0).unwrap_or(tables);
-        if dma_engines != 0 {
+        if task.needs.is_transfer() {
             return self.transfer(task, start) + self.delays.semaphore;
         }
         let landed = &mut self.landed[engine as usize];

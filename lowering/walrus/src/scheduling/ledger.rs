@@ -14,10 +14,23 @@ use super::Time;
 use crate::allocation::Tenant;
 use crate::lists::Lists;
 
-/// How many copies of each buffer that is jumped over must still fit.
-const COPIES: i64 = 2;
 /// The most buffers that an opening may jump over, which bounds the work to check it.
 const LONGEST_JUMP: usize = 512;
+
+/// How much room an opening must leave for the buffers that it jumps over.
+#[derive(Clone, Copy)]
+pub struct Margin {
+    /// What they count for, of their sizes.
+    unopened_percent: i64,
+    /// What may be committed, of the limit.
+    limit_percent: i64,
+}
+
+impl Margin {
+    pub const COMPUTE: Self = Self { unopened_percent: 150, limit_percent: 100 };
+    /// Wider, so that the engines have room to work ahead on what has been loaded.
+    pub const LOAD: Self = Self { unopened_percent: 200, limit_percent: 85 };
+}
 
 struct Account {
     size: i64,
@@ -30,7 +43,21 @@ struct Account {
     /// The most that may be in use where this buffer starts.
     limit: i64,
     /// How much greater the commitment is here than at the buffer before.
-    change: i64,
+    change: Commitment,
+}
+
+/// What program order would need at some point.
+#[derive(Clone, Copy, Default)]
+struct Commitment {
+    open: i64,
+    unopened: i64,
+}
+
+impl Commitment {
+    fn add(&mut self, other: Self, times: i64) {
+        self.open += times * other.open;
+        self.unopened += times * other.unopened;
+    }
 }
 
 /// The state of one memory.
@@ -41,8 +68,8 @@ pub struct Ledger {
     used_by: Lists,
     /// The first buffer that is not open.
     oldest: usize,
-    /// What program order would need at `oldest`: open buffers that are live there, and `COPIES` of the others.
-    commitment: i64,
+    /// At `oldest`.
+    commitment: Commitment,
     /// The open buffers that have not been released.
     in_use: i64,
     releases: BinaryHeap<Reverse<(Time, i64)>>,
@@ -54,8 +81,15 @@ impl Ledger {
     /// `tenants` are in order of their first uses, which count from `first_position`. Program order must respect
     /// `limits`, which has one for each tenant.
     pub fn new(tenants: &[Tenant], limits: &[u64], first_position: u32, instructions: usize) -> Self {
-        let account =
-            |size, end, uses_left, limit| Account { size, end, uses_left, done: 0, is_open: false, limit, change: 0 };
+        let account = |size, end, uses_left, limit| Account {
+            size,
+            end,
+            uses_left,
+            done: 0,
+            is_open: false,
+            limit,
+            change: Commitment::default(),
+        };
         let (mut accounts, mut uses) = (Vec::with_capacity(tenants.len() + 1), Vec::new());
         for (index, (tenant, &limit)) in (0..).zip(tenants.iter().zip(limits)) {
             let end = tenants.partition_point(|other| other.uses[0] < tenant.live().end);
@@ -64,21 +98,29 @@ impl Ledger {
         }
         accounts.push(account(0, 0, 0, 0));
         let (used_by, releases) = (Lists::from_pairs(instructions, &uses), BinaryHeap::new());
-        let mut ledger = Self { accounts, used_by, oldest: 0, commitment: 0, in_use: 0, releases, refused: u32::MAX };
+        let mut ledger = Self {
+            accounts,
+            used_by,
+            oldest: 0,
+            commitment: Commitment::default(),
+            in_use: 0,
+            releases,
+            refused: u32::MAX,
+        };
         for buffer in 0..tenants.len() {
-            ledger.commit(buffer, buffer, COPIES);
+            ledger.commit(buffer, buffer, Commitment { open: 0, unopened: 1 });
         }
         ledger
     }
 
     /// Adds `copies` of `buffer` to the commitment, from buffer `from` to the end of its life.
-    fn commit(&mut self, buffer: usize, from: usize, copies: i64) {
+    fn commit(&mut self, buffer: usize, from: usize, copies: Commitment) {
         let Account { size, end, .. } = self.accounts[buffer];
         if end <= self.oldest {
             return;
         }
-        *if from <= self.oldest { &mut self.commitment } else { &mut self.accounts[from].change } += copies * size;
-        self.accounts[end].change -= copies * size;
+        if from <= self.oldest { &mut self.commitment } else { &mut self.accounts[from].change }.add(copies, size);
+        self.accounts[end].change.add(copies, -size);
     }
 
     fn unopened(&self, instruction: u32) -> impl Iterator<Item = usize> {
@@ -91,13 +133,13 @@ impl Ledger {
     }
 
     /// Whether `instruction` may run now.
-    pub fn admits(&mut self, instruction: u32) -> bool {
+    pub fn admits(&mut self, instruction: u32, margin: Margin) -> bool {
         let Some(latest) = self.unopened(instruction).last() else { return true };
         let size: i64 = self.unopened(instruction).map(|buffer| self.accounts[buffer].size).sum();
         let admitted = instruction < self.refused
             && self.in_use + size <= self.accounts[self.oldest].limit.max(self.accounts[latest].limit)
             && latest - self.oldest <= LONGEST_JUMP
-            && (self.all_fit_up_to(latest) || self.leaves_room_before(latest, size));
+            && (self.all_fit_up_to(latest) || self.leaves_room_before(latest, size, margin));
         if !admitted {
             self.refused = self.refused.min(instruction);
         }
@@ -113,11 +155,13 @@ impl Ledger {
         })
     }
 
-    fn leaves_room_before(&self, latest: usize, size: i64) -> bool {
-        let mut commitment = self.commitment - self.accounts[self.oldest].change;
+    fn leaves_room_before(&self, latest: usize, size: i64, margin: Margin) -> bool {
+        let mut commitment = self.commitment;
+        commitment.add(self.accounts[self.oldest].change, -1);
         self.accounts[self.oldest..latest].iter().all(|account| {
-            commitment += account.change;
-            commitment + size <= account.limit
+            commitment.add(account.change, 1);
+            100 * (commitment.open + size) + margin.unopened_percent * commitment.unopened
+                <= margin.limit_percent * account.limit
         })
     }
 
@@ -133,20 +177,20 @@ impl Ledger {
             account.uses_left -= 1;
             if account.uses_left == 0 {
                 self.releases.push(Reverse((account.done, account.size)));
-                self.commit(buffer, self.oldest, -1);
+                self.commit(buffer, self.oldest, Commitment { open: -1, unopened: 0 });
             }
         }
     }
 
     fn open(&mut self, buffer: usize) {
-        self.commit(buffer, buffer, -COPIES);
-        self.commit(buffer, self.oldest, 1);
+        self.commit(buffer, buffer, Commitment { open: 0, unopened: -1 });
+        self.commit(buffer, self.oldest, Commitment { open: 1, unopened: 0 });
         self.accounts[buffer].is_open = true;
         self.in_use += self.accounts[buffer].size;
         self.refused = u32::MAX;
         while self.accounts[self.oldest].is_open {
             self.oldest += 1;
-            self.commitment += self.accounts[self.oldest].change;
+            self.commitment.add(self.accounts[self.oldest].change, 1);
         }
     }
 
@@ -177,11 +221,12 @@ mod tests {
 
     #[test]
     fn a_jump_leaves_room_to_double_buffer_what_it_passes() {
-        let mut ledger = ledger(7);
-        assert!(ledger.admits(8));
+        let mut ledger = ledger(8);
+        assert!(ledger.admits(8, Margin::LOAD));
         ledger.run(8, 1);
-        assert!(!ledger.admits(6));
-        assert!(ledger.admits(0));
+        assert!(ledger.admits(6, Margin::COMPUTE));
+        assert!(!ledger.admits(6, Margin::LOAD));
+        assert!(ledger.admits(0, Margin::LOAD));
     }
 
     #[test]
@@ -190,8 +235,8 @@ mod tests {
         ledger.run(0, 10);
         ledger.run(1, 20);
         assert_eq!(ledger.release_until(19), Some(20));
-        assert!(!ledger.admits(2));
+        assert!(!ledger.admits(2, Margin::LOAD));
         assert_eq!(ledger.release_until(20), None);
-        assert!(ledger.admits(2));
+        assert!(ledger.admits(2, Margin::LOAD));
     }
 }

@@ -10,6 +10,7 @@ use floe_dependence::{Graph, Kind};
 use floe_isa::Target;
 
 use super::clock::{Clock, Needs};
+use super::ledger::Margin;
 use super::{Ledger, Task, Time};
 
 /// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of work.
@@ -98,7 +99,10 @@ impl Scheduler<'_> {
         }
         self.candidates.sort_unstable();
         let mut candidates = self.candidates.iter();
-        let admitted = candidates.find(|&&(_, task, _)| self.ledgers.iter_mut().all(|ledger| ledger.admits(task)));
+        let admitted = candidates.find(|&&(_, task, queue)| {
+            let margin = if self.queues[queue].needs.is_transfer() { Margin::LOAD } else { Margin::COMPUTE };
+            self.ledgers.iter_mut().all(|ledger| ledger.admits(task, margin))
+        });
         admitted.map(|&(_, _, queue)| queue).ok_or(next)
     }
 

@@ -1,0 +1,27 @@
+//! Improves a placement that is already sound, and so cannot fail.
+//!
+//! Each request, as it starts, moves to the space that has rested longest among those that are free for its whole life.
+//! Its own is always one of them.
+
+use super::Request;
+use super::occupancy::Occupancy;
+use super::palette::Palette;
+
+/// New addresses for `requests`, which have `addresses` now.
+pub fn rotate(requests: &[Request], addresses: &[u32], capacity: u32) -> Vec<u32> {
+    let (mut occupancy, mut palette) = (Occupancy::new(requests), Palette::new(capacity));
+    for (at, (request, &address)) in requests.iter().zip(addresses).enumerate() {
+        occupancy.place(at, address..address + request.size);
+    }
+    for at in
+        super::order(requests, |at| requests[at].live.start).into_iter().filter(|&at| requests[at].fixed().is_none())
+    {
+        let request = &requests[at];
+        // Those that start later will keep their distance when their turn comes.
+        let near = occupancy.near(at).filter(|node| node.request != at && node.live.start < request.live.end);
+        if let Some(address) = palette.reset().avoid(request, near).most_rested(request.size, Palette::lowest) {
+            occupancy.relocate(at, address..address + request.size);
+        }
+    }
+    occupancy.addresses().into_iter().flatten().collect()
+}
