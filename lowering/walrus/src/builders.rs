@@ -7,6 +7,7 @@ use floe_mlir::{Op, Options, Pass, PassOption, Result};
 use floe_planes::{Allocator, BackendLevel};
 
 use crate::allocation::Strategy;
+use crate::kernel_passes::share_kernels;
 use crate::outline::{Loops, Unrolling};
 use crate::passes::*;
 use crate::stage::{self, MAX_INSTRUCTIONS, Settings, Stage};
@@ -144,7 +145,8 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     settings.unrolling.keeps_layers = options.get(&MODULAR)?;
     settings.verify = options.get(&VERIFY)?;
     if options.get(&DRY_RUN)? {
-        let names: Vec<&str> = builder.stages.iter().map(|stage| stage.name).collect();
+        let sharing = settings.unrolling.shares_kernels().then(|| share_kernels::PASS.name());
+        let names: Vec<&str> = sharing.into_iter().chain(builder.stages.iter().map(|stage| stage.name)).collect();
         eprintln!("passes: {}\nallocator: {}", names.join(", "), settings.strategy);
         return Ok(());
     }

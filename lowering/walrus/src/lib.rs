@@ -28,6 +28,7 @@ pub static PASSES: &[&Pass] = &[
     &kernel_passes::split_instructions::PASS,
     &kernel_passes::allocate_stack::PASS,
     &kernel_passes::peephole::PASS,
+    &kernel_passes::share_kernels::PASS,
     &builders::PASS,
     &passes::unroll::PASS,
     &passes::check_in_place::PASS,

@@ -35,6 +35,10 @@ impl Unrolling {
     pub const fn full(limit: u64) -> Self {
         Self { limit, loops: Loops::Unrolled, keeps_layers: false }
     }
+
+    pub fn shares_kernels(self) -> bool {
+        self.loops != Loops::Unrolled
+    }
 }
 
 pub struct Outline<'a> {
@@ -121,7 +125,7 @@ impl<'a> Outline<'a> {
             _ => {}
         });
         let is_shared = self.call_sites.get(name).is_some_and(|&sites| sites > 1) && size > FEW_STEPS;
-        let is_kept = self.unrolling.keeps_layers && is_layer || self.unrolling.loops != Loops::Unrolled && is_shared;
+        let is_kept = self.unrolling.keeps_layers && is_layer || self.unrolling.shares_kernels() && is_shared;
         self.summaries.insert(name, Some(Summary { size, is_kept, written }));
         Ok(())
     }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::allocation::Strategy;
 use crate::checker;
+use crate::kernel_passes::share_kernels;
 use crate::outline::Unrolling;
 use crate::passes::unroll;
 use crate::program::Program;
@@ -89,7 +90,15 @@ pub fn run_on_module(op: Op<'_>, stages: &[&Stage], settings: &Settings) -> floe
 }
 
 /// The entry function comes last.
-pub fn build(module: Module, target: &'static Target, stages: &[&Stage], settings: &Settings) -> Result<Vec<Program>> {
+pub fn build(
+    mut module: Module,
+    target: &'static Target,
+    stages: &[&Stage],
+    settings: &Settings,
+) -> Result<Vec<Program>> {
+    if settings.unrolling.shares_kernels() {
+        share_kernels::share(&mut module);
+    }
     let mut programs = unroll::unroll(&module, target, settings.unrolling)?;
     drop(module);
     for stages in stages.chunk_by(|a, b| a.kind == b.kind) {

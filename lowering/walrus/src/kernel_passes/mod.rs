@@ -1,8 +1,9 @@
-//! The passes of plane 3 that work on kernels as they are written, with their loops rolled. One pass a file.
+//! The passes that work on kernels as they are written, with their loops rolled. One pass a file.
 
 pub mod allocate_stack;
 pub mod assign_slots;
 pub mod peephole;
+pub mod share_kernels;
 pub mod split_instructions;
 mod stack;
 

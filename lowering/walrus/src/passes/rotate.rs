@@ -26,12 +26,15 @@ stage!(
 
 /// How long space should rest after its last use is complete, which leaves the scheduler some freedom.
 const REST_NS: f64 = 2000.0;
+/// The same before allocation, when the program may be in an order in which nothing overlaps yet.
+const EARLY_REST_NS: f64 = 40_000.0;
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let (liveness, settling) = rayon::join(|| Liveness::of(program), || Settling::of(program));
     for buffer in liveness.used() {
+        let rest_ns = if program[buffer].address.is_some() { REST_NS } else { EARLY_REST_NS };
         program.notes[buffer.index()].lingers =
-            settling.after(buffer, REST_NS).saturating_sub(liveness.life(buffer).end);
+            settling.after(buffer, rest_ns).saturating_sub(liveness.life(buffer).end);
     }
     for space in Memory::SPACES {
         rotate(program, &liveness, Memory::new(program, space, settings.strategy));
