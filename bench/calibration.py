@@ -28,11 +28,12 @@ class Point:
 
 
 def kernel(name: str, element: str = "bf16", with_launch: bool = False) -> Simulation:
-    """A kernel of bench/kernels, through the default back end. `element` replaces its bf16."""
+    """A kernel of bench/kernels, through the default back end, with its DMAs as written. `element` replaces its bf16."""
 
     def simulate(target: str) -> float:
         text = (KERNELS / f"{name}.mlir").read_text().replace("bf16", element)
-        profile = Executable(text, ["--target", target, "--lnc", "1"]).profile()
+        flags = ["--target", target, "--lnc", "1", "--internal-backend-options=--keep-transfers"]
+        profile = Executable(text, flags).profile()
         return 1e3 * float(profile["latency_us"] + (profile["launch_us"] if with_launch else 0))
 
     return simulate

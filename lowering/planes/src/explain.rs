@@ -68,6 +68,7 @@ impl Explanation<'_> {
             ("walrus.opt_level", json!(backend.level.name().parse::<u8>().ok())),
             ("walrus.allocator", json!(backend.allocator.name())),
             ("walrus.check_in_place", json!(backend.level.checks_in_place())),
+            ("walrus.keep_transfers", json!(backend.keeps_transfers)),
             ("walrus.instruction_limit", json!(backend.instruction_limit)),
         ];
         [

@@ -92,6 +92,7 @@ impl Plan {
                 (backend.level != BackendLevel::DEFAULT).then(|| format!("optlevel={}", backend.level)),
                 (backend.allocator == Allocator::LinearScan).then(|| format!("allocator={}", backend.allocator)),
                 driver.layers_per_module.map(|_| "modular".to_owned()),
+                backend.keeps_transfers.then(|| "keep-transfers".to_owned()),
                 backend.instruction_limit.map(|limit| format!("max-instructions={limit}")),
             ],
             _ => Vec::new(),

@@ -117,6 +117,7 @@ pub struct Backend {
     pub allocator: Allocator,
     /// The most instructions that unrolling may make, if not the back end's own limit.
     pub instruction_limit: Option<u64>,
+    pub keeps_transfers: bool,
 }
 
 named! {

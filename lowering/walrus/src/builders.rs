@@ -15,12 +15,22 @@ use crate::stage::{self, MAX_INSTRUCTIONS, Settings, Stage};
 const OPTLEVEL: PassOption<BackendLevel> = PassOption::new("optlevel", "2", "The builder: 0, 1, 2, 3, 6, 7 or 8");
 const ALLOCATOR: PassOption<Allocator> = PassOption::new("allocator", "coloring", "At 1, 2, 3 and 6: coloring or lsa");
 const MODULAR: PassOption<bool> = PassOption::new("modular", "false", "Compile each layer once, and call it");
+const KEEP_TRANSFERS: PassOption<bool> =
+    PassOption::new("keep-transfers", "false", "Merge no transfers, and drop no loads");
 const VERIFY: PassOption<bool> =
     PassOption::new("verify", "false", "Check that every read sees the write that it saw before");
 const DRY_RUN: PassOption<bool> = PassOption::new("dry-run", "false", "Print the builder's passes, and run none");
 
-pub static PASS: Pass = Pass::on_module("walrus-build", "Unroll, allocate and schedule a walrus module", run)
-    .options(&[OPTLEVEL.spec, ALLOCATOR.spec, MODULAR.spec, VERIFY.spec, DRY_RUN.spec, MAX_INSTRUCTIONS.spec]);
+pub static PASS: Pass =
+    Pass::on_module("walrus-build", "Unroll, allocate and schedule a walrus module", run).options(&[
+        OPTLEVEL.spec,
+        ALLOCATOR.spec,
+        MODULAR.spec,
+        KEEP_TRANSFERS.spec,
+        VERIFY.spec,
+        DRY_RUN.spec,
+        MAX_INSTRUCTIONS.spec,
+    ]);
 
 pub struct Builder {
     pub stages: &'static [&'static Stage],
@@ -144,11 +154,15 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     let mut settings = builder.adjust(Settings::new(module, options)?, allocator);
     settings.unrolling.keeps_layers = options.get(&MODULAR)?;
     settings.verify = options.get(&VERIFY)?;
+    let mut stages = builder.stages.to_vec();
+    if options.get(&KEEP_TRANSFERS)? {
+        stages.retain(|stage| ![merge_transfers::STAGE.name, forward_loads::STAGE.name].contains(&stage.name));
+    }
     if options.get(&DRY_RUN)? {
         let sharing = settings.unrolling.shares_kernels().then(|| share_kernels::PASS.name());
-        let names: Vec<&str> = sharing.into_iter().chain(builder.stages.iter().map(|stage| stage.name)).collect();
+        let names: Vec<&str> = sharing.into_iter().chain(stages.iter().map(|stage| stage.name)).collect();
         eprintln!("passes: {}\nallocator: {}", names.join(", "), settings.strategy);
         return Ok(());
     }
-    stage::run_on_module(module, builder.stages, &settings)
+    stage::run_on_module(module, &stages, &settings)
 }

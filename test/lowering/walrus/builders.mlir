@@ -6,6 +6,7 @@
 // RUN: walrus-opt %s --walrus-build="dry-run optlevel=7 allocator=lsa" 2>&1 | FileCheck %s --check-prefix=SEVEN
 // RUN: walrus-opt %s --walrus-build="dry-run optlevel=8" 2>&1 | FileCheck %s --check-prefix=EIGHT
 // RUN: walrus-opt %s --walrus-build="dry-run allocator=lsa" 2>&1 | FileCheck %s --check-prefix=LSA
+// RUN: walrus-opt %s --walrus-build="dry-run keep-transfers" 2>&1 | FileCheck %s --check-prefix=KEEP
 // RUN: not walrus-opt %s --walrus-build="optlevel=5" 2>&1 | FileCheck %s --check-prefix=REFUSED
 // Each builder has its own passes and its own allocator. Level 7 has only one allocator, whatever is asked for.
 
@@ -38,6 +39,7 @@
 // EIGHT-SAME: {{^}} walrus-schedule, walrus-allocate-hbm{{$}}
 // EIGHT-NEXT: allocator: linear scan
 
+// KEEP: passes: walrus-unroll, walrus-split-buffers, walrus-remove-dead-code,
 // LSA: allocator: linear scan
 // REFUSED: error: option `optlevel` of `walrus-build` cannot be `5`: it must be one of 0, 1, 2, 3, 6, 7, 8
 func.func @main() {

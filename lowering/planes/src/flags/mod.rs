@@ -51,6 +51,7 @@ pub(crate) enum Setting {
     Allocator(Allocator),
     LoopsInBackend,
     SmtAllocation,
+    KeepTransfers,
     InstructionLimit(u64),
 
     /// A flag of neuronx-cc that means nothing here, and why.

@@ -121,7 +121,7 @@ const TRITIUM: &[Flag] = &[
 const PLANE_4: &[Flag] = &[
     options(&["internal-backend-options"],
         "A string of walrus's flags: --optlevel 0|1|2|3|6|8, --allocator coloring|lsa, --loops-in-backend, \
-         --smt-allocation",
+         --smt-allocation, --keep-transfers",
         BACKEND),
     ALLOCATOR,
     flag(&["internal-smt-allocation"], &[],
@@ -156,6 +156,9 @@ pub const WALRUS: &[Flag] = &[
     flag(&["smt-allocation"], &[],
         "Level 7: colour each memory space on its own, and check placements after unrolling",
         |_| Ok(Setting::SmtAllocation)),
+    flag(&["keep-transfers"], &[],
+        "Leave every DMA as it is written: merge none, and drop no load whose data is still in SBUF",
+        |_| Ok(Setting::KeepTransfers)),
     flag(&["vnc-nc-per-sengine"], &["CORES"],
         "How many NeuronCores run the program",
         cores),

@@ -25,7 +25,14 @@ pub fn resolve(journal: &Journal, cores: u32) -> Result<Backend, String> {
         (None, _) => journal.decide("walrus.allocator", asked).unwrap_or(Allocator::Coloring),
     };
     let limit = journal.last(pick!(Setting::InstructionLimit(limit) => limit));
-    Ok(Backend { level, allocator, instruction_limit: journal.decide("walrus.instruction_limit", limit) })
+    let keeps_transfers =
+        journal.decide("walrus.keep_transfers", journal.last(pick!(Setting::KeepTransfers => ()))).is_some();
+    Ok(Backend {
+        level,
+        allocator,
+        keeps_transfers,
+        instruction_limit: journal.decide("walrus.instruction_limit", limit),
+    })
 }
 
 fn level(journal: &Journal) -> BackendLevel {
