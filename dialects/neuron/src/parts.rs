@@ -48,7 +48,7 @@ fn tensor(op: Op<'_>, ty: Type<'_>, address: i64) -> Result<Tensor> {
         bail!(op, "needs a static tensor of integers or floats, not {ty}");
     };
     let shape = ty.shape().into_iter().map(|extent| extent as u64).collect();
-    Ok(Tensor { name: String::new(), element, shape, address: address as u64 })
+    Ok(Tensor { name: String::new(), element, shape, complex: false, address: address as u64 })
 }
 
 impl<'c> ProgramOp<'c> {

@@ -1,12 +1,15 @@
 //! The passes that check HLO, bring it down to a few common ops, and lower those to penguin.
 
 mod assign_levels;
+mod auto_cast;
 mod calls;
 mod check;
 mod decompose;
 mod expand_calls;
 mod flatten_tuples;
 mod known;
+mod name_ops;
+mod outline;
 mod regions;
 mod split;
 mod split_complex;
@@ -19,9 +22,12 @@ use itertools::Itertools;
 
 pub static PASSES: &[&Pass] = &[
     &check::PASS,
+    &name_ops::PASS,
+    &outline::PASS,
     &expand_calls::PASS,
     &assign_levels::PASS,
     &flatten_tuples::PASS,
+    &auto_cast::PASS,
     &decompose::PASS,
     &split_complex::PASS,
     &to_penguin::PASS,

@@ -1,7 +1,7 @@
 //! Turns a `neuron.program` into an executable. Nothing is decided here but the bytecode of scalar programs.
 
 use floe_executable::{Core, Executable, Source, Tensor};
-use floe_mlir::{FuncOp, Location, Op, Position, Result};
+use floe_mlir::{Attribute, FuncOp, Location, Op, Position, Result};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
 use indexmap::IndexSet;
@@ -23,8 +23,8 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     let mut encoder = StreamEncoder::default();
     for op in program.body_block().ops() {
         match Part::of(op)? {
-            Part::Input(tensor) => push_named(&mut executable.inputs, "input", tensor),
-            Part::Output(tensor) => push_named(&mut executable.outputs, "output", tensor),
+            Part::Input(tensor) => push_named(module, &mut executable.inputs, "input", tensor),
+            Part::Output(tensor) => push_named(module, &mut executable.outputs, "output", tensor),
             Part::Constant(constant) => executable.constants.push(constant),
             Part::Stream(stream) => encoder.encode(stream, &mut executable.cores)?,
         }
@@ -33,8 +33,10 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     Ok(executable)
 }
 
-fn push_named(tensors: &mut Vec<Tensor>, prefix: &str, tensor: Tensor) {
-    tensors.push(Tensor { name: format!("{prefix}{}", tensors.len()), ..tensor });
+fn push_named(module: Op<'_>, tensors: &mut Vec<Tensor>, role: &str, tensor: Tensor) {
+    let listed = module.attribute(&format!("floe.complex_{role}s")).and_then(Attribute::as_ints).unwrap_or_default();
+    let complex = listed.contains(&(tensors.len() as i64));
+    tensors.push(Tensor { name: format!("{role}{}", tensors.len()), complex, ..tensor });
 }
 
 #[derive(Default)]

@@ -5,11 +5,14 @@ use crate::{Allocator, BackendLevel, Level, Mode, Plan, Stage};
 #[rustfmt::skip]
 const HLO: &[&str] = &[
     "hlo-check",
+    "hlo-name-ops",
+    "hlo-outline-layers",
     "hlo-expand-calls",
     "hlo-assign-levels",
     "inline",
     "symbol-dce",
     "hlo-flatten-tuples",
+    "hlo-auto-cast",
     "hlo-decompose",
     "hlo-split-complex",
     // Decomposing leaves dead ops and moves that cancel.

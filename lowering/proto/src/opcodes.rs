@@ -23,7 +23,7 @@ const STABLEHLO: &[&str] = &[
     "tan", "tanh", "transpose", "triangular-solve", "xor",
 ];
 
-const CHLO: &[&str] = &["acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "sinh"];
+const CHLO: &[&str] = &["acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "mulhi", "sinh"];
 
 const ONE_DEVICE: &str = "export the model for one device";
 const LIST_OPERATORS: &str = "`floe list-operators` lists the ops that it has";

@@ -14,7 +14,7 @@ use floe_mlir::{FuncOp, Module, Result, ensure};
 use floe_tensors::TensorType;
 
 use interpreter::Interpreter;
-use signature::tensor_type;
+use signature::describe;
 
 /// A program that is ready to run.
 pub struct Reference<'m> {
@@ -28,9 +28,8 @@ impl<'m> Reference<'m> {
     pub fn new(module: &'m mut Module<'_>) -> Result<Self> {
         module.run("builtin.module(penguin-to-loops{all})")?;
         let entry = FuncOp::entry(module.op())?;
-        let describe = |types: Vec<_>| types.into_iter().map(|ty| tensor_type(ty, entry)).collect::<Result<_>>();
         let (inputs, outputs) = entry.signature();
-        Ok(Self { entry, inputs: describe(inputs)?, outputs: describe(outputs)? })
+        Ok(Self { entry, inputs: describe(entry, "input", inputs)?, outputs: describe(entry, "output", outputs)? })
     }
 
     pub fn inputs(&self) -> &[TensorType] {

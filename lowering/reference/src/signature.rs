@@ -1,14 +1,21 @@
 //! The types of a program's inputs and outputs, as a caller without MLIR sees them.
 
 use floe_isa::ElementType;
-use floe_mlir::{FuncOp, Result, Type, bail};
+use floe_mlir::{Attribute, FuncOp, Result, Type, bail};
 use floe_tensors::TensorType;
 
-pub fn tensor_type(ty: Type<'_>, entry: FuncOp<'_>) -> Result<TensorType> {
+/// `role` is `input` or `output`.
+pub fn describe(entry: FuncOp<'_>, role: &str, types: Vec<Type<'_>>) -> Result<Vec<TensorType>> {
+    let complex =
+        entry.module().attribute(&format!("floe.complex_{role}s")).and_then(Attribute::as_ints).unwrap_or_default();
+    (0..).zip(types).map(|(position, ty)| tensor_type(ty, entry, complex.contains(&position))).collect()
+}
+
+fn tensor_type(ty: Type<'_>, entry: FuncOp<'_>, complex: bool) -> Result<TensorType> {
     let name = ty.element().to_string().to_lowercase().replace("ui", "u");
     let element = if ty.element().is_bool() { Some(ElementType::Bool) } else { ElementType::from_name(&name) };
     let Some(element) = element.filter(|_| ty.is_tensor() && ty.is_static()) else {
         bail!(entry, "takes or returns {ty}, which is not a static tensor of a type that Floe has")
     };
-    Ok(TensorType { element, shape: ty.shape().into_iter().map(|extent| extent as u64).collect() })
+    Ok(TensorType::new(element, ty.shape().into_iter().map(|extent| extent as u64).collect(), complex))
 }

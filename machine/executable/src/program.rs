@@ -39,6 +39,8 @@ pub struct Tensor {
     pub name: String,
     pub element: ElementType,
     pub shape: Vec<u64>,
+    /// Whether users see complex numbers, whose two parts are the last dimension of `shape`.
+    pub complex: bool,
     pub address: u64,
 }
 

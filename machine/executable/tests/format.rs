@@ -57,8 +57,13 @@ fn everything() -> Executable {
 }
 
 fn small() -> Executable {
-    let tensor =
-        |name: &str, address| Tensor { name: name.into(), element: ElementType::I64, shape: vec![2, 1], address };
+    let tensor = |name: &str, address| Tensor {
+        name: name.into(),
+        complex: false,
+        element: ElementType::I64,
+        shape: vec![2, 1],
+        address,
+    };
     let words = |address| Operand::new(Space::Hbm, address, Pattern::row_major(DType::U32, &[4]));
     let mut core = Core::default();
     let copy = Step::new(DmaCopy::new(words(32), words(0)).dge_mode(DgeMode::None));

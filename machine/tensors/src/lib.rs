@@ -12,7 +12,7 @@ use std::fmt;
 
 pub use bind::bind;
 pub use element::{show, value};
-use floe_isa::ElementType;
+use floe_isa::{DType, ElementType};
 pub use format::{Format, Stored, read};
 pub use random::{Floats, Spread, random};
 
@@ -20,9 +20,21 @@ pub use random::{Floats, Spread, random};
 pub struct TensorType {
     pub element: ElementType,
     pub shape: Vec<u64>,
+    /// Whether files hold it as complex numbers. It is then `f32`, with the two parts as the last dimension of `shape`.
+    pub complex: bool,
 }
 
 impl TensorType {
+    /// `complex` counts only for pairs of `f32`.
+    pub fn new(element: ElementType, shape: Vec<u64>, complex: bool) -> Self {
+        Self { complex: complex && element == DType::F32.into() && shape.ends_with(&[2]), element, shape }
+    }
+
+    /// The shape that it has in a file.
+    pub fn stored_shape(&self) -> &[u64] {
+        &self.shape[..self.shape.len() - usize::from(self.complex)]
+    }
+
     /// The size, which saturates.
     pub fn bytes(&self) -> u64 {
         self.shape.iter().copied().fold(self.element.bytes(), u64::saturating_mul)
@@ -36,7 +48,7 @@ impl TensorType {
 
 impl fmt::Display for TensorType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?}", self.element, self.shape)
+        write!(f, "{}{:?}", if self.complex { "complex64" } else { self.element.name() }, self.stored_shape())
     }
 }
 

@@ -6,7 +6,7 @@ use floe_tensors::{Floats, Format, Spread, TensorType, bind, random, read, value
 const FORMATS: [Format; 3] = [Format::Safetensors, Format::Npz, Format::Npy];
 
 fn of(element: impl Into<ElementType>, shape: &[u64]) -> TensorType {
-    TensorType { element: element.into(), shape: shape.to_vec() }
+    TensorType::new(element.into(), shape.to_vec(), false)
 }
 
 fn written(format: Format, ty: &TensorType, data: &[u8]) -> Vec<u8> {

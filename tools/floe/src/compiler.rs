@@ -119,5 +119,5 @@ fn level_of(module: Op<'_>) -> Result<Level> {
 
 /// The types of an executable's inputs or outputs.
 pub fn types_of(tensors: &[floe_executable::Tensor]) -> Vec<TensorType> {
-    tensors.iter().map(|tensor| TensorType { element: tensor.element, shape: tensor.shape.clone() }).collect()
+    tensors.iter().map(|tensor| TensorType::new(tensor.element, tensor.shape.clone(), tensor.complex)).collect()
 }

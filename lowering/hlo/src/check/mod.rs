@@ -6,7 +6,10 @@
 mod devices;
 mod types;
 
-use floe_hlo::{element_bytes, is_complex, stablehlo::AnyOp};
+use floe_hlo::{
+    element_bytes, is_complex,
+    stablehlo::{AnyOp, CompositeOp},
+};
 use floe_mlir::{Attribute, Error, FuncOp, Op, Options, Pass, Result, Value, bail, ensure};
 
 use self::types::check_type;
@@ -33,12 +36,13 @@ const TRANSFER: &str =
 const QUANTIZED: &str = "keep the integers in a plain tensor, and apply the scale and the zero point with arithmetic";
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
-    let recursion = Functions::of(module).recursive_calls(FuncOp::all(module)).into_iter().map(|(call, callee)| {
+    let functions = Functions::of(module);
+    let recursion = functions.recursive_calls(FuncOp::all(module)).into_iter().map(|(call, callee)| {
         call.error(format_args!("calls `@{}` recursively", callee.symbol()))
             .note("every buffer gets its address when the program is compiled, so there is no stack")
             .help("write the recursion as a `stablehlo.while` loop")
     });
-    report(module, module.walk().skip(1).filter_map(|op| check(op).err()).chain(recursion).collect())
+    report(module, module.walk().skip(1).filter_map(|op| check(op, &functions).err()).chain(recursion).collect())
 }
 
 /// Fails with all of `faults`, unless there are none.
@@ -48,7 +52,7 @@ pub fn report(module: Op<'_>, mut faults: Vec<Error>) -> Result<()> {
     Err(last)
 }
 
-fn check(op: Op<'_>) -> Result<()> {
+fn check<'c>(op: Op<'c>, functions: &Functions<'c>) -> Result<()> {
     if let Some(function) = FuncOp::cast(op) {
         return check_function(function);
     }
@@ -69,7 +73,7 @@ fn check(op: Op<'_>) -> Result<()> {
         return Err(not_elementwise(op));
     }
     match AnyOp::cast(op) {
-        Some(AnyOp::Composite(composite)) => check_decomposition(op, composite.decomposition()),
+        Some(AnyOp::Composite(composite)) => check_decomposition(composite, functions.callee(op)),
         Some(AnyOp::CustomCall(call)) => Meaning::read(op, call.call_target_name()).map(drop),
         Some(AnyOp::Remainder(_)) if is_complex(op.result(0).ty()) => bail!(op, "has no meaning for complex numbers"),
         _ if op.name().ends_with(".constant") => {
@@ -90,9 +94,9 @@ fn check_function(function: FuncOp<'_>) -> Result<()> {
     inputs.into_iter().chain(results).try_for_each(|ty| check_type(ty, &error))
 }
 
-fn check_decomposition(op: Op<'_>, name: &str) -> Result<()> {
+fn check_decomposition<'c>(op: CompositeOp<'c>, function: Option<FuncOp<'c>>) -> Result<()> {
     let signature = (op.operands().map(Value::ty).collect(), op.results().map(Value::ty).collect());
-    let fits = op.lookup_symbol(name).and_then(FuncOp::cast).is_some_and(|function| function.signature() == signature);
+    let (name, fits) = (op.decomposition(), function.map(FuncOp::signature) == Some(signature));
     ensure!(fits, op, "has the decomposition `@{name}`, but the module has no such function with its types");
     Ok(())
 }

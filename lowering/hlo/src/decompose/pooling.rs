@@ -79,9 +79,13 @@ impl<'c> Choice<'c> {
                 // Padding has the place -1, and loses to any element.
                 let inits = [operand, places].map(|x| Tensor::full(x.builder(), Type::tensor(&[], x.element()), -1.0));
                 let winners = Tensor::reduce_window(&[operand, places], &inits, &slides, |pairs| {
-                    let preferred = vectorize(select, &[pairs[0], pairs[2]])?[0];
-                    let kept = pairs[3].compare(Lt, 0) | (pairs[1].compare(Ge, 0) & preferred);
-                    Ok(vec![kept.select(pairs[0], pairs[2]), kept.select(pairs[1], pairs[3])])
+                    let [left, left_place, right, right_place] = [0, 1, 2, 3].map(|index| pairs[index]);
+                    // The region always sees the earlier element first, so the order of the reduction does not matter.
+                    let in_order = left_place.compare(Lt, right_place);
+                    let ordered = [in_order.select(left, right), in_order.select(right, left)];
+                    let preferred = vectorize(select, &ordered)?[0].compare(Eq, in_order);
+                    let kept = right_place.compare(Lt, 0) | (left_place.compare(Ge, 0) & preferred);
+                    Ok(vec![kept.select(left, right), kept.select(left_place, right_place)])
                 })?;
                 Ok(winners[1])
             }

@@ -10,7 +10,7 @@ mod targets;
 use floe_hlo::{sdy, stablehlo::AnyOp};
 use floe_mlir::{Attribute, Builder, FuncOp, Mapping, Op, Options, Pass, Result, Value};
 
-pub use self::targets::{Meaning, target_names};
+pub use self::targets::{Marker, Meaning, marker, target_names};
 use crate::tensor::{Tensor, values};
 
 pub static PASS: Pass = Pass::on_module("hlo-expand-calls", "Replace custom calls, composites and shardings", run);

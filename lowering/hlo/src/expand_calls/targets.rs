@@ -144,7 +144,7 @@ impl<'c> Call<'c> {
         let types = self.op.operands().map(Value::ty).filter(|ty| is_plain(*ty)).collect_array();
         match types {
             Some(types) if self.op.operand_count() == N => Ok(types),
-            _ => bail!(self, "needs {N} operands, each a tensor of real numbers"),
+            _ => bail!(self, "needs {N} {}, of real numbers", if N == 1 { "operand" } else { "operands" }),
         }
     }
 
@@ -191,7 +191,9 @@ impl<'c> Call<'c> {
     fn floats(self, count: usize) -> Result<()> {
         let types = self.op.operands().map(Value::ty).collect_vec();
         let fits = types.len() == count && types.iter().all(|ty| ty.element().is_float() && *ty == types[0]);
-        ensure!(fits, self, "needs {count} operands, all floats of one type");
+        let needed =
+            if count == 1 { "1 operand, of floats".into() } else { format!("{count} operands of one float type") };
+        ensure!(fits, self, "needs {needed}");
         self.gives([&types[0].shape()], |[element]| element.is_float())
     }
 

@@ -38,6 +38,7 @@ mod tags {
         pub const ELEMENT: u64 = 1;
         pub const EXTENT: u64 = 2;
         pub const ADDRESS: u64 = 3;
+        pub const COMPLEX: u64 = 4;
     }
 
     pub mod constant {

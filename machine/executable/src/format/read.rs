@@ -39,6 +39,7 @@ fn tensor(fields: &mut Reader) -> Result<Tensor> {
         element: ElementType::from_name(element).with_context(|| format!("the element type {element:?} is unknown"))?,
         shape: fields.repeated(EXTENT, Item::unsigned)?,
         address: fields.required(ADDRESS)?.unsigned()?,
+        complex: fields.optional(COMPLEX)?.map_or(Ok(false), flag)?,
     })
 }
 

@@ -49,6 +49,9 @@ fn tensor(out: &mut Writer, tensor: &Tensor) {
     out.text(ELEMENT, tensor.element.name());
     tensor.shape.iter().for_each(|&extent| out.unsigned(EXTENT, extent));
     out.unsigned(ADDRESS, tensor.address);
+    if tensor.complex {
+        out.unsigned(COMPLEX, true);
+    }
 }
 
 fn source(out: &mut Writer, source: &Source) {

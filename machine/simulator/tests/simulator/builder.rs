@@ -31,7 +31,8 @@ pub fn dma(dst: &Operand, src: &Operand) -> DmaCopy<Operand> {
 pub fn program(steps: impl IntoIterator<Item = Step>) -> Executable {
     let mut core = Core::default();
     steps.into_iter().for_each(|step| core.push(step));
-    let input = Tensor { name: "input0".into(), element: DType::U8.into(), shape: vec![1 << 20], address: 0 };
+    let input =
+        Tensor { name: "input0".into(), complex: false, element: DType::U8.into(), shape: vec![1 << 20], address: 0 };
     Executable {
         target: "trn1".into(),
         hbm_bytes: 1 << 24,
@@ -129,7 +130,13 @@ impl Serial {
         let output = this.empty_hbm(dtype, rows, columns);
         this.push(dma(&output, &src));
         let (shape, address) = (vec![pattern.elements()], output.address);
-        this.executable.outputs.push(Tensor { name: "output0".into(), element: dtype.into(), shape, address });
+        this.executable.outputs.push(Tensor {
+            name: "output0".into(),
+            complex: false,
+            element: dtype.into(),
+            shape,
+            address,
+        });
         let simulator = Simulator::new(&this.executable)?;
         let bytes = simulator.run(&[])?.remove(0);
         simulator.verify()?;

@@ -118,6 +118,7 @@ fn a_shuffled_run_shows_what_the_timed_order_hides() {
         let mut executable = program([load(&tile(0)).then_add(0, 16), load(&tile(1)).then_add(0, 16), store]);
         executable.outputs.push(Tensor {
             name: "output0".into(),
+            complex: false,
             element: U8.into(),
             shape: vec![1],
             address: SCRATCH,
@@ -207,7 +208,8 @@ fn a_copy_carries_unwritten_bytes_along() {
 }
 
 fn with_output(steps: impl IntoIterator<Item = Step>, words: u64) -> Executable {
-    let output = Tensor { name: "output0".into(), element: U32.into(), shape: vec![words], address: SCRATCH };
+    let output =
+        Tensor { name: "output0".into(), complex: false, element: U32.into(), shape: vec![words], address: SCRATCH };
     Executable { outputs: vec![output], ..program(steps) }
 }
 

@@ -14,7 +14,13 @@ const R1: Register = Register(1);
 const OUTPUT: u64 = 1 << 20;
 
 fn run(mut executable: Executable, words: &[u32]) -> anyhow::Result<u32> {
-    executable.outputs.push(Tensor { name: "output0".into(), element: U32.into(), shape: vec![], address: OUTPUT });
+    executable.outputs.push(Tensor {
+        name: "output0".into(),
+        complex: false,
+        element: U32.into(),
+        shape: vec![],
+        address: OUTPUT,
+    });
     let mut input: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
     input.resize(1 << 20, 0);
     let output = Simulator::new(&executable)?.with_instruction_limit(1000).run(&[&input])?.remove(0);

@@ -120,6 +120,7 @@ fn word(address: u64) -> Operand {
 fn run(mut executable: Executable, words: u64) -> anyhow::Result<Vec<u8>> {
     executable.outputs.push(Tensor {
         name: "output0".into(),
+        complex: false,
         element: U32.into(),
         shape: vec![words],
         address: SCRATCH,

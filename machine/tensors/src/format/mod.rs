@@ -81,7 +81,11 @@ impl Format {
 
 impl Stored<'_> {
     pub fn holds(&self, ty: &TensorType) -> bool {
-        self.shape == ty.shape && self.dtype == self.format.spelling(ty.element)
+        let dtype = match self.format {
+            Format::Safetensors => safetensors::stored_dtype(ty).to_string(),
+            Format::Npz | Format::Npy => npy::stored_dtype(ty).to_owned(),
+        };
+        self.shape == ty.stored_shape() && self.dtype == dtype
     }
 }
 

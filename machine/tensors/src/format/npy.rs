@@ -33,6 +33,10 @@ pub fn dtype(element: ElementType) -> &'static str {
     }
 }
 
+pub fn stored_dtype(ty: &TensorType) -> &'static str {
+    if ty.complex { "c8" } else { dtype(ty.element) }
+}
+
 /// What a message calls a dtype such as `c16`.
 pub fn plain_name(dtype: &str) -> String {
     let Some((kind, bytes)) = kind_and_width(dtype) else { return dtype.escape_debug().to_string() };
@@ -122,8 +126,8 @@ fn to_row_major(data: &[u8], shape: &[u64], width: usize) -> Vec<u8> {
 pub fn write(ty: &TensorType, data: &[u8], out: &mut dyn Write) -> io::Result<()> {
     const PREFIX_BYTES: usize = MAGIC.len() + 4;
     const ALIGNMENT: usize = 64;
-    let extents: String = ty.shape.iter().map(|extent| format!("{extent},")).collect();
-    let header = format!("{{'descr': '<{}', 'fortran_order': False, 'shape': ({extents}), }}", dtype(ty.element));
+    let extents: String = ty.stored_shape().iter().map(|extent| format!("{extent},")).collect();
+    let header = format!("{{'descr': '<{}', 'fortran_order': False, 'shape': ({extents}), }}", stored_dtype(ty));
     let width = (PREFIX_BYTES + header.len() + 1).next_multiple_of(ALIGNMENT) - PREFIX_BYTES - 1;
     let length = u16::try_from(width + 1).map_err(io::Error::other)?;
     out.write_all(&[MAGIC, &[1, 0], &length.to_le_bytes()].concat())?;

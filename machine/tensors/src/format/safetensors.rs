@@ -30,6 +30,10 @@ pub fn dtype(element: ElementType) -> Dtype {
     }
 }
 
+pub fn stored_dtype(ty: &TensorType) -> Dtype {
+    if ty.complex { Dtype::C64 } else { dtype(ty.element) }
+}
+
 pub fn read(file: &[u8]) -> Result<Vec<Stored<'_>>> {
     let mut tensors = SafeTensors::deserialize(file).context("the safetensors file is cut or damaged")?.tensors();
     tensors.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
@@ -48,8 +52,8 @@ pub fn write<'a>(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let views = tensors.map(|(name, ty, data)| {
-        let shape = ty.shape.iter().map(|&extent| extent as usize).collect();
-        Ok((name, TensorView::new(dtype(ty.element), shape, data)?))
+        let shape = ty.stored_shape().iter().map(|&extent| extent as usize).collect();
+        Ok((name, TensorView::new(stored_dtype(ty), shape, data)?))
     });
     let file = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
     out.write_all(&file.map_err(io::Error::other)?)

@@ -1,0 +1,139 @@
+//! A block as a sequence in which layers can be seen.
+//!
+//! Exporters put some ops wherever they like: a mask is made once or in every layer, and a weight is transposed at its
+//! use or at the top. Those ops are *loose*: they count as part of each op that needs them, and are copied into its
+//! layer, where they can be fused. Constants and slices of stacked weights differ from layer to layer, so they stay
+//! outside. The other ops are the *spine*.
+
+use std::ops::Range;
+
+use floe_hlo::stablehlo::{AnyOp, ConstantOp, CustomCallOp};
+use floe_mlir::{Block, Op, Value};
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    print::{Print, Printer},
+    repeats::{Item, find_runs},
+};
+use crate::expand_calls::{Marker, marker};
+
+/// The most ops that are copied for the sake of one.
+const MOST_LOOSE: usize = 64;
+
+pub struct Spine<'c> {
+    pub block: Block<'c>,
+    pub ops: Vec<Op<'c>>,
+    pub loose: FxHashSet<Op<'c>>,
+    items: Vec<Item>,
+    /// The position of the last op that needs each value. The terminator comes after all.
+    last_uses: FxHashMap<Value<'c>, usize>,
+    /// The positions of the ops that call a function.
+    calls: Vec<usize>,
+}
+
+/// What a loose op is computed from.
+#[derive(Clone, Copy)]
+struct Cone {
+    size: usize,
+    is_constant: bool,
+}
+
+impl<'c> Spine<'c> {
+    pub fn of(block: Block<'c>, printer: &mut Printer<'c>) -> Self {
+        let (ops, loose) = partition(block, printer);
+        let prints: Vec<Print> =
+            ops.iter().chain([&block.terminator()]).map(|&op| printer.print(&[op], &loose)).collect();
+        let positions: FxHashMap<Op, usize> = ops.iter().copied().zip(0..).collect();
+        let last_uses = prints
+            .iter()
+            .enumerate()
+            .flat_map(|(at, print)| print.inputs.iter().map(move |&input| (input, at)))
+            .collect();
+        let item = |(op, print): (&Op<'c>, &Print<'c>)| Item {
+            structure: print.structure,
+            products: print.products,
+            bytes: op.results().map(bytes).fold(0, i64::saturating_add),
+            sources: print.inputs.iter().filter_map(|input| positions.get(&input.defining_op()?).copied()).collect(),
+        };
+        let items = ops.iter().zip(&prints).map(item).collect();
+        let calls = ops.iter().positions(|&op| printer.callee(op).is_some()).collect();
+        Self { block, ops, loose, items, last_uses, calls }
+    }
+
+    /// Lists of layers that follow each other. No two layers overlap.
+    pub fn series(&self) -> Vec<Vec<Range<usize>>> {
+        let marked = self.marked_layers();
+        if !marked.is_empty() {
+            return vec![marked];
+        }
+        let runs = find_runs(&self.items);
+        let covered: FxHashSet<usize> = runs.iter().flatten().cloned().flatten().collect();
+        let calls = self.calls.iter().copied().filter(|at| self.items[*at].products > 0 && !covered.contains(at));
+        let uses = calls.clone().counts_by(|at| self.items[at].structure);
+        let repeated = calls.filter(|&at| uses[&self.items[at].structure] > 1);
+        runs.into_iter().chain(repeated.map(|at| Vec::from([at..at + 1]))).collect()
+    }
+
+    /// The results that are needed after `range`: the position of each one's op in the range, and its number.
+    pub fn passed_on(&self, range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        let is_needed = move |result: Value<'c>| self.last_uses.get(&result).is_some_and(|&last| last >= range.end);
+        let ops = self.ops[range.start..range.end].iter().enumerate();
+        ops.flat_map(move |(position, op)| op.results().positions(is_needed).map(move |number| (position, number)))
+    }
+
+    /// From a start to the last end before the next start, since each tensor may have a marker of its own.
+    fn marked_layers(&self) -> Vec<Range<usize>> {
+        let (mut layers, mut start) = (Vec::<Range<usize>>::new(), None);
+        for (at, &op) in self.ops.iter().enumerate() {
+            match (CustomCallOp::cast(op).and_then(|call| marker(call.call_target_name())), start, layers.last_mut()) {
+                (Some(Marker::Start), None, _) => start = Some(at),
+                (Some(Marker::End), Some(first), _) => {
+                    layers.push(first..at + 1);
+                    start = None;
+                }
+                (Some(Marker::End), None, Some(layer)) => layer.end = at + 1,
+                _ => {}
+            }
+        }
+        layers
+    }
+}
+
+fn bytes(value: Value<'_>) -> i64 {
+    value.ty().element_count().saturating_mul(value.ty().element().byte_width().unwrap_or(8) as i64)
+}
+
+/// The spine and the loose ops.
+fn partition<'c>(block: Block<'c>, printer: &mut Printer<'c>) -> (Vec<Op<'c>>, FxHashSet<Op<'c>>) {
+    let (mut spine, mut cones, none) = (Vec::new(), FxHashMap::<Op, Cone>::default(), FxHashSet::default());
+    for op in block.ops().take_while(|&op| op != block.terminator()).filter(|&op| !stays_outside(op)) {
+        let print = printer.print(&[op], &none);
+        let sources = print.inputs.iter().map(|input| cones.get(&input.defining_op()?).copied()).collect_vec();
+        let size = 1 + sources.iter().flatten().map(|cone| cone.size).sum::<usize>();
+        let is_constant = print.products == 0
+            && !print.is_random
+            && CustomCallOp::cast(op).is_none()
+            && sources.iter().all(|cone| cone.is_some_and(|cone| cone.is_constant));
+        if size <= MOST_LOOSE && (is_constant || is_view(op)) {
+            cones.insert(op, Cone { size, is_constant });
+        } else {
+            spine.push(op);
+        }
+    }
+    (spine, cones.into_keys().collect())
+}
+
+fn stays_outside(op: Op<'_>) -> bool {
+    ConstantOp::cast(op).is_some()
+        || matches!(AnyOp::cast(op), Some(AnyOp::Slice(slice)) if slice.operand().as_argument().is_some())
+}
+
+/// Whether the op gives its operand in another form that is no smaller.
+fn is_view(op: Op<'_>) -> bool {
+    use AnyOp::*;
+    match AnyOp::cast(op) {
+        Some(Convert(convert)) => bytes(convert.result()) >= bytes(convert.operand()),
+        any => matches!(any, Some(Broadcast(_) | BroadcastInDim(_) | GetTupleElement(_) | Reshape(_) | Transpose(_))),
+    }
+}
