@@ -1,6 +1,6 @@
 # `make demo` and `make test` install what they need first. `make help` lists the targets.
 
-# One profile serves the demo, the tests and the linter, so that nothing is built twice.
+# One profile serves the demo, the tests and the linter, so that nothing is built twice. `dev` builds much sooner.
 PROFILE ?= release
 PROFILE_DIR := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
@@ -37,7 +37,7 @@ test-lit: build venv ## Run the lit tests
 	$(VENV)/bin/lit --succinct --verbose -Dprofile=$(PROFILE_DIR) test
 
 test-e2e: build venv ## Run the end-to-end tests against JAX
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses auto
 
 bench: build venv ## Measure the tables of docs/performance.md, or only those in TABLES
 	$(VENV)/bin/python bench/run.py $(TABLES)
