@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use crate::{DgeLevel, Level, Mode, OptLevel, Resolution, Search, Stage};
+use crate::{DgeLevel, Level, Mode, OptLevel, Resolution, Search, Stage, Verify};
 
 /// A resolution, as it applies to one model.
 pub struct Explanation<'a> {
@@ -50,6 +50,7 @@ impl Explanation<'_> {
             ("target", json!(plan.chip.name())),
             ("cores", json!(plan.cores)),
             ("auto_cast", json!(plan.auto_cast.map(|cast| [cast.scope.name(), cast.to.name()]))),
+            ("verify", json!(plan.verify.map(Verify::name))),
         ];
         let first = vec![
             ("driver.optlevel", json!(user_level.name())),

@@ -82,7 +82,7 @@ impl Plan {
 
     /// `pass` with the options that are not its defaults, unless the plan leaves it out.
     fn configure(&self, pass: &str) -> Option<String> {
-        let Self { auto_cast, driver, tensorizer, backend, .. } = self;
+        let Self { auto_cast, verify, driver, tensorizer, backend, .. } = self;
         let options: Vec<Option<String>> = match pass {
             "hlo-auto-cast" => vec![Some(auto_cast.map(|cast| format!("mode={} type={}", cast.scope, cast.to))?)],
             "hlo-outline-layers" => vec![Some(format!("factor={}", driver.layers_per_module?))],
@@ -96,6 +96,7 @@ impl Plan {
                 (backend.allocator == Allocator::LinearScan).then(|| format!("allocator={}", backend.allocator)),
                 driver.layers_per_module.map(|_| "modular".to_owned()),
                 backend.keeps_transfers.then(|| "keep-transfers".to_owned()),
+                verify.map(|_| "verify".to_owned()),
                 backend.instruction_limit.map(|limit| format!("max-instructions={limit}")),
             ],
             _ => Vec::new(),

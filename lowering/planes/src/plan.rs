@@ -9,6 +9,7 @@ pub struct Plan {
     pub chip: Chip,
     pub cores: u32,
     pub auto_cast: Option<AutoCast>,
+    pub verify: Option<Verify>,
     pub driver: Driver,
     pub tensorizer: Tensorizer,
     pub backend: Backend,
@@ -18,6 +19,16 @@ pub struct Plan {
 impl Default for Plan {
     fn default() -> Self {
         Flags::default().resolve(Inherited::default()).expect("the defaults agree with each other").plan
+    }
+}
+
+named! {
+    /// What `--verify` checks.
+    pub enum Verify {
+        /// The back end's work, and the executable's synchronisation. Neither needs data.
+        Static = "static",
+        /// The simulated result too, against the reference executor's.
+        Full = "full" | "",
     }
 }
 

@@ -168,6 +168,13 @@ fn a_module_gives_defaults_that_flags_can_change() {
 }
 
 #[test]
+fn flags_give_words_that_mean_the_same() {
+    let line = ["-O3", "--verify", "--tolerance", "1", "0", "--disable-dge", "--tensorizer-options", " --print-nki "];
+    let flags = Flags::from_words(line).unwrap();
+    assert_eq!(Flags::from_words(flags.words()).unwrap(), flags);
+}
+
+#[test]
 fn a_list_ends_before_the_model() {
     let respelt = respell("--pipeline compile SaveTemps model -lnc=1 -- -lnc".split(' '));
     assert_eq!(respelt, ["--pipeline", "compile,SaveTemps", "model", "--lnc=1", "--", "-lnc"]);

@@ -4,17 +4,22 @@
 //! the host. It shares nothing with fusion, selection, the back end or the simulator's engines, so it can judge them.
 //! It does share the HLO lowering and the slow road: only a comparison with JAX can see a fault in those.
 
+mod cut;
 mod interpreter;
 mod lifetimes;
 mod signature;
+mod widen;
 
 use std::rc::Rc;
 
-use floe_mlir::{FuncOp, Module, Result, ensure};
+use floe_mlir::{FuncOp, Module, Pass, Result, ensure};
 use floe_tensors::TensorType;
 
 use interpreter::Interpreter;
 use signature::describe;
+
+/// The passes that prepare a program to be judged.
+pub static PASSES: &[&Pass] = &[&cut::PASS, &widen::PASS];
 
 /// A program that is ready to run.
 pub struct Reference<'m> {

@@ -12,10 +12,13 @@ pub fn describe(entry: FuncOp<'_>, role: &str, types: Vec<Type<'_>>) -> Result<V
 }
 
 fn tensor_type(ty: Type<'_>, entry: FuncOp<'_>, complex: bool) -> Result<TensorType> {
-    let name = ty.element().to_string().to_lowercase().replace("ui", "u");
-    let element = if ty.element().is_bool() { Some(ElementType::Bool) } else { ElementType::from_name(&name) };
-    let Some(element) = element.filter(|_| ty.is_tensor() && ty.is_static()) else {
+    let Some(element) = element_type(ty.element()).filter(|_| ty.is_tensor() && ty.is_static()) else {
         bail!(entry, "takes or returns {ty}, which is not a static tensor of a type that Floe has")
     };
     Ok(TensorType::new(element, ty.shape().into_iter().map(|extent| extent as u64).collect(), complex))
+}
+
+pub fn element_type(element: Type<'_>) -> Option<ElementType> {
+    let name = element.to_string().to_lowercase().replace("ui", "u");
+    if element.is_bool() { Some(ElementType::Bool) } else { ElementType::from_name(&name) }
 }

@@ -36,6 +36,14 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
+/// The same tensor with each float an `f64`.
+pub fn widen(element: ElementType, data: &[u8]) -> Vec<u8> {
+    if is_exact(element) {
+        return data.to_vec();
+    }
+    data.chunks_exact(element.bytes() as usize).flat_map(|bytes| value(element, bytes).to_le_bytes()).collect()
+}
+
 /// Appends the element nearest to `value`, which must lie in the range of the type.
 pub fn push(element: ElementType, value: f64, data: &mut Vec<u8>) {
     let bits = match element {

@@ -4,6 +4,7 @@
 //! reference executor take and give them. Nothing here touches the file system.
 
 mod bind;
+mod compare;
 mod element;
 mod format;
 mod random;
@@ -11,7 +12,8 @@ mod random;
 use std::fmt;
 
 pub use bind::bind;
-pub use element::{show, value};
+pub use compare::{Comparison, Mismatch};
+pub use element::{show, value, widen};
 use floe_isa::{DType, ElementType};
 pub use format::{Format, Stored, read};
 pub use random::{Floats, Spread, random};

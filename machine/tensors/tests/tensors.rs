@@ -1,7 +1,7 @@
 //! The formats are also tested against NumPy itself, in `test/e2e`.
 
 use floe_isa::{DType, ElementType};
-use floe_tensors::{Floats, Format, Spread, TensorType, bind, random, read, value};
+use floe_tensors::{Comparison, Floats, Format, Spread, TensorType, bind, random, read, value, widen};
 
 const FORMATS: [Format; 3] = [Format::Safetensors, Format::Npz, Format::Npy];
 
@@ -86,4 +86,51 @@ fn random_floats_have_the_variance_asked_for() {
 fn e4m3fn_ends_at_448() {
     assert_eq!([0x77, 0x78, 0xfe].map(|byte| value(ElementType::F8E4M3FN, &[byte])), [240.0, 256.0, -448.0]);
     assert!(value(ElementType::F8E4M3FN, &[0x7f]).is_nan());
+}
+
+fn bytes(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|x| x.to_le_bytes()).collect()
+}
+
+#[test]
+fn a_tolerance_is_a_percentage_plus_an_absolute_part() {
+    let (ty, reference) = (of(DType::F32, &[2, 2]), bytes(&[f32::NAN, f32::INFINITY, 100.0, 0.0]));
+    let judge =
+        |got: [f32; 4]| Comparison { ty: &ty, got: &bytes(&got), reference: &reference }.within_tolerance(2.0, 0.5);
+    assert_eq!(judge([f32::NAN, f32::INFINITY, 102.5, -0.5]), Ok(()));
+    assert_eq!(judge([f32::NAN, 1.0, 100.0, 0.0]).unwrap_err().index, [0, 1]);
+    assert_eq!(
+        judge([f32::NAN, f32::INFINITY, 102.75, 0.75]).unwrap_err().to_string(),
+        "[1, 0] is 102.75, but the reference gives 100.0: 2 of 4 elements are outside the tolerance of 2% + 0.5"
+    );
+}
+
+#[test]
+fn an_error_is_judged_beside_that_of_the_reference() {
+    let ty = of(DType::F32, &[10_000]);
+    let off_by = |error: f32| (0..10_000).map(|at| 1.0 + error * (at as f32).sin()).collect::<Vec<_>>();
+    let exact = widen(ty.element, &bytes(&off_by(0.0)));
+    let judge = |got: &[f32], own| {
+        let comparison = Comparison { ty: &ty, got: &bytes(got), reference: &bytes(&off_by(own)) };
+        comparison.within_rounding(&exact).map_err(|mismatch| mismatch.index[0])
+    };
+    assert_eq!(judge(&off_by(-0.2), 0.1), Ok(()));
+    assert!(judge(&off_by(0.2), 0.01).is_err());
+    assert!(judge(&off_by(1e-4), 0.0).is_err());
+    for one_wrong in [1.1, f32::NAN] {
+        let mut got = off_by(0.01);
+        got[77] = one_wrong;
+        assert_eq!(judge(&got, 0.01), Err(77));
+    }
+}
+
+#[test]
+fn an_integer_may_differ_only_where_rounding_is_seen_to_matter() {
+    let ty = of(DType::U8, &[3]);
+    let judge = |got: [u8; 3], exact: [u8; 3]| {
+        Comparison { ty: &ty, got: &got, reference: &[1, 2, 3] }.within_rounding(&exact).is_ok()
+    };
+    assert!(!judge([1, 2, 4], [1, 2, 3]));
+    assert!(judge([1, 2, 4], [1, 2, 4]));
+    assert!(judge([1, 2, 4], [1, 9, 3]));
 }

@@ -22,7 +22,7 @@ def program(image: jax.Array, kernel: jax.Array, rows: jax.Array) -> tuple[jax.A
 def functions(path: str) -> list[str]:
     with mlir.make_ir_context():
         module = ir.Module.parse(Path(path).read_text())
-        return [op.get_asm(print_generic_op_form=True, use_local_scope=True) for op in module.body]
+        return [str(op.get_asm(print_generic_op_form=True, use_local_scope=True)) for op in module.body]
 
 
 if sys.argv[1] == "export":

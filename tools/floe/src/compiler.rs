@@ -1,12 +1,12 @@
 //! Takes a model at any level down to a lower one, by running a plan's pipelines.
 
 use floe_executable::Executable;
+use floe_isa::Target;
 use floe_mlir::{Diagnostic, Error, FuncOp, Module, Op, OptLevel, OwnedContext, Result, Verification};
-use floe_planes::{Flags, Inherited, Level, Plan};
+use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
-use floe_tensors::TensorType;
 
-use crate::{Source, registry::registry};
+use crate::{Source, limits, registry::registry};
 
 /// Owns what MLIR keeps for the models that it reads.
 pub struct Compiler {
@@ -17,8 +17,18 @@ pub struct Compiler {
 /// A program on its way down the levels.
 pub struct Model<'c> {
     compiler: &'c Compiler,
+    source: &'c Source,
     module: Module<'c>,
     level: Level,
+}
+
+/// The floats that the reference executor computes in.
+#[derive(Clone, Copy)]
+pub enum Precision {
+    AsWritten,
+    Cast(AutoCast),
+    /// All are `f64`, the inputs and outputs too.
+    Exact,
 }
 
 impl Compiler {
@@ -27,9 +37,10 @@ impl Compiler {
         Self { context: OwnedContext::new(&registry()), verification }
     }
 
-    pub fn read(&self, source: &Source) -> Result<Model<'_>> {
+    pub fn read<'c>(&'c self, source: &'c Source) -> Result<Model<'c>> {
         let module = source.parse(&self.context)?;
-        Ok(Model { compiler: self, level: level_of(module.op())?, module })
+        limits::check_structure(module.op())?;
+        Ok(Model { compiler: self, source, level: level_of(module.op())?, module })
     }
 
     /// The warnings since the last call.
@@ -38,14 +49,19 @@ impl Compiler {
     }
 }
 
-impl Model<'_> {
+impl<'c> Model<'c> {
     pub fn level(&self) -> Level {
         self.level
     }
 
     /// The defaults that the module's attributes give to a compile's flags.
     pub fn inherited(&self) -> Result<Inherited> {
-        floe_target_passes::inherited(self.module.op())
+        floe_target_passes::inherited(self.op())
+    }
+
+    /// The model as it was before anything was run on it.
+    pub fn reread(&self) -> Result<Self> {
+        self.compiler.read(self.source)
     }
 
     pub fn lower(&mut self, plan: &Plan, to: Level) -> Result<()> {
@@ -53,9 +69,12 @@ impl Model<'_> {
             return Err(Error::unlocated(format!("the program is at the {} level, which is past {to}", self.level))
                 .help("start from the model that it was compiled from"));
         }
+        if self.level < Level::Walrus && to >= Level::Walrus {
+            limits::check_signature_fits(FuncOp::entry(self.op())?, Target::named(plan.chip.name())?.hbm_bytes)?;
+        }
         self.module.run_with(&plan.pipeline(self.level, to), self.compiler.verification)?;
         if self.compiler.verification == Verification::None {
-            self.module.verify()?;
+            self.module.verify().map_err(|error| error.note("the input was valid, so this is a bug in Floe"))?;
         }
         self.level = to;
         Ok(())
@@ -64,7 +83,7 @@ impl Model<'_> {
     /// Lowers the program all the way, and encodes it.
     pub fn encode(&mut self, plan: &Plan) -> Result<Executable> {
         self.lower(plan, Level::Neuron)?;
-        floe_neuron_passes::encode(self.module.op())
+        floe_neuron_passes::encode(self.op())
     }
 
     /// The program as text with locations, from which a compile can resume.
@@ -72,22 +91,56 @@ impl Model<'_> {
         self.module.to_text()
     }
 
-    /// The program as the user wrote it, ready to run on the host. No flag has a say in it.
-    pub fn reference(&mut self) -> Result<Reference<'_>> {
-        let plain = Flags::default().resolve(self.inherited()?).map_err(Error::unlocated)?.plan;
-        self.lower(&plain, Level::Penguin).map_err(|error| match self.level {
-            Level::Hlo | Level::Penguin => error,
-            Level::Walrus | Level::Neuron => error.note("the reference executor runs loop nests, not instructions"),
-        })?;
+    /// The model as it was read, with the pipeline that lowers it to `to`, as `--run-reproducer` takes them.
+    pub fn reproducer(&self, plan: &Plan, to: Level) -> Result<String> {
+        let model = self.reread()?;
+        let options =
+            format!("pipeline: {:?}, disable_threading: true, verify_each: true", plan.pipeline(model.level, to));
+        Ok(format!("{}\n{{-# external_resources: {{mlir_reproducer: {{{options}}}}} #-}}\n", model.to_text()))
+    }
+
+    /// The program as the user wrote it, ready to run on the host.
+    pub fn reference(&mut self, precision: Precision) -> Result<Reference<'_>> {
+        if self.level > Level::Penguin {
+            let message = format!("the reference executor runs HLO and penguin, and this is {}", self.level);
+            return Err(Error::unlocated(message).help("compile it, and run the executable"));
+        }
+        let auto_cast = if let Precision::Cast(cast) = precision { Some(cast) } else { None };
+        self.lower(&Plan { auto_cast, ..self.plain_plan()? }, Level::Penguin)?;
+        if let Precision::Exact = precision {
+            self.run("func.func(penguin-widen-floats)")?;
+        }
         Reference::new(&mut self.module)
     }
 
     /// Each function, with the `opt_level` that it has or takes from its callers.
     pub fn functions(mut self) -> Result<Vec<(String, Option<OptLevel>)>> {
         if self.level == Level::Hlo {
-            self.module.run("builtin.module(hlo-assign-levels)")?;
+            self.run("hlo-assign-levels")?;
         }
-        Ok(FuncOp::all(self.module.op()).map(|function| (function.symbol().to_owned(), function.opt_level())).collect())
+        Ok(FuncOp::all(self.op()).map(|function| (function.symbol().to_owned(), function.opt_level())).collect())
+    }
+
+    pub(crate) fn compiler(&self) -> &'c Compiler {
+        self.compiler
+    }
+
+    pub(crate) fn name(&self) -> &'c str {
+        &self.source.name
+    }
+
+    pub(crate) fn op(&self) -> Op<'_> {
+        self.module.op()
+    }
+
+    /// The plan that no flags give for this model.
+    pub(crate) fn plain_plan(&self) -> Result<Plan> {
+        Ok(Flags::default().resolve(self.inherited()?).map_err(Error::unlocated)?.plan)
+    }
+
+    /// Runs passes that leave the program at its level.
+    pub(crate) fn run(&mut self, passes: &str) -> Result<()> {
+        self.module.run(&format!("builtin.module({passes})"))
     }
 }
 
@@ -115,9 +168,4 @@ fn level_of(module: Op<'_>) -> Result<Level> {
             Level::Penguin
         }
     }))
-}
-
-/// The types of an executable's inputs or outputs.
-pub fn types_of(tensors: &[floe_executable::Tensor]) -> Vec<TensorType> {
-    tensors.iter().map(|tensor| TensorType::new(tensor.element, tensor.shape.clone(), tensor.complex)).collect()
 }

@@ -4,13 +4,13 @@
 
 pub mod cli;
 mod compiler;
+mod driver;
+mod limits;
 pub mod opt;
 pub mod registry;
 mod source;
+mod tensors;
 
-pub use compiler::{Compiler, Model};
+pub use compiler::{Compiler, Model, Precision};
+pub use driver::{Driver, Progress};
 pub use source::Source;
-
-/// A compile is mostly small allocations, from several threads. This serves MLIR's too.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -22,6 +22,7 @@ static PASSES: &[&[&Pass]] = &[
     floe_penguin_passes::PASSES,
     floe_scalar_passes::PASSES,
     floe_neuron_passes::PASSES,
+    floe_reference::PASSES,
 ];
 
 pub fn registry() -> Registry<'static> {

@@ -12,11 +12,14 @@ use std::{ffi::OsString, str::FromStr};
 use clap::{Arg, ArgAction, ArgMatches, Command, error::ErrorKind};
 pub use spelling::{respell, take_walrus_flags};
 
-use crate::{Allocator, BackendLevel, CastScope, CastType, Chip, DgeLevels, Tolerance, UserLevel};
+use crate::{Allocator, BackendLevel, CastScope, CastType, Chip, DgeLevels, Tolerance, UserLevel, Verify};
 
 /// The planning flags of one command line. Flatten it into a `clap` parser, whose arguments [`respell`] has seen.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Flags(pub(crate) Vec<Given>);
+pub struct Flags {
+    pub(crate) given: Vec<Given>,
+    words: Vec<String>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Given {
@@ -31,6 +34,7 @@ pub(crate) enum Setting {
     Cores(u32),
     CastScope(Option<CastScope>),
     CastType(CastType),
+    Verify(Verify),
 
     UserLevel(UserLevel),
     Dge(bool),
@@ -99,14 +103,26 @@ impl Flag {
         // An empty value stands in for none, so that clap records where each use of the flag was.
         match self.values {
             [] => argument.num_args(0).default_missing_value(""),
-            [value] if value.starts_with('[') => {
-                argument.num_args(0..=1).require_equals(true).default_missing_value("")
-            }
+            [value] if value.starts_with('[') => argument
+                .num_args(0..=1)
+                .value_name(value.trim_matches(['[', ']']))
+                .require_equals(true)
+                .default_missing_value(""),
             values => argument
                 .num_args(values.len())
                 .value_names(values)
                 .allow_negative_numbers(true)
                 .allow_hyphen_values(matches!(self.meaning, Meaning::Holds(_))),
+        }
+    }
+
+    fn words(&self, values: &[&str]) -> Vec<String> {
+        let name = format!("--{}", self.names[0]);
+        match (self.values, values) {
+            ([], _) => vec![name],
+            ([placeholder], [""]) if placeholder.starts_with('[') => vec![name],
+            (_, [value]) => vec![format!("{name}={value}")],
+            _ => [name].into_iter().chain(values.iter().map(|&value| value.to_owned())).collect(),
         }
     }
 
@@ -120,7 +136,9 @@ impl Flag {
         let setting = match self.meaning {
             Meaning::Sets(read) => read(values).map_err(|why| invalid(format!("`{flag}` is refused: {why}")))?,
             Meaning::Inert(setting) => setting(self.help),
-            Meaning::Holds(tables) => return Ok(parse(tables, &format!("--{name}"), values[0].split_whitespace())?.0),
+            Meaning::Holds(tables) => {
+                return Ok(parse(tables, &format!("--{name}"), values[0].split_whitespace())?.given);
+            }
         };
         Ok(vec![Given { flag, setting }])
     }
@@ -143,11 +161,13 @@ fn collect(tables: &'static [&'static [Flag]], matches: &ArgMatches) -> Result<F
             continue;
         };
         for (place, values) in places.step_by(flag.values.len().max(1)).zip(occurrences) {
-            uses.push((place, flag.read(&values.map(String::as_str).collect::<Vec<_>>())?));
+            let values: Vec<&str> = values.map(String::as_str).collect();
+            uses.push((place, flag.read(&values)?, flag.words(&values)));
         }
     }
-    uses.sort_by_key(|&(place, _)| place);
-    Ok(Flags(uses.into_iter().flat_map(|(_, given)| given).collect()))
+    uses.sort_by_key(|&(place, ..)| place);
+    let (given, words): (Vec<_>, Vec<_>) = uses.into_iter().map(|(_, given, words)| (given, words)).unzip();
+    Ok(Flags { given: given.concat(), words: words.concat() })
 }
 
 fn options_command(tables: &'static [&'static [Flag]]) -> Command {
@@ -175,10 +195,9 @@ pub fn walrus_flags_help() -> String {
 }
 
 impl Flags {
-    /// These flags, and then `later`.
-    #[must_use]
-    pub fn followed_by(&self, later: &Self) -> Self {
-        Self([&self.0[..], &later.0].concat())
+    /// Arguments that give these flags again.
+    pub fn words(&self) -> &[String] {
+        &self.words
     }
 
     /// Parses a command line that holds nothing else.
@@ -194,7 +213,9 @@ impl clap::FromArgMatches for Flags {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = self.followed_by(&Self::from_arg_matches(matches)?);
+        let Self { given, words } = Self::from_arg_matches(matches)?;
+        self.given.extend(given);
+        self.words.extend(words);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use crate::{Allocator, BackendLevel, Tolerance};
 pub const DRIVER: &[&[Flag]] = &[MACHINE, PRECISION, PLANE_1, PLANE_2, TRITIUM, PLANE_4, inert::DRIVER];
 pub const HEADINGS: [&str; DRIVER.len()] = [
     "Target",
-    "Precision",
+    "Precision and checks",
     "Plane 1, the user's level",
     "Plane 2, the tensorizer's mode",
     "TritiumFusion",
@@ -52,6 +52,10 @@ const PRECISION: &[Flag] = &[
     flag(&["auto-cast-type"], &["TYPE"],
         "What to narrow it to: bf16, fp16, tf32 or fp8_e4m3 [default: bf16]",
         |values| value(values[0]).map(Setting::CastType)),
+    flag(&["verify"], &["[static]"],
+        "Check the schedule, the addresses and the semaphores. Unless `static`, compare the simulated result with the \
+         reference executor's too",
+        |values| value(values[0]).map(Setting::Verify)),
 ];
 
 #[rustfmt::skip]
@@ -91,7 +95,7 @@ const PLANE_2: &[Flag] = &[
         "nki, codegen_only or eager. Anything else is the default set of stages",
         |values| Ok(Setting::Mode(values[0].to_owned()))),
     flag(&["tolerance"], &["PERCENT", "ABSOLUTE"],
-        "What each element may differ by when the nki mode validates its result",
+        "What each element may differ by when the nki mode or --verify compares the result",
         tolerance),
     flag(&["internal-disable-birsim-validation"], &[],
         "Do not validate in the nki mode",

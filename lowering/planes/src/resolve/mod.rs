@@ -38,14 +38,15 @@ pub struct Resolution {
 impl Flags {
     /// Fails with a sentence about flags that cannot go together.
     pub fn resolve(&self, inherited: Inherited) -> Result<Resolution, String> {
-        let journal = &Journal::new(&self.0);
+        let journal = &Journal::new(&self.given);
         let chip = journal.decide("target", journal.last(pick!(Setting::Target(chip) => chip)));
         let chip = chip.or(inherited.chip).unwrap_or(Chip::DEFAULT);
         let cores =
             journal.decide("cores", journal.last(pick!(Setting::Cores(cores) => cores))).unwrap_or(chip.cores());
         let auto_cast = auto_cast(journal);
+        let verify = journal.decide("verify", journal.last(pick!(Setting::Verify(verify) => verify)));
         let first = driver::resolve(journal, inherited.dge_levels.unwrap_or(chip.default_dge_levels()));
-        let (tensorizer, tensorizer_options) = tensorizer::resolve(journal);
+        let (tensorizer, tensorizer_options) = tensorizer::resolve(journal, verify);
         let backend = backend::resolve(journal, cores)?;
 
         if cores > chip.cores() {
@@ -57,13 +58,13 @@ impl Flags {
                  --layer-unroll-factor of {layers} turns on. Give --layer-unroll-factor 0"
             ));
         }
-        for given in &self.0 {
+        for given in &self.given {
             if let Setting::Inert(why) | Setting::InertInTensorizer(why) = given.setting {
                 journal.remark(RemarkKind::NoEffect, &given.flag, why);
             }
         }
         Ok(Resolution {
-            plan: Plan { chip, cores, auto_cast, driver: first.driver, tensorizer, backend },
+            plan: Plan { chip, cores, auto_cast, verify, driver: first.driver, tensorizer, backend },
             user_level: first.user_level,
             layer_unroll_factor_used: first.factor_used,
             tensorizer_options,

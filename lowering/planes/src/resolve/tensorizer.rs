@@ -1,18 +1,19 @@
 //! Plane 2, and the switches of TritiumFusion.
 
 use super::journal::{Journal, RemarkKind, pick};
-use crate::{Mode, Search, Tensorizer, Tritium, flags::Setting};
+use crate::{Mode, Search, Tensorizer, Tritium, Verify, flags::Setting};
 
 const VALIDATION: &str = "run_simulator_after_BirCodeGenLoop";
 
 /// Gives the tensorizer's options too: those that were given, and the one that the `nki` mode adds.
-pub fn resolve(journal: &Journal) -> (Tensorizer, Vec<String>) {
+pub fn resolve(journal: &Journal, verify: Option<Verify>) -> (Tensorizer, Vec<String>) {
     let mode = mode(journal);
     let not_nki = (mode != Mode::Nki).then_some("only the nki mode validates");
     let disabled = journal.unless(not_nki, journal.last(pick!(Setting::NoValidation => ())));
     let validates = journal.decide("tensorizer.options", disabled).is_none() && mode == Mode::Nki;
     let tolerance = journal.last(pick!(Setting::Tolerance(tolerance) => tolerance));
-    journal.unless(not_nki.or((!validates).then_some("validation is disabled")), tolerance);
+    let compares = validates || verify == Some(Verify::Full);
+    journal.ignore(tolerance.filter(|_| !compares), "only --verify and the nki mode's validation compare results");
     let tolerance = journal.decide("tensorizer.tolerance", tolerance);
 
     let given = journal.each(pick!(

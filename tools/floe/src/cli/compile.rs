@@ -1,19 +1,37 @@
 //! `floe compile`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::Write,
+    mem::ManuallyDrop,
+    path::{Path, PathBuf},
+};
 
 use floe_isa::Target;
+use floe_mlir::{Error, Result};
+use floe_planes::{Level, Plan, Verify};
 
 use super::{
     console::{Console, Outcome},
     files,
     options::{Options, print_remarks},
 };
+use crate::{Driver, Model, Source};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// MLIR text or bytecode, at any of the four levels. `-` is standard input
+    /// StableHLO, an HLO proto, or MLIR at a lower level. `-` is standard input
     model: PathBuf,
+
+    /// Tensor files for --verify to run on, as for `floe run` [default: seeded inputs]
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    inputs: Vec<PathBuf>,
+
+    /// Write the model and its pipeline here, for `penguin-opt --run-reproducer`, as is done after an internal error
+    #[arg(long, value_name = "FILE")]
+    reproducer: Option<PathBuf>,
+
+    #[command(flatten)]
+    reader: files::Reader,
 
     #[command(flatten)]
     options: Options,
@@ -22,32 +40,55 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self, console: &mut Console) -> Outcome {
         self.options.set_up(console)?;
-        let source = console.attempt(None, || files::read_model(&self.model))?;
-        let compiler = self.options.compiler();
-        let mut model = console.compile(&compiler, &source, || compiler.read(&source))?;
+        let source = console.attempt(None, || self.reader.model(&self.model))?;
+        // Freeing millions of ops takes long, and the process is about to end.
+        let compiler = ManuallyDrop::new(self.options.compiler());
+        let mut model = ManuallyDrop::new(console.compile(&compiler, &source, || compiler.read(&source))?);
         let resolution = self.options.resolve(console, console.attempt(Some(&source), || model.inherited())?)?;
-        let plan = &resolution.plan;
-        if Target::named(plan.chip.name()).is_err() {
-            return Err(console.refuse(format_args!("Floe cannot generate code for {} yet", plan.chip)));
-        }
+        self.check(&resolution.plan).map_err(|refusal| console.refuse(refusal))?;
         print_remarks(console, &resolution);
+        let inputs = console.attempt(None, || files::read_tensors(&self.inputs))?;
 
-        let bytes = console.compile(&compiler, &source, || match self.options.emit {
-            Some(level) => {
-                console.info(format_args!("running {}", plan.pipeline(model.level(), level)));
-                model.lower(plan, level).map(|()| model.to_text().into_bytes())
-            }
-            None => Ok(model.encode(plan)?.encode()),
-        })?;
+        let bytes =
+            console.compile(&compiler, &source, || self.compile(console, &mut model, &resolution.plan, &inputs))?;
         let output = self.output_path();
         console.attempt(None, || files::write(&output, |out| out.write_all(&bytes)))?;
         if output.extension().is_some_and(|extension| extension == "neff") {
-            console.warn(format_args!(
-                "{} is in Floe's own format. It is not a NEFF, and no device loads it",
-                output.display()
-            ));
+            console.warn(format_args!("{} is in Floe's own format, not a NEFF: no device loads it", output.display()));
         }
         Ok(())
+    }
+
+    fn check(&self, plan: &Plan) -> Result<(), String> {
+        if Target::named(plan.chip.name()).is_err() {
+            Err(format!("Floe cannot generate code for {} yet", plan.chip))
+        } else if !self.inputs.is_empty() && plan.verify != Some(Verify::Full) {
+            Err("--inputs is for --verify, which is not given".to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn compile(&self, console: &Console, model: &mut Model, plan: &Plan, inputs: &[Source]) -> Result<Vec<u8>> {
+        let driver = Driver { plan, inputs, progress: console };
+        let plan = &driver.tuned_plan(model)?;
+        let driver = Driver { plan, ..driver };
+        let stop = self.options.emit.unwrap_or(Level::Neuron);
+        if let Some(path) = &self.reproducer {
+            let text = model.reproducer(plan, stop)?;
+            files::write(path, |out| out.write_all(text.as_bytes()))?;
+        }
+        let outcome = floe_mlir::catch_panic("floe compile", || match self.options.emit {
+            None => Ok(driver.compile(model)?.encode()),
+            Some(level) => {
+                // The checks run on an executable. The nki mode's is of the BIR, so an earlier stop is spared it.
+                if plan.verify.is_some() || plan.tensorizer.validates && level >= Level::Walrus {
+                    driver.compile(&mut model.reread()?)?;
+                }
+                model.lower(plan, level).map(|()| model.to_text().into_bytes())
+            }
+        });
+        outcome.map_err(|error| if is_internal(&error) { with_reproducer(error, model, plan, stop) } else { error })
     }
 
     fn output_path(&self) -> PathBuf {
@@ -59,5 +100,24 @@ impl Arguments {
                 name.map_or(Path::new("model"), Path::new).with_extension("floe")
             }
         }
+    }
+}
+
+fn is_internal(error: &Error) -> bool {
+    error.message.contains("internal error") || error.notes.iter().any(|note| note.message.contains("a bug in Floe"))
+}
+
+fn with_reproducer(error: Error, model: &Model, plan: &Plan, stop: Level) -> Error {
+    let write = || -> anyhow::Result<PathBuf> {
+        let mut file = tempfile::Builder::new().prefix("floe-reproducer-").suffix(".mlir").tempfile()?;
+        file.write_all(model.reproducer(plan, stop)?.as_bytes())?;
+        Ok(file.keep()?.1)
+    };
+    match write() {
+        Ok(path) => error.help(format!(
+            "the fault is Floe's, not the model's. To replay the compile: penguin-opt --run-reproducer {}",
+            path.display()
+        )),
+        Err(failure) => error.note(format!("no reproducer could be written: {failure}")),
     }
 }

@@ -11,7 +11,7 @@ use std::{
 use floe_mlir::{Error, Result, catch_panic};
 
 use super::report;
-use crate::{Compiler, Source};
+use crate::{Compiler, Progress, Source};
 
 /// A failure that the user has been told about.
 pub enum Failure {
@@ -63,6 +63,16 @@ impl Default for Console {
     }
 }
 
+impl Progress for Console {
+    fn step(&self, text: &str) {
+        self.say(Verbosity::INFO, &format!("floe: {text}\n"));
+    }
+
+    fn finding(&self, text: &str) {
+        self.note(text);
+    }
+}
+
 impl Console {
     /// Appends messages to a file too.
     pub fn log_to(&mut self, path: &Path, verbosity: Verbosity) -> Outcome {
@@ -70,10 +80,6 @@ impl Console {
         let refusal = |error| Error::unlocated(format!("cannot write {}: {error}", path.display()));
         self.log = Some((self.attempt(None, || opened.map_err(refusal))?, verbosity));
         Ok(())
-    }
-
-    pub fn info(&self, message: impl Display) {
-        self.say(Verbosity::INFO, &format!("floe: {message}\n"));
     }
 
     pub fn note(&self, message: impl Display) {

@@ -11,10 +11,13 @@ use super::{
 pub struct Arguments {
     /// What `floe compile` wrote. `-` is standard input
     executable: PathBuf,
+
+    #[command(flatten)]
+    reader: files::Reader,
 }
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
-        console.attempt(None, || files::print(files::read_executable(&self.executable)?))
+        console.attempt(None, || files::print(self.reader.executable(&self.executable)?))
     }
 }

@@ -23,6 +23,9 @@ pub struct Arguments {
     json: bool,
 
     #[command(flatten)]
+    reader: files::Reader,
+
+    #[command(flatten)]
     options: Options,
 }
 
@@ -32,7 +35,7 @@ impl Arguments {
         let (from, inherited, functions) = match &self.model {
             None => (Level::Hlo, Inherited::default(), vec![("main".to_owned(), None)]),
             Some(path) => {
-                let source = console.attempt(None, || files::read_model(path))?;
+                let source = console.attempt(None, || self.reader.model(path))?;
                 let compiler = self.options.compiler();
                 console.compile(&compiler, &source, || {
                     let model = compiler.read(&source)?;

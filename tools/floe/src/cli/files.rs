@@ -9,6 +9,7 @@ use std::{
 };
 
 use floe_executable::Executable;
+use floe_isa::Target;
 use floe_mlir::{Error, Result};
 use tempfile::NamedTempFile;
 
@@ -16,27 +17,68 @@ use crate::Source;
 
 pub const STANDARD_STREAM: &str = "-";
 
-pub fn read(path: &Path) -> Result<Source> {
-    let (name, bytes) = if path == STANDARD_STREAM {
-        let mut bytes = Vec::new();
-        ("<stdin>".to_owned(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+/// No program has more inputs than fit in HBM, even with the waste of a file format.
+const MOST_TENSOR_FILE_BYTES: u64 = 2 * Target::DEFAULT.hbm_bytes;
+
+/// Gives nothing if there are more than `most_bytes`.
+fn read_at_most(path: &Path, most_bytes: u64) -> io::Result<Option<Vec<u8>>> {
+    let (stream, length): (Box<dyn Read>, u64) = if path == STANDARD_STREAM {
+        (Box::new(io::stdin()), 0)
     } else {
-        (path.display().to_string(), fs::read(path))
+        (Box::new(File::open(path)?), fs::metadata(path)?.len())
     };
-    let bytes = bytes.map_err(|error| Error::unlocated(format!("cannot read {name}: {error}")))?;
-    Ok(Source { name, bytes })
+    if length > most_bytes {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize)?;
+    // A pipe or a device does not tell its length.
+    stream.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+    Ok((bytes.len() as u64 <= most_bytes).then_some(bytes))
 }
 
-pub fn read_model(path: &Path) -> Result<Source> {
-    read(path).map(|Source { name, bytes }| Source::new(name, bytes))
+fn read(path: &Path, most_bytes: u64, remedy: &str) -> Result<Source> {
+    let name = if path == STANDARD_STREAM { "<stdin>".to_owned() } else { path.display().to_string() };
+    match read_at_most(path, most_bytes) {
+        Ok(Some(bytes)) => Ok(Source { name, bytes }),
+        Ok(None) => Err(Error::unlocated(format!("{name} is over the limit of {most_bytes} bytes")).help(remedy)),
+        Err(error) => Err(Error::unlocated(format!("cannot read {name}: {error}"))),
+    }
 }
 
-pub fn read_executable(path: &Path) -> Result<Executable> {
-    let Source { name, bytes } = read(path)?;
-    Executable::decode(&bytes).map_err(|error| {
-        let error = Error::unlocated(format!("cannot load {name}: {error:#}"));
-        if bytes.starts_with(&floe_executable::MAGIC) { error } else { error.help("`floe compile MODEL` makes one") }
-    })
+pub fn read_tensors(paths: &[PathBuf]) -> Result<Vec<Source>> {
+    paths.iter().map(|path| read(path, MOST_TENSOR_FILE_BYTES, "a program's inputs must fit in HBM")).collect()
+}
+
+/// Reads models and executables, up to a limit that only guards memory.
+#[derive(clap::Args)]
+pub struct Reader {
+    /// Refuse a model or an executable that is larger than this
+    #[arg(long, value_name = "GIB", default_value_t = 2.0)]
+    max_file_size: f64,
+}
+
+impl Reader {
+    pub fn most_bytes(&self) -> u64 {
+        (self.max_file_size * f64::from(1 << 30)) as u64
+    }
+
+    pub fn model(&self, path: &Path) -> Result<Source> {
+        let remedy = "make the weights arguments and not constants, or raise --max-file-size";
+        read(path, self.most_bytes(), remedy).map(|Source { name, bytes }| Source::new(name, bytes))
+    }
+
+    pub fn executable(&self, path: &Path) -> Result<Executable> {
+        let Source { name, bytes } = read(path, self.most_bytes(), "raise --max-file-size")?;
+        Executable::decode(&bytes).map_err(|error| {
+            let error = Error::unlocated(format!("cannot load {name}: {error:#}"));
+            if bytes.starts_with(&floe_executable::MAGIC) {
+                error
+            } else {
+                error.help("`floe compile MODEL` makes one")
+            }
+        })
+    }
 }
 
 /// An output that has been written, and has not yet taken the place of the older file.

@@ -12,6 +12,7 @@ mod options;
 mod profile;
 mod report;
 mod run;
+mod tune;
 
 use std::{env, process::ExitCode, thread};
 
@@ -37,6 +38,9 @@ enum Command {
     /// Show what a compile's flags resolve to, which had no effect, and the pipelines that would run
     #[command(after_help = "Example:\n  floe explain model.mlir -O3 --distribution-strategy fsdp")]
     Explain(explain::Arguments),
+    /// Search the opt-level settings for the lowest simulated latency
+    #[command(after_help = "Example:\n  floe tune model.mlir --budget 60 -o model.floe")]
+    Tune(tune::Arguments),
     /// Print the instructions of an executable
     #[command(after_help = "Example:\n  floe disasm model.floe | less")]
     Disasm(disasm::Arguments),
@@ -60,6 +64,7 @@ impl Command {
             Self::Run(arguments) => arguments.execute(console),
             Self::Profile(arguments) => arguments.execute(console),
             Self::Explain(arguments) => arguments.execute(console),
+            Self::Tune(arguments) => arguments.execute(console),
             Self::Disasm(arguments) => arguments.execute(console),
         }
     }

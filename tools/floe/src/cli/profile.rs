@@ -32,13 +32,16 @@ pub struct Arguments {
     html: Option<PathBuf>,
 
     #[command(flatten)]
+    reader: files::Reader,
+
+    #[command(flatten)]
     simulation: Simulation,
 }
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
         console.attempt(None, || {
-            let executable = files::read_executable(&self.executable)?;
+            let executable = self.reader.executable(&self.executable)?;
             let timeline = self.simulation.simulator(&executable)?.timeline()?;
             if let Some(path) = &self.trace {
                 files::write(path, |out| timeline.write_trace(out))?;

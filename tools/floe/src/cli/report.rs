@@ -29,7 +29,10 @@ pub fn render_all(severity: &str, diagnostics: &[Diagnostic], source: Option<&So
 fn render(severity: &str, Diagnostic { place, message, notes, help }: &Diagnostic, source: Option<&Source>) -> String {
     let mut text = match position(place) {
         Some(position) => located(position, severity, message, source),
-        None => format!("{}: {severity}: {message}\n", source.map_or("floe", |source| &source.name)),
+        None => {
+            let file = place.position.as_ref().map(|whole| &whole.file).or(source.map(|source| &source.name));
+            format!("{}: {severity}: {message}\n", file.map_or("floe", String::as_str))
+        }
     };
     if let Some(name) = &place.name {
         text += &format!("note: in `{name}`\n");

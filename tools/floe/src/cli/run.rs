@@ -2,19 +2,18 @@
 
 use std::{borrow::Cow, fmt::Write, path::PathBuf};
 
-use floe_isa::Target;
-use floe_mlir::{Error, Result, Verification};
-use floe_tensors::{Format, Spread, TensorType, input_name, output_name};
+use floe_mlir::{Result, Verification};
+use floe_tensors::{Format, Spread, TensorType, output_name};
 
 use super::{
     console::{Console, Outcome},
     files,
     options::Simulation,
 };
-use crate::{Compiler, Source, compiler::types_of};
-
-/// How many inputs an error lists, and how many elements a summary shows.
-const SHOWN: usize = 8;
+use crate::{
+    Compiler, Precision,
+    tensors::{self, first_few, types_of},
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,6 +37,9 @@ pub struct Arguments {
     reference: bool,
 
     #[command(flatten)]
+    reader: files::Reader,
+
+    #[command(flatten)]
     simulation: Simulation,
 }
 
@@ -49,7 +51,7 @@ impl Arguments {
     }
 
     fn simulate(&self, console: &Console) -> Outcome {
-        let executable = console.attempt(None, || files::read_executable(&self.file))?;
+        let executable = console.attempt(None, || self.reader.executable(&self.file))?;
         let simulator = console.attempt(None, || self.simulation.simulator(&executable))?;
         self.run(console, &types_of(&executable.inputs), &types_of(&executable.outputs), |inputs| {
             console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
@@ -57,10 +59,10 @@ impl Arguments {
     }
 
     fn run_reference(&self, console: &Console) -> Outcome {
-        let source = console.attempt(None, || files::read_model(&self.file))?;
+        let source = console.attempt(None, || self.reader.model(&self.file))?;
         let compiler = Compiler::new(Verification::None);
         let mut model = console.compile(&compiler, &source, || compiler.read(&source))?;
-        let reference = console.compile(&compiler, &source, || model.reference())?;
+        let reference = console.compile(&compiler, &source, || model.reference(Precision::AsWritten))?;
         self.run(console, reference.inputs(), reference.outputs(), |inputs| {
             console.attempt(Some(&source), || reference.run(inputs.into_iter().map(Cow::into_owned).collect()))
         })
@@ -74,13 +76,18 @@ impl Arguments {
         program: impl FnOnce(Inputs) -> Outcome<Vec<Vec<u8>>>,
     ) -> Outcome {
         self.check_outputs(output_types.len()).map_err(|refusal| console.refuse(refusal))?;
-        let files: Vec<Source> =
-            console.attempt(None, || self.inputs.iter().map(|path| files::read(path)).collect())?;
+        let files = console.attempt(None, || files::read_tensors(&self.inputs))?;
         let inputs = match self.random_inputs {
+            Some(_)
+                if input_types.iter().map(TensorType::bytes).fold(0, u64::saturating_add)
+                    > self.reader.most_bytes() =>
+            {
+                return Err(console.refuse("the random inputs would be larger than --max-file-size allows"));
+            }
             Some(seed) => {
                 floe_tensors::random(input_types, seed, Spread::default()).into_iter().map(Cow::from).collect()
             }
-            None => read_inputs(console, &files, input_types)?,
+            None => console.attempt(None, || tensors::bind(&files, input_types))?,
         };
         let data = program(inputs)?;
         let outputs: Vec<(&TensorType, &[u8])> = output_types.iter().zip(data.iter().map(Vec::as_slice)).collect();
@@ -111,35 +118,6 @@ impl Arguments {
     }
 }
 
-fn read_inputs<'a>(console: &Console, files: &'a [Source], types: &[TensorType]) -> Outcome<Inputs<'a>> {
-    let mut given = Vec::new();
-    for file in files {
-        given.extend(console.attempt(Some(file), || Ok(floe_tensors::read(&file.bytes, Target::DEFAULT.hbm_bytes)?))?);
-    }
-    let only_file = files.first().filter(|_| files.len() == 1);
-    console.attempt(only_file, || {
-        floe_tensors::bind(given, types).map_err(|mut faults| {
-            let last = if files.is_empty() {
-                faults.clear();
-                Error::unlocated("no inputs are given").help("give --inputs FILE, or --random-inputs SEED")
-            } else {
-                Error::unlocated(faults.pop().unwrap_or_default())
-            };
-            let errors = faults.into_iter().map(Error::unlocated).chain([last.note(signature(types))]);
-            Error::all(errors).expect("there is a last one")
-        })
-    })
-}
-
-fn signature(inputs: &[TensorType]) -> String {
-    let named = inputs.iter().enumerate().map(|(position, ty)| format!("{}: {ty}", input_name(position)));
-    match inputs.len() {
-        0 => "the program takes no inputs".to_owned(),
-        1 => format!("the program takes 1 input, {}", first_few(named)),
-        count => format!("the program takes {count} inputs, {}", first_few(named)),
-    }
-}
-
 fn summary(outputs: &[(&TensorType, &[u8])]) -> String {
     let mut text = String::new();
     for (position, (ty, data)) in outputs.iter().enumerate() {
@@ -147,9 +125,4 @@ fn summary(outputs: &[(&TensorType, &[u8])]) -> String {
         writeln!(text, "{}: {ty} = [{}]", output_name(position), first_few(values)).expect("a string can grow");
     }
     text
-}
-
-fn first_few(items: impl ExactSizeIterator<Item = String>) -> String {
-    let rest = (items.len() > SHOWN).then(|| "...".to_owned());
-    items.take(SHOWN).chain(rest).collect::<Vec<_>>().join(", ")
 }

@@ -5,7 +5,7 @@ mod foreign;
 mod proto;
 mod text;
 
-use floe_mlir::{Error, Module, OwnedContext, Result};
+use floe_mlir::{Diagnostic, Error, Module, OwnedContext, Place, Position, Result};
 
 const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
@@ -19,6 +19,16 @@ impl Source {
     /// Text that starts with a byte-order mark becomes plain UTF-8.
     pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Self {
         Self { name: name.into(), bytes: text::without_byte_order_mark(bytes) }
+    }
+
+    /// An error about the file as a whole.
+    pub(crate) fn error(&self, message: String) -> Error {
+        self.error_at(0, 0, message)
+    }
+
+    fn error_at(&self, line: u32, column: u32, message: String) -> Error {
+        let place = Place { position: Some(Position { file: self.name.clone(), line, column }), name: None };
+        Diagnostic { place, message, notes: Vec::new(), help: None }.into()
     }
 
     pub(crate) fn parse<'c>(&self, context: &'c OwnedContext) -> Result<Module<'c>> {

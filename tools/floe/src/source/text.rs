@@ -2,12 +2,12 @@
 
 use std::iter;
 
-use floe_mlir::{Diagnostic, Error, OwnedContext, Place, Position, Result};
+use floe_mlir::{Error, OwnedContext, Result};
 
 use super::Source;
 
 /// Brackets of any kind. A real model's deepest are the call stacks in its locations, which reach a few hundred.
-pub const MOST_NESTING: usize = 1000;
+const MOST_NESTING: usize = 1000;
 
 /// Windows tools write these marks, and PowerShell's `>` writes UTF-16.
 pub fn without_byte_order_mark(mut bytes: Vec<u8>) -> Vec<u8> {
@@ -120,6 +120,5 @@ fn error_at(source: &Source, offset: usize, message: String) -> Error {
     let before = &source.bytes[..offset];
     let line = memchr::memchr_iter(b'\n', before).count() + 1;
     let column = offset - memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1) + 1;
-    let position = Position { file: source.name.clone(), line: line as u32, column: column as u32 };
-    Diagnostic { place: Place { position: Some(position), name: None }, message, notes: Vec::new(), help: None }.into()
+    source.error_at(line as u32, column as u32, message)
 }

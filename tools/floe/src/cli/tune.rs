@@ -1,0 +1,232 @@
+//! `floe tune`: searches the planes' settings for the lowest simulated latency.
+//!
+//! It changes one dial at a time, starting from the flags given, and keeps each change that helps. Every candidate is
+//! a real `floe compile` in a process of its own, so the flags in a row reproduce it and the budget can stop it.
+
+use std::{
+    env,
+    fmt::Write,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, bail};
+use floe_mlir::{Error, Verification};
+use floe_planes::{Flags, Inherited, Plan};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{
+    console::{Console, Outcome},
+    files,
+};
+use crate::Compiler;
+
+/// The other settings of each dial, those that help most often first. None changes a precision.
+const DIALS: &[&[&[&str]]] = &[
+    &[&["--internal-autotune"], &["--no-enable-tritium-loopfusion"]],
+    &[
+        &["--allocator=lsa"],
+        &["--internal-smt-allocation"],
+        &["--internal-backend-options=--loops-in-backend"],
+        &["--internal-backend-options=--optlevel 8"],
+    ],
+    &[&["--internal-disable-dge-levels=io"], &["-O0"]],
+    &[&["--internal-tensorizer-opt-level=nki", "--internal-disable-birsim-validation"]],
+    &[&["--layer-unroll-factor=1"], &["--layer-unroll-factor=4"]],
+    &[&["--internal-autotune", "--internal-autotune-tritium-use-more-tripcounts"]],
+];
+
+const POLL: Duration = Duration::from_millis(5);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// As for `floe compile`
+    model: PathBuf,
+
+    /// Stop searching after this long
+    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
+    budget: Duration,
+
+    /// Write the fastest executable here
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    reader: files::Reader,
+
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
+    duration.ok_or("it must be a number of seconds")
+}
+
+/// A setting that compiled.
+struct Row {
+    words: Vec<String>,
+    executable: PathBuf,
+    latency_us: f64,
+    stored_instructions: u64,
+    compile_seconds: f64,
+}
+
+struct Search {
+    /// The name to compile, which an executable records. What cannot be read twice is `-`, from a copy.
+    model: PathBuf,
+    directory: TempDir,
+    start: Instant,
+    budget: Duration,
+    inherited: Inherited,
+    tried: Vec<Plan>,
+}
+
+impl Arguments {
+    pub fn execute(self, console: &Console) -> Outcome {
+        let start = Instant::now();
+        let source = console.attempt(None, || self.reader.model(&self.model))?;
+        let compiler = Compiler::new(Verification::None);
+        let inherited = console.compile(&compiler, &source, || compiler.read(&source)?.inherited())?;
+        self.flags.resolve(inherited).map_err(|refusal| console.refuse(refusal))?;
+
+        console.attempt(None, || {
+            let directory = TempDir::new().context("cannot make a temporary directory")?;
+            let is_file = self.model.as_path() != files::STANDARD_STREAM && self.model.is_file();
+            let (model, copy) =
+                if is_file { (&*self.model, &[][..]) } else { (Path::new(files::STANDARD_STREAM), &*source.bytes) };
+            fs::write(directory.path().join("stdin"), copy).context("cannot copy the model")?;
+            let mut search =
+                Search { model: model.to_owned(), directory, start, budget: self.budget, inherited, tried: Vec::new() };
+            let mut rows = search.run(console, self.flags.words())?;
+            // The sort is stable, so a tie goes to the flags given.
+            rows.sort_by(|a, b| a.latency_us.total_cmp(&b.latency_us));
+            if let Some(path) = &self.output {
+                files::write(path, |out| out.write_all(&fs::read(&rows[0].executable)?))?;
+            }
+            if self.json { files::print_json(&to_json(&rows)) } else { files::print(table(&rows)) }
+        })
+    }
+}
+
+impl Search {
+    /// The first row is that of the flags given.
+    fn run(&mut self, console: &Console, given: &[String]) -> Result<Vec<Row>, Error> {
+        self.is_new(given);
+        let first = self.measure(given.to_vec()).context("the model was not compiled with the flags given")?;
+        console.note(format_args!("{:.1} us simulated, with {}", first.latency_us, quoted(given)));
+        let mut rows = vec![first];
+        for settings in DIALS {
+            let best = rows.iter().min_by(|a, b| a.latency_us.total_cmp(&b.latency_us)).expect("there is a first row");
+            let base = best.words.clone();
+            for setting in *settings {
+                let words: Vec<String> = base.iter().cloned().chain(setting.iter().map(|&word| word.into())).collect();
+                if self.start.elapsed() >= self.budget {
+                    console.note("the budget is spent, with settings left to try");
+                    return Ok(rows);
+                }
+                if !self.is_new(&words) {
+                    continue;
+                }
+                let flags = quoted(&words);
+                match self.measure(words) {
+                    Ok(row) => {
+                        console.note(format_args!("{:.1} us simulated, with {flags}", row.latency_us));
+                        rows.push(row);
+                    }
+                    Err(error) => console.note(format_args!("no result with {flags}: {error}")),
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Whether `words` resolve, and to a plan that has not been seen.
+    fn is_new(&mut self, words: &[String]) -> bool {
+        let resolution = Flags::from_words(words).ok().and_then(|flags| flags.resolve(self.inherited).ok());
+        let new = resolution.map(|resolution| resolution.plan).filter(|plan| !self.tried.contains(plan));
+        new.map(|plan| self.tried.push(plan)).is_some()
+    }
+
+    fn measure(&self, words: Vec<String>) -> anyhow::Result<Row> {
+        let (executable, start) = (self.directory.path().join(format!("{}.floe", self.tried.len())), Instant::now());
+        self.finish(
+            floe("compile")?.arg("--verbose=error").args(&words).arg("-o").arg(&executable).arg("--").arg(&self.model),
+        )?;
+        let compile_seconds = start.elapsed().as_secs_f64();
+        let profile: Value = serde_json::from_slice(&self.finish(floe("profile")?.arg("--json").arg(&executable))?)?;
+        Ok(Row {
+            words,
+            executable,
+            latency_us: profile["latency_us"].as_f64().context("a profile has a latency")?,
+            stored_instructions: profile["stored_instructions"].as_u64().context("a profile has a size")?,
+            compile_seconds,
+        })
+    }
+
+    /// Gives what the command prints, unless it fails or the budget ends first.
+    fn finish(&self, command: &mut Command) -> anyhow::Result<Vec<u8>> {
+        let [copy, results, messages] = ["stdin", "stdout", "stderr"].map(|name| self.directory.path().join(name));
+        command.stdin(File::open(copy)?);
+        let mut child = command.stdout(File::create(&results)?).stderr(File::create(&messages)?).spawn()?;
+        loop {
+            match child.try_wait()? {
+                Some(status) if status.success() => return Ok(fs::read(results)?),
+                Some(status) => {
+                    bail!("{} ({status})", fs::read_to_string(messages)?.lines().next().unwrap_or("it failed"))
+                }
+                None if self.start.elapsed() < self.budget => thread::sleep(POLL),
+                None => {
+                    child.kill().and_then(|()| child.wait())?;
+                    bail!("the budget of {:?} ran out", self.budget)
+                }
+            }
+        }
+    }
+}
+
+/// A command of this same `floe`. The model has passed the limit on its size already.
+fn floe(subcommand: &str) -> anyhow::Result<Command> {
+    let mut command = Command::new(env::current_exe()?);
+    command.args([subcommand, "--max-file-size=inf"]);
+    Ok(command)
+}
+
+/// The words as a shell would take them.
+fn quoted(words: &[String]) -> String {
+    let quote = |word: &String| match word.split_once('=') {
+        Some((flag, value)) if value.contains(' ') => format!("{flag}='{value}'"),
+        _ => word.clone(),
+    };
+    if words.is_empty() { "no flags".to_owned() } else { words.iter().map(quote).collect::<Vec<_>>().join(" ") }
+}
+
+fn table(rows: &[Row]) -> String {
+    let mut text = "simulated latency  instructions  compile time  flags\n".to_owned();
+    for Row { latency_us, stored_instructions, compile_seconds, words, .. } in rows {
+        let flags = quoted(words);
+        writeln!(text, "{latency_us:14.1} us  {stored_instructions:12}  {compile_seconds:10.2} s  {flags}")
+            .expect("a string can grow");
+    }
+    text + &format!("\nThe fastest is with {}.\n", quoted(&rows[0].words))
+}
+
+fn to_json(rows: &[Row]) -> Value {
+    let row = |row: &Row| {
+        json!({
+            "flags": row.words,
+            "latency_us": row.latency_us,
+            "stored_instructions": row.stored_instructions,
+            "compile_seconds": row.compile_seconds,
+        })
+    };
+    json!({"best": row(&rows[0]), "settings": rows.iter().map(row).collect::<Value>()})
+}

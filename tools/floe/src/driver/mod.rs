@@ -1,0 +1,119 @@
+//! A whole compile: the pipelines, and the steps around them that run what they made.
+
+mod autotune;
+mod compare;
+mod culprit;
+
+use std::time::Instant;
+
+use compare::Trial;
+use floe_executable::Executable;
+use floe_mlir::{Error, Result};
+use floe_planes::{Level, Plan, Verify};
+use floe_simulator::Simulator;
+use floe_tensors::{Floats, Spread};
+
+use crate::{Model, Source, tensors};
+
+const SEED: u64 = 0;
+
+/// What `--verify` tries, until the reference's outputs are finite. An index out of bounds gives a NaN in JAX, and so
+/// does the root of a negative number.
+const SPREADS: [Spread; 3] = [
+    Spread { floats: Floats::Scaled, integer_bound: 8 },
+    Spread { floats: Floats::Fraction, integer_bound: 2 },
+    Spread { floats: Floats::Fraction, integer_bound: 1 },
+];
+
+/// Hears how a compile is going.
+pub trait Progress {
+    /// A step has begun or ended.
+    fn step(&self, text: &str);
+    /// Something that the user asked for has been found out.
+    fn finding(&self, text: &str);
+}
+
+/// What a compile is asked to do.
+#[derive(Clone, Copy)]
+pub struct Driver<'a> {
+    pub plan: &'a Plan,
+    /// Tensor files for `--verify` to run on. Without any, it makes its own inputs.
+    pub inputs: &'a [Source],
+    pub progress: &'a dyn Progress,
+}
+
+impl Driver<'_> {
+    /// The plan with the autotuner's choice in it, if it asks for a search.
+    pub fn tuned_plan(&self, model: &Model) -> Result<Plan> {
+        autotune::choose(model, self.plan, self.progress)
+    }
+
+    /// Compiles `model`, which must be as it was read, and makes the checks that the plan asks for.
+    pub fn compile(&self, model: &mut Model) -> Result<Executable> {
+        let (from, start) = (model.level(), Instant::now());
+        self.progress.step(&format!("running {}", self.plan.pipeline(from, Level::Neuron)));
+        let executable = model.encode(self.plan)?;
+        self.progress.step(&format!("compiled in {:.2} s", start.elapsed().as_secs_f64()));
+
+        if self.plan.verify.is_some() {
+            Simulator::new(&executable)?.timeline()?;
+        }
+        let (validates, verifies) = (self.plan.tensorizer.validates, self.plan.verify == Some(Verify::Full));
+        if (validates || verifies) && from > Level::Penguin {
+            self.progress.finding(&format!("a program at the {from} level has no reference to be compared with"));
+            return Ok(executable);
+        }
+        if validates {
+            self.validate(model, &executable)?;
+        }
+        if verifies {
+            self.verify(model, &executable).map_err(|error| self.blame(error))?;
+        }
+        Ok(executable)
+    }
+
+    /// The `nki` mode's `run_simulator_after_BirCodeGenLoop`.
+    fn validate(&self, model: &Model, executable: &Executable) -> Result<()> {
+        self.progress.step("validating the result against the reference executor");
+        let inputs = floe_tensors::random(&tensors::types_of(&executable.inputs), SEED, Spread::default());
+        let outcome = Trial { plan: self.plan, inputs: &inputs }.require(model, executable);
+        outcome.map(drop).map_err(|error| {
+            error
+                .note("the nki mode simulates its result on seeded standard normal inputs")
+                .help("widen --tolerance, or skip this with --internal-disable-birsim-validation")
+        })
+    }
+
+    fn verify(&self, model: &Model, executable: &Executable) -> Result<()> {
+        self.progress.step("comparing the result with the reference executor's");
+        let types = tensors::types_of(&executable.inputs);
+        let agrees =
+            |on: &str| self.progress.finding(&format!("the simulated result matches the reference's, on {on}"));
+        if !self.inputs.is_empty() {
+            let inputs: Vec<_> = tensors::bind(self.inputs, &types)?.into_iter().map(Vec::from).collect();
+            Trial { plan: self.plan, inputs: &inputs }.require(model, executable)?;
+            agrees("the inputs given");
+            return Ok(());
+        }
+        for spread in SPREADS {
+            let inputs = floe_tensors::random(&types, SEED, spread);
+            if (Trial { plan: self.plan, inputs: &inputs }).require(model, executable)?.all_finite {
+                agrees("seeded inputs");
+                return Ok(());
+            }
+        }
+        agrees("seeded inputs, though it holds infinities or NaNs: --inputs can give better ones");
+        Ok(())
+    }
+
+    /// A mismatch that no tolerance of the user's brought about is Floe's fault.
+    fn blame(&self, error: Error) -> Error {
+        if compare::is_mismatch(&error) && self.plan.tensorizer.tolerance.is_none() {
+            error.note(
+                "this is a bug in Floe, unless it is an infinity or a NaN that a liberty in docs/numerics.md spread",
+            )
+        } else {
+            error
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Gives the tensors in a user's files to a program, or says all that is wrong with them.
+
+use std::borrow::Cow;
+
+use floe_isa::Target;
+use floe_mlir::{Error, Result};
+use floe_tensors::{TensorType, input_name};
+
+use crate::Source;
+
+/// How many items of a list a message shows.
+const SHOWN: usize = 8;
+
+/// The types of an executable's inputs or outputs.
+pub fn types_of(tensors: &[floe_executable::Tensor]) -> Vec<TensorType> {
+    tensors.iter().map(|tensor| TensorType::new(tensor.element, tensor.shape.clone(), tensor.complex)).collect()
+}
+
+/// The data of each input.
+pub fn bind<'a>(files: &'a [Source], types: &[TensorType]) -> Result<Vec<Cow<'a, [u8]>>> {
+    if files.is_empty() && !types.is_empty() {
+        let error = Error::unlocated("no inputs are given").note(signature(types));
+        return Err(error.help("give --inputs FILE, or --random-inputs SEED"));
+    }
+    // The slack lets a file of the wrong shapes be read, so that they can be named.
+    let most_bytes =
+        types.iter().map(TensorType::bytes).fold(1 << 30, u64::saturating_add).min(Target::DEFAULT.hbm_bytes);
+    let mut given = Vec::new();
+    for file in files {
+        given.extend(floe_tensors::read(&file.bytes, most_bytes).map_err(|error| file.error(format!("{error:#}")))?);
+    }
+    floe_tensors::bind(given, types).map_err(|faults| {
+        let count = faults.len();
+        let errors = faults.into_iter().enumerate().map(|(position, fault)| {
+            let error = if let [file] = files { file.error(fault) } else { Error::unlocated(fault) };
+            if position + 1 == count { error.note(signature(types)) } else { error }
+        });
+        Error::all(errors).expect("a refusal has a reason")
+    })
+}
+
+fn signature(inputs: &[TensorType]) -> String {
+    let named = inputs.iter().enumerate().map(|(position, ty)| format!("{}: {ty}", input_name(position)));
+    match inputs.len() {
+        0 => "the program takes no inputs".to_owned(),
+        1 => format!("the program takes 1 input, {}", first_few(named)),
+        count => format!("the program takes {count} inputs, {}", first_few(named)),
+    }
+}
+
+pub fn first_few(items: impl ExactSizeIterator<Item = String>) -> String {
+    let rest = (items.len() > SHOWN).then(|| "...".to_owned());
+    items.take(SHOWN).chain(rest).collect::<Vec<_>>().join(", ")
+}
