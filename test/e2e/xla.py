@@ -23,7 +23,7 @@ def export(function: Callable[..., Any], *arguments: Any) -> str:
 def to_proto(text: str, *, tuple_argument: bool = False) -> bytes:
     """The `HloModuleProto` of a StableHLO module, by the conversion behind `compiler_ir("hlo")`."""
     computation = _jax.mlir.mlir_module_to_xla_computation(text, use_tuple_args=tuple_argument)
-    return computation.as_serialized_hlo_module_proto()
+    return bytes(computation.as_serialized_hlo_module_proto())
 
 
 def flatten(arguments: Any) -> list[np.ndarray]:

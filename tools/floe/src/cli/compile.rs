@@ -6,7 +6,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use floe_isa::Target;
 use floe_mlir::{Error, Result};
 use floe_planes::{Level, Plan, Verify};
 
@@ -60,8 +59,8 @@ impl Arguments {
     }
 
     fn check(&self, plan: &Plan) -> Result<(), String> {
-        if Target::named(plan.chip.name()).is_err() {
-            Err(format!("Floe cannot generate code for {} yet", plan.chip))
+        if plan.cores > 1 {
+            Err("Floe cannot generate code for two cores yet: give --lnc 1".to_owned())
         } else if !self.inputs.is_empty() && plan.verify != Some(Verify::Full) {
             Err("--inputs is for --verify, which is not given".to_owned())
         } else {

@@ -44,6 +44,13 @@ enum Command {
     /// Print the instructions of an executable
     #[command(after_help = "Example:\n  floe disasm model.floe | less")]
     Disasm(disasm::Arguments),
+    /// Print the ops and the custom calls that Floe compiles
+    #[command(after_help = "Example:\n  floe list-operators | grep custom_call")]
+    ListOperators {
+        /// XLA, the only one
+        #[arg(long, value_name = "NAME", value_parser = ["XLA"], ignore_case = true, hide_possible_values = true)]
+        framework: Option<String>,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -66,6 +73,9 @@ impl Command {
             Self::Explain(arguments) => arguments.execute(console),
             Self::Tune(arguments) => arguments.execute(console),
             Self::Disasm(arguments) => arguments.execute(console),
+            Self::ListOperators { framework: _ } => {
+                console.attempt(None, || files::print(floe_hlo_passes::supported_operators().join("\n") + "\n"))
+            }
         }
     }
 }

@@ -56,7 +56,7 @@ impl Driver<'_> {
         self.progress.step(&format!("compiled in {:.2} s", start.elapsed().as_secs_f64()));
 
         if self.plan.verify.is_some() {
-            Simulator::new(&executable)?.timeline()?;
+            Simulator::new(&executable)?.verify()?;
         }
         let (validates, verifies) = (self.plan.tensorizer.validates, self.plan.verify == Some(Verify::Full));
         if (validates || verifies) && from > Level::Penguin {
