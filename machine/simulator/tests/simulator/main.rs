@@ -4,6 +4,7 @@ mod activations;
 mod builder;
 mod checks;
 mod control;
+mod forged;
 mod instructions;
 mod profile;
 mod timing;
