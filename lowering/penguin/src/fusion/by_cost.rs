@@ -18,7 +18,9 @@ const LONGEST_REPEATED_SUM: i64 = 256;
 /// The weights of more would not stay on the chip together, and each multiplies the plans to search.
 const MOST_MATMULS: usize = 2;
 
-const REPEAT_PENALTY: f64 = 1.15;
+/// Computing a producer in several consumers must gain this much more. The loads that it saves may not have been
+/// needed anyway, since the back end keeps what it can in SBUF.
+const REPEATING_MARGIN: f64 = 0.93;
 
 pub struct Judge {
     planner: Planner,
@@ -31,10 +33,14 @@ impl Judge {
         Self { planner: Planner::new(machine, Effort::Quick), tolerance }
     }
 
-    /// Tries each producer that `is_candidate` accepts together with its consumers, last first. By then the paths of
-    /// a diamond below it have joined.
-    pub fn fuse(&mut self, flow: &mut Flow, is_candidate: impl Fn(&Kernel, &[&Kernel]) -> bool) {
-        for id in flow.ids().rev() {
+    /// Tries each of `producers` that `is_candidate` accepts together with its consumers.
+    pub fn fuse(
+        &mut self,
+        flow: &mut Flow,
+        producers: impl IntoIterator<Item = KernelId>,
+        is_candidate: impl Fn(&Kernel, &[&Kernel]) -> bool,
+    ) {
+        for id in producers {
             for (consumer, fused) in self.fusion(flow, id, &is_candidate).unwrap_or_default() {
                 flow.replace(consumer, fused);
             }
@@ -54,17 +60,16 @@ impl Judge {
         let length = |matmul: NodeId| producer.graph.points(AxisSet::of(producer.graph[matmul].expr.binds()));
         let is_dear = producer.matmuls().any(|(matmul, _)| length(matmul) > LONGEST_REPEATED_SUM);
         let most_consumers = if is_dear { 1 } else { MOST_CONSUMERS };
-        let has_room = |consumer: &&Kernel| consumer.matmuls().count() + producer.matmuls().count() <= MOST_MATMULS;
-        if !(1..=most_consumers).contains(&consumers.len())
-            || !consumers.iter().all(has_room)
-            || !is_candidate(producer, &consumers)
-        {
+
+        if !(1..=most_consumers).contains(&consumers.len()) || !is_candidate(producer, &consumers) {
             return None;
         }
         // With several loads, the producer runs at each of them, or once into a local tensor.
         let ways = |consumer: &&Kernel| {
             let hosts = consumer.staged(tensor).into_iter().chain([(*consumer).clone()]);
-            let fused = hosts.filter_map(|host| host.inlining(tensor, producer));
+            let fused = hosts
+                .filter_map(|host| host.inlining(tensor, producer))
+                .filter(|fused| fused.matmuls().count() <= MOST_MATMULS);
             let forms = fused
                 .flat_map(|fused| fused.with_softmax_streamed().into_iter().chain([fused.with_division_deferred()]));
             Some(forms.collect_vec()).filter(|ways| !ways.is_empty())
@@ -77,12 +82,12 @@ impl Judge {
         }
         let mut costs = self.costs(ways.iter().flatten()).into_iter();
         let best = |ways: Vec<Kernel>| {
-            // A matmul that is repeated where it need not be takes the room of one that could fuse later.
-            let rank = |(kernel, ns): &(Kernel, f64)| ns * REPEAT_PENALTY.powi(kernel.matmuls().count() as i32);
+            let rank = |(kernel, ns): &(Kernel, f64)| ns * kernel.bulk();
             ways.into_iter().zip(costs.by_ref()).min_by(|a, b| rank(a).total_cmp(&rank(b)))
         };
         let (fused, costs): (Vec<_>, Vec<_>) = ways.into_iter().filter_map(best).unzip();
-        (costs.iter().sum::<f64>() <= apart * self.tolerance).then(|| ids.into_iter().zip(fused).collect())
+        let margin = if ids.len() > 1 { REPEATING_MARGIN } else { 1.0 };
+        (costs.iter().sum::<f64>() <= apart * self.tolerance * margin).then(|| ids.into_iter().zip(fused).collect())
     }
 
     /// Puts all of these kernels in their places, or none.
@@ -125,6 +130,13 @@ impl Judge {
 }
 
 impl Kernel {
+    /// Tells apart two forms of about the same cost. Repeated work that DMA hides now would show after the next fusion,
+    /// and a repeated matmul takes the place of one that could still join.
+    fn bulk(&self) -> f64 {
+        let operators =
+            self.graph.nodes().filter(|(id, node)| !node.axes.is_empty() && self.graph.as_apply(*id).is_some()).count();
+        1.01f64.powi(operators as i32) * 1.15f64.powi(self.matmuls().count() as i32)
+    }
     /// `None` if it reads no row twice.
     fn with_rows_staged(&self) -> Option<Self> {
         let stage = |so_far: Option<Self>, tensor| so_far.as_ref().unwrap_or(self).staged(tensor).or(so_far);

@@ -33,22 +33,26 @@ impl Kernel {
         graph.here = graph[rounded].location;
         let chunk = graph.new_axis(length / width);
         let in_chunk = |axis| Linear::variable(axis).plus_term(chunk, width);
-        let scores = graph.row(width, |graph, axis| graph.substituted(scores, along, &in_chunk(axis)))?;
-        let peak = graph.fold(Operator::MaximumF, width, |graph, axis| Some(graph.element(scores, axis)))?;
+        let scores = graph.row(width, |graph, axis| {
+            let score = graph.substituted(scores, along, &in_chunk(axis));
+            let score = graph.unstaged(score).unwrap_or(score);
+            graph.converted(score, F32)
+        });
+        let peak = graph.fold(Operator::MaximumF, width, |graph, axis| graph.element(scores, axis));
         // A chunk that is masked throughout by -inf would otherwise subtract it from itself.
         let least = graph.constant(f32::MIN.into(), F32);
         let peak = graph.apply(Operator::MaximumF, &[peak, least], F32);
         let weights = graph.row(width, |graph, axis| {
             let score = graph.element(scores, axis);
             let weight = graph.decay(score, peak);
-            Some(graph.converted(weight, narrow))
-        })?;
-        let sum = graph.fold(Operator::AddF, width, |graph, axis| Some(graph.element(weights, axis)))?;
+            graph.converted(weight, narrow)
+        });
+        let sum = graph.fold(Operator::AddF, width, |graph, axis| graph.element(weights, axis));
         graph.here = graph[matmul].location;
         let product = graph.fold(Operator::AddF, width, |graph, axis| {
-            let factors = [graph.element(weights, axis), graph.substituted(other, along, &in_chunk(axis))?];
-            Some(graph.apply(Operator::MulF, &factors, F32))
-        })?;
+            let factors = [graph.element(weights, axis), graph.substituted(other, along, &in_chunk(axis))];
+            graph.apply(Operator::MulF, &factors, F32)
+        });
 
         let zero = graph.constant(0.0, F32);
         let [inits, bodies] = [[least, zero, zero], [peak, sum, product]].map(Nodes::from);
@@ -70,22 +74,29 @@ impl Graph<Operator> {
     }
 
     fn operands_of<const N: usize>(&mut self, node: NodeId, operator: Operator) -> Option<[NodeId; N]> {
-        let node = self.bare(node)?;
+        let node = self.bare(node);
         let operands: Nodes = self.as_apply(node).filter(|found| found.0 == operator)?.1.into();
-        operands.iter().map(|&operand| self.bare(operand)).collect::<Option<Vec<_>>>()?.try_into().ok()
+        operands.iter().map(|&operand| self.bare(operand)).collect::<Vec<_>>().try_into().ok()
     }
 
-    /// Looks through conversions and local tensors.
-    fn bare(&mut self, node: NodeId) -> Option<NodeId> {
+    /// Looks through conversions, and through the local tensors of exponentials.
+    fn bare(&mut self, node: NodeId) -> NodeId {
         match self[node].expr.clone() {
             Expr::Apply(Operator::ExtF | Operator::TruncF, operands) => self.bare(operands[0]),
-            Expr::Load(Source::Local(local), address) => {
-                let (&[own], body) = (self[local].expr.binds(), self[local].expr.operands()[0]) else { return None };
-                let element = self.substituted(body, own, &address.linear)?;
-                self.bare(element)
+            Expr::Load(Source::Local(local), _)
+                if matches!(self.as_apply(self[local].expr.operands()[0]), Some((Operator::Exp, _))) =>
+            {
+                self.unstaged(node).unwrap_or(node)
             }
-            _ => Some(node),
+            _ => node,
         }
+    }
+
+    /// What `node` reads, if it is a load from a local row.
+    fn unstaged(&mut self, node: NodeId) -> Option<NodeId> {
+        let Expr::Load(Source::Local(local), address) = self[node].expr.clone() else { return None };
+        let (&[own], body) = (self[local].expr.binds(), self[local].expr.operands()[0]) else { return None };
+        Some(self.substituted(body, own, &address.linear))
     }
 
     /// Whether `node` folds `value` by `operator` over the whole of `axis`.
@@ -94,13 +105,13 @@ impl Graph<Operator> {
         let [own] = reduction.axes[..] else { return None };
         let is_alike =
             self.extent(own) == self.extent(axis) && self.combining_operator(&reduction.combined) == Some(operator);
-        Some(is_alike && self.bare(reduction.bodies[0])? == self.substituted(value, axis, &Linear::variable(own))?)
+        Some(is_alike && self.bare(reduction.bodies[0]) == self.substituted(value, axis, &Linear::variable(own)))
     }
 
-    fn row(&mut self, length: i64, body: impl FnOnce(&mut Self, Axis) -> Option<NodeId>) -> Option<NodeId> {
+    fn row(&mut self, length: i64, body: impl FnOnce(&mut Self, Axis) -> NodeId) -> NodeId {
         let axis = self.new_axis(length);
-        let body = body(self, axis)?;
-        Some(self.local(Axes::from_slice(&[axis]), body))
+        let body = body(self, axis);
+        self.local(Axes::from_slice(&[axis]), body)
     }
 
     fn element(&mut self, row: NodeId, axis: Axis) -> NodeId {
@@ -108,15 +119,10 @@ impl Graph<Operator> {
         self.converted(load, F32)
     }
 
-    fn fold(
-        &mut self,
-        operator: Operator,
-        length: i64,
-        body: impl FnOnce(&mut Self, Axis) -> Option<NodeId>,
-    ) -> Option<NodeId> {
+    fn fold(&mut self, operator: Operator, length: i64, body: impl FnOnce(&mut Self, Axis) -> NodeId) -> NodeId {
         let axis = self.new_axis(length);
-        let body = body(self, axis)?;
-        Some(self.folded(operator, Axes::from_slice(&[axis]), body))
+        let body = body(self, axis);
+        self.folded(operator, Axes::from_slice(&[axis]), body)
     }
 
     /// exp(`x` - `peak`).

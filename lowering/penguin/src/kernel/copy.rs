@@ -3,7 +3,9 @@
 
 use floe_isa::DType;
 
-use super::{Address, Axes, Axis, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store};
+use super::{
+    Address, Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
+};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum AxisChange {
@@ -135,19 +137,19 @@ impl<'a> Copier<'a> {
 }
 
 impl Graph<Operator> {
-    /// `node` with `image` in the place of `axis`. `None` if a loop under it varies along that axis.
-    pub fn substituted(&mut self, node: NodeId, axis: Axis, image: &Linear) -> Option<NodeId> {
-        if self.any_under(node, |under| under.axes.contains(axis) && !under.expr.binds().is_empty()) {
-            return None;
-        }
+    /// `node` with `image` in the place of `axis`. A loop under it that varies along that axis is copied.
+    pub fn substituted(&mut self, node: NodeId, axis: Axis, image: &Linear) -> NodeId {
         let source = self.clone();
         let mut copier = Copier::new(&source, AxisChange::None);
         source.axes().for_each(|other| copier.substitute(other, Linear::variable(other)));
         copier.substitute(axis, image.clone());
-        for (id, _) in source.nodes().filter(|(_, kept)| !kept.axes.contains(axis)) {
+        let varying_loops =
+            source.nodes().filter(|(_, other)| other.axes.contains(axis)).flat_map(|(_, other)| other.expr.binds());
+        let changed: AxisSet = varying_loops.copied().chain([axis]).collect();
+        for (id, _) in source.nodes().filter(|(_, kept)| !kept.axes.meets(changed)) {
             copier.copies[id.index()] = Some(Nodes::from_slice(&[id]));
         }
-        Some(copier.node(self, node, &mut |_, _, _, _, _| None))
+        copier.node(self, node, &mut |_, _, _, _, _| None)
     }
 }
 

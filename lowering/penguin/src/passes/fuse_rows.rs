@@ -17,7 +17,9 @@ const TOLERANCE: f64 = 1.05;
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let (mut flow, mut judge) = (Flow::read(function), Judge::new(Machine::of(function)?, TOLERANCE));
-    judge.fuse(&mut flow, |producer, consumers| {
+    // Going backwards, the paths of a diamond have joined by the time that its top is reached.
+    let last_first = flow.ids().rev();
+    judge.fuse(&mut flow, last_first, |producer, consumers| {
         !producer.has_matmul() && !consumers.iter().any(|consumer| consumer.has_matmul())
     });
     judge.stage_rows(&mut flow);

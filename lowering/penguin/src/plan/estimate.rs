@@ -10,13 +10,17 @@ use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
 use super::Machine;
 
 /// The share of the other resources' time that a schedule fails to hide. It also favours plans that do less.
-const IMPERFECT_OVERLAP: f64 = 0.08;
+const IMPERFECT_OVERLAP: f64 = 0.05;
+const CONTENTION_NORM: i32 = 8;
 /// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
 const TAKING_TURNS: f64 = 0.3;
 /// The share of the first loads and the last stores that neighbouring kernels do not hide.
-const EXPOSED_ENDS: f64 = 0.5;
+const EXPOSED_ENDS: f64 = 0.8;
 /// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
 const SBUF_RESERVE: f64 = 0.04;
+
+/// Of two plans that are as fast, the one with fewer instructions compiles sooner and is smaller.
+const INSTRUCTION_NS: f64 = 1.5;
 
 pub struct Estimate {
     pub ns: f64,
@@ -51,15 +55,25 @@ pub fn estimate(function: &Function, target: &Target) -> Estimate {
     let [sbuf, psum] = tally.body(&function.body, 1.0);
     let capacity = target.capacity(Space::Sbuf) as f64 * (1.0 - SBUF_RESERVE);
 
-    let Busy { engines, dma, issue, psum_port, sbuf_port } = tally.busy;
+    let Busy { engines, dma, issue, psum_port, sbuf_port, instructions } = tally.busy;
     let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
     let both = vector.max(scalar) + TAKING_TURNS * vector.min(scalar);
-    let loads = engines.into_iter().chain([both, dma, issue + engines[Engine::GpSimd as usize], psum_port, sbuf_port]);
-    let pace = loads.fold(0.0, f64::max);
-    let rest = engines.iter().sum::<f64>() + dma + issue - pace;
+    let loads = [
+        engines[Engine::Tensor as usize],
+        both.max(psum_port).max(sbuf_port),
+        dma,
+        issue + engines[Engine::GpSimd as usize],
+    ];
+    // Nearly the greatest of them, but two that are level are seldom both kept busy.
+    let pace = loads.iter().map(|load| load.powi(CONTENTION_NORM)).sum::<f64>().powf(1.0 / f64::from(CONTENTION_NORM));
+    let rest = (engines.iter().sum::<f64>() + dma + issue - pace).max(0.0);
     let ends: f64 = tally.tiles.iter().map(|tile| tile.transfer_ns / tile.lives.max(1.0)).sum();
     Estimate {
-        ns: pace + IMPERFECT_OVERLAP * rest + EXPOSED_ENDS * ends.min(rest) + tally.stalls(capacity - sbuf).min(rest),
+        ns: pace
+            + INSTRUCTION_NS * instructions
+            + IMPERFECT_OVERLAP * rest
+            + EXPOSED_ENDS * ends.min(rest)
+            + tally.stalls(capacity - sbuf).min(rest),
         fullness: (sbuf / capacity).max(psum / target.capacity(Space::Psum) as f64),
     }
 }
@@ -71,6 +85,7 @@ struct Busy {
     issue: f64,
     psum_port: f64,
     sbuf_port: f64,
+    instructions: f64,
 }
 
 #[derive(Clone, Default)]
@@ -137,6 +152,7 @@ impl Tally<'_> {
     fn instruction(&mut self, instruction: &Instruction<Access>, executions: f64) {
         let cost = cost_in(self.function, instruction, self.target);
         let ns = executions * cost.transfer.as_ref().map_or(cost.busy, |transfer| transfer.longest_ns());
+        self.busy.instructions += executions;
         if cost.transfer.is_some() {
             self.busy.dma += ns;
             self.busy.issue += executions * self.target.timing.dma.dge_issue_ns;

@@ -180,12 +180,12 @@ impl Search {
         self.resized(plan, &[-2, 2]).chain(swaps).collect()
     }
 
-    /// Finer steps, and one block growing at the cost of another.
+    /// Finer and longer steps, and one block growing at the cost of another.
     fn trades(&self, plan: &Plan) -> Vec<Plan> {
         let matter = (self.roles.summed | self.roles.reused).iter().collect_vec();
         let pairs = iproduct!(&matter, &matter, [1, 2]).filter(|(grown, shrunk, _)| grown != shrunk);
         let traded = pairs
             .filter_map(|(&grown, &shrunk, rungs)| self.stepped(&self.stepped(plan, grown, -rungs)?, shrunk, rungs));
-        self.resized(plan, &[-1, 1, -isize::MAX]).chain(traded).collect()
+        self.resized(plan, &[-1, 1, -3, -4, -5, -6, -isize::MAX]).chain(traded).collect()
     }
 }
