@@ -155,3 +155,12 @@ def test_gather_of_what_is_computed_from_whole_rows(check):
         return jnp.take_along_axis(jax.nn.log_softmax(x + jnp.arange(x.shape[1]) / 1000), at, -1)
 
     check(picked, normal(300, 2000), integers(300, 2, low=-2000, high=2000), on_engines=True)
+
+
+def test_combiner_sees_a_window_in_row_major_order(check):
+    def first_positive(x):
+        return lax.reduce(x, np.float32(0), lambda a, b: jnp.where(a > 0, a, b), (0, 2))
+
+    x = normal(40, 3, 7)
+    rows = x.transpose(1, 0, 2).reshape(3, -1)
+    check(first_positive, x, expected=[rows[np.arange(3), (rows > 0).argmax(1)]], tolerance=0, on_engines=True)

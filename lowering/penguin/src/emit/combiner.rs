@@ -3,10 +3,12 @@
 use floe_isa::Space;
 use rustc_hash::FxHashMap;
 
+use super::arithmetic::commutes;
 use super::tile::Tile;
 use super::value::Value;
 use super::{Emitter, Result};
 use crate::kernel::{Axis, AxisSet, Expr, NodeId, Reduction};
+use crate::legalize::Native;
 
 /// Every operator of a combiner makes a tile, for each of the halvings.
 const PIECE_ELEMENTS: i64 = 1024;
@@ -21,9 +23,16 @@ impl Emitter<'_> {
             self.fill(init, &total)?;
             totals.push(total);
         }
-        let along = reduction.axes.iter().copied().max_by_key(|&axis| self.len(axis)).expect("a reduction has an axis");
-        let one_by_one = reduction.axes.iter().filter(|&&axis| axis != along).map(|&axis| self.piece(axis, 1));
-        let outer: Vec<_> = self.blocks(&reduction.axes).into_iter().chain(one_by_one).collect();
+        // Operands keep their row-major order, unless the combiner is known not to mind.
+        let mut axes = reduction.axes.clone();
+        if matches!(self.graph.combining_operator(&reduction.combined), Some(Native::Alu(op) | Native::Simd(op)) if commutes(op))
+        {
+            axes.sort_by_key(|&axis| self.len(axis));
+        }
+        let along = *axes.last().expect("a reduction has an axis");
+        let mut outer =
+            self.blocks(&axes).into_iter().flat_map(|block| [block, self.piece(block.axis, 1)]).collect::<Vec<_>>();
+        outer.pop();
         self.each(&outer, &mut |emitter| {
             emitter.each_strip(&totals[0], &mut |emitter| {
                 emitter.each(&emitter.pieces(kept.with(along), PIECE_ELEMENTS, 2), &mut |emitter| {

@@ -64,12 +64,13 @@ impl Judge {
         if !(1..=most_consumers).contains(&consumers.len()) || !is_candidate(producer, &consumers) {
             return None;
         }
-        // With several loads, the producer runs at each of them, or once into a local tensor.
+        // With several loads, the producer runs once into a local tensor, or at each of them unless it is a matmul.
         let ways = |consumer: &&Kernel| {
+            let most_matmuls = MOST_MATMULS.min(consumer.matmuls().count() + producer.matmuls().count());
             let hosts = consumer.staged(tensor).into_iter().chain([(*consumer).clone()]);
             let fused = hosts
                 .filter_map(|host| host.inlining(tensor, producer))
-                .filter(|fused| fused.matmuls().count() <= MOST_MATMULS);
+                .filter(|fused| fused.matmuls().count() <= most_matmuls);
             let forms = fused
                 .flat_map(|fused| fused.with_softmax_streamed().into_iter().chain([fused.with_division_deferred()]));
             Some(forms.collect_vec()).filter(|ways| !ways.is_empty())
@@ -130,12 +131,11 @@ impl Judge {
 }
 
 impl Kernel {
-    /// Tells apart two forms of about the same cost. Repeated work that DMA hides now would show after the next fusion,
-    /// and a repeated matmul takes the place of one that could still join.
+    /// Tells apart two forms of about the same cost. Repeated work that DMA hides now would show after the next fusion.
     fn bulk(&self) -> f64 {
         let operators =
             self.graph.nodes().filter(|(id, node)| !node.axes.is_empty() && self.graph.as_apply(*id).is_some()).count();
-        1.01f64.powi(operators as i32) * 1.15f64.powi(self.matmuls().count() as i32)
+        1.01f64.powi(operators as i32)
     }
     /// `None` if it reads no row twice.
     fn with_rows_staged(&self) -> Option<Self> {

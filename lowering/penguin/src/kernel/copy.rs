@@ -200,15 +200,26 @@ impl Kernel {
 
     fn mergeable_axes(&self) -> Option<AxisChange> {
         let written = self.written();
-        let forms: Vec<&Linear> =
-            self.graph.nodes().filter_map(|(_, node)| node.expr.linear()).chain([&written.linear]).collect();
-        // A local tensor is laid out by its own axes, so they count as one more form.
-        let loops = self.graph.nodes().map(|(_, node)| (node.expr.binds(), matches!(node.expr, Expr::Local { .. })));
+        let forms = self.graph.nodes().flat_map(|(_, node)| match self.graph.local_indices(&node.expr) {
+            Some(Ok(indices)) => indices,
+            _ => node.expr.linear().into_iter().cloned().collect(),
+        });
+        let forms: Vec<Linear> = forms.chain([written.linear]).collect();
+        // Only neighbours merge where the order of the points matters: to a layout, or to a combiner.
+        let has_order = |expr: &Expr<_>| match expr {
+            Expr::Reduce(reduction) => self
+                .graph
+                .combining_operator(&reduction.combined)
+                .and_then(|operator| operator.identity(DType::I32))
+                .is_none(),
+            _ => true,
+        };
+        let loops = self.graph.nodes().map(|(_, node)| (node.expr.binds(), has_order(&node.expr)));
         loops.chain([(&self.axes[..], self.store.as_ref().is_none_or(|store| !store.unique))]).find_map(
-            |(axes, is_laid_out)| {
+            |(axes, is_ordered)| {
                 let pairs = itertools::iproduct!(axes.iter().enumerate(), axes.iter().enumerate());
                 pairs
-                    .filter(|((i, _), (j, _))| if is_laid_out { i + 1 == *j } else { i != j })
+                    .filter(|((i, _), (j, _))| if is_ordered { i + 1 == *j } else { i != j })
                     .map(|((_, &outer), (_, &inner))| (outer, inner))
                     .find(|&(outer, inner)| {
                         let steps = self.graph.extent(inner);

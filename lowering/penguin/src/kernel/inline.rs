@@ -16,6 +16,20 @@ const NODE_LIMIT: usize = 400;
 const AXIS_LIMIT: usize = Axis::LIMIT / 2;
 
 impl Graph<Operator> {
+    /// If `expr` loads from a local tensor, its index in each dimension. A local tensor has no other shapes.
+    pub(super) fn local_indices(&self, expr: &Expr<Operator>) -> Option<Result<Vec<Linear>, Obstacle>> {
+        let Expr::Load(Source::Local(local), address) = expr else { return None };
+        let shape = self[*local].expr.binds().iter().map(|&axis| self.extent(axis)).collect_vec();
+        Some(if address.data.is_empty() {
+            address.linear.delinearize(&shape, &self.extents)
+        } else {
+            Err(Obstacle::Carries)
+        })
+    }
+
+    fn local_obstacle(&self) -> Option<Obstacle> {
+        self.nodes().find_map(|(_, node)| self.local_indices(&node.expr)?.err())
+    }
     /// `address` in a tensor of `shape`, as an index for each dimension. A term that depends on data must be known to
     /// stay in one.
     fn indices(&self, address: &Address, shape: &[i64]) -> Result<Vec<Address>, Obstacle> {
@@ -65,9 +79,7 @@ impl Kernel {
                 copier.node(graph, producer.results[0], &mut |_, _, _, _, _| None)
             })
         });
-        let gathers_on_chip =
-            |expr: &Expr<_>| matches!(expr, Expr::Load(Source::Local(_), address) if !address.data.is_empty());
-        (!fused.graph.nodes().any(|(_, node)| gathers_on_chip(&node.expr))).then(|| fused.canonical())
+        fused.graph.local_obstacle().is_none().then(|| fused.canonical())
     }
 
     /// A kernel that only reads the result of this one, which is `tensor`.
@@ -86,7 +98,8 @@ impl Kernel {
     pub(super) fn aligned(&self, shape: &[i64], addresses: impl Fn(&Self) -> Vec<Address>) -> Option<Self> {
         let mut kernel = self.clone();
         loop {
-            match addresses(&kernel).iter().find_map(|address| kernel.graph.indices(address, shape).err()) {
+            let obstacle = addresses(&kernel).iter().find_map(|address| kernel.graph.indices(address, shape).err());
+            match obstacle.or_else(|| kernel.graph.local_obstacle()) {
                 None => return Some(kernel),
                 Some(Obstacle::Spans { axis, inner }) if kernel.graph.extents.len() < AXIS_LIMIT => {
                     kernel = kernel.with_axes(AxisChange::Split { axis, inner });
