@@ -22,7 +22,7 @@ def test_batch_norm(check):
     check(program(body, x, scale, offset, gradient), x, scale, offset, gradient, on_engines=True)
 
 
-@pytest.mark.parametrize(("size", "dtype"), [(3, np.float32), (12, np.float32), (3, np.complex64), (9, np.float64)])
+@pytest.mark.parametrize(("size", "dtype"), [(3, np.float32), (12, np.float32), (9, np.complex64), (9, np.float64)])
 def test_cholesky_reads_one_triangle(check, size, dtype):
     root = normal(2, size, size, dtype=dtype)
     matrices = root @ root.conj().mT + size * np.eye(size, dtype=dtype)
@@ -39,7 +39,7 @@ def test_cholesky_of_an_indefinite_matrix_is_nan(check):
     check(program("%0 = stablehlo.cholesky %a : $a\nreturn %0 : $a", matrices), matrices, expected=[expected])
 
 
-@pytest.mark.parametrize(("size", "dtype"), [(10, np.float32), (2, np.complex64)])
+@pytest.mark.parametrize(("size", "dtype"), [(10, np.float32), (9, np.complex64)])
 @pytest.mark.parametrize("left", ["true", "false"])
 def test_triangular_solves(check, size, dtype, left):
     a = normal(2, size, size, dtype=dtype, scale=0.2) + np.eye(size, dtype=dtype)

@@ -1,7 +1,7 @@
 //! Cholesky factors and triangular solves, by eliminating one column at a time in at least `f32`.
 //!
-//! Each step updates whole matrices under a mask, so every shape is static. What the mask excludes is never mixed in,
-//! so the unread triangle may hold anything.
+//! Each trip of a loop updates whole matrices under a mask, so every shape is static. What the mask excludes is never
+//! mixed in, so the unread triangle may hold anything.
 
 use floe_hlo::{
     Direction::{Eq, Ge, Gt},
@@ -12,13 +12,11 @@ use floe_mlir::Result;
 
 use crate::tensor::{Tensor, repeat};
 
-const UNROLLED_STEPS: i64 = 8;
-
 pub fn cholesky(op: CholeskyOp<'_>) -> Result<Tensor<'_>> {
     let given = Tensor::operand(*op, 0);
     let (shape, row, column) = (given.shape(), given.rank() - 2, given.rank() - 1);
     let as_lower = |a| if op.lower() == Some(true) { a } else { transposed(a).conjugate() };
-    let factor = repeat(shape[row], UNROLLED_STEPS, &[as_lower(given.widen())], |step, carried| {
+    let factor = repeat(shape[row], 0, &[as_lower(given.widen())], |step, carried| {
         let (a, entries) = (carried[0], carried[0].at(column, step));
         let pivot = entries.at(row, step).real().unary("sqrt").convert(a.element()).expand(&entries.shape());
         let scaled = entries.indices(row, step.element()).compare(Ge, step).select(entries / pivot, 0.0);
@@ -47,7 +45,7 @@ pub fn triangular_solve(op: TriangularSolveOp<'_>) -> Result<Tensor<'_>> {
     let downwards = |x, dims: &[usize]| if lower { x } else { Tensor::reverse(x, dims) };
     let (a, b) = (downwards(a, &[row, column]), downwards(on_left(b), &[row]));
 
-    let x = repeat(a.size(row), UNROLLED_STEPS, &[b], |step, carried| {
+    let x = repeat(a.size(row), 0, &[b], |step, carried| {
         let (x, entries) = (carried[0], a.at(column, step));
         let mut solved = x.at(row, step);
         if !op.unit_diagonal() {
