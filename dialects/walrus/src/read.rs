@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::model::{Access, Buffer, BufferId, Function, IndexId, Module, Offset, Role, Statement};
 use crate::operands::{FOR, Operands, Term, Trips};
 use crate::ops::{AllocOp, AnyOp, ConstantOp, NonzeroOp, ScalarProgramOp};
-use crate::signature::{check_scalar_program, check_types, is_walrus_function, parameters};
+use crate::signature::{check_scalar_program, check_types, core, is_walrus_function, parameters};
 
 /// Reads the walrus functions of `module`, whose ops must have been verified, and checks how they fit together.
 pub fn read(module: Op<'_>) -> Result<(Module, Locations<'_>)> {
@@ -18,11 +18,12 @@ pub fn read(module: Op<'_>) -> Result<(Module, Locations<'_>)> {
     let mut locations = Locations::new(module.context());
     let mut functions = Vec::new();
     for op in FuncOp::all(module).filter(|function| symbols[function.symbol()].1) {
+        let core = core(op, entry)?;
         let reader = Reader {
             symbols: &symbols,
             locations: &mut locations,
-            is_entry: op == entry,
-            function: Function::default(),
+            is_entry: op == entry || op.is_public() && core > 0,
+            function: Function { core, ..Function::default() },
             buffers: FxHashMap::default(),
             indices: FxHashMap::default(),
         };

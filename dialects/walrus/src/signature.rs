@@ -12,6 +12,8 @@ use crate::verify::verify_place;
 pub const OUTPUT: &str = "walrus.output";
 /// An argument's address in HBM.
 pub const ADDRESS: &str = "walrus.address";
+/// The core that runs a function.
+pub const CORE: &str = "walrus.core";
 /// Marks an argument that a scalar program may write.
 const WRITABLE: &str = "penguin.out";
 
@@ -35,6 +37,28 @@ pub fn check_types(function: FuncOp<'_>) -> Result<()> {
         1 => Ok(()),
         blocks => Err(error(format!("has {blocks} blocks, but a walrus function has one"))),
     }
+}
+
+/// The core that `function` is for. If it is public, it must take what `entry` does.
+pub fn core(function: FuncOp<'_>, entry: FuncOp<'_>) -> Result<u8> {
+    let Some(written) = function.attribute(CORE) else { return Ok(0) };
+    let (cores, name) = crate::target_of(*function).map(|target| (target.max_cores, target.name))?;
+    let Some(core) = written.as_int().filter(|core| (0..cores.into()).contains(core)) else {
+        bail!(function, "is for core {written}, but {name} runs a program on at most {cores}");
+    };
+    if function.is_public() && core > 0 {
+        ensure!(function != entry, function, "is the entry function, which is for core 0");
+        ensure!(
+            function.signature() == entry.signature(),
+            function,
+            "must take the arguments of `@{}`",
+            entry.symbol()
+        );
+        let is_first = |other: &FuncOp| other.is_public() && other.attribute(CORE) == Some(written);
+        let first = FuncOp::all(function.module()).find(is_first);
+        ensure!(first == Some(function), function, "is the second entry function of core {core}");
+    }
+    Ok(core as u8)
 }
 
 /// The attributes of each argument.

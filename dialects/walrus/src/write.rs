@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::model::{Access, Buffer, BufferId, ElementType, Function, IndexId, Module, Role, Statement, walk};
 use crate::operands::FOR;
 use crate::ops::{AllocOp, ConstantOp, NonzeroOp, ReshapeOp, ScalarProgramOp};
-use crate::signature::{ADDRESS, OUTPUT, is_walrus_function};
+use crate::signature::{ADDRESS, CORE, OUTPUT, is_walrus_function};
 
 /// Puts the functions of `module` into `op`, in place of the walrus functions there and of any others of the same
 /// names. A buffer that is used but has no [`Statement::Alloc`] is declared at the top of its function.
@@ -56,6 +56,9 @@ impl<'a, 'c> Emitter<'a, 'c> {
         let op = FuncOp::build(builder, &function.name, &self.signatures[function.name.as_str()], &[]);
         if !function.public {
             op.set_private();
+        }
+        if function.core != 0 {
+            op.set_attribute(CORE, Attribute::i64(context, function.core.into()));
         }
         op.set_opt_level(function.opt_level);
         let attributes = |&id: &BufferId| {
@@ -194,14 +197,9 @@ fn undeclared(function: &Function) -> impl Iterator<Item = BufferId> {
     let mut used = vec![false; function.buffers.len()];
     let mut declared = used.clone();
     function.parameters.iter().for_each(|id| declared[id.index()] = true);
-    let mut mention = |id: &BufferId| used[id.index()] = true;
     walk(&function.body, &mut |statement| match statement {
         Statement::Alloc(id) => declared[id.index()] = true,
-        Statement::Instruction(instruction, _) => instruction.for_each_operand(|_, access| mention(&access.buffer)),
-        Statement::While { condition, .. } | Statement::If { condition, .. } => mention(&condition.buffer),
-        Statement::Call { arguments, .. } => arguments.iter().for_each(&mut mention),
-        Statement::ScalarProgram { inputs, outputs, .. } => inputs.iter().chain(outputs).for_each(&mut mention),
-        Statement::For { .. } => {}
+        _ => statement.for_each_buffer(|id| used[id.index()] = true),
     });
     (0..).zip(used).zip(declared).filter(|&((_, used), declared)| used && !declared).map(|((id, _), _)| BufferId(id))
 }

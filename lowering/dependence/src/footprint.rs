@@ -16,7 +16,7 @@ struct Repeat {
 
 /// A set of bytes: a contiguous run, repeated along any number of strides.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Footprint {
+pub struct Footprint {
     start: u64,
     run: u64,
     /// By rising stride. Every stride is longer than the run, and every count is at least 2.

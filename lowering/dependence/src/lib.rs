@@ -19,6 +19,7 @@ use std::ops::Range;
 
 use floe_isa::{Pattern, Space};
 
+pub use footprint::Footprint;
 pub use graph::Graph;
 pub use tracker::Tracker;
 

@@ -117,7 +117,8 @@ impl Tracker {
             Some(_) => self.accumulators[engine as usize].own(own, Kind::InOrder, &mut found),
             None => {}
         }
-        if instruction.info().unit == Unit::Sequencer {
+        // Swaps with the other core pair up by their order.
+        if instruction.info().unit == Unit::Sequencer || matches!(instruction, Instruction::Sendrecv(_)) {
             self.registers[engine as usize].own(own, Kind::InOrder, &mut found);
         }
 
@@ -151,7 +152,7 @@ impl Tracker {
 
     fn write<A>(&mut self, instruction: &Instruction<A>, site: &Site, found: &mut Vec<Dependence>) {
         let own = self.added;
-        let footprint = if instruction.is_dma() { site.footprint().rounded_to(DMA_WORD) } else { site.footprint() };
+        let footprint = if instruction.is_dma() { site.words() } else { site.footprint() };
         self.memory(site).history.write(own, site.partitions(), footprint, found);
     }
 
@@ -180,7 +181,12 @@ impl Site<'_> {
         self.partition..self.partition.saturating_add(count.try_into().unwrap_or(u8::MAX))
     }
 
-    fn footprint(&self) -> Footprint {
+    /// The bytes that a transfer disturbs by writing here.
+    pub fn words(&self) -> Footprint {
+        self.footprint().rounded_to(DMA_WORD)
+    }
+
+    pub fn footprint(&self) -> Footprint {
         if let Some(reach) = &self.reach {
             return Footprint::contiguous(reach.start..reach.end.max(reach.start + 1));
         }

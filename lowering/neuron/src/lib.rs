@@ -21,5 +21,6 @@ mod to_neuron;
 use floe_mlir::Pass;
 
 pub use encode::encode;
+pub use to_neuron::write_as_neuron;
 
 pub static PASSES: &[&Pass] = &[&to_neuron::PASS];

@@ -8,6 +8,7 @@ use floe_mlir::{Attribute, Builder, Dense, Error, FuncOp, Locations, Op, Options
 use floe_neuron::StepWriter;
 use floe_neuron::ops::{ConstantOp, InputOp, OutputOp, ProgramOp, StreamOp};
 use floe_walrus::model::{Module, Role};
+use indexmap::IndexSet;
 
 use crate::listing::{Listing, Refusal};
 use crate::place::{Hbm, place};
@@ -21,38 +22,48 @@ pub static PASS: Pass =
 /// A program that is ready to be split into streams.
 pub struct Lowered {
     pub hbm: Hbm,
-    pub listing: Listing,
-    pub scalar_programs: Vec<String>,
+    /// For each core.
+    pub listings: Vec<Listing>,
+    pub scalar_programs: IndexSet<String>,
 }
 
 pub fn lower(module: Module, target: &Target) -> Result<Lowered, Refusal> {
-    let entry = &module.functions[module.entry().expect("reading the module finds its entry")];
-    let hbm = Hbm::of(&module, entry)?;
-    let (mut listing, scalar_programs) = place(&module, entry, &hbm)?;
+    let (hbm, mut scalar_programs) = (Hbm::of(&module)?, IndexSet::new());
+    let listings = module.entries().into_iter().map(|entry| place(&module, entry, &hbm, &mut scalar_programs));
+    let mut listings = listings.collect::<Result<Vec<_>, _>>()?;
     drop(module);
-    load_tables(&mut listing);
-    synchronize(&mut listing, target)?;
-    Ok(Lowered { hbm, listing, scalar_programs })
+    for listing in &mut listings {
+        load_tables(listing);
+        synchronize(listing, target)?;
+    }
+    Ok(Lowered { hbm, listings, scalar_programs })
 }
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
-    let (target, location) = (floe_walrus::target_of(module)?, FuncOp::entry(module)?.location());
     let (walrus, locations) = floe_walrus::read(module)?;
+    write_as_neuron(module, walrus, &locations)
+}
+
+/// Does what `floe_walrus::write` and then this pass would, without making the millions of walrus ops in between.
+pub fn write_as_neuron<'c>(module: Op<'c>, walrus: Module, locations: &Locations<'c>) -> Result<()> {
+    let (target, location) = (floe_walrus::target_of(module)?, locations[walrus.entries()[0].location]);
     let located = |refusal: Refusal| Error::new(locations[refusal.location], refusal.message);
     let lowered = lower(walrus, target).map_err(located)?;
 
     let builder = build_program(Builder::at_start(module.body_block(), location), &lowered);
-    build_tensors(builder, &lowered.hbm, &locations);
+    build_tensors(builder, &lowered.hbm, locations);
     let mut writer = StepWriter::new(module.context());
-    for engine in Engine::ALL {
-        let steps = stream(&lowered.listing, engine, target).map_err(located)?;
-        if !steps.is_empty() {
-            let op = builder.op(StreamOp::NAME).attribute("engine", Attribute::string(module.context(), engine.name()));
-            let inside = builder.enter(op.regions(1).build().region(0), &[]);
-            steps.into_iter().for_each(|(step, location)| writer.write(inside.at(locations[location]), &step));
+    for (core, listing) in lowered.listings.into_iter().enumerate() {
+        for engine in Engine::ALL {
+            let steps = stream(&listing, engine, target).map_err(located)?;
+            // A further core with no work still has a stream, which says that the program is for it too.
+            if !steps.is_empty() || core > 0 && engine == Engine::Sync {
+                let inside = build_stream(builder, core, engine);
+                steps.into_iter().for_each(|(step, location)| writer.write(inside.at(locations[location]), &step));
+            }
         }
     }
-    let is_scalar_program = |function: &FuncOp| lowered.scalar_programs.iter().any(|name| name == function.symbol());
+    let is_scalar_program = |function: &FuncOp| lowered.scalar_programs.contains(function.symbol());
     FuncOp::all(module).filter(|function| !is_scalar_program(function)).for_each(|function| function.erase());
     Ok(())
 }
@@ -66,6 +77,15 @@ fn build_program<'c>(builder: Builder<'c>, lowered: &Lowered) -> Builder<'c> {
         .attribute("hbm_bytes", Attribute::i64(context, lowered.hbm.bytes as i64))
         .attributes((!names.is_empty()).then(|| ("scalar_programs", Attribute::array(context, &names))));
     builder.enter(program.regions(1).build().region(0), &[])
+}
+
+fn build_stream(builder: Builder<'_>, core: usize, engine: Engine) -> Builder<'_> {
+    let context = builder.context();
+    let stream = builder
+        .op(StreamOp::NAME)
+        .attribute("engine", Attribute::string(context, engine.name()))
+        .attributes((core > 0).then(|| ("core", Attribute::i64(context, core as i64))));
+    builder.enter(stream.regions(1).build().region(0), &[])
 }
 
 fn build_tensors<'c>(builder: Builder<'c>, hbm: &Hbm, locations: &Locations<'c>) {

@@ -35,7 +35,7 @@ const ALLOCATORS: &[&str] = &["walrus-split-instructions", "walrus-allocate-stac
 
 const PEEPHOLE: &[&str] = &["walrus-peephole"];
 
-const BACK_END: &[&str] = &["walrus-build"];
+const BACK_END: &[&str] = &["walrus-shard", "walrus-split-cores", "walrus-build"];
 
 const WALRUS_TO_NEURON: &[&str] = &["walrus-to-neuron"];
 
@@ -48,6 +48,16 @@ impl Plan {
         }
         let stages = Stage::between(from, to).filter(|stage| stage.runs_in(self.tensorizer.mode));
         passes.extend(stages.map(|stage| self.passes(stage)).filter(|passes| !passes.is_empty()));
+        if let [.., back_end, last] = &mut passes[..]
+            && [last.as_str()] == WALRUS_TO_NEURON
+        {
+            // The unrolled walrus between these two would take a quarter of the time and half of the memory.
+            *back_end = match back_end.strip_suffix('}') {
+                Some(with_options) => format!("{with_options} to-neuron}}"),
+                None => format!("{back_end}{{to-neuron}}"),
+            };
+            passes.pop();
+        }
         format!("builtin.module({})", passes.join(","))
     }
 
@@ -91,6 +101,7 @@ impl Plan {
                 vec![(choice > 0).then(|| format!("plan={choice}"))]
             }
             "penguin-select" => vec![tensorizer.mode.initialises_global_state().then(|| "cache".to_owned())],
+            "walrus-shard" | "walrus-split-cores" if self.cores == 1 => return None,
             "walrus-build" => vec![
                 (backend.level != BackendLevel::DEFAULT).then(|| format!("optlevel={}", backend.level)),
                 (backend.allocator == Allocator::LinearScan).then(|| format!("allocator={}", backend.allocator)),

@@ -20,6 +20,8 @@ const KEEP_TRANSFERS: PassOption<bool> =
 const VERIFY: PassOption<bool> =
     PassOption::new("verify", "false", "Check that every read sees the write that it saw before");
 const DRY_RUN: PassOption<bool> = PassOption::new("dry-run", "false", "Print the builder's passes, and run none");
+const TO_NEURON: PassOption<bool> =
+    PassOption::new("to-neuron", "false", "Also do what walrus-to-neuron does, without making the walrus ops");
 
 pub static PASS: Pass =
     Pass::on_module("walrus-build", "Unroll, allocate and schedule a walrus module", run).options(&[
@@ -29,6 +31,7 @@ pub static PASS: Pass =
         KEEP_TRANSFERS.spec,
         VERIFY.spec,
         DRY_RUN.spec,
+        TO_NEURON.spec,
         MAX_INSTRUCTIONS.spec,
     ]);
 
@@ -164,5 +167,9 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
         eprintln!("passes: {}\nallocator: {}", names.join(", "), settings.strategy);
         return Ok(());
     }
-    stage::run_on_module(module, &stages, &settings)
+    if !options.get(&TO_NEURON)? {
+        return stage::run_on_module(module, &stages, &settings);
+    }
+    let (built, locations) = stage::read_and_build(module, &stages, &settings)?;
+    floe_neuron_passes::write_as_neuron(module, built, &locations)
 }

@@ -82,11 +82,20 @@ pub(crate) use stage;
 
 /// Replaces the walrus functions of `op` by what `stages` make of them.
 pub fn run_on_module(op: Op<'_>, stages: &[&Stage], settings: &Settings) -> floe_mlir::Result<()> {
+    read_and_build(op, stages, settings).map(|(module, locations)| floe_walrus::write(op, &module, &locations))
+}
+
+pub fn read_and_build<'c>(
+    op: Op<'c>,
+    stages: &[&Stage],
+    settings: &Settings,
+) -> floe_mlir::Result<(Module, Locations<'c>)> {
     let (target, (module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
-    let programs = build(module, target, stages, settings).map_err(|failure| failure.located(&locations))?;
-    let functions = programs.into_iter().rev().map(Program::into_function).collect();
-    floe_walrus::write(op, &Module { functions }, &locations);
-    Ok(())
+    let built = module.build_each_core(|module| {
+        let programs = build(module, target, stages, settings).map_err(|failure| failure.located(&locations))?;
+        Ok(Module { functions: programs.into_iter().rev().map(Program::into_function).collect() })
+    });
+    built.map(|module| (module, locations))
 }
 
 /// The entry function comes last.

@@ -38,8 +38,6 @@
 // TOKEN: `-O4` is refused
 // RUN: %status 2 floe compile %s --lnc 2 | FileCheck %s --check-prefix=CORES
 // CORES: a logical core of trn1 has only 1
-// RUN: %status 2 floe compile %s --target trn2 | FileCheck %s --check-prefix=TRN2
-// TRN2: cannot generate code for two cores yet
 
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %y = call @by_hand(%x) : (tensor<4xf32>) -> tensor<4xf32>

@@ -86,6 +86,12 @@ impl<'c> Model<'c> {
         floe_neuron_passes::encode(self.op())
     }
 
+    /// Lowers the program to tiles, and writes those as Python for AWS's compiler.
+    pub fn to_nki(&mut self, plan: &Plan) -> Result<String> {
+        self.lower(plan, Level::Walrus)?;
+        floe_nki::emit(self.module.op())
+    }
+
     /// The program as text with locations, from which a compile can resume.
     pub fn to_text(&self) -> String {
         self.module.to_text()

@@ -5,10 +5,11 @@
 
 mod access;
 mod buffer;
+mod cores;
 
 use std::ops::{Index, IndexMut};
 
-use floe_isa::Instruction;
+use floe_isa::{DType, Instruction, Pattern};
 
 pub use access::{Access, IndexId, Offset};
 pub use buffer::{Buffer, BufferId, Role};
@@ -26,6 +27,12 @@ impl Module {
         self.functions.iter().find(|function| function.name == name)
     }
 
+    /// `wanted`, with a number after it if a function has that name.
+    pub fn unused_name(&self, wanted: &str) -> String {
+        let mut names = [wanted.to_owned()].into_iter().chain((1..).map(|number| format!("{wanted}.{number}")));
+        names.find(|name| self.function(name).is_none()).expect("the names are endless")
+    }
+
     /// The position of the entry function: the public one, or `main` if several are.
     pub fn entry(&self) -> Option<usize> {
         let public: Vec<usize> = (0..self.functions.len()).filter(|&at| self.functions[at].public).collect();
@@ -41,6 +48,8 @@ impl Module {
 pub struct Function {
     pub name: String,
     pub public: bool,
+    /// The core that is to run it. A public function with another than 0 is that core's entry function.
+    pub core: u8,
     /// HBM buffers. The entry function has its inputs first, then its outputs.
     pub parameters: Vec<BufferId>,
     /// Indexed by [`BufferId`]. One that nothing mentions is harmless, and is not written to MLIR.
@@ -63,6 +72,13 @@ impl Function {
         let id = self.add_buffer(buffer);
         self.parameters.push(id);
         id
+    }
+
+    /// The bytes of an HBM buffer, as one run. A pattern cannot be empty, and its counts have 32 bits.
+    pub fn all_of(&self, id: BufferId) -> Access {
+        let bytes = self[id].bytes().max(1);
+        let dtype = if u32::try_from(bytes).is_ok() { DType::U8 } else { DType::U32 };
+        Access::new(id, 0, Pattern::new(dtype, [(1, bytes.div_ceil(dtype.bytes()) as u32)]))
     }
 }
 
@@ -127,6 +143,42 @@ pub enum Statement {
 }
 
 impl Statement {
+    /// An allocation has that of its buffer.
+    pub fn location(&self) -> Option<LocId> {
+        match *self {
+            Self::Alloc(_) => None,
+            Self::Instruction(_, location)
+            | Self::For { location, .. }
+            | Self::While { location, .. }
+            | Self::If { location, .. }
+            | Self::Call { location, .. }
+            | Self::ScalarProgram { location, .. } => Some(location),
+        }
+    }
+
+    /// Visits the buffers that it uses itself, and not through nested statements.
+    pub fn for_each_buffer(&self, mut visit: impl FnMut(BufferId)) {
+        match self {
+            Self::Instruction(instruction, _) => instruction.for_each_operand(|_, access| visit(access.buffer)),
+            Self::While { condition, .. } | Self::If { condition, .. } => visit(condition.buffer),
+            Self::Call { arguments, .. } => arguments.iter().copied().for_each(visit),
+            Self::ScalarProgram { inputs, outputs, .. } => inputs.iter().chain(outputs).copied().for_each(visit),
+            Self::Alloc(_) | Self::For { .. } => {}
+        }
+    }
+
+    pub fn for_each_buffer_mut(&mut self, mut visit: impl FnMut(&mut BufferId)) {
+        match self {
+            Self::Instruction(instruction, _) => {
+                instruction.for_each_operand_mut(|_, access| visit(&mut access.buffer))
+            }
+            Self::While { condition, .. } | Self::If { condition, .. } => visit(&mut condition.buffer),
+            Self::Call { arguments, .. } => arguments.iter_mut().for_each(visit),
+            Self::ScalarProgram { inputs, outputs, .. } => inputs.iter_mut().chain(outputs).for_each(visit),
+            Self::Alloc(_) | Self::For { .. } => {}
+        }
+    }
+
     /// The bodies nested directly in this statement, in the order in which they are written.
     pub fn bodies(&self) -> impl Iterator<Item = &Vec<Statement>> {
         let bodies = match self {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use floe_isa::Space;
-use floe_walrus::model::{Buffer, Function, Module, Role};
+use floe_walrus::model::{Buffer, Function, Module, Role, Statement, walk};
 
 use crate::listing::Refusal;
 
@@ -19,13 +19,14 @@ pub struct Hbm {
 }
 
 impl Hbm {
-    pub fn of(module: &Module, entry: &Function) -> Result<Self, Refusal> {
+    pub fn of(module: &Module) -> Result<Self, Refusal> {
+        let entry = module.entries()[0];
         let parameters: Vec<Buffer> = entry.parameters.iter().map(|&id| entry[id].clone()).collect();
         if let Some(buffer) = parameters.iter().find(|buffer| buffer.address.is_none()) {
             return Err(Refusal::new(buffer.location, unplaced(buffer)));
         }
-        let all = || module.functions.iter().flat_map(|function| &function.buffers);
-        let placed = || all().filter(|buffer| buffer.space == Space::Hbm).filter_map(|it| Some((it.address?, it)));
+        let in_hbm: Vec<&Buffer> = module.functions.iter().flat_map(declared_in_hbm).collect();
+        let placed = || in_hbm.iter().filter_map(|&buffer| Some((buffer.address?, buffer)));
         let bytes = placed().map(|(start, buffer)| start + buffer.bytes().max(1)).max().unwrap_or(0);
 
         let constants = placed().filter(|(_, buffer)| matches!(buffer.role, Role::Constant(_)) && buffer.bytes() > 0);
@@ -51,6 +52,15 @@ impl Hbm {
     pub fn is_read_only(&self, address: u64) -> bool {
         self.read_only.contains_key(&address)
     }
+}
+
+fn declared_in_hbm(function: &Function) -> Vec<&Buffer> {
+    let mut buffers: Vec<&Buffer> = function.parameters.iter().map(|&id| &function[id]).collect();
+    walk(&function.body, &mut |statement| match *statement {
+        Statement::Alloc(id) if function[id].space == Space::Hbm => buffers.push(&function[id]),
+        _ => {}
+    });
+    buffers
 }
 
 /// The start and the end of each buffer that is filled before the program starts.

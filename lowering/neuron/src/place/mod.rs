@@ -8,7 +8,7 @@ mod sharing;
 use std::mem;
 
 use floe_executable::{Operand, Patterns};
-use floe_isa::{DType, DgeMode, Dim, Instruction, Pattern, ScalarProgram, Space};
+use floe_isa::{DgeMode, Dim, Instruction, ScalarProgram, Space};
 use floe_mlir::LocId;
 use floe_walrus::model::{Access, BufferId, Function, IndexId, Module, Role, Statement};
 use indexmap::IndexSet;
@@ -16,13 +16,18 @@ use indexmap::IndexSet;
 pub use self::memory::Hbm;
 use crate::listing::{Listing, Motion, Node, Place, Refusal, Run, Term};
 
-/// The listing, and the names of the scalar programs that it runs by position.
-pub fn place(module: &Module, entry: &Function, hbm: &Hbm) -> Result<(Listing, Vec<String>), Refusal> {
+/// The listing of one core. The scalar programs that it runs are numbered by their positions in `scalar_programs`.
+pub fn place(
+    module: &Module,
+    entry: &Function,
+    hbm: &Hbm,
+    scalar_programs: &mut IndexSet<String>,
+) -> Result<Listing, Refusal> {
     let mut placer = Placer {
         module,
         hbm,
         patterns: Patterns::default(),
-        scalar_programs: IndexSet::new(),
+        scalar_programs,
         loops: Vec::new(),
         callers: vec![&entry.name],
     };
@@ -30,8 +35,7 @@ pub fn place(module: &Module, entry: &Function, hbm: &Hbm) -> Result<(Listing, V
     let routines = sharing::share(&mut placer, &mut frame)?;
     let mut nodes = Vec::new();
     placer.body(&frame, &entry.body, &mut nodes)?;
-    let scalar_programs = placer.scalar_programs.into_iter().map(str::to_owned).collect();
-    Ok((Listing { entry: nodes, routines }, scalar_programs))
+    Ok(Listing { entry: nodes, routines })
 }
 
 /// Where a buffer starts.
@@ -78,7 +82,7 @@ struct Placer<'a> {
     module: &'a Module,
     hbm: &'a Hbm,
     patterns: Patterns,
-    scalar_programs: IndexSet<&'a str>,
+    scalar_programs: &'a mut IndexSet<String>,
     /// The index and the trips of each enclosing loop that is kept.
     loops: Vec<(IndexId, u32)>,
     /// The functions being expanded.
@@ -129,9 +133,9 @@ impl<'a> Placer<'a> {
                 Node::Call { routine, arguments: frame.addresses(arguments)?, location }
             }
             Statement::ScalarProgram { ref callee, ref inputs, ref outputs, location } => {
-                let program = self.scalar_programs.insert_full(callee).0 as i64;
+                let program = self.scalar_programs.insert_full(callee.clone()).0 as i64;
                 let mut whole = |ids: &[BufferId]| {
-                    ids.iter().map(|&id| self.access(frame, &all_of(frame.function, id), location)).collect()
+                    ids.iter().map(|&id| self.access(frame, &frame.function.all_of(id), location)).collect()
                 };
                 let (inputs, outputs): (Result<_, _>, Result<_, _>) = (whole(inputs), whole(outputs));
                 Run::new(ScalarProgram::new(program, inputs?, outputs?), location).into()
@@ -210,11 +214,4 @@ impl<'a> Placer<'a> {
 
 fn byte_offset(access: &Access) -> u64 {
     access.offset.constant as u64 * access.pattern.dtype.bytes()
-}
-
-/// The bytes of an HBM buffer, as one run. A pattern cannot be empty, and its counts have 32 bits.
-fn all_of(function: &Function, id: BufferId) -> Access {
-    let bytes = function[id].bytes().max(1);
-    let dtype = if u32::try_from(bytes).is_ok() { DType::U8 } else { DType::U32 };
-    Access::new(id, 0, Pattern::new(dtype, [(1, bytes.div_ceil(dtype.bytes()) as u32)]))
 }

@@ -19,7 +19,7 @@ type Streams = [Vec<Step>; Engine::COUNT];
 fn try_program(seed: u64, target: &Target, tamper: impl FnOnce(&mut Streams)) -> anyhow::Result<()> {
     let module = programs::random(seed);
     let meaning = meaning::of(&module, seed);
-    let listing = lower(module, target).unwrap().listing;
+    let listing = lower(module, target).unwrap().listings.remove(0);
     let steps = |engine| stream(&listing, engine, target).unwrap().into_iter().map(|(step, _)| step).collect();
     let mut streams = Engine::ALL.map(steps);
     tamper(&mut streams);

@@ -12,7 +12,7 @@ use floe_planes::{Level, Plan, Verify};
 use super::{
     console::{Console, Outcome},
     files,
-    options::{Options, print_remarks},
+    options::{Emit, Options, print_remarks},
 };
 use crate::{Driver, Model, Source};
 
@@ -59,9 +59,7 @@ impl Arguments {
     }
 
     fn check(&self, plan: &Plan) -> Result<(), String> {
-        if plan.cores > 1 {
-            Err("Floe cannot generate code for two cores yet: give --lnc 1".to_owned())
-        } else if !self.inputs.is_empty() && plan.verify != Some(Verify::Full) {
+        if !self.inputs.is_empty() && plan.verify != Some(Verify::Full) {
             Err("--inputs is for --verify, which is not given".to_owned())
         } else {
             Ok(())
@@ -72,19 +70,22 @@ impl Arguments {
         let driver = Driver { plan, inputs, progress: console };
         let plan = &driver.tuned_plan(model)?;
         let driver = Driver { plan, ..driver };
-        let stop = self.options.emit.unwrap_or(Level::Neuron);
+        let stop = self.options.emit.map_or(Level::Neuron, Emit::level);
         if let Some(path) = &self.reproducer {
             let text = model.reproducer(plan, stop)?;
             files::write(path, |out| out.write_all(text.as_bytes()))?;
         }
         let outcome = floe_mlir::catch_panic("floe compile", || match self.options.emit {
             None => Ok(driver.compile(model)?.encode()),
-            Some(level) => {
+            Some(emit) => {
                 // The checks run on an executable. The nki mode's is of the BIR, so an earlier stop is spared it.
-                if plan.verify.is_some() || plan.tensorizer.validates && level >= Level::Walrus {
+                if plan.verify.is_some() || plan.tensorizer.validates && stop >= Level::Walrus {
                     driver.compile(&mut model.reread()?)?;
                 }
-                model.lower(plan, level).map(|()| model.to_text().into_bytes())
+                match emit {
+                    Emit::Mlir(level) => model.lower(plan, level).map(|()| model.to_text().into_bytes()),
+                    Emit::Nki => model.to_nki(plan).map(String::into_bytes),
+                }
             }
         });
         outcome.map_err(|error| if is_internal(&error) { with_reproducer(error, model, plan, stop) } else { error })

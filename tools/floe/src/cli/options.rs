@@ -11,6 +11,20 @@ use floe_simulator::Simulator;
 use super::console::{Console, Outcome, Verbosity};
 use crate::Compiler;
 
+/// The text that a compile writes in place of an executable.
+#[derive(Clone, Copy)]
+pub enum Emit {
+    Mlir(Level),
+    Nki,
+}
+
+impl Emit {
+    /// Where lowering stops.
+    pub fn level(self) -> Level {
+        if let Self::Mlir(level) = self { level } else { Level::Walrus }
+    }
+}
+
 /// Those of a compile.
 #[derive(clap::Args)]
 pub struct Options {
@@ -18,10 +32,11 @@ pub struct Options {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
-    /// Stop at this level and write its MLIR, from which `floe compile` can resume
+    /// Stop at this level and write its MLIR, from which `floe compile` can resume; or write an NKI kernel
     #[arg(long, value_name = "LEVEL")]
-    #[arg(value_parser = PossibleValuesParser::new(Level::ALL.map(Level::name)).try_map(|name| name.parse::<Level>()))]
-    pub emit: Option<Level>,
+    #[arg(value_parser = PossibleValuesParser::new(Level::ALL.map(Level::name).into_iter().chain(["nki"]))
+        .map(|name| name.parse().map_or(Emit::Nki, Emit::Mlir)))]
+    pub emit: Option<Emit>,
 
     /// Verify the IR after every pass, and not only before the first and after the last
     #[arg(long)]

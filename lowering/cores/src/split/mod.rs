@@ -1,0 +1,121 @@
+//! Gives each of two cores an entry function of its own, which together do what the module's one did.
+//!
+//! A call of a kernel with `walrus.core = 1` goes to the second core, and all other work stays on the first. Control
+//! and functions that lead to such a call are *spread*: each core gets a copy, and both take the same branches.
+//! The cores meet only where [`barriers`] finds that they touch the same bytes, and only the buffers that they hand over
+//! there get one address for both ([`shared`]). The back end places the rest for each core apart.
+
+mod barriers;
+mod shared;
+
+use floe_isa::Space;
+use floe_mlir::{Error, Op, Options, Pass, Result, ensure};
+use floe_walrus::model::{Function, Module, Statement};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::barriers::divide;
+use self::shared::{SharedHbm, reuse_dead_buffers};
+use crate::touches::{Effects, calls};
+
+pub static PASS: Pass =
+    Pass::on_module("walrus-split-cores", "Make an entry function for each of two cores, with barriers", run);
+
+/// The entry of a module that has two public functions must have this name.
+const MAIN: &str = "main";
+
+fn run(op: Op<'_>, _: &Options) -> Result<()> {
+    let (target, (mut module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
+    ensure!(target.max_cores > 1, op, "is for {}, which runs a program on one core", target.name);
+    if module.entries().len() > 1 {
+        return Ok(());
+    }
+    let entry = module.entry().expect("reading the module finds its entry");
+    if let Some(other) = module.function(MAIN).filter(|function| !function.public) {
+        return Err(Error::new(
+            locations[other.location],
+            "on two cores, only the entry function may be called `main`",
+        ));
+    }
+    module.functions[entry].name = MAIN.to_owned();
+    floe_walrus::write(op, &split(&module, SharedHbm::above(&module, target)), &locations);
+    Ok(())
+}
+
+fn split(module: &Module, mut hbm: SharedHbm) -> Module {
+    let spread = Spread::of(module);
+    let mut functions = Vec::new();
+    for function in &module.functions {
+        // What is not spread may call a function that is, and then needs all of it.
+        functions.extend((!function.public).then(|| Function { core: 0, ..function.clone() }));
+        let Some(names) = spread.copies.get(function.name.as_str()) else { continue };
+        // Reuse adds barriers of its own, so the function is divided again afterwards.
+        let mut function = function.clone();
+        let handed_over = divide(&function, &spread).handed_over;
+        reuse_dead_buffers(&mut function, &handed_over);
+        let division = divide(&function, &spread);
+        hbm.place(&mut function, &division.handed_over);
+        let template = Function { body: Vec::new(), ..function };
+        for ((core, name), body) in (0..).zip(names.clone()).zip(division.bodies) {
+            functions.push(Function { name, body, core: if template.public { core } else { 0 }, ..template.clone() });
+        }
+    }
+    without_uncalled(functions)
+}
+
+fn without_uncalled(mut functions: Vec<Function>) -> Module {
+    loop {
+        let callees = functions.iter().flat_map(|function| calls(&function.body));
+        let called: FxHashSet<String> = callees.map(|(callee, _)| callee.to_owned()).collect();
+        let count = functions.len();
+        functions.retain(|function| function.public || called.contains(&function.name));
+        if functions.len() == count {
+            return Module { functions };
+        }
+    }
+}
+
+/// Which functions both cores have a part in.
+struct Spread<'a> {
+    effects: Effects<'a>,
+    /// For each of them, the name of each core's copy.
+    copies: FxHashMap<&'a str, [String; 2]>,
+}
+
+impl<'a> Spread<'a> {
+    fn of(module: &'a Module) -> Self {
+        let mut spread = Self { effects: Effects::of(module), copies: FxHashMap::default() };
+        let entry = &module.functions[module.entry().expect("reading the module finds its entry")];
+        let name = |function: &Function, core| module.unused_name(&format!("{}_core{core}", function.name));
+        spread.copies.insert(&entry.name, [entry.name.clone(), name(entry, 1)]);
+        while let Some(next) = module.functions.iter().find(|function| spread.is_newly_spread(function)) {
+            spread.copies.insert(&next.name, [name(next, 0), name(next, 1)]);
+        }
+        spread
+    }
+
+    /// Barriers are found for each parameter apart, so a function that may see one through another stays whole.
+    fn is_newly_spread(&self, function: &Function) -> bool {
+        !function.public
+            && function.core == 0
+            && !self.copies.contains_key(function.name.as_str())
+            && !self.effects.is_aliased(function)
+            && self.reaches_second_core(&function.body)
+    }
+
+    fn reaches_second_core(&self, body: &[Statement]) -> bool {
+        calls(body)
+            .iter()
+            .any(|(callee, _)| self.effects.function(callee).core == 1 || self.copies.contains_key(callee))
+    }
+
+    /// Whether both cores run a copy of this control. They can agree only on a condition that is in HBM.
+    fn includes(&self, function: &Function, control: &Statement) -> bool {
+        let is_visible = match control {
+            Statement::While { condition, .. } | Statement::If { condition, .. } => {
+                function[condition.buffer].space == Space::Hbm
+            }
+            _ => true,
+        };
+        is_visible && control.bodies().any(|body| self.reaches_second_core(body))
+    }
+}

@@ -1,0 +1,164 @@
+//! The bytes of HBM that statements and functions read and write.
+
+use floe_dependence::{Footprint, Site};
+use floe_isa::{Dim, Space};
+use floe_walrus::model::{Access, BufferId, Function, IndexId, Module, Statement, walk};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One operand, over all the trips of its loops.
+#[derive(Clone, PartialEq)]
+pub struct Touch {
+    pub buffer: BufferId,
+    pub writes: bool,
+    footprint: Footprint,
+}
+
+impl Touch {
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.buffer == other.buffer && (self.writes || other.writes) && self.footprint.overlaps(&other.footprint)
+    }
+}
+
+pub fn any_conflict(first: &[Touch], second: &[Touch]) -> bool {
+    first.iter().any(|touch| second.iter().any(|other| touch.conflicts_with(other)))
+}
+
+/// What each function of a module does to its parameters.
+pub struct Effects<'a> {
+    module: &'a Module,
+    /// Here a touch's buffer is the position of a parameter.
+    on_parameters: FxHashMap<&'a str, Vec<Touch>>,
+    /// The functions that may be handed one buffer twice, and write it.
+    aliased: FxHashSet<&'a str>,
+}
+
+impl<'a> Effects<'a> {
+    pub fn of(module: &'a Module) -> Self {
+        let mut effects = Self { module, on_parameters: FxHashMap::default(), aliased: FxHashSet::default() };
+        module.functions.iter().for_each(|function| effects.summarize(function));
+        for function in &module.functions {
+            for (callee, arguments) in calls(&function.body) {
+                let is_repeated = |buffer| arguments.iter().filter(|&&other| other == buffer).count() > 1;
+                if effects.on_parameters[callee].iter().any(|it| it.writes && is_repeated(arguments[it.buffer.index()]))
+                {
+                    effects.mark_aliased(callee);
+                }
+            }
+        }
+        effects
+    }
+
+    pub fn function(&self, name: &str) -> &'a Function {
+        self.module.function(name).expect("reading the module checks its calls")
+    }
+
+    /// Whether a write to one of its parameters may show through another.
+    pub fn is_aliased(&self, function: &Function) -> bool {
+        self.aliased.contains(function.name.as_str())
+    }
+
+    fn mark_aliased(&mut self, name: &'a str) {
+        if self.aliased.insert(name) {
+            calls(&self.function(name).body).into_iter().for_each(|(callee, _)| self.mark_aliased(callee));
+        }
+    }
+
+    /// A recursive call counts as touching nothing. The back end refuses it.
+    fn summarize(&mut self, function: &'a Function) {
+        if self.on_parameters.contains_key(function.name.as_str()) {
+            return;
+        }
+        self.on_parameters.insert(&function.name, Vec::new());
+        calls(&function.body).into_iter().for_each(|(callee, _)| self.summarize(self.function(callee)));
+        let by_position = |touch: Touch| {
+            let position = function.parameters.iter().position(|&parameter| parameter == touch.buffer)?;
+            Some(Touch { buffer: BufferId(position as u32), ..touch })
+        };
+        let touches = self.touches(function, &function.body).into_iter().filter_map(by_position).collect();
+        self.on_parameters.insert(&function.name, touches);
+    }
+
+    /// Of some statements of `function`. An index of a loop around them makes an operand touch its whole buffer.
+    pub fn touches(&self, function: &Function, body: &[Statement]) -> Vec<Touch> {
+        let mut collector = Collector { effects: self, function, loops: Vec::new(), touches: Vec::new() };
+        body.iter().for_each(|statement| collector.statement(statement));
+        collector.touches
+    }
+
+    pub fn read_of(&self, function: &Function, word: &Access) -> Vec<Touch> {
+        let mut collector = Collector { effects: self, function, loops: Vec::new(), touches: Vec::new() };
+        collector.access(word, false, false);
+        collector.touches
+    }
+}
+
+/// The callee and the arguments of every call in `body`.
+pub fn calls(body: &[Statement]) -> Vec<(&str, &[BufferId])> {
+    let mut calls = Vec::new();
+    walk(body, &mut |statement| {
+        if let Statement::Call { callee, arguments, .. } = statement {
+            calls.push((callee.as_str(), arguments.as_slice()));
+        }
+    });
+    calls
+}
+
+struct Collector<'a> {
+    effects: &'a Effects<'a>,
+    function: &'a Function,
+    loops: Vec<(IndexId, u64)>,
+    touches: Vec<Touch>,
+}
+
+impl Collector<'_> {
+    fn statement(&mut self, statement: &Statement) {
+        match statement {
+            Statement::Alloc(_) | Statement::For { trips: 0, .. } => return,
+            Statement::Instruction(instruction, _) => {
+                for (access, role) in instruction.operands() {
+                    self.access(access, role.writes(), instruction.indirection().is_some());
+                }
+            }
+            &Statement::For { index, trips, .. } => self.loops.push((index, trips)),
+            Statement::While { condition, .. } | Statement::If { condition, .. } => {
+                self.access(condition, false, false)
+            }
+            Statement::Call { callee, arguments, .. } => {
+                let own = |touch: &Touch| Touch { buffer: arguments[touch.buffer.index()], ..touch.clone() };
+                self.touches.extend(self.effects.on_parameters[callee.as_str()].iter().map(own));
+            }
+            Statement::ScalarProgram { inputs, outputs, .. } => {
+                inputs.iter().for_each(|&input| self.access(&self.function.all_of(input), false, false));
+                outputs.iter().for_each(|&output| self.access(&self.function.all_of(output), true, false));
+            }
+        }
+        statement.bodies().flatten().for_each(|nested| self.statement(nested));
+        if let Statement::For { .. } = statement {
+            self.loops.pop();
+        }
+    }
+
+    fn access(&mut self, access: &Access, writes: bool, mut anywhere: bool) {
+        let buffer = &self.function[access.buffer];
+        if buffer.space != Space::Hbm {
+            return;
+        }
+        let mut swept = access.pattern.clone();
+        for &(index, multiple) in &access.offset.terms {
+            match self.loops.iter().find(|(open, _)| *open == index).map(|&(_, trips)| u32::try_from(trips)) {
+                Some(Ok(trips)) => swept.dims.push(Dim::new(multiple, trips)),
+                _ => anywhere = true,
+            }
+        }
+        let site = Site {
+            space: Space::Hbm,
+            buffer: None,
+            partition: 0,
+            address: access.offset.constant as u64 * swept.dtype.bytes(),
+            pattern: &swept,
+            reach: anywhere.then(|| 0..buffer.bytes()),
+        };
+        let footprint = if writes { site.words() } else { site.footprint() };
+        self.touches.push(Touch { buffer: access.buffer, writes, footprint });
+    }
+}
