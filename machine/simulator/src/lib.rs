@@ -12,6 +12,8 @@ mod shuffle;
 mod timeline;
 mod timing;
 
+use std::sync::atomic::AtomicBool;
+
 use anyhow::Result;
 use floe_executable::{Executable, Step};
 use floe_isa::{Instruction, Target};
@@ -26,6 +28,7 @@ pub struct Simulator<'a> {
     executable: &'a Executable,
     target: &'static Target,
     instruction_limit: u64,
+    interrupted: Option<&'a AtomicBool>,
 }
 
 impl<'a> Simulator<'a> {
@@ -34,13 +37,24 @@ impl<'a> Simulator<'a> {
 
     /// Refuses an illegal instruction, and a fixed address that is out of bounds.
     pub fn new(executable: &'a Executable) -> Result<Self> {
-        Ok(Self { executable, target: executable.check()?, instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT })
+        Ok(Self {
+            executable,
+            target: executable.check()?,
+            instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
+            interrupted: None,
+        })
     }
 
     /// Stops a program that has executed `limit` instructions and has not ended.
     #[must_use]
     pub fn with_instruction_limit(self, limit: u64) -> Self {
         Self { instruction_limit: limit, ..self }
+    }
+
+    /// Stops before the next instruction once another thread has set `interrupted`.
+    #[must_use]
+    pub fn with_interrupt(self, interrupted: &'a AtomicBool) -> Self {
+        Self { interrupted: Some(interrupted), ..self }
     }
 
     /// Takes the bytes of each of the executable's inputs, in order, and gives those of its outputs.

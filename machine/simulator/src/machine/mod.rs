@@ -7,6 +7,8 @@ mod agenda;
 mod deadlock;
 mod sequencer;
 
+use std::sync::atomic::Ordering;
+
 use anyhow::{Result, ensure};
 use floe_executable::Update;
 use floe_isa::{Engine, Instruction};
@@ -150,6 +152,7 @@ impl<'a, P: Pace> Machine<'a, P> {
     fn start(&mut self, stream: usize, waits: sequencer::Waits, now: f64, cause: Cause) -> Result<Started<'a>> {
         let limit = self.simulator.instruction_limit.min(u64::from(SpanId::MAX) - 1);
         ensure!(self.executed < limit, "the program has not ended after {limit} instructions, which is the limit");
+        ensure!(!self.simulator.interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)), "interrupted");
         let issued = self.streams[stream].sequencer.issue(waits)?;
         let span = self.pace.book(&issued, now, cause, self.executed as SpanId);
         self.executed += 1;

@@ -1,5 +1,7 @@
 //! Registers, branches, semaphores, scalar programs, and the programs that are refused.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use floe_executable::{Change, Condition, Executable, Operand, Source, Step, Tensor, Threshold, Update};
 use floe_isa::DType::*;
 use floe_isa::*;
@@ -117,6 +119,16 @@ fn static_descriptors_cannot_follow_data() {
 #[test]
 fn a_loop_that_never_ends_meets_the_limit() {
     assert_fails(run(program([Step::new(Branch::new(0))]), &[]), &["not ended after 1000 instructions"]);
+}
+
+#[test]
+fn another_thread_can_stop_the_simulator() {
+    let (endless, interrupted) = (program([Step::new(Branch::new(0))]), AtomicBool::new(false));
+    let simulator = Simulator::new(&endless).unwrap().with_interrupt(&interrupted);
+    std::thread::scope(|scope| {
+        scope.spawn(|| interrupted.store(true, Ordering::Relaxed));
+        assert_fails(simulator.profile(), &["interrupted"]);
+    });
 }
 
 #[test]

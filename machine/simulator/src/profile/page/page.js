@@ -132,7 +132,7 @@ function drawTrack(context, track, theme) {
     const width = bar > previous ? (track.durations[bar] / view.length) * pixels() : 0;
     if (width > 4) {
       context.globalAlpha = 1;
-      context.fillStyle = theme("paper");
+      context.fillStyle = theme.paper;
       context.fillRect(x, track.top, 1, TRACK);
     }
     previous = bar;
@@ -143,7 +143,7 @@ function drawTrack(context, track, theme) {
 const binAt = ({ live }, ns) => Math.min(Math.floor((ns / latency) * live.length), live.length - 1);
 
 function drawMemory(context, memory, theme) {
-  context.fillStyle = theme("accent");
+  context.fillStyle = theme.accent;
   for (let x = 0; x < pixels(); x++) {
     const live = Math.max(...memory.live.subarray(binAt(memory, timeAt(x)), binAt(memory, timeAt(x + 1)) + 1));
     const tall = Math.min(live / memory.capacity, 1) * MEMORY;
@@ -154,7 +154,7 @@ function drawMemory(context, memory, theme) {
 function drawAxis(context, theme) {
   const least = (110 * view.length) / pixels();
   const step = [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(least))).find((size) => size >= least);
-  context.fillStyle = theme("faint");
+  context.fillStyle = theme.faint;
   for (let tick = Math.ceil(view.start / step); tick * step <= view.start + view.length; tick++) {
     const x = Math.round(pixelAt(tick * step));
     context.fillRect(x, 4, 1, AXIS - 8);
@@ -165,16 +165,17 @@ function drawAxis(context, theme) {
 function drawTimeline() {
   const [context, ratio] = [canvas.getContext("2d"), window.devicePixelRatio];
   const style = getComputedStyle(document.documentElement);
-  const theme = (name) => style.getPropertyValue(`--${name}`);
+  const names = ["paper", "ink", "faint", "rule", "accent"];
+  const theme = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
   canvas.style.height = `${height}px`;
   [canvas.width, canvas.height] = [canvas.clientWidth * ratio, height * ratio];
   context.setTransform(ratio, 0, 0, ratio, GUTTER * ratio, 0);
   Object.assign(context, { font: "12px system-ui, sans-serif", textBaseline: "middle" });
   drawAxis(context, theme);
   for (const lane of lanes) {
-    context.fillStyle = theme("rule");
+    context.fillStyle = theme.rule;
     context.fillRect(0, lane.top, pixels(), lane.height);
-    context.fillStyle = theme("ink");
+    context.fillStyle = theme.ink;
     context.fillText(lane.label, -GUTTER, lane.top + lane.height / 2);
     (lane.live ? drawMemory : drawTrack)(context, lane, theme);
   }
@@ -209,7 +210,8 @@ function listen() {
   let drag = null;
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    zoom(Math.exp(Math.sign(event.deltaY) * Math.min(Math.abs(event.deltaY) / 200, 0.5)), timeAt(event.offsetX - GUTTER));
+    const notches = Math.min(Math.max(event.deltaY / 100, -1), 1);
+    zoom(1.6 ** notches, timeAt(event.offsetX - GUTTER));
   });
   canvas.addEventListener("pointerdown", (event) => (drag = { x: event.clientX, start: view.start, moved: false }));
   canvas.addEventListener("pointermove", (event) => {
