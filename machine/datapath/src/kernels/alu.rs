@@ -96,7 +96,8 @@ impl Stage {
     pub fn with_each(self, values: &mut [f32], others: &[f32]) {
         let Self { op, reversed } = self;
         specialised!(op in AluOp::{
-            Add, Subtract, Multiply, Maximum, Minimum, Equal, NotEqual, Greater, GreaterEqual, Less, LessEqual, Reciprocal
+            Add, Subtract, Multiply, Maximum, Minimum, Reciprocal,
+            Equal, NotEqual, Greater, GreaterEqual, Less, LessEqual
         } => {
             for (value, &other) in values.iter_mut().zip(others) {
                 let (a, b) = if reversed { (other, *value) } else { (*value, other) };

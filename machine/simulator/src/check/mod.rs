@@ -143,7 +143,8 @@ impl<'a> Checker<'a> {
         };
         let (later, later_step) = (self.describe(issued), issued.step);
         anyhow!(
-            "race: {deed} without waiting for {earlier}, which {other_deed}\n  {earlier}: {step}\n  {later}: {later_step}{note}"
+            "race: {deed} without waiting for {earlier}, which {other_deed}\n  \
+             {earlier}: {step}\n  {later}: {later_step}{note}"
         )
     }
 }

@@ -29,11 +29,12 @@ impl Timeline<'_> {
     fn names(&self) -> impl Iterator<Item = serde_json::Value> {
         let tracks = ByEngine::<()>::default().named().map(|(name, ())| name);
         (0..self.executable.cores.len()).flat_map(move |core| {
-            let name = format!("{} core {core} (simulated)", self.target.name);
-            let threads = tracks.into_iter().enumerate().map(move |(track, name)| {
-                json!({"ph": "M", "name": "thread_name", "pid": core + 1, "tid": thread(core, track), "args": {"name": name}})
-            });
-            [json!({"ph": "M", "name": "process_name", "pid": core + 1, "args": {"name": name}})].into_iter().chain(threads)
+            let naming = move |kind: &str, track: usize, name: &str| {
+                json!({"ph": "M", "name": kind, "pid": core + 1, "tid": thread(core, track), "args": {"name": name}})
+            };
+            let process = naming("process_name", 0, &format!("{} core {core} (simulated)", self.target.name));
+            let threads = tracks.into_iter().enumerate().map(move |(track, name)| naming("thread_name", track, name));
+            [process].into_iter().chain(threads)
         })
     }
 

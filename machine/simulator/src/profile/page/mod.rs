@@ -69,7 +69,8 @@ impl Timeline<'_> {
     fn memory_data(&self, core: usize, space: Space) -> Value {
         let live: Vec<u8> =
             self.occupancy(core, space, OCCUPANCY_BINS).into_iter().flat_map(f32::to_le_bytes).collect();
-        json!({"name": space.name().to_uppercase(), "capacity": self.target.capacity(space), "live": BASE64_STANDARD.encode(live)})
+        let (name, capacity) = (space.name().to_uppercase(), self.target.capacity(space));
+        json!({"name": name, "capacity": capacity, "live": BASE64_STANDARD.encode(live)})
     }
 }
 
