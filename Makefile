@@ -11,7 +11,7 @@ CPP := $(shell find dialects -name '*.cpp' -o -name '*.h')
 
 export FLOE := $(TARGET)/$(PROFILE_DIR)/floe
 
-.PHONY: help packages venv build demo test test-rust test-lit test-e2e bench lint format docs
+.PHONY: help packages venv build demo test test-rust test-lit test-e2e search bench lint format docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
@@ -38,6 +38,9 @@ test-lit: build venv ## Run the lit tests
 
 test-e2e: build venv ## Run the end-to-end tests against JAX
 	$(VENV)/bin/pytest --numprocesses auto
+
+search: build venv ## Run random programs and shrink what fails, with the options in SEARCH
+	$(VENV)/bin/python test/e2e/search.py $(SEARCH)
 
 bench: build venv ## Measure the tables of docs/performance.md, or only those in TABLES
 	$(VENV)/bin/python bench/run.py $(TABLES)

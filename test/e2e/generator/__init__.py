@@ -1,0 +1,6 @@
+"""Random valid programs, and the search for one that Floe gets wrong.
+
+A seed names a program. Its results can be judged without a false alarm because every value knows how far rounding may
+have moved it: an op that jumps (a comparison, a sort, a cast to an integer) takes only exact values, and all others
+keep floats near 1, where their errors do not grow.
+"""

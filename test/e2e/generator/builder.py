@@ -1,0 +1,202 @@
+"""The state of one trace of a program: its values, its inputs, and its random choices."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from generator.recipe import Recipe
+
+Shape = tuple[int, ...]
+T = TypeVar("T")
+
+# How far a value near 1 may stray over a whole program that rounds to this type.
+ROUNDING = {
+    "float8_e5m2": 0.5,
+    "float8_e4m3fn": 0.25,
+    "bfloat16": 0.06,
+    "float16": 0.01,
+    "float32": 1e-4,
+    "float64": 1e-11,
+}
+INPUT_BOUND, LARGEST_BOUND = 1.5, 4.0
+LARGEST_CONSTANT = 5000
+
+
+@dataclass(frozen=True)
+class Value:
+    array: jax.Array
+    # Zero if every correct implementation gives the same bits, as it is for all but floats.
+    tolerance: float = 0.0
+    # Roughly the largest magnitude of a float.
+    bound: float = INPUT_BOUND
+    # How many bodies it is inside, if it is on the way from a body's argument to its result.
+    depth: int = 0
+
+    @property
+    def shape(self) -> Shape:
+        return self.array.shape
+
+    @property
+    def rank(self) -> int:
+        return self.array.ndim
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.name in ROUNDING
+
+
+@dataclass(frozen=True)
+class Input:
+    """An argument of the program. Its elements depend on its own seed alone, so that shrinking leaves them be."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    seed: int
+    # Integers are drawn from here, or else from their whole type.
+    among: range | None = None
+    distinct: bool = False
+    scale: float = 1.0
+    extremes: bool = False
+
+    def sample(self) -> np.ndarray:
+        rng = np.random.default_rng(self.seed)
+        drawn: Any
+        if self.among is not None:
+            drawn = rng.choice(len(self.among), self.shape, replace=not self.distinct) + self.among.start
+        elif self.dtype.name in ROUNDING:
+            drawn = rng.uniform(-INPUT_BOUND, INPUT_BOUND, self.shape) * self.scale
+            if self.extremes:
+                limits = jnp.finfo(self.dtype)
+                extremes = np.array([np.inf, -np.inf, np.nan, 0.0, -0.0, limits.max, limits.min, limits.tiny], float)
+                drawn = np.where(
+                    rng.random(self.shape) < rng.choice([0.01, 0.5]), rng.choice(extremes, self.shape), drawn
+                )
+        elif self.dtype == bool:
+            drawn = rng.random(self.shape) < 0.5
+        else:
+            drawn = rng.integers(0, 1 << 64, self.shape, np.uint64)
+        return np.asarray(drawn).astype(self.dtype)
+
+
+class Builder:
+    def __init__(self, recipe: Recipe, arguments: Sequence[jax.Array] | None) -> None:
+        """The first trace has no `arguments`: it finds out which inputs the program takes."""
+        self.recipe, self._arguments = recipe, arguments
+        self.inputs: list[Input] = []
+        self.results: list[Value] = []
+        self.used: set[int] = set()
+        self.rng = random.Random(0)
+
+    def start_step(self) -> None:
+        """Each step has its own stream of choices, so that a change to one does not redraw the others."""
+        self.rng = random.Random(f"{self.recipe.seed}/{len(self.results)}")
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def below(self, limit: int) -> int:
+        """Unlike `randrange`, this takes one draw whatever the limit, and so survives a change of extents."""
+        return int(self.rng.random() * limit)
+
+    def choose(self, options: Sequence[T]) -> T:
+        return options[self.below(len(options))]
+
+    def some_axes(self, rank: int) -> list[int]:
+        return [axis for axis in range(rank) if self.chance(0.5)]
+
+    def extent(self, beside: int = 1) -> int:
+        """The size of a new dimension of a tensor that has `beside` elements without it."""
+        return max(1, min(self.choose(self.recipe.extents), self.recipe.elements // beside))
+
+    def shape(self, rank: int) -> Shape:
+        extents: list[int] = []
+        for _ in range(rank):
+            extents.insert(self.below(len(extents) + 1), self.extent(math.prod(extents)))
+        return tuple(extents)
+
+    def dtype(self) -> np.dtype[Any]:
+        return jnp.dtype(self.choose(self.recipe.dtypes))
+
+    def input(
+        self, shape: Shape, dtype: Any, *, among: range | None = None, distinct: bool = False, scale: float = 1.0
+    ) -> Value:
+        dtype = jnp.dtype(dtype)
+        # Small integers collide, which full-width ones never do.
+        if self.chance(0.5) and among is None and dtype.kind in "iu":
+            among = range(-3 if dtype.kind == "i" else 0, 12)
+        seed = self.rng.getrandbits(64)
+        return Value(self._disguise(Input(shape, dtype, seed, among, distinct, scale, self.recipe.extremes)))
+
+    def _disguise(self, wanted: Input) -> jax.Array:
+        """Makes some inputs constants and others views of an argument, so that any operand may have a producer."""
+        shape, kind = wanted.shape, self.below(12)
+        if kind == 0 and math.prod(shape) <= LARGEST_CONSTANT:
+            return jnp.asarray(wanted.sample())
+        if kind == 1:
+            return self._argument(replace(wanted, shape=shape[::-1])).T
+        if kind == 2:
+            return self._argument(replace(wanted, shape=(math.prod(shape),))).reshape(shape)
+        if kind == 3 and shape and not wanted.distinct:
+            return self._argument(replace(wanted, shape=(*shape[:-1], shape[-1] + 3)))[..., 1:-2]
+        return self._argument(wanted)
+
+    def _argument(self, given: Input) -> jax.Array:
+        self.inputs.append(given)
+        return jnp.zeros(given.shape, given.dtype) if self._arguments is None else self._arguments[len(self.inputs) - 1]
+
+    def indices(self, shape: Shape, extent: int) -> jax.Array:
+        """A few are out of range."""
+        return self.input(shape, np.int32, among=range(-2, extent + 2)).array
+
+    def earlier(self, wanted: Callable[[Value], bool]) -> Value | None:
+        """A result of an earlier step. The latest makes a chain, and any other a diamond."""
+        numbers = [number for number, result in enumerate(self.results) if wanted(result)]
+        latest, anywhere = self.chance(0.7), self.below(len(numbers))
+        if not numbers:
+            return None
+        number = numbers[-1 if latest else anywhere]
+        self.used.add(number)
+        return self.results[number]
+
+    def partner(self, x: Value, *, exact: bool = False) -> Value:
+        """A second operand of the same type: an earlier result, or an input that may be broadcast."""
+
+        def fits(y: Value) -> bool:
+            return (y.shape, y.dtype) == (x.shape, x.dtype) and y is not x and not (exact and y.tolerance)
+
+        if self.chance(0.6) and (y := self.earlier(fits)):
+            return y
+        axes = self.some_axes(x.rank) if self.chance(0.6) else list(range(x.rank))
+        y = self.input(tuple(x.shape[axis] for axis in axes), x.dtype)
+        return Value(jax.lax.broadcast_in_dim(y.array, x.shape, axes))
+
+
+def canonical(x: Value) -> jax.Array:
+    """The sign of a computed zero and the bits of a NaN are free, so an op that can tell them apart takes neither."""
+    return jnp.where((x.array == 0) | (x.array != x.array), jnp.zeros_like(x.array), x.array)
+
+
+def moved(array: jax.Array, *sources: Value) -> Value:
+    """A result whose every element is an element of a source, or is computed from them exactly."""
+    return Value(array, max(source.tolerance for source in sources), max(source.bound for source in sources))
+
+
+def computed(array: jax.Array, *sources: Value, bound: float | None = None) -> Value:
+    """A result that is rounded if it is a float, and is then scaled back to near 1 if it may have grown."""
+    result = moved(array, *sources)
+    if not result.is_float:
+        return Value(array)
+    result = replace(result, tolerance=max(result.tolerance, ROUNDING[array.dtype.name]), bound=bound or result.bound)
+    if result.bound <= LARGEST_BOUND:
+        return result
+    return Value(array * (2 / result.bound), result.tolerance, 2.0)
