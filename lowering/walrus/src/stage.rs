@@ -68,7 +68,8 @@ impl Stage {
     }
 }
 
-/// Defines `STAGE`, and the `PASS` that runs it alone, or with the stages after `then` if the IR cannot show its result.
+/// Defines `STAGE`, and the `PASS` that runs it alone, or with the stages after `then` if the IR cannot show its
+/// result.
 macro_rules! stage {
     ($name:literal, $summary:literal, $kind:ident, $scope:ident($run:expr) $(, then $($next:path),+)?) => {
         pub static STAGE: $crate::stage::Stage = $crate::stage::Stage { name: $name, kind: $crate::stage::Kind::$kind, run: $crate::stage::Run::$scope($run) };

@@ -47,7 +47,8 @@ fn split(statement: Statement, buffers: &[Buffer], longest: u64) -> Vec<Statemen
     (0..length).step_by(step as usize).map(piece).collect()
 }
 
-/// The length of the rows and their widest element, if each element of the result needs only the same one of the inputs.
+/// The length of the rows and their widest element, if each element of the result needs only the same one of the
+/// inputs.
 fn row(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<(u32, u64)> {
     use Instruction::*;
     let is_elementwise = matches!(

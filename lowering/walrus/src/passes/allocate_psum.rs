@@ -1,8 +1,9 @@
 //! Gives every PSUM buffer its banks, and moves to SBUF those that find none.
 //!
-//! A sum in PSUM cannot be saved and restored, since a matmul may accumulate only onto what a matmul wrote. So a spilled
-//! buffer lives in SBUF for good, where Vector and Scalar use it as before. Tensor's writes make a *detour* through a
-//! borrowed bank, from which Vector copies or adds them. This runs before SBUF is allocated, which it may add to.
+//! A sum in PSUM cannot be saved and restored, since a matmul may accumulate only onto what a matmul wrote. So a
+//! spilled buffer lives in SBUF for good, where Vector and Scalar use it as before. Tensor's writes make a *detour*
+//! through a borrowed bank, from which Vector copies or adds them. This runs before SBUF is allocated, which it may add
+//! to.
 
 use std::ops::Range;
 

@@ -4,7 +4,7 @@
 //! levels say which transfers may have theirs generated on the chip instead. A choice that was written by hand is
 //! kept, if the levels allow it. This runs before scheduling, since generating descriptors holds GpSimd.
 
-use floe_isa::{DgeMode, Engine, Instruction, Space};
+use floe_isa::{DgeMode, Engine, Instruction, Space, rules};
 use floe_planes::{DgeLevel, DgeLevels};
 use floe_walrus::model::Role;
 use rustc_hash::FxHashMap;
@@ -72,6 +72,12 @@ fn choose(program: &Program, step: Step, instruction: &Instruction<Slot>, levels
     let is_large = program.form(step).task.transfer_time() >= time(program.target.timing.dma.dge_issue_ns);
     let permitted = match instruction {
         Instruction::DmaCopy(_) => levels_of_copy(program, step).any(|level| levels.contains(level)),
+        Instruction::DmaTranspose(_) if levels.contains(DgeLevel::Transpose) => {
+            // Only hardware DGE transposes, and only some shapes.
+            let mut trial = instruction.clone();
+            set_mode(&mut trial, generated);
+            rules::check(&trial, program.target).is_ok()
+        }
         _ => false,
     };
     Ok(if permitted && is_large { generated } else { DgeMode::None })

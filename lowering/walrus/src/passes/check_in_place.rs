@@ -1,7 +1,8 @@
 //! Checks that the addresses which came with the program still hold once it is unrolled.
 //!
-//! A kernel's addresses may be sound on their own, and clash with those of a caller that it has been inlined into. Other
-//! builders take buffers that overlap to be meant as views of the same bytes. Here, each claims its place for its life.
+//! A kernel's addresses may be sound on their own, and clash with those of a caller that it has been inlined into.
+//! Other builders take buffers that overlap to be meant as views of the same bytes. Here, each claims its place for its
+//! life.
 
 use std::ops::Range;
 

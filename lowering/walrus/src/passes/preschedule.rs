@@ -4,8 +4,8 @@
 //! the dependences that this adds would rule out any overlap. So the order is decided first, on a simulated clock, and
 //! allocation then sees the lives that an overlapped program needs.
 //!
-//! Looking ahead must never cause a spill. Gaps between buffers waste some space, so the look-ahead gets only a share of
-//! the room that program order leaves spare, and wherever the allocator would still fail, that share shrinks.
+//! Looking ahead should not cause a spill. Gaps between buffers waste some space, so the look-ahead gets only a share
+//! of the room that program order leaves spare, and wherever the allocator would still fail, that share shrinks.
 
 use std::ops::Range;
 
@@ -27,8 +27,9 @@ stage!(
     OnEach(run)
 );
 
-/// The eighths of the spare room that look-ahead may use, after each failure to allocate.
-const SHARES: [u64; 5] = [8, 7, 5, 2, 0];
+/// The sixteenths of the spare room that look-ahead may use, after each failure to allocate. With less than the last,
+/// the lost overlap would cost more than a few spills.
+const SHARES: [u64; 5] = [16, 14, 12, 9, 6];
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let liveness = Liveness::of(program);
@@ -48,7 +49,7 @@ fn schedule(program: &Program, window: &Range<usize>, occupants: [Occupants; 2])
     loop {
         let order = scheduling::order(program.target, &tasks, &graph, budgets.iter().map(Budget::ledger).collect());
         attempts += 1;
-        if attempts == SHARES.len() || budgets.each_mut().map(|budget| budget.tighten(&order)) == [false; 2] {
+        if attempts == SHARES.len() - 1 || budgets.each_mut().map(|budget| budget.tighten(&order)) == [false; 2] {
             return order;
         }
     }
@@ -139,7 +140,7 @@ impl<'a> Budget<'a> {
     fn ledger(&self) -> Ledger {
         let Occupants { window, tenants, .. } = &self.occupants;
         let limits: Vec<u64> =
-            self.rooms.iter().map(|room| room.needed + room.spare * SHARES[room.share] / 8).collect();
+            self.rooms.iter().map(|room| room.needed + room.spare * SHARES[room.share] / 16).collect();
         Ledger::new(tenants, &limits, window.start, window.len())
     }
 

@@ -1,8 +1,8 @@
 //! Inlines kernels into their callers, and unrolls static loops.
 //!
-//! Each trip of a loop and each call gets fresh buffers for those that it allocates, so only true dependences join them.
-//! Constants are shared. This runs first, and its result is the form that the other passes work on: any of them that
-//! is given loops or calls unrolls them. A builder may keep some of both, as an [`Outline`] decides.
+//! Each trip of a loop and each call gets fresh buffers for those that it allocates, so only true dependences join
+//! them. Constants are shared. This runs first, and its result is the form that the other passes work on: any of them
+//! that is given loops or calls unrolls them. A builder may keep some of both, as an [`Outline`] decides.
 
 use floe_isa::{DType, Pattern, ScalarProgram, Space, Target};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, OptLevel, Role, Statement};

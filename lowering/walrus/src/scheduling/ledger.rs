@@ -16,6 +16,9 @@ use crate::lists::Lists;
 
 /// The most buffers that an opening may jump over, which bounds the work to check it.
 const LONGEST_JUMP: usize = 512;
+/// The next trips of the running loop should get room before what is needed much later. So a buffer that is jumped
+/// over counts for one percent more with each buffer that starts between it and the end of the jumper, up to this.
+const MOST_EXTRA_PERCENT: usize = 200;
 
 /// How much room an opening must leave for the buffers that it jumps over.
 #[derive(Clone, Copy)]
@@ -158,9 +161,10 @@ impl Ledger {
     fn leaves_room_before(&self, latest: usize, size: i64, margin: Margin) -> bool {
         let mut commitment = self.commitment;
         commitment.add(self.accounts[self.oldest].change, -1);
-        self.accounts[self.oldest..latest].iter().all(|account| {
+        (self.oldest..latest).zip(&self.accounts[self.oldest..]).all(|(passed, account)| {
+            let extra = (self.accounts[latest].end - passed).min(MOST_EXTRA_PERCENT) as i64;
             commitment.add(account.change, 1);
-            100 * (commitment.open + size) + margin.unopened_percent * commitment.unopened
+            100 * (commitment.open + size) + (margin.unopened_percent + extra) * commitment.unopened
                 <= margin.limit_percent * account.limit
         })
     }

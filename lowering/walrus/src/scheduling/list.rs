@@ -13,7 +13,8 @@ use super::clock::{Clock, Needs};
 use super::ledger::Margin;
 use super::{Ledger, Task, Time};
 
-/// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of work.
+/// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
+/// work.
 const TABLE_PATIENCE: Time = 32;
 
 /// The positions of `tasks` in the order in which they should start. `ledgers` hold back what would overfill a memory.

@@ -25,7 +25,11 @@ use crate::windows::windows;
 stage!("walrus-forward-loads", "Read data that is still in SBUF instead of loading it again", Rewrites, OnEach(run));
 
 /// How much of SBUF may be live in program order, in hundredths.
-const FULLEST_PERCENT: u64 = 70;
+const FULLEST_PERCENT: u64 = 75;
+/// A tile that lives for no more steps than this belongs to a trip that should overlap with the next few.
+const SHORT_LIFE: usize = 128;
+/// So it counts for this much of its size.
+const SHORT_LIVED_PERCENT: u64 = 250;
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     let liveness = Liveness::of(program);
@@ -66,12 +70,18 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
 fn bytes_in_use(program: &Program, liveness: &Liveness) -> Vec<i64> {
     let mut in_use = vec![0; program.steps.len() + 1];
     for buffer in liveness.used().filter(|&buffer| program[buffer].space == Space::Sbuf) {
-        let (life, bytes) = (liveness.life(buffer), program[buffer].bytes() as i64);
+        let (life, bytes) = (liveness.life(buffer), demand(program, liveness, buffer));
         in_use[life.start as usize] += bytes;
         in_use[life.end as usize] -= bytes;
     }
     (1..in_use.len()).for_each(|position| in_use[position] += in_use[position - 1]);
     in_use
+}
+
+/// The bytes to set aside for `tile` during its own life.
+fn demand(program: &Program, liveness: &Liveness, tile: BufferId) -> i64 {
+    let percent = if liveness.life(tile).len() <= SHORT_LIFE { SHORT_LIVED_PERCENT } else { 100 };
+    (program[tile].bytes() * percent / 100) as i64
 }
 
 fn drop_unread_stores(program: &Program, kept: &mut [bool]) {
@@ -96,7 +106,8 @@ fn drop_unread_stores(program: &Program, kept: &mut [bool]) {
     }
 }
 
-/// Where the bytes of a tile that is no longer loaded are: ranges of it in order, each with the place of its first byte.
+/// Where the bytes of a tile that is no longer loaded are: ranges of it in order, each with the place of its first
+/// byte.
 #[derive(Default)]
 struct Alias(Vec<(Range<i64>, Operand)>);
 
@@ -224,7 +235,9 @@ impl Search<'_> {
         let end_of = |tile: BufferId| self.ends.get(&tile).copied().unwrap_or(self.liveness.life(tile).end);
         ends.retain(|&(tile, end)| end_of(tile) < end);
         let longer: Vec<_> = ends.iter().map(|&(tile, end)| (end_of(tile)..end, bytes(tile))).collect();
-        let changes = || longer.iter().cloned().chain([(self.liveness.life(dropped), -bytes(dropped))]);
+        let changes = || {
+            longer.iter().cloned().chain([(self.liveness.life(dropped), -demand(self.program, self.liveness, dropped))])
+        };
         changes().for_each(|(positions, bytes)| self.pressure.add(positions, bytes));
         let fullest = (self.program.target.capacity(Space::Sbuf) * FULLEST_PERCENT / 100) as i64;
         let fits = longer.iter().all(|(positions, _)| self.pressure.peak(positions.clone()) <= fullest);
