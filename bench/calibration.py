@@ -28,7 +28,7 @@ class Point:
 
 
 def kernel(name: str, element: str = "bf16", with_launch: bool = False) -> Simulation:
-    """A kernel of bench/kernels, through the default back end, with its DMAs as written. `element` replaces its bf16."""
+    """A kernel of bench/kernels, through the default back end, its DMAs as written. `element` replaces its bf16."""
 
     def simulate(target: str) -> float:
         text = (KERNELS / f"{name}.mlir").read_text().replace("bf16", element)

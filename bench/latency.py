@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import jax.numpy as jnp
 from command import Executable
-from models import MODELS, Model, product
+from models import MODELS, Model
 from table import Table
 
 ENGINES = {"tensor": "Tensor", "vector": "Vector", "scalar": "Scalar", "gpsimd": "GpSimd", "sync": "Sync", "dma": "DMA"}
@@ -26,7 +25,6 @@ class Machine:
 
 
 TRN1 = Machine("trn1", 1, 91.75e12, 272e9)
-TRN2 = Machine("trn2", 2, 2 * 78.6e12, 2 * 368e9)
 
 
 @dataclass(frozen=True)
@@ -68,15 +66,3 @@ def busiest(profile: dict[str, Any]) -> str:
     available = profile["latency_us"] * profile["cores"]
     shares = sorted((use["busy_us"] / available, ENGINES[name]) for name, use in profile["engines"].items())
     return ", ".join(f"{name} {share:.0%}" for share, name in reversed(shares[-2:]))
-
-
-def precisions(machine: Machine) -> Table:
-    def measure(dtype: Any) -> list[str]:
-        model = product(4096, 8192, 8192, dtype)
-        microseconds = machine.profile(model)["latency_us"]
-        return [f"{microseconds / 1e3:.2f} ms", f"{model.matmul_flops() / microseconds / 1e6:.0f}"]
-
-    table = Table("Operands", "Simulated:", "TFLOP/s:")
-    for name, dtype in {"bf16": jnp.bfloat16, "fp8 e5m2": jnp.float8_e5m2}.items():
-        table.add(name, partial(measure, dtype))
-    return table

@@ -228,11 +228,8 @@ def resnet18(images: int = 8) -> Model:
     return Model(run, Argument((images, 224, 224, 3)), unit(7, 3, 64), blocks, matrix(512, 1000))
 
 
-def product(m: int, k: int, n: int, dtype: Any = jnp.bfloat16) -> Model:
-    def multiply(left: Array, right: Array) -> Array:
-        return jnp.dot(left, right, preferred_element_type=jnp.bfloat16)
-
-    return Model(multiply, Argument((m, k), dtype), Argument((k, n), dtype, k**-0.5))
+def product(m: int, k: int, n: int) -> Model:
+    return Model(jnp.dot, Argument((m, k)), matrix(k, n))
 
 
 LLAMA_1B, LLAMA_8B = Llama(width=2048, inner=8192), Llama(width=4096, inner=14336)

@@ -13,7 +13,7 @@ import jax
 from calibration import calibration
 from chart import roofline_chart
 from compile_time import against_xla, scaling, settings
-from latency import TRN1, TRN2, latency, precisions
+from latency import TRN1, latency
 from simulation import simulation
 from table import Table, publish
 
@@ -32,8 +32,6 @@ TABLES: dict[str, Callable[[], Table]] = {
     "calibration": partial(calibration, "trn1"),
     "calibration-trn2": partial(calibration, "trn2"),
     "latency": latency_with_chart,
-    "latency-trn2": lambda: latency(TRN2)[0],
-    "fp8": partial(precisions, TRN2),
     "compile-time": against_xla,
     "scaling": scaling,
     "settings": settings,
