@@ -88,6 +88,11 @@ impl Emitter<'_> {
         let room = (SQUARES_PER_COPY / Integer::div_ceil(&self.len(from), &side)).max(1);
         // A copy walks two dimensions. The outer is the planes or else the folds of `dst`.
         let (planes_per_copy, folds_per_copy) = if planes.count > self.len(to) / side { (room, 1) } else { (1, room) };
+        let turned = match source.dtype {
+            _ if !self.target.features.exact_transpose => DType::F32,
+            narrow if narrow.bytes() == 1 => DType::BF16,
+            own => own,
+        };
         let below = self.reach_below(&planes.index);
         let plane_in_dst = dst.lanes.as_ref().map_or(0, |lanes| lanes.fold / planes.count);
 
@@ -97,7 +102,7 @@ impl Emitter<'_> {
                 (Integer::div_ceil(&emitter.len(to), &side), Integer::next_multiple_of(&columns, &side));
             let squares = Tile {
                 space: Space::Psum,
-                ..Tile::fixed(emitter.new_buffer(Space::Psum, DType::F32, rows, count * folds * slot), DType::F32)
+                ..Tile::fixed(emitter.new_buffer(Space::Psum, turned, rows, count * folds * slot), turned)
             };
             let origins = [from, to].map(|axis| emitter.span(axis).start.clone());
             emitter.repeat(count, |emitter, plane| {

@@ -14,6 +14,7 @@ pub const PIECE_ELEMENTS: i64 = 4096;
 pub const PIECE_DIMENSIONS: usize = 3;
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "most values are tiles, so a box would only add to them")]
 pub enum Value {
     Constant(f64, DType),
     Tile(Tile),
