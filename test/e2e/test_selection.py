@@ -164,3 +164,29 @@ def test_combiner_sees_a_window_in_row_major_order(check):
     x = normal(40, 3, 7)
     rows = x.transpose(1, 0, 2).reshape(3, -1)
     check(first_positive, x, expected=[rows[np.arange(3), (rows > 0).argmax(1)]], tolerance=0, on_engines=True)
+
+
+def test_maximum_of_a_rounded_row_is_one_of_its_elements(check):
+    x = normal(200, 300, dtype=BF16)
+    rounded = (x * BF16(1.7)).astype(np.float32)
+    check(lambda x: jnp.argmax(x * BF16(1.7), -1), x, expected=[rounded.argmax(-1).astype(np.int32)], on_engines=True)
+
+
+@pytest.mark.parametrize("source", ["updated", "other"])
+def test_loop_whose_update_in_place_moves_to_another_slot(check, source):
+    def step(i, state):
+        updated = lax.dynamic_update_slice(state[0], jnp.full(1, 7.0), (i,))
+        return 2 * (updated if source == "updated" else state[1]), updated
+
+    def program(a, b, steps):
+        return lax.fori_loop(0, steps, step, (a, b))
+
+    check(program, normal(300), normal(300), np.int32(3), tolerance=0, on_engines=True)
+
+
+def test_quotient_of_large_exponentials_stays_finite(check):
+    def program(x, v):
+        weights = jnp.exp(x)
+        return weights / weights.sum(-1, keepdims=True) @ v
+
+    check(program, 81 + normal(256, 512, scale=0.1), 20 + normal(512, 64), tolerance=1e-4, on_engines=True)

@@ -105,7 +105,10 @@ impl Emitter<'_> {
                 op == AluOp::Add && i.reduce_res.is_none() && is_rows(&i.dst)
             }
             Statement::Instruction(Instruction::TensorScalar(i), _) => {
-                i.op1.is_none() && rows.pattern.dtype.is_float() && is_rows(&i.dst)
+                // It reduces before it rounds. A sum may be wider, but a maximum must equal one of the elements.
+                let may_skip_rounding =
+                    rows.pattern.dtype == DType::F32 || (op == AluOp::Add && rows.pattern.dtype.is_float());
+                i.op1.is_none() && may_skip_rounding && is_rows(&i.dst)
             }
             Statement::Instruction(Instruction::TensorCopy(i), _) => {
                 rows.pattern.dtype == DType::F32 && is_rows(&i.dst)

@@ -64,11 +64,12 @@ impl Kernel {
         let rounded = under(factor, Operator::ExtF);
         let (Operator::DivF, &[load, divisor]) = graph.as_apply(under(rounded, Operator::TruncF))? else { return None };
         let Expr::Load(Source::Local(local), _) = graph[load].expr else { return None };
-        let is_exponential = graph.as_apply(graph[local].expr.operands()[0])?.0 == Operator::Exp;
+        let (Operator::Exp, &[exponent]) = graph.as_apply(graph[local].expr.operands()[0])? else { return None };
+        let (Operator::SubF, &[_, peak]) = graph.as_apply(exponent)? else { return None };
+        // Without its maximum taken off, a sum of exponentials could overflow where that of the quotients would not.
+        let is_bounded = matches!(&graph[peak].expr, Expr::Reduce(fold) if graph.combining_operator(&fold.combined) == Some(Operator::MaximumF));
         let is_column = !graph[divisor].axes.meets(AxisSet::of(graph[matmul].expr.binds()));
-        // An exponential that nothing has bounded could overflow a type with a shorter range.
         let dtype = graph[rounded].dtype;
-        let has_range = dtype == graph[local].dtype || dtype == DType::BF16;
-        (is_exponential && is_column && has_range).then_some(Softmax { local, load, divisor, dtype })
+        (is_bounded && is_column && dtype.bytes() > 1).then_some(Softmax { local, load, divisor, dtype })
     }
 }

@@ -79,10 +79,11 @@ impl Graph<Native> {
         self.plus(scaled, bias)
     }
 
-    /// `a * b`. Normalising 16-bit data, `(x + shift) * scale`, becomes `x * scale + shift * scale`, which Scalar
+    /// `a * b`. Normalising 16-bit data, `(x + shift) * scale` with an `rsqrt` for the scale, becomes `x * scale + shift * scale`, which Scalar
     /// can compute too. What that loses to cancellation is far below the resolution of `x`.
     pub fn product(&mut self, a: NodeId, b: NodeId, dtype: DType) -> NodeId {
         if let Some((Native::Alu(AluOp::Add), &[x, shift])) = self.as_apply(a)
+            && matches!(self.as_apply(b), Some((Native::Simd(AluOp::Rsqrt), _)))
             && self[a].dtype == DType::F32
             && self[x].dtype.bytes() == 2
             && self[shift].axes == self[b].axes

@@ -93,6 +93,14 @@ impl<'c> Body<'c> {
         (is_owned && self.lives.ends_at(dest, op)).then_some(dest)
     }
 
+    /// The result that takes over the buffer of `tensor`, by overwriting it in place.
+    fn heir(&self, tensor: Value<'c>) -> Option<Value<'c>> {
+        let op = self.lives.last_user(tensor)?;
+        (0..op.result_count())
+            .find(|&position| self.overwritten(op, position) == Some(tensor))
+            .map(|position| op.result(position))
+    }
+
     /// Asks for the chain of updates that makes a delivery to start in its buffer.
     fn wish(&mut self, delivery: &Delivery<'c>) {
         let earlier = |tensor: &Value<'c>| {
@@ -103,7 +111,8 @@ impl<'c> Body<'c> {
         };
         let start = std::iter::successors(Some(owner(delivery.tensor)), earlier).last().expect("the chain has a start");
         if let Some(op) = start.defining_op().filter(|op| op.block() == Some(self.block))
-            && delivery.occupant.is_none_or(|occupant| self.lives.ends_before(occupant, op))
+            && std::iter::successors(delivery.occupant, |&held| self.heir(held))
+                .all(|held| self.lives.ends_before(held, op))
         {
             self.wishes.entry(start).or_insert(delivery.buffer);
         }

@@ -42,6 +42,7 @@ pub struct Lives<'c> {
     /// By owner: the position of the last op that uses it, and how often that op does.
     last_uses: FxHashMap<Value<'c>, (usize, usize)>,
     positions: FxHashMap<Op<'c>, usize>,
+    ops: Vec<Op<'c>>,
 }
 
 impl<'c> Lives<'c> {
@@ -54,12 +55,16 @@ impl<'c> Lives<'c> {
                 *last = (positions[&op], if last.0 == positions[&op] { last.1 + 1 } else { 1 });
             }
         }
-        Self { last_uses, positions }
+        Self { last_uses, positions, ops: block.ops().collect() }
     }
 
     /// Whether `op` uses `tensor` once, and nothing after it does.
     pub fn ends_at(&self, tensor: Value<'c>, op: Op<'c>) -> bool {
         self.last_uses.get(&owner(tensor)) == Some(&(self.positions[&op], 1))
+    }
+
+    pub fn last_user(&self, tensor: Value<'c>) -> Option<Op<'c>> {
+        self.last_uses.get(&owner(tensor)).map(|last| self.ops[last.0])
     }
 
     pub fn ends_before(&self, tensor: Value<'c>, op: Op<'c>) -> bool {
