@@ -190,3 +190,11 @@ def test_quotient_of_large_exponentials_stays_finite(check):
         return weights / weights.sum(-1, keepdims=True) @ v
 
     check(program, 81 + normal(256, 512, scale=0.1), 20 + normal(512, 64), tolerance=1e-4, on_engines=True)
+
+
+def test_masked_scatter_has_no_race(check):
+    def program(rows, at, updates):
+        return rows.at[at].set(updates, unique_indices=True), 2 * updates
+
+    at = np.array([3, 70, 0, 9], np.int32)
+    check(program, normal(10, 40), at, normal(4, 40), on_engines=True, flags=["--verify=static"])

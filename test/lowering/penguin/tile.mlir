@@ -50,3 +50,25 @@ func.func @too_few_blocks(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
   }
   return %r : tensor<4x4xf32>
 }
+
+// -----
+
+// However the operands lie, a matmul gets as many columns as the array takes.
+// CHECK-LABEL: func.func @full_tiles
+// CHECK:         penguin.nest {{.*}} {penguin.blocks = array<i64: 128, 512>
+func.func @full_tiles(%a: tensor<1024x2048xf32>, %b: tensor<2048x4096xf32>) -> tensor<1024x4096xf32> {
+  %r = penguin.nest (%i < 1024, %j < 4096) -> tensor<1024x4096xf32> {
+    %zero = arith.constant 0.0 : f32
+    %sum = penguin.reduce (%k < 2048) init(%zero) -> f32 {
+      %left = penguin.load %a[%i, %k] : tensor<1024x2048xf32>
+      %right = penguin.load %b[%k, %j] : tensor<2048x4096xf32>
+      %product = arith.mulf %left, %right : f32
+      penguin.yield %product : f32
+    } combine (%acc: f32, %next: f32) {
+      %t = arith.addf %acc, %next : f32
+      penguin.yield %t : f32
+    }
+    penguin.yield %sum : f32
+  }
+  return %r : tensor<1024x4096xf32>
+}

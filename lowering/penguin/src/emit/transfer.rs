@@ -242,10 +242,11 @@ impl Emitter<'_> {
                 Some(_) => copy.vector_offset = Some(self.column_access(offsets, rows)),
                 None => copy.scalar_offset = Some(self.column_access(offsets, 1)),
             }
-            if direction == Direction::Store
-                && self.facts.kernel.store.as_ref().is_some_and(|store| store.mask.is_some())
-            {
-                copy = copy.oob_mode(OobMode::Skip).offset_limit(i32::MAX.into());
+            let masked =
+                self.facts.kernel.store.as_ref().filter(|store| direction == Direction::Store && store.mask.is_some());
+            if let Some(store) = masked {
+                let room = store.size - 1 - address.linear.bounds(&self.graph.extents).1;
+                copy = copy.oob_mode(OobMode::Skip).offset_limit(room / address.data[0].1 + 1);
             }
         }
         self.push(copy);

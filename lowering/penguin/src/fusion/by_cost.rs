@@ -17,9 +17,10 @@ const MOST_CONSUMERS: usize = 4;
 const LONGEST_REPEATED_SUM: i64 = 256;
 /// The weights of more would not stay on the chip together, and each multiplies the plans to search.
 const MOST_MATMULS: usize = 2;
-/// Enough for the gradient of a normalisation. Without a limit, a chain of reductions would take quadratic time to judge.
+/// Enough for the gradient of a normalisation. The time to plan a kernel grows with both, and a chain of small ops would
+/// otherwise be planned again at each link.
 const MOST_REDUCTIONS: usize = 8;
-
+const MOST_NODES: usize = 128;
 /// Computing a producer in several consumers must gain this much more. The loads that it saves may not have been
 /// needed anyway, since the back end keeps what it can in SBUF.
 const REPEATING_MARGIN: f64 = 0.93;
@@ -70,9 +71,9 @@ impl Judge {
         let ways = |consumer: &&Kernel| {
             let most_matmuls = MOST_MATMULS.min(consumer.matmuls().count() + producer.matmuls().count());
             let hosts = consumer.staged(tensor).into_iter().chain([(*consumer).clone()]);
-            let fused = hosts.filter_map(|host| host.inlining(tensor, producer)).filter(|fused| {
-                fused.matmuls().count() <= most_matmuls && fused.reductions().count() <= MOST_REDUCTIONS
-            });
+            let fused = hosts
+                .filter_map(|host| host.inlining(tensor, producer))
+                .filter(|fused| fused.matmuls().count() <= most_matmuls && fused.is_quick_to_plan());
             let forms = fused
                 .flat_map(|fused| fused.with_softmax_streamed().into_iter().chain([fused.with_division_deferred()]));
             Some(forms.collect_vec()).filter(|ways| !ways.is_empty())
@@ -133,6 +134,10 @@ impl Judge {
 }
 
 impl Kernel {
+    fn is_quick_to_plan(&self) -> bool {
+        self.reductions().count() <= MOST_REDUCTIONS && self.graph.size() <= MOST_NODES
+    }
+
     /// Tells apart two forms of about the same cost. Repeated work that DMA hides now would show after the next fusion.
     fn bulk(&self) -> f64 {
         let operators =

@@ -146,7 +146,18 @@ impl<'a, 'c> Reader<'a, 'c> {
             .and_then(Value::as_constant)
             .and_then(|value| number(value, self.graph[results[0]].dtype))
             .map(f64::to_bits);
-        Some((axes, results, Some(Store { address, mask, combined, unique: update.unique(), background })))
+        Some((
+            axes,
+            results,
+            Some(Store {
+                address,
+                mask,
+                combined,
+                unique: update.unique(),
+                size: update.dest().ty().element_count(),
+                background,
+            }),
+        ))
     }
 
     fn combiner(&mut self, block: Block<'c>) -> Option<Nodes> {

@@ -12,6 +12,8 @@ use crate::plan::best_row_length;
 /// For each scattered row, a one-hot matmul passes over the whole tensor. With more elements than this, that takes
 /// longer than to fetch the row, add to it and put it back.
 const MOST_ONE_HOT_ELEMENTS: i64 = 1 << 26;
+/// It also compares each index with every slice. That pays for up to this many slices for each element of one.
+const MOST_SLICES_PER_ELEMENT: i64 = 8192;
 /// A reduction is split if it is at least this long, and its results fill at most a quarter of the partitions.
 const LONG_REDUCTION: i64 = 8192;
 
@@ -59,15 +61,19 @@ impl Kernel {
         Some(SplitReduction { first, reduction: node, whole })
     }
 
-    /// For an update that adds floats to whole slices of `dest`, which has `size` elements: a nest of the same result.
-    pub fn as_one_hot_matmul(&self, dest: TensorId, size: i64) -> Option<Self> {
-        let store = self.store.as_ref().filter(|store| !store.unique && size <= MOST_ONE_HOT_ELEMENTS)?;
+    /// For an update that adds floats to whole slices of `dest`: a nest of the same result.
+    pub fn as_one_hot_matmul(&self, dest: TensorId) -> Option<Self> {
+        let store = self.store.as_ref().filter(|store| !store.unique && store.size <= MOST_ONE_HOT_ELEMENTS)?;
+        let size = store.size;
         let (value, linear, mut graph) = (self.results[0], &store.address.linear, self.graph.clone());
         let dtype = graph[value].dtype;
         (graph.combining_operator(store.combined.as_slice())? == Operator::AddF).then_some(())?;
         let (offset, stride) = graph.masked_offset(&store.address, store.mask, -1)?;
 
         let above = linear.terms().iter().map(|term| term.1).filter(|&step| step > stride).min().unwrap_or(size);
+        if above / stride > MOST_SLICES_PER_ELEMENT * stride {
+            return None;
+        }
         let slices = graph.new_axis((above / stride).max(1));
         let address = linear.clone().plus_term(slices, stride);
         let axes: Axes = address.terms().iter().sorted_by_key(|term| -term.1).map(|term| term.0).collect();

@@ -38,6 +38,8 @@ pub struct Store {
     pub combined: Option<NodeId>,
     /// No two points store to one element.
     pub unique: bool,
+    /// The elements of the tensor.
+    pub size: i64,
     /// The bits of the `f64` that every element holds beforehand, if that is known.
     pub background: Option<u64>,
 }

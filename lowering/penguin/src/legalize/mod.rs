@@ -31,7 +31,10 @@ pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
     let mut offsets: FxHashMap<_, _> = kernel.loads().filter_map(offset).collect();
     if let Some(store) = &kernel.store {
         stored_offset = source.masked_offset(&store.address, store.mask, SKIPPED);
-        if !(store.unique || can_take_turns(kernel, store)) || (store.mask.is_some() && stored_offset.is_none()) {
+        // A transfer skips whole windows, and so cannot follow a mask that varies within one.
+        let indexed = store.address.data.iter().fold(AxisSet::EMPTY, |axes, term| axes | source[term.0].axes);
+        let can_mask = store.mask.is_none_or(|mask| stored_offset.is_some() && source[mask].axes.within(indexed));
+        if !(store.unique || can_take_turns(kernel, store)) || !can_mask {
             return None;
         }
         if let Some(combined) = store.combined {

@@ -26,7 +26,7 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
         } else if let Some(kernel) = names.canonical(op) {
             if let Some(update) = UpdateOp::cast(op) {
                 let dest = names.tensor(update.dest());
-                let matmul = kernel.as_one_hot_matmul(dest, update.dest().ty().element_count());
+                let matmul = kernel.as_one_hot_matmul(dest);
                 matmul.iter().for_each(|matmul| names.replace(op, matmul, None));
             } else if let Some(split) = kernel.split_reduction(partitions) {
                 let partials = names.nest(

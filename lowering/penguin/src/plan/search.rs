@@ -105,7 +105,7 @@ impl Search {
             _ => axes.iter().copied().map(Some).chain([None]).collect(),
         };
         let plans = |lanes| match effort {
-            Effort::Least => vec![start::least(&self.facts, lanes, target)],
+            Effort::Least => vec![start::least(&self.facts, &self.roles, lanes, target)],
             _ => start::guesses(&self.facts, &self.roles, lanes, target),
         };
         choices.into_iter().flat_map(plans).collect()

@@ -74,10 +74,33 @@ impl Roles {
 }
 
 /// Blocks with no reuse to speak of: what the instructions themselves need.
-pub fn least(facts: &Facts, lanes: Option<Axis>, target: &Target) -> Plan {
-    let mut plan = by_rows(facts, lanes, target.matmul.moving.into(), target);
-    for axis in Roles::of(facts).summed.iter() {
-        plan.blocks[axis.index()] = facts.kernel.graph.extent(axis).min(target.matmul.moving.into());
+pub fn least(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Target) -> Plan {
+    let columns = target.matmul.moving.into();
+    let rows = by_rows(facts, lanes, columns, target);
+    if roles.summed.is_empty() {
+        rows
+    } else {
+        by_sides(facts, roles, &rows, [target.partitions.into(), columns, columns])
+    }
+}
+
+/// `rows` with blocks of about these sizes for a matmul's lanes, its other reused axes and its sums.
+fn by_sides(facts: &Facts, roles: &Roles, rows: &Plan, [lanes, mut room, summed]: [i64; 3]) -> Plan {
+    let mut plan = rows.clone();
+    for &axis in facts.order.iter().rev() {
+        let extent = facts.kernel.graph.extent(axis);
+        plan.blocks[axis.index()] = match () {
+            () if Some(axis) == rows.lanes && roles.has_locals && !facts.shares_rows => continue,
+            () if Some(axis) == rows.lanes => extent.min(lanes),
+            () if roles.summed.contains(axis) => extent.min(summed),
+            () if roles.batch.contains(axis) => 1,
+            () if !facts.kernel.axes.contains(&axis) => extent,
+            () => {
+                let block = extent.min(room);
+                room = (room / extent).max(1);
+                block
+            }
+        };
     }
     plan
 }
@@ -104,7 +127,6 @@ fn by_rows(facts: &Facts, lanes: Option<Axis>, elements: i64, target: &Target) -
 
 /// Guesses that lie in different valleys, so that a descent from one would not reach another.
 pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Target) -> Vec<Plan> {
-    let graph = &facts.kernel.graph;
     let mut rows = by_rows(facts, lanes, ROW_BLOCK, target);
     // Whatever does not vary along the lanes is loaded once if their loop is innermost.
     rows.order.sort_by_key(|&axis| Some(axis) == lanes);
@@ -112,25 +134,7 @@ pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Targe
         return vec![rows];
     }
     rows.order.sort_by_key(|&axis| !roles.batch.contains(axis));
-    let with_sides = |reused: i64, summed: i64| {
-        let (mut plan, mut room) = (rows.clone(), reused);
-        for &axis in facts.order.iter().rev() {
-            let extent = graph.extent(axis);
-            plan.blocks[axis.index()] = match () {
-                () if Some(axis) == lanes && roles.has_locals && !facts.shares_rows => continue,
-                () if Some(axis) == lanes => extent.min(reused),
-                () if roles.summed.contains(axis) => extent.min(summed),
-                () if roles.batch.contains(axis) => 1,
-                () if !facts.kernel.axes.contains(&axis) => extent,
-                () => {
-                    let block = extent.min(room);
-                    room = (room / extent).max(1);
-                    block
-                }
-            };
-        }
-        plan
-    };
+    let with_sides = |reused: i64, summed: i64| by_sides(facts, roles, &rows, [reused, reused, summed]);
     let whole_sums = with_sides(MATMUL_BLOCK / 2, i64::MAX);
     let mut lanes_outside = whole_sums.clone();
     lanes_outside.order.sort_by_key(|&axis| (!roles.batch.contains(axis), Some(axis) != lanes));
