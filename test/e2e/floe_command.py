@@ -47,7 +47,7 @@ def floe(*arguments: str | Path) -> str:
 
 def compile_model(model: Path, *flags: str) -> Path:
     executable = model.with_suffix(".floe")
-    floe("compile", model, "--output", executable, "--internal-verify-each", *flags)
+    floe("compile", model, "--output", executable, "--internal-verify-each", "--verify=static", *flags)
     return executable
 
 
