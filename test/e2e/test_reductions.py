@@ -43,6 +43,31 @@ def test_a_variadic_reduction_with_a_branch(check):
     check(lambda x, y: lax.reduce((x, y), inits, combine, (1,)), normal(4, 9), integers(4, 9, low=0, high=99))
 
 
+def test_a_combiner_may_hold_a_loop(check):
+    def divisors(x):
+        return lax.reduce(x, 0, jnp.gcd, (0, 2)), lax.reduce_window(x, 0, jnp.gcd, (1, 2, 2), (1, 1, 2), "SAME")
+
+    x = integers(2, 3, 3, low=1, high=5) * np.array([[6], [10], [15]], np.int32)
+    padded = np.pad(x, [(0, 0), (0, 1), (0, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (2, 2), (1, 2))[:, :, ::2]
+    check(divisors, x, expected=[np.gcd.reduce(x, (0, 2)), np.gcd.reduce(windows, (3, 4))])
+
+
+def test_a_comparator_may_read_a_table(check):
+    ids, keys = integers(6, 2, low=0, high=5), np.array([2, 0, 2, 1, 0], np.float32)
+    body = """
+        %0 = "stablehlo.sort"(%a) ({ ^bb0(%x: tensor<i32>, %y: tensor<i32>):
+          %p = stablehlo.dynamic_slice %b, %x, sizes = [1] : ($b, tensor<i32>) -> tensor<1xf32>
+          %q = stablehlo.dynamic_slice %b, %y, sizes = [1] : ($b, tensor<i32>) -> tensor<1xf32>
+          %less = stablehlo.compare LT, %p, %q : (tensor<1xf32>, tensor<1xf32>) -> tensor<1xi1>
+          %one = stablehlo.reshape %less : (tensor<1xi1>) -> tensor<i1>
+          stablehlo.return %one : tensor<i1>
+        }) {dimension = 0, is_stable = true} : ($a) -> $a
+        return %0 : $a"""
+    expected = np.take_along_axis(ids, np.argsort(keys[ids], 0, kind="stable"), 0)
+    check(program(body, ids, keys), ids, keys, expected=[expected])
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint32, bfloat16, np.float32])
 def test_argmax_finds_the_first_on_the_engines(check, dtype):
     x = with_ties(6, 5, 7, dtype=dtype)

@@ -1,7 +1,6 @@
 """Control flow, calls, tuples, composites and shardings."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from handwritten import program

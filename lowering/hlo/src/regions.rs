@@ -4,7 +4,7 @@ use floe_hlo::{
     Direction, chlo,
     stablehlo::{AnyOp, CompareOp},
 };
-use floe_mlir::{Block, Error, Op, Value};
+use floe_mlir::{Block, Op, Value};
 use rustc_hash::FxHashSet;
 
 /// Whether `op` stands, at any depth, in a combiner or a comparator.
@@ -44,15 +44,13 @@ pub fn works_on_scalars(op: Op<'_>) -> bool {
     use AnyOp::*;
     let moves =
         matches!(AnyOp::cast(op), Some(BroadcastInDim(_) | Pad(_) | Reshape(_) | Reverse(_) | Slice(_) | Transpose(_)));
-    has_only_scalars(op) && (is_elementwise(op) || moves || matches!(AnyOp::cast(op), Some(Constant(_))))
-}
-
-pub fn has_only_scalars(op: Op<'_>) -> bool {
     op.operands().chain(op.results()).all(|value| value.ty().rank() == 0)
+        && (is_elementwise(op) || moves || matches!(AnyOp::cast(op), Some(Constant(_))))
 }
 
-pub fn not_elementwise(op: Op<'_>) -> Error {
-    op.error("is in a combiner or a comparator, where Floe supports only elementwise ops and branches on scalars")
+/// Whether a combiner or a comparator is a formula, which can become the body of a loop nest.
+pub fn is_formula(block: Block<'_>) -> bool {
+    block.ops().all(|op| op == block.terminator() || works_on_scalars(op))
 }
 
 /// The values that `roots` are computed from in `block`, with the roots themselves.

@@ -114,15 +114,3 @@ module attributes {mhlo.num_replicas = 8 : i32} {
     return
   }
 }
-
-// -----
-
-func.func @tensor_in_a_combiner(%x: tensor<4xf32>, %init: tensor<f32>) {
-  stablehlo.reduce(%x init: %init) across dimensions = [0] : (tensor<4xf32>, tensor<f32>) -> tensor<f32>
-  reducer(%sum: tensor<f32>, %next: tensor<f32>) {
-    // expected-error @+1 {{is in a combiner or a comparator}}
-    %dot = stablehlo.dot %x, %x : (tensor<4xf32>, tensor<4xf32>) -> tensor<f32>
-    stablehlo.return %dot : tensor<f32>
-  }
-  return
-}

@@ -13,11 +13,7 @@ use floe_hlo::{
 use floe_mlir::{Attribute, Error, FuncOp, Op, Options, Pass, Result, Value, bail, ensure};
 
 use self::types::check_type;
-use crate::{
-    calls::Functions,
-    expand_calls::Meaning,
-    regions::{has_only_scalars, in_scalar_region, not_elementwise},
-};
+use crate::{calls::Functions, expand_calls::Meaning};
 
 pub static PASS: Pass = Pass::on_module("hlo-check", "Report all that Floe cannot compile", run);
 
@@ -69,9 +65,6 @@ fn check<'c>(op: Op<'c>, functions: &Functions<'c>) -> Result<()> {
     }
     op.operands().chain(op.results()).try_for_each(|value| check_type(value.ty(), &|fault| op.error(fault)))?;
     devices::check(op)?;
-    if in_scalar_region(op) && (!has_only_scalars(op) || matches!(AnyOp::cast(op), Some(AnyOp::While(_)))) {
-        return Err(not_elementwise(op));
-    }
     match AnyOp::cast(op) {
         Some(AnyOp::Composite(composite)) => check_decomposition(composite, functions.callee(op)),
         Some(AnyOp::CustomCall(call)) => Meaning::read(op, call.call_target_name()).map(drop),

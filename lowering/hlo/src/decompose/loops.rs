@@ -1,16 +1,18 @@
-//! The ops that only a loop computes: a general scan, and a scatter whose inputs depend on each other.
+//! The ops that only a loop computes: a general scan, a scatter whose inputs depend on each other, and any op whose
+//! region is more than a formula of scalars. They are slow, and are here so that every valid program compiles.
 
 use floe_hlo::{
-    Direction::{Ge, Le},
+    Direction::{Eq, Ge, Gt, Le, Lt},
     chlo::ScanOp,
-    is_complex,
-    stablehlo::{AnyOp, ScatterOp},
+    is_complex, other_dims,
+    stablehlo::{AnyOp, ReduceOp, ReduceWindowOp, ScatterOp, SortOp},
+    to_dims,
 };
-use floe_mlir::{Builder, Mapping, Result, Type};
+use floe_mlir::{Builder, Mapping, Op, Result, Type};
 use itertools::{Itertools, izip};
 
 use crate::{
-    regions::{couples_inputs, sole_op},
+    regions::{couples_inputs, is_formula, sole_op},
     tensor::{Combiner, Tensor, repeat, values, vectorize},
 };
 
@@ -36,12 +38,62 @@ pub fn scan(op: ScanOp<'_>) -> Result<Vec<Tensor<'_>>> {
     Ok(results)
 }
 
-/// Whether the combiner needs several tensors at once. The two parts of a complex input count as two.
-pub fn is_coupled(op: ScatterOp<'_>) -> bool {
+pub fn reduce(op: ReduceOp<'_>) -> Result<Vec<Tensor<'_>>> {
+    let dims = to_dims(op.dimensions()).into_iter().sorted().collect_vec();
+    fold(*op, &Tensor::operands(*op)[..op.result_count()], &dims)
+}
+
+/// Gives each window dimensions of its own, and reduces those.
+pub fn reduce_window(op: ReduceWindowOp<'_>) -> Result<Vec<Tensor<'_>>> {
+    let (slides, operands, positions) = (op.slides()?, Tensor::operands(*op), op.result(0).ty().shape());
+    let paddings = slides.iter().map(|slide| slide.padding).collect_vec();
+    let windows = izip!(&operands, &operands[op.result_count()..]).map(|(input, &init)| {
+        slides.iter().enumerate().fold(input.pad_with(&paddings, init), |x, (dim, slide)| {
+            let counted =
+                |along| Tensor::iota(x.builder(), Type::tensor(&[positions[dim], slide.size], x.signed(64)), along);
+            x.take(2 * dim, counted(0) * slide.stride + counted(1) * slide.dilation, 0)
+        })
+    });
+    fold(*op, &windows.collect_vec(), &(0..slides.len()).map(|dim| 2 * dim + 1).collect_vec())
+}
+
+/// Combines one slice of `inputs` at a time, with the initial values and the region of `op`.
+fn fold<'c>(op: Op<'c>, inputs: &[Tensor<'c>], dims: &[usize]) -> Result<Vec<Tensor<'c>>> {
+    let (shape, steps) = (op.result(0).ty().shape(), inputs[0].sizes(dims).into_iter().product());
+    let order = [dims, &other_dims(inputs[0].rank(), &[dims])].concat();
+    let (inputs, inits): (Vec<Tensor>, Vec<Tensor>) =
+        izip!(inputs, Tensor::operands(op).split_off(inputs.len()), op.results())
+            .map(|(input, init, result)| {
+                let slices = input.transpose(&order).reshape(&[&[steps], &shape[..]].concat());
+                (slices.convert(result.ty().element()), init.convert(result.ty().element()).broadcast(&shape, &[]))
+            })
+            .unzip();
+    repeat(steps, 0, &inits, |step, sums| {
+        let next = inputs.iter().map(|input| input.at(0, step).squeeze(0));
+        vectorize(op.body_block(), &sums.iter().copied().chain(next).collect_vec())
+    })
+}
+
+/// Compares all pairs. An element's place is the number of those that come before it.
+pub fn sort(op: SortOp<'_>) -> Result<Vec<Tensor<'_>>> {
+    let (dim, last) = (op.sorted_dim(), op.operand(0).ty().rank() - 1);
+    let inputs = Tensor::operands(*op).into_iter().map(|input| input.swap(dim, last)).collect_vec();
+    let (own, other, shape) = (last, last + 1, [inputs[0].shape(), vec![inputs[0].size(last)]].concat());
+    let pairs = inputs.iter().flat_map(|input| [other, own].map(|repeated| input.spread(&shape, &[repeated])));
+    let less = vectorize(op.body_block(), &pairs.collect_vec())?[0];
+    let [row, column] = [own, other].map(|along| less.indices(along, less.signed(32)));
+    let before = (column.compare(Lt, row) & !less) | (column.compare(Gt, row) & less.swap(own, other));
+    let places = before.convert(row.element()).reduce_across(Combiner::Add, &[other]);
+    let sources = places.compare(Eq, column).select(row, 0).reduce(Combiner::Max, &[own]);
+    Ok(inputs.into_iter().map(|input| input.take(last, sources, last).swap(dim, last)).collect())
+}
+
+/// Whether the combiner is no formula, or needs several tensors at once. The parts of a complex input count as two.
+pub fn needs_loop(op: ScatterOp<'_>) -> bool {
     let block = op.body_block();
     let replaces = block.terminator().operands().eq(block.arguments().skip(op.result_count()));
     let by_parts = replaces || matches!(sole_op(block), Some(AnyOp::Add(_) | AnyOp::Subtract(_)));
-    couples_inputs(block) || !by_parts && op.results().any(|result| is_complex(result.ty()))
+    !is_formula(block) || couples_inputs(block) || !by_parts && op.results().any(|result| is_complex(result.ty()))
 }
 
 /// Reads, combines and writes back one window at a time, in flattened inputs.

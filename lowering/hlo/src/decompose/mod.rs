@@ -3,7 +3,7 @@
 //! Where there is a choice, it uses what the engines compute: elementwise ops in `f32` or on bits, plain reductions and
 //! matrix products. So it also replaces two common ops in their uses for `argmax` and top-k.
 //!
-//! It runs after inlining and `hlo-flatten-tuples`, so a region is a plain formula of tensors. Ops are replaced last
+//! It runs after inlining and `hlo-flatten-tuples`, so a region holds only ops on tensors. Ops are replaced last
 //! first: the ops of a region are common by the time that their parent copies them. What is built is never visited.
 
 mod aliases;
@@ -23,7 +23,7 @@ use floe_mlir::{Builder, Op, Options, Pass, Result};
 
 pub use self::ranking::first_extreme;
 use crate::{
-    regions::in_scalar_region,
+    regions::{in_scalar_region, is_formula},
     tensor::{Combiner, Tensor, values, vectorize},
 };
 
@@ -56,6 +56,7 @@ fn stablehlo<'c>(op: Op<'c>, any: AnyOp<'c>) -> Result<Option<Vec<Tensor<'c>>>> 
     use AnyOp::*;
     let (b, x) = (Builder::before(op), || Tensor::operand(op, 0));
     let ty = || op.result(0).ty();
+    let has_formulas = || op.regions().all(|region| is_formula(region.block()));
     Ok(Some(match any {
         Constant(constant) => return Ok(aliases::resource(b, constant.value()).map(|listed| vec![listed])),
         Real(_) if !is_complex(x().ty()) => vec![x()],
@@ -65,14 +66,17 @@ fn stablehlo<'c>(op: Op<'c>, any: AnyOp<'c>) -> Result<Option<Vec<Tensor<'c>>>> 
             vec![x().take(select.dim() as usize, Tensor::operand(op, 1), select.batch_dims() as usize)]
         }
         Map(_) => vectorize(op.body_block(), &Tensor::operands(op))?,
-        Case(_) | If(_) if in_scalar_region(op) => aliases::select_branch(op),
+        Case(_) | If(_) if in_scalar_region(op) && has_formulas() => aliases::select_branch(op),
 
         Dot(_) => vec![x().dot(Tensor::operand(op, 1), ty().element())],
         Einsum(_) | UnaryEinsum(_) => vec![products::einsum(op)?],
 
+        Reduce(reduce) if !has_formulas() => loops::reduce(reduce)?,
+        ReduceWindow(reduce) if !has_formulas() => loops::reduce_window(reduce)?,
+        Sort(sort) if !has_formulas() => loops::sort(sort)?,
         Reduce(reduce) => return Ok(argmax::decompose(reduce)),
         Sort(sort) => return ranking::sort_to_top_k(sort),
-        Scatter(scatter) if loops::is_coupled(scatter) => loops::scatter(scatter)?,
+        Scatter(scatter) if loops::needs_loop(scatter) => loops::scatter(scatter)?,
         SelectAndScatter(op) => vec![pooling::select_and_scatter(op)?],
 
         BatchNormGrad(op) => batch_norm::grad(op),

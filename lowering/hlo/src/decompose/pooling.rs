@@ -7,13 +7,14 @@
 use floe_hlo::{
     Direction::{self, Eq, Ge, Lt},
     Padding, Slide, is_complex,
-    stablehlo::SelectAndScatterOp,
+    stablehlo::{ReduceWindowOp, SelectAndScatterOp},
 };
 use floe_mlir::{Block, Result, Type};
 use itertools::{Itertools, izip};
 
+use super::loops;
 use crate::{
-    regions::sole_comparison,
+    regions::{is_formula, sole_comparison},
     tensor::{Combiner, Tensor, vectorize},
 };
 
@@ -87,7 +88,12 @@ impl<'c> Choice<'c> {
                     let kept = right_place.compare(Lt, 0) | (left_place.compare(Ge, 0) & preferred);
                     Ok(vec![kept.select(left, right), kept.select(left_place, right_place)])
                 })?;
-                Ok(winners[1])
+                let op = ReduceWindowOp::defining(winners[1].value).expect("the op was just built");
+                Ok(if is_formula(select) {
+                    winners[1]
+                } else {
+                    Tensor::new(operand.builder(), loops::reduce_window(op)?[1].value)
+                })
             }
         }
     }

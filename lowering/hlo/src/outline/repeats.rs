@@ -91,10 +91,9 @@ impl Run {
     fn layers(self, items: &[Item]) -> Vec<Range<usize>> {
         let Self { start, length, period } = self;
         let mut last_uses = FxHashMap::default();
-        for at in start..start + length {
+        for (at, item) in items.iter().enumerate().skip(start).take(length) {
             last_uses.extend(
-                items[at]
-                    .sources
+                item.sources
                     .iter()
                     .filter(|&&source| source >= start && at - source <= period)
                     .map(|&source| (source, at)),

@@ -72,7 +72,7 @@ impl<'c> Spine<'c> {
         let calls = self.calls.iter().copied().filter(|at| self.items[*at].products > 0 && !covered.contains(at));
         let uses = calls.clone().counts_by(|at| self.items[at].structure);
         let repeated = calls.filter(|&at| uses[&self.items[at].structure] > 1);
-        runs.into_iter().chain(repeated.map(|at| Vec::from([at..at + 1]))).collect()
+        runs.into_iter().chain(repeated.map(|at| std::iter::once(at..at + 1).collect())).collect()
     }
 
     /// The results that are needed after `range`: the position of each one's op in the range, and its number.

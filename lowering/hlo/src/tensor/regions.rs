@@ -5,7 +5,7 @@ use floe_mlir::{Attribute, Block, Builder, Dense, Mapping, Op, Region, Result, T
 use itertools::izip;
 
 use super::{Tensor, shape::numbers, values};
-use crate::regions::{is_elementwise, not_elementwise, works_on_scalars};
+use crate::regions::{is_elementwise, is_formula};
 
 /// A way to fold elements that has an identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,6 +168,9 @@ pub fn repeat<'c>(
 
 /// Applies `block`, which works on scalars, at each place of `arguments`, which have one shape.
 pub fn vectorize<'c>(block: Block<'c>, arguments: &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>> {
+    if !is_formula(block) {
+        return one_by_one(block, arguments);
+    }
     let (b, shape) = (arguments[0].innermost(arguments), arguments[0].shape());
     let mut copies: Mapping = izip!(block.arguments(), values(arguments)).collect();
     let read = |copies: &Mapping<'c>, value: Value<'c>| match copies.get(value) {
@@ -176,9 +179,6 @@ pub fn vectorize<'c>(block: Block<'c>, arguments: &[Tensor<'c>]) -> Result<Vec<T
     };
     let end = block.terminator();
     for op in block.ops().take_while(|&op| op != end) {
-        if !works_on_scalars(op) {
-            return Err(not_elementwise(op));
-        }
         let operands: Vec<Tensor> = op.operands().map(|operand| read(&copies, operand)).collect();
         let copy = if ConstantOp::cast(op).is_some() {
             Tensor::new(b, b.clone_op(op, &mut Mapping::new()).result(0)).broadcast(&shape, &[])
@@ -190,4 +190,18 @@ pub fn vectorize<'c>(block: Block<'c>, arguments: &[Tensor<'c>]) -> Result<Vec<T
         copies.insert(op.result(0), copy.value);
     }
     Ok(end.operands().map(|value| read(&copies, value)).collect())
+}
+
+/// Runs a block that holds anything, such as a loop or a table, once for each place.
+fn one_by_one<'c>(block: Block<'c>, arguments: &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>> {
+    let (b, count) = (arguments[0].innermost(arguments), arguments[0].ty().element_count());
+    let blank = |like: Value<'c>| Tensor::full(b, Type::tensor(&[count], like.ty().element()), 0.0);
+    let results = repeat(count, 0, &Vec::from_iter(block.terminator().operands().map(blank)), |place, results| {
+        let elements = arguments.iter().map(|argument| argument.flatten().at(0, place).reshape(&[]).value);
+        let computed = place.b.clone_body(block, &mut izip!(block.arguments(), elements).collect());
+        Ok(izip!(results, computed)
+            .map(|(result, one)| result.put(0, place, Tensor::new(place.b, one).flatten()))
+            .collect())
+    })?;
+    Ok(results.into_iter().map(|result| result.reshape(&arguments[0].shape())).collect())
 }

@@ -94,6 +94,10 @@ impl<'c> Tensor<'c> {
     }
 
     pub fn pad(self, paddings: &[Padding], filler: f64) -> Self {
+        self.pad_with(paddings, Self::full(self.b, Type::tensor(&[], self.element()), filler))
+    }
+
+    pub fn pad_with(self, paddings: &[Padding], filler: Self) -> Self {
         if paddings.iter().all(|&padding| padding == Padding::default()) {
             return self;
         }
@@ -104,7 +108,7 @@ impl<'c> Tensor<'c> {
             ("edge_padding_high", list(|padding| padding.high)),
             ("interior_padding", list(|padding| padding.interior)),
         ];
-        self.moved("stablehlo.pad", &[Self::full(self.b, Type::tensor(&[], self.element()), filler)], &shape, &lists)
+        self.moved("stablehlo.pad", &[filler], &shape, &lists)
     }
 
     /// The slice of size 1 along `dim` at `index`, which has rank 0.

@@ -23,7 +23,7 @@ use floe_penguin::Build;
 
 use crate::{
     check,
-    regions::{couples_inputs, in_scalar_region, is_elementwise, not_elementwise, works_on_scalars},
+    regions::{couples_inputs, in_scalar_region, is_elementwise, works_on_scalars},
 };
 
 pub static PASS: Pass = Pass::on_module("hlo-to-penguin", "Lower each HLO op to loop nests", run);
@@ -35,10 +35,6 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
 
 fn check_lowerable(op: Op<'_>) -> Result<()> {
     use AnyOp::*;
-    // Inlining may have moved ops into combiners since `hlo-check` ran.
-    if op.result_count() > 0 && in_scalar_region(op) && !works_on_scalars(op) {
-        return Err(not_elementwise(op));
-    }
     let is_common = match AnyOp::cast(op) {
         Some(Constant(op)) => op.value().as_dense().is_some(),
         Some(Scatter(op)) => !couples_inputs(op.body_block()),
@@ -70,7 +66,8 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
         _ => op.dialect() == "func" || is_elementwise(op),
     };
     let mut types = op.operands().chain(op.results()).map(Value::ty);
-    if is_common && types.all(|ty| ty.is_tensor() && ty.is_static() && !is_complex(ty)) {
+    let fits_region = op.result_count() == 0 || !in_scalar_region(op) || works_on_scalars(op);
+    if is_common && fits_region && types.all(|ty| ty.is_tensor() && ty.is_static() && !is_complex(ty)) {
         return Ok(());
     }
     Err(op.error("cannot be lowered as it is").help("run `hlo-pipeline` first"))
