@@ -14,10 +14,12 @@ from calibration import calibration
 from chart import roofline_chart
 from compile_time import against_xla, scaling, settings
 from latency import TRN1, latency
+from planes import planes
 from simulation import simulation
 from table import Table, publish
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+OTHER_PAGES = {"planes": PAGE.with_name("opt-levels.md")}
 
 
 def latency_with_chart() -> Table:
@@ -35,6 +37,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "compile-time": against_xla,
     "scaling": scaling,
     "settings": settings,
+    "planes": planes,
     "simulation": simulation,
 }
 
@@ -56,7 +59,7 @@ def main() -> int:
     for name in names:
         print(f"\n{name}")
         table = TABLES[name]()
-        publish(PAGE, name, str(table))
+        publish(OTHER_PAGES.get(name, PAGE), name, str(table))
         complete &= table.complete
     publish(PAGE, "host", host())
     return 0 if complete else 1

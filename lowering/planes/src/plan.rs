@@ -111,7 +111,7 @@ pub struct Tolerance {
 pub struct Tritium {
     /// How widely the driver searches for `choice`, if it does.
     pub search: Option<Search>,
-    /// Which fusion plan to take, counting from the one that the cost model ranks first.
+    /// Which fusion plan to take. The cost model's own is 0.
     pub choice: u32,
 }
 

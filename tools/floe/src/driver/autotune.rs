@@ -1,8 +1,9 @@
-//! TritiumFusion's autotuner: compiles the plans that its cost model ranks highest, and takes the fastest.
+//! TritiumFusion's autotuner: compiles plans that fuse more and less than its cost model's, and takes the fastest.
 //!
 //! The choice becomes a pass option, so the compile that follows is an ordinary one.
 
-use floe_executable::Executable;
+use std::collections::HashSet;
+
 use floe_mlir::Result;
 use floe_planes::{Level, Plan, Search, Tritium};
 use floe_simulator::Simulator;
@@ -15,34 +16,30 @@ pub fn choose(model: &Model, plan: &Plan, progress: &dyn Progress) -> Result<Pla
     let candidates = match search {
         None => return Ok(plan.clone()),
         Some(Search::Narrow) => 4,
-        Some(Search::Wide) => 12,
+        Some(Search::Wide) => 8,
     };
     let with_choice = |choice| {
         let mut plan = plan.clone();
         plan.tensorizer.tritium = Some(Tritium { search: None, choice });
         plan
     };
-    let score = |choice| -> Result<(Executable, f64)> {
-        let executable = model.reread()?.encode(&with_choice(choice))?;
-        let latency = Simulator::new(&executable)?.profile()?.latency_us;
+    // Most plans select the same kernels as an earlier one, and then the back end need not run.
+    let mut selections = HashSet::new();
+    let mut score = |choice| -> Result<Option<f64>> {
+        let (plan, mut candidate) = (with_choice(choice), model.reread()?);
+        candidate.lower(&plan, Level::Walrus)?;
+        if !selections.insert(candidate.to_text()) {
+            return Ok(None);
+        }
+        let latency = Simulator::new(&candidate.encode(&plan)?)?.profile()?.latency_us;
         progress.step(&format!("fusion plan {choice} has a simulated latency of {latency:.1} us"));
-        Ok((executable, latency))
+        Ok(Some(latency))
     };
 
-    let (mut previous, first) = score(0)?;
-    let (mut best, mut least) = (0, first);
-    for choice in 1..candidates {
-        // A plan that does not compile only loses.
-        let Ok((executable, latency)) = score(choice) else { continue };
-        // Past its last plan, the pass repeats that one.
-        if executable == previous {
-            break;
-        }
-        if latency < least {
-            (best, least) = (choice, latency);
-        }
-        previous = executable;
-    }
+    let first = score(0)?.expect("nothing was selected before the first plan");
+    // A later plan that does not compile only loses.
+    let others = (1..candidates).filter_map(|choice| Some((choice, score(choice).ok()??)));
+    let (best, least) = others.fold((0, first), |best, other| if other.1 < best.1 { other } else { best });
     progress.finding(&format!("the autotuner took fusion plan {best}: {least:.1} us simulated, against {first:.1} us"));
     Ok(with_choice(best))
 }
