@@ -152,6 +152,11 @@ fn a_flag_that_does_nothing_gets_one_remark_and_any_other_none() {
         ("--model-type transformer --model-type=generic".to_owned(), vec![(NoEffect, "--model-type")]),
         (backend("--optlevel 8 --allocator coloring"), vec![(Warning, "--allocator coloring")]),
         (backend("--optlevel 8 --allocator lsa"), vec![]),
+        (backend("--optlevel 0 --keep-transfers"), vec![(NoEffect, "--keep-transfers")]),
+        (
+            "--internal-enable-dge-levels dynamic_size".to_owned(),
+            vec![(NoEffect, "--internal-enable-dge-levels dynamic_size")],
+        ),
         (backend("--smt-allocation --optlevel 3"), vec![(NoEffect, "--optlevel 3")]),
     ] {
         let remarks = resolve(&line).remarks;

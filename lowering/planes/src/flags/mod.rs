@@ -145,7 +145,7 @@ impl Flag {
 }
 
 fn invalid(message: String) -> clap::Error {
-    clap::Error::raw(ErrorKind::ValueValidation, message)
+    clap::Error::raw(ErrorKind::ValueValidation, message + "\n")
 }
 
 fn rows(tables: &'static [&'static [Flag]]) -> impl Iterator<Item = &'static Flag> {

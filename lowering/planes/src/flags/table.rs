@@ -1,5 +1,7 @@
 //! The flags that mean something, under neuronx-cc's names.
 
+use std::str::FromStr;
+
 use super::{Flag, Meaning, Setting, inert, value};
 use crate::{Allocator, BackendLevel, Tolerance};
 
@@ -80,7 +82,7 @@ const PLANE_1: &[Flag] = &[
         |values| value(values[0]).map(Setting::RemoveDgeLevels)),
     flag(&["layer-unroll-factor"], &["LAYERS"],
         "Compile repeated layers once, in groups of this many. 0 compiles the model whole [default: 0]",
-        |values| value(values[0]).map(Setting::LayerUnrollFactor)),
+        |values| count(values).map(Setting::LayerUnrollFactor)),
     flag(&["distribution-strategy"], &["STRATEGY"],
         "generic, llm-training or fsdp, which makes the default --layer-unroll-factor 4",
         |values| value(values[0]).map(Setting::Strategy)),
@@ -133,7 +135,7 @@ const PLANE_4: &[Flag] = &[
         |_| Ok(Setting::SmtAllocation)),
     flag(&["internal-max-instruction-limit"], &["COUNT"],
         "Raise or lower the limit on unrolled instructions",
-        |values| value(values[0]).map(Setting::InstructionLimit)),
+        |values| count(values).map(Setting::InstructionLimit)),
 ];
 
 #[rustfmt::skip]
@@ -173,6 +175,10 @@ pub const WALRUS: &[Flag] = &[
         "The same as the driver's --tolerance",
         |values| tolerance(&values[0].split(',').collect::<Vec<_>>())),
 ];
+
+fn count<T: FromStr>(values: &[&str]) -> Result<T, String> {
+    values[0].parse().map_err(|_| "it must be a whole number, 0 or more".to_owned())
+}
 
 fn cores(values: &[&str]) -> Result<Setting, String> {
     let count = value(values[0]).ok().filter(|count| (1..=2).contains(count));

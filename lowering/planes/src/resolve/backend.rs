@@ -25,8 +25,10 @@ pub fn resolve(journal: &Journal, cores: u32) -> Result<Backend, String> {
         (None, _) => journal.decide("walrus.allocator", asked).unwrap_or(Allocator::Coloring),
     };
     let limit = journal.last(pick!(Setting::InstructionLimit(limit) => limit));
-    let keeps_transfers =
-        journal.decide("walrus.keep_transfers", journal.last(pick!(Setting::KeepTransfers => ()))).is_some();
+    let keep = journal.last(pick!(Setting::KeepTransfers => ()));
+    let keeps_anyway = matches!(level, BackendLevel::InOrder | BackendLevel::PlainLoops);
+    journal.ignore(keep.filter(|_| keeps_anyway), &format!("level {level} leaves every transfer as it is"));
+    let keeps_transfers = journal.decide("walrus.keep_transfers", keep).is_some();
     Ok(Backend {
         level,
         allocator,

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use super::journal::{Chosen, Journal, RemarkKind, pick};
 use crate::{
-    DgeLevels, Driver,
+    DgeLevel, DgeLevels, Driver,
     flags::{Setting, Strategy},
     named::named,
 };
@@ -66,6 +66,9 @@ fn dge_levels<'f>(journal: &Journal<'f>, defaults: DgeLevels, o0: Option<Chosen<
     for chosen in added {
         if chosen.value.without(all_removed) == DgeLevels::NONE {
             journal.ignore([chosen], "--internal-disable-dge-levels removes all that it adds");
+        }
+        if chosen.value.iter().eq([DgeLevel::DynamicSize]) {
+            journal.ignore([chosen], "Floe never emits a transfer whose length is known only at run time");
         }
         change(chosen, &|levels| levels.with(chosen.value), "all that it names is enabled already");
     }

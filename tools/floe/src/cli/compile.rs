@@ -38,6 +38,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self, console: &mut Console) -> Outcome {
+        let output = self.output_path();
+        let outputs = [&output].into_iter().chain(&self.reproducer).chain(&self.options.logfile);
+        files::check_apart(outputs, self.inputs.iter().chain([&self.model]))
+            .map_err(|refusal| console.refuse(refusal))?;
         self.options.set_up(console)?;
         let source = console.attempt(None, || self.reader.model(&self.model))?;
         // Freeing millions of ops takes long, and the process is about to end.
@@ -50,7 +54,6 @@ impl Arguments {
 
         let bytes =
             console.compile(&compiler, &source, || self.compile(console, &mut model, &resolution.plan, &inputs))?;
-        let output = self.output_path();
         console.attempt(None, || files::write(&output, |out| out.write_all(&bytes)))?;
         if output.extension().is_some_and(|extension| extension == "neff") {
             console.warn(format_args!("{} is in Floe's own format, not a NEFF: no device loads it", output.display()));

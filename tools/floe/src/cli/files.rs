@@ -4,7 +4,7 @@ use std::{
     fmt::Display,
     fs::{self, File, Permissions},
     io::{self, BufWriter, ErrorKind, Read, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -81,6 +81,22 @@ impl Reader {
     }
 }
 
+/// Refuses to write over a file that the command reads, under whatever name.
+pub fn check_apart<'a>(
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), String> {
+    let identity = |path: &PathBuf| {
+        let file = fs::metadata(path).ok().filter(|file| file.is_file() && path.as_path() != STANDARD_STREAM)?;
+        Some((file.dev(), file.ino()))
+    };
+    let read: Vec<_> = inputs.into_iter().filter_map(identity).collect();
+    match outputs.into_iter().find(|output| identity(output).is_some_and(|file| read.contains(&file))) {
+        Some(output) => Err(format!("{} is an input, and writing to it would destroy it", output.display())),
+        None => Ok(()),
+    }
+}
+
 /// An output that has been written, and has not yet taken the place of the older file.
 #[must_use]
 pub struct Draft<'a> {
@@ -146,7 +162,10 @@ fn write_beside(
     let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
     let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(directory);
     // The draft's random name would only confuse the message.
-    let draft = draft.map_err(|error| error.kind())?;
+    let draft = draft.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => io::Error::other("its directory does not exist"),
+        kind => kind.into(),
+    })?;
     buffered(draft.as_file(), fill)?;
     Ok((draft, path))
 }

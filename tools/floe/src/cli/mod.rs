@@ -16,7 +16,7 @@ mod tune;
 
 use std::{env, process::ExitCode, thread};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use console::{Console, Failure};
 
 /// MLIR parses, prints and frees nested IR by recursion. Only the pages that are touched cost memory.
@@ -54,7 +54,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse_from(floe_planes::respell(env::args_os()));
+    let matches = Command::command().get_matches_from(floe_planes::respell(env::args_os()));
+    // `parse` would add the usage of `floe` as a whole to the refusal of one flag's value.
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| command.execute());
     match worker.expect("a thread can be started").join() {
         Ok(Ok(())) => ExitCode::SUCCESS,

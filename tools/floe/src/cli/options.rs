@@ -48,7 +48,7 @@ pub struct Options {
 
     /// Append messages to this file too
     #[arg(long, value_name = "FILE")]
-    logfile: Option<PathBuf>,
+    pub logfile: Option<PathBuf>,
 
     /// What to put in that file
     #[arg(long, value_name = "LEVEL", default_value = "info")]

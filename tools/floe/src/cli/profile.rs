@@ -40,6 +40,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
+        files::check_apart(self.trace.iter().chain(&self.html), [&self.executable])
+            .map_err(|refusal| console.refuse(refusal))?;
         console.attempt(None, || {
             let executable = self.reader.executable(&self.executable)?;
             let timeline = self.simulation.simulator(&executable)?.timeline()?;

@@ -47,6 +47,8 @@ type Inputs<'a> = Vec<Cow<'a, [u8]>>;
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
+        files::check_apart(&self.outputs, self.inputs.iter().chain([&self.file]))
+            .map_err(|refusal| console.refuse(refusal))?;
         if self.reference { self.run_reference(console) } else { self.simulate(console) }
     }
 

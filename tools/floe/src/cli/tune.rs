@@ -93,6 +93,7 @@ struct Search {
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
         let start = Instant::now();
+        files::check_apart(&self.output, [&self.model]).map_err(|refusal| console.refuse(refusal))?;
         let source = console.attempt(None, || self.reader.model(&self.model))?;
         let compiler = Compiler::new(Verification::None);
         let inherited = console.compile(&compiler, &source, || compiler.read(&source)?.inherited())?;
