@@ -34,7 +34,7 @@ def at_level(text: str, level: str) -> str:
 
 
 def planes() -> Table:
-    text = Llama(width=512, inner=2048, heads=8, key_heads=2).prefill(layers=4, tokens=128).lower().as_text()
+    text = Llama(width=256, inner=704, heads=4, key_heads=2).prefill(layers=4, tokens=160).lower().as_text()
 
     def measure(flags: str, level: str | None) -> list[str]:
         profile = Executable(at_level(text, level) if level else text, shlex.split(flags)).profile()

@@ -118,7 +118,8 @@ impl<'c> Meaning<'c> {
         } else if let Some((_, read)) = COMPUTATIONS.into_iter().find(|&(known, _)| known == name) {
             read(call)
         } else {
-            let help = if name.starts_with("lapack_") || name.starts_with("cu") {
+            // Only these two become plain ops on another platform.
+            let help = if name.contains("potrf") || name.contains("trsm") {
                 "this calls a library of the exporting machine; export with `jax.export.export(f, platforms=[\"tpu\"])`"
             } else {
                 "write it in plain ops; `floe list-operators` lists the custom calls that Floe knows"
