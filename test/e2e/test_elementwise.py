@@ -106,6 +106,16 @@ def test_conversions(check, dtype):
     check(lambda x: [x.astype(target) for target in targets], x, tolerance=0)
 
 
+def test_e4m3fn_converts_exactly_on_the_engines(check):
+    every = np.arange(256, dtype=np.uint8).view(float8_e4m3fn)
+    values = every[:127].astype(np.float32)
+    ties = np.concatenate([(values[1:] + values[:-1]) / 2, np.array([464, np.inf, np.nan], np.float32)])
+    near = np.stack([sign * np.nextafter(ties, toward) for sign in (1, -1) for toward in (-ties, ties, ties * 2)])
+    check(
+        lambda x, y: (x.astype(np.float32), y.astype(float8_e4m3fn), x[::-1]), every, near, tolerance=0, on_engines=True
+    )
+
+
 def test_a_float_saturates_as_an_integer(check):
     x = np.array([np.nan, np.inf, -np.inf, 3e9, -3e9, 300.7, -0.9, 2**31, 2**24 + 2], np.float32)
     check(lambda x: [x.astype(target) for target in INTEGERS[:6]], x)

@@ -14,7 +14,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 @pytest.mark.parametrize("dtype", [float8_e4m3fn, float8_e5m2, bfloat16, np.float16, np.float32])
 def test_a_ragged_matmul_runs_on_the_engines(check, dtype):
     matmul = partial(jnp.matmul, preferred_element_type=np.float32)
-    check(matmul, normal(130, 150, dtype=dtype), normal(150, 33, dtype=dtype), on_engines=dtype != float8_e4m3fn)
+    check(matmul, normal(130, 150, dtype=dtype), normal(150, 33, dtype=dtype), on_engines=True)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])

@@ -9,7 +9,7 @@ import pytest
 from handwritten import program
 from harness import booleans, integers, normal, uniform
 from jax import lax
-from ml_dtypes import bfloat16
+from ml_dtypes import bfloat16, float8_e4m3fn
 
 
 def with_ties(*shape, dtype):
@@ -29,6 +29,11 @@ def test_reductions(check, dtype):
         return sums, x.max(1), x.min((0, 2)), x.prod(0, dtype)
 
     check(reductions, uniform(3, 5, 7, low=0.5, high=3, dtype=dtype))
+
+
+def test_a_sum_of_fp8_keeps_growing(check):
+    x = uniform(2, 200, low=0, high=2, dtype=float8_e4m3fn)
+    check(lambda x: lax.reduce(x, np.array(0, x.dtype), lax.add, (1,)), x)
 
 
 def test_boolean_reductions(check):

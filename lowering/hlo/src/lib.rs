@@ -5,6 +5,7 @@ mod auto_cast;
 mod calls;
 mod check;
 mod decompose;
+mod emulate_e4m3fn;
 mod expand_calls;
 mod flatten_tuples;
 mod known;
@@ -30,6 +31,7 @@ pub static PASSES: &[&Pass] = &[
     &auto_cast::PASS,
     &decompose::PASS,
     &split_complex::PASS,
+    &emulate_e4m3fn::PASS,
     &to_penguin::PASS,
 ];
 

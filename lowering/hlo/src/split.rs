@@ -1,10 +1,11 @@
 //! Replaces each value of some types by several values, through functions, calls and regions.
 //!
-//! Flattening tuples and splitting complex numbers are both this. They differ in the types, and in the ops that compute
-//! on them. Any other op only passes values on, and is rebuilt with more operands, results and arguments.
+//! Flattening tuples, splitting complex numbers and emulating a float are all this. They differ in the types, and in the
+//! ops that compute on them. Any other op only passes values on, and is rebuilt with the parts in their place.
 
-use floe_hlo::stablehlo::SortOp;
-use floe_mlir::{Block, Builder, FuncOp, Op, Region, Result, Type, Value};
+use floe_hlo::stablehlo::{AnyOp, SortOp};
+use floe_mlir::{Attribute, Block, Builder, FuncOp, Op, Region, Result, Type, Value};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// The parts of all results of an op, from the parts of each operand, or `None` if the op only passes values on.
@@ -26,6 +27,41 @@ impl Split {
 
     pub fn flat_types<'c>(&self, types: impl IntoIterator<Item = Type<'c>>) -> Vec<Type<'c>> {
         types.into_iter().flat_map(|ty| (self.parts)(ty).unwrap_or(vec![ty])).collect()
+    }
+}
+
+/// Whether the op puts its operands' elements in other places, whatever they mean.
+pub fn moves_elements(op: Op<'_>) -> bool {
+    use AnyOp::*;
+    matches!(
+        AnyOp::cast(op),
+        Some(
+            BitcastConvert(_)
+                | BroadcastInDim(_)
+                | Concatenate(_)
+                | DynamicSlice(_)
+                | DynamicUpdateSlice(_)
+                | Gather(_)
+                | Pad(_)
+                | Reshape(_)
+                | Reverse(_)
+                | Select(_)
+                | Slice(_)
+                | Transpose(_)
+        )
+    )
+}
+
+/// Lists the inputs and outputs that are about to lose their type, in `floe.KIND_inputs` and `floe.KIND_outputs`.
+pub fn record_boundary(entry: FuncOp<'_>, kind: &str, changes: fn(Type<'_>) -> bool) {
+    let (inputs, outputs) = entry.signature();
+    for (role, types) in [("inputs", inputs), ("outputs", outputs)] {
+        let positions = types.into_iter().positions(changes).map(|position| position as i64).collect_vec();
+        if !positions.is_empty() {
+            entry
+                .module()
+                .set_attribute(&format!("floe.{kind}_{role}"), Attribute::i64_array(entry.context(), &positions));
+        }
     }
 }
 
@@ -81,7 +117,11 @@ impl<'c> Splitter<'_, 'c> {
 
     fn rebuild(&mut self, op: Op<'c>, operands: Vec<Value<'c>>) -> Result<Op<'c>> {
         // These say something of each argument or result by its position.
-        let kept = op.attributes().into_iter().filter(|(name, _)| !matches!(*name, "arg_attrs" | "res_attrs"));
+        let renumbers = FuncOp::cast(op).map(FuncOp::signature).is_some_and(|(inputs, results)| {
+            inputs.into_iter().chain(results).any(|ty| self.split.flat_types([ty]).len() != 1)
+        });
+        let kept =
+            op.attributes().into_iter().filter(|(name, _)| !renumbers || !matches!(*name, "arg_attrs" | "res_attrs"));
         let b = Builder::before(op);
         let rebuilt = b.op(op.name()).operands(operands).results(self.split.flat_types(op.results().map(Value::ty)));
         let rebuilt = rebuilt.attributes(kept).regions(op.region_count()).build();

@@ -1,6 +1,7 @@
 //! Turns a `neuron.program` into an executable. Nothing is decided here but the bytecode of scalar programs.
 
 use floe_executable::{Core, Executable, Source, Tensor};
+use floe_isa::ElementType;
 use floe_mlir::{Attribute, FuncOp, Location, Op, Position, Result};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
@@ -33,10 +34,14 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     Ok(executable)
 }
 
+/// The module lists the tensors whose types HLO has replaced by others of the same bytes.
 fn push_named(module: Op<'_>, tensors: &mut Vec<Tensor>, role: &str, tensor: Tensor) {
-    let listed = module.attribute(&format!("floe.complex_{role}s")).and_then(Attribute::as_ints).unwrap_or_default();
-    let complex = listed.contains(&(tensors.len() as i64));
-    tensors.push(Tensor { name: format!("{role}{}", tensors.len()), complex, ..tensor });
+    let was = |kind| {
+        let listed = module.attribute(&format!("floe.{kind}_{role}s")).and_then(Attribute::as_ints);
+        listed.is_some_and(|positions| positions.contains(&(tensors.len() as i64)))
+    };
+    let element = if was("e4m3fn") && tensor.element.bytes() == 1 { ElementType::F8E4M3FN } else { tensor.element };
+    tensors.push(Tensor { name: format!("{role}{}", tensors.len()), element, complex: was("complex"), ..tensor });
 }
 
 #[derive(Default)]

@@ -15,6 +15,7 @@ const HLO: &[&str] = &[
     "hlo-auto-cast",
     "hlo-decompose",
     "hlo-split-complex",
+    "hlo-emulate-e4m3fn",
     // Decomposing leaves dead ops and moves that cancel.
     "canonicalize",
 ];

@@ -6,9 +6,18 @@ use floe_tensors::TensorType;
 
 /// `role` is `input` or `output`.
 pub fn describe(entry: FuncOp<'_>, role: &str, types: Vec<Type<'_>>) -> Result<Vec<TensorType>> {
-    let complex =
-        entry.module().attribute(&format!("floe.complex_{role}s")).and_then(Attribute::as_ints).unwrap_or_default();
-    (0..).zip(types).map(|(position, ty)| tensor_type(ty, entry, complex.contains(&position))).collect()
+    // The module lists the tensors whose types HLO has replaced by others of the same bytes.
+    let [complex, e4m3fn] = ["complex", "e4m3fn"].map(|kind| {
+        entry.module().attribute(&format!("floe.{kind}_{role}s")).and_then(Attribute::as_ints).unwrap_or_default()
+    });
+    let describe = |(position, ty)| {
+        let mut described = tensor_type(ty, entry, complex.contains(&position))?;
+        if e4m3fn.contains(&position) && described.element.bytes() == 1 {
+            described.element = ElementType::F8E4M3FN;
+        }
+        Ok(described)
+    };
+    (0..).zip(types).map(describe).collect()
 }
 
 fn tensor_type(ty: Type<'_>, entry: FuncOp<'_>, complex: bool) -> Result<TensorType> {

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use self::number::Complex;
 use crate::{
     regions::is_elementwise,
-    split::Split,
+    split::{Split, moves_elements, record_boundary},
     tensor::{Tensor, values},
 };
 
@@ -22,6 +22,7 @@ pub static PASS: Pass = Pass::on_module("hlo-split-complex", "Replace complex te
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
     if let Ok(entry) = FuncOp::entry(module) {
+        record_boundary(entry, "complex", is_complex);
         interleave_boundary(entry);
     }
     Split { parts, compute }.run(module)
@@ -48,12 +49,6 @@ fn interleave_boundary(entry: FuncOp<'_>) {
     }
     let [inputs, outputs] = [inputs, outputs].map(|types| types.into_iter().map(interleaved).collect_vec());
     entry.set_signature(&inputs, &outputs);
-    for (name, positions) in [("floe.complex_inputs", complex_inputs), ("floe.complex_outputs", complex_outputs)] {
-        if !positions.is_empty() {
-            let positions = positions.into_iter().map(|position| position as i64).collect_vec();
-            entry.module().set_attribute(name, Attribute::i64_array(entry.context(), &positions));
-        }
-    }
 }
 
 fn parts(ty: Type<'_>) -> Option<Vec<Type<'_>>> {
@@ -72,20 +67,7 @@ fn compute<'c>(op: Op<'c>, operands: &[Vec<Value<'c>>]) -> Result<Option<Vec<Val
             let real = Tensor::iota(b, result(), iota.iota_dimension() as usize);
             vec![real, real.like(0.0)]
         }
-        Some(
-            BitcastConvert(_)
-            | BroadcastInDim(_)
-            | Concatenate(_)
-            | DynamicSlice(_)
-            | DynamicUpdateSlice(_)
-            | Gather(_)
-            | Pad(_)
-            | Reshape(_)
-            | Reverse(_)
-            | Select(_)
-            | Slice(_)
-            | Transpose(_),
-        ) => {
+        _ if moves_elements(op) => {
             // An operand that is not complex, such as an index, serves both parts.
             let part = |index: usize| operands.iter().map(|parts| parts[index % parts.len()]).collect_vec();
             [0, 1].map(|index| Tensor::copy_op(op, &part(index), result())).to_vec()
