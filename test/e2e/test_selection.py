@@ -198,3 +198,12 @@ def test_masked_scatter_has_no_race(check):
 
     at = np.array([3, 70, 0, 9], np.int32)
     check(program, normal(10, 40), at, normal(4, 40), on_engines=True, flags=["--verify=static"])
+
+
+@pytest.mark.parametrize("dtype", [jnp.float8_e4m3fn, jnp.float8_e5m2])
+def test_everyday_ops_on_fp8(check, dtype):
+    def program(x, at):
+        update = lax.dynamic_update_slice(x, x[:1], (at[0], 0))
+        return x[at], update, x.argmax(-1), lax.top_k(x, 3), lax.cummax(x, 1)
+
+    check(program, normal(20, 30, dtype=dtype), integers(4, low=0, high=20), tolerance=0, on_engines=True)
