@@ -2,6 +2,7 @@
 
 use floe_walrus::model::{IndexId, Statement};
 use itertools::Itertools;
+use num_integer::div_ceil;
 use smallvec::SmallVec;
 
 use super::{Emitter, Purpose, Result};
@@ -277,10 +278,6 @@ impl<'a> Emitter<'a> {
         self.scopes.append(&mut inner);
         Ok(result)
     }
-}
-
-pub fn div_ceil(dividend: i64, divisor: i64) -> i64 {
-    num_integer::div_ceil(dividend, divisor)
 }
 
 /// The size of the fewest equal parts of `whole` that are each at most `most`.

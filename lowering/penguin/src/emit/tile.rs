@@ -2,9 +2,10 @@
 
 use floe_isa::{DType, Pattern, Space};
 use floe_walrus::model::{Access, Buffer, BufferId, Offset, Statement};
+use num_integer::div_ceil;
 
 use super::Emitter;
-use super::scope::{Position, div_ceil};
+use super::scope::Position;
 use crate::kernel::{Axes, Axis, AxisSet, Linear};
 
 /// A value over the spans that were current when it was made, and so over any narrower ones.

@@ -116,7 +116,7 @@ impl Emitter<'_> {
     /// Axes join one dimension if they continue it, or if they leave gaps that are quicker to move than to skip. For a
     /// load they may also overlap it, as the windows of a convolution do.
     fn footprint(&self, address: &Address, dtype: DType, direction: Direction) -> Footprint {
-        let indexed = address.data.iter().fold(AxisSet::EMPTY, |axes, term| axes | self.graph[term.0].axes);
+        let indexed = self.graph.indexed_axes(address);
         let terms = self
             .free_axes(address.linear.axes() - indexed)
             .into_iter()

@@ -167,6 +167,11 @@ impl<O: Clone + Eq + Hash> Graph<O> {
         axes.iter().map(|axis| self.extent(axis)).fold(1, i64::saturating_mul)
     }
 
+    /// The axes along which `address` moves by data.
+    pub fn indexed_axes(&self, address: &Address) -> AxisSet {
+        address.data.iter().fold(AxisSet::EMPTY, |axes, term| axes | self[term.0].axes)
+    }
+
     pub fn size(&self) -> usize {
         self.nodes.len()
     }

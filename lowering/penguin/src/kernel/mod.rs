@@ -95,8 +95,8 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
 
     /// The axes along which the points of an update must take turns, since they may store to the same element.
     pub fn serial_axes(&self) -> AxisSet {
-        let offsets = self.store.iter().filter(|store| !store.unique).flat_map(|store| &store.address.data);
-        offsets.fold(AxisSet::EMPTY, |axes, term| axes | self.graph[term.0].axes)
+        let may_meet = self.store.as_ref().filter(|store| !store.unique);
+        may_meet.map_or(AxisSet::EMPTY, |store| self.graph.indexed_axes(&store.address))
     }
 
     pub fn gathers(&self) -> bool {

@@ -32,7 +32,7 @@ pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
     if let Some(store) = &kernel.store {
         stored_offset = source.masked_offset(&store.address, store.mask, SKIPPED);
         // A transfer skips whole windows, and so cannot follow a mask that varies within one.
-        let indexed = store.address.data.iter().fold(AxisSet::EMPTY, |axes, term| axes | source[term.0].axes);
+        let indexed = source.indexed_axes(&store.address);
         let can_mask = store.mask.is_none_or(|mask| stored_offset.is_some() && source[mask].axes.within(indexed));
         if !(store.unique || can_take_turns(kernel, store)) || !can_mask {
             return None;
