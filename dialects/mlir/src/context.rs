@@ -86,6 +86,12 @@ impl OwnedContext {
     }
 }
 
+impl Drop for OwnedContext {
+    fn drop(&mut self) {
+        self.context().stop_watching();
+    }
+}
+
 unsafe extern "C" fn keep(raw: MlirDiagnostic, reports: *mut c_void) -> MlirLogicalResult {
     let read = |raw| Note {
         place: ffi!(Location::from_raw(mlirDiagnosticGetLocation(raw))).place(),

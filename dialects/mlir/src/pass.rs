@@ -78,7 +78,8 @@ unsafe extern "C" fn run(
         (pass, Op::from_raw(op), values.collect())
     };
     let options = Options { pass, values, nested: Cell::default() };
-    let succeeded = report_failure(pass.name, op, || free_erased_after(|| (pass.run)(op, &options))).is_some();
+    let body = || op.context().interrupt().check().and_then(|()| free_erased_after(|| (pass.run)(op, &options)));
+    let succeeded = report_failure(pass.name, op, body).is_some();
     // SAFETY: `running` is the C++ pass that called, and no view is left for the nested passes to invalidate.
     succeeded && options.nested.take().is_none_or(|passes| unsafe { floeRunNested(running, string_ref(&passes)) })
 }

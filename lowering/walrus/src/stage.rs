@@ -1,7 +1,7 @@
 //! A stage of a builder, and how one or several run as an MLIR pass.
 
 use floe_isa::Target;
-use floe_mlir::{Error, LocId, Locations, Op, Options, PassOption};
+use floe_mlir::{Error, Interrupt, LocId, Locations, Op, Options, PassOption};
 use floe_planes::DgeLevels;
 use floe_walrus::model::Module;
 use rayon::prelude::*;
@@ -92,8 +92,10 @@ pub fn read_and_build<'c>(
     settings: &Settings,
 ) -> floe_mlir::Result<(Module, Locations<'c>)> {
     let (target, (module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
+    let interrupt = &op.context().interrupt();
     let built = module.build_each_core(|module| {
-        let programs = build(module, target, stages, settings).map_err(|failure| failure.located(&locations))?;
+        let programs =
+            build(module, target, stages, settings, interrupt).map_err(|failure| failure.located(&locations))?;
         Ok(Module { functions: programs.into_iter().rev().map(Program::into_function).collect() })
     });
     built.map(|module| (module, locations))
@@ -105,6 +107,7 @@ pub fn build(
     target: &'static Target,
     stages: &[&Stage],
     settings: &Settings,
+    interrupt: &Interrupt,
 ) -> Result<Vec<Program>> {
     if settings.unrolling.shares_kernels() {
         share_kernels::share(&mut module);
@@ -113,7 +116,10 @@ pub fn build(
     drop(module);
     for stages in stages.chunk_by(|a, b| a.kind == b.kind) {
         let before = (settings.verify && stages[0].kind == Kind::Arranges).then(|| programs.clone());
-        stages.iter().try_for_each(|stage| stage.apply(&mut programs, settings))?;
+        for stage in stages {
+            interrupt.check().map_err(|error| Failure::new(LocId::UNKNOWN, error.to_string()))?;
+            stage.apply(&mut programs, settings)?;
+        }
         before.map_or(Ok(()), |before| checker::check(&before, &programs))?;
     }
     Ok(programs)

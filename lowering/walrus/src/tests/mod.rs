@@ -25,7 +25,7 @@ fn build(module: Module, level: BackendLevel, allocator: Allocator, modular: boo
     let builder = Builder::at(level);
     let mut settings = builder.adjust(SETTINGS, allocator);
     settings.unrolling.keeps_layers = modular;
-    stage::build(module, Target::DEFAULT, builder.stages, &settings)
+    stage::build(module, Target::DEFAULT, builder.stages, &settings, &floe_mlir::Interrupt::default())
         .unwrap_or_else(|failure| panic!("{}", failure.message))
 }
 
