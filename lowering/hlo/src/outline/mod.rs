@@ -13,7 +13,9 @@ mod spine;
 
 use std::{num::NonZeroUsize, ops::Range};
 
-use floe_mlir::{Attribute, Block, Builder, FuncOp, Mapping, Op, Options, Pass, PassOption, Region, Result, Value};
+use floe_mlir::{
+    Attribute, Block, Builder, Error, FuncOp, Mapping, Op, Options, Pass, PassOption, Region, Result, Value,
+};
 use indexmap::{IndexMap, IndexSet};
 use itertools::{Itertools, izip};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -45,6 +47,14 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
                 .extend(op.regions().filter_map(Region::first_block).chain(printer.callee(op).and_then(FuncOp::body)));
         }
         cuts.push(Cut::plan(spine, groups, &mut printer));
+    }
+
+    if cuts.iter().all(|cut| cut.groups.is_empty()) {
+        Error::unlocated("the layer unroll factor has no effect, since no repeated layers were found")
+            .note(
+                "a layer is a run of ops with a matrix product that repeats, a call that does, or what markers enclose",
+            )
+            .warn(module.context());
     }
 
     let mut taken: FxHashSet<String> =
