@@ -12,7 +12,7 @@ mod shuffle;
 mod timeline;
 mod timing;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use anyhow::Result;
 use floe_executable::{Executable, Step};
@@ -29,6 +29,7 @@ pub struct Simulator<'a> {
     target: &'static Target,
     instruction_limit: u64,
     interrupted: Option<&'a AtomicBool>,
+    counter: Option<&'a AtomicU64>,
 }
 
 impl<'a> Simulator<'a> {
@@ -42,6 +43,7 @@ impl<'a> Simulator<'a> {
             target: executable.check()?,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
             interrupted: None,
+            counter: None,
         })
     }
 
@@ -55,6 +57,12 @@ impl<'a> Simulator<'a> {
     #[must_use]
     pub fn with_interrupt(self, interrupted: &'a AtomicBool) -> Self {
         Self { interrupted: Some(interrupted), ..self }
+    }
+
+    /// Keeps the number of instructions executed so far in `counter`, for another thread to watch.
+    #[must_use]
+    pub fn with_counter(self, counter: &'a AtomicU64) -> Self {
+        Self { counter: Some(counter), ..self }
     }
 
     /// Takes the bytes of each of the executable's inputs, in order, and gives those of its outputs.

@@ -156,6 +156,7 @@ impl<'a, P: Pace> Machine<'a, P> {
         let issued = self.streams[stream].sequencer.issue(waits)?;
         let span = self.pace.book(&issued, now, cause, self.executed as SpanId);
         self.executed += 1;
+        self.simulator.counter.inspect(|counter| counter.store(self.executed, Ordering::Relaxed));
         Ok(Started { issued, span })
     }
 

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::{OpProfile, Profile};
 
-const OPS_SHOWN: usize = 12;
 /// The DMA engines are well below their peak rate on runs that are shorter than this.
 const SHORT_RUN_BYTES: u64 = 2048;
 const BAR_WIDTH: usize = 20;
@@ -15,11 +14,13 @@ impl Display for Profile {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.write_summary(f)?;
         self.write_engines(f)?;
-        self.write_ops(f, f.precision().unwrap_or(OPS_SHOWN))
+        self.write_ops(f, f.precision().unwrap_or(Self::OPS_SHOWN))
     }
 }
 
 impl Profile {
+    pub const OPS_SHOWN: usize = 10;
+
     /// The part of the machine that takes most of the critical path, and its time there.
     pub fn bound(&self) -> (&'static str, f64) {
         let path = &self.critical_path_us;

@@ -1,8 +1,11 @@
 //! Compiles models for NeuronCores, and simulates them.
 
+use std::{env, ffi::OsString, process::ExitCode};
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> std::process::ExitCode {
-    floe::cli::main()
+fn main() -> ExitCode {
+    let launcher = env::current_exe().map_or("floe".into(), OsString::from);
+    floe::cli::main(&[launcher], &env::args_os().skip(1).collect::<Vec<_>>()).into()
 }

@@ -14,7 +14,7 @@ use super::{
     files,
     options::{Emit, Options, print_remarks},
 };
-use crate::{Driver, Model, Source};
+use crate::{Driver, Model, Progress, Source};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,17 +43,19 @@ impl Arguments {
         files::check_apart(outputs, self.inputs.iter().chain([&self.model]))
             .map_err(|refusal| console.refuse(refusal))?;
         self.options.set_up(console)?;
-        let source = console.attempt(None, || self.reader.model(&self.model))?;
+        let source =
+            console.attempt(None, || console.during("reading the model", || self.reader.model(&self.model)))?;
         // Freeing millions of ops takes long, and the process is about to end.
         let compiler = ManuallyDrop::new(self.options.compiler());
-        let mut model = ManuallyDrop::new(console.compile(&compiler, &source, || compiler.read(&source))?);
+        let parse = || console.during("parsing the model", || compiler.read(&source));
+        let mut model = ManuallyDrop::new(console.compile(&compiler, &source, parse)?);
         let resolution = self.options.resolve(console, console.attempt(Some(&source), || model.inherited())?)?;
         self.check(&resolution.plan).map_err(|refusal| console.refuse(refusal))?;
         print_remarks(console, &resolution);
         let inputs = console.attempt(None, || files::read_tensors(&self.inputs))?;
 
-        let bytes =
-            console.compile(&compiler, &source, || self.compile(console, &mut model, &resolution.plan, &inputs))?;
+        let compile = || console.during("compiling", || self.compile(console, &mut model, &resolution.plan, &inputs));
+        let bytes = console.compile(&compiler, &source, compile)?;
         console.attempt(None, || files::write(&output, |out| out.write_all(&bytes)))?;
         if output.extension().is_some_and(|extension| extension == "neff") {
             console.warn(format_args!("{} is in Floe's own format, not a NEFF: no device loads it", output.display()));
@@ -73,6 +75,7 @@ impl Arguments {
         let driver = Driver { plan, inputs, progress: console };
         let plan = &driver.tuned_plan(model)?;
         let driver = Driver { plan, ..driver };
+        console.activity("compiling");
         let stop = self.options.emit.map_or(Level::Neuron, Emit::level);
         if let Some(path) = &self.reproducer {
             let text = model.reproducer(plan, stop)?;

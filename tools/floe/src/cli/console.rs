@@ -6,11 +6,12 @@ use std::{
     io::{self, Write},
     path::Path,
     str::FromStr,
+    sync::{Arc, atomic::AtomicU64},
 };
 
 use floe_mlir::{Error, Result, catch_panic};
 
-use super::report;
+use super::{colour, report, status::Status};
 use crate::{Compiler, Progress, Source};
 
 /// A failure that the user has been told about.
@@ -55,15 +56,20 @@ impl FromStr for Verbosity {
 pub struct Console {
     pub verbosity: Verbosity,
     log: Option<(File, Verbosity)>,
+    status: Arc<Status>,
 }
 
 impl Default for Console {
     fn default() -> Self {
-        Self { verbosity: Verbosity::USER, log: None }
+        Self { verbosity: Verbosity::USER, log: None, status: Status::start() }
     }
 }
 
 impl Progress for Console {
+    fn activity(&self, text: &str) {
+        self.status.set(Some(text).filter(|_| self.verbosity <= Verbosity::USER));
+    }
+
     fn step(&self, text: &str) {
         self.say(Verbosity::INFO, &format!("floe: {text}\n"));
     }
@@ -95,9 +101,23 @@ impl Console {
         Failure::CommandLine
     }
 
+    /// Runs `work`, which prints no result. Once the command is slow, a terminal shows `activity` meanwhile.
+    pub fn during<T>(&self, activity: &str, work: impl FnOnce() -> T) -> T {
+        self.activity(activity);
+        let result = work();
+        self.status.set(None);
+        result
+    }
+
+    /// Where a simulation counts its instructions, for the terminal to show.
+    pub fn counter(&self) -> &AtomicU64 {
+        &self.status.executed
+    }
+
     /// Runs a step of a command, and reports its errors or its panic. `subject` is the file that it works on, if any.
     pub fn attempt<T>(&self, subject: Option<&Source>, step: impl FnOnce() -> Result<T>) -> Outcome<T> {
         catch_panic("floe", step).map_err(|error| {
+            self.status.set(None);
             self.say(Verbosity::ALWAYS, &report::render_all("error", error.diagnostics(), subject));
             Failure::Input
         })
@@ -113,9 +133,14 @@ impl Console {
     }
 
     fn say(&self, level: Verbosity, text: &str) {
-        // If a message cannot be written, there is nowhere left to say so.
+        // Messages quote names from the model, which must not drive the terminal.
+        let text = text.replace(|letter: char| letter.is_control() && letter != '\n', " ");
         if level >= self.verbosity {
-            let _ = io::stderr().write_all(text.as_bytes());
+            self.status.print_above(&if colour::is_wanted(&io::stderr()) {
+                colour::paint(&text)
+            } else {
+                text.clone()
+            });
         }
         if let Some(mut file) = self.log.as_ref().filter(|(_, verbosity)| level >= *verbosity).map(|(file, _)| file) {
             let _ = file.write_all(text.as_bytes());

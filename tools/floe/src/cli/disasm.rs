@@ -18,6 +18,6 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
-        console.attempt(None, || files::print(self.reader.executable(&self.executable)?))
+        console.attempt(None, || files::print(console.during("loading", || self.reader.executable(&self.executable))?))
     }
 }

@@ -38,7 +38,7 @@ impl Arguments {
                 let source = console.attempt(None, || self.reader.model(path))?;
                 let compiler = self.options.compiler();
                 console.compile(&compiler, &source, || {
-                    let model = compiler.read(&source)?;
+                    let model = console.during("parsing the model", || compiler.read(&source))?;
                     Ok((model.level(), model.inherited()?, model.functions()?))
                 })?
             }

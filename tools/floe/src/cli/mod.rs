@@ -3,6 +3,7 @@
 //! Results go to standard output and messages to standard error. The exit status is 0 for success, 1 for a fault in
 //! the input and 2 for a wrong command line.
 
+mod colour;
 mod compile;
 mod console;
 mod disasm;
@@ -12,9 +13,10 @@ mod options;
 mod profile;
 mod report;
 mod run;
+mod status;
 mod tune;
 
-use std::{env, process::ExitCode, thread};
+use std::{ffi::OsString, thread};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use console::{Console, Failure};
@@ -22,9 +24,14 @@ use console::{Console, Failure};
 /// MLIR parses, prints and frees nested IR by recursion. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 512 << 20;
 
+const EXAMPLE: &str = "Example:
+  floe compile model.mlir -o model.floe
+  floe run model.floe --random-inputs 0
+  floe profile model.floe";
+
 /// An open compiler for AWS NeuronCores, and a simulator to run what it makes.
 #[derive(Parser)]
-#[command(name = "floe", version, args_override_self = true)]
+#[command(name = "floe", version, args_override_self = true, after_help = EXAMPLE)]
 enum Command {
     /// Compile a model to an executable for the simulator
     #[command(after_help = "Example:\n  floe compile model.mlir -o model.floe")]
@@ -33,7 +40,7 @@ enum Command {
     #[command(after_help = "Example:\n  floe run model.floe --inputs in.safetensors --outputs out.safetensors")]
     Run(run::Arguments),
     /// Report an executable's simulated latency, and where the time goes
-    #[command(after_help = "Example:\n  floe profile model.floe --trace trace.json")]
+    #[command(after_help = "Example:\n  floe profile model.floe --html profile.html")]
     Profile(profile::Arguments),
     /// Show what a compile's flags resolve to, which had no effect, and the pipelines that would run
     #[command(after_help = "Example:\n  floe explain model.mlir -O3 --distribution-strategy fsdp")]
@@ -51,33 +58,57 @@ enum Command {
         #[arg(long, value_name = "NAME", value_parser = ["XLA"], ignore_case = true, hide_possible_values = true)]
         framework: Option<String>,
     },
+    /// Print a script that completes floe's commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(floe completions bash)")]
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
 }
 
-pub fn main() -> ExitCode {
-    let matches = Command::command().get_matches_from(floe_planes::respell(env::args_os()));
-    // `parse` would add the usage of `floe` as a whole to the refusal of one flag's value.
-    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| command.execute());
-    match worker.expect("a thread can be started").join() {
-        Ok(Ok(())) => ExitCode::SUCCESS,
-        Ok(Err(Failure::Input)) | Err(_) => ExitCode::FAILURE,
-        Ok(Err(Failure::CommandLine)) => ExitCode::from(2),
+/// Runs `floe` on the words after its name, and gives the exit status.
+///
+/// `launcher` is a command line that starts another `floe`, which `floe tune` needs. The process may be an interpreter.
+pub fn main(launcher: &[OsString], arguments: &[OsString]) -> u8 {
+    let words = floe_planes::respell([OsString::from("floe")].iter().chain(arguments));
+    // `try_parse_from` would add the usage of `floe` as a whole to the refusal of one flag's value.
+    let parsed = Command::command().try_get_matches_from(words).and_then(|found| Command::from_arg_matches(&found));
+    let command = match parsed {
+        Ok(command) => command,
+        Err(help_or_refusal) => {
+            let _ = help_or_refusal.print();
+            return if help_or_refusal.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let outcome = thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || command.execute(launcher));
+        worker.expect("a thread can be started").join()
+    });
+    match outcome {
+        Ok(Ok(())) => 0,
+        Ok(Err(Failure::Input)) | Err(_) => 1,
+        Ok(Err(Failure::CommandLine)) => 2,
     }
 }
 
 impl Command {
-    fn execute(self) -> console::Outcome {
+    fn execute(self, launcher: &[OsString]) -> console::Outcome {
         let console = &mut Console::default();
         match self {
             Self::Compile(arguments) => arguments.execute(console),
             Self::Run(arguments) => arguments.execute(console),
             Self::Profile(arguments) => arguments.execute(console),
             Self::Explain(arguments) => arguments.execute(console),
-            Self::Tune(arguments) => arguments.execute(console),
+            Self::Tune(arguments) => arguments.execute(console, launcher),
             Self::Disasm(arguments) => arguments.execute(console),
             Self::ListOperators { framework: _ } => {
                 console.attempt(None, || files::print(floe_hlo_passes::supported_operators().join("\n") + "\n"))
             }
+            Self::Completions { shell } => console.attempt(None, || {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "floe", &mut script);
+                files::print(String::from_utf8_lossy(&script))
+            }),
         }
     }
 }

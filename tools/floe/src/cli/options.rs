@@ -91,7 +91,7 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn simulator<'a>(&self, executable: &'a Executable) -> Result<Simulator<'a>> {
-        Ok(Simulator::new(executable)?.with_instruction_limit(self.max_instructions))
+    pub fn simulator<'a>(&self, console: &'a Console, executable: &'a Executable) -> Result<Simulator<'a>> {
+        Ok(Simulator::new(executable)?.with_instruction_limit(self.max_instructions).with_counter(console.counter()))
     }
 }

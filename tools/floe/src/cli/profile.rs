@@ -1,10 +1,14 @@
 //! `floe profile`.
 
-use std::path::PathBuf;
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
-use floe_mlir::Error;
+use floe_mlir::{Error, Result};
 
 use super::{
+    colour,
     console::{Console, Outcome},
     files,
     options::Simulation,
@@ -20,10 +24,10 @@ pub struct Arguments {
     json: bool,
 
     /// List this many of the model's ops, costliest first
-    #[arg(long, value_name = "COUNT", default_value_t = 10, conflicts_with = "json")]
+    #[arg(long, value_name = "COUNT", default_value_t = floe_simulator::Profile::OPS_SHOWN, conflicts_with = "json")]
     ops: usize,
 
-    /// Also write a trace that Perfetto opens, with a track for each engine
+    /// Also write a trace that Perfetto opens, with a track for each engine of each core
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
 
@@ -43,20 +47,40 @@ impl Arguments {
         files::check_apart(self.trace.iter().chain(&self.html), [&self.executable])
             .map_err(|refusal| console.refuse(refusal))?;
         console.attempt(None, || {
-            let executable = self.reader.executable(&self.executable)?;
-            let timeline = self.simulation.simulator(&executable)?.timeline()?;
+            let executable = console.during("loading", || self.reader.executable(&self.executable))?;
+            let simulate = || Ok::<_, Error>(self.simulation.simulator(console, &executable)?.timeline()?);
+            let timeline = console.during("simulating", simulate)?;
             if let Some(path) = &self.trace {
-                files::write(path, |out| timeline.write_trace(out))?;
+                write(console, "writing the trace", path, |out| timeline.write_trace(out))?;
             }
             if let Some(path) = &self.html {
-                files::write(path, |out| timeline.write_html(out))?;
+                write(console, "writing the page", path, |out| timeline.write_html(out))?;
             }
-            let profile = timeline.profile();
+            // The report would spoil a trace or a page that has gone to the same stream.
+            if self.trace.iter().chain(&self.html).any(|path| path.as_path() == files::STANDARD_STREAM) {
+                return Ok(());
+            }
+            let profile = console.during("adding up", || timeline.profile());
             if self.json {
                 files::print(serde_json::to_string_pretty(&profile).map_err(Error::unlocated)? + "\n")
+            } else if colour::is_wanted(&io::stdout()) {
+                files::print(format_args!("{profile:#.*}", self.ops))
             } else {
                 files::print(format_args!("{profile:.*}", self.ops))
             }
         })
+    }
+}
+
+fn write(
+    console: &Console,
+    activity: &str,
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    if path == files::STANDARD_STREAM {
+        files::write(path, fill)
+    } else {
+        console.during(activity, || files::write(path, fill))
     }
 }

@@ -53,8 +53,9 @@ impl Arguments {
     }
 
     fn simulate(&self, console: &Console) -> Outcome {
-        let executable = console.attempt(None, || self.reader.executable(&self.file))?;
-        let simulator = console.attempt(None, || self.simulation.simulator(&executable))?;
+        let executable = console.attempt(None, || console.during("loading", || self.reader.executable(&self.file)))?;
+        let simulator =
+            console.attempt(None, || console.during("loading", || self.simulation.simulator(console, &executable)))?;
         self.run(console, &types_of(&executable.inputs), &types_of(&executable.outputs), |inputs| {
             console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
         })
@@ -64,7 +65,8 @@ impl Arguments {
         let source = console.attempt(None, || self.reader.model(&self.file))?;
         let compiler = Compiler::new(Verification::None);
         let mut model = console.compile(&compiler, &source, || compiler.read(&source))?;
-        let reference = console.compile(&compiler, &source, || model.reference(Precision::AsWritten))?;
+        let reference = console
+            .during("compiling", || console.compile(&compiler, &source, || model.reference(Precision::AsWritten)))?;
         self.run(console, reference.inputs(), reference.outputs(), |inputs| {
             console.attempt(Some(&source), || reference.run(inputs.into_iter().map(Cow::into_owned).collect()))
         })
@@ -78,7 +80,8 @@ impl Arguments {
         program: impl FnOnce(Inputs) -> Outcome<Vec<Vec<u8>>>,
     ) -> Outcome {
         self.check_outputs(output_types.len()).map_err(|refusal| console.refuse(refusal))?;
-        let files = console.attempt(None, || files::read_tensors(&self.inputs))?;
+        let files =
+            console.attempt(None, || console.during("reading the inputs", || files::read_tensors(&self.inputs)))?;
         let inputs = match self.random_inputs {
             Some(_)
                 if input_types.iter().map(TensorType::bytes).fold(0, u64::saturating_add)
@@ -87,11 +90,12 @@ impl Arguments {
                 return Err(console.refuse("the random inputs would be larger than --max-file-size allows"));
             }
             Some(seed) => {
-                floe_tensors::random(input_types, seed, Spread::default()).into_iter().map(Cow::from).collect()
+                let make = || floe_tensors::random(input_types, seed, Spread::default());
+                console.during("making inputs", make).into_iter().map(Cow::from).collect()
             }
             None => console.attempt(None, || tensors::bind(&files, input_types))?,
         };
-        let data = program(inputs)?;
+        let data = console.during("running", || program(inputs))?;
         let outputs: Vec<(&TensorType, &[u8])> = output_types.iter().zip(data.iter().map(Vec::as_slice)).collect();
         console.attempt(None, || self.write(&outputs))
     }

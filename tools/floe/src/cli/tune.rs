@@ -4,7 +4,7 @@
 //! a real `floe compile` in a process of its own, so the flags in a row reproduce it and the budget can stop it.
 
 use std::{
-    env,
+    ffi::OsString,
     fmt::Write,
     fs::{self, File},
     path::{Path, PathBuf},
@@ -80,7 +80,9 @@ struct Row {
     compile_seconds: f64,
 }
 
-struct Search {
+struct Search<'a> {
+    /// The command line that starts another `floe`.
+    launcher: &'a [OsString],
     /// The name to compile, which an executable records. What cannot be read twice is `-`, from a copy.
     model: PathBuf,
     directory: TempDir,
@@ -91,7 +93,7 @@ struct Search {
 }
 
 impl Arguments {
-    pub fn execute(self, console: &Console) -> Outcome {
+    pub fn execute(self, console: &Console, launcher: &[OsString]) -> Outcome {
         let start = Instant::now();
         files::check_apart(&self.output, [&self.model]).map_err(|refusal| console.refuse(refusal))?;
         let source = console.attempt(None, || self.reader.model(&self.model))?;
@@ -105,8 +107,8 @@ impl Arguments {
             let (model, copy) =
                 if is_file { (&*self.model, &[][..]) } else { (Path::new(files::STANDARD_STREAM), &*source.bytes) };
             fs::write(directory.path().join("stdin"), copy).context("cannot copy the model")?;
-            let mut search =
-                Search { model: model.to_owned(), directory, start, budget: self.budget, inherited, tried: Vec::new() };
+            let (model, budget) = (model.to_owned(), self.budget);
+            let mut search = Search { launcher, model, directory, start, budget, inherited, tried: Vec::new() };
             let mut rows = search.run(console, self.flags.words())?;
             // The sort is stable, so a tie goes to the flags given.
             rows.sort_by(|a, b| a.latency_us.total_cmp(&b.latency_us));
@@ -118,11 +120,11 @@ impl Arguments {
     }
 }
 
-impl Search {
+impl Search<'_> {
     /// The first row is that of the flags given.
     fn run(&mut self, console: &Console, given: &[String]) -> Result<Vec<Row>, Error> {
         self.is_new(given);
-        let first = self.measure(given.to_vec()).context("the model was not compiled with the flags given")?;
+        let first = self.measure(console, given.to_vec()).context("the model was not compiled with the flags given")?;
         console.note(format_args!("{:.1} us simulated, with {}", first.latency_us, quoted(given)));
         let mut rows = vec![first];
         for settings in DIALS {
@@ -138,7 +140,7 @@ impl Search {
                     continue;
                 }
                 let flags = quoted(&words);
-                match self.measure(words) {
+                match self.measure(console, words) {
                     Ok(row) => {
                         console.note(format_args!("{:.1} us simulated, with {flags}", row.latency_us));
                         rows.push(row);
@@ -157,13 +159,15 @@ impl Search {
         new.map(|plan| self.tried.push(plan)).is_some()
     }
 
-    fn measure(&self, words: Vec<String>) -> anyhow::Result<Row> {
+    fn measure(&self, console: &Console, words: Vec<String>) -> anyhow::Result<Row> {
         let (executable, start) = (self.directory.path().join(format!("{}.floe", self.tried.len())), Instant::now());
-        self.finish(
-            floe("compile")?.arg("--verbose=error").args(&words).arg("-o").arg(&executable).arg("--").arg(&self.model),
-        )?;
+        let mut compile = self.floe("compile")?;
+        compile.arg("--verbose=error").args(&words).arg("-o").arg(&executable).arg("--").arg(&self.model);
+        console.during(&format!("compiling with {}", quoted(&words)), || self.finish(&mut compile))?;
         let compile_seconds = start.elapsed().as_secs_f64();
-        let profile: Value = serde_json::from_slice(&self.finish(floe("profile")?.arg("--json").arg(&executable))?)?;
+        let json =
+            console.during("simulating", || self.finish(self.floe("profile")?.arg("--json").arg(&executable)))?;
+        let profile: Value = serde_json::from_slice(&json)?;
         Ok(Row {
             words,
             executable,
@@ -192,13 +196,14 @@ impl Search {
             }
         }
     }
-}
 
-/// A command of this same `floe`. The model has passed the limit on its size already.
-fn floe(subcommand: &str) -> anyhow::Result<Command> {
-    let mut command = Command::new(env::current_exe()?);
-    command.args([subcommand, "--max-file-size=inf"]);
-    Ok(command)
+    /// A command of this same `floe`. The model has passed the limit on its size already.
+    fn floe(&self, subcommand: &str) -> anyhow::Result<Command> {
+        let (program, words) = self.launcher.split_first().context("there is no command that starts `floe`")?;
+        let mut command = Command::new(program);
+        command.args(words).args([subcommand, "--max-file-size=inf"]);
+        Ok(command)
+    }
 }
 
 /// The words as a shell would take them.

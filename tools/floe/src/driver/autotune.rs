@@ -26,6 +26,7 @@ pub fn choose(model: &Model, plan: &Plan, progress: &dyn Progress) -> Result<Pla
     // Most plans select the same kernels as an earlier one, and then the back end need not run.
     let mut selections = HashSet::new();
     let mut score = |choice| -> Result<Option<f64>> {
+        progress.activity(&format!("trying fusion plan {choice}"));
         let (plan, mut candidate) = (with_choice(choice), model.reread()?);
         candidate.lower(&plan, Level::Walrus)?;
         if !selections.insert(candidate.to_text()) {

@@ -27,6 +27,8 @@ const SPREADS: [Spread; 3] = [
 
 /// Hears how a compile is going.
 pub trait Progress {
+    /// What is being done from now on, in a few words.
+    fn activity(&self, _text: &str) {}
     /// A step has begun or ended.
     fn step(&self, text: &str);
     /// Something that the user asked for has been found out.
@@ -51,11 +53,13 @@ impl Driver<'_> {
     /// Compiles `model`, which must be as it was read, and makes the checks that the plan asks for.
     pub fn compile(&self, model: &mut Model) -> Result<Executable> {
         let (from, start) = (model.level(), Instant::now());
+        self.progress.activity("compiling");
         self.progress.step(&format!("running {}", self.plan.pipeline(from, Level::Neuron)));
         let executable = model.encode(self.plan)?;
         self.progress.step(&format!("compiled in {:.2} s", start.elapsed().as_secs_f64()));
 
         if self.plan.verify.is_some() {
+            self.progress.activity("looking for races");
             Simulator::new(&executable)?.verify()?;
         }
         let (validates, verifies) = (self.plan.tensorizer.validates, self.plan.verify == Some(Verify::Full));
@@ -63,6 +67,7 @@ impl Driver<'_> {
             self.progress.finding(&format!("a program at the {from} level has no reference to be compared with"));
             return Ok(executable);
         }
+        self.progress.activity("checking the result");
         if validates {
             self.validate(model, &executable)?;
         }
