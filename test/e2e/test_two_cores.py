@@ -41,3 +41,38 @@ def test_control_agrees(check):
 
     check(shrink, normal(1100, 1100), flags=TRN2)
     assert_both_cores_work(check)
+
+
+def barriers(check):
+    return floe_command.floe("disasm", check.directory / "model.floe").count("core_barrier")
+
+
+def test_kernels_that_are_split_alike_need_no_barrier(check):
+    def mlp(x, first, second, third):
+        return jax.nn.softmax(jnp.tanh(jnp.tanh(x @ first) @ second) @ third)
+
+    check(mlp, normal(2048, 300), *(normal(300, 300, scale=0.06) for _ in range(3)), flags=TRN2, tolerance=1e-4)
+    assert_both_cores_work(check)
+    assert Road.SIMULATOR not in check.roads or barriers(check) == 0
+
+
+def test_a_long_sum_is_halved(check):
+    check(lambda x, g: jnp.tanh(x.T @ g), normal(20000, 100, scale=0.01), normal(20000, 90), flags=TRN2)
+    assert_both_cores_work(check)
+
+
+@pytest.mark.parametrize("dtype", [jnp.int8, jnp.bfloat16])
+def test_rows_that_end_inside_a_word(check, dtype):
+    x = normal(301, 257, scale=30).astype(dtype)
+    check(lambda x: (jnp.maximum(x, x[0]), x.T), x, flags=[*TRN2, "--internal-always-shard"], tolerance=0)
+    assert_both_cores_work(check)
+    assert Road.SIMULATOR not in check.roads or barriers(check) == 0
+
+
+def test_one_causal_head(check):
+    def attention(q, k, v):
+        visible = jnp.arange(len(q))[:, None] >= jnp.arange(len(k))
+        return jax.nn.softmax(jnp.where(visible, q @ k.T / 8, -jnp.inf)) @ v
+
+    check(attention, *(normal(1536, 64) for _ in range(3)), flags=TRN2, tolerance=1e-4)
+    assert_both_cores_work(check)

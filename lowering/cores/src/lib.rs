@@ -1,13 +1,12 @@
-//! Spreads one walrus program over the two cores of a logical core, in two steps.
+//! Gives each core of a logical core a program of its own.
 //!
-//! `walrus-shard` cuts each kernel in two, and marks one half for the second core. The result is still a sequential
-//! program, which one core could run. `walrus-split-cores` then gives each core an entry function of its own, and adds
-//! the barriers that keep that meaning. So a poor cut can cost time, but a barrier is never anyone's to forget.
+//! Selection marks the second half of a kernel for the second core. The result is still a sequential program, which
+//! one core could run. `walrus-split-cores` makes an entry function for each core, and adds the barriers that keep that
+//! meaning. So a poor choice of halves can cost time, but a barrier is never anyone's to forget.
 
-mod shard;
 mod split;
 mod touches;
 
 use floe_mlir::Pass;
 
-pub static PASSES: &[&Pass] = &[&shard::PASS, &split::PASS];
+pub static PASSES: &[&Pass] = &[&split::PASS];

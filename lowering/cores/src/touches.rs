@@ -1,6 +1,8 @@
 //! The bytes of HBM that statements and functions read and write.
 
-use floe_dependence::{Footprint, Site};
+use std::ops::Range;
+
+use floe_dependence::{DMA_WORD, Footprint, Site};
 use floe_isa::{Dim, Space};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,11 +13,17 @@ pub struct Touch {
     pub buffer: BufferId,
     pub writes: bool,
     footprint: Footprint,
+    /// From its first word to its last. Rounding rows of an odd length to words may carry `footprint` past that.
+    words: Range<u64>,
 }
 
 impl Touch {
     pub fn conflicts_with(&self, other: &Self) -> bool {
-        self.buffer == other.buffer && (self.writes || other.writes) && self.footprint.overlaps(&other.footprint)
+        self.buffer == other.buffer
+            && (self.writes || other.writes)
+            && self.words.start < other.words.end
+            && other.words.start < self.words.end
+            && self.footprint.overlaps(&other.footprint)
     }
 }
 
@@ -159,6 +167,7 @@ impl Collector<'_> {
             reach: anywhere.then(|| 0..buffer.bytes()),
         };
         let footprint = if writes { site.words() } else { site.footprint() };
-        self.touches.push(Touch { buffer: access.buffer, writes, footprint });
+        let words = Footprint::contiguous(site.footprint().hull()).rounded_to(DMA_WORD).hull();
+        self.touches.push(Touch { buffer: access.buffer, writes, footprint, words });
     }
 }

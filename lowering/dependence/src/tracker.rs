@@ -11,7 +11,7 @@ use crate::history::History;
 use crate::{Dependence, Kind, Site};
 
 /// DMA writes that share a word of this many bytes corrupt each other.
-const DMA_WORD: u64 = 4;
+pub const DMA_WORD: u64 = 4;
 
 /// What the instructions so far have touched. They are numbered from 0, in the order in which they are added.
 pub struct Tracker {

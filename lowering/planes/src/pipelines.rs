@@ -24,19 +24,27 @@ const HLO: &[&str] = &[
 const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];
 
 // This list and the next hold function passes, which `floe-by-opt-level` runs or skips.
-const MIDDLE_END: &[&str] =
-    &["penguin-decompose", "penguin-fuse-elementwise", "penguin-fuse-rows", "penguin-tritium", "penguin-layout"];
+const MIDDLE_END: &[&str] = &[
+    "penguin-decompose",
+    "penguin-fuse-elementwise",
+    "penguin-fuse-rows",
+    "penguin-tritium",
+    "penguin-layout",
+    "penguin-shard-reductions",
+];
 
 const LOOP_LEVEL: &[&str] = &["penguin-block"];
 
-const SELECTION: &[&str] = &["func.func(penguin-tile)", "penguin-to-loops", "penguin-select", "walrus-assign-slots"];
+const TILING: &[&str] = &["penguin-tile"];
+
+const SELECTION: &[&str] = &["penguin-to-loops", "penguin-select", "walrus-assign-slots"];
 
 // These passes see the whole module, so each skips the functions at `skip_allocators` itself.
 const ALLOCATORS: &[&str] = &["walrus-split-instructions", "walrus-allocate-stack"];
 
 const PEEPHOLE: &[&str] = &["walrus-peephole"];
 
-const BACK_END: &[&str] = &["walrus-shard", "walrus-split-cores", "walrus-build"];
+const BACK_END: &[&str] = &["walrus-split-cores", "walrus-build"];
 
 const WALRUS_TO_NEURON: &[&str] = &["walrus-to-neuron"];
 
@@ -62,9 +70,10 @@ impl Plan {
         format!("builtin.module({})", passes.join(","))
     }
 
-    /// The pass that records the target and the DGE levels on the module.
+    /// The pass that records the target, its cores and the DGE levels on the module.
     pub fn set_target(&self) -> String {
-        format!("floe-set-target{{target={} dge-levels={}}}", self.chip, self.driver.dge_levels)
+        let cores = if self.chip.cores() > 1 { format!(" cores={}", self.cores) } else { String::new() };
+        format!("floe-set-target{{target={}{cores} dge-levels={}}}", self.chip, self.driver.dge_levels)
     }
 
     /// A stage's passes, with commas between them.
@@ -83,7 +92,7 @@ impl Plan {
             Stage::HloToPenguin => list(HLO_TO_PENGUIN),
             Stage::MiddleEnd => on_functions(MIDDLE_END),
             Stage::LoopLevel => on_functions(LOOP_LEVEL),
-            Stage::Selection => list(SELECTION),
+            Stage::Selection => format!("func.func({}),{}", list(TILING), list(SELECTION)),
             Stage::Allocators => list(ALLOCATORS),
             Stage::Peephole => list(PEEPHOLE),
             Stage::BackEnd => list(BACK_END),
@@ -101,8 +110,11 @@ impl Plan {
                 let choice = tensorizer.tritium?.choice;
                 vec![(choice > 0).then(|| format!("plan={choice}"))]
             }
+            "penguin-shard-reductions" | "penguin-block" | "penguin-tile" => {
+                vec![tensorizer.always_shards.then(|| "always-shard".to_owned())]
+            }
             "penguin-select" => vec![tensorizer.mode.initialises_global_state().then(|| "cache".to_owned())],
-            "walrus-shard" | "walrus-split-cores" if self.cores == 1 => return None,
+            "walrus-split-cores" if self.cores == 1 => return None,
             "walrus-build" => vec![
                 (backend.level != BackendLevel::DEFAULT).then(|| format!("optlevel={}", backend.level)),
                 (backend.allocator == Allocator::LinearScan).then(|| format!("allocator={}", backend.allocator)),

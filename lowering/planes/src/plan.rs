@@ -72,6 +72,8 @@ pub struct Tensorizer {
     pub tolerance: Option<Tolerance>,
     /// Absent when TritiumFusion does not run.
     pub tritium: Option<Tritium>,
+    /// Whether kernels are split between two cores even where that does not pay.
+    pub always_shards: bool,
 }
 
 named! {

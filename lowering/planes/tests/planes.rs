@@ -167,7 +167,7 @@ fn a_flag_that_does_nothing_gets_one_remark_and_any_other_none() {
 
 #[test]
 fn a_module_gives_defaults_that_flags_can_change() {
-    let inherited = Inherited { chip: Some(Chip::Trn2), dge_levels: Some(DgeLevels::NONE) };
+    let inherited = Inherited { chip: Some(Chip::Trn2), cores: None, dge_levels: Some(DgeLevels::NONE) };
     let plan = Flags::from_words(["--internal-enable-dge-levels=io"]).unwrap().resolve(inherited).unwrap().plan;
     assert_eq!((plan.chip, plan.driver.dge_levels.iter().collect()), (Chip::Trn2, vec![DgeLevel::Io]));
 }

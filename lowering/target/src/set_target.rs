@@ -1,4 +1,4 @@
-//! `floe-set-target`: records the target and the DGE levels on the module, where later passes and verifiers find them.
+//! `floe-set-target`: records the target, its cores and the DGE levels on the module, where later passes find them.
 //!
 //! Runs first, at any level. Tile sizes and addresses may already depend on a target that the module names, so that
 //! target is never replaced by another.
@@ -10,14 +10,16 @@ use floe_mlir::{At, Attribute, Op, Options, Pass, PassOption, Result, ensure};
 use floe_planes::{Chip, DgeLevel, DgeLevels, Inherited};
 
 const TARGET_ATTRIBUTE: &str = "floe.target";
+const CORES_ATTRIBUTE: &str = "floe.cores";
 const DGE_ATTRIBUTE: &str = "floe.dge_levels";
 
 const TARGET: PassOption<Given<Chip>> = PassOption::new("target", "", "The target, if not the module's or the default");
+const CORES: PassOption<Given<u32>> = PassOption::new("cores", "", "The cores to use, if not the module's or all");
 const DGE_LEVELS: PassOption<Given<DgeLevels>> =
     PassOption::new("dge-levels", "", "The DGE levels or `none`, if not the module's or the target's");
 
 pub static PASS: Pass = Pass::on_module("floe-set-target", "Record the target and the DGE levels on the module", run)
-    .options(&[TARGET.spec, DGE_LEVELS.spec]);
+    .options(&[TARGET.spec, CORES.spec, DGE_LEVELS.spec]);
 
 /// An option that is absent when it is empty.
 struct Given<T>(Option<T>);
@@ -39,7 +41,13 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     let target = Target::named(chip.name()).at(module.location())?;
     let levels = options.get(&DGE_LEVELS)?.0.or(written.dge_levels).unwrap_or(chip.default_dge_levels());
 
+    let cores = options.get(&CORES)?.0.or(written.cores).unwrap_or(chip.cores());
+    ensure!((1..=chip.cores()).contains(&cores), module, "cannot use {cores} cores: `{chip}` has {}", chip.cores());
+
     let context = module.context();
+    if chip.cores() > 1 {
+        module.set_attribute(CORES_ATTRIBUTE, Attribute::i64(context, cores.into()));
+    }
     let names: Vec<Attribute> = levels.iter().map(|level| Attribute::string(context, level.name())).collect();
     module.set_attribute(TARGET_ATTRIBUTE, Attribute::string(context, target.name));
     module.set_attribute(DGE_ATTRIBUTE, Attribute::array(context, &names));
@@ -61,11 +69,24 @@ pub fn inherited(op: Op<'_>) -> Result<Inherited> {
             .map(|name| level(name).map_err(|why| refuse(DGE_ATTRIBUTE, value, format!("for each level, {why}"))))
             .collect()
     });
-    Ok(Inherited { chip: chip.transpose()?, dge_levels: dge_levels.transpose()? })
+    let chip = chip.transpose()?;
+    let cores = module.attribute(CORES_ATTRIBUTE).map(|value| {
+        let most = chip.unwrap_or(Chip::DEFAULT).cores();
+        let count =
+            value.as_int().and_then(|count| u32::try_from(count).ok()).filter(|count| (1..=most).contains(count));
+        count.ok_or_else(|| refuse(CORES_ATTRIBUTE, value, format!("it must be at least 1, and the target has {most}")))
+    });
+    Ok(Inherited { chip, cores: cores.transpose()?, dge_levels: dge_levels.transpose()? })
+}
+
+/// The cores that `op` may use: those of its module, or else all that its target has.
+pub fn cores(op: Op<'_>) -> Result<u32> {
+    let Inherited { chip, cores, .. } = inherited(op)?;
+    Ok(cores.unwrap_or(chip.unwrap_or(Chip::DEFAULT).cores()))
 }
 
 /// The DGE levels in force at `op`: those of its module, or else its target's defaults.
 pub fn dge_levels(op: Op<'_>) -> Result<DgeLevels> {
-    let Inherited { chip, dge_levels } = inherited(op)?;
+    let Inherited { chip, dge_levels, .. } = inherited(op)?;
     Ok(dge_levels.unwrap_or(chip.unwrap_or(Chip::DEFAULT).default_dge_levels()))
 }

@@ -23,3 +23,8 @@ module attributes {floe.target = 1} {}
 
 // expected-error @+1 {{`floe.dge_levels` cannot be ["gather"]: for each level, it must be one of io, }}
 module attributes {floe.dge_levels = ["gather"]} {}
+
+// -----
+
+// expected-error @+1 {{`floe.cores` cannot be 2 : i64: it must be at least 1, and the target has 1}}
+module attributes {floe.cores = 2} {}

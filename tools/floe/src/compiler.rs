@@ -88,7 +88,7 @@ impl<'c> Model<'c> {
 
     /// Lowers the program to tiles, and writes those as Python for AWS's compiler.
     pub fn to_nki(&mut self, plan: &Plan) -> Result<String> {
-        self.lower(plan, Level::Walrus)?;
+        self.lower(&Plan { cores: 1, ..plan.clone() }, Level::Walrus)?;
         floe_nki::emit(self.module.op())
     }
 

@@ -2,17 +2,20 @@
 //!
 //! Emission puts everything that it can on Vector. Scalar can also copy, scale and shift, rectify, and sum a row.
 
-use floe_isa::{Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, ReduceCmd, Space, Target};
+use floe_isa::{
+    Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, Pattern, ReduceCmd, Space, Target,
+};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, Statement};
 use itertools::Itertools;
 
 use super::value::PIECE_DIMENSIONS;
-use crate::plan::cost_in;
+use crate::plan::{cost_in, obeys_rules};
 
 /// An instruction that could move, and what all its executions take on each engine.
 struct Candidate {
     /// Its position among the function's instructions.
     position: usize,
+    moved: Instruction<Access>,
     on_vector: f64,
     on_scalar: f64,
     reads_psum: bool,
@@ -27,10 +30,11 @@ pub fn balance(function: &mut Function, target: &Target) {
         }
         let cost = cost_in(function, instruction, target);
         *if cost.engine == Engine::Vector { &mut vector } else { &mut scalar } += executions * cost.busy;
-        if let Some(moved) = on_scalar(instruction, &function.buffers) {
-            let on_scalar = executions * cost_in(function, &moved.into(), target).busy;
+        if let Some(moved) = on_scalar(function, instruction, target) {
+            let on_scalar = executions * cost_in(function, &moved, target).busy;
             candidates.push(Candidate {
                 position,
+                moved,
                 on_vector: executions * cost.busy,
                 on_scalar,
                 reads_psum: cost.ports.psum,
@@ -38,8 +42,9 @@ pub fn balance(function: &mut Function, target: &Target) {
         }
     });
 
-    // The two share the PSUM port, which Scalar's faster clock frees sooner.
-    candidates.sort_by(|a, b| b.reads_psum.cmp(&a.reads_psum).then(b.on_vector.total_cmp(&a.on_vector)));
+    // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
+    let rank = |it: &Candidate| (!it.reads_psum, (it.on_scalar / it.on_vector).round() as u64);
+    candidates.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.on_vector.total_cmp(&a.on_vector)));
     let moves = candidates.into_iter().filter(|candidate| {
         let helps = scalar + candidate.on_scalar < vector;
         if helps {
@@ -47,11 +52,11 @@ pub fn balance(function: &mut Function, target: &Target) {
         }
         helps
     });
-    let mut positions = moves.map(|candidate| candidate.position).sorted().peekable();
+    let mut moves = moves.sorted_by_key(|candidate| candidate.position).peekable();
     let mut position = 0;
     apply(&mut function.body, &mut function.buffers, &mut || {
         position += 1;
-        positions.next_if_eq(&position).is_some()
+        moves.next_if(|candidate| candidate.position == position).map(|candidate| candidate.moved)
     });
 }
 
@@ -65,29 +70,26 @@ fn each_instruction(body: &[Statement], executions: f64, visit: &mut impl FnMut(
     }
 }
 
-fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_moves: &mut impl FnMut() -> bool) {
+fn apply(
+    body: &mut Vec<Statement>,
+    buffers: &mut Vec<Buffer>,
+    next_move: &mut impl FnMut() -> Option<Instruction<Access>>,
+) {
     let mut at = 0;
     while let Some(statement) = body.get_mut(at) {
         if let Statement::For { body, .. } = statement {
-            apply(body, buffers, next_moves);
+            apply(body, buffers, next_move);
         } else if let Statement::Instruction(instruction, location) = statement
-            && next_moves()
+            && let Some(moved) = next_move()
         {
-            let mut moved = on_scalar(instruction, buffers).expect("it was a candidate");
+            *instruction = moved;
             // A sum needs somewhere to put the copy that comes with it.
-            let scratch = moved.reduce_res.is_some().then(|| {
-                let (rows, elements) = (moved.data.pattern.partitions(), moved.data.pattern.free_elements());
-                moved.dst = Access::new(
-                    BufferId(buffers.len() as u32),
-                    0,
-                    floe_isa::Pattern::tile(DType::BF16, rows, elements as u32),
-                );
+            if let Instruction::Activation(sum @ Activation { reduce_res: Some(_), .. }) = instruction {
+                let (rows, elements) = (sum.data.pattern.partitions(), sum.data.pattern.free_elements());
+                let scratch = BufferId(buffers.len() as u32);
+                sum.dst = Access::new(scratch, 0, Pattern::tile(DType::BF16, rows, elements as u32));
                 buffers.push(Buffer::new(Space::Sbuf, DType::BF16, &[rows.into(), elements], *location));
-                Statement::Alloc(moved.dst.buffer)
-            });
-            *instruction = moved.into();
-            if let Some(scratch) = scratch {
-                body.insert(at, scratch);
+                body.insert(at, Statement::Alloc(scratch));
                 at += 1;
             }
         }
@@ -95,7 +97,18 @@ fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_moves: &mut 
     }
 }
 
-fn on_scalar(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<Activation<Access>> {
+/// The instruction itself, where the target lets Scalar run it, or else an activation that does the same.
+fn on_scalar(function: &Function, instruction: &Instruction<Access>, target: &Target) -> Option<Instruction<Access>> {
+    let itself = match instruction {
+        Instruction::TensorCopy(i) if target.features.scalar_alu => Some(i.clone().engine(Engine::Scalar).into()),
+        Instruction::TensorScalar(i) if target.features.scalar_alu => Some(i.clone().engine(Engine::Scalar).into()),
+        _ => None,
+    };
+    let itself = itself.filter(|moved| obeys_rules(function, moved, target));
+    itself.or_else(|| as_activation(instruction, &function.buffers, target).map(Into::into))
+}
+
+fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer], target: &Target) -> Option<Activation<Access>> {
     let copy = |dst: &Access, data: &Access| Activation::new(dst.clone(), ActivationFunction::Copy, data.clone());
     match instruction {
         // A plain copy keeps every bit, which one through fp32 would not.
@@ -115,8 +128,9 @@ fn on_scalar(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<Ac
             let mut stages = [(i.op0, &i.operand0)].into_iter().chain(i.op1.zip(i.operand1.as_ref())).peekable();
             let mut activation = copy(&i.dst, &i.data);
             activation.scale = stages.next_if(|stage| stage.0 == AluOp::Multiply).map(|stage| stage.1.clone());
+            let is_bias = |column: &Column<Access>| column.tile().is_some() || target.features.flexible_bias;
             activation.bias =
-                stages.next_if(|stage| stage.0 == AluOp::Add && stage.1.tile().is_some()).map(|stage| stage.1.clone());
+                stages.next_if(|stage| stage.0 == AluOp::Add && is_bias(stage.1)).map(|stage| stage.1.clone());
             if stages.next_if(|stage| *stage == (AluOp::Maximum, &Column::float(0.0))).is_some() {
                 activation.op = ActivationFunction::Relu;
             }

@@ -56,6 +56,11 @@ impl Emitter<'_> {
             Expr::Apply(operator, operands) => (*operator, &operands[..]),
             _ => unreachable!("only operators and indices are computed"),
         };
+        if let (Native::Select, &[predicate, kept, fill]) = (operator, operands)
+            && self.select_range([predicate, kept, fill], dst)?
+        {
+            return Ok(());
+        }
         match (operator, operands) {
             (Native::Cast, &[x]) => self.write(x, dst),
             (Native::Mask, &[test, kept, fill]) => self.mask(test, kept, fill, dst),

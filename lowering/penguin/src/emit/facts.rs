@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::trim::{self, Trim};
 use crate::kernel::{Axes, AxisSet, Expr, Kernel, Linear, NodeId, Reduction, Source, TensorId};
 use crate::legalize::{Native, legalize};
+use crate::plan::Machine;
 
 pub struct Facts {
     pub kernel: Kernel<Native>,
@@ -17,7 +18,7 @@ pub struct Facts {
     /// Every axis, with those that take short steps through memory last. Tiles are laid out in this order.
     pub order: Axes,
     /// The axes that a mask depends on.
-    pub(super) masked: AxisSet,
+    pub masked: AxisSet,
     pub(super) trims: Vec<Trim>,
     /// Whether a matmul's factor and the rest of the kernel use the same local tensor. They then go strip by strip.
     pub shares_rows: bool,
@@ -39,8 +40,8 @@ pub(super) struct NodeFacts {
 
 impl Facts {
     /// `None` if no plan can put `kernel` on the engines.
-    pub fn of(kernel: &Kernel) -> Option<Self> {
-        Some(Self::of_native(legalize(kernel)?, kernel.operands()))
+    pub fn of(kernel: &Kernel, machine: Machine) -> Option<Self> {
+        Some(Self::of_native(legalize(kernel, machine.adding_scatters)?, kernel.operands()))
     }
 
     pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {

@@ -4,12 +4,13 @@
 //! of both, and any others are taps that accumulate into the same part of PSUM.
 
 use floe_isa::{AluOp, DType, Matmul, Space};
+use floe_walrus::model::Access;
 
 use super::scope::{Grain, Steps};
-use super::tile::{Frame, Tile, on_chip};
+use super::tile::{Tile, on_chip};
 use super::value::{Key, PIECE_DIMENSIONS, Value};
 use super::{Emitter, Result};
-use crate::kernel::{Axes, Axis, AxisSet, BOOL, NodeId, Reduction};
+use crate::kernel::{Axes, Axis, AxisSet, BOOL, Expr, NodeId, Reduction, Source};
 use crate::legalize::Native;
 
 /// A shorter column is as quickly summed on Vector.
@@ -99,26 +100,42 @@ impl Emitter<'_> {
         let fixed = axes & factors[0].map_or(AxisSet::EMPTY, |stationary| self.graph[stationary].axes);
         let dst = self.allocate(Space::Psum, DType::F32, axes);
 
+        let (dtypes, side) = (self.operand_types(*factors), self.partitions());
+        let may_double = self.target.features.double_row && dtypes.iter().all(|dtype| dtype.bytes() == 1);
         let one_by_one = self.free_axes(fixed).into_iter().map(|axis| self.piece(axis, 1));
-        let columns = self.pieces(axes - fixed, self.target.matmul.moving.into(), PIECE_DIMENSIONS);
-        let terms = taps.iter().map(|&tap| self.piece(tap, 1)).chain([self.piece(depth, self.partitions())]);
-        let steps: Steps = one_by_one.chain(columns).chain(terms).collect();
-        let dtypes = self.operand_types(*factors);
-        self.accumulating(&steps, AxisSet::of(summed), true, &mut |emitter, first| {
-            let stationary = emitter.factor(factors[0], dtypes[0], depth)?;
-            let moving = emitter.factor(factors[1], dtypes[1], depth)?;
-            let (frame, rows) = (emitter.frame(&dst), emitter.len(depth));
-            let across = emitter.lanes.map_or(0, |lanes| stationary.strides.coefficient(lanes));
-            let matmul = Matmul::new(
-                emitter.access(&dst, &frame),
-                on_chip(&stationary, &emitter.offset(&stationary), rows, [(across, frame.rows)]),
-                emitter.access(&moving, &Frame { rows, ..frame }),
-            );
-            let [is_stationary_onezero, is_moving_onezero] = factors.map(|factor| emitter.is_one_or_zero(factor));
-            emitter.push(Matmul { accumulate: !first, is_stationary_onezero, is_moving_onezero, ..matmul });
-            Ok(())
+        // Two rows on each partition take a dimension.
+        let dimensions = PIECE_DIMENSIONS - usize::from(may_double);
+        let columns = self.pieces(axes - fixed, self.target.matmul.moving.into(), dimensions);
+        let pairs = may_double.then(|| self.piece(depth, 2 * side));
+        let steps: Steps =
+            one_by_one.chain(columns).chain(taps.iter().map(|&tap| self.piece(tap, 1))).chain(pairs).collect();
+        let summed = AxisSet::of(summed);
+        self.accumulating(&steps, summed, true, &mut |emitter, first| {
+            let rows = if may_double && emitter.len(depth) == 2 * side { 2 * side } else { side };
+            emitter.accumulating(&[emitter.piece(depth, rows)], summed, first, &mut |emitter, first| {
+                let stationary = emitter.factor(factors[0], dtypes[0], depth)?;
+                let moving = emitter.factor(factors[1], dtypes[1], depth)?;
+                let matmul = emitter.matmul(&dst, &stationary, &moving, depth);
+                let [is_stationary_onezero, is_moving_onezero] = factors.map(|factor| emitter.is_one_or_zero(factor));
+                emitter.push(Matmul { accumulate: !first, is_stationary_onezero, is_moving_onezero, ..matmul });
+                Ok(())
+            })
         })?;
         Ok(dst)
+    }
+
+    /// One instruction over the current spans. If `depth` has two strips, each partition has a row of both.
+    fn matmul(&self, dst: &Tile, stationary: &Tile, moving: &Tile, depth: Axis) -> Matmul<Access> {
+        let (frame, rows) = (self.frame(dst), self.len(depth).min(self.partitions()));
+        let strips = self.len(depth) / rows;
+        let operand = |tile: &Tile, columns: Vec<(i64, i64)>| {
+            let fold = tile.lanes.as_ref().map_or(0, |lanes| lanes.fold);
+            on_chip(tile, &self.offset(tile), rows, [(fold, strips)].into_iter().chain(columns))
+        };
+        let across = self.lanes.map_or(0, |lanes| stationary.strides.coefficient(lanes));
+        let stationary = operand(stationary, vec![(across, frame.rows)]);
+        let moving = operand(moving, self.dimensions(moving, &frame.free).collect());
+        Matmul { double_row: strips == 2, ..Matmul::new(self.access(dst, &frame), stationary, moving) }
     }
 
     /// A type of four bytes pairs only with another.
@@ -149,7 +166,8 @@ impl Emitter<'_> {
     /// The axis to have along the partitions while `node` is computed, if `depth` is a poor one.
     fn natural_lanes(&self, node: NodeId, depth: Axis) -> Option<Axis> {
         let (facts, axes) = (&self.facts.nodes[node.index()], self.graph[node].axes);
-        if !facts.contiguous.contains(depth) {
+        let is_loaded = matches!(self.expr(node), Expr::Load(Source::Tensor(_), address) if address.data.is_empty());
+        if !facts.contiguous.contains(depth) || (is_loaded && self.plan.dma_transposes) {
             return None;
         }
         // The rest of the kernel shares a local tensor only if it has the same lanes.

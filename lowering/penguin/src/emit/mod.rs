@@ -14,6 +14,7 @@ mod elementwise;
 mod facts;
 mod matmul;
 mod positions;
+mod ranges;
 mod reduce;
 mod scan;
 mod scope;
@@ -49,8 +50,9 @@ pub enum Purpose {
     Estimate,
 }
 
-/// The function's parameters are the kernel's operands and then its results. They have no shapes yet.
-pub fn emit(facts: &Facts, plan: &Plan, target: &Target, purpose: Purpose) -> Result<Function> {
+/// The work of one core. The function's parameters are the kernel's operands and then its results. They have no shapes
+/// yet.
+pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purpose) -> Result<Function> {
     let (kernel, mut emitter) = (&facts.kernel, Emitter::new(facts, plan, target, purpose));
     let serial = kernel.axes.iter().filter(|&&axis| kernel.serial_axes().contains(axis));
     if !serial
@@ -58,6 +60,13 @@ pub fn emit(facts: &Facts, plan: &Plan, target: &Target, purpose: Purpose) -> Re
         .all(|(&axis, &placed)| axis == placed && plan.block(axis) == 1 && plan.lanes != Some(axis))
     {
         return Err(Infeasible);
+    }
+    if let Some(shard) = plan.shard {
+        let steps =
+            shard.suits(kernel).then(|| shard.steps(core, kernel.graph.extent(shard.axis))).ok_or(Infeasible)?;
+        emitter.spans[shard.axis.index()] =
+            Span { start: Position::constant(steps.start), len: steps.end - steps.start };
+        emitter.function.core = core;
     }
     emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);

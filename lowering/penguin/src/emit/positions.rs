@@ -10,7 +10,7 @@ use crate::kernel::{Axis, BOOL, Expr, Linear, NodeId};
 use crate::legalize::Native;
 
 /// Up to here fp32 holds every integer.
-const EXACT_IN_FP32: i64 = 1 << 24;
+pub const EXACT_IN_FP32: i64 = 1 << 24;
 
 impl Emitter<'_> {
     /// What `linear` adds for each partition, and the step and the count of each free dimension.

@@ -41,7 +41,7 @@ impl Scan {
         let axes = Axes::from_slice(&[other, lanes, along]);
         let mut blocks = vec![1; 3];
         (blocks[lanes.index()], blocks[along.index()]) = (target.partitions.into(), PIECE_ELEMENTS);
-        let plan = Plan { lanes: Some(lanes), order: axes.clone(), blocks };
+        let plan = Plan { lanes: Some(lanes), order: axes.clone(), blocks, ..Plan::default() };
         let facts =
             Facts::of_native(Kernel { graph, axes, results: Nodes::from_slice(&[input]), store }, vec![TensorId(0)]);
 

@@ -1,6 +1,6 @@
 //! Moves tiles between HBM and SBUF.
 
-use floe_isa::{DType, DmaCopy, DmaTranspose, Memset, OobMode, Space};
+use floe_isa::{DType, DmaCompute, DmaCopy, DmaTranspose, Memset, OobMode, Space};
 use floe_walrus::model::BufferId;
 use itertools::Itertools;
 use smallvec::SmallVec;
@@ -236,20 +236,27 @@ impl Emitter<'_> {
         let all = [(across, rows), (across * side, folds)].into_iter().chain(dimensions.iter().copied());
         let hbm = strided(tensor, tile.dtype, &in_hbm, all).simplified();
         let mut copy = if direction == Direction::Load { DmaCopy::new(chip, hbm) } else { DmaCopy::new(hbm, chip) };
+        let store = self.facts.kernel.store.as_ref().filter(|_| direction == Direction::Store);
+        let adds = store.is_some_and(|store| store.combined.is_some());
         if let Some(offsets) = &transfer.offsets {
             copy.offset_stride = address.data[0].1;
             match offsets.lanes {
                 Some(_) => copy.vector_offset = Some(self.column_access(offsets, rows)),
+                None if adds => return Err(Infeasible),
                 None => copy.scalar_offset = Some(self.column_access(offsets, 1)),
             }
-            let masked =
-                self.facts.kernel.store.as_ref().filter(|store| direction == Direction::Store && store.mask.is_some());
-            if let Some(store) = masked {
+            if let Some(store) = store.filter(|store| store.mask.is_some()) {
                 let room = store.size - 1 - address.linear.bounds(&self.graph.extents).1;
                 copy = copy.oob_mode(OobMode::Skip).offset_limit(room / address.data[0].1 + 1);
             }
         }
-        self.push(copy);
+        if adds {
+            let DmaCopy { dst, src, vector_offset, offset_stride, offset_limit, oob_mode, .. } = copy;
+            let sum = DmaCompute::new(dst.clone(), vec![dst, src]);
+            self.push(DmaCompute { vector_offset, offset_stride, offset_limit, oob_mode, ..sum });
+        } else {
+            self.push(copy);
+        }
         Ok(())
     }
 }

@@ -97,7 +97,7 @@ impl Judge {
     /// Puts all of these kernels in their places, or none.
     pub fn replace_if_quicker(&mut self, flow: &mut Flow, changed: BTreeMap<KernelId, Kernel>) {
         let kernels = changed.keys().filter_map(|&id| flow.kernel(id)).chain(changed.values()).collect_vec();
-        let times = self.times(&kernels);
+        let times = self.planner.times(kernels);
         let [before, after] = [&times[..changed.len()], &times[changed.len()..]].map(|times| times.iter().sum::<f64>());
         if after < before * self.tolerance {
             changed.into_iter().for_each(|(id, kernel)| flow.replace(id, kernel));
@@ -112,7 +112,7 @@ impl Judge {
             else {
                 continue;
             };
-            if let [plain, kept] = self.times(&[kernel, &staged])[..]
+            if let [plain, kept] = self.planner.times([kernel, &staged])[..]
                 && kept < plain
             {
                 flow.replace(id, staged);
@@ -124,12 +124,7 @@ impl Judge {
     fn costs<'k>(&mut self, kernels: impl Iterator<Item = &'k Kernel>) -> Vec<f64> {
         let forms = kernels.map(|kernel| (kernel, kernel.with_rows_staged())).collect_vec();
         let both = forms.iter().flat_map(|(kernel, staged)| [kernel, staged.as_ref().unwrap_or(kernel)]).collect_vec();
-        self.times(&both).into_iter().tuples().map(|(plain, staged)| plain.min(staged)).collect()
-    }
-
-    fn times(&mut self, kernels: &[&Kernel]) -> Vec<f64> {
-        let choices = self.planner.choose(kernels.iter().copied());
-        choices.into_iter().map(|choice| choice.map_or(f64::INFINITY, |choice| choice.ns)).collect()
+        self.planner.times(both).into_iter().tuples().map(|(plain, staged)| plain.min(staged)).collect()
     }
 }
 

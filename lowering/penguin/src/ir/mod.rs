@@ -19,6 +19,10 @@ const BLOCKS: &str = "penguin.blocks";
 const LANES: &str = "penguin.lanes";
 /// On the outermost op: the positions of its axes, in the order of their block loops.
 const ORDER: &str = "penguin.order";
+/// On the outermost op: the position of the axis that two cores divide, and the first step that the second has.
+const SHARD: &str = "penguin.shard";
+/// On the outermost op, if transfers turn its matmuls' operands.
+const DMA_TRANSPOSES: &str = "penguin.dma_transposes";
 
 /// Numbers the tensors and the source locations that kernels mention.
 pub struct Names<'c> {

@@ -6,12 +6,12 @@ use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{BLOCKS, LANES, Names, ORDER, dtype_of, unreshaped};
+use super::{BLOCKS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, dtype_of, unreshaped};
 use crate::emit::Scan;
 use crate::kernel::{
     Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
 };
-use crate::plan::Plan;
+use crate::plan::{Plan, Shard};
 
 /// A kernel with the axes that its op has.
 pub struct Reading<'c> {
@@ -48,7 +48,13 @@ impl Reading<'_> {
             None => axes.clone(),
         };
         ensure!(order.len() == axes.len(), top, "has a `{ORDER}` that does not list each of its {} axes", axes.len());
-        Ok(Some(Plan { lanes: lanes.flatten(), order, blocks }))
+        let shard = top.attribute(SHARD).map(|written| {
+            let (axis, cut) = written.as_ints()?.into_iter().collect_tuple()?;
+            Some(Shard { axis: axis_at(axis)?, cut }).filter(|it| (1..self.kernel.graph.extent(it.axis)).contains(&cut))
+        });
+        ensure!(shard != Some(None), top, "has a `{SHARD}` that is not the position of an axis and a step inside it");
+        let dma_transposes = top.attribute(DMA_TRANSPOSES).is_some();
+        Ok(Some(Plan { lanes: lanes.flatten(), order, blocks, shard: shard.flatten(), dma_transposes }))
     }
 }
 

@@ -6,7 +6,7 @@ use floe_penguin::{Build, Index, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{BLOCKS, LANES, Names, ORDER, scalar_type};
+use super::{BLOCKS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, scalar_type};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Source, Store};
 use crate::plan::Plan;
 
@@ -98,6 +98,12 @@ impl<'a, 'c> Writer<'a, 'c> {
         }
         if let Some(plan) = self.plan.filter(|plan| plan.order != *axes) {
             op.set_attribute(ORDER, Attribute::i64_array(op.context(), &plan.order.iter().map(position).collect_vec()));
+        }
+        if let Some(shard) = self.plan.and_then(|plan| plan.shard) {
+            op.set_attribute(SHARD, Attribute::i64_array(op.context(), &[position(&shard.axis), shard.cut]));
+        }
+        if self.plan.is_some_and(|plan| plan.dma_transposes) {
+            op.set_attribute(DMA_TRANSPOSES, Attribute::unit(op.context()));
         }
         self.mark(op, axes)
     }

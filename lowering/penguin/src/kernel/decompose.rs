@@ -1,11 +1,11 @@
-//! The rewrites of `penguin-decompose` that work on kernels.
+//! The rewrites of `penguin-decompose` and `penguin-shard-reductions` that work on kernels.
 
 use floe_isa::DType;
 use itertools::Itertools;
 
 use super::{
-    Axes, AxisChange, AxisSet, BOOL, Expr, IntPredicate, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Relation,
-    Source, TensorId,
+    Axes, Axis, AxisChange, AxisSet, BOOL, Expr, IntPredicate, Kernel, Linear, NodeId, Nodes, Operator, Reduction,
+    Relation, Source, TensorId,
 };
 use crate::plan::best_row_length;
 
@@ -16,6 +16,10 @@ const MOST_ONE_HOT_ELEMENTS: i64 = 1 << 26;
 const MOST_SLICES_PER_ELEMENT: i64 = 8192;
 /// A reduction is split if it is at least this long, and its results fill at most a quarter of the partitions.
 const LONG_REDUCTION: i64 = 8192;
+/// A reduction is not halved if it is shorter, or if its results outnumber its steps this many times. Storing and
+/// combining the partial results would cost more than it saves.
+const SHORTEST_HALVED: i64 = 512;
+const MOST_RESULTS_PER_STEP: i64 = 256;
 
 /// A reduction in two kernels. The first has one more parallel axis, which the second reduces.
 pub struct SplitReduction {
@@ -23,6 +27,8 @@ pub struct SplitReduction {
     /// The whole, with its reduction's axis split.
     whole: Kernel,
     reduction: NodeId,
+    /// The axis that only the first has as a parallel one.
+    parts: Axis,
 }
 
 impl SplitReduction {
@@ -35,30 +41,50 @@ impl SplitReduction {
         let Expr::Reduce(reduction) = kernel.graph[self.reduction].expr.clone() else { unreachable!("it was split") };
         let address = Linear::row_major(&self.first.axes, &kernel.graph.extents);
         let partial = kernel.graph.add(Expr::Load(Source::Tensor(partials), address.into()), self.dtype());
-        let axes = self.first.axes[kernel.axes.len()..].into();
+        let axes = Axes::from_slice(&[self.parts]);
         let total = kernel.graph.reduce(Reduction { axes, bodies: Nodes::from_slice(&[partial]), ..*reduction })[0];
         kernel.redirected(&[(self.reduction, total)])
     }
 }
 
 impl Kernel {
-    /// For a canonical nest with one reduction, by one operator.
+    /// For a canonical nest with few results and one long reduction: parts enough for every partition.
     pub fn split_reduction(&self, partitions: i64) -> Option<SplitReduction> {
-        let (_, reduction) = self.reductions().exactly_one().ok().filter(|_| !self.has_matmul())?;
-        self.graph.combining_operator(&reduction.combined)?.identity(self.graph[reduction.inits[0]].dtype)?;
-        if self.graph.points(AxisSet::of(&reduction.axes)) < LONG_REDUCTION || 4 * self.points() > partitions {
+        let axes = self.splittable_axes().filter(|_| !self.has_matmul())?;
+        if self.graph.points(AxisSet::of(axes)) < LONG_REDUCTION || 4 * self.points() > partitions {
             return None;
         }
-        let position = reduction.axes.iter().position_max_by_key(|&&axis| self.graph.extent(axis))?;
-        let axis = reduction.axes[position];
-        let whole =
-            self.with_axes(AxisChange::Split { axis, inner: best_row_length(self.graph.extent(axis), partitions)? });
+        let position = axes.iter().position_max_by_key(|&&axis| self.graph.extent(axis))?;
+        self.split(position, best_row_length(self.graph.extent(axes[position]), partitions)?, self.axes.len())
+    }
 
+    /// For a canonical nest with one reduction: two parts, each with its results together.
+    pub fn halved_reduction(&self) -> Option<SplitReduction> {
+        let axes = self.splittable_axes()?;
+        let length = self.graph.points(AxisSet::of(axes));
+        if length < SHORTEST_HALVED || self.points() / MOST_RESULTS_PER_STEP > length {
+            return None;
+        }
+        let position = axes.iter().position(|&axis| self.graph.extent(axis) > 2 && self.graph.extent(axis) % 2 == 0)?;
+        self.split(position, self.graph.extent(axes[position]) / 2, 0)
+    }
+
+    /// The axes of its only reduction, if that is by one operator and is not inside another loop.
+    fn splittable_axes(&self) -> Option<&[Axis]> {
+        let (node, reduction) = self.reductions().exactly_one().ok().filter(|_| self.store.is_none())?;
+        self.graph.combining_operator(&reduction.combined)?.identity(self.graph[reduction.inits[0]].dtype)?;
+        self.graph[node].axes.within(AxisSet::of(&self.axes)).then_some(&reduction.axes)
+    }
+
+    /// Splits the reduction's axis at `position`, and puts the outer part among the parallel axes at `place`.
+    fn split(&self, position: usize, inner: i64, place: usize) -> Option<SplitReduction> {
+        let whole = self.with_axes(AxisChange::Split { axis: self.splittable_axes()?[position], inner });
         let (node, reduction) = whole.reductions().next()?;
         let (mut first, mut rest) = (whole.clone(), reduction.clone());
-        first.axes.push(rest.axes.remove(position));
+        let parts = rest.axes.remove(position);
+        first.axes.insert(place, parts);
         first.results = first.graph.reduce(rest);
-        Some(SplitReduction { first, reduction: node, whole })
+        Some(SplitReduction { first, reduction: node, whole, parts })
     }
 
     /// For an update that adds floats to whole slices of `dest`: a nest of the same result.

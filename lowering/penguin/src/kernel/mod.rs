@@ -16,6 +16,7 @@ use floe_isa::DType;
 use itertools::Itertools;
 
 pub use copy::AxisChange;
+pub use decompose::SplitReduction;
 pub use graph::{Address, BOOL, Expr, Graph, Node, NodeId, Nodes, Reduction, Source, TensorId};
 pub use linear::{Axes, Axis, AxisSet, Linear, Obstacle};
 pub use operator::{IntPredicate, Operator, Relation};

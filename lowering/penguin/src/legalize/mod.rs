@@ -24,11 +24,13 @@ const MOST_SHORT_TURNS: i64 = 256;
 const SHORT_TURN: i64 = 32;
 
 /// In the result, an address has at most one term that depends on data, a mask is part of that term, and a store's
-/// combiner is part of the body. `None` if the kernel stores in a way that DMA cannot.
-pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
+/// combiner is part of the body, unless it is a sum that `adding_scatters` leaves to the transfer. `None` if the kernel
+/// stores in a way that DMA cannot.
+pub fn legalize(kernel: &Kernel, adding_scatters: bool) -> Option<Kernel<Native>> {
     let (mut source, mut results, mut stored_offset) = (kernel.graph.clone(), kernel.results.clone(), None);
     let offset = |(load, _, address)| Some((load, source.masked_offset(address, None, 0)?));
     let mut offsets: FxHashMap<_, _> = kernel.loads().filter_map(offset).collect();
+    let mut left_to_transfer = None;
     if let Some(store) = &kernel.store {
         stored_offset = source.masked_offset(&store.address, store.mask, SKIPPED);
         // A transfer skips whole windows, and so cannot follow a mask that varies within one.
@@ -37,7 +39,10 @@ pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
         if !(store.unique || can_take_turns(kernel, store)) || !can_mask {
             return None;
         }
-        if let Some(combined) = store.combined {
+        let is_sum = source.combining_operator(store.combined.as_slice()) == Some(Operator::AddF);
+        if adding_scatters && is_sum && store.unique && !indexed.is_empty() {
+            left_to_transfer = store.combined;
+        } else if let Some(combined) = store.combined {
             let offset = source.masked_offset(&store.address, store.mask, 0);
             let address = Address { linear: store.address.linear.clone(), data: offset.into_iter().collect() };
             let old = source.add(Expr::Load(Source::Tensor(TensorId::UPDATED), address), source[results[0]].dtype);
@@ -53,7 +58,8 @@ pub fn legalize(kernel: &Kernel) -> Option<Kernel<Native>> {
     let results = legalizer.all_stored(&results);
     let store = kernel.store.as_ref().map(|store| {
         let address = legalizer.address(&store.address, stored_offset);
-        Store { mask: store.mask.map(|_| address.data[0].0), combined: None, address, ..*store }
+        let combined = left_to_transfer.map(|sum| legalizer.lower(sum));
+        Store { mask: store.mask.map(|_| address.data[0].0), combined, address, ..*store }
     });
     Some(Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store })
 }

@@ -11,6 +11,7 @@ use floe_penguin::{Build, Index, ScanOp, Store, UpdateOp};
 use itertools::Itertools;
 
 use crate::ir::{self, Names};
+use crate::kernel::SplitReduction;
 use crate::plan::Machine;
 
 pub static PASS: Pass = Pass::on_function("penguin-decompose", "Rewrite scatter-adds, long reductions and scans", run);
@@ -29,18 +30,17 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
                 let matmul = kernel.as_one_hot_matmul(dest);
                 matmul.iter().for_each(|matmul| names.replace(op, matmul, None));
             } else if let Some(split) = kernel.split_reduction(partitions) {
-                let partials = names.nest(
-                    Builder::before(op),
-                    &[ir::scalar_type(op.context(), split.dtype())],
-                    &split.first,
-                    None,
-                );
-                let second = split.second(names.tensor(partials.result(0)));
-                names.replace(op, &second, None);
+                replace_by_parts(op, &split, &mut names);
             }
         }
     }
     Ok(())
+}
+
+pub fn replace_by_parts<'c>(op: Op<'c>, split: &SplitReduction, names: &mut Names<'c>) {
+    let partials = names.nest(Builder::before(op), &[ir::scalar_type(op.context(), split.dtype())], &split.first, None);
+    let second = split.second(names.tensor(partials.result(0)));
+    names.replace(op, &second, None);
 }
 
 fn scan_by_doubling<'c>(scan: ScanOp<'c>) {

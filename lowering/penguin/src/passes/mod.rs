@@ -6,6 +6,7 @@ mod fuse_elementwise;
 mod fuse_rows;
 mod layout;
 mod select;
+mod shard_reductions;
 mod tile;
 mod tritium;
 
@@ -18,6 +19,7 @@ pub static PASSES: &[&Pass] = &[
     &fuse_rows::PASS,
     &tritium::PASS,
     &layout::PASS,
+    &shard_reductions::PASS,
     &block::PASS,
     &tile::PASS,
     &select::PASS,

@@ -8,13 +8,14 @@ use floe_penguin::SLOW;
 
 use super::block::plan_kernels;
 use crate::ir::{self, Names};
-use crate::plan::Effort;
+use crate::plan::{ALWAYS_SHARD, Effort, Machine};
 
-pub static PASS: Pass = Pass::on_function("penguin-tile", "Tile what has no plan, and mark what cannot have one", run);
+pub static PASS: Pass = Pass::on_function("penguin-tile", "Tile what has no plan, and mark what cannot have one", run)
+    .options(&[ALWAYS_SHARD.spec]);
 
-fn run(function: Op<'_>, _: &Options) -> Result<()> {
+fn run(function: Op<'_>, options: &Options) -> Result<()> {
     let mut names = Names::new(function.context());
-    for op in plan_kernels(function, Effort::Least)? {
+    for op in plan_kernels(function, Machine::with_options(function, options)?, Effort::Least)? {
         if names.read_scan(op).is_none() {
             op.set_attribute(SLOW, Attribute::unit(op.context()));
         }

@@ -36,6 +36,10 @@ pub fn cost_in(function: &Function, instruction: &Instruction<Access>, target: &
     cost(&views(function, instruction), target)
 }
 
+pub fn obeys_rules(function: &Function, instruction: &Instruction<Access>, target: &Target) -> bool {
+    rules::check(&views(function, instruction), target).is_ok()
+}
+
 /// Whether every instruction obeys the hardware and the DGE levels.
 pub fn is_legal(function: &Function, machine: Machine) -> bool {
     let mut is_legal = true;
@@ -43,26 +47,29 @@ pub fn is_legal(function: &Function, machine: Machine) -> bool {
         if let (true, Statement::Instruction(instruction, _)) = (is_legal, statement) {
             let permits = |per_row| if per_row { machine.vector_offsets } else { machine.scalar_offsets };
             is_legal = instruction.indirection().is_none_or(|indirection| permits(indirection.per_row))
-                && rules::check(&views(function, instruction), machine.target).is_ok();
+                && obeys_rules(function, instruction, machine.target);
         }
     });
     is_legal
 }
 
-pub fn estimate(function: &Function, target: &Target) -> Estimate {
+/// `cores` run code like this at once, and share HBM.
+pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate {
     let tiles = vec![TileUse::default(); function.buffers.len()];
     let mut tally = Tally { function, target, busy: Busy::default(), tiles, positions: Vec::new() };
     let [sbuf, psum] = tally.body(&function.body, 1.0);
     let capacity = target.capacity(Space::Sbuf) as f64 * (1.0 - SBUF_RESERVE);
 
-    let Busy { engines, dma, issue, psum_port, sbuf_port, instructions } = tally.busy;
+    let Busy { engines, dma, hbm_bytes, issue, psum_port, sbuf_port, instructions } = tally.busy;
+    let dma = dma.max(cores as f64 * hbm_bytes / target.timing.dma.hbm_bytes_per_ns);
+    let gpsimd = engines[Engine::GpSimd as usize];
     let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
     let both = vector.max(scalar) + TAKING_TURNS * vector.min(scalar);
     let loads = [
         engines[Engine::Tensor as usize],
         both.max(psum_port).max(sbuf_port),
         dma,
-        issue + engines[Engine::GpSimd as usize],
+        if target.features.hardware_dge { issue.max(gpsimd) } else { issue + gpsimd },
     ];
     // Nearly the greatest of them, but two that are level are seldom both kept busy.
     let pace = loads.iter().map(|load| load.powi(CONTENTION_NORM)).sum::<f64>().powf(1.0 / f64::from(CONTENTION_NORM));
@@ -82,6 +89,7 @@ pub fn estimate(function: &Function, target: &Target) -> Estimate {
 struct Busy {
     engines: [f64; Engine::COUNT],
     dma: f64,
+    hbm_bytes: f64,
     issue: f64,
     psum_port: f64,
     sbuf_port: f64,
@@ -153,8 +161,9 @@ impl Tally<'_> {
         let cost = cost_in(self.function, instruction, self.target);
         let ns = executions * cost.transfer.as_ref().map_or(cost.busy, |transfer| transfer.longest_ns());
         self.busy.instructions += executions;
-        if cost.transfer.is_some() {
+        if let Some(transfer) = &cost.transfer {
             self.busy.dma += ns;
+            self.busy.hbm_bytes += executions * transfer.hbm_bytes as f64;
             self.busy.issue += executions * self.target.timing.dma.dge_issue_ns;
         } else {
             self.busy.engines[cost.engine as usize] += ns;

@@ -1,23 +1,26 @@
 //! How a kernel is laid on the machine, what that costs, and the search for the cheapest way.
 
 mod estimate;
+pub mod neighbours;
 mod search;
+mod shard;
 mod start;
 
 use floe_isa::Target;
-use floe_mlir::{Op, Result};
+use floe_mlir::{Op, Options, PassOption, Result};
 use floe_planes::DgeLevel;
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use estimate::cost_in;
+pub use estimate::{cost_in, obeys_rules};
 pub use search::{Choice, Effort};
+pub use shard::Shard;
 pub use start::best_row_length;
 
 use crate::kernel::{Axes, Axis, Kernel, Signature};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Plan {
     /// The parallel axis that lies along the partitions. Without one, a single partition does the work.
     pub lanes: Option<Axis>,
@@ -25,29 +28,53 @@ pub struct Plan {
     pub order: Axes,
     /// By axis: how many of its steps are on the chip together.
     pub blocks: Vec<i64>,
+    /// Without one, the first core does the work.
+    pub shard: Option<Shard>,
+    /// Whether a matmul's operands that lie the wrong way are turned by the transfers that load them.
+    pub dma_transposes: bool,
 }
 
 impl Plan {
     pub fn block(&self, axis: Axis) -> i64 {
         self.blocks[axis.index()]
     }
+
+    /// The cores that have work.
+    pub fn cores(&self) -> std::ops::Range<u8> {
+        0..1 + u8::from(self.shard.is_some())
+    }
 }
 
-/// The target, and the transfers that the DGE levels permit on it.
+/// The target, how many of its cores there are, and the transfers that the DGE levels permit on it.
 #[derive(Clone, Copy)]
 pub struct Machine {
     pub target: &'static Target,
+    pub cores: u32,
+    always_shards: bool,
     scalar_offsets: bool,
     vector_offsets: bool,
+    pub adding_scatters: bool,
 }
 
+pub const ALWAYS_SHARD: PassOption<bool> =
+    PassOption::new("always-shard", "false", "Split kernels between two cores even where that does not pay");
+
 impl Machine {
+    /// For a pass that has the option [`ALWAYS_SHARD`].
+    pub fn with_options(op: Op<'_>, options: &Options) -> Result<Self> {
+        let machine = Self::of(op)?;
+        Ok(Self { always_shards: machine.cores > 1 && options.get(&ALWAYS_SHARD)?, ..machine })
+    }
+
     pub fn of(op: Op<'_>) -> Result<Self> {
         let levels = floe_target_passes::dge_levels(op)?;
         Ok(Self {
             target: floe_walrus::target_of(op)?,
+            cores: floe_target_passes::cores(op)?,
+            always_shards: false,
             scalar_offsets: levels.contains(DgeLevel::ScalarDynamicOffset),
             vector_offsets: levels.contains(DgeLevel::VectorDynamicOffsets),
+            adding_scatters: levels.contains(DgeLevel::DstReduce),
         })
     }
 }
@@ -56,7 +83,7 @@ impl Machine {
 pub struct Planner {
     pub machine: Machine,
     effort: Effort,
-    known: FxHashMap<Signature, Option<Choice>>,
+    known: FxHashMap<Signature, Vec<Choice>>,
 }
 
 impl Planner {
@@ -64,13 +91,18 @@ impl Planner {
         Self { machine, effort, known: FxHashMap::default() }
     }
 
-    /// For each of these canonical kernels the best way found, if the engines can run it at all.
-    pub fn choose<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<Option<Choice>> {
+    /// The least time of each of these canonical kernels, which is infinite if the engines cannot run it.
+    pub fn times<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<f64> {
+        self.ways(kernels).iter().map(|ways| ways.first().map_or(f64::INFINITY, |way| way.ns)).collect()
+    }
+
+    /// For each of them the best way found, and then the best with each other shard axis that comes near it.
+    pub fn ways<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<Vec<Choice>> {
         let signed = kernels.into_iter().map(|kernel| (kernel.signature(), kernel)).collect_vec();
         let unknown =
             signed.iter().filter(|entry| !self.known.contains_key(&entry.0)).unique_by(|entry| &entry.0).collect_vec();
         let search = |(signature, kernel): &(Signature, &Kernel)| {
-            (signature.clone(), search::best(kernel, self.machine, self.effort))
+            (signature.clone(), search::ways(kernel, self.machine, self.effort))
         };
         let found: Vec<_> = unknown.into_par_iter().map(search).collect();
         self.known.extend(found);

@@ -4,8 +4,9 @@ use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
 
 use super::estimate::{estimate, is_legal};
+use super::neighbours::MEETING_NS;
 use super::start::{self, Roles};
-use super::{Machine, Plan};
+use super::{Machine, Plan, Shard};
 use crate::emit::{Facts, Purpose, emit};
 use crate::kernel::{Axis, AxisChange, Kernel};
 
@@ -13,6 +14,16 @@ use crate::kernel::{Axis, AxisChange, Kernel};
 const OVERFLOW_PENALTY: f64 = 3.0;
 /// A smaller gain is within the model's error, and is not worth another round.
 const LEAST_GAIN: f64 = 0.002;
+/// What two cores must save. Less is lost where they meet.
+const SHARD_NS: f64 = 2000.0;
+/// Multiplies the time on one core, when two are asked for whatever they cost.
+const UNWANTED: f64 = 100.0;
+/// Another shard axis is tried if its first guess takes up to this many times the best plan and a few barriers.
+const SHARD_REACH: f64 = 1.6;
+/// A cut that a mask makes uneven moves by this part of its axis at a time.
+const CUT_STEPS: i64 = 16;
+/// Transposing transfers are tried if they take less than this many times a copy.
+const CHEAP_TRANSPOSE: f64 = 2.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
@@ -31,25 +42,37 @@ pub struct Choice {
     pub ns: f64,
 }
 
-pub fn best(kernel: &Kernel, machine: Machine, effort: Effort) -> Option<Choice> {
-    let changes = [AxisChange::None].into_iter().chain(start::split_for_lanes(kernel, machine.target));
-    let mut searches: Vec<_> = changes.map(|change| Search::new(kernel, change, machine)).collect::<Option<_>>()?;
-    let mut starts = Vec::new();
+/// The best way for each shard axis, the quickest first. Only a thorough search looks past the first.
+pub fn ways(kernel: &Kernel, machine: Machine, effort: Effort) -> Vec<Choice> {
+    let changes = [AxisChange::None].into_iter().chain(start::splits_for_lanes(kernel, machine));
+    let searches = changes.map(|change| Search::new(kernel, change, machine)).collect::<Option<Vec<_>>>();
+    let (mut searches, mut starts) = (searches.unwrap_or_default(), Vec::new());
     for (number, search) in searches.iter_mut().enumerate() {
         starts.extend(search.starts(effort).into_iter().map(|plan| (search.score(&plan), number, plan)));
     }
     starts.sort_by(|a, b| a.0.promise().total_cmp(&b.0.promise()));
 
-    let (tries, reach) = if effort == Effort::Thorough { (4, 2.0) } else { (1, 1.0) };
-    let mut best: Option<Choice> = None;
-    for (tried, (score, number, plan)) in starts.into_iter().enumerate() {
-        if best.as_ref().is_some_and(|best| tried >= tries || score.ns > reach * best.ns) {
-            break;
-        }
-        let found = searches[number].descend(plan, effort);
-        best = best.into_iter().chain(found).min_by(|a, b| a.ns.total_cmp(&b.ns));
+    let (tries, reach) = if effort == Effort::Thorough { (4 * machine.cores as usize, 2.0) } else { (1, 1.0) };
+    let mut starts = starts.into_iter().enumerate().peekable();
+    let (mut found, mut least) = (Vec::new(), f64::INFINITY);
+    let family = |number: usize, plan: &Plan| (number, plan.shard.map(|shard| shard.axis));
+    while let Some((_, (_, number, plan))) =
+        starts.next_if(|(tried, start)| least.is_infinite() || (*tried < tries && start.0.ns <= reach * least))
+    {
+        let choice = searches[number].descend(plan, effort);
+        least = choice.iter().fold(least, |least, choice| least.min(choice.ns));
+        found.extend(choice.map(|choice| (family(number, &choice.plan), choice)));
     }
-    best
+    let has_rivals = effort == Effort::Thorough && machine.cores > 1;
+    for (_, (score, number, plan)) in starts.filter(|_| has_rivals) {
+        let own = family(number, &plan);
+        if score.ns <= SHARD_REACH * least + 3.0 * MEETING_NS && found.iter().all(|known| known.0 != own) {
+            found.extend(searches[number].descend(plan, effort).map(|choice| (own, choice)));
+        }
+    }
+    found.sort_by(|a, b| a.1.ns.total_cmp(&b.1.ns));
+    let distinct = found.into_iter().unique_by(|known| known.0).map(|known| known.1);
+    distinct.take(if has_rivals { usize::MAX } else { 1 }).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +116,7 @@ struct Search {
 
 impl Search {
     fn new(kernel: &Kernel, change: AxisChange, machine: Machine) -> Option<Self> {
-        let facts = Facts::of(&kernel.with_axes(change))?;
+        let facts = Facts::of(&kernel.with_axes(change), machine)?;
         Some(Self { change, roles: Roles::of(&facts), facts, machine, scores: FxHashMap::default() })
     }
 
@@ -108,22 +131,50 @@ impl Search {
             Effort::Least => vec![start::least(&self.facts, &self.roles, lanes, target)],
             _ => start::guesses(&self.facts, &self.roles, lanes, target),
         };
-        choices.into_iter().flat_map(plans).collect()
+        choices.into_iter().flat_map(plans).flat_map(|plan| self.with_each_shard(plan)).collect()
+    }
+
+    /// `plan` on one core, and then on two along each axis that allows it.
+    fn with_each_shard(&self, plan: Plan) -> Vec<Plan> {
+        let (kernel, partitions) = (&self.facts.kernel, self.machine.target.partitions.into());
+        let axes = kernel.axes.iter().filter(|_| self.machine.cores > 1);
+        let shards = axes.filter_map(|&axis| Shard::even(kernel, axis, plan.lanes == Some(axis), partitions));
+        let sharded = |shard: Shard| {
+            let mut plan = Plan { shard: Some(shard), ..plan.clone() };
+            plan.blocks[shard.axis.index()] = plan.block(shard.axis).min(shard.cut);
+            plan
+        };
+        [plan.clone()].into_iter().chain(shards.map(sharded)).collect()
+    }
+
+    /// The steps of `axis` on the first core, which never has fewer than the second.
+    fn extent(&self, plan: &Plan, axis: Axis) -> i64 {
+        plan.shard.filter(|shard| shard.axis == axis).map_or(self.facts.kernel.graph.extent(axis), |shard| shard.cut)
     }
 
     fn score(&mut self, plan: &Plan) -> Score {
         if let Some(&known) = self.scores.get(plan) {
             return known;
         }
-        let score =
-            emit(&self.facts, plan, self.machine.target, Purpose::Estimate).map_or(Score::HOPELESS, |function| {
-                let estimate = estimate(&function, self.machine.target);
-                // Illegal strides and counts come from tiles that are too large, so treat them as that.
-                let is_too_large = estimate.fullness <= 1.0 && !is_legal(&function, self.machine);
-                Score { ns: estimate.ns, fullness: estimate.fullness + f64::from(u8::from(is_too_large)) }
-            });
+        let mut score = self.score_of_core(plan, 0);
+        if let Some(shard) = plan.shard {
+            // Only a mask can give fewer steps more work.
+            let second = if self.facts.masked.contains(shard.axis) { self.score_of_core(plan, 1) } else { score };
+            score = Score { ns: SHARD_NS + score.ns.max(second.ns), fullness: score.fullness.max(second.fullness) };
+        } else if self.machine.always_shards {
+            score.ns *= UNWANTED;
+        }
         self.scores.insert(plan.clone(), score);
         score
+    }
+
+    fn score_of_core(&self, plan: &Plan, core: u8) -> Score {
+        emit(&self.facts, plan, core, self.machine.target, Purpose::Estimate).map_or(Score::HOPELESS, |function| {
+            let estimate = estimate(&function, self.machine.target, plan.cores().len());
+            // Illegal strides and counts come from tiles that are too large, so treat them as that.
+            let is_too_large = estimate.fullness <= 1.0 && !is_legal(&function, self.machine);
+            Score { ns: estimate.ns, fullness: estimate.fullness + f64::from(u8::from(is_too_large)) }
+        })
     }
 
     fn descend(&mut self, mut plan: Plan, effort: Effort) -> Option<Choice> {
@@ -152,7 +203,7 @@ impl Search {
     fn stepped(&self, plan: &Plan, axis: Axis, rungs: isize) -> Option<Plan> {
         let partitions = self.machine.target.partitions.into();
         let least = if Some(axis) == plan.lanes { partitions } else { 1 };
-        let ladder = start::ladder(self.facts.kernel.graph.extent(axis), partitions, least);
+        let ladder = start::ladder(self.extent(plan, axis), partitions, least);
         let here = ladder.iter().position(|&size| size <= plan.block(axis)).unwrap_or(ladder.len() - 1);
         let size = ladder[here.saturating_add_signed(rungs).min(ladder.len() - 1)];
         let mut stepped = plan.clone();
@@ -171,13 +222,24 @@ impl Search {
     }
 
     fn neighbours(&self, plan: &Plan) -> Vec<Plan> {
-        let is_looped = |axis: Axis| plan.block(axis) < self.facts.kernel.graph.extent(axis);
+        let is_looped = |axis: Axis| plan.block(axis) < self.extent(plan, axis);
         let swaps = plan.order.iter().positions(|&axis| is_looped(axis)).tuple_windows().map(|(outer, inner)| {
             let mut swapped = plan.clone();
             swapped.order.swap(outer, inner);
             swapped
         });
-        self.resized(plan, &[-2, 2]).chain(swaps).collect()
+        let may_turn =
+            !self.roles.summed.is_empty() && self.machine.target.timing.dma.transpose_from_hbm < CHEAP_TRANSPOSE;
+        let turned = may_turn.then(|| Plan { dma_transposes: !plan.dma_transposes, ..plan.clone() });
+        self.resized(plan, &[-2, 2]).chain(swaps).chain(turned).chain(self.cut_later(plan)).collect()
+    }
+
+    /// Under a causal mask the later rows are the longer ones, so the second core should have fewer.
+    fn cut_later(&self, plan: &Plan) -> Option<Plan> {
+        let (kernel, partitions) = (&self.facts.kernel, i64::from(self.machine.target.partitions));
+        let Shard { axis, cut } = plan.shard.filter(|shard| self.facts.masked.contains(shard.axis))?;
+        let shard = Shard { axis, cut: cut + (kernel.graph.extent(axis) / CUT_STEPS / partitions).max(1) * partitions };
+        shard.suits(kernel).then(|| Plan { shard: Some(shard), ..plan.clone() })
     }
 
     /// Finer and longer steps, and one block growing at the cost of another.

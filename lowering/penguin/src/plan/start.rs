@@ -4,7 +4,7 @@ use floe_isa::Target;
 use itertools::Itertools;
 use num_integer::Integer;
 
-use super::Plan;
+use super::{Machine, Plan};
 use crate::emit::Facts;
 use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel};
 
@@ -15,12 +15,15 @@ const MATMUL_BLOCK: i64 = 1024;
 /// What a strip costs besides its elements, as a number of them.
 const STRIP_OVERHEAD: i64 = 1024;
 
-/// The split of the longest axis whose outer part fills the partitions best. Its inner part makes rows longer.
-pub fn split_for_lanes(kernel: &Kernel, target: &Target) -> Option<AxisChange> {
-    let axis = kernel.axes.iter().copied().max_by_key(|&axis| kernel.graph.extent(axis))?;
-    let (extent, partitions) = (kernel.graph.extent(axis), i64::from(target.partitions));
-    let inner = best_row_length(extent, partitions)?;
-    (!kernel.has_matmul() && extent > partitions).then_some(AxisChange::Split { axis, inner })
+/// The splits of the longest axis whose outer part best fills the partitions of one core, and of all. The inner part
+/// makes rows longer.
+pub fn splits_for_lanes(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {
+    let longest = kernel.axes.iter().copied().max_by_key(|&axis| kernel.graph.extent(axis));
+    let Some(axis) = longest.filter(|_| !kernel.has_matmul()) else { return Vec::new() };
+    let extent = kernel.graph.extent(axis);
+    let lanes = [1, machine.cores].map(|cores| i64::from(cores * machine.target.partitions));
+    let rows = lanes.into_iter().filter(|&lanes| extent > lanes).filter_map(|lanes| best_row_length(extent, lanes));
+    rows.dedup().map(|inner| AxisChange::Split { axis, inner }).collect()
 }
 
 /// The divisor of `extent` that makes the best rows, if it has any.
@@ -122,7 +125,7 @@ fn by_rows(facts: &Facts, lanes: Option<Axis>, elements: i64, target: &Target) -
     }
     kernel.serial_axes().iter().for_each(|axis| blocks[axis.index()] = 1);
     let order = kernel.axes.iter().copied().sorted_by_key(|&axis| !kernel.serial_axes().contains(axis)).collect();
-    Plan { lanes, order, blocks }
+    Plan { lanes, order, blocks, ..Plan::default() }
 }
 
 /// Guesses that lie in different valleys, so that a descent from one would not reach another.

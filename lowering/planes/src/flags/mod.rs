@@ -46,6 +46,7 @@ pub(crate) enum Setting {
 
     Mode(String),
     NoValidation,
+    AlwaysShard,
     Tolerance(Tolerance),
     Tritium(bool),
     Autotune,

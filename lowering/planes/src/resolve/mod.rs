@@ -19,6 +19,7 @@ use crate::{AutoCast, CastType, Chip, DgeLevels, Flags, Plan, flags::Setting};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Inherited {
     pub chip: Option<Chip>,
+    pub cores: Option<u32>,
     pub dge_levels: Option<DgeLevels>,
 }
 
@@ -41,8 +42,8 @@ impl Flags {
         let journal = &Journal::new(&self.given);
         let chip = journal.decide("target", journal.last(pick!(Setting::Target(chip) => chip)));
         let chip = chip.or(inherited.chip).unwrap_or(Chip::DEFAULT);
-        let cores =
-            journal.decide("cores", journal.last(pick!(Setting::Cores(cores) => cores))).unwrap_or(chip.cores());
+        let cores = journal.decide("cores", journal.last(pick!(Setting::Cores(cores) => cores)));
+        let cores = cores.or(inherited.cores.filter(|_| inherited.chip == Some(chip))).unwrap_or(chip.cores());
         let auto_cast = auto_cast(journal);
         let verify = journal.decide("verify", journal.last(pick!(Setting::Verify(verify) => verify)));
         let first = driver::resolve(journal, inherited.dge_levels.unwrap_or(chip.default_dge_levels()));

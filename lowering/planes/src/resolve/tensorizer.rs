@@ -21,7 +21,8 @@ pub fn resolve(journal: &Journal, verify: Option<Verify>) -> (Tensorizer, Vec<St
     ));
     let given = given.into_iter().map(|option| option.flag.trim_start_matches('-'));
     let options = given.chain(validates.then_some(VALIDATION)).map(str::to_owned).collect();
-    (Tensorizer { mode, validates, tolerance, tritium: tritium(journal, mode) }, options)
+    let always_shards = journal.last(pick!(Setting::AlwaysShard => ())).is_some();
+    (Tensorizer { mode, validates, tolerance, tritium: tritium(journal, mode), always_shards }, options)
 }
 
 fn mode(journal: &Journal) -> Mode {

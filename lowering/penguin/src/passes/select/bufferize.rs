@@ -177,12 +177,12 @@ impl<'c> Bufferizer<'_, 'c> {
                 location,
             },
             (Some(_), _) => {
-                let (callee, operands) = self.kernels.callee(op, self.source, self.names)?;
-                self.call(body, op, callee, operands)?
+                let (callees, operands) = self.kernels.callees(op, self.source, self.names)?;
+                return self.call(body, op, callees, operands);
             }
             (_, "func.call") => {
                 let callee = op.attribute("callee").and_then(Attribute::as_symbol).expect("a call has a callee");
-                self.call(body, op, callee.into(), op.operands().collect())?
+                return self.call(body, op, vec![callee.into()], op.operands().collect());
             }
             (_, "scf.if") => self.branch(body, op)?,
             (_, "scf.while") => self.repeat(body, op)?,
@@ -193,9 +193,11 @@ impl<'c> Bufferizer<'_, 'c> {
         Ok(())
     }
 
-    fn call(&mut self, body: &mut Body<'c>, op: Op<'c>, callee: String, operands: Vec<Value<'c>>) -> Result<Statement> {
+    fn call(&mut self, body: &mut Body<'c>, op: Op<'c>, callees: Vec<String>, operands: Vec<Value<'c>>) -> Result<()> {
         let arguments = [self.all_buffers(body, operands)?, self.results(body, op)?].concat();
-        Ok(Statement::Call { callee, arguments, location: self.location })
+        let call = |callee| Statement::Call { callee, arguments: arguments.clone(), location: self.location };
+        body.statements.extend(callees.into_iter().map(call));
+        Ok(())
     }
 
     fn branch(&mut self, body: &mut Body<'c>, op: Op<'c>) -> Result<Statement> {

@@ -2,29 +2,36 @@
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use floe_isa::Target;
 use floe_walrus::model::{Function, LocId, Statement};
 use rustc_hash::FxHashMap;
 
 use crate::kernel::Signature;
-use crate::plan::Plan;
+use crate::plan::{Machine, Plan};
 
 /// A process that compiles ever new shapes starts afresh at this many.
 const CAPACITY: usize = 4096;
 
-type Key = (&'static str, Signature, Plan);
+/// All that decides a function's code.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Key {
+    target: &'static str,
+    adding_scatters: bool,
+    signature: Signature,
+    plan: Plan,
+    core: u8,
+}
+
+impl Key {
+    pub fn new(machine: Machine, signature: Signature, plan: Plan, core: u8) -> Self {
+        Self { target: machine.target.name, adding_scatters: machine.adding_scatters, signature, plan, core }
+    }
+}
 
 static COMPILED: LazyLock<Mutex<FxHashMap<Key, Function>>> = LazyLock::new(Mutex::default);
 
-/// The function for a signature and a plan, all of it attributed to `location`. `emit` runs only the first time.
-pub fn cached(
-    target: &Target,
-    signature: Signature,
-    plan: Plan,
-    location: LocId,
-    emit: impl FnOnce() -> Option<Function>,
-) -> Option<Function> {
-    let (key, mut compiled) = ((target.name, signature, plan), COMPILED.lock().unwrap_or_else(PoisonError::into_inner));
+/// The function for `key`, all of it attributed to `location`. `emit` runs only the first time.
+pub fn cached(key: Key, location: LocId, emit: impl FnOnce() -> Option<Function>) -> Option<Function> {
+    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
     if compiled.len() >= CAPACITY {
         compiled.clear();
     }
@@ -60,13 +67,15 @@ mod tests {
 
     #[test]
     fn an_op_is_emitted_once_and_another_again() {
-        let (plan, mut emitted) = (Plan { lanes: None, order: Default::default(), blocks: Vec::new() }, 0);
+        let mut emitted = 0;
         for value in [1.0, 1.0, 2.0, 1.0] {
             let emit = || {
                 emitted += 1;
                 Some(Function { name: value.to_string(), ..Function::default() })
             };
-            let function = cached(Target::DEFAULT, constant(value), plan.clone(), LocId::UNKNOWN, emit);
+            let key =
+                Key { target: "", adding_scatters: false, signature: constant(value), plan: Plan::default(), core: 0 };
+            let function = cached(key, LocId::UNKNOWN, emit);
             assert_eq!(function.map(|function| function.name), Some(value.to_string()));
         }
         assert_eq!(emitted, 2);

@@ -5,7 +5,7 @@ use floe_walrus::model::{Buffer, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bufferize::buffer_for;
-use super::cache::cached;
+use super::cache::{Key, cached};
 use crate::emit::{Facts, Purpose, emit};
 use crate::ir::Names;
 use crate::kernel::{Kernel, Signature};
@@ -15,7 +15,7 @@ pub struct Kernels {
     machine: Machine,
     uses_cache: bool,
     functions: Vec<Function>,
-    known: FxHashMap<Identity, usize>,
+    known: FxHashMap<Identity, Vec<String>>,
     symbols: FxHashSet<String>,
 }
 
@@ -39,24 +39,26 @@ impl Kernels {
         self.functions
     }
 
-    /// The function that computes `op`, and the tensors that it takes before the op's results.
-    pub fn callee<'c>(
+    /// The functions that compute `op`, one for each core with a part in it, and the tensors that they take before the
+    /// op's results.
+    pub fn callees<'c>(
         &mut self,
         op: Op<'c>,
         caller: FuncOp<'c>,
         names: &mut Names<'c>,
-    ) -> Result<(String, Vec<Value<'c>>)> {
+    ) -> Result<(Vec<String>, Vec<Value<'c>>)> {
         let parameters = |operands: &[Value<'c>]| -> Result<Vec<Buffer>> {
             operands.iter().copied().chain(op.results()).map(|tensor| buffer_for(tensor, LocId::UNKNOWN)).collect()
         };
         if let Some(scan) = names.read_scan(op) {
             let operands = vec![op.operand(0)];
-            let position = self.add("scan", scan.emit(self.machine.target), parameters(&operands)?, caller);
-            return Ok((self.functions[position].name.clone(), operands));
+            let name = self.add("scan", scan.emit(self.machine.target), &parameters(&operands)?, caller);
+            return Ok((vec![name], operands));
         }
         let unplanned = || op.error("has no plan").help("run `penguin-tile` and `penguin-to-loops` first");
         let reading = names.read(op).ok_or_else(unplanned)?;
-        let (plan, kernel) = (reading.plan()?.ok_or_else(unplanned)?, reading.kernel);
+        let (mut plan, kernel) = (reading.plan()?.ok_or_else(unplanned)?, reading.kernel);
+        plan.shard.take_if(|_| self.machine.cores == 1);
         let operands: Vec<_> = kernel.operands().into_iter().map(|tensor| names[tensor]).collect();
         let parameters = parameters(&operands)?;
         let identity = Identity {
@@ -66,33 +68,33 @@ impl Kernels {
             opt_level: caller.opt_level(),
             plan,
         };
-        let position = match self.known.get(&identity) {
-            Some(&position) => position,
-            None => {
-                let (target, plan) = (self.machine.target, &identity.plan);
-                let fresh = || emit(&Facts::of(&kernel)?, plan, target, Purpose::Run).ok();
-                let emitted = if self.uses_cache {
-                    cached(target, kernel.signature(), plan.clone(), kernel.graph.here, fresh)
-                } else {
-                    fresh()
-                };
-                let function = emitted.ok_or_else(|| op.error("has a plan that the engines cannot follow"))?;
-                let position = self.add(kind_of(&kernel), function, parameters, caller);
-                *self.known.entry(identity).or_insert(position)
-            }
-        };
-        Ok((self.functions[position].name.clone(), operands))
+        if let Some(known) = self.known.get(&identity) {
+            return Ok((known.clone(), operands));
+        }
+        let (machine, plan, mut callees) = (self.machine, &identity.plan, Vec::new());
+        for core in plan.cores() {
+            let fresh = || emit(&Facts::of(&kernel, machine)?, plan, core, machine.target, Purpose::Run).ok();
+            let emitted = if self.uses_cache {
+                cached(Key::new(machine, kernel.signature(), plan.clone(), core), kernel.graph.here, fresh)
+            } else {
+                fresh()
+            };
+            let function = emitted.ok_or_else(|| op.error("has a plan that the engines cannot follow"))?;
+            callees.push(self.add(kind_of(&kernel), function, &parameters, caller));
+        }
+        self.known.insert(identity, callees.clone());
+        Ok((callees, operands))
     }
 
-    fn add(&mut self, kind: &str, mut function: Function, parameters: Vec<Buffer>, caller: FuncOp<'_>) -> usize {
-        for (id, shaped) in function.parameters.clone().into_iter().zip(parameters) {
+    /// Returns the name that it gives `function`.
+    fn add(&mut self, kind: &str, mut function: Function, parameters: &[Buffer], caller: FuncOp<'_>) -> String {
+        for (id, shaped) in function.parameters.clone().into_iter().zip(parameters.iter().cloned()) {
             (function[id].element, function[id].shape) = (shaped.element, shaped.shape);
         }
         let mut candidates = (self.functions.len()..).map(|number| format!("{kind}{number}"));
         function.name = candidates.find(|name| self.symbols.insert(name.clone())).expect("the names never end");
         function.opt_level = caller.opt_level();
-        self.functions.push(function);
-        self.functions.len() - 1
+        self.functions.push_mut(function).name.clone()
     }
 }
 

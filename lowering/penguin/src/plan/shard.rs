@@ -1,0 +1,50 @@
+//! How a kernel's points are divided between two cores.
+
+use std::ops::Range;
+
+use num_integer::Integer;
+
+use crate::kernel::{Axis, Kernel};
+use crate::legalize::Native;
+
+/// Transfers that write one word of this many bytes must not overlap, so the cores must not share one.
+const WORD_BYTES: i64 = 4;
+/// An axis of at least this many strips is cut between strips even if it is not the lanes, as its readers may cut it.
+const MANY_STRIPS: i64 = 16;
+
+/// The first core has the steps of a parallel axis before `cut`, and the second has the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shard {
+    pub axis: Axis,
+    pub cut: i64,
+}
+
+impl Shard {
+    /// The halves of `axis`, if the cores can store them at once.
+    pub fn even(kernel: &Kernel<Native>, axis: Axis, is_lanes: bool, partitions: i64) -> Option<Self> {
+        let extent = kernel.graph.extent(axis);
+        let by_strips = extent > partitions && (is_lanes || extent >= MANY_STRIPS * partitions);
+        let units = if by_strips { &[partitions][..] } else { &[1, 2, WORD_BYTES] };
+        let half = Integer::div_ceil(&extent, &2);
+        units.iter().map(|unit| Self { axis, cut: Integer::next_multiple_of(&half, unit) }).find(|it| it.suits(kernel))
+    }
+
+    /// Whether both cores have work, and no word of a result gets stores from both.
+    pub fn suits(self, kernel: &Kernel<Native>) -> bool {
+        let (graph, written) = (&kernel.graph, kernel.written());
+        let (linear, step) = (&written.linear, written.linear.coefficient(self.axis));
+        let narrowest = kernel.results.iter().map(|&result| graph[result].dtype.bytes()).min().unwrap_or(1) as i64;
+        let outer_steps = linear.terms().iter().map(|term| term.1).filter(|outer| outer.abs() > step.abs());
+        let mut seams = outer_steps.chain([linear.constant + step * self.cut]);
+        (1..graph.extent(self.axis)).contains(&self.cut)
+            && step > 0
+            && written.data.is_empty()
+            && linear.is_nested(&graph.extents)
+            && seams.all(|seam| seam * narrowest % WORD_BYTES == 0)
+    }
+
+    /// The steps that `core` has, of an axis of `extent`.
+    pub fn steps(self, core: u8, extent: i64) -> Range<i64> {
+        if core == 0 { 0..self.cut } else { self.cut..extent }
+    }
+}
