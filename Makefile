@@ -10,11 +10,12 @@ CARGO_FLAGS := --locked --workspace --profile $(PROFILE)
 CPP := $(shell find dialects -name '*.cpp' -o -name '*.h')
 
 export FLOE := $(TARGET)/$(PROFILE_DIR)/floe
+export PYTHONPATH := $(abspath tools/python)
 
-.PHONY: help packages venv build demo test test-rust test-lit test-e2e search bench lint format docs
+.PHONY: help packages venv build demo test test-rust test-lit test-e2e test-release search bench lint format docs
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
 
 packages:
 	@scripts/install-packages.sh
@@ -22,13 +23,14 @@ packages:
 venv: packages
 	@scripts/make-venv.sh $(VENV)
 
-build: packages ## Build floe, the opt tools, the language server and the dialect plugin
+build: packages ## Build floe, the opt tools, the language server, the dialect plugin and the Python module
 	cargo build $(CARGO_FLAGS)
+	ln -sf $(TARGET)/$(PROFILE_DIR)/libfloe_python.so tools/python/floe/_native.so
 
 demo: build venv ## Compile an example model, run it, check the result against JAX, and print its profile
 	$(VENV)/bin/python examples/demo.py $(TARGET)/demo
 
-test: test-rust test-lit test-e2e ## Run every test
+test: test-rust test-lit test-e2e ## Run every test that CI runs
 
 test-rust: build ## Run the Rust tests
 	cargo test $(CARGO_FLAGS)
@@ -36,8 +38,11 @@ test-rust: build ## Run the Rust tests
 test-lit: build venv ## Run the lit tests
 	$(VENV)/bin/lit --succinct --verbose -Dprofile=$(PROFILE_DIR) test
 
-test-e2e: build venv ## Run the end-to-end tests against JAX
+test-e2e: build venv ## Run the end-to-end tests against JAX, and those of the Python package
 	$(VENV)/bin/pytest --numprocesses auto
+
+test-release: venv ## Install the last commit as a user would, and run the examples that need PyTorch or a download
+	$(VENV)/bin/pytest --verbose test/release $(RELEASE)
 
 search: build venv ## Run random programs and shrink what fails, with the options in SEARCH
 	$(VENV)/bin/python test/e2e/search.py $(SEARCH)

@@ -2,9 +2,10 @@
 
 use floe_executable::Executable;
 use floe_isa::Target;
-use floe_mlir::{Diagnostic, Error, FuncOp, Module, Op, OptLevel, OwnedContext, Result, Verification};
+use floe_mlir::{Diagnostic, Error, FuncOp, Interrupt, Module, Op, OptLevel, OwnedContext, Result, Verification};
 use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
+use floe_simulator::Simulator;
 
 use crate::{Source, limits, registry::registry};
 
@@ -12,6 +13,7 @@ use crate::{Source, limits, registry::registry};
 pub struct Compiler {
     context: OwnedContext,
     verification: Verification,
+    interrupt: Interrupt,
 }
 
 /// A program on its way down the levels.
@@ -34,7 +36,14 @@ pub enum Precision {
 impl Compiler {
     /// The input and the result are always verified. `verification` is about the passes between them.
     pub fn new(verification: Verification) -> Self {
-        Self { context: OwnedContext::new(&registry()), verification }
+        Self { context: OwnedContext::new(&registry()), verification, interrupt: Interrupt::default() }
+    }
+
+    /// Makes its passes and its simulations fail soon after another thread has set `interrupt`.
+    #[must_use]
+    pub fn with_interrupt(self, interrupt: Interrupt) -> Self {
+        self.context.context().watch(interrupt.clone());
+        Self { interrupt, ..self }
     }
 
     pub fn read<'c>(&'c self, source: &'c Source) -> Result<Model<'c>> {
@@ -46,6 +55,10 @@ impl Compiler {
     /// The warnings since the last call.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
         self.context.take_warnings()
+    }
+
+    pub(crate) fn simulator<'a>(&'a self, executable: &'a Executable) -> Result<Simulator<'a>> {
+        Ok(Simulator::new(executable)?.with_interrupt(self.interrupt.flag()))
     }
 }
 

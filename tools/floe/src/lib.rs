@@ -1,4 +1,5 @@
-//! The driver behind the `floe` command, and the registry that it shares with the opt tools and the language server.
+//! The driver behind the `floe` command and the Python package, and the registry that it shares with the opt tools and
+//! the language server.
 //!
 //! [`Compiler`] touches no file and prints nothing. That is left to [`cli`].
 
@@ -9,8 +10,11 @@ mod limits;
 pub mod opt;
 pub mod registry;
 mod source;
+mod stack;
 mod tensors;
 
 pub use compiler::{Compiler, Model, Precision};
-pub use driver::{Driver, Progress};
+pub use driver::{Driver, Emit, Progress};
 pub use source::Source;
+pub use stack::on_large_stack;
+pub use tensors::types_of;

@@ -1,29 +1,49 @@
 //! The opt tools. Both are upstream's `mlir-opt`, and both know every dialect, pass and stage.
 
-use std::{env, ffi::OsString, process::ExitCode};
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use floe_planes::{Inherited, Plan, Stage, take_walrus_flags, walrus_flags_help};
 
 use crate::registry::{register_stages, registry};
 
-pub fn penguin_main() -> ExitCode {
+/// `arguments` start with the tool's name. It gives the exit status, and can run only once in a process.
+pub fn penguin_main(arguments: Vec<OsString>) -> u8 {
     register_stages(&Plan::default());
-    registry().opt_main("Floe's penguin optimiser\n", env::args_os().collect())
+    let example = format!("penguin-opt model.mlir --{} --{}", Stage::Hlo, Stage::HloToPenguin);
+    run("penguin-opt", &format!("Floe's penguin optimiser\n\nExample:\n  {example}\n"), arguments)
 }
 
-pub fn walrus_main() -> ExitCode {
-    let mut arguments = env::args_os().collect();
+/// As [`penguin_main`].
+pub fn walrus_main(mut arguments: Vec<OsString>) -> u8 {
     match plan_back_end(&mut arguments) {
         Ok(plan) => register_stages(&plan),
         Err(message) => {
             eprintln!("walrus-opt: error: {}", message.trim_start_matches("error: ").trim_end());
-            return ExitCode::from(2);
+            return 2;
         }
     }
     let (stage, flags) = (Stage::BackEnd, walrus_flags_help());
-    let title =
-        format!("Floe's walrus optimiser\n\nThese options set up --{stage}, and run it if nothing does:\n{flags}");
-    registry().opt_main(&title, arguments)
+    let title = format!(
+        "Floe's walrus optimiser\n\nExample:\n  walrus-opt kernel.mlir --optlevel 6\n\n\
+         These options set up --{stage}, and run it if nothing does:\n{flags}"
+    );
+    run("walrus-opt", &title, arguments)
+}
+
+fn run(tool: &str, title: &str, arguments: Vec<OsString>) -> u8 {
+    print_version_if_asked(tool, &arguments);
+    u8::from(registry().opt_main(title, arguments) != ExitCode::SUCCESS)
+}
+
+/// Upstream's tools answer `--version` with LLVM's, which this puts Floe's before.
+pub fn print_version_if_asked(tool: &str, arguments: &[OsString]) {
+    if arguments.iter().any(|argument| argument == "--version" || argument == "-version") {
+        let _ = writeln!(io::stdout(), "{tool} {}", env!("CARGO_PKG_VERSION"));
+    }
 }
 
 /// Replaces plane 4's options in `arguments` by the passes that they call for.

@@ -12,9 +12,9 @@ use floe_planes::{Level, Plan, Verify};
 use super::{
     console::{Console, Outcome},
     files,
-    options::{Emit, Options, print_remarks},
+    options::{Options, print_remarks},
 };
-use crate::{Driver, Model, Progress, Source};
+use crate::{Driver, Emit, Model, Progress, Source};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -83,16 +83,7 @@ impl Arguments {
         }
         let outcome = floe_mlir::catch_panic("floe compile", || match self.options.emit {
             None => Ok(driver.compile(model)?.encode()),
-            Some(emit) => {
-                // The checks run on an executable. The nki mode's is of the BIR, so an earlier stop is spared it.
-                if plan.verify.is_some() || plan.tensorizer.validates && stop >= Level::Walrus {
-                    driver.compile(&mut model.reread()?)?;
-                }
-                match emit {
-                    Emit::Mlir(level) => model.lower(plan, level).map(|()| model.to_text().into_bytes()),
-                    Emit::Nki => model.to_nki(plan).map(String::into_bytes),
-                }
-            }
+            Some(emit) => driver.emit(model, emit).map(String::into_bytes),
         });
         outcome.map_err(|error| if is_internal(&error) { with_reproducer(error, model, plan, stop) } else { error })
     }

@@ -8,21 +8,18 @@ mod compile;
 mod console;
 mod disasm;
 mod explain;
-mod files;
+pub mod files;
 mod options;
 mod profile;
-mod report;
+pub mod report;
 mod run;
 mod status;
 mod tune;
 
-use std::{ffi::OsString, thread};
+use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use console::{Console, Failure};
-
-/// MLIR parses, prints and frees nested IR by recursion. Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 512 << 20;
 
 const EXAMPLE: &str = "Example:
   floe compile model.mlir -o model.floe
@@ -80,11 +77,7 @@ pub fn main(launcher: &[OsString], arguments: &[OsString]) -> u8 {
             return if help_or_refusal.use_stderr() { 2 } else { 0 };
         }
     };
-    let outcome = thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || command.execute(launcher));
-        worker.expect("a thread can be started").join()
-    });
-    match outcome {
+    match crate::on_large_stack(|| command.execute(launcher)) {
         Ok(Ok(())) => 0,
         Ok(Err(Failure::Input)) | Err(_) => 1,
         Ok(Err(Failure::CommandLine)) => 2,

@@ -5,25 +5,11 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use floe_executable::Executable;
 use floe_mlir::{Result, Verification};
-use floe_planes::{Flags, Inherited, Level, RemarkKind, Resolution};
+use floe_planes::{Flags, Inherited, RemarkKind, Resolution};
 use floe_simulator::Simulator;
 
 use super::console::{Console, Outcome, Verbosity};
-use crate::Compiler;
-
-/// The text that a compile writes in place of an executable.
-#[derive(Clone, Copy)]
-pub enum Emit {
-    Mlir(Level),
-    Nki,
-}
-
-impl Emit {
-    /// Where lowering stops.
-    pub fn level(self) -> Level {
-        if let Self::Mlir(level) = self { level } else { Level::Walrus }
-    }
-}
+use crate::{Compiler, Emit};
 
 /// Those of a compile.
 #[derive(clap::Args)]
@@ -34,8 +20,7 @@ pub struct Options {
 
     /// Stop at this level and write its MLIR, from which `floe compile` can resume; or write an NKI kernel
     #[arg(long, value_name = "LEVEL")]
-    #[arg(value_parser = PossibleValuesParser::new(Level::ALL.map(Level::name).into_iter().chain(["nki"]))
-        .map(|name| name.parse().map_or(Emit::Nki, Emit::Mlir)))]
+    #[arg(value_parser = PossibleValuesParser::new(Emit::names()).try_map(|name| name.parse::<Emit>()))]
     pub emit: Option<Emit>,
 
     /// Verify the IR after every pass, and not only before the first and after the last

@@ -6,7 +6,6 @@ use std::collections::HashSet;
 
 use floe_mlir::Result;
 use floe_planes::{Level, Plan, Search, Tritium};
-use floe_simulator::Simulator;
 
 use super::Progress;
 use crate::Model;
@@ -32,7 +31,7 @@ pub fn choose(model: &Model, plan: &Plan, progress: &dyn Progress) -> Result<Pla
         if !selections.insert(candidate.to_text()) {
             return Ok(None);
         }
-        let latency = Simulator::new(&candidate.encode(&plan)?)?.profile()?.latency_us;
+        let latency = model.compiler().simulator(&candidate.encode(&plan)?)?.profile()?.latency_us;
         progress.step(&format!("fusion plan {choice} has a simulated latency of {latency:.1} us"));
         Ok(Some(latency))
     };

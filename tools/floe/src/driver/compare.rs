@@ -3,7 +3,6 @@
 use floe_executable::Executable;
 use floe_mlir::{Error, Result};
 use floe_planes::{AutoCast, Plan, Tolerance};
-use floe_simulator::Simulator;
 use floe_tensors::{Comparison, Mismatch, output_name, value, widen};
 
 use super::culprit;
@@ -37,7 +36,8 @@ impl Trial<'_> {
 
     pub fn judge(&self, model: &Model, executable: &Executable) -> Result<Verdict> {
         // The simulator goes first, because it stops a loop that never ends on these inputs.
-        let got = Simulator::new(executable)?.run(&self.inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+        let got =
+            model.compiler().simulator(executable)?.run(&self.inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
         let types = types_of(&executable.outputs);
         // A tolerance is a promise about the user's program. Without one, casting was asked for and is only rounding.
         let tolerance = self.plan.tensorizer.tolerance;

@@ -3,14 +3,15 @@
 mod autotune;
 mod compare;
 mod culprit;
+mod emit;
 
 use std::time::Instant;
 
 use compare::Trial;
+pub use emit::Emit;
 use floe_executable::Executable;
 use floe_mlir::{Error, Result};
 use floe_planes::{Level, Plan, Verify};
-use floe_simulator::Simulator;
 use floe_tensors::{Floats, Spread};
 
 use crate::{Model, Source, tensors};
@@ -60,7 +61,7 @@ impl Driver<'_> {
 
         if self.plan.verify.is_some() {
             self.progress.activity("looking for races");
-            Simulator::new(&executable)?.verify()?;
+            model.compiler().simulator(&executable)?.verify()?;
         }
         let (validates, verifies) = (self.plan.tensorizer.validates, self.plan.verify == Some(Verify::Full));
         if (validates || verifies) && from > Level::Penguin {

@@ -1,0 +1,128 @@
+"""Installs the last commit by the README's own lines, and uses it as a user would. `make test-release` runs this.
+
+Each of the two installations is a whole build. These variables save time, and change nothing that is tested:
+
+    FLOE_RELEASE_TARGET   Cargo's directory for both builds. The default is target/release-tests
+    FLOE_EXAMPLES_ENV     a Python environment for the examples, which may have PyTorch. The default is a new one
+    FLOE_WHEEL            a wheel for the tests of the package to use, in place of building one
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("FLOE_RELEASE_TARGET", ROOT / "target/release-tests")).resolve()
+# Nothing may tell the build where LLVM is, or Python where the package is.
+HINTS = ("MLIR_", "TABLEGEN_", "LLVM_", "PYO3_", "PYTHONPATH", "FLOE", "VIRTUAL_ENV")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(HINTS)}
+ENVIRONMENT["CARGO_TARGET_DIR"] = str(TARGET)
+
+KERNEL = ROOT / "examples/dense_softmax.mlir"
+
+JIT = """
+import floe, jax, jax.numpy as jnp, numpy as np
+
+def model(params, x, *, scale):
+    hidden = jnp.tanh(x @ params["layers"][0] + params["bias"])
+    return {"odds": jax.nn.softmax(hidden @ params["layers"][1] * scale), "hidden": [hidden]}
+
+normal = lambda *shape: np.random.default_rng(shape).standard_normal(shape, np.float32) / 8
+arguments = {"layers": [normal(64, 200), normal(200, 10)], "bias": normal(200)}, normal(30, 64)
+ours, theirs = (jit(model)(*arguments, scale=2.0) for jit in (floe.jit, jax.jit))
+jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5, strict=True), ours, theirs)
+print(floe.__file__)
+"""
+
+
+def run(directory, *words, **variables):
+    """Gives what the command prints. pytest shows its messages if it fails."""
+    environment = ENVIRONMENT | variables
+    return subprocess.run(words, cwd=directory, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def readme_line(pattern):
+    """The README's line that installs from a URL, with this repository's in its place."""
+    [line] = re.findall(rf"^.*{pattern}.*\bURL\b.*$", (ROOT / "README.md").read_text(), re.M)
+    return line.replace("URL", ROOT.as_uri())
+
+
+def use_commands(commands, directory):
+    run(directory, commands / "floe", "compile", KERNEL, "-o", "kernel.floe", "--verify=static")
+    assert "output0: f32[1024, 512]" in run(directory, commands / "floe", "run", "kernel.floe", "--random-inputs", "0")
+    assert "simulated" in run(directory, commands / "floe", "profile", "kernel.floe")
+    assert "walrus.matmul" in run(directory, commands / "penguin-opt", KERNEL, "--cse")
+    assert "affine.for" not in run(directory, commands / "walrus-opt", KERNEL, "--optlevel", "2")
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """A new environment, into which pip has installed the package."""
+    home = tmp_path_factory.mktemp("user")
+    run(home, sys.executable, "-m", "venv", "venv")
+    if wheel := os.environ.get("FLOE_WHEEL"):
+        words = ["pip", "install", f"{Path(wheel).resolve()}[jax]"]
+    else:
+        words = shlex.split(readme_line("pip install"), comments=True)
+    run(home, home / "venv/bin/pip", *words[1:])
+    return home / "venv"
+
+
+@pytest.fixture(scope="module")
+def package(installed):
+    [directory] = installed.glob("lib/*/site-packages/floe")
+    return directory
+
+
+@pytest.fixture(scope="module")
+def run_example(installed, package, tmp_path_factory):
+    """The examples have an environment of their own, which borrows the package, so that the first stays clean."""
+    home = tmp_path_factory.mktemp("examples")
+    python = Path(os.environ.get("FLOE_EXAMPLES_ENV", home / "venv")).absolute() / "bin/python"
+    if not python.exists():
+        run(home, sys.executable, "-m", "venv", python.parents[1])
+    run(home, python, "-m", "pip", "install", "--requirement", ROOT / "examples/requirements.txt")
+    shutil.copytree(package, home / "borrowed/floe")
+    return lambda name: run(home, python, ROOT / "examples" / name, PYTHONPATH=str(home / "borrowed"))
+
+
+def test_pip_installs_jit(installed, package, tmp_path):
+    assert Path(run(tmp_path, installed / "bin/python", "-c", JIT).strip()).parent.samefile(package)
+
+
+def test_pip_installs_the_commands(installed, tmp_path):
+    use_commands(installed / "bin", tmp_path)
+
+
+def test_pip_installs_types_and_one_library_that_needs_no_llvm(package, tmp_path):
+    assert (package / "py.typed").exists()
+    assert (package / "_native.pyi").exists()
+    [library] = package.rglob("*.so")
+    assert library.name == "_native.abi3.so"
+    assert not re.search("LLVM|MLIR|llvm|libpython|not found", run(tmp_path, "ldd", library))
+
+
+def test_cargo_installs_the_commands(tmp_path):
+    run(tmp_path, "bash", "-c", readme_line("cargo install"), CARGO_INSTALL_ROOT=str(tmp_path))
+    use_commands(tmp_path / "bin", tmp_path)
+
+
+def test_example_generates_the_text_that_jax_does(run_example):
+    printed = run_example("generate.py")
+    print(printed)
+    # The example compares Floe with JAX. Sense shows that its model is GPT-2.
+    assert printed.startswith("The best way to learn a new language is to")
+    assert "All 16 tokens equal JAX's." in printed
+    assert re.findall(r"(trn\d), simulated.* [1-9]\d* tokens per second", printed) == ["trn1", "trn2"]
+
+
+def test_example_matches_pytorch(run_example):
+    printed = run_example("pytorch.py")
+    print(printed)
+    assert "matches PyTorch's" in printed

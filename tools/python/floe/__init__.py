@@ -1,0 +1,70 @@
+"""An open compiler for AWS NeuronCores, and a simulator to run what it makes.
+
+`jit` takes a JAX function, `compile` takes an exported model, and `load` reads what either saved. Every result and
+every latency comes from the simulator: nothing runs on a device.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from . import _native
+
+__version__ = _native.VERSION
+
+# Each name is imported when it is first used, since JAX is optional and the commands need not wait for NumPy.
+_HOMES = {
+    "Compiled": "_jit",
+    "CompileError": "_errors",
+    "CompileWarning": "_errors",
+    "Diagnostic": "_errors",
+    "Error": "_errors",
+    "Executable": "_executable",
+    "Jitted": "_jit",
+    "LoadError": "_errors",
+    "Lowered": "_jit",
+    "OptionError": "_errors",
+    "Options": "_options",
+    "Profile": "_profile",
+    "SimulationError": "_errors",
+    "TensorType": "_tensors",
+    "compile": "_compile",
+    "emit": "_compile",
+    "jit": "_jit",
+    "load": "_executable",
+    "opt_level": "_opt_level",
+}
+
+if TYPE_CHECKING:
+    from ._compile import compile as compile
+    from ._compile import emit as emit
+    from ._errors import CompileError as CompileError
+    from ._errors import CompileWarning as CompileWarning
+    from ._errors import Diagnostic as Diagnostic
+    from ._errors import Error as Error
+    from ._errors import LoadError as LoadError
+    from ._errors import OptionError as OptionError
+    from ._errors import SimulationError as SimulationError
+    from ._executable import Executable as Executable
+    from ._executable import load as load
+    from ._jit import Compiled as Compiled
+    from ._jit import Jitted as Jitted
+    from ._jit import Lowered as Lowered
+    from ._jit import jit as jit
+    from ._opt_level import opt_level as opt_level
+    from ._options import Options as Options
+    from ._profile import Profile as Profile
+    from ._tensors import TensorType as TensorType
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'floe' has no attribute '{name}'")
+        try:
+            return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        except ModuleNotFoundError as error:
+            if error.name != "jax":
+                raise
+            raise ModuleNotFoundError(f"floe.{name} needs JAX: pip install jax", name="jax") from None
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_HOMES]

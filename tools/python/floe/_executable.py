@@ -1,0 +1,73 @@
+"""Compiled programs: running, profiling, saving and loading them."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from . import _job, _native, _tensors
+from ._profile import Profile
+from ._tensors import TensorType
+
+
+class Executable:
+    """A program for the simulator, from `compile` or `load`. It is in Floe's own format, and no device loads it."""
+
+    target: str
+    cores: int
+    inputs: tuple[TensorType, ...]
+    outputs: tuple[TensorType, ...]
+    max_instructions: int
+    """A run or a profile that has executed this many raises `SimulationError`. It may be changed."""
+
+    def __init__(self, native: _native.Executable) -> None:
+        self._native = native
+        self.target, self.cores = native.machine()
+        self.inputs, self.outputs = (tuple(_tensors.tensor_type(*each) for each in side) for side in native.signature())
+        self.max_instructions = _native.MAX_INSTRUCTIONS
+
+    def __call__(self, *inputs: ArrayLike) -> Any:
+        """Simulates the program. One output comes back as a NumPy array, and any other number as a tuple of them."""
+        outputs = self.run(inputs)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def run(self, inputs: Sequence[ArrayLike]) -> list[NDArray[Any]]:
+        """As a call, from a list of the inputs to a list of the outputs. Types and shapes must match exactly."""
+        if len(inputs) != len(self.inputs):
+            raise TypeError(f"the program takes {len(self.inputs)} inputs, not {len(inputs)}: {list(self.inputs)}")
+        arrays = [_tensors.to_array(value, wanted.dtype) for value, wanted in zip(inputs, self.inputs, strict=True)]
+        faults = [
+            f"{self._input_name(position)} must be {wanted}, but is {given}"
+            for position, (array, wanted) in enumerate(zip(arrays, self.inputs, strict=True))
+            if (given := TensorType(array.shape, array.dtype)) != wanted
+        ]
+        if faults:
+            raise TypeError("\n".join(faults))
+        outputs = _job.run(self._native.run, self.max_instructions, [array.tobytes() for array in arrays])
+        return [_tensors.from_bytes(data, wanted) for data, wanted in zip(outputs, self.outputs, strict=True)]
+
+    def profile(self) -> Profile:
+        """The simulated latency, and where the time goes. It needs no inputs."""
+        return Profile(self._native, self.max_instructions)
+
+    def disassemble(self) -> str:
+        """Each engine's instructions, as `floe disasm` prints them."""
+        return self._native.disassemble()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes a file for `load` and for the commands. An older file is replaced whole, or not at all."""
+        _native.write(Path(path).absolute(), self._native.encode())
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, side)) for side in (self.inputs, self.outputs))
+        return f"<floe.{type(self).__name__} for {self.target}: ({inputs}) -> ({outputs})>"
+
+    def _input_name(self, position: int) -> str:
+        return f"input{position}"
+
+
+def load(path: str | PathLike[str]) -> Executable:
+    """Reads what `Executable.save` or `floe compile` wrote."""
+    return Executable(_native.Executable.decode(str(path), Path(path).read_bytes()))

@@ -1,0 +1,204 @@
+"""`jit`: JAX traces and lowers a function, and Floe compiles and simulates it."""
+
+import functools
+import inspect
+import types
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+from weakref import WeakKeyDictionary
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _job, _native
+from ._compile import UNNAMED, Level, emit
+from ._executable import Executable
+from ._options import Options, to_flags
+from ._profile import Profile
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# JAX has no rules for this platform, so it gives plain ops where it would call the host's LAPACK or a GPU's libraries.
+_PLATFORM = "neuron"
+
+_is_tracing = ContextVar("is_tracing", default=False)
+
+
+class Compiled(Executable, Generic[R]):
+    """An executable that takes and gives the pytrees of the function that it came from."""
+
+    def __init__(self, native: _native.Executable, traced: jax.stages.Traced) -> None:
+        super().__init__(native)
+        self._in_tree, self._out_info = traced.in_tree, traced.out_info
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> R:
+        """Simulates the function. Its static arguments are compiled in, and are not given again."""
+        leaves, tree = jax.tree.flatten((args, kwargs))
+        if tree != self._in_tree:
+            raise TypeError(f"the function was compiled for the (args, kwargs) {self._in_tree}, but is given {tree}")
+        infos, out_tree = jax.tree.flatten(self._out_info)
+        outputs = self.run([_to_numpy(leaf) for leaf in leaves])
+        result: R = out_tree.unflatten(map(_to_jax, outputs, infos))
+        return result
+
+    def _input_name(self, position: int) -> str:
+        paths, _ = jax.tree.flatten_with_path(self._in_tree.unflatten(range(self._in_tree.num_leaves)))
+        side, *path = paths[position][0]
+        return ("args", "kwargs")[side.idx] + jax.tree_util.keystr(tuple(path))
+
+
+class Lowered(Generic[R]):
+    """A function as StableHLO, for one signature."""
+
+    def __init__(self, traced: jax.stages.Traced, flags: list[str]) -> None:
+        self._traced, self._flags = traced, flags
+        self._text = traced.lower(lowering_platforms=(_PLATFORM,)).as_text(debug_info=True)
+
+    def as_text(self, level: Level | None = None) -> str:
+        """The StableHLO, which `floe compile` takes. With a level, it is what `emit` makes of that."""
+        return self._text if level is None else emit(self._text, level, flags=self._flags)
+
+    def compile(self, **options: Unpack[Options]) -> Compiled[R]:
+        """Compiles it. `options` are added to those that `jit` was given."""
+        flags = self._flags + to_flags(options)
+        return Compiled(_job.run(_native.compile, UNNAMED, self._text.encode(), flags), self._traced)
+
+
+class Jitted(Generic[P, R]):
+    """What `jit` makes of a function."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        static_argnums: int | Iterable[int],
+        static_argnames: str | Iterable[str],
+        flags: list[str],
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._static_numbers, self._static_names = _static_arguments(function, static_argnums, static_argnames)
+        # Keeping unused arguments makes the executable's inputs the leaves of the arguments, one for one.
+        self._jitted = jax.jit(
+            function, static_argnums=self._static_numbers, static_argnames=self._static_names, keep_unused=True
+        )
+        self._flags = flags
+        # JAX gives the same jaxpr for the same signature and settings, so this cache hits exactly when its own does.
+        self._cache: WeakKeyDictionary[object, dict[object, Compiled[R]]] = WeakKeyDictionary()
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if _is_tracing.get():
+            inlined: R = self._jitted(*args, **kwargs)
+            return inlined
+        compiled = self.compile(*args, **kwargs)
+        static = {number + len(args) if number < 0 else number for number in self._static_numbers}
+        return compiled(
+            *(value for number, value in enumerate(args) if number not in static),
+            **{name: value for name, value in kwargs.items() if name not in self._static_names},
+        )
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered[R]:
+        """Traces the function. Here and below, a `jax.ShapeDtypeStruct` will do for any array."""
+        return Lowered(self._trace(args, kwargs), self._flags)
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Compiled[R]:
+        """The executable that a call with these arguments runs. It is compiled once for each signature."""
+        traced = self._trace(args, kwargs)
+        by_trees = self._cache.setdefault(traced.jaxpr, {})
+        trees = traced.in_tree, traced.out_tree
+        if trees not in by_trees:
+            by_trees[trees] = Lowered[R](traced, self._flags).compile()
+        return by_trees[trees]
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
+        """The profile of that executable."""
+        return self.compile(*args, **kwargs).profile()
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self | Callable[..., R]:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> jax.stages.Traced:
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((args, kwargs))):
+            raise TypeError("JAX cannot trace the simulator, so floe.jit must be outermost: floe.jit(jax.grad(f))")
+        outer = _is_tracing.set(True)
+        try:
+            return self._jitted.trace(*args, **kwargs)
+        finally:
+            _is_tracing.reset(outer)
+
+
+@overload
+def jit(
+    function: Callable[P, R],
+    /,
+    *,
+    static_argnums: int | Iterable[int] = (),
+    static_argnames: str | Iterable[str] = (),
+    **options: Unpack[Options],
+) -> Jitted[P, R]: ...
+@overload
+def jit(
+    *, static_argnums: int | Iterable[int] = (), static_argnames: str | Iterable[str] = (), **options: Unpack[Options]
+) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+def jit(
+    function: Callable[P, R] | None = None,
+    /,
+    *,
+    static_argnums: int | Iterable[int] = (),
+    static_argnames: str | Iterable[str] = (),
+    **options: Unpack[Options],
+) -> Jitted[P, R] | Callable[[Callable[P, R]], Jitted[P, R]]:
+    """As `jax.jit`, but the function is compiled for a NeuronCore and runs on the simulator.
+
+    It is a decorator too, with or without options.
+    """
+    flags = to_flags(options)
+
+    def decorate(function: Callable[P, R]) -> Jitted[P, R]:
+        return Jitted(function, static_argnums, static_argnames, flags)
+
+    return decorate if function is None else decorate(function)
+
+
+def _static_arguments(
+    function: Callable[..., object], numbers: int | Iterable[int], names: str | Iterable[str]
+) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """As in JAX, where only one of the two is given, an argument is static whether it comes by position or by name."""
+    numbers = (numbers,) if isinstance(numbers, int) else tuple(numbers)
+    names = (names,) if isinstance(names, str) else tuple(names)
+    if bool(numbers) == bool(names):
+        return numbers, names
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return numbers, names
+    either_way = {
+        number: each.name for number, each in enumerate(parameters) if each.kind is each.POSITIONAL_OR_KEYWORD
+    }
+    return (
+        numbers or tuple(number for number, name in either_way.items() if name in names),
+        names or tuple(name for number, name in either_way.items() if number in numbers),
+    )
+
+
+def _to_numpy(leaf: Any) -> NDArray[Any]:
+    """In the type that JAX traces it as: 32 bits wide, unless 64 are enabled."""
+    if isinstance(leaf, jax.ShapeDtypeStruct):
+        raise TypeError("a ShapeDtypeStruct has no data to run on: give it to .lower, .compile or .profile")
+    dtype = jax.typeof(leaf).dtype
+    return np.asarray(jax.random.key_data(leaf)) if _is_key(dtype) else np.asarray(leaf, dtype)
+
+
+def _to_jax(output: NDArray[Any], info: jax.ShapeDtypeStruct) -> jax.Array | NDArray[Any]:
+    if _is_key(info.dtype):
+        return jax.random.wrap_key_data(output, dtype=info.dtype)
+    if info.dtype == jax.dtypes.float0:
+        return np.zeros(info.shape, info.dtype)
+    array: jax.Array = jax.device_put(output)
+    return array
+
+
+def _is_key(dtype: Any) -> bool:
+    return jnp.issubdtype(dtype, jax.dtypes.prng_key)

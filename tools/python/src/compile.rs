@@ -1,0 +1,70 @@
+//! What `floe compile` does, from bytes and flags in memory.
+
+use std::slice;
+
+use floe::{Compiler, Driver, Emit, Model, Source, cli::report};
+use floe_mlir::{Error, Verification};
+use floe_planes::{Flags, RemarkKind};
+use pyo3::{import_exception, prelude::*};
+
+use crate::{
+    executable::Executable,
+    job::{Job, attempt},
+};
+
+import_exception!(floe._errors, CompileError);
+import_exception!(floe._errors, OptionError);
+
+#[pyfunction]
+pub fn check_flags(words: Vec<String>) -> PyResult<()> {
+    parse(words).map(drop)
+}
+
+#[pyfunction]
+pub fn compile(py: Python<'_>, job: &Job, name: &str, model: &[u8], words: Vec<String>) -> PyResult<Executable> {
+    py.detach(|| drive(job, &Source::new(name, model.to_vec()), words, |driver, model| driver.compile(model)))
+        .map(Executable)
+}
+
+#[pyfunction]
+pub fn emit(py: Python<'_>, job: &Job, name: &str, model: &[u8], words: Vec<String>, level: &str) -> PyResult<String> {
+    let emit: Emit = level.parse().map_err(OptionError::new_err)?;
+    py.detach(|| drive(job, &Source::new(name, model.to_vec()), words, |driver, model| driver.emit(model, emit)))
+}
+
+fn parse(words: Vec<String>) -> PyResult<Flags> {
+    Flags::from_words(words).map_err(|refusal| {
+        // What follows the first paragraph is advice about a command line.
+        let text = refusal.to_string();
+        let reason = text.split("\n\nUsage:").next().unwrap_or_default();
+        OptionError::new_err(reason.trim_start_matches("error: ").trim_end().to_owned())
+    })
+}
+
+/// Reads the model and settles its plan, and then lets `finish` make something of them.
+fn drive<T: Send>(
+    job: &Job,
+    source: &Source,
+    words: Vec<String>,
+    finish: impl FnOnce(Driver, &mut Model) -> Result<T, Error> + Send,
+) -> PyResult<T> {
+    let flags = parse(words)?;
+    floe::on_large_stack(|| {
+        let compiler = Compiler::new(Verification::None).with_interrupt(job.interrupt.clone());
+        let mut model = attempt::<CompileError, _>(Some(source), || compiler.read(source))?;
+        let inherited = attempt::<CompileError, _>(Some(source), || model.inherited())?;
+        let resolution = flags.resolve(inherited).map_err(OptionError::new_err)?;
+        for remark in &resolution.remarks {
+            job.say(if remark.kind == RemarkKind::Advisory { "finding" } else { "warning" }, &remark.to_string());
+        }
+        let outcome = attempt::<CompileError, _>(Some(source), || {
+            let driver = Driver { plan: &resolution.plan, inputs: &[], progress: job };
+            finish(Driver { plan: &driver.tuned_plan(&model)?, ..driver }, &mut model)
+        });
+        for warning in compiler.take_warnings() {
+            job.say("warning", report::render_all("warning", slice::from_ref(&warning), Some(source)).trim_end());
+        }
+        outcome
+    })
+    .expect("each step reports its own panic")
+}

@@ -1,0 +1,105 @@
+//! An executable, and what the simulator tells about it.
+
+use floe_mlir::{Error, Result};
+use floe_simulator::Simulator;
+use floe_tensors::TensorType;
+use pyo3::{import_exception, prelude::*, pybacked::PyBackedBytes, types::PyByteArray};
+
+use crate::job::{Job, attempt};
+
+import_exception!(floe._errors, LoadError);
+import_exception!(floe._errors, SimulationError);
+
+#[pyclass(frozen)]
+pub struct Executable(pub floe_executable::Executable);
+
+#[pyclass(frozen)]
+pub struct Profile(floe_simulator::Profile);
+
+/// The name of each tensor's element type, and its shape.
+type Signature = Vec<(&'static str, Vec<u64>)>;
+
+#[pymethods]
+impl Executable {
+    #[staticmethod]
+    fn decode(py: Python<'_>, name: &str, file: &[u8]) -> PyResult<Self> {
+        let refusal = |error| Error::unlocated(format!("cannot load {name}: {error:#}"));
+        py.detach(|| attempt::<LoadError, _>(None, || floe_executable::Executable::decode(file).map_err(refusal)))
+            .map(Self)
+    }
+
+    fn encode(&self, py: Python<'_>) -> Vec<u8> {
+        py.detach(|| self.0.encode())
+    }
+
+    fn disassemble(&self, py: Python<'_>) -> String {
+        py.detach(|| self.0.to_string())
+    }
+
+    fn machine(&self) -> (&str, usize) {
+        (&self.0.target, self.0.cores.len())
+    }
+
+    fn signature(&self) -> (Signature, Signature) {
+        let describe =
+            |ty: &TensorType| (if ty.complex { "complex64" } else { ty.element.name() }, ty.stored_shape().to_vec());
+        [&self.0.inputs, &self.0.outputs].map(|tensors| floe::types_of(tensors).iter().map(describe).collect()).into()
+    }
+
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        job: &Job,
+        limit: u64,
+        inputs: Vec<PyBackedBytes>,
+    ) -> PyResult<Vec<Bound<'py, PyByteArray>>> {
+        let inputs: Vec<&[u8]> = inputs.iter().map(AsRef::as_ref).collect();
+        let outputs = self.simulate(py, job, limit, |simulator| Ok(simulator.run(&inputs)?))?;
+        Ok(outputs.into_iter().map(|output| PyByteArray::new(py, &output)).collect())
+    }
+
+    fn profile(&self, py: Python<'_>, job: &Job, limit: u64) -> PyResult<Profile> {
+        self.simulate(py, job, limit, |simulator| Ok(Profile(simulator.profile()?)))
+    }
+
+    fn trace(&self, py: Python<'_>, job: &Job, limit: u64) -> PyResult<Vec<u8>> {
+        self.simulate(py, job, limit, |simulator| {
+            let mut trace = Vec::new();
+            simulator.timeline()?.write_trace(&mut trace).map(|()| trace).map_err(Error::unlocated)
+        })
+    }
+
+    fn html(&self, py: Python<'_>, job: &Job, limit: u64) -> PyResult<Vec<u8>> {
+        self.simulate(py, job, limit, |simulator| {
+            let mut page = Vec::new();
+            simulator.timeline()?.write_html(&mut page).map(|()| page).map_err(Error::unlocated)
+        })
+    }
+}
+
+impl Executable {
+    fn simulate<T: Send>(
+        &self,
+        py: Python<'_>,
+        job: &Job,
+        limit: u64,
+        work: impl FnOnce(Simulator) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        py.detach(|| {
+            attempt::<SimulationError, _>(None, || {
+                work(Simulator::new(&self.0)?.with_instruction_limit(limit).with_interrupt(job.interrupt.flag()))
+            })
+        })
+    }
+}
+
+#[pymethods]
+impl Profile {
+    fn json(&self) -> String {
+        serde_json::to_string(&self.0).expect("a profile is plain data")
+    }
+
+    fn report(&self, ops: u16) -> String {
+        format!("{:.*}", ops.into(), self.0)
+    }
+}
