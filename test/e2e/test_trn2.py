@@ -52,9 +52,9 @@ def test_masks_by_bounds(check, kept, dtype, fill):
     def mask(x, low, high):
         return jnp.where(RANGES[kept](jnp.arange(x.shape[1]), low[:, None], high[:, None]), x, fill)
 
-    low, high = integers(140, low=-100, high=4000), integers(140, low=3000, high=9500)
+    low, high = integers(250, low=-100, high=2500), integers(250, low=2000, high=5200)
     low[:2], high[2:4] = (-(2**31), 2**31 - 1), (-(2**31), 2**31 - 1)
-    check(mask, normal(140, 9000, dtype=dtype), low, high, tolerance=0, flags=ONE_CORE)
+    check(mask, normal(250, 5000, dtype=dtype), low, high, tolerance=0, flags=ONE_CORE)
     assert_uses(check, "range_select")
 
 

@@ -7,6 +7,9 @@ use floe_isa::{Dim, Space};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// Where buffers are taken to start. A footprint that is rounded to words needs room below it to keep its shape.
+const MARGIN: u64 = DMA_WORD;
+
 /// One operand, over all the trips of its loops.
 #[derive(Clone, PartialEq)]
 pub struct Touch {
@@ -162,9 +165,9 @@ impl Collector<'_> {
             space: Space::Hbm,
             buffer: None,
             partition: 0,
-            address: access.offset.constant as u64 * swept.dtype.bytes(),
+            address: MARGIN + access.offset.constant as u64 * swept.dtype.bytes(),
             pattern: &swept,
-            reach: anywhere.then(|| 0..buffer.bytes()),
+            reach: anywhere.then(|| MARGIN..MARGIN + buffer.bytes()),
         };
         let footprint = if writes { site.words() } else { site.footprint() };
         let words = Footprint::contiguous(site.footprint().hull()).rounded_to(DMA_WORD).hull();

@@ -41,7 +41,7 @@ pub(super) struct NodeFacts {
 impl Facts {
     /// `None` if no plan can put `kernel` on the engines.
     pub fn of(kernel: &Kernel, machine: Machine) -> Option<Self> {
-        Some(Self::of_native(legalize(kernel, machine.adding_scatters)?, kernel.operands()))
+        Some(Self::of_native(legalize(kernel, machine.reducing_transfers)?, kernel.operands()))
     }
 
     pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {

@@ -18,6 +18,7 @@ mod ranges;
 mod reduce;
 mod scan;
 mod scope;
+mod sums;
 mod tile;
 mod transfer;
 mod transpose;
@@ -72,6 +73,9 @@ pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purp
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
         let batch = emitter.batch(emitter.row_length(AxisSet::of(&kernel.axes)) * widest as i64);
         emitter.each(batch.as_slice(), &mut |emitter| {
+            if plan.dma_sums > 0 {
+                return emitter.store_summing();
+            }
             let zeroed = emitter.trim_rows();
             (0..kernel.results.len()).try_for_each(|result| emitter.store(result, zeroed))
         })

@@ -53,7 +53,8 @@ impl<'a> Emitter<'a> {
 
     fn bound(&self, comparison: NodeId, along: Axis) -> Option<Bound<'a>> {
         let (Native::Alu(op), &[a, b]) = self.graph.as_apply(comparison)? else { return None };
-        [(a, op.is_comparison().then_some(op)?, b), (b, mirrored(op), a)].into_iter().find_map(|(index, op, bound)| {
+        (op.is_comparison() && op != AluOp::NotEqual).then_some(())?;
+        [(a, op, b), (b, mirrored(op), a)].into_iter().find_map(|(index, op, bound)| {
             let Expr::Index(position) = self.expr(index) else { return None };
             let (low, high) = self.bounds(position);
             let is_exact = low >= 0 && high < EXACT_IN_FP32;

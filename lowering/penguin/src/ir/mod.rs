@@ -23,6 +23,8 @@ const ORDER: &str = "penguin.order";
 const SHARD: &str = "penguin.shard";
 /// On the outermost op, if transfers turn its matmuls' operands.
 const DMA_TRANSPOSES: &str = "penguin.dma_transposes";
+/// On the outermost op: how many elements of each row of a block are added by the transfer that stores them.
+const DMA_SUMS: &str = "penguin.dma_sums";
 
 /// Numbers the tensors and the source locations that kernels mention.
 pub struct Names<'c> {

@@ -1,12 +1,12 @@
 //! From a penguin op to a kernel.
 
 use floe_isa::DType;
-use floe_mlir::{Attribute, Block, Op, Result, Value, ensure};
+use floe_mlir::{Attribute, Block, Op, Result, Value, bail, ensure};
 use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{BLOCKS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, dtype_of, unreshaped};
+use super::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, dtype_of, unreshaped};
 use crate::emit::Scan;
 use crate::kernel::{
     Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
@@ -54,7 +54,10 @@ impl Reading<'_> {
         });
         ensure!(shard != Some(None), top, "has a `{SHARD}` that is not the position of an axis and a step inside it");
         let dma_transposes = top.attribute(DMA_TRANSPOSES).is_some();
-        Ok(Some(Plan { lanes: lanes.flatten(), order, blocks, shard: shard.flatten(), dma_transposes }))
+        let Some(dma_sums @ 0..) = top.attribute(DMA_SUMS).map_or(Some(0), Attribute::as_int) else {
+            bail!(top, "has a `{DMA_SUMS}` that is not a number of elements");
+        };
+        Ok(Some(Plan { lanes: lanes.flatten(), order, blocks, shard: shard.flatten(), dma_transposes, dma_sums }))
     }
 }
 

@@ -6,7 +6,7 @@ use floe_penguin::{Build, Index, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{BLOCKS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, scalar_type};
+use super::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, scalar_type};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Source, Store};
 use crate::plan::Plan;
 
@@ -104,6 +104,9 @@ impl<'a, 'c> Writer<'a, 'c> {
         }
         if self.plan.is_some_and(|plan| plan.dma_transposes) {
             op.set_attribute(DMA_TRANSPOSES, Attribute::unit(op.context()));
+        }
+        if let Some(plan) = self.plan.filter(|plan| plan.dma_sums > 0) {
+            op.set_attribute(DMA_SUMS, Attribute::i64(op.context(), plan.dma_sums));
         }
         self.mark(op, axes)
     }

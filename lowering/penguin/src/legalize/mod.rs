@@ -24,9 +24,9 @@ const MOST_SHORT_TURNS: i64 = 256;
 const SHORT_TURN: i64 = 32;
 
 /// In the result, an address has at most one term that depends on data, a mask is part of that term, and a store's
-/// combiner is part of the body, unless it is a sum that `adding_scatters` leaves to the transfer. `None` if the kernel
+/// combiner is part of the body, unless it is a sum that `reducing_transfers` leaves to the transfer. `None` if the kernel
 /// stores in a way that DMA cannot.
-pub fn legalize(kernel: &Kernel, adding_scatters: bool) -> Option<Kernel<Native>> {
+pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Option<Kernel<Native>> {
     let (mut source, mut results, mut stored_offset) = (kernel.graph.clone(), kernel.results.clone(), None);
     let offset = |(load, _, address)| Some((load, source.masked_offset(address, None, 0)?));
     let mut offsets: FxHashMap<_, _> = kernel.loads().filter_map(offset).collect();
@@ -40,7 +40,7 @@ pub fn legalize(kernel: &Kernel, adding_scatters: bool) -> Option<Kernel<Native>
             return None;
         }
         let is_sum = source.combining_operator(store.combined.as_slice()) == Some(Operator::AddF);
-        if adding_scatters && is_sum && store.unique && !indexed.is_empty() {
+        if reducing_transfers && is_sum && store.unique && !indexed.is_empty() {
             left_to_transfer = store.combined;
         } else if let Some(combined) = store.combined {
             let offset = source.masked_offset(&store.address, store.mask, 0);

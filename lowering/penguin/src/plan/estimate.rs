@@ -171,13 +171,19 @@ impl Tally<'_> {
             self.busy.psum_port += if cost.ports.psum { ns + executions * cost.tail } else { 0.0 };
             self.busy.sbuf_port += if cost.ports.sbuf { ns } else { 0.0 };
         }
+        // What a store adds, such as a bias, may be the same tile each time.
+        let addend = match instruction {
+            Instruction::DmaCompute(sum) if sum.vector_offset.is_none() => sum.srcs.last().map(|last| last.buffer),
+            _ => None,
+        };
         let operands = instruction.operands();
         for (access, _) in operands.iter().filter(|(access, _)| self.function[access.buffer].space != Space::Hbm) {
             let tile = &mut self.tiles[access.buffer.index()];
             let is_read = operands.iter().any(|(other, role)| other.buffer == access.buffer && role.reads());
             tile.last_use = self.positions[tile.depth];
-            tile.turnover_ns += if cost.transfer.is_some() || !is_read { ns } else { 0.0 };
-            tile.transfer_ns += if cost.transfer.is_some() { ns } else { 0.0 };
+            let is_moved = cost.transfer.is_some() && Some(access.buffer) != addend;
+            tile.turnover_ns += if is_moved || !is_read { ns } else { 0.0 };
+            tile.transfer_ns += if is_moved { ns } else { 0.0 };
         }
     }
 

@@ -32,6 +32,8 @@ pub struct Plan {
     pub shard: Option<Shard>,
     /// Whether a matmul's operands that lie the wrong way are turned by the transfers that load them.
     pub dma_transposes: bool,
+    /// If the result is a sum: how many elements at the end of each row of a block the store adds as it moves them.
+    pub dma_sums: i64,
 }
 
 impl Plan {
@@ -53,7 +55,7 @@ pub struct Machine {
     always_shards: bool,
     scalar_offsets: bool,
     vector_offsets: bool,
-    pub adding_scatters: bool,
+    pub reducing_transfers: bool,
 }
 
 pub const ALWAYS_SHARD: PassOption<bool> =
@@ -74,7 +76,7 @@ impl Machine {
             always_shards: false,
             scalar_offsets: levels.contains(DgeLevel::ScalarDynamicOffset),
             vector_offsets: levels.contains(DgeLevel::VectorDynamicOffsets),
-            adding_scatters: levels.contains(DgeLevel::DstReduce),
+            reducing_transfers: levels.contains(DgeLevel::DstReduce),
         })
     }
 }

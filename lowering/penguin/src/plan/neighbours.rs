@@ -11,7 +11,7 @@ use super::Choice;
 use crate::kernel::{Address, Kernel, TensorId};
 
 /// What a barrier costs: the pipelines on both sides of it drain and fill.
-pub const MEETING_NS: f64 = 5000.0;
+pub const MEETING_NS: f64 = 3500.0;
 /// The share of the time to load a tensor that shows when it cannot stay on the chip.
 const EXPOSED_LOAD: f64 = 0.5;
 const SWEEPS: usize = 3;
@@ -81,7 +81,8 @@ pub fn agree(candidates: &[Candidate], target: &Target) -> Vec<usize> {
                 let (written, read) = (owners_of(edge.producer).written, &owners_of(edge.consumer).read);
                 read.iter().any(|&(tensor, owner)| tensor == edge.tensor && owner != written)
             };
-            let crossing = at_kernel.get(&own).into_iter().flatten().filter(crosses);
+            // One barrier serves all the readers of a tensor.
+            let crossing = at_kernel.get(&own).into_iter().flatten().filter(crosses).unique_by(|edge| edge.tensor);
             candidates[own].ways[*way].ns + crossing.map(|edge| edge.ns).sum::<f64>()
         };
         picks[own] = (0..owners[own].len()).min_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or(0);

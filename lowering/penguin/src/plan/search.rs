@@ -8,14 +8,14 @@ use super::neighbours::MEETING_NS;
 use super::start::{self, Roles};
 use super::{Machine, Plan, Shard};
 use crate::emit::{Facts, Purpose, emit};
-use crate::kernel::{Axis, AxisChange, Kernel};
+use crate::kernel::{Axis, AxisChange, Kernel, NodeId};
 
 /// Added to the score of a plan that does not fit, as a multiple of its time. The score then falls as it gets closer.
 const OVERFLOW_PENALTY: f64 = 3.0;
 /// A smaller gain is within the model's error, and is not worth another round.
 const LEAST_GAIN: f64 = 0.002;
 /// What two cores must save. Less is lost where they meet.
-const SHARD_NS: f64 = 2000.0;
+const SHARD_NS: f64 = 1000.0;
 /// Multiplies the time on one core, when two are asked for whatever they cost.
 const UNWANTED: f64 = 100.0;
 /// Another shard axis is tried if its first guess takes up to this many times the best plan and a few barriers.
@@ -248,6 +248,19 @@ impl Search {
         let pairs = iproduct!(&matter, &matter, [1, 2]).filter(|(grown, shrunk, _)| grown != shrunk);
         let traded = pairs
             .filter_map(|(&grown, &shrunk, rungs)| self.stepped(&self.stepped(plan, grown, -rungs)?, shrunk, rungs));
-        self.resized(plan, &[-1, 1, -3, -4, -5, -6, -isize::MAX]).chain(traded).collect()
+        self.resized(plan, &[-1, 1, -3, -4, -5, -6, -isize::MAX])
+            .chain(traded)
+            .chain(self.summed_by_dma(plan))
+            .collect()
+    }
+
+    /// A result that could stay in SBUF for the next kernel is better computed there.
+    fn summed_by_dma(&self, plan: &Plan) -> Vec<Plan> {
+        let (kernel, target) = (&self.facts.kernel, self.machine.target);
+        let on_chip = target.sbuf.usable_bytes * u64::from(target.partitions);
+        let is_large = |[side, _]: [NodeId; 2]| kernel.points() as u64 * kernel.graph[side].dtype.bytes() > on_chip;
+        let applies = self.machine.reducing_transfers && self.facts.summands().is_some_and(is_large);
+        let row = kernel.axes.last().filter(|_| applies).map(|&axis| plan.block(axis));
+        row.into_iter().flat_map(|row| [row / 2, row]).map(|dma_sums| Plan { dma_sums, ..plan.clone() }).collect()
     }
 }

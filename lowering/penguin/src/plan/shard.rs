@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use floe_dependence::DMA_WORD;
 use num_integer::Integer;
 
 use crate::kernel::{Axis, Kernel};
 use crate::legalize::Native;
 
-/// Transfers that write one word of this many bytes must not overlap, so the cores must not share one.
-const WORD_BYTES: i64 = 4;
+/// Transfers that write into one word corrupt each other, so the cores must not share one.
+const WORD_BYTES: i64 = DMA_WORD as i64;
 /// An axis of at least this many strips is cut between strips even if it is not the lanes, as its readers may cut it.
 const MANY_STRIPS: i64 = 16;
 
@@ -34,13 +35,21 @@ impl Shard {
         let (graph, written) = (&kernel.graph, kernel.written());
         let (linear, step) = (&written.linear, written.linear.coefficient(self.axis));
         let narrowest = kernel.results.iter().map(|&result| graph[result].dtype.bytes()).min().unwrap_or(1) as i64;
-        let outer_steps = linear.terms().iter().map(|term| term.1).filter(|outer| outer.abs() > step.abs());
-        let mut seams = outer_steps.chain([linear.constant + step * self.cut]);
+        // The halves meet at the cut, and at each step of an axis that lies outside this one.
+        let seams = || linear.terms().iter().map(|term| term.1).filter(|outer| outer.abs() >= step.abs());
+        let is_aligned = |elements: i64| elements * narrowest % WORD_BYTES == 0;
+        let has_gap = |seam: i64| {
+            let inner = linear.terms().iter().filter(|term| term.1.abs() < seam.abs());
+            let reach: i64 = inner.map(|&(axis, step)| step.abs() * (graph.extent(axis) - 1)).sum();
+            (seam.abs() - reach - 1) * narrowest >= 2 * WORD_BYTES
+        };
+        let are_aligned =
+            is_aligned(linear.constant + step * self.cut) && seams().all(|it| it == step || is_aligned(it));
         (1..graph.extent(self.axis)).contains(&self.cut)
             && step > 0
             && written.data.is_empty()
             && linear.is_nested(&graph.extents)
-            && seams.all(|seam| seam * narrowest % WORD_BYTES == 0)
+            && (are_aligned || seams().all(has_gap))
     }
 
     /// The steps that `core` has, of an axis of `extent`.

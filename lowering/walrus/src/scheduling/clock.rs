@@ -33,6 +33,10 @@ impl Needs {
     pub fn is_transfer(&self) -> bool {
         self.dma_engines != 0
     }
+
+    pub fn shares_dma_engines(&self, other: &Self) -> bool {
+        self.dma_engines & other.dma_engines != 0
+    }
 }
 
 /// An instruction, as far as its timing goes.
@@ -137,6 +141,15 @@ impl Clock {
         let used = self.dma_engines.iter().enumerate().filter(|(engine, _)| needs.dma_engines >> engine & 1 == 1);
         let backlog = used.map(|(_, &free)| free).min().unwrap_or(0);
         free.max(backlog.saturating_sub(self.delays.dma_start))
+    }
+
+    /// Whether its data moves in less time than it takes to start moving.
+    pub fn is_brief(&self, transfer: &Task) -> bool {
+        transfer.transfer_time() <= self.delays.dma_start
+    }
+
+    pub fn is_free(&self, engine: Engine, at: Time) -> bool {
+        self.engines[engine as usize] <= at
     }
 
     /// The time that Scalar would spend loading a table first.

@@ -98,6 +98,7 @@ impl Scheduler<'_> {
                 self.candidates.push((self.due[task as usize] + patience, task, index));
             }
         }
+        self.add_overtaken_transfers();
         self.candidates.sort_unstable();
         let mut candidates = self.candidates.iter();
         let admitted = candidates.find(|&&(_, task, queue)| {
@@ -105,6 +106,26 @@ impl Scheduler<'_> {
             self.ledgers.iter_mut().all(|ledger| ledger.admits(task, margin))
         });
         admitted.map(|&(_, _, queue)| queue).ok_or(next)
+    }
+
+    /// A narrow transfer waits for its own few DMA engines, and a wide one only for the idlest. A run of wide ones would
+    /// therefore pass it for ever, however urgent it is. A brief one costs them nothing by going first.
+    fn add_overtaken_transfers(&mut self) {
+        let free_now = self.candidates.len();
+        for (index, queue) in self.queues.iter().enumerate().filter(|(_, queue)| queue.needs.is_transfer()) {
+            let Some(&Reverse(task)) = queue.tasks.peek() else { continue };
+            let candidates = &self.candidates[..free_now];
+            let overtakes = |&(_, other, at): &(Time, u32, usize)| {
+                other > task && self.queues[at].needs.shares_dma_engines(&queue.needs)
+            };
+            if self.clock.is_brief(self.tasks[task as usize])
+                && self.clock.is_free(queue.needs.engine, self.now)
+                && candidates.iter().all(|candidate| candidate.2 != index)
+                && candidates.iter().any(overtakes)
+            {
+                self.candidates.push((self.due[task as usize], task, index));
+            }
+        }
     }
 
     /// Moves the tasks that are ready by now into their queues. Returns when the next will be.

@@ -10,12 +10,10 @@ use floe_walrus::model::{Access, Buffer, BufferId, Function, Role, Statement};
 use itertools::izip;
 use rustc_hash::FxHashMap;
 
+use super::copies;
 use super::kernels::Kernels;
 use super::lives::{Lives, destination, forwards_state, is_invariant, owner};
 use crate::ir::Names;
-
-/// A copy is cut into runs of this many bytes, which the DMA engines share.
-const COPY_RUN_BYTES: u64 = 8192;
 
 pub fn bufferize<'c>(source: FuncOp<'c>, names: &mut Names<'c>, kernels: &mut Kernels) -> Result<Function> {
     let (block, location) = (source.body_block(), names.locations.intern(source.location()));
@@ -300,14 +298,12 @@ impl<'c> Bufferizer<'_, 'c> {
 
     fn copy(&mut self, body: &mut Body<'c>, from: BufferId, to: BufferId) {
         let bytes = if from == to { 0 } else { self.function[to].bytes() };
-        let (runs, rest) = (bytes / COPY_RUN_BYTES, bytes % COPY_RUN_BYTES);
-        for (start, shape) in
-            [(0, [runs, COPY_RUN_BYTES]), (bytes - rest, [1, rest])].into_iter().filter(|part| !part.1.contains(&0))
-        {
-            let side = |buffer| {
-                Access::new(buffer, start as i64, Pattern::row_major(DType::U8, &shape.map(|count| count as u32)))
-            };
-            body.statements.push(Statement::Instruction(DmaCopy::new(side(to), side(from)).into(), self.location));
+        let (share, location) = (copies::first_share(bytes, self.kernels.machine.cores), self.location);
+        body.statements.extend(copies::transfers(from, to, 0..share, location));
+        if share < bytes {
+            let kernel = copies::on_second_core(&self.function[to], share..bytes, location);
+            let callee = self.kernels.add("copy", kernel, &[], self.source);
+            body.statements.push(Statement::Call { callee, arguments: vec![from, to], location });
         }
     }
 }

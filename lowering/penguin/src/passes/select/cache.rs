@@ -15,7 +15,7 @@ const CAPACITY: usize = 4096;
 #[derive(PartialEq, Eq, Hash)]
 pub struct Key {
     target: &'static str,
-    adding_scatters: bool,
+    reducing_transfers: bool,
     signature: Signature,
     plan: Plan,
     core: u8,
@@ -23,7 +23,7 @@ pub struct Key {
 
 impl Key {
     pub fn new(machine: Machine, signature: Signature, plan: Plan, core: u8) -> Self {
-        Self { target: machine.target.name, adding_scatters: machine.adding_scatters, signature, plan, core }
+        Self { target: machine.target.name, reducing_transfers: machine.reducing_transfers, signature, plan, core }
     }
 }
 
@@ -73,8 +73,13 @@ mod tests {
                 emitted += 1;
                 Some(Function { name: value.to_string(), ..Function::default() })
             };
-            let key =
-                Key { target: "", adding_scatters: false, signature: constant(value), plan: Plan::default(), core: 0 };
+            let key = Key {
+                target: "",
+                reducing_transfers: false,
+                signature: constant(value),
+                plan: Plan::default(),
+                core: 0,
+            };
             let function = cached(key, LocId::UNKNOWN, emit);
             assert_eq!(function.map(|function| function.name), Some(value.to_string()));
         }

@@ -12,7 +12,7 @@ use crate::kernel::{Kernel, Signature};
 use crate::plan::{Machine, Plan};
 
 pub struct Kernels {
-    machine: Machine,
+    pub machine: Machine,
     uses_cache: bool,
     functions: Vec<Function>,
     known: FxHashMap<Identity, Vec<String>>,
@@ -87,7 +87,7 @@ impl Kernels {
     }
 
     /// Returns the name that it gives `function`.
-    fn add(&mut self, kind: &str, mut function: Function, parameters: &[Buffer], caller: FuncOp<'_>) -> String {
+    pub fn add(&mut self, kind: &str, mut function: Function, parameters: &[Buffer], caller: FuncOp<'_>) -> String {
         for (id, shaped) in function.parameters.clone().into_iter().zip(parameters.iter().cloned()) {
             (function[id].element, function[id].shape) = (shaped.element, shaped.shape);
         }

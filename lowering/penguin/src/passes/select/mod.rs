@@ -5,6 +5,7 @@
 
 mod bufferize;
 mod cache;
+mod copies;
 mod kernels;
 mod lives;
 
