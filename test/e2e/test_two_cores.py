@@ -76,3 +76,14 @@ def test_one_causal_head(check):
 
     check(attention, *(normal(1536, 64) for _ in range(3)), flags=TRN2, tolerance=1e-4)
     assert_both_cores_work(check)
+
+
+def test_a_large_copy_is_shared(check):
+    check(lambda cache, row: (cache.at[7].set(row), cache), normal(600, 500), normal(500), flags=TRN2)
+    assert_both_cores_work(check)
+
+
+def test_padding_keeps_the_cores_apart(check):
+    x = normal(8, 60, 61, dtype=jnp.bfloat16)
+    check(lambda x: jnp.pad(jnp.abs(x), [(0, 0), (0, 1), (1, 1)]), x, flags=[*TRN2, "--internal-always-shard"])
+    assert_both_cores_work(check)

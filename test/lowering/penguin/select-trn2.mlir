@@ -60,3 +60,16 @@ func.func @scatter_add(%table: tensor<1000x256xf32>, %at: tensor<64x1xi32>, %row
   }) : (tensor<1000x256xf32>, tensor<64x1xi32>, tensor<64x256xf32>) -> tensor<1000x256xf32>
   return %y : tensor<1000x256xf32>
 }
+
+// -----
+
+// Vector is the busiest, and the result is too large to stay in SBUF, so the store does some of the last addition.
+// CHECK-LABEL: func.func @gated
+// CHECK:         walrus.dma_compute
+func.func @gated(%x: tensor<8192x4096xbf16>, %gain: tensor<4096xbf16>) -> tensor<8192x4096xbf16> {
+  %g = stablehlo.broadcast_in_dim %gain, dims = [1] : (tensor<4096xbf16>) -> tensor<8192x4096xbf16>
+  %a = stablehlo.maximum %x, %g : tensor<8192x4096xbf16>
+  %b = stablehlo.multiply %a, %x : tensor<8192x4096xbf16>
+  %y = stablehlo.add %b, %g : tensor<8192x4096xbf16>
+  return %y : tensor<8192x4096xbf16>
+}

@@ -10,7 +10,7 @@ use std::{mem, slice};
 
 use floe_isa::{CoreBarrier, Engine, Space};
 use floe_mlir::LocId;
-use floe_walrus::model::{BufferId, Function, Statement};
+use floe_walrus::model::{BufferId, Function, Statement, walk};
 
 use super::Spread;
 use crate::touches::{Touch, any_conflict};
@@ -89,7 +89,12 @@ impl Divider<'_> {
 
     fn touches(&self, statement: &Statement) -> Vec<Touch> {
         let mut touches = self.spread.effects.touches(self.function, slice::from_ref(statement));
-        touches.retain(|touch| self.written.contains(&touch.buffer));
+        // What a statement allocates for itself has no name outside it.
+        let mut own = BTreeSet::new();
+        walk(slice::from_ref(statement), &mut |nested| {
+            own.extend(if let &Statement::Alloc(id) = nested { Some(id) } else { None })
+        });
+        touches.retain(|touch| self.written.contains(&touch.buffer) && !own.contains(&touch.buffer));
         touches
     }
 

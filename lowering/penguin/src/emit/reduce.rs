@@ -34,7 +34,7 @@ impl Emitter<'_> {
 
     fn fold(&mut self, node: NodeId, reduction: &Reduction, op: AluOp) -> Result<Tile> {
         let (kept, summed, body) = (self.graph[node].axes, AxisSet::of(&reduction.axes), reduction.bodies[0]);
-        let total = self.allocate(Space::Sbuf, DType::F32, kept);
+        let total = self.allocate(Space::Sbuf, self.graph[node].dtype, kept);
         self.accumulating(&self.blocks(&reduction.axes), summed, true, &mut |emitter, first| {
             let mut add = |emitter: &mut Self, first| {
                 let data = emitter.tile(body)?;
@@ -82,7 +82,7 @@ impl Emitter<'_> {
         let rows = strided(data.buffer, data.dtype, &self.offset(data), dimensions);
         let producer = frame.free.is_empty().then(|| self.take_producer(&rows, op)).flatten();
 
-        let partial = if first { total.clone() } else { self.allocate(Space::Sbuf, DType::F32, total.axes()) };
+        let partial = if first { total.clone() } else { self.allocate(Space::Sbuf, total.dtype, total.axes()) };
         let result = self.access(&partial, &frame);
         match producer {
             Some(Statement::Instruction(instruction, location)) => {

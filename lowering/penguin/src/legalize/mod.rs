@@ -232,7 +232,11 @@ impl Legalizer<'_> {
             self.out.alu(op, old, new),
         ]
         .map(|node| Nodes::from_slice(&[node]));
-        let folded = self.out.add(Expr::Reduce(Box::new(Reduction { axes, inits, bodies, combined })), DType::F32);
+        // A maximum needs no more bits than its elements, and from bf16 to bf16 Vector takes it twice as fast.
+        let body = &self.out[bodies[0]];
+        let is_pooling = op == AluOp::Maximum && matches!(body.expr, Expr::Load(Source::Tensor(_), _));
+        let held = if is_pooling && [body.dtype, dtype] == [DType::BF16; 2] { dtype } else { DType::F32 };
+        let folded = self.out.add(Expr::Reduce(Box::new(Reduction { axes, inits, bodies, combined })), held);
         if dtype.is_float() { self.out.cast(folded, dtype) } else { folded }
     }
 }

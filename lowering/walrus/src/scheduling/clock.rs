@@ -143,11 +143,6 @@ impl Clock {
         free.max(backlog.saturating_sub(self.delays.dma_start))
     }
 
-    /// Whether its data moves in less time than it takes to start moving.
-    pub fn is_brief(&self, transfer: &Task) -> bool {
-        transfer.transfer_time() <= self.delays.dma_start
-    }
-
     pub fn is_free(&self, engine: Engine, at: Time) -> bool {
         self.engines[engine as usize] <= at
     }

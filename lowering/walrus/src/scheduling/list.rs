@@ -109,7 +109,7 @@ impl Scheduler<'_> {
     }
 
     /// A narrow transfer waits for its own few DMA engines, and a wide one only for the idlest. A run of wide ones would
-    /// therefore pass it for ever, however urgent it is. A brief one costs them nothing by going first.
+    /// therefore pass it for ever, however urgent it is.
     fn add_overtaken_transfers(&mut self) {
         let free_now = self.candidates.len();
         for (index, queue) in self.queues.iter().enumerate().filter(|(_, queue)| queue.needs.is_transfer()) {
@@ -118,8 +118,7 @@ impl Scheduler<'_> {
             let overtakes = |&(_, other, at): &(Time, u32, usize)| {
                 other > task && self.queues[at].needs.shares_dma_engines(&queue.needs)
             };
-            if self.clock.is_brief(self.tasks[task as usize])
-                && self.clock.is_free(queue.needs.engine, self.now)
+            if self.clock.is_free(queue.needs.engine, self.now)
                 && candidates.iter().all(|candidate| candidate.2 != index)
                 && candidates.iter().any(overtakes)
             {
