@@ -27,12 +27,12 @@ class Point:
     fitted: str = ""
 
 
-def kernel(name: str, element: str = "bf16", with_launch: bool = False) -> Simulation:
+def kernel(name: str, element: str = "bf16", with_launch: bool = False, cores: int = 1) -> Simulation:
     """A kernel of bench/kernels, through the default back end, its DMAs as written. `element` replaces its bf16."""
 
     def simulate(target: str) -> float:
         text = (KERNELS / f"{name}.mlir").read_text().replace("bf16", element)
-        flags = ["--target", target, "--lnc", "1", "--internal-backend-options=--keep-transfers"]
+        flags = ["--target", target, "--lnc", str(cores), "--internal-backend-options=--keep-transfers"]
         profile = Executable(text, flags).profile()
         return 1e3 * float(profile["latency_us"] + (profile["launch_us"] if with_launch else 0))
 
@@ -59,12 +59,19 @@ def next_matmul(n: int) -> Simulation:
     return stream("tensor", [f"{matmul(128, n)}, accumulate"], after=[matmul(128, n)])
 
 
-def load(words: int) -> Simulation:
-    copy = f"dma_copy sbuf(0) f32[1, {words}], hbm(0) f32[{words}], dge_mode = none then s0 += 16"
-    # A profile gives the mean over the DMA engines, and one partition keeps only one of them busy.
+def load(words: int, rows: int = 1) -> Simulation:
+    copy = f"dma_copy sbuf(0) f32[{rows}, {words}], hbm(0) f32[{rows}, {words}], dge_mode = none then s0 += 16"
+    # A profile gives the mean over the DMA engines, and up to 8 partitions keep only one of them busy.
     return lambda target: DMA_ENGINES * stream("sync", [copy], busy="dma")(target)
 
 
+def exponential(rows: int, columns: int) -> Simulation:
+    tile = f"sbuf(0) bf16[{rows}, {columns}]"
+    return stream("scalar", [f"activation {tile}, exp, {tile}"], ["load_activation_table exp_tanh"])
+
+
+# An fp32 matmul takes two passes, and one if an operand holds only 0 and 1.
+ONE_PASS = f"{matmul(128, 512, 'f32')}, is_moving_onezero"
 TABLE = "load_activation_table reciprocal"
 WORD, COLUMN = "sbuf(0) f32[1, 1]", "sbuf(0) f32[128, 1]"
 LINK = f"activation {WORD}, copy, {WORD}, bias = {WORD}, scale = {WORD}"
@@ -96,9 +103,15 @@ POINTS = {
         Point("C6", "the same, left loads hoisted", 28.20, "ms", kernel("matmul_hoisted", "f32"), "DMA overhead"),
         Point("C7", "the same, in large blocks", 28.30, "ms", kernel("matmul_optimized", "f32"), "Vector's start-up"),
         Point("C8", "the same, in 2 x 2 blocks", 28.41, "ms", kernel("matmul_blocked", "f32")),
+        Point("C13", "one pass of an fp32 matmul", 589, "ns", stream("tensor", [ONE_PASS]), "Tensor's tail"),
+        Point("C17", "one DMA engine moving 4 rows of 8 KiB", 1416, "ns", load(2048, rows=4)),
+        Point("C17", "exp of 4 x 4,096", 3710, "ns", exponential(4, 4096), "Scalar's tail"),
+        Point("C18", "exp of 128 x 128", 400, "ns", exponential(128, 128), "Scalar's tail"),
         Point("C21", "back-to-back matmuls, N 1", 38.6, "ns", next_matmul(1)),
         Point("C21", "the same, N 128", 59.5, "ns", next_matmul(128)),
         Point("C21", "the same, N 512", 219, "ns", next_matmul(512)),
+        Point("C22", "two cores loading 872 MB in rows of 4 KiB", 872 / 588, "ms", kernel("streaming", cores=2),
+              "HBM's cap, from longer rows"),
         Point("C23", "table load", 1283, "ns", stream("scalar", [TABLE])),
         Point("C23", "reciprocal of one column", 294, "ns", stream("scalar", [RECIPROCAL], [TABLE])),
     ],

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import ml_dtypes
 from command import Executable
-from models import MODELS, Model
+from models import MODELS, Model, product
 from table import Table
 
 ENGINES = {"tensor": "Tensor", "vector": "Vector", "scalar": "Scalar", "gpsimd": "GpSimd", "sync": "Sync", "dma": "DMA"}
@@ -25,6 +26,7 @@ class Machine:
 
 
 TRN1 = Machine("trn1", 1, 91.75e12, 272e9)
+TRN2 = Machine("trn2", 2, 2 * 78.6e12, 2 * 368e9)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,20 @@ def latency(machine: Machine) -> tuple[Table, list[Result]]:
     for name, model in MODELS.items():
         table.add(name, partial(measure, name, model))
     return table, results
+
+
+def matmul_types() -> Table:
+    """One product with operands of each type, and a bf16 result."""
+
+    def measure(dtype: Any) -> list[str]:
+        model = product(4096, 8192, 8192, dtype)
+        times = [machine.profile(model)["latency_us"] for machine in (TRN1, TRN2)]
+        return [cell for us in times for cell in (f"{us / 1e3:.2f} ms", f"{model.matmul_flops() / us / 1e6:.0f}")]
+
+    table = Table("Operands", "trn1:", "TFLOP/s:", "trn2, two cores:", "TFLOP/s:")
+    for name in ("bfloat16", "float8_e5m2", "float8_e4m3", "float8_e4m3fn"):
+        table.add(f"`{name}`", partial(measure, getattr(ml_dtypes, name)))
+    return table
 
 
 def busiest(profile: dict[str, Any]) -> str:

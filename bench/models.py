@@ -228,8 +228,11 @@ def resnet18(images: int = 8) -> Model:
     return Model(run, Argument((images, 224, 224, 3)), unit(7, 3, 64), blocks, matrix(512, 1000))
 
 
-def product(m: int, k: int, n: int) -> Model:
-    return Model(jnp.dot, Argument((m, k)), matrix(k, n))
+def product(m: int, k: int, n: int, dtype: Any = jnp.bfloat16) -> Model:
+    def dot(a: Array, b: Array) -> Array:
+        return jnp.dot(a, b, preferred_element_type=jnp.float32).astype(jnp.bfloat16)
+
+    return Model(dot, Argument((m, k), dtype), Argument((k, n), dtype, k**-0.5))
 
 
 LLAMA_1B, LLAMA_8B = Llama(width=2048, inner=8192), Llama(width=4096, inner=14336)

@@ -13,7 +13,7 @@ import jax
 from calibration import calibration
 from chart import roofline_chart
 from compile_time import against_xla, scaling, settings
-from latency import TRN1, latency
+from latency import TRN1, TRN2, latency, matmul_types
 from planes import planes
 from simulation import simulation
 from table import Table, publish
@@ -34,6 +34,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "calibration": partial(calibration, "trn1"),
     "calibration-trn2": partial(calibration, "trn2"),
     "latency": latency_with_chart,
+    "latency-trn2": lambda: latency(TRN2)[0],
+    "matmul-types": matmul_types,
     "compile-time": against_xla,
     "scaling": scaling,
     "settings": settings,
