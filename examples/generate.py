@@ -1,6 +1,6 @@
 """Generates text with DistilGPT2 on the simulator, checks it against JAX, and prints the simulated speed.
 
-It needs `pip install jax huggingface_hub safetensors tokenizers`, and downloads 350 MB of weights the first time.
+It needs `pip install jax huggingface_hub safetensors 'tokenizers>=1'`, and downloads 350 MB of weights the first time.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--target", choices=["trn1", "trn2"], default="trn1", help="whose code generates the text")
     arguments = parser.parse_args()
 
-    tokenizer = Tokenizer.from_file(gpt2.fetch(arguments.model, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(gpt2.fetch(arguments.model, "tokenizer.json")).compile()
     config, weights = gpt2.load(arguments.model)
     prompt = np.array(tokenizer.encode(arguments.prompt).ids, np.int32)
     length = len(prompt) + arguments.tokens
@@ -59,10 +59,10 @@ def main() -> None:
     }
 
     print(arguments.prompt, end="", flush=True)
-    tokens = []
+    tokens, text = [], tokenizer.decode_stream()
     for token in greedy(*programs[arguments.target], weights, prompt, arguments.tokens):
         tokens.append(token)
-        print(tokenizer.decode([token]), end="", flush=True)
+        print(text.step(token) or "", end="", flush=True)
 
     expected = list(greedy(jax.jit(prefill), jax.jit(decode), jax.device_put(weights), prompt, arguments.tokens))
     if tokens != expected:

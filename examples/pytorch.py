@@ -1,6 +1,6 @@
 """Exports a PyTorch module to StableHLO, compiles it, and checks the simulated result against PyTorch's.
 
-It needs `pip install torch torchax jax`. A build of PyTorch for the CPU will do.
+It needs `pip install torch==2.10.0 torchax jax`. A build of PyTorch for the CPU will do.
 """
 
 import sys
