@@ -116,6 +116,8 @@ def test_it_nests_in_itself_but_not_in_jax():
     agree(floe.jit(jax.grad(inner))(X), 2 * X)
     with pytest.raises(TypeError, match="must be outermost"):
         jax.grad(inner)(X)
+    with pytest.raises(TypeError, match="must be outermost"):
+        jax.grad(lambda y: floe.jit(lambda x: jnp.sum(x * y))(X))(1.0)
 
 
 def test_an_error_points_to_the_line_of_python():
@@ -144,6 +146,11 @@ def test_opt_level_marks_one_function_and_changes_its_code():
     assert marked.profile(X).data["executed_instructions"] > plain.profile(X).data["executed_instructions"]
     with pytest.raises(floe.OptionError, match="skip_middle_end"):
         floe.opt_level("O3")
+
+
+def test_a_warning_about_opt_level_points_to_its_user():
+    with pytest.warns(floe.CompileWarning, match=f"^{re.escape(__file__)}.*the eager mode ignores"):
+        floe.jit(floe.opt_level("skip_allocators")(jnp.negative), tensorizer_mode="eager")(X)
 
 
 def test_opt_level_survives_differentiation_and_batching():

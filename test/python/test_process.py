@@ -50,9 +50,8 @@ except ImportError as error:
 
 
 def test_every_public_name_is_there_and_documented():
-    names = [name for name in dir(floe) if name in floe._HOMES]
-    assert len(names) > 10
-    assert [name for name in names if not getattr(floe, name).__doc__] == []
+    assert set(floe.__all__) <= set(dir(floe))
+    assert [name for name in floe.__all__ if not getattr(floe, name).__doc__] == []
 
 
 def test_the_module_shares_no_llvm_and_no_allocator():

@@ -47,10 +47,11 @@ def run(directory, *words, **variables):
     return subprocess.run(words, cwd=directory, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def readme_line(pattern):
-    """The README's line that installs from a URL, with this repository's in its place."""
-    [line] = re.findall(rf"^.*{pattern}.*\bURL\b.*$", (ROOT / "README.md").read_text(), re.M)
-    return line.replace("URL", ROOT.as_uri())
+def readme_line(command, url):
+    """The README's line on which `command` installs from a URL."""
+    line = re.search(rf"^(\w+=\S+ )*{command} .*\bURL\b.*$", (ROOT / "README.md").read_text(), re.M)
+    assert line, f"the README does not say how to `{command}` from a URL"
+    return line[0].replace("URL", url)
 
 
 def use_commands(commands, directory):
@@ -69,7 +70,9 @@ def installed(tmp_path_factory):
     if wheel := os.environ.get("FLOE_WHEEL"):
         words = ["pip", "install", f"{Path(wheel).resolve()}[jax]"]
     else:
-        words = shlex.split(readme_line("pip install"), comments=True)
+        # Older pips refuse a requirement whose URL has no host.
+        url = ROOT.as_uri().replace("file://", "file://localhost")
+        words = shlex.split(readme_line("pip install", url), comments=True)
     run(home, home / "venv/bin/pip", *words[1:])
     return home / "venv"
 
@@ -109,7 +112,7 @@ def test_pip_installs_types_and_one_library_that_needs_no_llvm(package, tmp_path
 
 
 def test_cargo_installs_the_commands(tmp_path):
-    run(tmp_path, "bash", "-c", readme_line("cargo install"), CARGO_INSTALL_ROOT=str(tmp_path))
+    run(tmp_path, "bash", "-c", readme_line("cargo install", ROOT.as_uri()), CARGO_INSTALL_ROOT=str(tmp_path))
     use_commands(tmp_path / "bin", tmp_path)
 
 

@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from ._profile import Profile as Profile
     from ._tensors import TensorType as TensorType
 else:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

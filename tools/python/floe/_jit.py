@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend import source_info_util
 from numpy.typing import NDArray
 
 from . import _job, _native
@@ -25,6 +26,9 @@ R = TypeVar("R")
 # JAX has no rules for this platform, so it gives plain ops where it would call the host's LAPACK or a GPU's libraries.
 _PLATFORM = "neuron"
 
+# An op is blamed on the innermost line of Python that is not excluded.
+source_info_util.register_exclusion(__file__)
+
 _is_tracing = ContextVar("is_tracing", default=False)
 
 
@@ -33,16 +37,17 @@ class Compiled(Executable, Generic[R]):
 
     def __init__(self, native: _native.Executable, traced: jax.stages.Traced) -> None:
         super().__init__(native)
-        self._in_tree, self._out_info = traced.in_tree, traced.out_info
+        self._in_tree: Any = traced.in_tree
+        self._out_tree: Any = traced.out_tree
+        self._out_info = traced.out_info
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> R:
         """Simulates the function. Its static arguments are compiled in, and are not given again."""
         leaves, tree = jax.tree.flatten((args, kwargs))
         if tree != self._in_tree:
             raise TypeError(f"the function was compiled for the (args, kwargs) {self._in_tree}, but is given {tree}")
-        infos, out_tree = jax.tree.flatten(self._out_info)
         outputs = self.run([_to_numpy(leaf) for leaf in leaves])
-        result: R = out_tree.unflatten(map(_to_jax, outputs, infos))
+        result: R = jax.tree.map(_to_jax, self._out_tree.unflatten(outputs), self._out_info)
         return result
 
     def _input_name(self, position: int) -> str:
@@ -119,14 +124,20 @@ class Jitted(Generic[P, R]):
     def __get__(self, instance: object, owner: type | None = None) -> Self | Callable[..., R]:
         return self if instance is None else types.MethodType(self, instance)
 
+    def __repr__(self) -> str:
+        return f"floe.jit({inspect.unwrap(self)!r})"
+
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> jax.stages.Traced:
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((args, kwargs))):
-            raise TypeError("JAX cannot trace the simulator, so floe.jit must be outermost: floe.jit(jax.grad(f))")
         outer = _is_tracing.set(True)
         try:
-            return self._jitted.trace(*args, **kwargs)
+            traced = self._jitted.trace(*args, **kwargs)
         finally:
             _is_tracing.reset(outer)
+        # A tracer that the function closes over becomes an input of its own.
+        is_closed = len(traced.jaxpr.in_avals) == len(jax.tree.leaves(traced.args_info))
+        if not is_closed or any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((args, kwargs))):
+            raise TypeError("JAX cannot trace the simulator, so floe.jit must be outermost: floe.jit(jax.grad(f))")
+        return traced
 
 
 @overload
@@ -191,13 +202,11 @@ def _to_numpy(leaf: Any) -> NDArray[Any]:
     return np.asarray(jax.random.key_data(leaf)) if _is_key(dtype) else np.asarray(leaf, dtype)
 
 
-def _to_jax(output: NDArray[Any], info: jax.ShapeDtypeStruct) -> jax.Array | NDArray[Any]:
-    if _is_key(info.dtype):
-        return jax.random.wrap_key_data(output, dtype=info.dtype)
+def _to_jax(output: NDArray[Any], info: jax.ShapeDtypeStruct) -> object:
     if info.dtype == jax.dtypes.float0:
         return np.zeros(info.shape, info.dtype)
-    array: jax.Array = jax.device_put(output)
-    return array
+    array = jax.device_put(output)
+    return jax.random.wrap_key_data(array, dtype=info.dtype) if _is_key(info.dtype) else array
 
 
 def _is_key(dtype: Any) -> bool:

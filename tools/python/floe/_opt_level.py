@@ -10,6 +10,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 import jax
 import numpy as np
+from jax.extend import source_info_util
 from jax.extend.core import Primitive
 from jax.extend.mlir import ir
 from jax.interpreters import ad, batching, mlir
@@ -63,6 +64,8 @@ def _lower(_: object, value: Any, *, member: Member) -> list[Any]:
     ir.InsertionPoint.current.block.owner.attributes["opt_level"] = ir.StringAttr.get(member)
     return [value]
 
+
+source_info_util.register_exclusion(__file__)
 
 _MARK = Primitive("floe_opt_level")
 _MARK.def_impl(lambda value, member: value)
