@@ -7,6 +7,7 @@ import numpy as np
 # Room for another order of summation and a few units in the last place. Other types must match exactly.
 TOLERANCES = {
     "float8_e5m2": 2.0**-2,
+    "float8_e4m3": 2.0**-3,
     "float8_e4m3fn": 2.0**-3,
     "bfloat16": 2.0**-6,
     "float16": 2.0**-9,

@@ -26,6 +26,8 @@ DTYPES = {
     "F64": np.float64,
     "C64": np.complex64,
 }
+# Safetensors has no name for the chip's own fp8, which is stored as `U8`.
+UNNAMED = ml_dtypes.float8_e4m3
 
 
 class FloeError(Exception):
@@ -54,12 +56,18 @@ def compile_model(model: Path, *flags: str) -> Path:
 def run(program: Path, inputs: Sequence[np.ndarray], *flags: str) -> list[np.ndarray]:
     """Runs an executable, or with `--reference` a model. The tensor files stay beside it."""
     given, produced = program.with_name("inputs.safetensors"), program.with_name("outputs.safetensors")
-    safetensors.numpy.save_file({f"input{n}": np.array(array, order="C") for n, array in enumerate(inputs)}, given)
+    stored = (array.view(np.uint8) if array.dtype == UNNAMED else array for array in map(np.asarray, inputs))
+    safetensors.numpy.save_file({f"input{n}": np.array(array, order="C") for n, array in enumerate(stored)}, given)
     floe("run", program, "--inputs", given, "--outputs", produced, *flags)
     # The library's own reader for NumPy lacks bf16 and fp8.
     tensors = dict(safetensors.deserialize(produced.read_bytes()))
     outputs = [tensors[f"output{n}"] for n in range(len(tensors))]
     return [np.frombuffer(output["data"], DTYPES[output["dtype"]]).reshape(output["shape"]) for output in outputs]
+
+
+def retyped(outputs: Sequence[np.ndarray], dtypes: Sequence[np.dtype[Any]]) -> list[np.ndarray]:
+    """Gives back their type to the outputs that the file could only hold as bytes."""
+    return [output.view(dtype) if dtype == UNNAMED else output for output, dtype in zip(outputs, dtypes, strict=True)]
 
 
 def profile(executable: Path) -> dict[str, Any]:

@@ -4,7 +4,13 @@ from string import ascii_lowercase
 
 import numpy as np
 
-_FLOATS = {"bfloat16": "bf16", "float8_e4m3fn": "f8E4M3FN", "float8_e5m2": "f8E5M2", "complex64": "complex<f32>"}
+_FLOATS = {
+    "bfloat16": "bf16",
+    "float8_e4m3": "f8E4M3",
+    "float8_e4m3fn": "f8E4M3FN",
+    "float8_e5m2": "f8E5M2",
+    "complex64": "complex<f32>",
+}
 
 
 def type_of(array: np.ndarray) -> str:

@@ -1,57 +1,130 @@
 """Runs random programs through Floe, and shrinks each new kind of failure to a small model."""
 
 import argparse
+import gc
+import multiprocessing
+import os
 import shlex
 import shutil
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import floe_command
 from generator import recipe
-from generator.judge import Failure, Judge
+from generator.judge import Failure, Judge, Verdict
+from generator.recipe import Machine, Recipe, Size
 from generator.shrink import shrink
 
+MACHINES = {"{}x{}".format(*machine.value): machine for machine in Machine}
 
-def report(failing: recipe.Recipe, failure: Failure, judge: Judge) -> str:
+
+@dataclass
+class Totals:
+    programs: Counter[Machine] = field(default_factory=Counter)
+    sizes: Counter[Size] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    operators: set[str] = field(default_factory=set)
+    split: int = 0
+    split_unforced: int = 0
+    with_xla: int = 0
+
+    def add(self, drawn: Recipe, judge: Judge, verdict: Verdict) -> None:
+        self.programs[drawn.machine] += 1
+        self.sizes[drawn.size] += 1
+        self.operators |= verdict.operators
+        self.split += verdict.is_split
+        self.split_unforced += verdict.is_split and recipe.ALWAYS_SHARD not in drawn.flags
+        self.with_xla += judge.with_xla
+        if verdict.failure:
+            self.failures[verdict.failure.kind] += 1
+
+    def lines(self) -> Iterator[str]:
+        count, supported = self.programs.total(), floe_command.floe("list-operators").splitlines()
+        seconds = sum(os.times()[:4])
+        yield f"{count - self.failures.total()} of {count} programs pass, in {seconds / count:.3f} s of CPU time each"
+        yield from (f"{failed:7} fail: {kind}" for kind, failed in self.failures.most_common())
+        yield from (f"{self.programs[machine]:7} with {machine}" for machine in Machine)
+        yield f"{self.split:7} split over two cores, {self.split_unforced} of them without {recipe.ALWAYS_SHARD}"
+        yield from (f"{self.sizes[size]:7} {size}" for size in Size)
+        yield f"{self.with_xla:7} compared with XLA ({self.with_xla / count:.0%})"
+        unseen = [name for name in supported if name not in self.operators]
+        names = f", all but: {', '.join(unseen)}" if 0 < len(unseen) <= 20 else ""
+        yield f"{len(supported) - len(unseen):7} of the {len(supported)} supported operators{names}"
+
+
+def examine(drawn: Recipe, judge: Judge) -> Verdict:
+    verdict = judge(drawn)
+    if not verdict.failure:
+        shutil.rmtree(judge.directory)
+    # JAX's caches only grow, and the collector would go through them again and again.
+    gc.collect()
+    gc.freeze()
+    return verdict
+
+
+def examine_all(recipes: list[Recipe], judges: list[Judge], jobs: int) -> Iterator[Verdict]:
+    if jobs == 1:
+        yield from map(examine, recipes, judges)
+        return
+    # JAX has threads, so it does not survive a fork.
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        yield from pool.map(examine, recipes, judges)
+
+
+def report(failing: Recipe, failure: Failure, judge: Judge) -> str:
     """Leaves the smallest case in the judge's directory, and describes it."""
 
-    def still_fails(candidate: recipe.Recipe) -> bool:
-        found = judge(candidate)
+    def still_fails(candidate: Recipe) -> bool:
+        found = judge(candidate).failure
         return found is not None and found.kind == failure.kind
 
     smallest = shrink(failing, still_fails)
-    details = (judge(smallest) or failure).details
-    description = f"seed {failing.seed}, flags: {shlex.join(smallest.flags) or 'none'}\n{details}"
+    details = (judge(smallest).failure or failure).details
+    description = f"seed {failing.seed}, flags: {shlex.join(smallest.command_line)}\n{details}"
     (judge.directory / "failure.txt").write_text(description + "\n")
     return f"{judge.directory}: {description}"
 
 
-def main() -> int:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="*", help="the programs to run, in place of --first and --count")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100, help="how many programs to run")
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="run N programs at once")
     parser.add_argument("--into", type=Path, default=Path("target/search"), help="where failures are kept")
-    parser.add_argument("--xla-every", type=int, default=4, metavar="N", help="compare every Nth program with XLA")
+    parser.add_argument("--xla-every", type=int, default=10, metavar="N", help="compare every Nth program with XLA")
     parser.add_argument("--shrink", type=int, default=2, metavar="N", help="shrink the first N failures of each kind")
-    parser.add_argument("--large", action="store_true", help="use tensors that overflow SBUF")
-    parser.add_argument("--default-planes", action="store_true", help="compile with no flags")
+    parser.add_argument("--machine", choices=MACHINES, help="use only this target and count of cores")
+    parser.add_argument("--size", type=Size, choices=list(Size), help="make only programs of this size")
+    parser.add_argument("--default-planes", action="store_true", help="leave the four planes at their defaults")
     parser.add_argument("--reference-only", action="store_true", help="do not compile")
     options = parser.parse_args()
+    if min(options.count, options.jobs, options.xla_every) < 1:
+        parser.error("--count, --jobs and --xla-every must be at least 1")
+    return options
 
-    kinds: Counter[str] = Counter()
-    for seed in range(options.first, options.first + options.count):
-        drawn = recipe.draw(seed, large=options.large, planes=not options.default_planes)
-        judge = Judge(options.into / str(seed), seed % options.xla_every == 0, not options.reference_only)
-        if failure := judge(drawn):
-            kinds[failure.kind] += 1
-            is_new = kinds[failure.kind] <= options.shrink
-            print(report(drawn, failure, judge) if is_new else f"seed {seed}: {failure.kind}", flush=True)
-        else:
-            shutil.rmtree(judge.directory)
-    print(f"{options.count - kinds.total()} of {options.count} programs pass")
-    for kind, count in kinds.most_common():
-        print(f"{count:6} {kind}")
-    return 1 if kinds else 0
+
+def main() -> int:
+    options = parse_options()
+    seeds = list(dict.fromkeys(options.seeds or range(options.first, options.first + options.count)))
+    machine, planes = MACHINES.get(options.machine), not options.default_planes
+    recipes = [recipe.draw(seed, machine=machine, size=options.size, planes=planes) for seed in seeds]
+    judges = [
+        Judge(options.into / str(seed), seed % options.xla_every == 0, not options.reference_only) for seed in seeds
+    ]
+
+    totals = Totals()
+    for drawn, judge, verdict in zip(recipes, judges, examine_all(recipes, judges, options.jobs), strict=True):
+        totals.add(drawn, judge, verdict)
+        if failure := verdict.failure:
+            is_new = totals.failures[failure.kind] <= options.shrink
+            print(report(drawn, failure, judge) if is_new else f"seed {drawn.seed}: {failure.kind}", flush=True)
+    print(*totals.lines(), sep="\n")
+    return 1 if totals.failures else 0
 
 
 if __name__ == "__main__":

@@ -1,20 +1,26 @@
-"""A seeded run of random programs, and a test that the search can see a fault and shrink it."""
+"""A seeded run of random programs, and tests of the search itself."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import floe_command
 import pytest
+import search
 from generator import program, recipe
 from generator.judge import Judge
+from generator.recipe import Machine, Recipe, Size
 from generator.shrink import shrink
 from harness import Road
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_random_program_under_random_planes(check, seed):
+    # A build without optimisation is too slow for the other sizes, which the search draws.
+    drawn = recipe.draw(seed, size=Size.SMALL)
     judge = Judge(check.directory, with_xla=seed % 4 == 0, with_simulator=Road.SIMULATOR in check.roads)
-    if failure := judge(recipe.draw(seed)):
-        pytest.fail(f"{failure.details}\nShrink it with `python test/e2e/search.py --first {seed} --count 1`.")
+    if failure := judge(drawn).failure:
+        pytest.fail(f"{failure.details}\nShrink it with `python test/e2e/search.py {seed} --size small --xla-every 4`.")
 
 
 def test_a_planted_fault_is_found_and_shrunk(tmp_path, monkeypatch):
@@ -26,13 +32,32 @@ def test_a_planted_fault_is_found_and_shrunk(tmp_path, monkeypatch):
     compile_model = floe_command.compile_model
     monkeypatch.setattr(floe_command, "compile_model", miscompile)
     judge = Judge(tmp_path, with_xla=False)
-    recipes = (recipe.Recipe(seed, 5, (5, 7), 1000, ("float32",), ("-O1",)) for seed in range(100))
-    failing = next(drawn for drawn in recipes if "stablehlo.tanh" in program.build(drawn).text and judge(drawn))
-    smallest = shrink(failing, lambda candidate: judge(candidate) is not None)
-    assert smallest.flags == ()
+    recipes = (
+        Recipe(seed, 5, (5, 7), 1000, ("float32",), ("-O1",), machine=Machine.TRN2_ONE_CORE) for seed in range(100)
+    )
+    failing = next(drawn for drawn in recipes if "stablehlo.tanh" in program.build(drawn).text and judge(drawn).failure)
+    smallest = shrink(failing, lambda candidate: judge(candidate).failure is not None)
+    assert (smallest.flags, smallest.machine) == ((), Machine.TRN1)
     assert len(program.build(smallest).text) < len(program.build(failing).text) / 2
 
 
 def test_a_recipe_gives_one_program():
     drawn = recipe.draw(3)
     assert program.build(drawn).text == program.build(drawn).text != program.build(replace(drawn, seed=4)).text
+
+
+def test_every_machine_meets_every_size_and_every_plane():
+    planes = ["-O", "--internal-tensorizer-opt-level", "--internal-backend-options"]
+    recipes = [recipe.draw(seed) for seed in range(5000)]
+    for machine in Machine:
+        own = [drawn for drawn in recipes if drawn.machine is machine]
+        assert {drawn.size for drawn in own} == set(Size)
+        assert {level for drawn in own for level in drawn.opt_levels} > set(recipe.FUNCTION_LEVELS)
+        assert all(any(flag.startswith(plane) for drawn in own for flag in drawn.flags) for plane in planes)
+
+
+def test_jobs_report_their_totals(tmp_path):
+    options = ["--first=1", "--count=4", "--jobs=2", "--size=small", "--machine=trn2x2", f"--into={tmp_path}"]
+    totals = subprocess.check_output([sys.executable, search.__file__, *options], text=True)
+    assert "4 of 4 programs pass" in totals and " 4 with --target trn2 --lnc 2" in totals
+    assert " 0 split over two cores" not in totals

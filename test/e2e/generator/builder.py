@@ -4,13 +4,15 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Primitive, find_top_trace, set_current_trace
 
-from generator.recipe import Recipe
+from generator.recipe import Recipe, Size
 
 Shape = tuple[int, ...]
 T = TypeVar("T")
@@ -18,10 +20,12 @@ T = TypeVar("T")
 # How far a value near 1 may stray over a whole program that rounds to this type.
 ROUNDING = {
     "float8_e5m2": 0.5,
+    "float8_e4m3": 0.25,
     "float8_e4m3fn": 0.25,
     "bfloat16": 0.06,
     "float16": 0.01,
     "float32": 1e-4,
+    "complex64": 1e-4,
     "float64": 1e-11,
 }
 INPUT_BOUND, LARGEST_BOUND = 1.5, 4.0
@@ -38,20 +42,21 @@ class Value:
     # How many bodies it is inside, if it is on the way from a body's argument to its result.
     depth: int = 0
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         return self.array.shape
 
     @property
     def rank(self) -> int:
-        return self.array.ndim
+        return len(self.shape)
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         return self.array.dtype
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
+        """Complex numbers count too."""
         return self.dtype.name in ROUNDING
 
 
@@ -73,6 +78,8 @@ class Input:
         drawn: Any
         if self.among is not None:
             drawn = rng.choice(len(self.among), self.shape, replace=not self.distinct) + self.among.start
+        elif self.dtype.kind == "c":
+            drawn = rng.uniform(-1, 1, (*self.shape, 2)) @ [self.scale, self.scale * 1j]
         elif self.dtype.name in ROUNDING:
             drawn = rng.uniform(-INPUT_BOUND, INPUT_BOUND, self.shape) * self.scale
             if self.extremes:
@@ -88,11 +95,14 @@ class Input:
         return np.asarray(drawn).astype(self.dtype)
 
 
+# Which arguments a program takes is known only once it has been traced. Until then this stands for one.
+ARGUMENT = Primitive("argument")
+ARGUMENT.def_abstract_eval(lambda given: jax.core.ShapedArray(given.shape, given.dtype))
+
+
 class Builder:
-    def __init__(self, recipe: Recipe, arguments: Sequence[jax.Array] | None) -> None:
-        """The first trace has no `arguments`: it finds out which inputs the program takes."""
-        self.recipe, self._arguments = recipe, arguments
-        self.inputs: list[Input] = []
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self._outermost_trace = recipe, find_top_trace(())
         self.results: list[Value] = []
         self.used: set[int] = set()
         self.rng = random.Random(0)
@@ -116,12 +126,22 @@ class Builder:
 
     def extent(self, beside: int = 1) -> int:
         """The size of a new dimension of a tensor that has `beside` elements without it."""
-        return max(1, min(self.choose(self.recipe.extents), self.recipe.elements // beside))
+        return min(self.choose(self.recipe.extents), self.room(beside))
 
-    def shape(self, rank: int) -> Shape:
+    def room(self, beside: int) -> int:
+        """The largest size that such a dimension may have."""
+        return max(1, self.recipe.elements // max(1, beside))
+
+    def shape(self) -> Shape:
+        """In a program that is meant to be large, one dimension takes about all the room that the others leave."""
+        is_large = self.recipe.size in (Size.LARGE, Size.BEYOND_SBUF)
+        rank = self.choose([1, 2, 2, 2, 2, 2, 3, 3, 3, 4] if is_large else [0, 1, 2, 2, 2, 2, 3, 3, 4])
         extents: list[int] = []
-        for _ in range(rank):
-            extents.insert(self.below(len(extents) + 1), self.extent(math.prod(extents)))
+        for axis in range(rank):
+            extent, room = self.extent(math.prod(extents)), self.room(math.prod(extents))
+            if is_large and axis == rank - 1:
+                extent = room if room < 256 else room // 128 * 128 + self.choose([-3, 0, 0, 1])
+            extents.insert(self.below(len(extents) + 1), extent)
         return tuple(extents)
 
     def dtype(self) -> np.dtype[Any]:
@@ -151,8 +171,13 @@ class Builder:
         return self._argument(wanted)
 
     def _argument(self, given: Input) -> jax.Array:
-        self.inputs.append(given)
-        return jnp.zeros(given.shape, given.dtype) if self._arguments is None else self._arguments[len(self.inputs) - 1]
+        with set_current_trace(self._outermost_trace):
+            argument: jax.Array = ARGUMENT.bind(given=given)
+        return argument
+
+    def weights(self, x: Value, shape: Shape, contracted: int) -> jax.Array:
+        """Their product with `x` stays near 1."""
+        return self.input(shape, x.dtype, scale=max(1, contracted) ** -0.5 / x.bound).array
 
     def indices(self, shape: Shape, extent: int) -> jax.Array:
         """A few are out of range."""

@@ -11,7 +11,7 @@ import numpy as np
 import xla
 
 from generator import program
-from generator.recipe import Recipe
+from generator.recipe import Machine, Recipe
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,14 @@ class Failure:
     # The same for failures that may have one cause, so that shrinking does not wander from one fault to another.
     kind: str
     details: str
+
+
+@dataclass
+class Verdict:
+    operators: set[str]
+    failure: Failure | None = None
+    # Whether a second core did some of the work.
+    is_split: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,17 +38,25 @@ class Judge:
     with_xla: bool
     with_simulator: bool = True
 
-    def __call__(self, recipe: Recipe) -> Failure | None:
+    def __call__(self, recipe: Recipe) -> Verdict:
+        built = program.build(recipe)
+        verdict = Verdict(built.operators)
         try:
-            return self._compare(recipe)
+            verdict.failure = self._compare(recipe, built)
+            if not verdict.failure and self.with_simulator and recipe.machine is Machine.TRN2_TWO_CORES:
+                cores = floe_command.profile(self.directory / "model.floe")["engines_by_core"]
+                verdict.is_split = sum(core["dma"]["instructions"] > 0 for core in cores) == 2
         except floe_command.FloeError as error:
             message = re.search(r"error: (.*)", error.stderr)
-            return Failure(re.sub(r"\d+", "N", message[1])[:60] if message else f"status {error.status}", str(error))
+            kind = re.sub(r"\d+", "N", message[1])[:60] if message else f"status {error.status}"
+            verdict.failure = Failure(kind, str(error))
         except subprocess.TimeoutExpired as error:
-            return Failure("timeout", str(error))
+            verdict.failure = Failure("timeout", str(error))
+        return verdict
 
-    def _compare(self, recipe: Recipe) -> Failure | None:
-        built = program.build(recipe)
+    def _compare(self, recipe: Recipe, built: program.Program) -> Failure | None:
+        def run(file: Path, *flags: str) -> list[np.ndarray]:
+            return floe_command.retyped(floe_command.run(file, built.inputs, *flags), built.dtypes)
 
         def mismatch(kind: str, actual: list[np.ndarray], expected: list[np.ndarray]) -> Failure | None:
             fault = compare.difference(actual, expected, built.tolerances, typical=1)
@@ -49,19 +65,17 @@ class Judge:
         self.directory.mkdir(parents=True, exist_ok=True)
         model = self.directory / "model.mlir"
         model.write_text(built.text)
-        reference = floe_command.run(model, built.inputs, "--reference")
+        reference = run(model, "--reference")
         if self.with_xla:
-            expected = xla.run(built.text, built.inputs)
+            expected = xla.run(built.plain_text, built.inputs)
             if failure := mismatch("the reference executor differs from XLA", reference, expected):
                 return failure
             proto = self.directory / "model.pb"
-            proto.write_bytes(xla.to_proto(built.text))
-            imported = floe_command.run(proto, built.inputs, "--reference")
-            if failure := mismatch("the imported proto differs from XLA", imported, expected):
+            proto.write_bytes(xla.to_proto(built.plain_text))
+            if failure := mismatch("the imported proto differs from XLA", run(proto, "--reference"), expected):
                 return failure
         if not self.with_simulator:
             return None
         # The nki mode's own check draws inputs that would leave the ranges which these programs rely on.
-        executable = floe_command.compile_model(model, *recipe.flags, "--internal-disable-birsim-validation")
-        simulated = floe_command.run(executable, built.inputs)
-        return mismatch("the simulator differs from the reference executor", simulated, reference)
+        executable = floe_command.compile_model(model, *recipe.command_line, "--internal-disable-birsim-validation")
+        return mismatch("the simulator differs from the reference executor", run(executable), reference)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from generator.builder import Builder, Value
 
+Function = Callable[..., Any]
 Apply = Callable[[Builder, Value], Value]
 Condition = Callable[[Value], bool]
 
@@ -41,9 +43,25 @@ def exact(x: Value) -> bool:
     return x.tolerance == 0
 
 
+def filled(x: Value) -> bool:
+    return 0 not in x.shape
+
+
+def fp8(x: Value) -> bool:
+    return x.is_float and x.dtype.itemsize == 1
+
+
+def complex_valued(x: Value) -> bool:
+    return x.dtype.kind == "c"
+
+
 def real(x: Value) -> bool:
     """A float that is wide enough to compute with."""
-    return x.is_float and x.dtype.itemsize > 1
+    return x.is_float and not fp8(x) and not complex_valued(x)
+
+
+def precise(x: Value) -> bool:
+    return real(x) and x.dtype.itemsize >= 4
 
 
 def integer(x: Value) -> bool:
@@ -56,6 +74,14 @@ def bits(x: Value) -> bool:
 
 def number(x: Value) -> bool:
     return real(x) or integer(x)
+
+
+def summable(x: Value) -> bool:
+    return number(x) or complex_valued(x)
+
+
+def ordered(x: Value) -> bool:
+    return number(x) or fp8(x)
 
 
 def rank(least: int, most: int = 5) -> Condition:

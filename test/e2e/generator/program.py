@@ -2,52 +2,87 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from generator import control, elementwise, movement, reductions  # noqa: F401 (they fill the table of ops)
-from generator.builder import Builder, Value
+# They fill the table of ops.
+from generator import (  # noqa: F401
+    aliases,
+    complex_numbers,
+    control,
+    custom_calls,
+    elementwise,
+    masks,
+    movement,
+    numerical,
+    products,
+    reductions,
+)
+from generator.builder import ARGUMENT, Builder, Value
 from generator.ops import apply_any
 from generator.recipe import Recipe
+from generator.spelling import respell
 
 
 @dataclass(frozen=True)
 class Program:
     text: str
+    # The same program in the ops that JAX prints, for XLA.
+    plain_text: str
     inputs: list[np.ndarray]
     # For each output.
+    dtypes: list[np.dtype[Any]]
     tolerances: list[float]
+
+    @property
+    def operators(self) -> set[str]:
+        """As `floe list-operators` names them."""
+        ops = re.findall(r'[ "\n]((?:stablehlo|chlo|sdy)\.[\w-]+)', self.text)
+        calls = re.findall(r'custom_call @"?([\w.-]+)', self.text)
+        return {*ops, *(f"stablehlo.custom_call @{target}" for target in calls)}
 
 
 def build(recipe: Recipe) -> Program:
-    tolerances: list[float] = []
+    outputs: list[Value] = []
 
-    def trace(b: Builder) -> list[jax.Array]:
-        outputs = _steps(b)
-        tolerances[:] = [output.tolerance for output in outputs]
+    def trace() -> list[jax.Array]:
+        outputs.extend(_steps(Builder(recipe)))
         return [output.array for output in outputs]
 
-    with jax.enable_x64(any(name.endswith("64") for name in recipe.dtypes)):
-        first = Builder(recipe, None)
-        jax.eval_shape(lambda: trace(first))
-        types = [jax.ShapeDtypeStruct(given.shape, given.dtype) for given in first.inputs]
-        traced = jax.make_jaxpr(lambda *arguments: trace(Builder(recipe, arguments)))(*types)
-        live, is_used = dce_jaxpr(traced.jaxpr, True)
-        inputs = [given.sample() for given, used in zip(first.inputs, is_used, strict=True) if used]
-        text = jax.jit(jaxpr_as_fun(ClosedJaxpr(live, traced.consts)), keep_unused=True).lower(*inputs).as_text()
-    if recipe.opt_level:
-        text = re.sub(r"(@main\(.*) \{$", rf'\1 attributes {{opt_level = "{recipe.opt_level}"}} {{', text, flags=re.M)
-    return Program(text, inputs, tolerances)
+    with jax.enable_x64(any(name in ("int64", "uint64", "float64") for name in recipe.dtypes)):
+        traced = jax.make_jaxpr(trace)()
+        live, _ = dce_jaxpr(traced.jaxpr, True)
+        arguments = [equation for equation in live.eqns if equation.primitive is ARGUMENT]
+        inputs = [argument.params["given"].sample() for argument in arguments]
+        function = live.replace(
+            invars=[argument.outvars[0] for argument in arguments],
+            eqns=[equation for equation in live.eqns if equation.primitive is not ARGUMENT],
+            debug_info=live.debug_info.with_unknown_names(),
+        )
+        text = jax.jit(jaxpr_as_fun(ClosedJaxpr(function, traced.consts)), keep_unused=True).lower(*inputs).as_text()
+    dtypes, tolerances = [output.dtype for output in outputs], [output.tolerance for output in outputs]
+    return Program(_with_opt_levels(respell(text), recipe), text, inputs, dtypes, tolerances)
+
+
+def _with_opt_levels(text: str, recipe: Recipe) -> str:
+    levels = iter(recipe.opt_levels)
+
+    def attributed(header: re.Match[str]) -> str:
+        level = next(levels, None)
+        return f'{header[1]} attributes {{opt_level = "{level}"}} {{' if level else header[0]
+
+    return re.sub(r"(func\.func .*) \{$", attributed, text, flags=re.MULTILINE)
 
 
 def _steps(b: Builder) -> list[Value]:
     for step in range(b.recipe.steps):
         b.start_step()
         x = b.earlier(lambda _: True) if b.chance(0.9) else None
-        x = x or b.input(b.shape(b.choose([0, 1, 2, 2, 2, 2, 3, 3, 4])), b.dtype())
+        x = x or b.input(b.shape(), b.dtype())
         result = apply_any(b, x)
         while b.recipe.extremes and result.tolerance:
             result = apply_any(b, x)

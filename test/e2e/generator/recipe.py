@@ -2,31 +2,43 @@
 
 import random
 from dataclasses import dataclass, replace
+from enum import Enum, StrEnum
 
+
+class Machine(Enum):
+    TRN1 = "trn1", 1
+    TRN2_ONE_CORE = "trn2", 1
+    TRN2_TWO_CORES = "trn2", 2
+
+    def __str__(self) -> str:
+        return "--target {} --lnc {}".format(*self.value)
+
+
+class Size(StrEnum):
+    SMALL = "small"
+    # Its kernels take long enough to be split over two cores.
+    LARGE = "large"
+    # One row overflows a partition of SBUF.
+    LONG_ROWS = "long-rows"
+    # One tensor of f32 overflows all of SBUF.
+    BEYOND_SBUF = "beyond-sbuf"
+
+
+ELEMENTS = {Size.SMALL: 1 << 16, Size.LARGE: 1 << 19, Size.LONG_ROWS: 1 << 18, Size.BEYOND_SBUF: 1 << 23}
+MOST_STEPS = {Size.SMALL: 10, Size.LARGE: 5, Size.LONG_ROWS: 4, Size.BEYOND_SBUF: 2}
 # Tiles end at these sizes, and faults live at their edges.
 EDGES = [1, 4, 4, 32, 32, 128, 128, 512]
-# One row of this many overflows a partition of SBUF.
-LONG_ROW = 50_021
-ELEMENTS, ELEMENTS_BEYOND_SBUF = 1 << 16, 1 << 23
+LONG_ROW = 60_013
 
 EVERYDAY_TYPES = ["float32"] * 4 + ["bfloat16"] * 2 + ["int32"] * 2 + ["float16", "bool"]
-RARE_TYPES = [
-    "int8",
-    "uint8",
-    "int16",
-    "uint16",
-    "uint32",
-    "float8_e4m3fn",
-    "float8_e5m2",
-    "int64",
-    "uint64",
-    "float64",
-]
+NARROW_TYPES = ["int8", "uint8", "int16", "uint16", "uint32", "float8_e4m3", "float8_e4m3fn", "float8_e5m2"]
+WIDE_TYPES = ["int64", "uint64", "float64", "complex64", "complex64"]
 
+ALWAYS_SHARD = "--internal-always-shard"
 DGE_LEVELS = ["io", "spill_reload", "transpose", "scalar_dynamic_offset", "vector_dynamic_offsets", "dst_reduce"]
-FUNCTION_LEVELS = ["skip_loop_level_transformations", "skip_middle_end", "skip_allocators"]
-BACK_ENDS = ["--optlevel 0", "--optlevel 1", "--optlevel 3", "--optlevel 6", "--optlevel 8", "--smt-allocation"]
-BACK_ENDS += ["--allocator lsa", "--optlevel 6 --allocator lsa"]
+FUNCTION_LEVELS = ["default_level", "skip_loop_level_transformations", "skip_middle_end", "skip_allocators"]
+BACK_ENDS = ["--optlevel 1", "--optlevel 3", "--optlevel 6", "--loops-in-backend", "--smt-allocation"]
+ONE_CORE_BACK_ENDS = ["--optlevel 0", "--optlevel 8", "--allocator lsa", "--optlevel 6 --allocator lsa"]
 
 
 @dataclass(frozen=True)
@@ -37,9 +49,12 @@ class Recipe:
     extents: tuple[int, ...]
     elements: int
     dtypes: tuple[str, ...]
-    # The settings of the four planes.
+    # The settings of planes 1, 2 and 4, and of the split between cores.
     flags: tuple[str, ...] = ()
-    opt_level: str | None = None
+    # Plane 3: the attributes of the module's functions, starting with `@main`'s.
+    opt_levels: tuple[str | None, ...] = ()
+    machine: Machine = Machine.TRN1
+    size: Size = Size.SMALL
     # Whether float inputs hold infinities, NaNs and other extremes. Then no op may round.
     extremes: bool = False
     # The steps whose results are inputs instead.
@@ -47,31 +62,55 @@ class Recipe:
     # Whether the last step alone gives an output, and not each that no other uses too.
     one_output: bool = False
 
+    @property
+    def command_line(self) -> list[str]:
+        return [*str(self.machine).split(), *self.flags]
 
-def draw(seed: int, *, large: bool = False, planes: bool = True) -> Recipe:
-    """With `large`, tensors may overflow SBUF. Without `planes`, the same program has the default settings."""
+
+def draw(seed: int, *, machine: Machine | None = None, size: Size | None = None, planes: bool = True) -> Recipe:
+    """`machine` and `size` replace the seed's own. Without `planes`, the same program has the default settings."""
     rng = random.Random(seed)
-    extents = [max(1, rng.choice(EDGES) + rng.choice([-3, -1, 0, 0, 1, 2, 7])) for _ in range(4)]
-    if large:
-        extents[:2] = rng.choice([(LONG_ROW, 130), (2051, 3077)])
-    dtypes = tuple(rng.choice(EVERYDAY_TYPES if rng.random() < 0.8 else RARE_TYPES) for _ in range(2))
-    steps, elements = rng.randint(2, 5 if large else 10), ELEMENTS_BEYOND_SBUF if large else ELEMENTS
-    plain = Recipe(seed, steps, tuple(extents), elements, dtypes, extremes=rng.random() < 0.2)
+    own_machine = rng.choices(list(Machine), [30, 25, 45])[0]
+    own_size = rng.choices(list(Size), [100, 12 if own_machine is Machine.TRN2_TWO_CORES else 3, 2, 0.3])[0]
+    machine, size = machine or own_machine, size or own_size
+
+    # The slow road is never split or spilled, so a wide type would only make a large program slow.
+    rare_types = NARROW_TYPES + (WIDE_TYPES if size is Size.SMALL else [])
+    dtypes = tuple(rng.choice(EVERYDAY_TYPES if rng.random() < 0.75 else rare_types) for _ in range(2))
+    steps, extents, extremes = rng.randint(2, MOST_STEPS[size]), _draw_extents(rng, size), rng.random() < 0.2
+    # Left to its costs, Floe would keep nearly every small program on one core.
+    is_forced = rng.random() < (0.85 if size is Size.SMALL else 0.2) and machine is Machine.TRN2_TWO_CORES
+    flags = (ALWAYS_SHARD,) * is_forced
+    plain = Recipe(seed, steps, extents, ELEMENTS[size], dtypes, flags, (), machine, size, extremes)
     if not planes:
         return plain
-    opt_level = rng.choice(FUNCTION_LEVELS) if rng.random() < 0.25 else None
-    return replace(plain, flags=_draw_flags(rng), opt_level=opt_level)
+    opt_levels = tuple(rng.choice([None, *FUNCTION_LEVELS]) for _ in range(rng.choice([0, 0, 0, 0, 1, 4])))
+    return replace(plain, flags=flags + _draw_flags(rng, machine), opt_levels=opt_levels)
 
 
-def _draw_flags(rng: random.Random) -> tuple[str, ...]:
-    back_end = rng.choice(BACK_ENDS)
-    choices = [
-        f"-O{rng.randrange(4)}",
-        f"--internal-{rng.choice(['enable', 'disable'])}-dge-levels={rng.choice(DGE_LEVELS)}",
-        f"--internal-tensorizer-opt-level={rng.choice(['nki', 'codegen_only', 'eager'])}",
-        f"--internal-backend-options={back_end}",
-    ]
-    # That builder refuses the modular flow.
-    if back_end != "--smt-allocation":
-        choices.append(f"--layer-unroll-factor={rng.randint(1, 2)}")
-    return tuple(flag for flag in choices if rng.random() < 0.3)
+def _draw_extents(rng: random.Random, size: Size) -> tuple[int, ...]:
+    extents = [max(1, rng.choice(EDGES) + rng.choice([-3, -1, 0, 0, 1, 2, 7])) for _ in range(4)]
+    if size is Size.SMALL:
+        extents[0] *= rng.random() > 0.04
+    elif size is Size.LONG_ROWS:
+        extents[:2] = LONG_ROW, LONG_ROW
+    else:
+        extents[:2] = (rng.choice([128, 256, 512, 1024, 2048]) + rng.choice([-1, 0, 0, 0, 1, 7]) for _ in range(2))
+    return tuple(extents)
+
+
+def _draw_flags(rng: random.Random, machine: Machine) -> tuple[str, ...]:
+    back_end = rng.choice(BACK_ENDS + (ONE_CORE_BACK_ENDS if machine is not Machine.TRN2_TWO_CORES else []))
+    modular = rng.choice(["--layer-unroll-factor=1"] * 3 + ["--layer-unroll-factor=2", "--distribution-strategy=fsdp"])
+    chances = {
+        f"-O{rng.randrange(4)}": 0.3,
+        f"--internal-{rng.choice(['enable', 'disable'])}-dge-levels={rng.choice(DGE_LEVELS)}": 0.3,
+        "--disable-dge": 0.02,
+        # That builder refuses the modular flow.
+        modular: 0.3 if back_end != "--smt-allocation" else 0,
+        f"--internal-tensorizer-opt-level={rng.choice(['nki', 'codegen_only', 'eager'])}": 0.25,
+        "--no-enable-tritium-loopfusion": 0.05,
+        "--internal-autotune": 0.02,
+        f"--internal-backend-options={back_end}": 0.35,
+    }
+    return tuple(flag for flag, chance in chances.items() if rng.random() < chance)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import takewhile
 
-from generator.recipe import Recipe
+from generator.recipe import Machine, Recipe
 
 SIMPLE_EXTENTS = [1, 2, 3, 33, 129]
+FEWER_ELEMENTS = [1 << 8, 1 << 12, 1 << 16, 1 << 19]
 
 
 def shrink(recipe: Recipe, still_fails: Callable[[Recipe], bool]) -> Recipe:
@@ -14,12 +16,16 @@ def shrink(recipe: Recipe, still_fails: Callable[[Recipe], bool]) -> Recipe:
 
     recipe = first_failing(replace(recipe, steps=steps) for steps in range(1, recipe.steps))
     recipe = first_failing([replace(recipe, one_output=True)])
-    if recipe.opt_level:
-        recipe = first_failing([replace(recipe, opt_level=None)])
+    recipe = first_failing(
+        replace(recipe, opt_levels=recipe.opt_levels[:kept]) for kept in range(len(recipe.opt_levels))
+    )
+    simpler_machines = takewhile(lambda machine: machine is not recipe.machine, Machine)
+    recipe = first_failing(replace(recipe, machine=machine) for machine in simpler_machines)
     for flag in recipe.flags:
         recipe = first_failing([replace(recipe, flags=tuple(kept for kept in recipe.flags if kept != flag))])
     for step in reversed(range(recipe.steps - 1)):
         recipe = first_failing([replace(recipe, cut=recipe.cut | {step})])
+    recipe = first_failing(replace(recipe, elements=fewer) for fewer in FEWER_ELEMENTS if fewer < recipe.elements)
     for place, extent in enumerate(recipe.extents):
         before, after = recipe.extents[:place], recipe.extents[place + 1 :]
         recipe = first_failing(
