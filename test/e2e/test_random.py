@@ -48,7 +48,7 @@ def test_a_recipe_gives_one_program():
 
 def test_every_machine_meets_every_size_and_every_plane():
     planes = ["-O", "--internal-tensorizer-opt-level", "--internal-backend-options"]
-    recipes = [recipe.draw(seed) for seed in range(5000)]
+    recipes = [recipe.draw(seed) for seed in range(20_000)]
     for machine in Machine:
         own = [drawn for drawn in recipes if drawn.machine is machine]
         assert {drawn.size for drawn in own} == set(Size)

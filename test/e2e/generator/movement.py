@@ -144,7 +144,7 @@ def sort(b: Builder, x: Value) -> Value:
 
 @op(rank(1), exact, ordered, weight=0.7)
 def top_k(b: Builder, x: Value) -> Value:
-    k = min(x.shape[-1], b.choose([1, 2, 8, 11]))
+    k = min(x.shape[-1], b.rng.choices([1, 2, 3, 9], [4, 4, 2, 1])[0])
     greatest = partial(lax.top_k, k=k)
     if b.chance(0.3):
         target = b.choose(["AwsNeuronTopK", "TopK", "mhlo.topk"])

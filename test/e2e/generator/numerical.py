@@ -12,7 +12,7 @@ from generator.ops import filled, integer, op, precise, rank, real
 from generator.spelling import spelled
 
 # A decomposition takes one step for each column.
-LARGEST_MATRIX = 12
+LARGEST_MATRIX = 6
 
 
 @op(rank(2, 4), filled, real, weight=0.7)

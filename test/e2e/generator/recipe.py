@@ -71,7 +71,7 @@ def draw(seed: int, *, machine: Machine | None = None, size: Size | None = None,
     """`machine` and `size` replace the seed's own. Without `planes`, the same program has the default settings."""
     rng = random.Random(seed)
     own_machine = rng.choices(list(Machine), [30, 25, 45])[0]
-    own_size = rng.choices(list(Size), [100, 12 if own_machine is Machine.TRN2_TWO_CORES else 3, 2, 0.3])[0]
+    own_size = rng.choices(list(Size), [100, 12 if own_machine is Machine.TRN2_TWO_CORES else 3, 2, 0.2])[0]
     machine, size = machine or own_machine, size or own_size
 
     # The slow road is never split or spilled, so a wide type would only make a large program slow.
