@@ -79,11 +79,17 @@ def test_markers_pass_several_tensors(check_call):
     check_call("AwsNeuronModuleMarkerStart-Forward", "", inputs, inputs)
 
 
+def resize_between_corners(x):
+    scale = np.array([5 / 2, 11 / 3])
+    return jax.image.scale_and_translate(x, (2, 6, 12, 5), (1, 2), scale, (1 - scale) / 2, "bilinear")
+
+
 @pytest.mark.parametrize(
     ("target", "config", "resize"),
     [
         ("ResizeNearest", "00", lambda x: jnp.repeat(jnp.repeat(x, 2, 1), 3, 2)),
         ("ResizeBilinear", "01", lambda x: jax.image.resize(x, (2, 6, 12, 5), "bilinear")),
+        ("ResizeBilinear", "10", resize_between_corners),
     ],
 )
 def test_resizes_and_their_gradients(check_call, target, config, resize):

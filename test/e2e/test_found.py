@@ -1,0 +1,18 @@
+"""Programs that the random search found Floe to get wrong, each shrunk."""
+
+import numpy as np
+from harness import normal
+from jax import lax
+
+SPLIT = ("--target", "trn2", "--internal-always-shard")
+
+
+def test_a_split_loop_may_hold_a_branch_that_has_its_own_temporaries(check):
+    def program(x, y, trips, outer, inner):
+        def trip(_, x):
+            positive = lax.abs(x)
+            return lax.cond(outer, lambda: positive, lambda: lax.cond(inner, lambda: positive, lambda: y))
+
+        return lax.fori_loop(0, trips, trip, x)
+
+    check(program, normal(11), normal(11), np.int32(2), np.False_, np.True_, flags=SPLIT)
