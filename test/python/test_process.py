@@ -71,6 +71,17 @@ def test_both_copies_of_llvm_work_in_one_process(order):
     assert python(code) == "3 3"
 
 
+def test_constants_stay_inside_where_jax_would_make_inputs_of_them():
+    # JAX reads this setting once, and 0.12 has it on by default.
+    code = """
+import os
+os.environ["JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS"] = "1"
+import floe, numpy
+table = numpy.arange(1000, dtype="float32")
+print(floe.jit(lambda x: (x * table).sum())(2.0))"""
+    assert python(code) == "999000.0"
+
+
 def workers():
     return [thread for thread in threading.enumerate() if thread.name.startswith("floe")]
 

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend import source_info_util
+from jax.interpreters import mlir
 from numpy.typing import NDArray
 
 from . import _job, _native
@@ -61,7 +62,10 @@ class Lowered(Generic[R]):
 
     def __init__(self, traced: jax.stages.Traced, flags: list[str]) -> None:
         self._traced, self._flags = traced, flags
-        self._text = traced.lower(lowering_platforms=(_PLATFORM,)).as_text(debug_info=True)
+        # Newer JAX would make inputs of large constants, and a saved executable could not run without them.
+        parameters = mlir.LoweringParameters(hoist_constants_as_args=False)
+        lowered = traced.lower(lowering_platforms=(_PLATFORM,), _private_parameters=parameters)
+        self._text = lowered.as_text(debug_info=True)
 
     def as_text(self, level: Level | None = None) -> str:
         """The StableHLO, which `floe compile` takes. With a level, it is what `emit` makes of that."""
