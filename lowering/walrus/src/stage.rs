@@ -44,7 +44,7 @@ pub struct Stage {
 pub enum Kind {
     /// It may add, remove and change instructions.
     Rewrites,
-    /// It only decides when and where they run, and where their buffers are, which the checker can judge.
+    /// It decides whether, when and where they run, and how data reaches them, which the checker can judge.
     Arranges,
 }
 

@@ -1,13 +1,14 @@
 //! Runs one function on symbols.
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
-use floe_isa::{Engine, Instruction, Register, Space, Value};
+use floe_isa::{Dim, Engine, Instruction, Register, Space, Value};
 use floe_walrus::model::{BufferId, IndexId, Role};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::memory::{Bytes, Memory, Piece, Walk};
+use super::memory::{Bytes, Cursor, Memory, Piece, Walk};
+use super::{name, transfer};
 use crate::program::{Action, Program, Step, Use};
 use crate::stage::Result;
 
@@ -40,6 +41,8 @@ pub struct Machine<'a> {
     module: &'a [Program],
     /// Steps that are not in this were added by allocation.
     original: &'a Program,
+    /// The serial numbers of the transfers that are named like computations, and not followed.
+    named_transfers: &'a FxHashSet<u32>,
     /// The partitions at which some operand starts or ends. Each stands for those up to the next.
     bands: BTreeSet<u32>,
     /// For each depth of control, the memories that last as long as its body.
@@ -50,14 +53,13 @@ pub struct Machine<'a> {
     marks_passed: u64,
 }
 
-fn name(of: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    of.hash(&mut hasher);
-    hasher.finish()
-}
-
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, module: &'a [Program], original: &'a Program) -> Self {
+    pub fn new(
+        program: &'a Program,
+        module: &'a [Program],
+        original: &'a Program,
+        named_transfers: &'a FxHashSet<u32>,
+    ) -> Self {
         let uses = original.steps.iter().flat_map(|&step| original.uses(step));
         let uses = uses.filter(|used| used.slot.space != Space::Hbm).map(|used| used.slot.partitions());
         let on_chip = original.function.buffers.iter().filter(|buffer| buffer.space != Space::Hbm);
@@ -67,37 +69,30 @@ impl<'a> Machine<'a> {
             bands.extend([partitions.start, partitions.end]);
         }
         let (scopes, hidden) = (vec![FxHashMap::default()], FxHashMap::default());
-        Self { program, module, original, bands, scopes, hidden, open: Vec::new(), marks_passed: 0 }
+        Self { program, module, original, named_transfers, bands, scopes, hidden, open: Vec::new(), marks_passed: 0 }
     }
 
-    /// Shows `observe` what each original step sees, and last, without a step, what the parameters hold.
-    pub fn run(mut self, script: bool, mut observe: impl FnMut(Event, Option<Step>, Seen) -> Result<()>) -> Result<()> {
+    /// Shows `observe` what each named step sees, and gives what the parameters hold in the end.
+    pub fn run(mut self, script: bool, mut observe: impl FnMut(Event, Step, Seen) -> Result<()>) -> Result<Vec<Bytes>> {
         let program = self.program;
-        let mut given: Vec<BufferId> = program.function.parameters.clone();
-        let operands = program.steps.iter().flat_map(|&step| program.operands(step)).map(|operand| operand.buffer);
-        given.extend(
-            operands.filter(|&buffer| matches!(program[buffer].role, Role::Constant(_))).collect::<BTreeSet<_>>(),
-        );
-        for buffer in given {
+        for buffer in given(self.original) {
             let walk = whole(program, buffer);
             self.memory(buffer, 0).write(&walk, &Bytes(vec![Piece::of(name(buffer), walk.length())]));
         }
         let mut position = 0;
         while let Some(&step) = program.steps.get(position) {
-            if self.original.has_made(step) {
+            if let Some([dst, src]) = sides(program, step).filter(|_| !self.named_transfers.contains(&step.serial)) {
+                if dst.slot.space == Space::Hbm { self.store(&dst, &src) } else { self.load(&dst, &src) }
+            } else if self.original.has_made(step) {
                 let event = (self.marks_passed, step.serial);
-                observe(event, Some(step), self.execute(step, name(event)))?;
+                observe(event, step, self.execute(step, name(event)))?;
             } else {
-                self.carry(step);
+                self.end_detour(step);
             }
             position = self.next(position, script);
         }
-        let results = program
-            .function
-            .parameters
-            .iter()
-            .map(|&buffer| Some(name(self.memory(buffer, 0).read(&whole(program, buffer)))));
-        observe((u64::MAX, 0), None, results.collect())
+        let parameters = program.function.parameters.iter();
+        Ok(parameters.map(|&buffer| self.memory(buffer, 0).read(&whole(program, buffer))).collect())
     }
 
     fn execute(&mut self, step: Step, write: u64) -> Seen {
@@ -112,8 +107,8 @@ impl<'a> Machine<'a> {
             _ => {}
         }
         for used in program.uses(step).filter(|used| used.role.writes()) {
-            let walk = self.walk(&used, None);
-            for partition in self.rows(&used) {
+            let walk = self.walk(&used, moves);
+            for Range { start: partition, .. } in self.rows(&used) {
                 let write = name((write, used.slot.index, partition));
                 let (memory, mut bytes) =
                     (self.memory(used.buffer, partition), Bytes(vec![Piece::of(write, walk.length())]));
@@ -127,12 +122,10 @@ impl<'a> Machine<'a> {
     }
 
     fn digest(&mut self, used: &Use) -> Option<u64> {
-        let (walk, mut digest) = (self.walk(used, None), 0);
-        for partition in self.rows(used) {
-            let bytes = self.memory(used.buffer, partition).read(&walk);
-            digest = bytes.0.iter().all(|piece| piece.first.is_some()).then(|| name((digest, &bytes)))?;
-        }
-        Some(digest)
+        let walk = self.walk(used, moves);
+        self.rows(used).into_iter().try_fold(0, |digest, band| {
+            Some(name((digest, self.memory(used.buffer, band.start).read(&walk).digest()?)))
+        })
     }
 
     fn use_hidden_state<A>(&mut self, instruction: &Instruction<A>, write: u64) -> Seen {
@@ -149,25 +142,37 @@ impl<'a> Machine<'a> {
         seen
     }
 
-    /// Runs a spill, a reload, or the copy or addition that ends a detour through PSUM.
-    fn carry(&mut self, step: Step) {
+    fn load(&mut self, tile: &Use, tensor: &Use) {
+        let (from, to) = (self.walk(tensor, |_| true), self.walk(tile, |_| true));
+        let rows = self.memory(tensor.buffer, 0).read(&from);
+        let rows = transfer::cast(rows, tensor.slot.pattern.dtype, tile.slot.pattern.dtype);
+        let mut rows = Cursor::new(&rows);
+        for band in self.rows(tile) {
+            self.memory(tile.buffer, band.start).write(&to, &transfer::gather(&mut rows, band, to.length()));
+        }
+    }
+
+    fn store(&mut self, tensor: &Use, tile: &Use) {
+        let (from, to, mut rows) = (self.walk(tile, |_| true), self.walk(tensor, |_| true), Bytes::default());
+        for band in self.rows(tile) {
+            transfer::spread(&self.memory(tile.buffer, band.start).read(&from), band, &mut rows);
+        }
+        let rows = transfer::cast(rows, tile.slot.pattern.dtype, tensor.slot.pattern.dtype);
+        self.memory(tensor.buffer, 0).write(&to, &rows);
+    }
+
+    /// Runs the copy or the addition that brings a sum home from a detour through PSUM.
+    fn end_detour(&mut self, step: Step) {
         let uses: Vec<Use> = self.program.uses(step).collect();
         let (dst, sources) = uses.split_first().expect("an added step moves something");
-        for row in 0..dst.slot.pattern.partitions() {
+        for band in self.rows(dst) {
             let read = |source: &Use| {
-                let (walk, partition) = (self.walk(source, Some(row)), self.band_of(source, row));
-                self.memory(source.buffer, partition).read(&walk)
+                let walk = self.walk(source, moves);
+                self.memory(source.buffer, band.start).read(&walk)
             };
-            let mut bytes = sources.iter().map(read).reduce(|sum, term| sum.plus(&term)).unwrap_or_default();
-            let (walk, partition) = (self.walk(dst, Some(row)), self.band_of(dst, row));
-            let is_repeat = dst.slot.space != Space::Hbm && partition != u32::from(dst.slot.partition) + row;
-            let memory = self.memory(dst.buffer, partition);
-            if is_repeat && (sources.len() > 1 || memory.read(&walk) == bytes) {
-                continue;
-            } else if is_repeat {
-                bytes = Bytes::default();
-            }
-            memory.write(&walk, &bytes);
+            let bytes = sources.iter().map(read).reduce(|sum, term| sum.plus(&term)).unwrap_or_default();
+            let walk = self.walk(dst, moves);
+            self.memory(dst.buffer, band.start).write(&walk, &bytes);
         }
     }
 
@@ -188,30 +193,27 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn rows(&self, used: &Use) -> Vec<u32> {
-        self.bands.range(used.slot.partitions()).copied().collect()
+    /// The bands that an operand spans.
+    fn rows(&self, used: &Use) -> Vec<Range<u32>> {
+        let partitions = used.slot.partitions();
+        let starts = self.bands.range(partitions.clone()).copied();
+        starts.clone().zip(starts.skip(1).chain([partitions.end])).map(|(start, end)| start..end).collect()
     }
 
-    fn band_of(&self, used: &Use, row: u32) -> u32 {
-        let partition = if used.slot.space == Space::Hbm { 0 } else { u32::from(used.slot.partition) + row };
-        *self.bands.range(..=partition).next_back().expect("a band starts at 0")
-    }
-
-    /// Of all of an operand, or in HBM of only `row`.
-    fn walk(&self, used: &Use, row: Option<u32>) -> Walk {
+    /// Along the dimensions of an operand that are `wanted`.
+    fn walk(&self, used: &Use, wanted: fn(&&Dim) -> bool) -> Walk {
         if used.bytes().is_none() {
             return whole(self.program, used.buffer);
         }
         let (pattern, space) = (&used.slot.pattern, used.slot.space);
         let trip = |index| self.open.iter().find(|open| open.index == Some(index)).map_or(0, |open| open.trip as i64);
-        let mut moved: i64 = used.slot.motion.iter().map(|motion| motion.elements * trip(motion.index)).sum();
-        let mut dims = pattern.address_dims(space);
-        if let Some(row) = row.filter(|_| space == Space::Hbm) {
-            moved += dims[0].stride * i64::from(row);
-            dims = &dims[1..];
-        }
+        let moved: i64 = used.slot.motion.iter().map(|motion| motion.elements * trip(motion.index)).sum();
         let (base, width) = (self.program[used.buffer].address.unwrap_or(0), pattern.dtype.bytes());
-        Walk::new(base as i64 + used.offset + moved * width as i64, width, dims)
+        Walk::new(
+            base as i64 + used.offset + moved * width as i64,
+            width,
+            pattern.address_dims(space).iter().filter(wanted),
+        )
     }
 
     fn memory(&mut self, id: BufferId, partition: u32) -> &mut Memory {
@@ -281,6 +283,30 @@ impl<'a> Machine<'a> {
 }
 
 const HBM: Place = Place { space: Space::Hbm, buffer: None, partition: 0 };
+
+/// A dimension that does not move only repeats bytes, which tells a name nothing new.
+fn moves(dim: &&Dim) -> bool {
+    dim.stride != 0
+}
+
+/// The destination and the source of `step`, if it is a load or a store whose addresses are known.
+pub fn sides(program: &Program, step: Step) -> Option<[Use<'_>; 2]> {
+    let Some(Instruction::DmaCopy(copy)) = program.instruction(step) else { return None };
+    let mut uses = program.uses(step);
+    (copy.dst.space != copy.src.space && uses.clone().count() == 2).then_some([uses.next()?, uses.next()?])
+}
+
+/// The buffers that someone else fills: the caller, the loader or the other core.
+fn given(program: &Program) -> BTreeSet<BufferId> {
+    let mut given = BTreeSet::from_iter(program.function.parameters.iter().copied());
+    for &step in &program.steps {
+        let is_barrier = matches!(program.instruction(step), Some(Instruction::CoreBarrier(_)));
+        let buffers = program.operands(step).iter().map(|operand| operand.buffer);
+        let is_shared = |buffer: BufferId| is_barrier && program[buffer].address.is_some();
+        given.extend(buffers.filter(|&buffer| is_shared(buffer) || matches!(program[buffer].role, Role::Constant(_))));
+    }
+    given
+}
 
 fn whole(program: &Program, buffer: BufferId) -> Walk {
     let base = program[buffer].address.unwrap_or(0);

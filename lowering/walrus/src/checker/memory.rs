@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use floe_isa::Dim;
 
+use super::name;
+
 /// Byte `position` of the write named `write`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol {
@@ -47,6 +49,21 @@ impl Bytes {
         }
     }
 
+    /// One name for them all, unless nothing wrote some.
+    pub fn digest(&self) -> Option<u64> {
+        self.0.iter().all(|piece| piece.first.is_some()).then(|| name(self))
+    }
+
+    /// Whether `other`, which is as long, is the same wherever something wrote these.
+    pub fn allows(&self, other: &Self) -> bool {
+        let mut others = Cursor::new(other);
+        self.0.iter().all(|piece| {
+            let mut found = Self::default();
+            others.advance(piece.length, |other| found.push(other));
+            piece.first.is_none() || found.0 == [*piece]
+        })
+    }
+
     /// The bytes after `term`, which is as long, is added to them.
     pub fn plus(&self, term: &Self) -> Self {
         let (mut sum, mut terms) = (Self::default(), Cursor::new(term));
@@ -60,18 +77,28 @@ impl Bytes {
     }
 }
 
-struct Cursor<'a> {
+#[derive(Clone)]
+pub struct Cursor<'a> {
     pieces: &'a [Piece],
     /// Of the first piece.
     passed: u64,
 }
 
 impl<'a> Cursor<'a> {
-    fn new(bytes: &'a Bytes) -> Self {
+    pub fn new(bytes: &'a Bytes) -> Self {
         Self { pieces: &bytes.0, passed: 0 }
     }
 
-    fn advance(&mut self, mut bytes: u64, mut visit: impl FnMut(Piece)) {
+    pub fn has_ended(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    /// What is left of the next piece.
+    pub fn peek(&self) -> Piece {
+        self.pieces[0].skip(self.passed)
+    }
+
+    pub fn advance(&mut self, mut bytes: u64, mut visit: impl FnMut(Piece)) {
         while let Some(first) = self.pieces.first().filter(|_| bytes > 0) {
             let piece = first.skip(self.passed).take(bytes);
             visit(piece);
@@ -96,8 +123,8 @@ impl Walk {
         Self { first: addresses.start as i64, run: addresses.end - addresses.start, repeats: Vec::new() }
     }
 
-    pub fn new(first: i64, width: u64, dims: &[Dim]) -> Self {
-        let moving = dims.iter().filter(|dim| dim.count > 1 && dim.stride != 0);
+    pub fn new<'a>(first: i64, width: u64, dims: impl Iterator<Item = &'a Dim>) -> Self {
+        let moving = dims.filter(|dim| dim.count > 1);
         let repeats = moving.map(|dim| Dim::new(dim.stride * width as i64, dim.count)).collect();
         let mut walk = Self { first, run: width, repeats };
         while let Some(inner) = walk.repeats.pop_if(|inner| inner.stride == walk.run as i64) {

@@ -1,10 +1,10 @@
-//! Checks that scheduling, allocation and spilling have kept the meaning of a program.
+//! Checks that the back end has kept the meaning of an unrolled program.
 //!
 //! Both programs, before and after, are run on symbols. A byte of memory holds *byte n of the write w*, where `w` names
 //! a step and how many marks had been passed when it ran. Steps never cross a mark, so the names are the same in both
-//! runs. The steps that allocation adds only carry symbols from place to place. If every step runs in both, and every
-//! read sees the same symbols in both, then by induction every step computes the same values. The results are read at
-//! the end, like any operand.
+//! runs. Loads and stores have no names, and only carry symbols from place to place, so a pass may add, merge and drop
+//! them. If every read of a named step sees the same symbols in both runs, then by induction it computes the same
+//! values. The results are read at the end, like any operand. So a step may be lost only if nothing reads its writes.
 //!
 //! A sum in PSUM is named by the sum of the names of its matmuls, since a spilled one is added up in parts.
 //!
@@ -15,38 +15,73 @@
 
 mod machine;
 mod memory;
+mod transfer;
 
-use rustc_hash::FxHashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use floe_isa::{Instruction, Pattern};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::machine::{Event, Machine, Seen};
-use crate::program::{Action, Program, Step};
+use crate::program::{Action, Program, Step, Use};
 use crate::stage::{Failure, Result};
+
+/// Following a transfer takes memory for each of its runs.
+const MOST_RUNS_IN_A_ROW: u64 = 64;
 
 /// `after` are the same functions as `before`, in the same order.
 pub fn check(before: &[Program], after: &[Program]) -> Result<()> {
     for (original, changed) in before.iter().zip(after) {
+        // Naming a transfer only makes the check stricter, so it is right for any that no pass has reshaped.
+        let named = scattered_transfers(original)
+            .intersection(&scattered_transfers(changed))
+            .map(|&(serial, _)| serial)
+            .collect();
         let depends_on_data = original.steps.iter().any(|&step| matches!(original.form(step).action, Action::If(_)));
         for script in [false, true].into_iter().take(1 + usize::from(depends_on_data)) {
-            let mut expected: FxHashMap<Event, (Option<Step>, Seen)> = FxHashMap::default();
-            Machine::new(original, before, original).run(script, |event, step, seen| {
+            let mut expected: FxHashMap<Event, (Step, Seen)> = FxHashMap::default();
+            let results = Machine::new(original, before, original, &named).run(script, |event, step, seen| {
                 expected.insert(event, (step, seen));
                 Ok(())
             })?;
-            Machine::new(changed, after, original).run(script, |event, step, seen| {
+            let new_results = Machine::new(changed, after, original, &named).run(script, |event, step, seen| {
                 let Some((_, expected)) = expected.remove(&event) else {
-                    return Err(fault(changed, step, "runs twice, or in another region"));
+                    return Err(fault(changed, Some(step), "runs twice, or in another region"));
                 };
                 match expected.iter().zip(&seen).position(|(expected, seen)| expected.is_some() && expected != seen) {
-                    Some(operand) => Err(fault(changed, step, &format!("sees other data in operand {operand}"))),
+                    Some(operand) => Err(fault(changed, Some(step), &format!("sees other data in operand {operand}"))),
                     None => Ok(()),
                 }
             })?;
-            if let Some((_, (step, _))) = expected.into_iter().min_by_key(|&(event, _)| event) {
-                return Err(fault(original, step, "no longer runs"));
+            let must_run = |step| original.instruction(step).is_none_or(Instruction::meets_other_core);
+            let lost = expected.into_iter().filter(|&(_, (step, _))| must_run(step));
+            if let Some((_, (step, _))) = lost.min_by_key(|&(event, _)| event) {
+                return Err(fault(original, Some(step), "no longer runs"));
+            }
+            if let Some(parameter) = results.iter().zip(&new_results).position(|(old, new)| !old.allows(new)) {
+                return Err(fault(changed, None, &format!("sees other data in parameter {parameter}")));
             }
         }
     }
     Ok(())
+}
+
+/// The serial number and the patterns of each transfer that has too many runs to be worth following.
+fn scattered_transfers(program: &Program) -> FxHashSet<(u32, [&Pattern; 2])> {
+    let runs = |side: &Use| side.slot.pattern.elements() / side.slot.pattern.contiguous_run(side.slot.space);
+    let scattered = |&step: &Step| {
+        let [dst, src] = machine::sides(program, step)?;
+        let rows = dst.slot.partitions().len().max(src.slot.partitions().len()) as u64;
+        (runs(&dst).max(runs(&src)) > MOST_RUNS_IN_A_ROW * rows)
+            .then_some((step.serial, [&dst.slot.pattern, &src.slot.pattern]))
+    };
+    program.steps.iter().filter_map(scattered).collect()
+}
+
+fn name(of: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    of.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Without a step, the fault is in the function's results.

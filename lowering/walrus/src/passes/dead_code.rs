@@ -9,7 +9,7 @@ use crate::liveness::Liveness;
 use crate::program::Program;
 use crate::stage::{Result, Settings, stage};
 
-stage!("walrus-remove-dead-code", "Remove instructions whose results nothing reads", Rewrites, OnEach(run));
+stage!("walrus-remove-dead-code", "Remove instructions whose results nothing reads", Arranges, OnEach(run));
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     program.retain(&find_alive(program));

@@ -8,7 +8,7 @@ use floe_isa::{Dim, Instruction, Pattern, Space, rules};
 use crate::program::{FormId, Program, Slot, Step};
 use crate::stage::{Result, Settings, stage};
 
-stage!("walrus-merge-transfers", "Merge consecutive small copies into one", Rewrites, OnEach(run));
+stage!("walrus-merge-transfers", "Merge consecutive small copies into one", Arranges, OnEach(run));
 
 /// Of each partition. A longer run moves no faster, and would only delay the first piece.
 const LARGEST_BYTES: u64 = 4096;

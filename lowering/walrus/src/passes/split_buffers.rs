@@ -15,7 +15,7 @@ use crate::stage::{Result, Settings, stage};
 stage!(
     "walrus-split-buffers",
     "Give each separate piece of an on-chip buffer a life of its own",
-    Rewrites,
+    Arranges,
     OnEach(run)
 );
 

@@ -107,6 +107,26 @@ fn the_checker_sees_steps_that_are_lost_or_out_of_order() {
 }
 
 #[test]
+fn the_checker_follows_loads_and_stores() {
+    for side in [0, 1] {
+        let skip_rows = |program: &mut Program| {
+            for position in 0..program.steps.len() {
+                let step = program.steps[position];
+                let tensor = program.uses(step).nth(side).filter(|used| used.slot.space == Space::Hbm);
+                if tensor.is_some_and(|used| program[used.buffer].role != Role::Spill) {
+                    program.steps[position].form = program.edited(step, |transfer| {
+                        transfer.for_each_operand_mut(|_, slot| {
+                            slot.pattern.dims[0].stride *= 1 + i64::from(slot.index == side)
+                        });
+                    });
+                }
+            }
+        };
+        assert!(refusals(skip_rows) > 1, "operand {side}");
+    }
+}
+
+#[test]
 fn the_checker_sees_a_spill_that_is_not_stored() {
     let drop_stores = |program: &mut Program| {
         let stores =

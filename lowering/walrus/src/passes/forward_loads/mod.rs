@@ -22,7 +22,7 @@ use crate::program::{Operand, Program, Use};
 use crate::stage::{Result, Settings, stage};
 use crate::windows::windows;
 
-stage!("walrus-forward-loads", "Read data that is still in SBUF instead of loading it again", Rewrites, OnEach(run));
+stage!("walrus-forward-loads", "Read data that is still in SBUF instead of loading it again", Arranges, OnEach(run));
 
 /// How much of SBUF may be live in program order, in hundredths.
 const FULLEST_PERCENT: u64 = 75;
