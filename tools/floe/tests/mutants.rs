@@ -4,15 +4,14 @@
 //! its waits have changed, that must be the result of the original. A moved address or a swap can make another
 //! well-ordered program, and it is for the back end's checker to notice that.
 
-use std::fs;
 use std::process::Command;
+use std::{fs, iter};
 
 use fastrand::Rng;
 use floe_executable::{Executable, Step, Threshold};
-use floe_isa::Instruction;
+use floe_isa::{Engine, Instruction, Wait};
 use floe_simulator::Simulator;
 
-const MUTANTS_OF_EACH_KIND: usize = 40;
 const ORDERS: u64 = 12;
 
 const DENSE: &str = r#"
@@ -46,6 +45,17 @@ func.func @main(%x: tensor<3x160xf32>, %start: tensor<1x160xf32>) -> tensor<1x16
     stablehlo.return %j, %next : tensor<i32>, tensor<1x160xf32>
   }
   return %result#1 : tensor<1x160xf32>
+}"#;
+
+/// Each core needs the other's half of the first product.
+const SHARED: &str = r#"
+func.func @main(%x: tensor<32x640xf32>) -> tensor<640x640xf32> {
+  %p = stablehlo.dot_general %x, %x, contracting_dims = [0] x [0]
+      : (tensor<32x640xf32>, tensor<32x640xf32>) -> tensor<640x640xf32>
+  %t = stablehlo.tanh %p : tensor<640x640xf32>
+  %y = stablehlo.dot_general %t, %t, contracting_dims = [1] x [0]
+      : (tensor<640x640xf32>, tensor<640x640xf32>) -> tensor<640x640xf32>
+  return %y : tensor<640x640xf32>
 }"#;
 
 #[derive(Clone, Copy, Debug)]
@@ -104,44 +114,98 @@ fn compile(model: &str, flags: &[&str]) -> Executable {
     Executable::decode(&fs::read(output).unwrap()).unwrap()
 }
 
-fn judge_mutants(original: &Executable) {
-    let mut random = Rng::with_seed(1);
-    let floats = |bytes| (0..bytes / 4).flat_map(|_| (0.2 * random.f32() - 0.1).to_le_bytes()).collect::<Vec<_>>();
-    let inputs: Vec<_> = original.inputs.iter().map(|input| input.bytes()).map(floats).collect();
-    let inputs: Vec<_> = inputs.iter().map(Vec::as_slice).collect();
-    let disagrees = |simulator: &Simulator, expected: &Vec<Vec<u8>>| {
-        (0..ORDERS).any(|seed| simulator.run_shuffled(&inputs, seed).ok().as_ref() != Some(expected))
-    };
-    let simulator = Simulator::new(original).unwrap();
-    let right = simulator.verify().and_then(|()| simulator.run(&inputs)).unwrap();
-    assert!(!disagrees(&simulator, &right));
+/// A program that passes the checks, and what it gives on seeded inputs.
+struct Subject {
+    original: Executable,
+    inputs: Vec<Vec<u8>>,
+    right: Vec<Vec<u8>>,
+}
 
+impl Subject {
+    fn new(model: &str, flags: &[&str]) -> Self {
+        let (original, mut random) = (compile(model, flags), Rng::with_seed(0));
+        let floats = |bytes| (0..bytes / 4).flat_map(|_| (0.2 * random.f32() - 0.1).to_le_bytes()).collect();
+        let inputs = original.inputs.iter().map(|input| input.bytes()).map(floats).collect();
+        let mut subject = Self { original, inputs, right: Vec::new() };
+        subject.right = subject.check(&subject.original).unwrap();
+        assert!(!subject.disagrees(&subject.original, &subject.right));
+        subject
+    }
+
+    fn inputs(&self) -> Vec<&[u8]> {
+        self.inputs.iter().map(Vec::as_slice).collect()
+    }
+
+    /// The result, unless the checks refuse the program.
+    fn check(&self, program: &Executable) -> anyhow::Result<Vec<Vec<u8>>> {
+        let simulator = simulator(program)?;
+        simulator.verify().and_then(|()| simulator.run(&self.inputs()))
+    }
+
+    fn disagrees(&self, program: &Executable, expected: &Vec<Vec<u8>>) -> bool {
+        let simulator = simulator(program).unwrap();
+        (0..ORDERS).any(|seed| simulator.run_shuffled(&self.inputs(), seed).ok().as_ref() != Some(expected))
+    }
+}
+
+fn simulator(program: &Executable) -> anyhow::Result<Simulator<'_>> {
+    Ok(Simulator::new(program)?.with_instruction_limit(20_000))
+}
+
+fn judge_mutants(subject: &Subject, of_each_kind: usize) {
+    let mut random = Rng::with_seed(1);
     for mutation in [Mutation::DropWait, Mutation::LowerThreshold, Mutation::ShiftAddress, Mutation::Swap] {
         let (mut refused, mut seen_to_harm) = (0, false);
-        for number in 0..MUTANTS_OF_EACH_KIND {
-            let mutant = mutation.mutant(original, &mut random);
-            let Ok(simulator) = Simulator::new(&mutant) else { continue };
-            let simulator = simulator.with_instruction_limit(20_000);
-            if let Ok(result) = simulator.verify().and_then(|()| simulator.run(&inputs)) {
+        let mutants = iter::repeat_with(|| mutation.mutant(&subject.original, &mut random));
+        // An illegal instruction would be refused without the checks.
+        for mutant in mutants.filter(|mutant| simulator(mutant).is_ok()).take(of_each_kind) {
+            if let Ok(result) = subject.check(&mutant) {
                 let keeps_meaning = matches!(mutation, Mutation::DropWait | Mutation::LowerThreshold);
-                let expected = if keeps_meaning { &right } else { &result };
-                assert!(!disagrees(&simulator, expected), "{mutation:?} {number} passes, but is harmful:\n{mutant}");
+                let expected = if keeps_meaning { &subject.right } else { &result };
+                assert!(!subject.disagrees(&mutant, expected), "a {mutation:?} passes, but is harmful:\n{mutant}");
             } else {
                 refused += 1;
-                seen_to_harm = seen_to_harm || disagrees(&simulator, &right);
+                seen_to_harm = seen_to_harm || subject.disagrees(&mutant, &subject.right);
             }
         }
-        println!("{mutation:?}: {refused} of {MUTANTS_OF_EACH_KIND} are refused");
+        println!("{mutation:?}: {refused} of {of_each_kind} are refused");
         assert!(seen_to_harm, "no {mutation:?} is both refused and seen to do harm");
     }
 }
 
 #[test]
 fn mutants_of_a_dense_program() {
-    judge_mutants(&compile(DENSE, &[]));
+    judge_mutants(&Subject::new(DENSE, &[]), 40);
 }
 
 #[test]
 fn mutants_of_a_loop_on_data() {
-    judge_mutants(&compile(LOOP, &[]));
+    judge_mutants(&Subject::new(LOOP, &[]), 40);
+}
+
+#[test]
+fn mutants_on_two_cores() {
+    judge_mutants(&Subject::new(SHARED, &["--target=trn2"]), 10);
+}
+
+#[test]
+fn a_dropped_barrier_is_a_deadlock_or_a_race() {
+    let subject = Subject::new(SHARED, &["--target=trn2"]);
+    let without_barriers_on = |cores: usize| {
+        let mut mutant = subject.original.clone();
+        for core in &mut mutant.cores[..cores] {
+            for (engine, stream) in Engine::ALL.into_iter().zip(&mut core.streams) {
+                let barriers = stream.iter_mut().filter(|step| step.instruction.meets_other_core());
+                barriers.for_each(|step| step.instruction = Wait::new().engine(engine).into());
+            }
+        }
+        mutant
+    };
+    // Whichever core comes first, the reader is too early or is not known to be late enough.
+    for (cores, faults) in [(1, &["deadlock"][..]), (2, &["race", "nothing has written"])] {
+        let mutant = without_barriers_on(cores);
+        let report = subject.check(&mutant).expect_err("the mutant should be refused").to_string();
+        assert!(faults.iter().any(|fault| report.contains(fault)), "{report}");
+        assert!(subject.disagrees(&mutant, &subject.right));
+    }
 }
