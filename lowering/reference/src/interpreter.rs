@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use floe_mlir::{At, Attribute, Block, FuncOp, Op, Result, Type, Value, bail, ensure};
 use floe_penguin::{AnyOp, Index, LoadOp};
-use floe_scalar::{Compiled, Program};
+use floe_scalar::{Compiled, Program, TRIPS_PER_INSTRUCTION};
 use floe_scalar_passes::{translate, translate_scalar_op};
 use rustc_hash::FxHashMap;
 
@@ -23,13 +23,18 @@ pub struct Interpreter<'c> {
     code_by_op: FxHashMap<Op<'c>, Rc<Compiled>>,
     /// The layers of a model repeat its programs, and each is compiled once.
     code_by_program: FxHashMap<Program, Rc<Compiled>>,
+    most_ops: u64,
+    ops_run: u64,
+    /// For the scalar programs that may never end. The others take as long as their tensors are large.
+    trips_left: u64,
 }
 
 impl<'c> Interpreter<'c> {
-    pub fn new(module: Op<'c>) -> Self {
+    pub fn new(module: Op<'c>, most_ops: u64) -> Self {
         let functions = FuncOp::all(module).map(|function| (function.symbol(), function)).collect();
         let (running, values, steps, code_by_op, code_by_program) = Default::default();
-        Self { functions, running, values, steps, code_by_op, code_by_program }
+        let trips_left = most_ops.saturating_mul(TRIPS_PER_INSTRUCTION);
+        Self { functions, running, values, steps, code_by_op, code_by_program, most_ops, ops_run: 0, trips_left }
     }
 
     pub fn call(&mut self, function: FuncOp<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {
@@ -45,6 +50,7 @@ impl<'c> Interpreter<'c> {
     fn block(&mut self, block: Block<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {
         self.values.extend(block.arguments().zip(arguments).filter(|(argument, _)| argument.has_uses()));
         let steps = self.steps.entry(block).or_insert_with(|| steps(block).into()).clone();
+        self.ops_run += steps.len() as u64;
         let (terminator, steps) = steps.split_last().expect("a block has a terminator");
         for step in steps {
             let operands = self.take_operands(step);
@@ -106,6 +112,10 @@ impl<'c> Interpreter<'c> {
             if !is_true(&passed.remove(0)) {
                 return Ok(passed);
             }
+            let limit = self.most_ops;
+            if self.ops_run > limit {
+                bail!(op.location(), "this loop has not ended after {limit} ops, which is the limit");
+            }
             carried = self.block(op.region(1).block(), passed)?;
         }
     }
@@ -129,7 +139,8 @@ impl<'c> Interpreter<'c> {
         };
         let inputs: Vec<_> = ins.iter().map(|bytes| bytes.as_slice()).collect();
         let mut outputs: Vec<_> = outs.iter_mut().map(|bytes| Rc::make_mut(bytes).as_mut_slice()).collect();
-        code.run(&inputs, &mut outputs).at(op.location())?;
+        let trips_left = if code.may_not_end() { &mut self.trips_left } else { &mut { u64::MAX } };
+        code.run_at_most(&inputs, &mut outputs, trips_left).at(op.location())?;
         Ok(outs)
     }
 }

@@ -26,15 +26,25 @@ pub struct Reference<'m> {
     entry: FuncOp<'m>,
     inputs: Vec<TensorType>,
     outputs: Vec<TensorType>,
+    op_limit: u64,
 }
 
 impl<'m> Reference<'m> {
+    const DEFAULT_OP_LIMIT: u64 = 100_000_000;
+
     /// Lowers a penguin module in place. Its context must have the passes of `floe-scalar-passes`.
     pub fn new(module: &'m mut Module<'_>) -> Result<Self> {
         module.run("builtin.module(penguin-to-loops{all})")?;
         let entry = FuncOp::entry(module.op())?;
         let (inputs, outputs) = entry.signature();
-        Ok(Self { entry, inputs: describe(entry, "input", inputs)?, outputs: describe(entry, "output", outputs)? })
+        let (inputs, outputs) = (describe(entry, "input", inputs)?, describe(entry, "output", outputs)?);
+        Ok(Self { entry, inputs, outputs, op_limit: Self::DEFAULT_OP_LIMIT })
+    }
+
+    /// Stops a loop that has not ended once the program has run `limit` ops.
+    #[must_use]
+    pub fn with_op_limit(self, limit: u64) -> Self {
+        Self { op_limit: limit, ..self }
     }
 
     pub fn inputs(&self) -> &[TensorType] {
@@ -53,8 +63,8 @@ impl<'m> Reference<'m> {
             let (given, expected) = (bytes.len() as u64, ty.bytes());
             ensure!(given == expected, self.entry, "takes {expected} bytes as input{number}, not {given}");
         }
-        let outputs =
-            Interpreter::new(self.entry.module()).call(self.entry, inputs.into_iter().map(Rc::new).collect())?;
+        let outputs = Interpreter::new(self.entry.module(), self.op_limit)
+            .call(self.entry, inputs.into_iter().map(Rc::new).collect())?;
         Ok(outputs.into_iter().map(Rc::unwrap_or_clone).collect())
     }
 }

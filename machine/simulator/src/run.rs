@@ -1,16 +1,14 @@
 //! Runs a program on data. Each instruction takes effect as it starts, which is one of the orders that are legal.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use floe_datapath::Datapath;
 use floe_executable::{Executable, Operand, Tensor};
 use floe_isa::Instruction;
+use floe_scalar::TRIPS_PER_INSTRUCTION;
 
 use crate::Simulator;
 use crate::check::Checker;
 use crate::machine::{Guess, Machine, Started};
-
-/// For the instruction limit, this many trips of scalar programs' loops are as much as one instruction.
-const TRIPS_PER_INSTRUCTION: u64 = 256;
 
 pub fn run<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]], mut checker: Option<Checker<'a>>) -> Result<Vec<Vec<u8>>> {
     // A thread of the pool can share work without waiting for another to wake.
@@ -29,7 +27,7 @@ pub fn run<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]], mut checker: Option<
             }
         }
         checker.map_or(Ok(()), |checker| checker.finish())?;
-        Ok(outputs(executable, &mut datapath))
+        outputs(executable, &mut datapath)
     })
 }
 
@@ -46,8 +44,16 @@ pub fn load<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]]) -> Result<Datapath<
     Ok(datapath)
 }
 
-pub fn outputs(executable: &Executable, datapath: &mut Datapath) -> Vec<Vec<u8>> {
-    executable.outputs.iter().map(|tensor| place_of(tensor, datapath).to_vec()).collect()
+pub fn outputs(executable: &Executable, datapath: &mut Datapath) -> Result<Vec<Vec<u8>>> {
+    let copy = |tensor: &Tensor| {
+        let (bytes, mut copy) = (place_of(tensor, datapath), Vec::new());
+        copy.try_reserve_exact(bytes.len())
+            .ok()
+            .with_context(|| format!("this machine has no room for `{}`", tensor.name))?;
+        copy.extend_from_slice(bytes);
+        Ok(copy)
+    };
+    executable.outputs.iter().map(copy).collect()
 }
 
 fn place_of<'a>(tensor: &Tensor, datapath: &'a mut Datapath) -> &'a mut [u8] {

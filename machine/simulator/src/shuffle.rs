@@ -72,5 +72,5 @@ pub fn run(simulator: &Simulator, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec
         }
         in_flight.push(time, group);
     }
-    Ok(run::outputs(executable, &mut datapath))
+    run::outputs(executable, &mut datapath)
 }

@@ -24,6 +24,9 @@ use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, Targe
 
 use crate::{Instruction, Program};
 
+/// For a limit on executed instructions, this many trips of a program's loops are as much as one.
+pub const TRIPS_PER_INSTRUCTION: u64 = 256;
+
 /// A program that costs fewer cycles finishes, unoptimised, before the optimiser would.
 const CYCLES_WORTH_OPTIMISING: u64 = 4_000_000;
 
@@ -75,18 +78,27 @@ impl Compiled {
         Ok(Self { program: program.clone(), entry, _engine: engine, _context: owned_context })
     }
 
+    /// Whether it has a loop whose trips depend on data.
+    pub fn may_not_end(&self) -> bool {
+        self.program.code().instructions.contains(&Instruction::Loop)
+    }
+
     /// Runs on a slice for each read-only buffer, and one for each writable buffer, for as long as it takes.
     pub fn run(&self, inputs: &[&[u8]], outputs: &mut [&mut [u8]]) -> Result<()> {
+        self.run_at_most(inputs, outputs, &mut { u64::MAX })
+    }
+
+    /// As [`run`](Self::run). Each trip of a loop takes one from `trips_left`, and the run fails when none is left.
+    pub fn run_at_most(&self, inputs: &[&[u8]], outputs: &mut [&mut [u8]], trips_left: &mut u64) -> Result<()> {
         let read_only = self.program.buffers().iter().filter(|buffer| !buffer.writable).count();
         ensure!(inputs.len() == read_only, "the scalar program takes {read_only} inputs, not {}", inputs.len());
         let inputs = inputs.iter().map(|bytes| (bytes.as_ptr().cast_mut(), bytes.len()));
         let outputs = outputs.iter_mut().map(|bytes| (bytes.as_mut_ptr(), bytes.len()));
         // SAFETY: each pair is a live slice. The writable buffers come last, so they are the mutable ones.
-        unsafe { self.call(inputs.chain(outputs).collect(), &mut { u64::MAX }) }
+        unsafe { self.call(inputs.chain(outputs).collect(), trips_left) }
     }
 
-    /// Runs on a range of `memory` for each buffer. The ranges may overlap. Each trip of a loop takes one from
-    /// `trips_left`, and the run fails when none is left.
+    /// As [`run_at_most`](Self::run_at_most), on a range of `memory` for each buffer. The ranges may overlap.
     pub fn run_within(&self, memory: &mut [u8], ranges: &[Range<usize>], trips_left: &mut u64) -> Result<()> {
         if let Some(range) = ranges.iter().find(|&range| memory.get(range.clone()).is_none()) {
             bail!("a scalar program was handed bytes {range:?} of a memory of {} bytes", memory.len());

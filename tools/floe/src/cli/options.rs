@@ -72,7 +72,7 @@ pub fn print_remarks(console: &Console, resolution: &Resolution) {
 pub struct Simulation {
     /// Stop a program that has not ended after this many instructions
     #[arg(long, value_name = "COUNT", default_value_t = Simulator::DEFAULT_INSTRUCTION_LIMIT)]
-    max_instructions: u64,
+    pub max_instructions: u64,
 }
 
 impl Simulation {

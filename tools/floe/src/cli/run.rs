@@ -33,7 +33,7 @@ pub struct Arguments {
     outputs: Vec<PathBuf>,
 
     /// Run a model on the host, with no optimisation and no simulator, to see what it means
-    #[arg(long, conflicts_with = "max_instructions")]
+    #[arg(long)]
     reference: bool,
 
     #[command(flatten)]
@@ -67,6 +67,7 @@ impl Arguments {
         let mut model = console.compile(&compiler, &source, || compiler.read(&source))?;
         let reference = console
             .during("compiling", || console.compile(&compiler, &source, || model.reference(Precision::AsWritten)))?;
+        let reference = reference.with_op_limit(self.simulation.max_instructions);
         self.run(console, reference.inputs(), reference.outputs(), |inputs| {
             console.attempt(Some(&source), || reference.run(inputs.into_iter().map(Cow::into_owned).collect()))
         })
