@@ -13,6 +13,7 @@ mod timeline;
 mod timing;
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::{error, fmt};
 
 use anyhow::Result;
 use floe_executable::{Executable, Step};
@@ -21,6 +22,26 @@ use floe_isa::{Instruction, Target};
 pub use crate::machine::Place;
 pub use crate::profile::*;
 pub use crate::timeline::{Span, Timeline};
+
+/// The errors that are no fault of the program.
+#[derive(Debug)]
+pub enum Stopped {
+    AtLimit(u64),
+    Interrupted,
+}
+
+impl fmt::Display for Stopped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtLimit(limit) => {
+                write!(f, "the program has not ended after {limit} instructions, which is the limit")
+            }
+            Self::Interrupted => f.write_str("interrupted"),
+        }
+    }
+}
+
+impl error::Error for Stopped {}
 
 /// An executable that its target can run.
 #[derive(Clone, Copy)]

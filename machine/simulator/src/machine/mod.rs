@@ -16,9 +16,9 @@ use smallvec::SmallVec;
 
 pub use self::agenda::Agenda;
 pub use self::sequencer::{Guess, Issued, Place, Sequencer, Wait};
-use crate::Simulator;
 use crate::timeline::{Cause, Span, SpanId};
 use crate::timing::Timing;
+use crate::{Simulator, Stopped};
 
 pub trait Pace {
     /// Times an instruction that its stream and its waits have let start at `now`.
@@ -151,8 +151,8 @@ impl<'a, P: Pace> Machine<'a, P> {
 
     fn start(&mut self, stream: usize, waits: sequencer::Waits, now: f64, cause: Cause) -> Result<Started<'a>> {
         let limit = self.simulator.instruction_limit.min(u64::from(SpanId::MAX) - 1);
-        ensure!(self.executed < limit, "the program has not ended after {limit} instructions, which is the limit");
-        ensure!(!self.simulator.interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)), "interrupted");
+        ensure!(self.executed < limit, Stopped::AtLimit(limit));
+        ensure!(!self.simulator.interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)), Stopped::Interrupted);
         let issued = self.streams[stream].sequencer.issue(waits)?;
         let span = self.pace.book(&issued, now, cause, self.executed as SpanId);
         self.executed += 1;

@@ -1,6 +1,8 @@
 //! Runs a compiled program and its reference on the same inputs, and judges the difference.
 
-use floe_executable::Executable;
+use std::hint::black_box;
+
+use floe_executable::{Executable, Tensor};
 use floe_mlir::{Error, Result};
 use floe_planes::{AutoCast, Plan, Tolerance};
 use floe_tensors::{Comparison, Mismatch, output_name, value, widen};
@@ -65,6 +67,17 @@ impl Trial<'_> {
         let inputs = executable.inputs.iter().zip(self.inputs).map(|(tensor, data)| widen(tensor.element, data));
         model.reread()?.reference(Precision::Exact)?.run(inputs.collect())
     }
+}
+
+/// Refuses a comparison whose tensors this process could not hold, which would otherwise abort it.
+pub fn check_room(executable: &Executable) -> Result<()> {
+    // Each is there as it is, as the reference's copy, and widened to 64 bits.
+    let copies = |tensor: &Tensor| 2 * tensor.bytes() + tensor.bytes() / tensor.element.bytes() * 8;
+    let bytes: u64 = executable.inputs.iter().chain(&executable.outputs).map(copies).sum();
+    black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes as usize).map_err(|_| {
+        Error::unlocated(format!("comparing with the reference needs {bytes} bytes, which this machine lacks"))
+            .help("--verify=static needs no data")
+    })
 }
 
 pub fn is_mismatch(error: &Error) -> bool {

@@ -12,6 +12,7 @@ pub use emit::Emit;
 use floe_executable::Executable;
 use floe_mlir::{Error, Result};
 use floe_planes::{Level, Plan, Verify};
+use floe_simulator::Stopped;
 use floe_tensors::{Floats, Spread};
 
 use crate::{Model, Source, tensors};
@@ -61,7 +62,15 @@ impl Driver<'_> {
 
         if self.plan.verify.is_some() {
             self.progress.activity("looking for races");
-            model.compiler().simulator(&executable)?.verify()?;
+            model.compiler().simulator(&executable)?.verify().map_err(|fault| {
+                // A program at a lower level can hold such a fault as it was written.
+                let is_ours = from == Level::Hlo && !fault.is::<Stopped>();
+                if is_ours {
+                    Error::from(fault).note("the model is valid, so this is a bug in Floe")
+                } else {
+                    fault.into()
+                }
+            })?;
         }
         let (validates, verifies) = (self.plan.tensorizer.validates, self.plan.verify == Some(Verify::Full));
         if (validates || verifies) && from > Level::Penguin {
@@ -69,6 +78,9 @@ impl Driver<'_> {
             return Ok(executable);
         }
         self.progress.activity("checking the result");
+        if validates || verifies {
+            compare::check_room(&executable)?;
+        }
         if validates {
             self.validate(model, &executable)?;
         }
