@@ -101,3 +101,12 @@ func.func @f(%v: tensor<4xf32>) {
   // expected-error @+1 {{does not match its function}}
   stablehlo.return %v : tensor<4xf32>
 }
+
+// -----
+
+// Dynamic shapes are left to `hlo-check`, but not types that the op's own syntax could not write.
+func.func @barrier_refines(%x: tensor<?xf32>) {
+  // expected-error @+1 {{has results (tensor<4xf32>), but must have (tensor<?xf32>)}}
+  %y = "stablehlo.optimization_barrier"(%x) : (tensor<?xf32>) -> tensor<4xf32>
+  return
+}

@@ -22,7 +22,11 @@ fn is_static(op: Op<'_>) -> bool {
 }
 
 pub fn stablehlo(op: Op<'_>) -> Result<()> {
-    let Some(any) = AnyOp::cast(op).filter(|_| is_static(op)) else { return Ok(()) };
+    // The syntax of these writes one type for two, so a pair that differs could not be printed.
+    let shares_types = |any: &AnyOp| {
+        matches!(any, AnyOp::Complex(_) | AnyOp::OptimizationBarrier(_) | AnyOp::Tuple(_) | AnyOp::While(_))
+    };
+    let Some(any) = AnyOp::cast(op).filter(|any| is_static(op) || shares_types(any)) else { return Ok(()) };
     match any {
         AnyOp::Abs(_) | AnyOp::Real(_) | AnyOp::Imag(_) => result_types(op, &[part_of(op.operand(0).ty())]),
         AnyOp::BitcastConvert(op) => elementwise::bitcast_convert(op),
