@@ -1,9 +1,9 @@
 //! The parts of a program, as an executable holds them.
 
-use floe_executable::{Constant, Tensor};
+use floe_executable::Tensor;
 use floe_instruction::element_of;
 use floe_isa::Engine;
-use floe_mlir::{Attribute, Error, Op, Result, Type, bail};
+use floe_mlir::{Attribute, Dense, Error, Op, Result, Type, bail};
 
 use crate::ops::{AnyOp, ProgramOp, StreamOp};
 
@@ -23,7 +23,7 @@ pub fn program_of(module: Op<'_>) -> Result<ProgramOp<'_>> {
 pub enum Part<'c> {
     Input(Tensor),
     Output(Tensor),
-    Constant(Constant),
+    Constant(Tensor, Dense<'c>),
     Stream(StreamOp<'c>),
 }
 
@@ -34,8 +34,7 @@ impl<'c> Part<'c> {
             Some(AnyOp::Output(output)) => Self::Output(tensor(op, output.tensor(), output.address())?),
             Some(AnyOp::Constant(constant)) => {
                 let Some(data) = constant.value().as_dense() else { bail!(op, "needs its data as `dense<...>`") };
-                let Tensor { address, .. } = tensor(op, data.ty(), constant.address())?;
-                Self::Constant(Constant { address, data: data.bytes().into() })
+                Self::Constant(tensor(op, data.ty(), constant.address())?, data)
             }
             Some(AnyOp::Stream(stream)) => Self::Stream(stream),
             _ => bail!(op, "cannot be part of a program, which holds inputs, outputs, constants and streams"),

@@ -27,8 +27,7 @@ fn verify_program(program: ProgramOp<'_>) -> Result<()> {
     let mut sequencers = Vec::new();
     for op in program.body_block().ops() {
         let (start, bytes) = match Part::of(op)? {
-            Part::Input(tensor) | Part::Output(tensor) => (tensor.address, tensor.bytes()),
-            Part::Constant(constant) => (constant.address, constant.data.len() as u64),
+            Part::Input(tensor) | Part::Output(tensor) | Part::Constant(tensor, _) => (tensor.address, tensor.bytes()),
             Part::Stream(stream) => {
                 let ((core, engine), cores) = (stream.sequencer(), target.max_cores as usize);
                 ensure!(core < cores, op, "is for core {core}, but {name} runs a program on at most {cores}");

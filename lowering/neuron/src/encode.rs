@@ -1,6 +1,6 @@
 //! Turns a `neuron.program` into an executable. Nothing is decided here but the bytecode of scalar programs.
 
-use floe_executable::{Core, Executable, Source, Tensor};
+use floe_executable::{Constant, Core, Executable, Source, Tensor};
 use floe_isa::ElementType;
 use floe_mlir::{Attribute, FuncOp, Location, Op, Position, Result};
 use floe_neuron::ops::StreamOp;
@@ -26,7 +26,9 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
         match Part::of(op)? {
             Part::Input(tensor) => push_named(module, &mut executable.inputs, "input", tensor),
             Part::Output(tensor) => push_named(module, &mut executable.outputs, "output", tensor),
-            Part::Constant(constant) => executable.constants.push(constant),
+            Part::Constant(Tensor { address, .. }, data) => {
+                executable.constants.push(Constant { address, data: data.bytes().into() })
+            }
             Part::Stream(stream) => encoder.encode(stream, &mut executable.cores)?,
         }
     }

@@ -82,6 +82,9 @@ impl<'c> Model<'c> {
             return Err(Error::unlocated(format!("the program is at the {} level, which is past {to}", self.level))
                 .help("start from the model that it was compiled from"));
         }
+        if self.level < Level::Walrus {
+            limits::check_calls(self.op(), plan.backend.instruction_limit)?;
+        }
         if self.level < Level::Walrus && to >= Level::Walrus {
             limits::check_signature_fits(FuncOp::entry(self.op())?, Target::named(plan.chip.name())?.hbm_bytes)?;
         }

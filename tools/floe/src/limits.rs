@@ -1,8 +1,8 @@
 //! The limits on a model, which are checked before any pass can spend time or stack on one that is past them.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
-use floe_mlir::{Block, Error, FuncOp, Op, Region, Result, Type, Value};
+use floe_mlir::{Attribute, Block, Error, FuncOp, Op, Region, Result, Type, Value};
 use floe_tensors::{input_name, output_name};
 
 use crate::tensors::first_few;
@@ -11,9 +11,23 @@ use crate::tensors::first_few;
 const MOST_REGION_DEPTH: usize = 100;
 /// NumPy's own limit.
 const MOST_RANK: usize = 64;
+/// Inlining takes the square of this.
+const MOST_CALL_DEPTH: usize = 500;
+/// What inlining may add, unless more instructions are allowed. Each function can double the ops of the last.
+const MOST_INLINED_OPS: u64 = 5_000_000;
+/// An executable holds every element of a constant, even where the text gives one for all.
+const MOST_REPEATED_BYTES: u64 = 2 << 30;
 
 pub fn check_structure(module: Op<'_>) -> Result<()> {
+    let mut repeated_bytes = 0u64;
     for op in module.walk() {
+        repeated_bytes = repeated_bytes.saturating_add(splat_bytes(op));
+        if repeated_bytes > MOST_REPEATED_BYTES {
+            let (total, most) = (gibibytes(repeated_bytes), gibibytes(MOST_REPEATED_BYTES));
+            return Err(op
+                .error(format!("brings the constants that repeat one value to {total}, but the limit is {most}"))
+                .help("fill the tensor in the program, or make it an input"));
+        }
         if op.region_count() > 0 && op.ancestors().nth(MOST_REGION_DEPTH).is_some() {
             return Err(op.error(format!("is nested in more than {MOST_REGION_DEPTH} regions, which is the limit")));
         }
@@ -25,6 +39,77 @@ pub fn check_structure(module: Op<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The size of those attributes of `op` that give one value for many elements, and will be written out.
+fn splat_bytes(op: Op<'_>) -> u64 {
+    let is_constant = op.name().ends_with(".constant");
+    match op.dialect() {
+        // Such a constant becomes a fill, and an instruction has no dense attribute.
+        "stablehlo" | "chlo" if is_constant => 0,
+        "walrus" | "neuron" if !is_constant => 0,
+        _ => {
+            let dense = op.attributes().into_iter().filter_map(|(_, attribute)| attribute.as_dense());
+            dense.filter(|dense| dense.is_splat()).map(|dense| bytes(dense.ty())).fold(0, u64::saturating_add)
+        }
+    }
+}
+
+/// What a function comes to once its calls are inlined.
+#[derive(Clone, Copy, Default)]
+struct Inlined {
+    ops: u64,
+    region_depth: usize,
+    call_depth: usize,
+}
+
+struct Calls<'c> {
+    functions: HashMap<&'c str, FuncOp<'c>>,
+    /// A function that is still being measured counts for nothing: recursion is for the passes to refuse.
+    measured: HashMap<&'c str, Inlined>,
+    stored_ops: u64,
+}
+
+pub fn check_calls(module: Op<'_>, instruction_limit: Option<u64>) -> Result<()> {
+    let functions = FuncOp::all(module).map(|function| (function.symbol(), function)).collect();
+    let mut calls = Calls { functions, measured: HashMap::new(), stored_ops: 0 };
+    let most = instruction_limit.unwrap_or(0).max(MOST_INLINED_OPS);
+    for function in FuncOp::all(module) {
+        if calls.measure(function, 0)?.ops.saturating_sub(calls.stored_ops) > most {
+            let message = format!("inlining the calls of `@{}` would make more than {most} ops", function.symbol());
+            return Err(Error::new(function.location(), message)
+                .help("repeat with a loop and not with calls, or raise `--internal-max-instruction-limit`"));
+        }
+    }
+    Ok(())
+}
+
+impl<'c> Calls<'c> {
+    fn measure(&mut self, function: FuncOp<'c>, callers: usize) -> Result<Inlined> {
+        if let Some(&known) = self.measured.get(function.symbol()) {
+            return Ok(known);
+        }
+        let mut total = Inlined::default();
+        self.measured.insert(function.symbol(), total);
+        for op in function.walk() {
+            let name = op.attribute("callee").or_else(|| op.attribute("decomposition")).and_then(Attribute::as_symbol);
+            let mut inner = Inlined::default();
+            if let Some(&callee) = name.and_then(|name| self.functions.get(name)) {
+                inner = if callers < MOST_CALL_DEPTH { self.measure(callee, callers + 1)? } else { inner };
+                total.call_depth = total.call_depth.max(inner.call_depth + 1);
+            }
+            // The op, its function and the module are no depth.
+            total.region_depth = total.region_depth.max(op.ancestors().skip(3).count() + inner.region_depth);
+            (total.ops, self.stored_ops) = (total.ops.saturating_add(inner.ops).saturating_add(1), self.stored_ops + 1);
+            if callers + total.call_depth > MOST_CALL_DEPTH {
+                return Err(op.error(format!("nests calls more than {MOST_CALL_DEPTH} deep, which is the limit")));
+            } else if total.region_depth > MOST_REGION_DEPTH {
+                return Err(op.error(format!("nests more than {MOST_REGION_DEPTH} regions once it is inlined")));
+            }
+        }
+        self.measured.insert(function.symbol(), total);
+        Ok(total)
+    }
 }
 
 /// Only the back end knows what else needs HBM, but it need not be reached to see that these do not fit.

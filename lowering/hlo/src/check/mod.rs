@@ -98,8 +98,11 @@ fn check_constant<'c>(op: Op<'c>, value: Attribute<'c>) -> Result<()> {
     if value.as_dense().is_some() || element_bytes(value).is_some() {
         return Ok(());
     }
-    Err(op
-        .error(format_args!("does not list the elements of its {}", op.result(0).ty()))
+    let error = op.error(format_args!("does not list the elements of its {}", op.result(0).ty()));
+    if value.to_string().starts_with("sparse<") {
+        return Err(error.help("write it as `dense<...>`, with its zeros"));
+    }
+    Err(error
         .note("the model was printed with its large constants elided")
         .help("print it in full: `str(lowered.compiler_ir())` in JAX, or `module.operation.get_asm(large_elements_limit=None)`"))
 }

@@ -1,5 +1,6 @@
 //! A model as a user hands it over, and what is checked before MLIR's parser sees it.
 
+mod aliases;
 mod booleans;
 mod foreign;
 mod proto;

@@ -4,7 +4,7 @@ use std::iter;
 
 use floe_mlir::{Error, OwnedContext, Result};
 
-use super::Source;
+use super::{Source, aliases::Aliases};
 
 /// Brackets of any kind. A real model's deepest are the call stacks in its locations, which reach a few hundred.
 const MOST_NESTING: usize = 1000;
@@ -47,16 +47,25 @@ fn code(text: &[u8]) -> impl Iterator<Item = usize> {
 
 pub fn check_nesting(source: &Source) -> Result<()> {
     let text = &source.bytes;
-    let mut open = Vec::new();
+    let (mut open, mut aliases) = (Vec::new(), Aliases::default());
+    // In an affine expression, each of these opens a level too.
+    let mut minus_signs = 0;
     for at in code(text) {
         match text[at] {
             bracket @ (b'(' | b'[' | b'{' | b'<') => open.push(bracket),
             // An angle may also be a comparison or an arrow, so it closes only its own kind, and yields to the others.
             b'>' if open.last() == Some(&b'<') && text[at - 1] != b'-' => drop(open.pop()),
             b')' | b']' | b'}' => while open.pop() == Some(b'<') {},
+            b'#' | b'!' => aliases.meet(&text[at..], open.len()).map_err(|message| error_at(source, at, message))?,
+            b'\n' if open.is_empty() => aliases.end_definition(),
             _ => {}
         }
-        if open.len() > MOST_NESTING {
+        match text[at] {
+            b'-' => minus_signs += 1,
+            other if !other.is_ascii_whitespace() => minus_signs = 0,
+            _ => {}
+        }
+        if open.len() + minus_signs > MOST_NESTING {
             return Err(error_at(source, at, format!("brackets are nested more than {MOST_NESTING} deep")));
         }
     }
