@@ -58,6 +58,15 @@ def test_kernels_that_are_split_alike_need_no_barrier(check):
 
 def test_a_long_sum_is_halved(check):
     check(lambda x, g: jnp.tanh(x.T @ g), normal(20000, 100, scale=0.01), normal(20000, 90), flags=TRN2)
+    if Road.SIMULATOR in check.roads:
+        # Any other split has both cores read all of one operand.
+        assert floe_command.profile(check.directory / "model.floe")["hbm_read_bytes"] < 1.1 * 20000 * 190 * 4
+    assert_both_cores_work(check)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_rows_of_a_scan_are_shared(check, reverse):
+    check(lambda x: lax.cummax(x, 1, reverse), normal(500, 1500), flags=TRN2, tolerance=0)
     assert_both_cores_work(check)
 
 

@@ -6,7 +6,7 @@
 use std::str::FromStr;
 
 use floe_isa::Target;
-use floe_mlir::{At, Attribute, Op, Options, Pass, PassOption, Result, ensure};
+use floe_mlir::{At, Attribute, FuncOp, Op, Options, Pass, PassOption, Result, ensure};
 use floe_planes::{Chip, DgeLevel, DgeLevels, Inherited};
 
 const TARGET_ATTRIBUTE: &str = "floe.target";
@@ -44,6 +44,13 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     let cores = options.get(&CORES)?.0.or(written.cores).unwrap_or(chip.cores());
     ensure!((1..=chip.cores()).contains(&cores), module, "cannot use {cores} cores: `{chip}` has {}", chip.cores());
 
+    if let Some(second) = module.body_block().ops().find_map(second_program).filter(|_| cores == 1 && chip.cores() > 1)
+    {
+        return Err(second
+            .error("is the program of a second core, but only one core is asked for")
+            .help("give --lnc 2"));
+    }
+
     let context = module.context();
     if chip.cores() > 1 {
         module.set_attribute(CORES_ATTRIBUTE, Attribute::i64(context, cores.into()));
@@ -52,6 +59,16 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     module.set_attribute(TARGET_ATTRIBUTE, Attribute::string(context, target.name));
     module.set_attribute(DGE_ATTRIBUTE, Attribute::array(context, &names));
     Ok(())
+}
+
+/// The entry function or the stream of a second core, if `op` is or holds one.
+fn second_program(op: Op<'_>) -> Option<Op<'_>> {
+    let is_second = |op: &Op, name| op.attribute(name).and_then(Attribute::as_int).is_some_and(|core| core > 0);
+    match FuncOp::cast(op) {
+        Some(function) => Some(op).filter(|op| function.is_public() && is_second(op, "walrus.core")),
+        None if op.name() == "neuron.program" => op.body_block().ops().find(|stream| is_second(stream, "core")),
+        None => None,
+    }
 }
 
 /// What is written on the module that is, or holds, `op`.

@@ -48,3 +48,28 @@ func.func @small(%x: tensor<128x64xf32>) -> tensor<128x64xf32> {
   %y = stablehlo.tanh %x : tensor<128x64xf32>
   return %y : tensor<128x64xf32>
 }
+
+// -----
+
+// The later rows of a causal softmax are the longer ones, so the first core has more than half of the 2,048.
+// CHECK-LABEL: func.func @causal
+// CHECK:         penguin.shard = array<i64: 0, 1{{[1-9][0-9][0-9]}}>
+func.func @causal(%q: tensor<2048x128xbf16>, %k: tensor<128x2048xbf16>) -> tensor<2048xf32> {
+  %scores = stablehlo.dot_general %q, %k, contracting_dims = [1] x [0]
+      : (tensor<2048x128xbf16>, tensor<128x2048xbf16>) -> tensor<2048x2048xf32>
+  %row = stablehlo.iota dim = 0 : tensor<2048x2048xi32>
+  %column = stablehlo.iota dim = 1 : tensor<2048x2048xi32>
+  %visible = stablehlo.compare GE, %row, %column : (tensor<2048x2048xi32>, tensor<2048x2048xi32>) -> tensor<2048x2048xi1>
+  %fill = stablehlo.constant dense<0xFF800000> : tensor<2048x2048xf32>
+  %masked = stablehlo.select %visible, %scores, %fill : tensor<2048x2048xi1>, tensor<2048x2048xf32>
+  %least = stablehlo.constant dense<0xFF800000> : tensor<f32>
+  %max = stablehlo.reduce(%masked init: %least) applies stablehlo.maximum across dimensions = [1]
+      : (tensor<2048x2048xf32>, tensor<f32>) -> tensor<2048xf32>
+  %maxima = stablehlo.broadcast_in_dim %max, dims = [0] : (tensor<2048xf32>) -> tensor<2048x2048xf32>
+  %shifted = stablehlo.subtract %masked, %maxima : tensor<2048x2048xf32>
+  %weights = stablehlo.exponential %shifted : tensor<2048x2048xf32>
+  %zero = stablehlo.constant dense<0.0> : tensor<f32>
+  %sum = stablehlo.reduce(%weights init: %zero) applies stablehlo.add across dimensions = [1]
+      : (tensor<2048x2048xf32>, tensor<f32>) -> tensor<2048xf32>
+  return %sum : tensor<2048xf32>
+}

@@ -6,6 +6,7 @@
 //! there get one address for both ([`shared`]). The back end places the rest for each core apart.
 
 mod barriers;
+mod placed;
 mod shared;
 
 use floe_isa::Space;
@@ -37,12 +38,13 @@ fn run(op: Op<'_>, _: &Options) -> Result<()> {
         ));
     }
     module.functions[entry].name = MAIN.to_owned();
-    floe_walrus::write(op, &split(&module, SharedHbm::above(&module, target)), &locations);
+    let spread = Spread::of(&module);
+    placed::check(&module, &spread, &locations)?;
+    floe_walrus::write(op, &split(&module, &spread, SharedHbm::above(&module, target)), &locations);
     Ok(())
 }
 
-fn split(module: &Module, mut hbm: SharedHbm) -> Module {
-    let spread = Spread::of(module);
+fn split(module: &Module, spread: &Spread, mut hbm: SharedHbm) -> Module {
     let mut functions = Vec::new();
     for function in &module.functions {
         // What is not spread may call a function that is, and then needs all of it.
@@ -50,9 +52,9 @@ fn split(module: &Module, mut hbm: SharedHbm) -> Module {
         let Some(names) = spread.copies.get(function.name.as_str()) else { continue };
         // Reuse adds barriers of its own, so the function is divided again afterwards.
         let mut function = function.clone();
-        let handed_over = divide(&function, &spread).handed_over;
+        let handed_over = divide(&function, spread).handed_over;
         reuse_dead_buffers(&mut function, &handed_over);
-        let division = divide(&function, &spread);
+        let division = divide(&function, spread);
         hbm.place(&mut function, &division.handed_over);
         let template = Function { body: Vec::new(), ..function };
         for ((core, name), body) in (0..).zip(names.clone()).zip(division.bodies) {

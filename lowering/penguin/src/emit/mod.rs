@@ -54,20 +54,14 @@ pub enum Purpose {
 /// The work of one core. The function's parameters are the kernel's operands and then its results. They have no shapes
 /// yet.
 pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purpose) -> Result<Function> {
-    let (kernel, mut emitter) = (&facts.kernel, Emitter::new(facts, plan, target, purpose));
+    let (kernel, mut emitter) = (&facts.kernel, Emitter::new(facts, plan, core, target, purpose));
     let serial = kernel.axes.iter().filter(|&&axis| kernel.serial_axes().contains(axis));
-    if !serial
-        .zip(&plan.order)
-        .all(|(&axis, &placed)| axis == placed && plan.block(axis) == 1 && plan.lanes != Some(axis))
+    if plan.shard.is_some_and(|shard| !shard.suits(kernel))
+        || !serial
+            .zip(&plan.order)
+            .all(|(&axis, &placed)| axis == placed && plan.block(axis) == 1 && plan.lanes != Some(axis))
     {
         return Err(Infeasible);
-    }
-    if let Some(shard) = plan.shard {
-        let steps =
-            shard.suits(kernel).then(|| shard.steps(core, kernel.graph.extent(shard.axis))).ok_or(Infeasible)?;
-        emitter.spans[shard.axis.index()] =
-            Span { start: Position::constant(steps.start), len: steps.end - steps.start };
-        emitter.function.core = core;
     }
     emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
@@ -102,13 +96,18 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(facts: &'a Facts, plan: &'a Plan, target: &'a Target, purpose: Purpose) -> Self {
+    fn new(facts: &'a Facts, plan: &'a Plan, core: u8, target: &'a Target, purpose: Purpose) -> Self {
         let graph = &facts.kernel.graph;
-        let mut function = Function { location: graph.here, ..Function::default() };
+        let mut function = Function { core, location: graph.here, ..Function::default() };
         let roles = facts.operands.iter().map(|_| Role::Input).chain(facts.kernel.results.iter().map(|_| Role::Output));
         for role in roles {
             function.add_parameter(Buffer::new(Space::Hbm, DType::U8, &[], graph.here).with_role(role));
         }
+        let span = |axis: Axis| {
+            let (extent, shard) = (graph.extent(axis), plan.shard.filter(|shard| shard.axis == axis));
+            let steps = shard.map_or(0..extent, |shard| shard.steps(core, extent));
+            Span { start: Position::constant(steps.start), len: steps.end - steps.start }
+        };
         Self {
             facts,
             graph,
@@ -117,7 +116,7 @@ impl<'a> Emitter<'a> {
             purpose,
             function,
             lanes: plan.lanes,
-            spans: graph.extents.iter().map(|&len| Span { start: Position::default(), len }).collect(),
+            spans: graph.axes().map(span).collect(),
             scopes: vec![Scope::new(0, Grain::Block, AxisSet::EMPTY, 1)],
             scopes_opened: 0,
             remembered: FxHashMap::default(),

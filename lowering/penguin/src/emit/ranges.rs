@@ -13,7 +13,7 @@ use crate::legalize::Native;
 const FILL: f32 = f32::MIN;
 
 /// `position op bound`, where `position` counts along a row and `bound` is the same all along it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Bound<'a> {
     position: &'a Linear,
     op: AluOp,
@@ -34,8 +34,9 @@ impl<'a> Emitter<'a> {
         let Some([first, second]) = self.range(predicate, along) else { return Ok(false) };
         let kept = self.value(kept)?;
         let kept = self.operand(&kept, &frame);
-        let [bound0, bound1] = [self.bound_in_piece(first, dst)?, self.bound_in_piece(second, dst)?]
-            .map(|column| self.column_access(&column, frame.rows));
+        let low = self.bound_in_piece(first, dst)?;
+        let high = if second == first { low.clone() } else { self.bound_in_piece(second, dst)? };
+        let [bound0, bound1] = [low, high].map(|column| self.column_access(&column, frame.rows));
         let fill = Immediate::Float(FILL);
         self.push(RangeSelect::new(self.access(dst, &frame), kept, first.op, second.op, bound0, bound1, fill));
         Ok(true)

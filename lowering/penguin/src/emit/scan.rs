@@ -1,14 +1,16 @@
 //! Scans of floats by one operator. Vector carries the running value along each row, and a column carries it from one
 //! piece of the row to the next.
 
-use floe_isa::{AluOp, Column, DType, Space, Target, TensorTensorScan};
+use floe_isa::{AluOp, Column, DType, Space, TensorTensorScan};
 use floe_walrus::model::{Function, LocId};
+use itertools::Itertools;
 
 use super::tile::Tile;
 use super::value::{PIECE_ELEMENTS, Value};
 use super::{Emitter, Facts, Purpose};
 use crate::kernel::{Axes, AxisSet, Expr, Graph, Kernel, Linear, Nodes, Source, Store, TensorId};
-use crate::plan::Plan;
+use crate::plan::neighbours::MEETING_NS;
+use crate::plan::{Machine, Plan, Shard, estimate};
 
 pub struct Scan {
     pub op: AluOp,
@@ -20,9 +22,9 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// The function takes the input and the result.
-    pub fn emit(&self, target: &Target) -> Function {
-        let mut graph = Graph::new(self.location);
+    /// A function for each core with a part in it. They take the input and the result.
+    pub fn emit(&self, machine: Machine) -> Vec<Function> {
+        let (mut graph, target) = (Graph::new(self.location), machine.target);
         let [before, along, after] = self.shape.map(|extent| graph.new_axis(extent));
         let mut position = Linear::row_major(&[before, along, after], &graph.extents);
         if self.reverse {
@@ -41,11 +43,29 @@ impl Scan {
         let axes = Axes::from_slice(&[other, lanes, along]);
         let mut blocks = vec![1; 3];
         (blocks[lanes.index()], blocks[along.index()]) = (target.partitions.into(), PIECE_ELEMENTS);
-        let plan = Plan { lanes: Some(lanes), order: axes.clone(), blocks, ..Plan::default() };
+        let mut plan = Plan { lanes: Some(lanes), order: axes.clone(), blocks, ..Plan::default() };
         let facts =
             Facts::of_native(Kernel { graph, axes, results: Nodes::from_slice(&[input]), store }, vec![TensorId(0)]);
 
-        let mut emitter = Emitter::new(&facts, &plan, target, Purpose::Run);
+        let on_cores = |plan: &Plan| {
+            let emitter = |core| Emitter::new(&facts, plan, core, target, Purpose::Run);
+            plan.cores().map(|core| self.emit_rows(emitter(core))).collect_vec()
+        };
+        let halves = [lanes, other].into_iter().filter(|_| machine.cores > 1);
+        let shards =
+            halves.filter_map(|axis| Shard::even(&facts.kernel, axis, axis == lanes, target.partitions.into()));
+        let ways = [None].into_iter().chain(shards.map(Some)).map(|shard| {
+            plan.shard = shard;
+            on_cores(&plan)
+        });
+        let ns = |way: &Vec<Function>| estimate(&way[0], target, way.len()).ns + MEETING_NS * way.len() as f64;
+        ways.min_by(|a, b| ns(a).total_cmp(&ns(b))).expect("one core is a way")
+    }
+
+    fn emit_rows(&self, mut emitter: Emitter) -> Function {
+        let (input, &[other, lanes, along]) = (emitter.facts.kernel.results[0], &emitter.facts.kernel.axes[..]) else {
+            unreachable!("a scan has three axes")
+        };
         let identity = Value::Constant(self.op.identity().expect("a fold has one").into(), DType::F32);
         let emitted = emitter.each(&emitter.blocks(&[other, lanes]), &mut |emitter| {
             let carry = emitter.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes]));

@@ -19,7 +19,7 @@ const LONG_REDUCTION: i64 = 8192;
 /// A reduction is not halved if it is shorter, or if its results outnumber its steps this many times. Storing and
 /// combining the partial results would cost more than it saves.
 const SHORTEST_HALVED: i64 = 512;
-const MOST_RESULTS_PER_STEP: i64 = 256;
+const MOST_RESULTS_PER_STEP: i64 = 1024;
 
 /// A reduction in two kernels. The first has one more parallel axis, which the second reduces.
 pub struct SplitReduction {

@@ -33,6 +33,7 @@ pub fn plan_kernels(function: Op<'_>, machine: Machine, effort: Effort) -> Resul
     let candidates = kernels.iter().zip(&ways).map(|((op, kernel), ways)| Candidate {
         kernel,
         results: op.results().map(|result| names.tensor(result)).collect(),
+        is_in_control: op.parent() != Some(function),
         ways,
     });
     let picks = neighbours::agree(&candidates.collect_vec(), machine.target);

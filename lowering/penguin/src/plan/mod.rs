@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use estimate::{cost_in, obeys_rules};
+pub use estimate::{cost_in, estimate, obeys_rules};
 pub use search::{Choice, Effort};
 pub use shard::Shard;
 pub use start::best_row_length;

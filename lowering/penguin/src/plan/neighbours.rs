@@ -19,6 +19,8 @@ const SWEEPS: usize = 3;
 pub struct Candidate<'a> {
     pub kernel: &'a Kernel,
     pub results: Vec<TensorId>,
+    /// Whether it is in a loop or a branch, which both cores must then enter and leave together.
+    pub is_in_control: bool,
     /// The quickest first.
     pub ways: &'a [Choice],
 }
@@ -83,7 +85,9 @@ pub fn agree(candidates: &[Candidate], target: &Target) -> Vec<usize> {
             };
             // One barrier serves all the readers of a tensor.
             let crossing = at_kernel.get(&own).into_iter().flatten().filter(crosses).unique_by(|edge| edge.tensor);
-            candidates[own].ways[*way].ns + crossing.map(|edge| edge.ns).sum::<f64>()
+            let Choice { plan, ns, .. } = &candidates[own].ways[*way];
+            let control_ns = if candidates[own].is_in_control && plan.shard.is_some() { MEETING_NS } else { 0.0 };
+            ns + control_ns + crossing.map(|edge| edge.ns).sum::<f64>()
         };
         picks[own] = (0..owners[own].len()).min_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or(0);
     }

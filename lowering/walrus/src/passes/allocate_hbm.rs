@@ -121,7 +121,11 @@ fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap)
 
 fn out_of_memory(program: &Program, liveness: &Liveness, buffer: BufferId) -> Failure {
     let position = liveness.life(buffer).start;
-    let is_live = |&id: &BufferId| is_permanent(program, liveness, id) || liveness.life(id).contains(&position);
+    // Such as what the other core has taken.
+    let is_set_aside = |id: BufferId| program[id].address.is_some() && liveness.uses(id).is_empty();
+    let is_live = |&id: &BufferId| {
+        is_permanent(program, liveness, id) || is_set_aside(id) || liveness.life(id).contains(&position)
+    };
     let live = program.buffer_ids().filter(is_live).map(|id| &program[id]);
     let mut live: Vec<_> = live.filter(|buffer| buffer.space == Space::Hbm).collect();
     live.sort_by_key(|buffer| Reverse(buffer.bytes()));
@@ -129,7 +133,11 @@ fn out_of_memory(program: &Program, liveness: &Liveness, buffer: BufferId) -> Fa
     let (bytes, capacity) = (program[buffer].bytes(), program.target.capacity(Space::Hbm));
     let message =
         format!("no room in HBM for a tensor of {bytes} bytes: {total} bytes are live here, and a core has {capacity}");
-    let failure = Failure::new(program[buffer].location, message).help("use a smaller batch, or narrower types");
+    let failure = Failure::new(program[buffer].location, message).help(if program.buffer_ids().any(is_set_aside) {
+        "two cores need more room for temporaries than one: try --lnc 1, or a smaller batch"
+    } else {
+        "use a smaller batch, or narrower types"
+    });
     let largest = live.iter().take(LARGEST_LISTED);
     largest.fold(failure, |failure, buffer| {
         failure.note(buffer.location, format!("this tensor takes {} bytes", buffer.bytes()))

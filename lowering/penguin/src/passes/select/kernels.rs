@@ -52,8 +52,8 @@ impl Kernels {
         };
         if let Some(scan) = names.read_scan(op) {
             let operands = vec![op.operand(0)];
-            let name = self.add("scan", scan.emit(self.machine.target), &parameters(&operands)?, caller);
-            return Ok((vec![name], operands));
+            let (parts, parameters) = (scan.emit(self.machine), parameters(&operands)?);
+            return Ok((parts.into_iter().map(|part| self.add("scan", part, &parameters, caller)).collect(), operands));
         }
         let unplanned = || op.error("has no plan").help("run `penguin-tile` and `penguin-to-loops` first");
         let reading = names.read(op).ok_or_else(unplanned)?;
