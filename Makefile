@@ -12,13 +12,17 @@ CPP := $(shell find dialects -name '*.cpp' -o -name '*.h')
 export FLOE := $(TARGET)/$(PROFILE_DIR)/floe
 export PYTHONPATH := $(abspath tools/python)
 
-.PHONY: help packages venv build demo test test-rust test-lit test-e2e test-release search bench lint format docs
+.PHONY: help packages browser venv build demo test test-rust test-lit test-e2e test-release search bench lint format docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
 
 packages:
 	@scripts/install-packages.sh
+
+# Only the test of the profile page needs it.
+browser: packages
+	@scripts/install-packages.sh chromium-headless-shell
 
 venv: packages
 	@scripts/make-venv.sh $(VENV)
@@ -38,7 +42,7 @@ test-rust: build ## Run the Rust tests
 test-lit: build venv ## Run the lit tests
 	$(VENV)/bin/lit --succinct --verbose -Dprofile=$(PROFILE_DIR) test
 
-test-e2e: build venv ## Run the end-to-end tests against JAX, and those of the Python package
+test-e2e: build venv browser ## Run the end-to-end tests against JAX, and those of the Python package
 	$(VENV)/bin/pytest --numprocesses auto
 
 test-release: venv ## Install the last commit as a user would, and run the examples that need PyTorch or a download

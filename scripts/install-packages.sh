@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that Floe needs and this machine lacks.
+# Installs the Debian packages that Floe needs and this machine lacks, and any that are given as arguments.
 set -euo pipefail
 
 packages=(
@@ -8,6 +8,7 @@ packages=(
   llvm-22-dev llvm-22-tools libpolly-22-dev libmlir-22-dev mlir-22-tools
   # What LLVM's static libraries are linked with.
   libffi-dev libxml2-dev libz3-dev libzstd-dev zlib1g-dev
+  "$@"
 )
 
 if ! command -v cargo >/dev/null; then

@@ -101,7 +101,7 @@ def test_other_shells_get_every_command(shell):
     assert [command for command in commands() if command not in script] == []
 
 
-@pytest.mark.parametrize("words", ["--help", "compile missing.mlir", "compile --no-such-flag"])
+@pytest.mark.parametrize("words", ["--help", "compile missing.mlir", "compile --no-such-flag", "profile {}"])
 def test_only_a_terminal_gets_colour(executable, words):
     words = words.format(executable).split()
     coloured, plain = (Terminal(*words, **settings).finish() for settings in ({}, {"NO_COLOR": "1"}))

@@ -3,7 +3,8 @@
 use floe_executable::{Executable, Operand, Source, Step, Tensor};
 use floe_isa::{DType, DgeMode, Engine, Instruction, Space, Target, cost};
 
-use super::{ByEngine, OpProfile, Profile, Roofline, critical_path};
+use super::critical_path::{Phase, Stretch};
+use super::{ByEngine, OpProfile, Profile, Roofline};
 use crate::{Span, Timeline};
 
 impl Timeline<'_> {
@@ -28,7 +29,9 @@ impl Timeline<'_> {
             let step = span.place.step(executable);
             profile.add(span, step, &Work::of(&step.instruction, target, &programs));
         }
-        critical_path::trace(self, &mut profile);
+        for stretch in self.critical_path() {
+            profile.charge(&stretch, stretch.span.place.step(executable));
+        }
 
         let cores = profile.cores as f64;
         let moved = compulsory_bytes(executable).min(profile.hbm_read_bytes.saturating_add(profile.hbm_write_bytes));
@@ -53,6 +56,7 @@ fn compulsory_bytes(executable: &Executable) -> u64 {
 #[derive(Default)]
 struct Work {
     flops: u64,
+    transpose_flops: u64,
     /// What a matmul would take at the peak rate of its types.
     peak_ns: f64,
     read_bytes: u64,
@@ -82,6 +86,7 @@ impl Work {
             }
             Instruction::Transpose(i) if i.engine == Engine::Tensor => {
                 work.flops = 2 * i.data.pattern.elements() * u64::from(i.data.pattern.partitions());
+                work.transpose_flops = work.flops;
             }
             Instruction::ScalarProgram(call) => {
                 let cost = programs[call.program as usize];
@@ -107,8 +112,29 @@ impl Work {
 
 impl Profile {
     /// The entry of `ops` for a step, until they are sorted.
-    pub(super) fn op_of(&mut self, step: &Step) -> &mut OpProfile {
+    fn op_of(&mut self, step: &Step) -> &mut OpProfile {
         &mut self.ops[step.source.map_or(0, |source| source as usize + 1)]
+    }
+
+    fn charge(&mut self, Stretch { span, phase, times }: &Stretch, step: &Step) {
+        let (us, engine, path) = ((times.end - times.start) / 1e3, span.place.engine, &mut self.critical_path_us);
+        *match phase {
+            Phase::Engine => path.engines.of(engine),
+            Phase::Dma => &mut path.engines.dma,
+            Phase::DmaLatency => &mut path.dma_latency,
+            Phase::Handover => &mut path.handover,
+        } += us;
+        for engines in [&mut self.engines, &mut self.engines_by_core[span.place.core()]] {
+            match phase {
+                Phase::Engine => engines.of(engine).critical_us += us,
+                Phase::Dma => engines.dma.critical_us += us,
+                Phase::DmaLatency | Phase::Handover => {}
+            }
+        }
+        if let Some(overhead) = self.overheads.of(step) {
+            overhead.critical_us += us;
+        }
+        self.op_of(step).critical_us += us;
     }
 
     fn add(&mut self, span: &Span, step: &Step, work: &Work) {
@@ -122,7 +148,12 @@ impl Profile {
             engines.dma.busy_us += work.dma_ns / 1e3;
             engines.dma.instructions += u64::from(instruction.is_dma());
         }
+        if let Some(overhead) = self.overheads.of(step) {
+            overhead.busy_us += if instruction.is_dma() { work.dma_ns } else { span.busy } / 1e3;
+            overhead.instructions += 1;
+        }
         self.matmul_flops += work.flops;
+        self.transpose_flops += work.transpose_flops;
         self.roofline.matmul_us += work.peak_ns / 1e3;
         self.data_dependent |= work.data_dependent;
         add(&mut self.hbm_read_bytes, work.read_bytes);
@@ -138,6 +169,7 @@ impl Profile {
         op.busy_us.dma += work.dma_ns / 1e3;
         op.instructions += 1;
         op.matmul_flops += work.flops;
+        op.transpose_flops += work.transpose_flops;
         add(&mut op.hbm_bytes, bytes);
         add(&mut op.spill_bytes, spilled);
         add(&mut op.dma_bytes, work.dma_bytes);

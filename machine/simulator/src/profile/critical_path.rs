@@ -3,60 +3,85 @@
 //! Busy engines overlap, so their times say little about what to fix. Each moment of the latency belongs to exactly
 //! one instruction on this path.
 
-use super::Profile;
-use crate::Timeline;
-use crate::timeline::{Cause, SpanId};
+use std::ops::Range;
 
-pub fn trace(timeline: &Timeline, profile: &mut Profile) {
-    let spans = &timeline.spans;
-    let Some((last, span)) = (0..).zip(spans).max_by(|(_, a), (_, b)| a.done.total_cmp(&b.done)) else { return };
-    let mut walk = Walk { timeline, profile, now: span.done };
-    let mut cause = Cause::Done(last);
-    loop {
-        let id = match cause {
-            Cause::Launch => return,
-            Cause::Done(id) if spans[id as usize].movement.is_some() => walk.through_transfers(id),
-            Cause::Done(id) | Cause::Free(id) => walk.through_engine(id),
+use crate::timeline::{Cause, SpanId};
+use crate::{Span, Timeline};
+
+/// A part of the latency, and the instruction that it belongs to.
+pub struct Stretch<'a> {
+    pub span: &'a Span,
+    pub phase: Phase,
+    pub times: Range<f64>,
+}
+
+/// What an instruction is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// Holding its engine.
+    Engine,
+    /// Moving data.
+    Dma,
+    DmaLatency,
+    Handover,
+}
+
+impl Timeline<'_> {
+    /// The stretches in order. Each begins where the one before ends.
+    pub(super) fn critical_path(&self) -> Vec<Stretch<'_>> {
+        let spans = &self.spans;
+        let Some((last, span)) = (0..).zip(spans).max_by(|(_, a), (_, b)| a.done.total_cmp(&b.done)) else {
+            return Vec::new();
         };
-        cause = spans[id as usize].cause;
+        let mut walk = Walk { spans, stretches: Vec::new(), now: span.done };
+        let mut cause = Cause::Done(last);
+        loop {
+            let id = match cause {
+                Cause::Launch => break,
+                Cause::Done(id) if spans[id as usize].movement.is_some() => walk.through_transfers(id),
+                Cause::Done(id) | Cause::Free(id) => walk.through_engine(id),
+            };
+            cause = spans[id as usize].cause;
+        }
+        walk.stretches.reverse();
+        walk.stretches
     }
 }
 
 struct Walk<'a> {
-    timeline: &'a Timeline<'a>,
-    profile: &'a mut Profile,
+    spans: &'a [Span],
+    stretches: Vec<Stretch<'a>>,
     /// All the time after this has been accounted for.
     now: f64,
 }
 
 impl Walk<'_> {
-    /// Charges the time since `time` to the op of instruction `id`, and returns it in microseconds.
-    fn back_to(&mut self, time: f64, id: SpanId) -> f64 {
-        let us = (self.now - time) / 1e3;
-        self.now = time;
-        let step = self.timeline.spans[id as usize].place.step(self.timeline.executable);
-        self.profile.op_of(step).critical_us += us;
-        us
+    /// Gives the time since `time` to instruction `id`.
+    fn back_to(&mut self, time: f64, id: SpanId, phase: Phase) {
+        if time < self.now {
+            self.stretches.push(Stretch { span: &self.spans[id as usize], phase, times: time..self.now });
+            self.now = time;
+        }
     }
 
     fn through_engine(&mut self, id: SpanId) -> SpanId {
-        let span = &self.timeline.spans[id as usize];
-        self.profile.critical_path_us.handover += self.back_to(span.free(), id);
-        *self.profile.critical_path_us.engines.of(span.place.engine) += self.back_to(span.start, id);
+        let span = &self.spans[id as usize];
+        self.back_to(span.free(), id, Phase::Handover);
+        self.back_to(span.start, id, Phase::Engine);
         id
     }
 
     /// Goes back through the transfers that were queued one behind another, and returns the first.
     fn through_transfers(&mut self, mut id: SpanId) -> SpanId {
-        let spans = &self.timeline.spans;
+        let spans = self.spans;
         let movement = |id: SpanId| spans[id as usize].movement.expect("it is a transfer");
-        self.profile.critical_path_us.dma_latency += self.back_to(movement(id).end, id);
+        self.back_to(movement(id).end, id, Phase::DmaLatency);
         loop {
-            self.profile.critical_path_us.engines.dma += self.back_to(movement(id).begin.min(self.now), id);
+            self.back_to(movement(id).begin, id, Phase::Dma);
             let Some(earlier) = movement(id).behind else { break };
             id = earlier;
         }
-        self.profile.critical_path_us.dma_latency += self.back_to(spans[id as usize].start, id);
+        self.back_to(spans[id as usize].start, id, Phase::DmaLatency);
         id
     }
 }

@@ -6,8 +6,10 @@ mod occupancy;
 mod page;
 mod report;
 mod trace;
+mod units;
 
-use floe_isa::Engine;
+use floe_executable::Step;
+use floe_isa::{Engine, Instruction};
 use serde::Serialize;
 
 /// Times are simulated. Counts are of what executes, padding and transposes included, over all cores.
@@ -21,6 +23,8 @@ pub struct Profile {
     pub stored_instructions: u64,
     pub executed_instructions: u64,
     pub matmul_flops: u64,
+    /// The part of `matmul_flops` that only transposes.
+    pub transpose_flops: u64,
     pub hbm_read_bytes: u64,
     pub hbm_write_bytes: u64,
     /// Both ways.
@@ -33,6 +37,7 @@ pub struct Profile {
     pub data_dependent: bool,
     pub engines: ByEngine<Use>,
     pub engines_by_core: Vec<ByEngine<Use>>,
+    pub overheads: Overheads,
     pub roofline: Roofline,
     pub critical_path_us: CriticalPath,
     /// Those that take most of the critical path come first.
@@ -49,6 +54,11 @@ pub struct ByEngine<T> {
     pub dma: T,
 }
 
+impl ByEngine<()> {
+    /// The names that people know the engines by.
+    const NAMES: [&'static str; 6] = ["Tensor", "Vector", "Scalar", "GpSimd", "Sync", "DMA"];
+}
+
 impl<T> ByEngine<T> {
     fn of(&mut self, engine: Engine) -> &mut T {
         match engine {
@@ -60,10 +70,10 @@ impl<T> ByEngine<T> {
         }
     }
 
-    /// Each value, with the name that people know its engine by.
     pub fn named(&self) -> [(&'static str, &T); 6] {
         let Self { tensor, vector, scalar, gpsimd, sync, dma } = self;
-        [("Tensor", tensor), ("Vector", vector), ("Scalar", scalar), ("GpSimd", gpsimd), ("Sync", sync), ("DMA", dma)]
+        let values = [tensor, vector, scalar, gpsimd, sync, dma];
+        std::array::from_fn(|index| (ByEngine::NAMES[index], values[index]))
     }
 }
 
@@ -72,6 +82,38 @@ impl<T> ByEngine<T> {
 pub struct Use {
     pub busy_us: f64,
     pub instructions: u64,
+    /// Its share of the critical path.
+    pub critical_us: f64,
+}
+
+/// The work that the model did not ask for. It is a part of the engines' own.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Overheads {
+    pub transposes: Use,
+    pub table_loads: Use,
+    pub spills: Use,
+    pub scalar_programs: Use,
+}
+
+impl Overheads {
+    fn of(&mut self, step: &Step) -> Option<&mut Use> {
+        match step.instruction {
+            Instruction::Transpose(_) | Instruction::DmaTranspose(_) => Some(&mut self.transposes),
+            Instruction::LoadActivationTable(_) => Some(&mut self.table_loads),
+            Instruction::ScalarProgram(_) => Some(&mut self.scalar_programs),
+            _ => step.spill.then_some(&mut self.spills),
+        }
+    }
+
+    pub fn named(&self) -> [(&'static str, &Use); 4] {
+        let Self { transposes, table_loads, spills, scalar_programs } = self;
+        [
+            ("Transposes", transposes),
+            ("Table loads", table_loads),
+            ("Spills", spills),
+            ("Scalar programs", scalar_programs),
+        ]
+    }
 }
 
 /// Two times that no schedule of these matmuls, inputs and outputs could beat.
@@ -112,6 +154,7 @@ pub struct OpProfile {
     pub busy_us: ByEngine<f64>,
     pub instructions: u64,
     pub matmul_flops: u64,
+    pub transpose_flops: u64,
     pub hbm_bytes: u64,
     pub spill_bytes: u64,
     /// What its transfers move, on the chip too, and the contiguous runs in which they do.

@@ -3,18 +3,29 @@
 use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 
-use super::{OpProfile, Profile};
+use anstyle::{AnsiColor, Style};
+
+use super::units::{bytes, counted, digits, flops, grouped, time};
+use super::{OpProfile, Profile, Use};
 
 /// The DMA engines are well below their peak rate on runs that are shorter than this.
 const SHORT_RUN_BYTES: u64 = 2048;
 const BAR_WIDTH: usize = 20;
+/// A longer name loses its start, since a framework puts the op itself last.
+const NAME_WIDTH: usize = 48;
 
 impl Display for Profile {
-    /// The precision, if there is one, is the number of ops to show.
+    /// The precision, if there is one, is the number of ops to show. The alternate form has colour.
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        self.write_summary(f)?;
-        self.write_engines(f)?;
-        self.write_ops(f, f.precision().unwrap_or(Self::OPS_SHOWN))
+        let style = |style| if f.alternate() { style } else { Style::new() };
+        let [bold, used, slow] =
+            [Style::new().bold(), AnsiColor::Cyan.on_default(), AnsiColor::Yellow.on_default()].map(style);
+        let report = Report { profile: self, bold, used, slow };
+        report.summary(f)?;
+        report.engines(f)?;
+        report.overheads(f)?;
+        report.ops(f, f.precision().unwrap_or(Self::OPS_SHOWN))?;
+        report.slow_road(f)
     }
 }
 
@@ -29,147 +40,171 @@ impl Profile {
         parts.fold(("nothing", 0.0), |most, part| if part.1 > most.1 { part } else { most })
     }
 
+    /// What to call each of `ops`, and where it is. The names lack the `jit(f)/` that JAX puts before them.
+    pub(super) fn labels(&self) -> Vec<(String, String)> {
+        let mut ops: Vec<_> = self.ops.iter().map(|op| (op.name(), &op.file, op.line)).collect();
+        ops.sort_unstable();
+        let label = |op: &OpProfile| {
+            let key = (op.name(), &op.file, op.line);
+            let has_twin = ops.get(ops.partition_point(|other| *other < key) + 1) == Some(&key);
+            let column = if has_twin { format!(":{}", op.column) } else { String::new() };
+            let place = |file: &std::ffi::OsStr| format!("{}:{}{column}", file.display(), op.line);
+            (op.name().to_owned(), Path::new(&op.file).file_name().map_or(String::new(), place))
+        };
+        self.ops.iter().map(label).collect()
+    }
+}
+
+struct Report<'a> {
+    profile: &'a Profile,
+    bold: Style,
+    used: Style,
+    slow: Style,
+}
+
+impl Report<'_> {
     fn share(&self, us: f64) -> f64 {
-        if self.latency_us > 0.0 { us / self.latency_us } else { 0.0 }
+        if self.profile.latency_us > 0.0 { us / self.profile.latency_us } else { 0.0 }
     }
 
     fn percent(&self, us: f64) -> String {
         format!("{:.0}%", 100.0 * self.share(us))
     }
 
-    fn write_summary(&self, f: &mut Formatter) -> fmt::Result {
-        let Self { target, cores, roofline, .. } = self;
-        let (latency, launch) = (time(self.latency_us), time(self.launch_us));
-        let machine = format!("{} of {target}", counted(*cores as u64, "core"));
-        writeln!(f, "Latency    {latency}, simulated on {machine}; launch and teardown add {launch}")?;
+    fn summary(&self, f: &mut Formatter) -> fmt::Result {
+        let (profile @ Profile { target, roofline, .. }, bold) = (self.profile, self.bold);
+        let mut line = |label: &str, text: String| writeln!(f, "{bold}{label:11}{bold:#}{text}");
+        let (latency, launch) = (time(profile.latency_us), time(profile.launch_us));
+        let cores = counted(profile.cores as u64, "core");
+        line("Latency", format!("{latency}, simulated on {cores} of {target}; launch and teardown add {launch}"))?;
         if roofline.us() > 0.0 {
-            let (matmul, hbm, ratio) =
-                (time(roofline.matmul_us), time(roofline.hbm_us), self.latency_us / roofline.us());
-            let least = time(roofline.us());
-            writeln!(f, "Roofline   {least} (matmuls {matmul}, HBM {hbm}); the latency is {ratio:.2} times that")?;
+            let [least, matmul, hbm] = [roofline.us(), roofline.matmul_us, roofline.hbm_us].map(time);
+            let ratio = digits(profile.latency_us / roofline.us());
+            line("Roofline", format!("{least} (matmuls {matmul}, HBM {hbm}); the latency is {ratio} times that"))?;
         }
-        let (bound, us) = self.bound();
-        writeln!(f, "Bound by   {bound}, with {} of the critical path", self.percent(us))?;
-        let (read, written, spilled) =
-            (bytes(self.hbm_read_bytes), bytes(self.hbm_write_bytes), bytes(self.spill_bytes));
-        writeln!(f, "HBM        {read} read and {written} written, of which spills are {spilled}")?;
-        let executed = counted(self.executed_instructions, "instruction");
-        let flops = scaled(self.matmul_flops as f64, &["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"]);
-        writeln!(f, "Work       {executed} executed and {} stored; {flops} on Tensor", self.stored_instructions)?;
-        if self.data_dependent {
-            writeln!(f, "Note       Control flow depends on data. Each such loop is counted once.")?;
+        let (bound, us) = profile.bound();
+        line("Bound by", format!("{bound}, with {} of the critical path", self.percent(us)))?;
+        let [read, written] = [profile.hbm_read_bytes, profile.hbm_write_bytes].map(bytes);
+        let spills = if profile.spill_bytes > 0 { format!("{} of", bytes(profile.spill_bytes)) } else { "no".into() };
+        line("HBM", format!("{read} read and {written} written, with {spills} spills"))?;
+        let (executed, stored) = (counted(profile.executed_instructions, "instruction"), profile.stored_instructions);
+        let work = flops(profile.matmul_flops - profile.transpose_flops);
+        line("Work", format!("{executed} executed and {} stored; {work} in matmuls", grouped(stored)))?;
+        if profile.data_dependent {
+            line("Note", "Control flow depends on data. Each such loop is counted once.".into())?;
         }
         Ok(())
     }
 
-    fn write_engines(&self, f: &mut Formatter) -> fmt::Result {
-        let path = &self.critical_path_us;
-        writeln!(
-            f,
-            "\n{:<14}{:>10}{:w$}{:>14}{:>15}",
-            "Engine",
-            "Busy",
-            "",
-            "Instructions",
-            "Critical path",
-            w = BAR_WIDTH + 8
-        )?;
-        for (index, (name, &critical)) in path.engines.named().into_iter().enumerate() {
-            for (core, engines) in self.engines_by_core.iter().enumerate() {
-                let used = engines.named()[index].1;
-                let name = if self.cores > 1 { format!("{name} {core}") } else { name.into() };
-                let bar = "#".repeat((self.share(used.busy_us) * BAR_WIDTH as f64).round() as usize);
-                let (busy, percent, count) = (time(used.busy_us), self.percent(used.busy_us), used.instructions);
-                write!(f, "{name:<14}{busy:>10}{percent:>6}  {bar:.<BAR_WIDTH$}{count:>14}")?;
-                if core == 0 { writeln!(f, "{:>15}", self.percent(critical))? } else { writeln!(f)? }
+    fn heading(&self, f: &mut Formatter, title: &str) -> fmt::Result {
+        let (bold, gap) = (self.bold, BAR_WIDTH + 8);
+        writeln!(f, "\n{bold}{title:16}{:>8}{:gap$}{:>14}{:>15}{bold:#}", "Busy", "", "Instructions", "Critical path")
+    }
+
+    /// `cores` is the number that share the work.
+    fn row(&self, f: &mut Formatter, name: &str, work: &Use, cores: usize, style: Style) -> fmt::Result {
+        let us = work.busy_us / cores as f64;
+        let filled = ((self.share(us) * BAR_WIDTH as f64).round() as usize).min(BAR_WIDTH);
+        let bar = format!("{style}{}{style:#}{}", "#".repeat(filled), ".".repeat(BAR_WIDTH - filled));
+        let (count, critical) = (grouped(work.instructions), self.percent(work.critical_us));
+        writeln!(f, "{name:16}{:>8}{:>6}  {bar}{count:>14}{critical:>15}", time(us), self.percent(us))
+    }
+
+    fn engines(&self, f: &mut Formatter) -> fmt::Result {
+        let Profile { cores, engines, engines_by_core, critical_path_us: path, .. } = self.profile;
+        self.heading(f, "Engine")?;
+        for (index, (name, _)) in engines.named().into_iter().enumerate() {
+            for (core, engines) in engines_by_core.iter().enumerate() {
+                let name = if *cores > 1 { format!("{name}, core {core}") } else { name.into() };
+                self.row(f, &name, engines.named()[index].1, 1, self.used)?;
             }
         }
         for (name, us) in [("DMA latency", path.dma_latency), ("Handovers", path.handover)] {
-            writeln!(f, "{name:<14}{:>w$}", self.percent(us), w = BAR_WIDTH + 47)?;
+            writeln!(f, "{name:16}{:>w$}", self.percent(us), w = BAR_WIDTH + 45)?;
         }
         Ok(())
     }
 
-    fn write_ops(&self, f: &mut Formatter, most: usize) -> fmt::Result {
-        let shown = &self.ops[..self.ops.len().min(most)];
-        let names: Vec<_> = shown.iter().map(|op| (op.name(), op.place())).collect();
-        let name_width = names.iter().map(|(name, _)| name.chars().count()).fold(2, usize::max);
-        let place_width = names.iter().map(|(_, place)| place.chars().count()).fold(6, usize::max);
-        writeln!(f, "\n{:>15}  {:name_width$}  {:place_width$}  Work", "Critical path", "Op", "Source")?;
-        for (op, (name, place)) in shown.iter().zip(&names) {
-            let (critical, percent) = (time(op.critical_us), self.percent(op.critical_us));
-            writeln!(f, "{critical:>10}{percent:>5}  {name:name_width$}  {place:place_width$}  {}", op.work())?;
+    fn overheads(&self, f: &mut Formatter) -> fmt::Result {
+        let mut overheads =
+            self.profile.overheads.named().into_iter().filter(|(_, work)| work.instructions > 0).peekable();
+        if overheads.peek().is_some() {
+            self.heading(f, "Overhead")?;
         }
-        let rest = &self.ops[shown.len()..];
+        overheads.try_for_each(|(name, work)| self.row(f, name, work, self.profile.cores, self.slow))
+    }
+
+    fn ops(&self, f: &mut Formatter, most: usize) -> fmt::Result {
+        let (shown, rest) = self.profile.ops.split_at(self.profile.ops.len().min(most));
+        let labels: Vec<_> = self.labels().take(most).collect();
+        let name_width = labels.iter().map(|(name, _)| name.chars().count()).fold(2, usize::max);
+        let place_width = labels.iter().map(|(_, place)| place.chars().count()).fold(6, usize::max);
+        let bold = self.bold;
+        writeln!(f, "\n{bold}Critical path  {:name_width$}  {:place_width$}  Work{bold:#}", "Op", "Source")?;
+        for (op, (name, place)) in shown.iter().zip(&labels) {
+            let (critical, percent, work) = (time(op.critical_us), self.percent(op.critical_us), self.work(op));
+            writeln!(f, "{critical:>8}{percent:>5}  {name:name_width$}  {place:place_width$}  {work}")?;
+        }
         if !rest.is_empty() {
             let us = rest.iter().map(|op| op.critical_us).sum();
-            writeln!(f, "{:>10}{:>5}  {}", time(us), self.percent(us), counted(rest.len() as u64, "other op"))?;
+            writeln!(f, "{:>8}{:>5}  {}", time(us), self.percent(us), counted(rest.len() as u64, "other op"))?;
         }
-        let slow: Vec<_> = self.ops.iter().filter(|op| op.scalar_programs > 0).collect();
-        if !slow.is_empty() {
-            writeln!(
-                f,
-                "\nNo instruction computes these ops, so they run as scalar programs on GpSimd, which is slow:"
-            )?;
+        // A kernel that was written by hand has no names, and is its own source.
+        if shown.iter().any(|op| !op.op.is_empty()) && shown.iter().all(|op| op.file.ends_with(".mlir")) {
+            writeln!(f, "\nFor lines of Python, export the model with `as_text(debug_info=True)`.")?;
         }
-        slow.iter().try_for_each(|op| writeln!(f, "{:>10}  {}  {}", time(op.busy_us.gpsimd), op.name(), op.place()))
+        Ok(())
+    }
+
+    fn slow_road(&self, f: &mut Formatter) -> fmt::Result {
+        let ops = self.profile.ops.iter().zip(self.labels());
+        let mut ops = ops.filter(|(op, _)| op.scalar_programs > 0).peekable();
+        let Self { slow, .. } = self;
+        if ops.peek().is_some() {
+            let warning = "No instruction computes these ops, so they run as scalar programs on GpSimd, which is slow:";
+            writeln!(f, "\n{slow}{warning}{slow:#}")?;
+        }
+        ops.try_for_each(|(op, (name, place))| writeln!(f, "{:>8}  {name}  {place}", time(op.busy_us.gpsimd)))
+    }
+
+    fn labels(&self) -> impl Iterator<Item = (String, String)> {
+        self.profile.labels().into_iter().map(|(name, place)| (printable(&name), printable(&place)))
+    }
+
+    /// The engines that an op keeps busiest, and the work that the user did not ask for.
+    fn work(&self, op: &OpProfile) -> String {
+        let mut engines = op.busy_us.named().map(|(name, us)| (name, us / self.profile.cores as f64));
+        engines.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let busiest = engines.iter().take(3).filter(|(_, us)| *us > engines[0].1 / 10.0);
+        let busiest = busiest.map(|(name, us)| format!("{name} {}", time(*us)));
+        let moves_much = engines.iter().any(|&(name, us)| name == "DMA" && us > engines[0].1 / 2.0);
+        let run = op.dma_bytes.checked_div(op.dma_descriptors).filter(|&run| moves_much && run < SHORT_RUN_BYTES);
+        let count = |count: u64, noun| (count > 0).then(|| counted(count, noun));
+        let extras = [
+            run.map(|run| format!("DMA runs of only {run} B")),
+            (op.spill_bytes > 0).then(|| format!("{} of spills", bytes(op.spill_bytes))),
+            count(op.transposes, "transpose"),
+            count(op.table_loads, "table load"),
+            count(op.scalar_programs, "scalar program"),
+        ];
+        let slow = self.slow;
+        let extras = extras.into_iter().flatten().map(|extra| format!("{slow}{extra}{slow:#}"));
+        busiest.chain(extras).collect::<Vec<_>>().join(", ")
     }
 }
 
 impl OpProfile {
-    fn name(&self) -> String {
-        if self.op.is_empty() { "(unnamed)".into() } else { printable(&self.op) }
-    }
-
-    fn place(&self) -> String {
-        let file = Path::new(&self.file).file_name();
-        file.map_or(String::new(), |file| format!("{}:{}", printable(&file.to_string_lossy()), self.line))
-    }
-
-    /// The engines that it keeps busiest, and the work that the user did not ask for.
-    fn work(&self) -> String {
-        let mut engines = self.busy_us.named();
-        engines.sort_by(|a, b| b.1.total_cmp(a.1));
-        let busiest = engines.iter().take(3).filter(|(_, us)| **us > engines[0].1 / 10.0);
-        let mut parts: Vec<_> = busiest.map(|(name, us)| format!("{name} {}", time(**us))).collect();
-        let run = self.dma_bytes.checked_div(self.dma_descriptors).filter(|&run| run < SHORT_RUN_BYTES);
-        parts.extend(
-            run.filter(|_| self.busy_us.dma > engines[0].1 / 2.0).map(|run| format!("DMA runs of only {run} B")),
-        );
-        parts.extend((self.spill_bytes > 0).then(|| format!("{} of spills", bytes(self.spill_bytes))));
-        let extras = [
-            (self.transposes, "transpose"),
-            (self.table_loads, "table load"),
-            (self.scalar_programs, "scalar program"),
-        ];
-        parts.extend(extras.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| counted(count, what)));
-        parts.join(", ")
+    fn name(&self) -> &str {
+        match self.op.split_once(")/") {
+            Some((function, name)) if function.starts_with("jit(") && !function.contains('/') => name,
+            _ if self.op.is_empty() => "(unnamed)",
+            _ => &self.op,
+        }
     }
 }
 
-/// Names come from the model, and must not drive the terminal.
+/// Names come from the model, and must neither drive the terminal nor flood it.
 fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn time(us: f64) -> String {
-    scaled(us * 1e3, &["ns", "us", "ms", "s"])
-}
-
-fn bytes(count: u64) -> String {
-    scaled(count as f64, &["B", "kB", "MB", "GB", "TB"])
-}
-
-/// Three digits, in the largest of `units` that fits. Each is a thousand of the one before.
-fn scaled(mut value: f64, units: &[&str]) -> String {
-    let mut unit = 0;
-    while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / 1e3, unit + 1);
-    }
-    let decimals = if unit == 0 { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
-    format!("{value:.decimals$} {}", units[unit])
+    let tail = text.char_indices().nth_back(NAME_WIDTH - 4).filter(|_| text.chars().nth(NAME_WIDTH).is_some());
+    tail.map_or(text.to_owned(), |(start, _)| format!("...{}", &text[start..])).replace(char::is_control, " ")
 }

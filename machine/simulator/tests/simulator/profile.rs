@@ -56,6 +56,26 @@ fn the_critical_path_adds_up_to_the_latency() {
 }
 
 #[test]
+fn overheads_are_a_part_of_the_engines_work() {
+    let Profile { overheads, engines, critical_path_us: path, .. } = profile();
+    assert_eq!(overheads.named().map(|(_, work)| work.instructions), [0, 0, 1, 0]);
+    // The spill moves twice the bytes of the load, and all of it is at the end of the critical path.
+    assert!((0.6..0.7).contains(&(overheads.spills.busy_us / engines.dma.busy_us)));
+    assert!(overheads.spills.critical_us > overheads.spills.busy_us);
+    assert_eq!(engines.named().map(|(_, work)| work.critical_us), path.engines.named().map(|(_, us)| *us));
+}
+
+#[test]
+fn names_are_short_and_tell_ops_apart() {
+    let source = |op: &str, column| Source { op: op.into(), file: "model.py".into(), line: 4, column };
+    let report = |sources| Simulator::new(&Executable { sources, ..dense() }).unwrap().profile().unwrap().to_string();
+    let twins = report(vec![source("jit(f)/add", 3), source("jit(f)/add", 9)]);
+    assert!(twins.contains("  add  model.py:4:3") && twins.contains("  add  model.py:4:9"), "{twins}");
+    let long = report(vec![source(&("layer/".repeat(1000) + "exp"), 3), source("add", 9)]);
+    assert!(long.contains("layer/exp  model.py:4  ") && long.lines().all(|line| line.len() < 160), "{long}");
+}
+
+#[test]
 fn a_queue_of_transfers_is_bound_by_dma() {
     let load = |number: u64| Step::new(dma(&sbuf(number * 4096, U8, 128, 4096), &hbm(0, U8, 128, 4096)));
     let profile = Simulator::new(&program((0..10).map(load))).unwrap().profile().unwrap();
@@ -111,5 +131,5 @@ fn the_page_holds_names_only_as_data() {
     let data = page.split_once(r#"type="application/json">"#).unwrap().1.split_once("</script>").unwrap().0;
     let data: Value = serde_json::from_str(data).unwrap();
     assert!(data["profile"]["ops"].as_array().unwrap().iter().any(|op| op["op"] == HOSTILE_NAME));
-    assert!(!page.contains("http"));
+    assert!(!page.contains("://"));
 }

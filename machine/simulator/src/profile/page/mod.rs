@@ -1,35 +1,62 @@
 //! A profile as one HTML page that needs no network.
 //!
-//! The timeline travels as packed arrays and is drawn a pixel at a time, so a million instructions stay usable.
+//! The timeline travels as packed numbers and is drawn a pixel at a time, so a million instructions stay usable.
 //! Names from the model travel only as JSON, and the script only ever shows them as text.
 
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use floe_isa::{Opcode, Space};
 use serde_json::{Map, Value, json};
 
 use super::ByEngine;
-use crate::Timeline;
+use super::critical_path::Phase;
+use crate::{Span, Timeline};
 
-const OCCUPANCY_BINS: usize = 1 << 14;
+/// The browser itself then refuses to fetch anything.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-/// The little-endian columns of a track, with a row for each bar.
+/// A bar's kind is its opcode, or one of these.
+const DMA_LATENCY: u64 = 256;
+const HANDOVER: u64 = 257;
+
+/// Four LEB128 numbers for each bar: the nanoseconds since the one before ended, its own, its op's row, and its kind.
 #[derive(Default)]
 struct Track {
-    starts: Vec<u8>,
-    durations: Vec<u8>,
-    ops: Vec<u8>,
-    opcodes: Vec<u8>,
+    packed: Vec<u8>,
+    bars: usize,
+    end: u64,
+}
+
+impl Track {
+    fn push(&mut self, times: Range<f64>, row: u64, kind: u64) {
+        let start = self.end.max(times.start.round() as u64);
+        let end = start.max(times.end.round() as u64);
+        for mut number in [start - self.end, end - start, row, kind] {
+            while number >= 0x80 {
+                self.packed.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            self.packed.push(number as u8);
+        }
+        (self.bars, self.end) = (self.bars + 1, end);
+    }
+
+    fn data(&self) -> Value {
+        json!({"bars": self.bars, "packed": BASE64_STANDARD.encode(&self.packed)})
+    }
 }
 
 impl Timeline<'_> {
     pub fn write_html(&self, out: impl Write) -> io::Result<()> {
         // No `<` is left to end the element that holds the data.
         let data = self.page_data().to_string().replace('<', "\\u003c");
-        let (style, body, script) = (include_str!("page.css"), include_str!("page.html"), include_str!("page.js"));
+        let script = concat!(include_str!("common.js"), include_str!("timeline.js"), include_str!("panels.js"));
+        let (style, body) = (include_str!("page.css"), include_str!("page.html"));
         let mut out = BufWriter::new(out);
         writeln!(out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>Floe profile</title>")?;
+        writeln!(out, "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">")?;
         writeln!(out, "<meta name=\"viewport\" content=\"width=device-width\">\n<style>\n{style}</style>\n{body}")?;
         writeln!(out, "<script id=\"data\" type=\"application/json\">{data}</script>")?;
         writeln!(out, "<script>\n{script}</script>\n</html>")?;
@@ -40,44 +67,46 @@ impl Timeline<'_> {
         let (profile, target) = (self.profile(), self.target);
         let mut rows = vec![0; self.executable.sources.len() + 1];
         let slot = |source: Option<u32>| source.map_or(0, |source| source as usize + 1);
-        (0u32..).zip(&profile.ops).for_each(|(row, op)| rows[slot(op.source)] = row);
+        (0..).zip(&profile.ops).for_each(|(row, op)| rows[slot(op.source)] = row);
+        let row_of = |span: &Span| rows[slot(span.place.step(self.executable).source)];
+        let opcode_of = |span: &Span| span.place.step(self.executable).instruction.opcode() as u64;
 
-        let names = ByEngine::<()>::default().named().map(|(name, ())| name);
-        let mut cores: Vec<_> = (0..profile.cores).map(|_| names.map(|name| (name, Track::default()))).collect();
-        for (span, track, times) in self.bars() {
-            let (step, (_, track)) = (span.place.step(self.executable), &mut cores[span.place.core()][track]);
-            track.starts.extend(times.start.to_le_bytes());
-            track.durations.extend(((times.end - times.start) as f32).to_le_bytes());
-            track.ops.extend(rows[slot(step.source)].to_le_bytes());
-            track.opcodes.push(step.instruction.opcode() as u8);
+        let mut path = Track::default();
+        for stretch in self.critical_path() {
+            let kind = match stretch.phase {
+                Phase::Engine | Phase::Dma => opcode_of(stretch.span),
+                Phase::DmaLatency => DMA_LATENCY,
+                Phase::Handover => HANDOVER,
+            };
+            path.push(stretch.times, row_of(stretch.span), kind);
         }
-        let core = |(number, tracks): (usize, [(&str, Track); 6])| {
+        let mut cores: Vec<_> = (0..profile.cores).map(|_| ByEngine::NAMES.map(|_| Track::default())).collect();
+        for (span, track, times) in self.bars() {
+            cores[span.place.core()][track].push(times, row_of(span), opcode_of(span));
+        }
+        let core = |(number, tracks): (usize, &[Track; 6])| {
             let memories = [Space::Sbuf, Space::Psum].map(|space| self.memory_data(number, space));
-            json!({"tracks": tracks.map(|(name, track)| track.data(name)), "memories": memories})
+            json!({"tracks": tracks.each_ref().map(Track::data), "memories": memories})
         };
-        let mnemonic = |opcode: &Opcode| ((*opcode as u8).to_string(), opcode.info().mnemonic.into());
+        let kinds = Opcode::ALL.iter().map(|&opcode| (opcode as u64, opcode.info().mnemonic));
+        let kinds = kinds.chain([(DMA_LATENCY, "DMA latency"), (HANDOVER, "handover")]);
         json!({
-            "cores": cores.into_iter().enumerate().map(core).collect::<Vec<_>>(),
-            "mnemonics": Opcode::ALL.iter().map(mnemonic).collect::<Map<_, _>>(),
-            "bound": profile.bound(),
+            "path": path.data(),
+            "cores": cores.iter().enumerate().map(core).collect::<Vec<_>>(),
+            "kinds": kinds.map(|(kind, name)| (kind.to_string(), name.into())).collect::<Map<_, _>>(),
+            "labels": profile.labels(),
+            "bound": profile.bound().0,
             "peak_flops_per_ns": profile.cores as f64 * target.peak_flops_per_ns(),
             "peak_bytes_per_ns": profile.cores as f64 * target.peak_dma_bytes_per_ns(),
             "profile": profile,
         })
     }
 
+    /// A byte for each of some equal parts of the latency, in which 255 is full.
     fn memory_data(&self, core: usize, space: Space) -> Value {
-        let live: Vec<u8> =
-            self.occupancy(core, space, OCCUPANCY_BINS).into_iter().flat_map(f32::to_le_bytes).collect();
-        let (name, capacity) = (space.name().to_uppercase(), self.target.capacity(space));
-        json!({"name": name, "capacity": capacity, "live": BASE64_STANDARD.encode(live)})
-    }
-}
-
-impl Track {
-    fn data(&self, name: &str) -> Value {
-        let [starts, durations, ops, opcodes] =
-            [&self.starts, &self.durations, &self.ops, &self.opcodes].map(|column| BASE64_STANDARD.encode(column));
-        json!({"name": name, "starts": starts, "durations": durations, "ops": ops, "opcodes": opcodes})
+        let (bins, capacity) = ((self.spans.len() / 4).clamp(1 << 13, 1 << 20), self.target.capacity(space));
+        let level = |bytes: f32| (255.0 * bytes / capacity as f32).round() as u8;
+        let levels: Vec<u8> = self.occupancy(core, space, bins).into_iter().map(level).collect();
+        json!({"name": space.name().to_uppercase(), "capacity": capacity, "levels": BASE64_STANDARD.encode(levels)})
     }
 }
