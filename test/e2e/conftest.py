@@ -18,4 +18,4 @@ def seeded(request: pytest.FixtureRequest) -> None:
 
 @pytest.fixture
 def check(request: pytest.FixtureRequest, tmp_path: Path) -> Check:
-    return Check(tmp_path, request.config.getoption("--road") or list(Road))
+    return Check(tmp_path, request.config.getoption("--road") or [Road.REFERENCE, Road.PROTO, Road.SIMULATOR])

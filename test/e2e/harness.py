@@ -13,6 +13,7 @@ from typing import Any
 
 import compare
 import floe_command
+import nki_kernel
 import numpy as np
 import pytest
 import xla
@@ -28,6 +29,8 @@ class Road(StrEnum):
     PROTO = auto()
     # `floe compile`, and then `floe run`.
     SIMULATOR = auto()
+    # `floe compile --emit nki` for each target, on the NumPy model. It is taken only when asked for.
+    NKI = auto()
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,15 @@ class Check:
             judge(Road.SIMULATOR, floe_command.run(executable, inputs))
             if on_engines and (count := floe_command.profile(executable)["scalar_programs"]):
                 pytest.fail(f"{executable} holds {count} scalar programs, but the engines can compute it")
+        if Road.NKI in self.roads:
+            for target in [()] if any("--target" in flag for flag in flags) else [(), ("--target=trn2",)]:
+                try:
+                    kernel = nki_kernel.emit(model, *target, *flags)
+                except floe_command.FloeError as refusal:
+                    if on_engines or "runs as a scalar program" not in refusal.stderr:
+                        raise
+                    pytest.skip("NKI has no scalar programs")
+                judge(Road.NKI, nki_kernel.run(kernel, inputs, truth))
 
 
 _random = np.random.default_rng(0)

@@ -1,16 +1,28 @@
-"""`floe compile --emit nki`: the Python that it writes gives JAX's results on the NumPy model in nki/."""
+"""`floe compile --emit nki`: the Python that it writes gives the right results on the NumPy model in nki/.
 
-import runpy
+`pytest --road nki` takes every other test's program this way too.
+"""
+
+import re
+from pathlib import Path
 
 import compare
+import floe_command
 import jax
 import jax.numpy as jnp
+import ml_dtypes
+import nki.isa as nisa
+import nki.language as nl
+import nki_kernel
 import numpy as np
 import pytest
 import xla
-from floe_command import FloeError, floe
-from harness import integers, normal
+from floe_command import FloeError
+from harness import Check, Road, integers, normal
 from jax import lax
+from nki import jit
+
+BF16 = jnp.bfloat16
 
 
 def layer_norm(x, scale):
@@ -26,44 +38,94 @@ def attention(q, k, v):
     return jnp.einsum("hqk,khd->qhd", jax.nn.softmax(scores), v)
 
 
-def halve_until_small(x):
-    return lax.while_loop(lambda y: jnp.abs(y).max() > 0.5, lambda y: y / 2, x)
+def fp8_matmul(x, w):
+    return jnp.matmul(x, w, preferred_element_type=np.float32)
+
+
+def loop_and_branches(x, choice):
+    x = lax.while_loop(lambda y: jnp.abs(y).max() > 0.5, lambda y: y / 2, x)
+    return [lax.switch(choice + more, [jnp.exp, jnp.negative, jnp.tanh], x) for more in range(3)]
+
+
+def odd_offsets(x, columns, rows, updates):
+    """None of these offsets counts whole rows of its tensor, and some of the scatter's are out of range."""
+    scattered = x.at[rows, 3:8].set(updates, mode="drop", unique_indices=True)
+    return jnp.take_along_axis(x, columns, 1), lax.dynamic_slice(x, (2, columns[0, 0]), (4, 3)), scattered
 
 
 CASES = {
     "matmul": lambda: (jnp.matmul, normal(150, 300), normal(300, 700)),
-    "bf16": lambda: (jnp.matmul, normal(40, 130, dtype=jnp.bfloat16), normal(130, 33, dtype=jnp.bfloat16)),
+    "bf16": lambda: (jnp.matmul, normal(40, 130, dtype=BF16), normal(130, 33, dtype=BF16)),
+    "fp8": lambda: (fp8_matmul, *(normal(*shape, dtype=jnp.float8_e5m2) for shape in [(128, 512), (512, 256)])),
     "softmax": lambda: (jax.nn.softmax, normal(140, 9000)),
     "layer_norm": lambda: (layer_norm, normal(200, 700), normal(700)),
     "mlp": lambda: (mlp, normal(70, 96), *(normal(*shape, scale=0.1) for shape in [(96, 200), (96, 200), (200, 96)])),
     "attention": lambda: (attention, *(normal(150, 2, 40) for _ in "qkv")),
     "gather": lambda: (lambda table, rows: table[rows], normal(50, 64), integers(30, low=0, high=50)),
-    "constant": lambda: (lambda x: (x * np.arange(12.0, dtype=np.float32), x > 0), normal(5, 12)),
-    "while": lambda: (halve_until_small, normal(8, 8, scale=10)),
+    "offsets": lambda: (odd_offsets, normal(9, 11), integers(9, 1, low=0, high=11), np.int32([7, 9, 0]), normal(3, 5)),
+    "constant": lambda: (lambda x: (x * np.arange(60.0, dtype=BF16), x > 0, x.sum()), normal(5, 60)),
+    "control": lambda: (loop_and_branches, normal(8, 8, scale=10), np.int32(0)),
+    "bytes": lambda: (lambda x, y: (x, y * 2), integers(3, 4, dtype=np.int64), normal(7, dtype=jnp.float8_e4m3fn)),
 }
-
-
-def emit(directory, function, *arguments):
-    model, kernel = directory / "model.mlir", directory / "kernel.py"
-    model.write_text(xla.export(function, *arguments))
-    floe("compile", model, "--emit", "nki", "--output", kernel)
-    return kernel
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_kernel_gives_jaxs_results(tmp_path, name):
-    function, *arguments = CASES[name]()
-    module = runpy.run_path(emit(tmp_path, function, *arguments))
-    assert "has not been run on a device" in module["__doc__"]
-    expected = [np.asarray(result) for result in jax.tree.leaves(function(*map(jnp.asarray, arguments)))]
-    assert compare.difference(module["kernel"](*arguments, *module["CONSTANTS"]), expected) is None
+    Check(tmp_path, [Road.NKI])(*CASES[name](), on_engines=True)
+
+
+@pytest.mark.parametrize("name", ["instructions", "two_cores"])
+def test_kernel_written_by_hand_gives_the_simulators_results(tmp_path, name):
+    """These hold the instructions and the forms that selection does not choose."""
+    model = tmp_path / "model.mlir"
+    model.write_text((Path(__file__).parent / f"kernels/{name}.mlir").read_text())
+    inputs = [normal(32, 64), normal(32, 64, dtype=ml_dtypes.float8_e5m2)]
+    expected = floe_command.run(floe_command.compile_model(model), inputs)
+    assert compare.difference(nki_kernel.run(nki_kernel.emit(model), inputs, expected), expected) is None
+
+
+def emit(directory, function, *arguments):
+    (directory / "model.mlir").write_text(xla.export(function, *arguments))
+    return nki_kernel.emit(directory / "model.mlir").read_text()
+
+
+def test_file_is_for_reading(tmp_path):
+    text = emit(tmp_path, mlp, normal(512, 1024), normal(1024, 4096), normal(1024, 4096), normal(4096, 1024))
+    assert "has not been run on a device, nor through AWS's compiler" in text.split("import")[0]
+    assert f"# jit(mlp)/dot_general, test_nki.py:{mlp.__code__.co_firstlineno + 1}\n" in text
+    assert "in range(" in text and "range(1)" not in text and max(map(len, text.splitlines())) <= 120
+
+
+def test_name_cannot_leave_its_comment(tmp_path):
+    text = emit(tmp_path, jax.named_scope("a\nraise SystemExit\r")(lambda x: lax.exp(x)), normal(4))
+    assert {line.strip()[0] for line in text.splitlines() if "SystemExit" in line} == {"#"}
+
+
+def test_each_op_without_a_call_is_named_at_its_place(tmp_path):
+    with pytest.raises(FloeError) as refusal:
+        emit(tmp_path, lambda x, y: (lax.sort(x), lax.div(y, y + 1)), normal(100), integers(100))
+    named = re.findall(r"test_nki.py:\d+:\d+: error: `.*/(\w+)` cannot be written in NKI", refusal.value.stderr)
+    assert (refusal.value.status, sorted(named)) == (1, ["div", "sort"])
 
 
 @pytest.mark.parametrize(
-    ("function", "reason"),
-    [(jnp.sort, "scalar program"), (lambda x: lax.cond(x[0] > 0, jnp.exp, jnp.tanh, x), "no branch on data")],
+    "mistake",
+    [
+        lambda hbm, tile, bank: nisa.dma_copy(bank, tile),
+        lambda hbm, tile, bank: nisa.tensor_copy(tile, hbm),
+        lambda hbm, tile, bank: nisa.tensor_tensor(tile, bank, bank, nl.add),
+        lambda hbm, tile, bank: nisa.nc_matmul(bank, tile, tile, accumulate=True),
+        lambda hbm, tile, bank: nisa.activation(tile, nl.exp, tile, bias=1.0),
+        lambda hbm, tile, bank: nisa.tensor_scalar(tile, tile, nl.add, 1.0, engine=nisa.engine.scalar),
+        lambda hbm, tile, bank: nisa.memset(tile[1:9, :], 0),
+        lambda hbm, tile, bank: tile.ap([[64, 16], [1, 32]]),
+    ],
 )
-def test_op_without_a_call_is_refused_at_its_place(tmp_path, function, reason):
-    with pytest.raises(FloeError, match=rf":\d+:\d+: error: .* cannot be written in NKI: .*{reason}") as refusal:
-        emit(tmp_path, function, normal(100))
-    assert refusal.value.status == 1
+def test_model_keeps_awss_rules(monkeypatch, mistake):
+    def kernel(x):
+        mistake(x, nl.ndarray(x.shape, x.dtype), nl.ndarray(x.shape, x.dtype, nl.psum))
+        return x
+
+    monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", "trn1")
+    with pytest.raises(AssertionError):
+        jit(kernel)(normal(32, 32))

@@ -1,127 +1,52 @@
 //! Walrus functions and their control as Python.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
+use std::path::Path;
 
 use floe_isa::{Space, Value};
-use floe_mlir::{Error, LocId, Locations, Result};
-use floe_walrus::model::{Access, Buffer, BufferId, Function, Module, Role, Statement, walk};
+use floe_mlir::{Error, LocId, Place, Result};
+use floe_walrus::model::{Access, Buffer, BufferId, Function, Role, Statement, walk};
 use rustc_hash::FxHashMap;
 
-use crate::calls::{call, register_name};
-use crate::operands::{Scope, allocation};
-use crate::python::{Python, tuple};
+use crate::calls::{register_name, write_call};
+use crate::operands::Scope;
+use crate::program::Program;
+use crate::python::Python;
+use crate::tensors::{Layout, allocation};
 
-/// What all the functions of a module share.
-pub struct Program<'a> {
-    locations: &'a Locations<'a>,
-    /// The kernel takes these after its inputs, and hands them all to the functions that it calls.
-    pub constants: Vec<&'a Buffer>,
-    names: FxHashMap<&'a str, String>,
-    /// Whether some call passes a buffer of another type than its parameter's.
-    is_retyped: bool,
-}
-
-impl<'a> Program<'a> {
-    pub fn new(module: &'a Module, locations: &'a Locations<'a>) -> Self {
-        let buffers = module.functions.iter().flat_map(|function| &function.buffers);
-        let constants = buffers.filter(|buffer| matches!(buffer.role, Role::Constant(_))).collect();
-        let (mut names, mut is_retyped) = (FxHashMap::default(), false);
-        for (number, function) in module.functions.iter().enumerate() {
-            // The number keeps names apart from each other, from Python's keywords and from the local names.
-            let stem = function.name.replace(|letter: char| !letter.is_ascii_alphabetic(), "");
-            names.insert(function.name.as_str(), format!("{stem}_{number}"));
-            walk(&function.body, &mut |statement| {
-                let Statement::Call { callee, arguments, .. } = statement else { return };
-                let callee = module.function(callee).expect("reading the module checks its calls");
-                let mut pairs = arguments.iter().zip(&callee.parameters);
-                is_retyped |= pairs.any(|(&given, &taken)| {
-                    function[given].element != callee[taken].element
-                        || matches!(function[given].role, Role::Constant(_))
-                });
-            });
-        }
-        Self { locations, constants, names, is_retyped }
-    }
-}
-
-pub fn write_function(python: &mut Python, program: &Program, function: &Function) -> Result<()> {
-    let names = buffer_names(program, function);
-    let scope = Scope { function, names, indices: Vec::new(), is_retyped: program.is_retyped && !function.public };
-    let mut writer = Writer { python, program, scope, commented: LocId::UNKNOWN, loops: 0 };
-    if function.public { writer.entry() } else { writer.kernel() }
-}
-
-fn buffer_names(program: &Program, function: &Function) -> Vec<String> {
-    let mut counts = FxHashMap::<&str, usize>::default();
-    let name = |buffer: &Buffer| {
-        let stem = match (&buffer.role, buffer.space) {
-            (Role::Constant(_), _) => {
-                let position = program.constants.iter().position(|&listed| std::ptr::eq(listed, buffer));
-                return format!("constants[{}]", position.expect("every constant is listed"));
-            }
-            (Role::Input, _) => "input",
-            (Role::Output, _) => "output",
-            (_, Space::Hbm) => "tensor",
-            (_, Space::Sbuf) => "tile",
-            (_, Space::Psum) => "bank",
-        };
-        format!("{stem}{}", counts.entry(stem).and_modify(|count| *count += 1).or_default())
-    };
-    function.buffers.iter().map(name).collect()
-}
-
-struct Writer<'a> {
+/// Writes the bodies of a function. It goes on after an op that it cannot write, so that one run names them all.
+pub struct Writer<'a> {
     python: &'a mut Python,
     program: &'a Program<'a>,
     scope: Scope<'a>,
-    /// The source op that the last comment named.
-    commented: LocId,
-    /// How many run-time loops have been written.
-    loops: usize,
+    /// What the last comment said.
+    commented: String,
+    /// How many run-time loops and branches have been written.
+    controls: usize,
+    refusals: Vec<Error>,
 }
 
-impl Writer<'_> {
-    fn names(&self, buffers: &[BufferId]) -> Vec<String> {
-        buffers.iter().map(|id| self.scope.names[id.index()].clone()).collect()
+impl<'a> Writer<'a> {
+    pub fn new(python: &'a mut Python, program: &'a Program<'a>, function: &'a Function) -> Self {
+        let scope = Scope { function, names: buffer_names(function), loops: Vec::new() };
+        Self { python, program, scope, commented: String::new(), controls: 0, refusals: Vec::new() }
     }
 
-    fn with_constants(&self, buffers: &[BufferId]) -> Vec<String> {
-        let constants = (!self.program.constants.is_empty()).then(|| "constants".to_owned());
-        self.names(buffers).into_iter().chain(constants).collect()
-    }
-
-    fn entry(&mut self) -> Result<()> {
+    pub fn function(mut self) -> Result<()> {
         let function = self.scope.function;
-        let (inputs, outputs): (Vec<_>, Vec<_>) =
-            function.parameters.iter().partition(|&&id| function[id].role == Role::Input);
-        let constants: Vec<String> = (0..self.program.constants.len()).map(|at| format!("constant{at}")).collect();
-        self.python.line("@nki.jit");
-        self.python.list("def kernel", &[self.names(&inputs), constants.clone()].concat(), ":");
+        let names = function.parameters.iter().map(|&id| self.scope.name(id).to_owned());
+        let parameters: Vec<_> = names.chain(self.program.globals()).collect();
+        self.python.gap();
+        self.python.list(&format!("def {}", self.program.name_of(function)), &parameters, ":");
         self.python.indent();
-        for &id in &inputs {
-            let (name, input) = (&self.scope.names[id.index()], &function[id]);
-            self.python.comment(&format!("{name}: {}{:?}", input.element, input.shape));
-        }
-        if !constants.is_empty() {
-            self.python.line(format!("constants = {}", tuple(constants)));
-        }
-        outputs.iter().try_for_each(|&output| self.allocate(output))?;
-        self.function_body()?;
-        self.python.line(format!("return {}", self.names(&outputs).join(", ")).trim_end());
+        self.python.signature(function.parameters.iter().map(|&id| (self.scope.name(id), &function[id])));
+        let outcome = self.statements();
         self.python.dedent();
-        Ok(())
+        outcome
     }
 
-    fn kernel(&mut self) -> Result<()> {
-        let function = self.scope.function;
-        let parameters = self.with_constants(&function.parameters);
-        self.python.list(&format!("def {}", self.program.names[function.name.as_str()]), &parameters, ":");
-        self.python.indent();
-        self.function_body().map(|()| self.python.dedent())
-    }
-
-    fn function_body(&mut self) -> Result<()> {
+    /// Writes what the function does into the Python function that is open, and leaves that open.
+    pub fn statements(&mut self) -> Result<()> {
         let (body, mut registers) = (&self.scope.function.body, BTreeSet::new());
         walk(body, &mut |statement| {
             let Statement::Instruction(instruction, _) = statement else { return };
@@ -132,83 +57,140 @@ impl Writer<'_> {
             });
         });
         registers.iter().for_each(|name| self.python.line(format!("{name} = nisa.register_alloc()")));
-        self.body(body)
+        self.body(body);
+        Error::all(self.refusals.drain(..)).map_or(Ok(()), Err)
     }
 
-    fn body(&mut self, body: &[Statement]) -> Result<()> {
-        body.iter().try_for_each(|statement| self.statement(statement))
+    /// A tensor is made just before its first use, under the comment of the op that it belongs to.
+    fn body(&mut self, body: &[Statement]) {
+        let mut unmade = BTreeSet::new();
+        for statement in body {
+            match (statement, statement.location()) {
+                (Statement::Alloc(id), _) => {
+                    unmade.insert(*id);
+                    continue;
+                }
+                (Statement::For { .. }, _) | (_, None) => {}
+                (_, Some(location)) => self.comment(location),
+            }
+            let mut used = Vec::new();
+            walk(std::slice::from_ref(statement), &mut |part| part.for_each_buffer(|id| used.extend(unmade.take(&id))));
+            used.into_iter().for_each(|id| self.statement(&Statement::Alloc(id)));
+            self.statement(statement);
+        }
+        // A loop's condition may yet read one.
+        unmade.into_iter().for_each(|id| self.statement(&Statement::Alloc(id)));
     }
 
-    fn refuse(&self, location: LocId, reason: impl Display) -> Error {
+    fn statement(&mut self, statement: &Statement) {
+        match *statement {
+            Statement::Alloc(id) => {
+                let buffer = &self.scope.function[id];
+                let tensor = self.program.global(buffer).unwrap_or_else(|| allocation(buffer));
+                self.python.line(format!("{} = {tensor}", self.scope.name(id)));
+            }
+            Statement::Instruction(ref instruction, location) => {
+                if let Err(reason) = write_call(self.python, instruction, &self.scope) {
+                    self.refusals.push(self.refusal(location, &reason.to_string()));
+                }
+            }
+            Statement::For { trips: 0, .. } => {}
+            Statement::For { trips: 1, ref body, .. } => self.body(body),
+            Statement::For { index, trips, ref body, .. } => {
+                self.python.open(format!("for i{} in range({trips}):", self.scope.loops.len()));
+                self.scope.loops.push((index, trips));
+                self.body(body);
+                self.scope.loops.pop();
+                self.python.dedent();
+            }
+            Statement::While { ref before, ref condition, ref body, .. } => self.repeat(before, condition, body),
+            Statement::If { ref condition, ref then_body, ref else_body, .. } => {
+                self.branch(condition, then_body, else_body);
+            }
+            Statement::Call { ref callee, ref arguments, .. } => self.call(self.program.function(callee), arguments),
+            Statement::ScalarProgram { location, .. } => {
+                let refusal = self.refusal(location, "no instruction computes it, so it runs as a scalar program");
+                self.refusals.push(refusal.help("compute it outside the function that becomes the kernel"));
+            }
+        }
+    }
+
+    fn call(&mut self, callee: &Function, arguments: &[BufferId]) {
+        let fit = |(&given, &taken): (&BufferId, &BufferId)| {
+            Layout::of(&self.scope.function[given]).fit(self.scope.name(given), &Layout::of(&callee[taken]))
+        };
+        let arguments: Vec<_> =
+            arguments.iter().zip(&callee.parameters).map(fit).chain(self.program.globals()).collect();
+        self.python.list(self.program.name_of(callee), &arguments, "");
+    }
+
+    /// NKI tests a register before the first trip, and then the one that each trip returns.
+    fn repeat(&mut self, before: &[Statement], condition: &Access, body: &[Statement]) {
+        let [test, trip] = self.control_names(["test", "trip"]);
+        self.python.open(format!("def {test}(holds):"));
+        self.body(before);
+        self.python.line(format!("nisa.register_load(dst=holds, src={})", self.scope.view(condition)));
+        self.python.close("return holds");
+        self.python.open(format!("def {trip}(holds):"));
+        self.body(body);
+        self.python.close(format!("return {test}(holds)"));
+        self.python.line(format!("nl.while_loop({test}(nisa.register_alloc()), {trip})"));
+    }
+
+    /// NKI has no branch on data, but an arm is a loop that ends after one trip. Loops share state only through memory.
+    fn branch(&mut self, condition: &Access, then_body: &[Statement], else_body: &[Statement]) {
+        let [then, otherwise, pending] = self.control_names(["then", "otherwise", "pending"]);
+        self.python.line(format!("{pending} = nl.ndarray((1, 1), dtype=nl.int32, buffer=nl.sbuf)"));
+        self.python.line(format!("nisa.memset(dst={pending}, value=1)"));
+        for (arm, test, body) in
+            [(then, self.scope.view(condition), then_body), (otherwise, pending.clone(), else_body)]
+        {
+            self.python.open(format!("def {arm}(holds):"));
+            self.body(body);
+            self.python.line(format!("nisa.memset(dst={pending}, value=0)"));
+            self.python.line("nisa.register_move(dst=holds, src=0)");
+            self.python.close("return holds");
+            self.python.line("taken = nisa.register_alloc()");
+            self.python.line(format!("nisa.register_load(dst=taken, src={test})"));
+            self.python.line(format!("nl.while_loop(taken, {arm})"));
+        }
+    }
+
+    fn control_names<const N: usize>(&mut self, stems: [&str; N]) -> [String; N] {
+        self.controls += 1;
+        stems.map(|stem| format!("{stem}{}", self.controls - 1))
+    }
+
+    /// Names the source op, unless the last comment did.
+    fn comment(&mut self, location: LocId) {
+        let Place { position, name } = self.program.locations[location].place();
+        let line = position.and_then(|at| Some(format!("{}:{}", Path::new(&at.file).file_name()?.display(), at.line)));
+        let text = name.into_iter().chain(line).collect::<Vec<_>>().join(", ");
+        if !text.is_empty() && text != self.commented {
+            self.python.comment(&text);
+            self.commented = text;
+        }
+    }
+
+    fn refusal(&self, location: LocId, reason: &str) -> Error {
         let location = self.program.locations[location];
         let op = location.place().name.map_or("this op".to_owned(), |name| format!("`{name}`"));
         Error::new(location, format!("{op} cannot be written in NKI: {reason}"))
     }
+}
 
-    fn allocate(&mut self, id: BufferId) -> Result<()> {
-        let buffer = &self.scope.function[id];
-        let call = allocation(buffer).map_err(|error| self.refuse(buffer.location, error))?;
-        self.python.line(format!("{} = {call}", self.scope.names[id.index()]));
-        Ok(())
-    }
-
-    fn comment(&mut self, location: LocId) {
-        if std::mem::replace(&mut self.commented, location) != location && location != LocId::UNKNOWN {
-            self.python.comment(&self.program.locations[location].place().to_string());
-        }
-    }
-
-    fn statement(&mut self, statement: &Statement) -> Result<()> {
-        match *statement {
-            Statement::Alloc(id) if matches!(self.scope.function[id].role, Role::Constant(_)) => {}
-            Statement::Alloc(id) => self.allocate(id)?,
-            Statement::Instruction(ref instruction, location) => {
-                let (name, arguments) = call(instruction, &self.scope).map_err(|error| self.refuse(location, error))?;
-                self.comment(location);
-                self.python.list(&name, &arguments, "");
-            }
-            Statement::For { index, trips, ref body, .. } => {
-                self.python.line(format!("for i{} in range({trips}):", self.scope.indices.len()));
-                self.python.indent();
-                self.scope.indices.push(index);
-                self.body(body)?;
-                self.scope.indices.pop();
-                self.python.dedent();
-            }
-            Statement::While { ref before, ref condition, ref body, location } => {
-                self.comment(location);
-                self.while_loop(before, condition, body)?;
-            }
-            Statement::Call { ref callee, ref arguments, location } => {
-                self.comment(location);
-                let arguments = self.with_constants(arguments);
-                self.python.list(&self.program.names[callee.as_str()], &arguments, "");
-            }
-            Statement::If { location, .. } => return Err(self.refuse(location, "NKI documents no branch on data")),
-            Statement::ScalarProgram { location, .. } => {
-                return Err(self.refuse(location, "it runs as a scalar program, since no instruction computes it"));
-            }
-        }
-        Ok(())
-    }
-
-    /// NKI tests a register before the first trip, and then the one that each trip returns.
-    fn while_loop(&mut self, before: &[Statement], condition: &Access, body: &[Statement]) -> Result<()> {
-        let (test, trip) = (format!("test{}", self.loops), format!("trip{}", self.loops));
-        self.loops += 1;
-        self.python.line(format!("def {test}():"));
-        self.python.indent();
-        self.body(before)?;
-        self.python.line("holds = nisa.register_alloc()");
-        self.python.line(format!("nisa.register_load(dst=holds, src={})", self.scope.view(condition)));
-        self.python.line("return holds");
-        self.python.dedent();
-        self.python.line(format!("def {trip}(_):"));
-        self.python.indent();
-        self.body(body)?;
-        self.python.line(format!("return {test}()"));
-        self.python.dedent();
-        self.python.line(format!("nl.while_loop({test}(), {trip})"));
-        Ok(())
-    }
+pub fn buffer_names(function: &Function) -> Vec<String> {
+    let mut counts = FxHashMap::<&str, usize>::default();
+    let name = |buffer: &Buffer| {
+        let stem = match (&buffer.role, buffer.space) {
+            (Role::Constant(_), _) => "constant",
+            (Role::Input, _) => "input",
+            (Role::Output, _) => "output",
+            (_, Space::Hbm) => "tensor",
+            (_, Space::Sbuf) => "tile",
+            (_, Space::Psum) => "bank",
+        };
+        format!("{stem}{}", counts.entry(stem).and_modify(|count| *count += 1).or_default())
+    };
+    function.buffers.iter().map(name).collect()
 }

@@ -1,54 +1,120 @@
 //! Writes a tiled walrus program, with its loops still rolled, as Python for AWS's Neuron Kernel Interface.
 //!
-//! Each walrus function becomes a Python function, and each instruction one call of `nki.isa`. Addresses, schedules and
+//! Each walrus function becomes a Python function, and each instruction a call of `nki.isa`. Addresses, schedules and
 //! semaphores are left to AWS's compiler, as NKI leaves them.
 
 mod calls;
 mod functions;
 mod operands;
+mod program;
 mod python;
+mod tensors;
 
-use floe_mlir::{Op, Result, ensure};
-use floe_walrus::model::{Buffer, Role};
+use floe_mlir::{Error, Op, Result};
+use floe_walrus::model::{Buffer, BufferId, Function, Role};
 
-use crate::functions::{Program, write_function};
-use crate::python::Python;
+use crate::functions::{Writer, buffer_names};
+use crate::program::Program;
+use crate::python::{Python, tuple};
+use crate::tensors::Layout;
+
+/// The bytes of a constant that go on one line.
+const LINE_BYTES: usize = 48;
 
 /// The text of a Python module whose function `kernel` does what the walrus module `op` does.
 pub fn emit(op: Op<'_>) -> Result<String> {
     let (target, (module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
-    ensure!(module.entries().len() == 1, op, "has an entry function for each core, but an NKI kernel has one for both");
-    let program = Program::new(&module, &locations);
-    let mut python = Python::default();
-    python.line(format!(r#""""An NKI kernel for {}, written by Floe for NKI 0.6.0 (Neuron 2.32.0)."#, target.name));
-    python.line("");
-    python.line("It has not been run on a device, nor through AWS's compiler.");
-    python.line("Call it as `kernel(*inputs, *CONSTANTS)`.");
-    python.line(r#"""""#);
-    ["", "import nki", "import nki.isa as nisa", "import nki.language as nl"]
-        .into_iter()
-        .for_each(|it| python.line(it));
-    write_constants(&mut python, &program.constants);
-    for function in module.functions.iter().filter(|function| !function.public).chain(module.entries()) {
-        python.line("");
-        python.line("");
-        write_function(&mut python, &program, function)?;
+    let (program, entries) = (Program::new(&module, &locations)?, module.entries());
+    let mut code = Python::default();
+    let mut outcomes = Vec::new();
+    for function in module.functions.iter().filter(|function| !function.public || entries.len() > 1) {
+        outcomes.push(Writer::new(&mut code, &program, function).function());
     }
-    Ok(python.into_text())
+    outcomes.push(write_kernel(&mut code, &program, &entries));
+    if let Some(refusals) = Error::all(outcomes.into_iter().filter_map(Result::err)) {
+        return Err(refusals);
+    }
+    write_constants(&mut code, &program.constants);
+    let code = code.into_text();
+
+    let (launch, numpy) = (if entries.len() > 1 { "kernel[2]" } else { "kernel" }, !program.constants.is_empty());
+    let head = [
+        format!(r#""""An NKI kernel for {}, written by Floe for NKI 0.6.0 (Neuron 2.32.0)."#, target.name),
+        "\nIt has not been run on a device, nor through AWS's compiler.".to_owned(),
+        format!("Call it as `{launch}(*inputs, *CONSTANTS)`.\n\"\"\"\n"),
+        "import nki\nimport nki.isa as nisa\nimport nki.language as nl".to_owned(),
+    ];
+    let head = head.join("\n") + if numpy { "\nimport numpy as np\n" } else { "\n" };
+    Ok(head + &helpers_of(&code) + &code)
 }
 
-/// NumPy lacks several of the types, so each constant is its bits, as unsigned integers of the same width.
-fn write_constants(python: &mut Python, constants: &[&Buffer]) {
-    if constants.is_empty() {
-        return ["", "CONSTANTS = ()"].into_iter().for_each(|line| python.line(line));
-    }
-    ["import numpy as np", "", "CONSTANTS = ("].into_iter().for_each(|line| python.line(line));
+/// The functions in `helpers.py` that `code` calls.
+fn helpers_of(code: &str) -> String {
+    let is_called = |definition: &&str| {
+        let name = definition.split_once('(').expect("a function has parameters").0;
+        code.contains(&format!(" {name}("))
+    };
+    let definitions = include_str!("helpers.py").trim_end().split("\n\n\ndef ").skip(1);
+    definitions.filter(is_called).map(|definition| format!("\n\ndef {definition}\n")).collect()
+}
+
+/// With one core the kernel is the entry function. With two, it calls the one of the core that it runs on.
+fn write_kernel(python: &mut Python, program: &Program, entries: &[&Function]) -> Result<()> {
+    let (main, names) = (entries[0], buffer_names(entries[0]));
+    let named = |ids: &[BufferId]| ids.iter().map(|id| names[id.index()].clone()).collect::<Vec<_>>();
+    let (inputs, outputs): (Vec<_>, Vec<_>) = main.parameters.iter().partition(|&&id| main[id].role == Role::Input);
+    let constants: Vec<_> = (0..program.constants.len()).map(|position| format!("bits{position}")).collect();
+    python.gap();
+    python.line("@nki.jit");
+    python.list("def kernel", &[named(&inputs), constants.clone()].concat(), ":");
     python.indent();
+    python.signature(inputs.iter().map(|&id| (names[id.index()].as_str(), &main[id])));
+    let allocation = |buffer: &Buffer| Layout::of(buffer).allocation("shared_hbm", "");
+    outputs.iter().for_each(|&id| python.line(format!("{} = {}", names[id.index()], allocation(&main[id]))));
+    let mut shared: Vec<_> = program.shared.values().map(|buffer| allocation(buffer)).collect();
+    if program.cores > 1 {
+        shared.extend(named(&outputs));
+    }
+    for (name, members) in [("constants", constants), ("shared", shared)] {
+        match &members[..] {
+            [] => {}
+            [only] => python.line(format!("{name} = {}", tuple([only]))),
+            _ => python.list(&format!("{name} = "), &members, ""),
+        }
+    }
+    if let [only] = entries {
+        Writer::new(python, program, only).statements()?;
+    } else {
+        let arguments: Vec<_> = named(&main.parameters).into_iter().chain(program.globals()).collect();
+        for entry in entries {
+            python.open(format!("if nl.program_id(0) == {}:", entry.core));
+            python.list(program.name_of(entry), &arguments, "");
+            python.dedent();
+        }
+    }
+    match &named(&outputs)[..] {
+        [only] => python.line(format!("return {only}")),
+        several => python.list("return ", several, ""),
+    }
+    python.dedent();
+    Ok(())
+}
+
+fn write_constants(python: &mut Python, constants: &[&Buffer]) {
+    python.gap();
+    if constants.is_empty() {
+        return python.line("CONSTANTS = ()");
+    }
+    python.open("CONSTANTS = (");
     for constant in constants {
         let Role::Constant(data) = &constant.role else { unreachable!("these are constants") };
-        let digits: String = data.iter().map(|byte| format!("{byte:02x}")).collect();
-        python.line(format!("# {}{:?}", constant.element, constant.shape));
-        python.line(format!(r#"np.frombuffer(bytes.fromhex("{digits}"), "<u{}"),"#, constant.element.bytes()));
+        python.comment(&format!("the bits of {}{:?}", constant.element, constant.shape));
+        python.open("np.frombuffer(bytes.fromhex(");
+        for chunk in data.chunks(LINE_BYTES).chain(data.is_empty().then_some(&[][..])) {
+            python.line(format!(r#""{}""#, chunk.iter().map(|byte| format!("{byte:02x}")).collect::<String>()));
+        }
+        python.dedent();
+        python.line(format!(r#"), "<u{}"),"#, Layout::of_bits(constant).element.bytes()));
     }
     python.dedent();
     python.line(")");

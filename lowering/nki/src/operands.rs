@@ -1,138 +1,145 @@
-//! Buffers as NKI tensors, and accesses as views of them. A tile has two dimensions: its partitions, and all the rest.
+//! Accesses as views of NKI tensors.
 
-use anyhow::{Result, bail, ensure};
-use floe_isa::{DType, Dim, ElementType, Indirection, OobMode, Space};
-use floe_walrus::model::{Access, Buffer, Function, IndexId, Offset, Role};
+use anyhow::{Result, ensure};
+use floe_isa::{Dim, Indirection, OobMode, Space};
+use floe_walrus::model::{Access, BufferId, Function, IndexId, Offset};
 
-use crate::python::{pattern, tuple};
+use crate::python::{Python, pattern};
+use crate::tensors::{Layout, type_name};
 
 /// What the buffers and the loop indices of one function are called.
 pub struct Scope<'a> {
     pub function: &'a Function,
     /// For each buffer.
     pub names: Vec<String>,
-    /// Outermost first. The nth is called `i{n}`.
-    pub indices: Vec<IndexId>,
-    /// Whether a parameter may be given a tensor of another type than its own.
-    pub is_retyped: bool,
+    /// Each index and its trips, outermost first. The nth is called `i{n}`. One that is not here is 0.
+    pub loops: Vec<(IndexId, u64)>,
 }
 
 impl Scope<'_> {
+    pub fn name(&self, buffer: BufferId) -> &str {
+        &self.names[buffer.index()]
+    }
+
     /// The whole tensor or a slice if either will do, and otherwise an access pattern.
     pub fn view(&self, access: &Access) -> String {
-        let (buffer, name) = (&self.function[access.buffer], &self.names[access.buffer.index()]);
-        match access.pattern.dims[..] {
-            [rows, Dim { stride: 1, count }] if buffer.space != Space::Hbm && self.has_own_type(access) => {
-                let rows = self.range(&i64::from(access.partition).into(), rows.count, buffer.partitions());
-                match [rows, self.range(&access.offset, count, row_length(buffer, access.pattern.dtype))] {
-                    [rows, columns] if rows == ":" && columns == ":" => name.clone(),
-                    [rows, columns] => format!("{name}[{rows}, {columns}]"),
-                }
-            }
-            _ => format!("{name}.ap({})", self.pattern_arguments(access).join(", ")),
+        let (name, layout) = (self.name(access.buffer), Layout::of(&self.function[access.buffer]));
+        let has_own_type = layout.element == access.pattern.dtype.into();
+        let slices = match (self.function[access.buffer].space, &access.pattern.dims[..]) {
+            _ if !has_own_type => None,
+            (Space::Hbm, _) => self.slices(access, &layout.shape),
+            (_, &[rows, columns]) if columns.stride == 1 || columns.count == 1 => Some(vec![
+                self.range(&i64::from(access.partition).into(), rows.count, layout.shape[0]),
+                self.range(&access.offset, columns.count, layout.shape[1]),
+            ]),
+            _ => None,
+        };
+        match slices {
+            Some(slices) if slices.iter().all(|slice| slice == ":") => name.to_owned(),
+            Some(slices) => format!("{name}[{}]", slices.join(", ")),
+            None if has_own_type => format!("{name}.ap({})", self.pattern_arguments(access)),
+            None => format!(
+                "{name}.ap({}, dtype={})",
+                self.pattern_arguments(access),
+                type_name(access.pattern.dtype.into())
+            ),
         }
     }
 
-    /// The HBM side of a transfer with run-time offsets. NKI counts those in rows of the tensor.
-    pub fn indirect_view(&self, access: &Access, indirection: &Indirection<Access>) -> Result<String> {
-        let (buffer, stride) = (&self.function[access.buffer], indirection.stride);
-        let elements = row_length(buffer, access.pattern.dtype) as i64;
-        let is_rows = stride > 0 && elements % stride == 0 && buffer.element.bytes() == access.pattern.dtype.bytes();
-        ensure!(is_rows, "its offsets move by {stride} elements, which are not whole rows of its tensor");
-        let limit = indirection.limit.filter(|_| indirection.oob_mode == OobMode::Skip);
-        ensure!(limit.is_none_or(|limit| limit == elements / stride), "it skips offsets that are inside its tensor");
-        let mut moved = access.clone();
-        if indirection.per_row {
-            let rows = &mut moved.pattern.dims[0];
-            ensure!(rows.stride == 0 || rows.count == 1, "its rows have both offsets and a stride");
-            rows.stride = stride;
-        }
-        let kind = if indirection.per_row { "vector" } else { "scalar" };
-        let mut arguments = self.pattern_arguments(&moved);
-        arguments.push(format!("{kind}_offset={}, indirect_dim=0", self.view(indirection.offsets)));
-        let (name, shape) = (&self.names[access.buffer.index()], tuple([elements / stride, stride]));
-        Ok(format!("{name}.reshape({shape}).ap({})", arguments.join(", ")))
-    }
-
-    fn has_own_type(&self, access: &Access) -> bool {
+    /// The HBM side of a transfer with run-time offsets.
+    ///
+    /// NKI counts those in rows of the tensor, and skips only what lies beyond it. Where that will not do, this writes
+    /// a line that makes them count elements.
+    pub fn indirect_view(&self, python: &mut Python, access: &Access, by: &Indirection<Access>) -> Result<String> {
         let buffer = &self.function[access.buffer];
-        match buffer.role {
-            Role::Constant(_) => false,
-            Role::Input | Role::Output => !self.is_retyped && buffer.element == access.pattern.dtype.into(),
-            Role::Temporary | Role::Spill => buffer.element.dtype() == Some(access.pattern.dtype),
+        let elements = (buffer.bytes() / access.pattern.dtype.bytes()) as i64;
+        let (rows, limit) = (access.pattern.dims[0], by.limit.filter(|_| by.oob_mode == OobMode::Skip));
+        let step = if by.per_row && rows.count > 1 { rows.stride } else { 0 };
+        let counts_rows = by.stride > 0
+            && elements % by.stride == 0
+            && step == 0
+            && limit.is_none_or(|limit| limit == elements / by.stride)
+            // From any later start, a negative offset could be right.
+            && self.greatest(&access.offset) < by.stride;
+        let (mut moved, mut offsets, mut stride) = (access.clone(), self.view(by.offsets), by.stride);
+        if !counts_rows {
+            ensure!(i32::try_from(elements).is_ok(), "its offsets count elements, of which there are over 2^31");
+            let start = self.sum(&std::mem::take(&mut moved.offset));
+            let numbers = [("stride", stride.to_string()), ("start", start), ("step", step.to_string())];
+            let numbers = numbers.into_iter().chain([("limit", limit.map_or(-1, |limit| limit.max(0)).to_string())]);
+            let arguments = [offsets].into_iter().chain(numbers.map(|(name, value)| format!("{name}={value}")));
+            python.list("offsets = element_offsets", &arguments.collect::<Vec<_>>(), "");
+            (offsets, stride) = ("offsets".to_owned(), 1);
         }
+        if by.per_row {
+            moved.pattern.dims[0].stride = stride;
+        }
+        let table =
+            Layout { element: access.pattern.dtype.into(), shape: vec![(elements / stride) as u64, stride as u64] };
+        let (table, kind) =
+            (Layout::of(buffer).fit(self.name(access.buffer), &table), if by.per_row { "vector" } else { "scalar" });
+        Ok(format!("{table}.ap({}, {kind}_offset={offsets}, indirect_dim=0)", self.pattern_arguments(&moved)))
     }
 
-    fn pattern_arguments(&self, access: &Access) -> Vec<String> {
+    /// A subscript for each dimension of a tensor in HBM, if such give the pattern's elements in the pattern's shape.
+    fn slices(&self, access: &Access, shape: &[u64]) -> Option<Vec<String>> {
+        let (mut rest, mut dims) = (access.offset.clone(), access.pattern.dims.iter().peekable());
+        let mut stride = i64::try_from(shape.iter().product::<u64>()).ok().filter(|&elements| elements > 0)?;
+        let is_forward = rest.constant >= 0 && rest.terms.iter().all(|&(_, multiple)| multiple > 0);
+        let subscript = |&extent: &u64| {
+            stride /= extent as i64;
+            let terms = rest.terms.iter().map(|&(index, multiple)| (index, multiple / stride));
+            let first = terms.fold(Offset::from(rest.constant / stride), |sum, (index, times)| sum.plus(index, times));
+            rest.constant %= stride;
+            rest.terms.iter_mut().for_each(|(_, multiple)| *multiple %= stride);
+            let ranged = dims.next_if(|dim| dim.stride == stride || dim.count == 1).map(|dim| dim.count);
+            let fits = self.greatest(&first) + i64::from(ranged.unwrap_or(1)) <= extent as i64;
+            fits.then(|| ranged.map_or_else(|| self.sum(&first), |count| self.range(&first, count, extent)))
+        };
+        shape.iter().map(subscript).collect::<Option<_>>().filter(|_| is_forward && dims.next().is_none())
+    }
+
+    fn pattern_arguments(&self, access: &Access) -> String {
         let (buffer, mut offset) = (&self.function[access.buffer], access.offset.clone());
-        let mut dims: Vec<(i64, i64)> = access.pattern.dims.iter().map(|dim| (dim.stride, dim.count.into())).collect();
+        let mut dims: Vec<_> =
+            access.pattern.dims.iter().map(|&Dim { stride, count }| (stride, count.into())).collect();
         if buffer.space != Space::Hbm {
-            dims[0].0 = row_length(buffer, access.pattern.dtype) as i64;
+            dims[0].0 = (buffer.bytes() / access.pattern.dtype.bytes()) as i64;
             offset.constant += i64::from(access.partition) * dims[0].0;
         }
-        let offset = (offset != Offset::default()).then(|| format!("offset={}", self.sum(&offset)));
-        let dtype = (!self.has_own_type(access)).then(|| format!("dtype={}", dtype_name(access.pattern.dtype)));
-        [Some(pattern(dims)), offset, dtype].into_iter().flatten().collect()
+        match self.sum(&offset).as_str() {
+            "0" => pattern(dims),
+            offset => format!("{}, offset={offset}", pattern(dims)),
+        }
     }
 
     fn range(&self, first: &Offset, count: u32, extent: u64) -> String {
-        if *first == Offset::default() && u64::from(count) == extent {
-            return ":".to_owned();
-        }
         let end = Offset { constant: first.constant + i64::from(count), ..first.clone() };
-        format!("{}{}{}", self.sum(first), if first.terms.is_empty() { ":" } else { " : " }, self.sum(&end))
+        match self.sum(first) {
+            _ if u64::from(count) == extent => ":".to_owned(),
+            fixed if self.terms(first).next().is_none() => format!("{fixed}:{}", self.sum(&end)),
+            moving => format!("{moving} : {}", self.sum(&end)),
+        }
     }
 
     fn sum(&self, offset: &Offset) -> String {
-        let term = |(depth, index): (usize, &IndexId)| match offset.terms.iter().find(|(term, _)| term == index)? {
-            (_, 1) => Some(format!("i{depth}")),
-            (_, multiple) => Some(format!("{multiple} * i{depth}")),
-        };
-        let mut terms: Vec<String> = self.indices.iter().enumerate().filter_map(term).collect();
+        let term =
+            |(depth, multiple, _)| if multiple == 1 { format!("i{depth}") } else { format!("{multiple} * i{depth}") };
+        let mut terms: Vec<String> = self.terms(offset).map(term).collect();
         if terms.is_empty() || offset.constant != 0 {
             terms.push(offset.constant.to_string());
         }
         terms.join(" + ").replace("+ -", "- ")
     }
-}
 
-/// The elements of `dtype` on one partition, or in all of an HBM buffer.
-fn row_length(buffer: &Buffer, dtype: DType) -> u64 {
-    buffer.bytes() / dtype.bytes()
-}
+    fn greatest(&self, offset: &Offset) -> i64 {
+        self.terms(offset).fold(offset.constant, |sum, (_, multiple, trips)| sum + multiple.max(0) * (trips as i64 - 1))
+    }
 
-/// The call that makes `buffer`.
-pub fn allocation(buffer: &Buffer) -> Result<String> {
-    let dtype = match (buffer.element, buffer.element.dtype()) {
-        (ElementType::Bool, _) if buffer.role == Role::Output => "nl.bool_",
-        (_, Some(dtype)) => dtype_name(dtype),
-        (element, None) => bail!("NKI has no tensors of {element}"),
-    };
-    let (shape, memory) = match buffer.space {
-        Space::Hbm => {
-            let shape = if buffer.shape.is_empty() { tuple([1]) } else { tuple(&buffer.shape) };
-            (shape, if buffer.role == Role::Output { "shared_hbm" } else { "private_hbm" })
-        }
-        space => (tuple([buffer.partitions(), buffer.bytes() / buffer.element.bytes()]), space.name()),
-    };
-    let address = buffer.address.filter(|_| buffer.space != Space::Hbm);
-    let address = address.map_or(String::new(), |address| format!(", address=({}, {address})", buffer.first_partition));
-    Ok(format!("nl.ndarray({shape}, dtype={dtype}, buffer=nl.{memory}{address})"))
-}
-
-fn dtype_name(dtype: DType) -> &'static str {
-    match dtype {
-        DType::I8 => "nl.int8",
-        DType::U8 => "nl.uint8",
-        DType::I16 => "nl.int16",
-        DType::U16 => "nl.uint16",
-        DType::I32 => "nl.int32",
-        DType::U32 => "nl.uint32",
-        DType::F8E4M3 => "nl.float8_e4m3",
-        DType::F8E5M2 => "nl.float8_e5m2",
-        DType::F16 => "nl.float16",
-        DType::BF16 => "nl.bfloat16",
-        DType::TF32 => "nl.tfloat32",
-        DType::F32 => "nl.float32",
+    /// The depth, the multiple and the trips of each loop that moves `offset`.
+    fn terms(&self, offset: &Offset) -> impl Iterator<Item = (usize, i64, u64)> {
+        self.loops.iter().enumerate().filter_map(|(depth, &(index, trips))| {
+            offset.terms.iter().find(|term| term.0 == index).map(|&(_, multiple)| (depth, multiple, trips))
+        })
     }
 }
