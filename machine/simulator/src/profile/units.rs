@@ -27,7 +27,7 @@ pub fn bytes(count: u64) -> String {
 }
 
 pub fn flops(count: u64) -> String {
-    scaled(count as f64, &["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"])
+    scaled(count as f64, &["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP"])
 }
 
 /// In the largest of `units` that fits. Each is a thousand of the one before, and the first is not divided.

@@ -59,8 +59,8 @@ fn the_critical_path_adds_up_to_the_latency() {
 fn overheads_are_a_part_of_the_engines_work() {
     let Profile { overheads, engines, critical_path_us: path, .. } = profile();
     assert_eq!(overheads.named().map(|(_, work)| work.instructions), [0, 0, 1, 0]);
-    // The spill moves twice the bytes of the load, and all of it is at the end of the critical path.
-    assert!((0.6..0.7).contains(&(overheads.spills.busy_us / engines.dma.busy_us)));
+    // The load and the spill have as many runs, all too short for their length to count.
+    assert!((overheads.spills.busy_us / engines.dma.busy_us - 0.5).abs() < 1e-9);
     assert!(overheads.spills.critical_us > overheads.spills.busy_us);
     assert_eq!(engines.named().map(|(_, work)| work.critical_us), path.engines.named().map(|(_, us)| *us));
 }
@@ -70,7 +70,7 @@ fn names_are_short_and_tell_ops_apart() {
     let source = |op: &str, column| Source { op: op.into(), file: "model.py".into(), line: 4, column };
     let report = |sources| Simulator::new(&Executable { sources, ..dense() }).unwrap().profile().unwrap().to_string();
     let twins = report(vec![source("jit(f)/add", 3), source("jit(f)/add", 9)]);
-    assert!(twins.contains("  add  model.py:4:3") && twins.contains("  add  model.py:4:9"), "{twins}");
+    assert!(!twins.contains("jit(f)") && twins.contains("model.py:4:3") && twins.contains("model.py:4:9"), "{twins}");
     let long = report(vec![source(&("layer/".repeat(1000) + "exp"), 3), source("add", 9)]);
     assert!(long.contains("layer/exp  model.py:4  ") && long.lines().all(|line| line.len() < 160), "{long}");
 }

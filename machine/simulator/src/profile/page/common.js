@@ -24,12 +24,12 @@ function scaled(value, units, digits = 3) {
 }
 const time = (ns, digits) => scaled(ns, ["ns", "µs", "ms", "s"], digits);
 const bytes = (count) => scaled(count, ["B", "kB", "MB", "GB", "TB"]);
-const flops = (count) => scaled(count, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"]);
+const flops = (count) => scaled(count, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP"]);
 const grouped = (count) => count.toLocaleString("en");
 const percent = (ns) => `${Math.round((100 * ns) / latency)}%`;
 
 // The costliest ops get colours that are easy to tell apart. Steps of the golden angle spread the paler rest.
-const PALETTE = ["#3b7dd8", "#ef8a2b", "#35a06a", "#d9485f", "#8d66cf", "#1fb1c4", "#d2b21e", "#dd6fb5"];
+const PALETTE = ["#4a8be0", "#ef8a2b", "#35a06a", "#e05a6f", "#9a77d8", "#1fb1c4", "#d2b21e", "#dd6fb5"];
 const ops = profile.ops.map((op, row) => {
   const [name, place] = data.labels[row];
   return { ...op, row, name, place, colour: PALETTE[row] ?? `hsl(${(137.5 * row) % 360} 35% 64%)` };

@@ -76,7 +76,8 @@ const typicalBar = (track, from, to) =>
 /** The same track with only the picked op's bars. */
 function pickedPart(track) {
   if (track.part?.op !== picked) {
-    const bars = Array.from(track.rows.keys()).filter((bar) => track.rows[bar] === picked.row);
+    const bars = [];
+    for (let bar = -1; (bar = track.rows.indexOf(picked.row, bar + 1)) >= 0; ) bars.push(bar);
     const [starts, ends] = [track.starts, track.ends].map((times) => Float64Array.from(bars, (bar) => times[bar]));
     const totals = new Float64Array(bars.length + 1);
     starts.forEach((start, bar) => (totals[bar + 1] = totals[bar] + ends[bar] - start));
@@ -109,7 +110,7 @@ function drawDetails(context, track, theme) {
     context.fillStyle = theme.paper;
     if (right - left > 4 && left > 0) context.fillRect(Math.floor(left), track.top, 1, TRACK);
     if (right - left > 24 && right - left > context.measureText(name).width + 8) {
-      context.fillStyle = !picked || track.rows[bar] === picked.row ? "#fff" : theme.ink;
+      context.fillStyle = !picked || track.rows[bar] === picked.row ? "#0b1016" : theme.ink;
       context.fillText(name, left + 4, track.top + TRACK / 2 + 1);
     }
   }
