@@ -61,7 +61,8 @@ impl Timeline<'_> {
         memories.flat_map(move |(core, space)| {
             self.occupancy(core, space, bins).into_iter().enumerate().map(move |(bin, bytes)| {
                 let (name, ts) = (space.name().to_uppercase(), (latency * bin as f64 / bins as f64).round() / 1e3);
-                json!({"ph": "C", "name": name, "pid": core + 1, "ts": ts, "args": {"bytes on a partition": bytes.round()}})
+                let level = json!({"bytes on a partition": bytes.round()});
+                json!({"ph": "C", "name": name, "pid": core + 1, "ts": ts, "args": level})
             })
         })
     }

@@ -6,6 +6,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const profile = data.profile;
 const latency = Math.max(profile.latency_us * 1e3, 1);
+const traffic = profile.hbm_read_bytes + profile.hbm_write_bytes;
 const ENGINES = { tensor: "Tensor", vector: "Vector", scalar: "Scalar", gpsimd: "GpSimd", sync: "Sync", dma: "DMA" };
 
 function fill(node, attributes, children) {

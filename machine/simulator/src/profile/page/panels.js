@@ -10,7 +10,7 @@ function showSummary() {
     ["Latency", time(profile.latency_us * 1e3), `Launch and teardown add ${time(profile.launch_us * 1e3)}`],
     ["Roofline", time(roofline) + times, "The matmuls at their peak rate, or moving each tensor once"],
     ["Bound by", data.bound, "What takes most of the critical path"],
-    ["HBM traffic", bytes(profile.hbm_read_bytes + profile.hbm_write_bytes), `Spills are ${bytes(profile.spill_bytes)}`],
+    ["HBM traffic", bytes(traffic), `Spills are ${bytes(profile.spill_bytes)}`],
     ["Instructions", grouped(profile.executed_instructions), `${grouped(profile.stored_instructions)} are stored`],
   ];
   for (const [name, figure, title] of figures) {
@@ -49,8 +49,8 @@ function drawRoofline() {
   const useful = (work) => work.matmul_flops - work.transpose_flops;
   // The roof is that of the program's own types: fp32 has a quarter of the rate of bf16.
   const roof = useful(profile) > 0 ? useful(profile) / (profile.roofline.matmul_us * 1e3) : data.peak_flops_per_ns;
-  const point = (work, traffic, ns) => ({ intensity: useful(work) / traffic, rate: useful(work) / ns });
-  const whole = point(profile, profile.hbm_read_bytes + profile.hbm_write_bytes, latency);
+  const point = (work, moved, ns) => ({ intensity: useful(work) / moved, rate: useful(work) / ns });
+  const whole = point(profile, traffic, latency);
   const nanoseconds = (op) => 1e3 * Math.max(op.critical_us, Math.max(...Object.values(op.busy_us)) / profile.cores);
   const withMatmuls = ops.filter((op) => useful(op) > 0).slice(0, 500);
   const dots = withMatmuls.map((op) => ({ op, ...point(op, op.hbm_bytes, nanoseconds(op)) }));

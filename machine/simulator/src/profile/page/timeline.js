@@ -200,7 +200,8 @@ function pointedAt({ offsetX, offsetY }) {
   if (lane.levels) return { text: `${Math.round(100 * peak(lane, from, to))}% of ${bytes(lane.capacity)} a partition` };
   if (busyUntil(lane, to) === busyUntil(lane, from)) return {};
   const bar = typicalBar(lane, from, to);
-  const [op, when] = [ops[lane.rows[bar]], `${time(lane.ends[bar] - lane.starts[bar])} from ${time(lane.starts[bar], 9)}`];
+  const [op, start] = [ops[lane.rows[bar]], lane.starts[bar]];
+  const when = `${time(lane.ends[bar] - start)} from ${time(start, 9)}`;
   return { op, text: `${data.kinds[lane.kinds[bar]]}, ${when}\n${describe(op)}` };
 }
 
