@@ -56,7 +56,22 @@ def test_links_lead_somewhere(page):
         headings = re.findall(r"^#+ (.*)", BLOCK.sub("", markdown.read_text()), re.MULTILINE)
         return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+    prose = re.sub("`[^`]*`", "", BLOCK.sub("", page.read_text()))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), f"there is no {path}"
         assert not anchor or anchor in anchors(target), f"{target.name} has no heading for #{anchor}"
+
+
+def test_patches_for_contributors_still_apply():
+    guide = (ROOT / "docs/contributing.md").read_text()
+    patch = "".join(block[3] for block in BLOCK.finditer(guide) if block[2] == "diff")
+    subprocess.run(["git", "apply", "--check", "--unidiff-zero"], input=patch.encode(), cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_paths_are_in_the_source(page):
+    named = re.findall(
+        r"`((?:bench|dialects|examples|lowering|machine|scripts|test|tools)/[\w./-]*)`", page.read_text()
+    )
+    assert [path for path in named if not (ROOT / path).exists()] == []
