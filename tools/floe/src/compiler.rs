@@ -104,7 +104,9 @@ impl<'c> Model<'c> {
 
     /// Lowers the program to tiles, and writes those as Python for AWS's compiler.
     pub fn to_nki(&mut self, plan: &Plan) -> Result<String> {
-        self.lower(&Plan { cores: 1, ..plan.clone() }, Level::Walrus)?;
+        // A program that is tiled already may have been written for two.
+        let cores = if self.level < Level::Walrus { 1 } else { plan.cores };
+        self.lower(&Plan { cores, ..plan.clone() }, Level::Walrus)?;
         floe_nki::emit(self.module.op())
     }
 
