@@ -50,7 +50,7 @@ impl Source {
         if self.bytes.contains(&0) {
             return Err(Error::unlocated("the file is neither MLIR nor an HLO proto").help(foreign::FROM_JAX));
         }
-        text::check_nesting(self)?;
+        text::check(self)?;
         Module::parse(context, &booleans::packed(&self.bytes), &self.name)
             .map_err(|error| text::with_unknown_ops(self, context, error))
     }

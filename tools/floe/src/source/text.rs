@@ -8,6 +8,8 @@ use super::{Source, aliases::Aliases};
 
 /// Brackets of any kind. A real model's deepest are the call stacks in its locations, which reach a few hundred.
 const MOST_NESTING: usize = 1000;
+/// In the 1 of `%results#1`.
+const MOST_RESULT_DIGITS: usize = 6;
 
 /// Windows tools write these marks, and PowerShell's `>` writes UTF-16.
 pub fn without_byte_order_mark(mut bytes: Vec<u8>) -> Vec<u8> {
@@ -45,17 +47,29 @@ fn code(text: &[u8]) -> impl Iterator<Item = usize> {
     })
 }
 
-pub fn check_nesting(source: &Source) -> Result<()> {
+/// Refuses what would crash the parser, or keep it or a pass busy without end.
+pub fn check(source: &Source) -> Result<()> {
     let text = &source.bytes;
     let (mut open, mut aliases) = (Vec::new(), Aliases::default());
     // In an affine expression, each of these opens a level too.
     let mut minus_signs = 0;
     for at in code(text) {
         match text[at] {
+            // MLIR 22 takes `index` for a float here. Behind an alias, the type could be that too.
+            b'<' if text[..at].ends_with(b"array")
+                && matches!(text[at + 1..].trim_ascii_start(), [b'i', b'n', ..] | [b'!', ..]) =>
+            {
+                let error = error_at(source, at + 1, "the elements of an `array` must have a width".to_owned());
+                return Err(error.help("write `array<i64: ...>`"));
+            }
             bracket @ (b'(' | b'[' | b'{' | b'<') => open.push(bracket),
             // An angle may also be a comparison or an arrow, so it closes only its own kind, and yields to the others.
             b'>' if open.last() == Some(&b'<') && text[at - 1] != b'-' => drop(open.pop()),
             b')' | b']' | b'}' => while open.pop() == Some(b'<') {},
+            // The parser makes room for every result up to the one that is named.
+            b'#' if text[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count() > MOST_RESULT_DIGITS => {
+                return Err(error_at(source, at, "no op has so many results".to_owned()));
+            }
             b'#' | b'!' => aliases.meet(&text[at..], open.len()).map_err(|message| error_at(source, at, message))?,
             b'\n' if open.is_empty() => aliases.end_definition(),
             _ => {}
