@@ -1,6 +1,6 @@
 //! When each instruction ran, and what it had been waiting for.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use floe_executable::Executable;
 use floe_isa::Target;
 
@@ -62,6 +62,11 @@ impl<'a> Timeline<'a> {
         let mut machine = Machine::timed(simulator, Guess::ONCE);
         let mut spans = Vec::with_capacity(simulator.executable.steps().count());
         while let Some(group) = machine.advance()? {
+            ensure!(
+                spans.try_reserve(group.len()).is_ok(),
+                "the program has not ended after {} instructions, and this machine has no room to record more",
+                spans.len()
+            );
             spans.extend(group.into_iter().map(|started| started.span));
         }
         Ok(Self { executable: simulator.executable, target: simulator.target, spans, guessed: machine.has_guessed() })
