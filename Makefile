@@ -12,7 +12,7 @@ CPP := $(shell find dialects -name '*.cpp' -o -name '*.h')
 export FLOE := $(TARGET)/$(PROFILE_DIR)/floe
 export PYTHONPATH := $(abspath tools/python)
 
-.PHONY: help packages browser venv build demo test test-rust test-lit test-e2e test-release search bench lint format docs
+.PHONY: help packages browser venv build demo test test-rust test-lit test-e2e test-release search fuzz bench lint format docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
@@ -50,6 +50,10 @@ test-release: venv ## Install the last commit as a user would, and run the examp
 
 search: build venv ## Run random programs and shrink what fails, with the options in SEARCH
 	$(VENV)/bin/python test/e2e/search.py $(SEARCH)
+
+fuzz: build venv ## Fuzz each reader for ten minutes, or only those in TARGETS
+	$(VENV)/bin/python fuzz/seed.py
+	fuzz/run.sh $(TARGETS)
 
 bench: build venv ## Measure the tables of docs/performance.md, or only those in TABLES
 	$(VENV)/bin/python bench/run.py $(TABLES)

@@ -6,12 +6,11 @@ cd "$(dirname "$0")"
 command -v cargo-fuzz > /dev/null || cargo install --locked cargo-fuzz
 # The libraries are the versions that Floe ships with.
 cp ../Cargo.lock .
-export CMAKE_TOOLCHAIN_FILE=$PWD/coverage.cmake
 
 for target in ${*:-$(cargo fuzz list)}; do
   dictionary=()
   [[ -f corpus/$target.dict ]] && dictionary=("-dict=corpus/$target.dict")
   # The sanitizers need a nightly compiler. Overflow checks and debug assertions are on.
-  cargo fuzz run --sanitizer none "$target" -- \
+  cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \
     -max_total_time="${FUZZ_SECONDS:-600}" -max_len=4096 -timeout=30 -print_final_stats=1 "${dictionary[@]}"
 done
