@@ -142,9 +142,9 @@ impl Subject {
         simulator.verify().and_then(|()| simulator.run(&self.inputs()))
     }
 
-    fn disagrees(&self, program: &Executable, expected: &Vec<Vec<u8>>) -> bool {
+    fn disagrees(&self, program: &Executable, expected: &[Vec<u8>]) -> bool {
         let simulator = simulator(program).unwrap();
-        (0..ORDERS).any(|seed| simulator.run_shuffled(&self.inputs(), seed).ok().as_ref() != Some(expected))
+        (0..ORDERS).any(|seed| simulator.run_shuffled(&self.inputs(), seed).ok().as_deref() != Some(expected))
     }
 }
 
