@@ -70,6 +70,6 @@ def retyped(outputs: Sequence[np.ndarray], dtypes: Sequence[np.dtype[Any]]) -> l
     return [output.view(dtype) if dtype == UNNAMED else output for output, dtype in zip(outputs, dtypes, strict=True)]
 
 
-def profile(executable: Path) -> dict[str, Any]:
-    report: dict[str, Any] = json.loads(floe("profile", executable, "--json"))
+def profile(executable: Path, *flags: str) -> dict[str, Any]:
+    report: dict[str, Any] = json.loads(floe("profile", executable, "--json", *flags))
     return report

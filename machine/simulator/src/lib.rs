@@ -5,12 +5,14 @@
 //! whether the semaphores would also have allowed a harmful order.
 
 mod check;
+mod foresight;
 mod machine;
 mod profile;
 mod run;
 mod shuffle;
 mod timeline;
 mod timing;
+mod traffic;
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{error, fmt};

@@ -4,8 +4,13 @@ use anyhow::{Result, ensure};
 use floe_executable::Executable;
 use floe_isa::Target;
 
+use crate::foresight::Foresight;
 use crate::machine::{Guess, Machine};
-use crate::{Place, Simulator};
+use crate::traffic::Traffic;
+use crate::{Place, Simulator, Stopped};
+
+/// Loops that repeat more instructions than this, or never end, are counted as if they depended on data.
+const MOST_FOLLOWED: u64 = 10_000_000;
 
 /// A position in [`Timeline::spans`].
 pub type SpanId = u32;
@@ -55,11 +60,23 @@ pub struct Timeline<'a> {
     pub(crate) spans: Vec<Span>,
     /// Whether data would have decided a branch.
     pub(crate) guessed: bool,
+    pub(crate) compulsory_bytes: u64,
 }
 
 impl<'a> Timeline<'a> {
     pub(crate) fn record(simulator: &Simulator<'a>) -> Result<Self> {
-        let mut machine = Machine::timed(simulator, Guess::ONCE);
+        if let Some(foresight) = Foresight::new(simulator) {
+            let limit = simulator.instruction_limit.min(simulator.executable.steps().count() as u64 + MOST_FOLLOWED);
+            match Self::record_with(&simulator.with_instruction_limit(limit), Some(foresight)) {
+                Err(error) if matches!(error.downcast_ref(), Some(Stopped::AtLimit(_))) => {}
+                followed => return followed,
+            }
+        }
+        Self::record_with(simulator, None)
+    }
+
+    fn record_with(simulator: &Simulator<'a>, mut foresight: Option<Foresight>) -> Result<Self> {
+        let (mut machine, mut traffic) = (Machine::timed(simulator, Guess::ONCE), Traffic::new(simulator.executable));
         let mut spans = Vec::with_capacity(simulator.executable.steps().count());
         while let Some(group) = machine.advance()? {
             ensure!(
@@ -67,9 +84,19 @@ impl<'a> Timeline<'a> {
                 "the program has not ended after {} instructions, and this machine has no room to record more",
                 spans.len()
             );
+            if let Some(word) = foresight.as_mut().and_then(|foresight| foresight.observe(&group)) {
+                machine.sequencer(group[0].issued.place).receive(word);
+            }
+            group.iter().for_each(|started| traffic.observe(&started.issued.instruction));
             spans.extend(group.into_iter().map(|started| started.span));
         }
-        Ok(Self { executable: simulator.executable, target: simulator.target, spans, guessed: machine.has_guessed() })
+        Ok(Self {
+            executable: simulator.executable,
+            target: simulator.target,
+            spans,
+            guessed: machine.has_guessed(),
+            compulsory_bytes: traffic.compulsory_bytes(),
+        })
     }
 
     /// Every instruction that executed. Those of one stream are in order.

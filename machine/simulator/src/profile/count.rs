@@ -1,6 +1,6 @@
 //! Sums a timeline into a profile.
 
-use floe_executable::{Executable, Operand, Source, Step, Tensor};
+use floe_executable::{Operand, Source, Step};
 use floe_isa::{DType, DgeMode, Engine, Instruction, Space, Target, cost};
 
 use super::critical_path::{Phase, Stretch};
@@ -34,8 +34,7 @@ impl Timeline<'_> {
         }
 
         let cores = profile.cores as f64;
-        let moved = compulsory_bytes(executable).min(profile.hbm_read_bytes.saturating_add(profile.hbm_write_bytes));
-        let hbm_us = moved as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3;
+        let hbm_us = self.compulsory_bytes as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3;
         profile.roofline = Roofline { matmul_us: profile.roofline.matmul_us / cores, hbm_us };
         profile.ops.retain(|op| op.instructions > 0);
         profile.ops.sort_by(|a, b| b.critical_us.total_cmp(&a.critical_us));
@@ -45,11 +44,6 @@ impl Timeline<'_> {
 
 fn op_profile(source: Option<u32>, Source { op, file, line, column }: &Source) -> OpProfile {
     OpProfile { op: op.clone(), file: file.clone(), line: *line, column: *column, source, ..OpProfile::default() }
-}
-
-fn compulsory_bytes(executable: &Executable) -> u64 {
-    let tensors = executable.inputs.iter().chain(&executable.outputs).map(Tensor::bytes);
-    tensors.chain(executable.constants.iter().map(|constant| constant.data.len() as u64)).fold(0, u64::saturating_add)
 }
 
 /// What one execution of an instruction does, besides holding its engine.

@@ -91,7 +91,10 @@ impl Report<'_> {
         let work = flops(profile.matmul_flops - profile.transpose_flops);
         line("Work", format!("{executed} executed and {} stored; {work} in matmuls", grouped(stored)))?;
         if profile.data_dependent {
-            line("Note", "Control flow depends on data. Each such loop is counted once.".into())?;
+            line(
+                "Note",
+                "A loop that depends on data or is too long to follow is counted once, and a branch by one arm.".into(),
+            )?;
         }
         Ok(())
     }

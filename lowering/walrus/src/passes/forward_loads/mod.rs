@@ -91,7 +91,9 @@ fn drop_unread_stores(program: &Program, kept: &mut [bool]) {
     };
     let mut reads: FxHashMap<BufferId, Vec<Range<u64>>> = FxHashMap::default();
     let uses = program.steps.iter().zip(&*kept).filter(|(_, kept)| **kept).flat_map(|(&step, _)| program.uses(step));
-    for used in uses.filter(|used| used.slot.space == Space::Hbm && used.role.reads() && is_scratch(used)) {
+    // A store at a run-time offset keeps what it misses, which the checker can only take for a read.
+    let may_read = |used: &Use| used.role.reads() || used.bytes().is_none();
+    for used in uses.filter(|used| used.slot.space == Space::Hbm && may_read(used) && is_scratch(used)) {
         reads.entry(used.buffer).or_default().push(used.bytes().unwrap_or(0..u64::MAX));
     }
     reads.values_mut().for_each(|reads| *reads = union(std::mem::take(reads)));

@@ -2,7 +2,9 @@
 
 function showSummary() {
   const cores = `${profile.cores} ${profile.cores === 1 ? "core" : "cores"} of ${profile.target}`;
-  const loops = profile.data_dependent ? " A loop that depends on data is counted once." : "";
+  const loops = profile.data_dependent
+    ? " A loop that depends on data or is too long to follow is counted once, and a branch by one arm."
+    : "";
   byId("machine").textContent = `Simulated on ${cores}, not measured on a device.${loops}`;
   const roofline = 1e3 * Math.max(profile.roofline.matmul_us, profile.roofline.hbm_us);
   const times = roofline > 0 ? ` (${grouped(Number((latency / roofline).toPrecision(3)))} ×)` : "";
@@ -28,7 +30,7 @@ function showCriticalPath() {
     add(name, profile.critical_path_us[key], {});
   }
   for (const [key, { critical_us }] of Object.entries(profile.overheads)) {
-    if (critical_us > 0) add(`Of that, ${key.replace("_", " ")}`, critical_us, { class: "overhead" });
+    if (critical_us > 0) add(`Within all these: ${key.replace("_", " ")}`, critical_us, { class: "overhead" });
   }
 }
 
