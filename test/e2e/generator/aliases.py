@@ -61,6 +61,9 @@ def identity(b: Builder, x: Value) -> Value:
 @op(weight=0.4, keeps_type=True)
 def choose_one(b: Builder, x: Value) -> Value:
     y, scalar = b.partner(x), scalar_type(x.dtype)
+    if b.chance(0.3):
+        select = lax.composite(lax.select, "generator.select")
+        return moved(select(b.input(x.shape, bool).array, x.array, y.array), x, y)
     if b.chance(0.5):
         text = '%0 = "stablehlo.if"(%a) ({ stablehlo.return %b : $b }, { stablehlo.return %c : $c }) : ($a) -> $0'
         return moved(spelled(text, jnp.where, b.input((), bool).array, x.array, y.array), x, y)

@@ -11,7 +11,11 @@ from generator.spelling import spelled
 
 
 def hugely_negative(b: Builder, x: Value) -> float:
-    return b.choose([-np.inf, float(jnp.finfo(x.dtype).min), *([-1e4] if x.dtype == np.float16 else [-1e9, -1e30])])
+    """Most often what the least f32 becomes in the type of `x`, since that is all that `range_select` fills with."""
+    least = float(jnp.finfo(x.dtype).min)
+    if b.chance(0.6):
+        return -np.inf if x.dtype.itemsize == 2 else least
+    return b.choose([-np.inf, least, *([-1e4] if x.dtype == np.float16 else [-1e9, -1e30])])
 
 
 def _bounds(b: Builder, shape: Shape, axis: int, among: range | None) -> jax.Array:
@@ -54,12 +58,13 @@ def select(b: Builder, x: Value) -> Value:
     return moved(lax.select(mask, x.array, y.array), x, y)
 
 
-@op(rank(1), weight=1.5, keeps_type=True)
+@op(rank(1), weight=2.5, keeps_type=True)
 def mask_by_bounds(b: Builder, x: Value) -> Value:
     mask = _within_any_bounds(b, x.shape, b.choose([x.rank - 1, x.rank - 1, b.below(x.rank)]))
-    filler = hugely_negative(b, x) if b.recipe.extremes and real(x) else b.choose([0, 0, 1])
-    kept, constant = x.array, jnp.asarray(filler, x.dtype)
-    return moved(jnp.where(mask, kept, constant) if b.chance(0.8) else jnp.where(mask, constant, kept), x)
+    is_huge = b.chance(0.7) and real(x)
+    filler = jnp.asarray(hugely_negative(b, x) if is_huge else b.choose([0, 0, 1]), x.dtype)
+    masked = jnp.where(mask, x.array, filler) if b.chance(0.85) else jnp.where(mask, filler, x.array)
+    return moved(jnp.maximum(masked, -2) if is_huge and not b.recipe.extremes else masked, x)
 
 
 @op(rank(1), filled, real, weight=1.5)

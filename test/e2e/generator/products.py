@@ -55,7 +55,7 @@ def matmul_by_dot(b: Builder, x: Value) -> Value:
     return computed(spelled("%0 = stablehlo.dot %a, %b : $signature", jnp.dot, x.array, weights), x, bound=3)
 
 
-@op(rank(2, 3), filled, lambda x: x.is_float and x.dtype.kind != "c", weight=2)
+@op(rank(2, 3), filled, lambda x: x.is_float and x.dtype.kind != "c", weight=4)
 def matmul_in_fp8(b: Builder, x: Value) -> Value:
     """Rounding would blur the result, so unless `x` is exact, it only scales the rows of a product of two inputs."""
     rows, dtype = x.shape[:-1], b.choose(FP8_TYPES)
