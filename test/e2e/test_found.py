@@ -16,3 +16,10 @@ def test_a_split_loop_may_hold_a_branch_that_has_its_own_temporaries(check):
         return lax.fori_loop(0, trips, trip, x)
 
     check(program, normal(11), normal(11), np.int32(2), np.False_, np.True_, flags=SPLIT)
+
+
+def test_the_end_of_an_updated_tensor_may_be_unread(check):
+    def program(x, update, row):
+        return lax.tanh(lax.dynamic_update_slice(x, update, (0, row, 0))[:, :7, :1])
+
+    check(program, normal(34, 32, 34, dtype=np.float16), normal(1, 18, 34, dtype=np.float16), np.int32(3))

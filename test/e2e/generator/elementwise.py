@@ -120,6 +120,15 @@ def classify(b: Builder, x: Value) -> Value:
     return Value(lax.is_finite(x.array) if b.chance(0.4) else spelled(f"%0 = chlo.{name} %a : $a -> $0", test, x.array))
 
 
+def _high_half(x: jax.Array, y: jax.Array) -> jax.Array:
+    """Long multiplication in half words, since XLA cannot compile every `mulhi`."""
+    half, unsigned = 4 * x.dtype.itemsize, np.dtype(f"u{x.dtype.itemsize}")
+    (x1, x0), (y1, y0) = (divmod(factor.astype(unsigned), 1 << half) for factor in (x, y))
+    carry, middle = divmod(x1 * y0 + (x0 * y0 >> half), 1 << half)
+    high = (x1 * y1 + carry + (x0 * y1 + middle >> half)).astype(x.dtype)
+    return jnp.asarray(high - (x < 0) * y - (y < 0) * x)
+
+
 @op(integer, weight=6, keeps_type=True)
 def integer_arithmetic(b: Builder, x: Value) -> Value:
     x, y = b.rng.sample([x, b.partner(x)], 2)
@@ -129,7 +138,9 @@ def integer_arithmetic(b: Builder, x: Value) -> Value:
     second = constant if b.chance(0.3) else y.array
     if name == "power":
         return Value(spelled("%0 = stablehlo.power %a, %b : $a", jnp.power, x.array, second & 7))
-    return Value(lax.mulhi(x.array, second) if name == "mulhi" else binary(b, name, x.array, second))
+    if name == "mulhi":
+        return Value(spelled("%0 = chlo.mulhi %a, %b : $a, $a -> $a", _high_half, x.array, second))
+    return Value(binary(b, name, x.array, second))
 
 
 @op(bits, weight=3, keeps_type=True)

@@ -9,6 +9,7 @@ import compare
 import floe_command
 import numpy as np
 import xla
+from jax.errors import JaxRuntimeError
 
 from generator import program
 from generator.recipe import Machine, Recipe
@@ -52,6 +53,8 @@ class Judge:
             verdict.failure = Failure(kind, str(error))
         except subprocess.TimeoutExpired as error:
             verdict.failure = Failure("timeout", str(error))
+        except JaxRuntimeError as error:
+            verdict.failure = Failure("XLA cannot run the program", str(error))
         return verdict
 
     def _compare(self, recipe: Recipe, built: program.Program) -> Failure | None:
