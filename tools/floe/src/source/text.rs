@@ -1,6 +1,6 @@
 //! What Floe does with MLIR text outside MLIR's parser, which recurses without limit and stops at its first error.
 
-use std::iter;
+use std::{collections::HashMap, iter};
 
 use floe_mlir::{Error, OwnedContext, Result};
 
@@ -8,8 +8,8 @@ use super::{Source, aliases::Aliases};
 
 /// Brackets of any kind. A real model's deepest are the call stacks in its locations, which reach a few hundred.
 const MOST_NESTING: usize = 1000;
-/// In the 1 of `%results#1`.
-const MOST_RESULT_DIGITS: usize = 6;
+/// The parser makes room for every result up to the one that a `%results#1` names. This is the limit over all names.
+const MOST_RESULTS: u64 = 10_000_000;
 
 /// Windows tools write these marks, and PowerShell's `>` writes UTF-16.
 pub fn without_byte_order_mark(mut bytes: Vec<u8>) -> Vec<u8> {
@@ -30,7 +30,7 @@ fn code(text: &[u8]) -> impl Iterator<Item = usize> {
     let mut next = 0;
     iter::from_fn(move || {
         while text.get(next..)?.starts_with(b"//") {
-            next += memchr::memchr(b'\n', &text[next..])?;
+            next += memchr::memchr2(b'\n', b'\r', &text[next..])?;
         }
         let at = next;
         next += 1;
@@ -47,38 +47,61 @@ fn code(text: &[u8]) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The highest result that has been named of each value.
+#[derive(Default)]
+struct Results<'a> {
+    highest: HashMap<&'a [u8], u64>,
+    total: u64,
+}
+
+impl<'a> Results<'a> {
+    /// Takes the text on both sides of a `#`. Returns whether the results are still within the limit.
+    fn admit(&mut self, before: &'a [u8], after: &[u8]) -> bool {
+        let digits = after.iter().take_while(|byte| byte.is_ascii_digit());
+        let number = digits.fold(0u64, |high, digit| high.saturating_mul(10).saturating_add((digit - b'0').into()));
+        if number > 0 {
+            let length = before.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte)).count();
+            let highest = self.highest.entry(&before[before.len() - length..]).or_default();
+            self.total = self.total.saturating_add(number.saturating_sub(*highest));
+            *highest = number.max(*highest);
+        }
+        self.total <= MOST_RESULTS
+    }
+}
+
 /// Refuses what would crash the parser, or keep it or a pass busy without end.
 pub fn check(source: &Source) -> Result<()> {
     let text = &source.bytes;
     let (mut open, mut aliases) = (Vec::new(), Aliases::default());
+    let mut results = Results::default();
     // In an affine expression, each of these opens a level too.
     let mut minus_signs = 0;
-    for at in code(text) {
+    // The text up to the last byte that was no space or comment, and up to the one before that.
+    let (mut before, mut earlier): (&[u8], &[u8]) = (&[], &[]);
+    for at in code(text).filter(|&at| !text[at].is_ascii_whitespace() && text[at] != 0) {
+        // MLIR 22 takes `index` for a float here. Behind an alias, the type could be that too.
+        if before.ends_with(b"<") && earlier.ends_with(b"array") && matches!(text[at..], [b'i', b'n', ..] | [b'!', ..]) {
+            let error = error_at(source, at, "the elements of an `array` must have a width".to_owned());
+            return Err(error.help("write `array<i64: ...>`"));
+        }
+        let needs_more = matches!(before, [.., b'=' | b':'] | [.., b'-', b'>']);
         match text[at] {
-            // MLIR 22 takes `index` for a float here. Behind an alias, the type could be that too.
-            b'<' if text[..at].ends_with(b"array")
-                && matches!(text[at + 1..].trim_ascii_start(), [b'i', b'n', ..] | [b'!', ..]) =>
-            {
-                let error = error_at(source, at + 1, "the elements of an `array` must have a width".to_owned());
-                return Err(error.help("write `array<i64: ...>`"));
-            }
             bracket @ (b'(' | b'[' | b'{' | b'<') => open.push(bracket),
             // An angle may also be a comparison or an arrow, so it closes only its own kind, and yields to the others.
             b'>' if open.last() == Some(&b'<') && text[at - 1] != b'-' => drop(open.pop()),
             b')' | b']' | b'}' => while open.pop() == Some(b'<') {},
-            // The parser makes room for every result up to the one that is named.
-            b'#' if text[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count() > MOST_RESULT_DIGITS => {
-                return Err(error_at(source, at, "no op has so many results".to_owned()));
+            b'#' | b'!' => {
+                aliases.meet(&text[at..], open.len()).map_err(|message| error_at(source, at, message))?;
+                if text[at] == b'#' && !results.admit(before, &text[at + 1..]) {
+                    return Err(error_at(source, at, "no op has so many results".to_owned()));
+                }
             }
-            b'#' | b'!' => aliases.meet(&text[at..], open.len()).map_err(|message| error_at(source, at, message))?,
-            b'\n' if open.is_empty() => aliases.end_definition(),
+            // An op starts here.
+            b'%' | b'"' | b'a'..=b'z' if open.is_empty() && before.len() < at && !needs_more => aliases.end_definition(),
             _ => {}
         }
-        match text[at] {
-            b'-' => minus_signs += 1,
-            other if !other.is_ascii_whitespace() => minus_signs = 0,
-            _ => {}
-        }
+        minus_signs = if text[at] == b'-' { minus_signs + 1 } else { 0 };
+        (earlier, before) = (before, &text[..=at]);
         if open.len() + minus_signs > MOST_NESTING {
             return Err(error_at(source, at, format!("brackets are nested more than {MOST_NESTING} deep")));
         }
