@@ -35,6 +35,8 @@ pub fn walrus_main(mut arguments: Vec<OsString>) -> u8 {
 }
 
 fn run(tool: &str, title: &str, arguments: Vec<OsString>) -> u8 {
+    // Rust ignores this signal, and LLVM would then take a closed pipe for a fatal error.
+    sigpipe::reset();
     print_version_if_asked(tool, &arguments);
     u8::from(registry().opt_main(title, arguments) != ExitCode::SUCCESS)
 }

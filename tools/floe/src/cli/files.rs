@@ -111,7 +111,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
 }
 
 pub fn draft(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Draft<'_>> {
-    let replacement = if path == STANDARD_STREAM {
+    let replacement = if path == STANDARD_STREAM || path == "/dev/stdout" || path == "/dev/fd/1" {
         buffered(io::stdout().lock(), fill).map(|()| None)
     } else if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
         // A rename would replace a device or a pipe instead of writing to it.
@@ -167,5 +167,7 @@ fn write_beside(
         kind => kind.into(),
     })?;
     buffered(draft.as_file(), fill)?;
+    // The umask has had its say on the draft, which is right only for a new file.
+    fs::metadata(&path).map_or(Ok(()), |existing| draft.as_file().set_permissions(existing.permissions()))?;
     Ok((draft, path))
 }

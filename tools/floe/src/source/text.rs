@@ -60,7 +60,8 @@ impl<'a> Results<'a> {
         let digits = after.iter().take_while(|byte| byte.is_ascii_digit());
         let number = digits.fold(0u64, |high, digit| high.saturating_mul(10).saturating_add((digit - b'0').into()));
         if number > 0 {
-            let length = before.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte)).count();
+            let length =
+                before.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte)).count();
             let highest = self.highest.entry(&before[before.len() - length..]).or_default();
             self.total = self.total.saturating_add(number.saturating_sub(*highest));
             *highest = number.max(*highest);
@@ -80,7 +81,8 @@ pub fn check(source: &Source) -> Result<()> {
     let (mut before, mut earlier): (&[u8], &[u8]) = (&[], &[]);
     for at in code(text).filter(|&at| !text[at].is_ascii_whitespace() && text[at] != 0) {
         // MLIR 22 takes `index` for a float here. Behind an alias, the type could be that too.
-        if before.ends_with(b"<") && earlier.ends_with(b"array") && matches!(text[at..], [b'i', b'n', ..] | [b'!', ..]) {
+        if before.ends_with(b"<") && earlier.ends_with(b"array") && matches!(text[at..], [b'i', b'n', ..] | [b'!', ..])
+        {
             let error = error_at(source, at, "the elements of an `array` must have a width".to_owned());
             return Err(error.help("write `array<i64: ...>`"));
         }
@@ -97,7 +99,9 @@ pub fn check(source: &Source) -> Result<()> {
                 }
             }
             // An op starts here.
-            b'%' | b'"' | b'a'..=b'z' if open.is_empty() && before.len() < at && !needs_more => aliases.end_definition(),
+            b'%' | b'"' | b'a'..=b'z' if open.is_empty() && before.len() < at && !needs_more => {
+                aliases.end_definition()
+            }
             _ => {}
         }
         minus_signs = if text[at] == b'-' { minus_signs + 1 } else { 0 };
