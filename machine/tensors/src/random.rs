@@ -22,6 +22,8 @@ pub enum Floats {
     Scaled,
     /// Uniform from 0.1 to 0.9, which is inside the domain of a logarithm, a root and an arcsine.
     Fraction,
+    /// Matrices are `Scaled`. Vectors and scalars, which may be variances, are `Fraction`s.
+    PositiveVectors,
 }
 
 impl Default for Spread {
@@ -45,7 +47,8 @@ fn tensor(ty: &TensorType, rng: &mut Rng, spread: Spread) -> Vec<u8> {
             _ if element::is_exact(ty.element) => rng.u8(..spread.integer_bound).into(),
             Floats::StandardNormal => normal(rng),
             Floats::Scaled => normal(rng) / rows.sqrt(),
-            Floats::Fraction => 0.1 + 0.8 * rng.f64(),
+            Floats::PositiveVectors if ty.stored_shape().len() > 1 => normal(rng) / rows.sqrt(),
+            Floats::Fraction | Floats::PositiveVectors => 0.1 + 0.8 * rng.f64(),
         };
         element::push(ty.element, value, &mut data);
     }

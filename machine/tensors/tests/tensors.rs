@@ -112,7 +112,7 @@ fn an_error_is_judged_beside_that_of_the_reference() {
     let exact = widen(ty.element, &bytes(&off_by(0.0)));
     let judge = |got: &[f32], own| {
         let comparison = Comparison { ty: &ty, got: &bytes(got), reference: &bytes(&off_by(own)) };
-        comparison.within_rounding(&exact).map_err(|mismatch| mismatch.index[0])
+        comparison.within_rounding(&exact, None).map_err(|mismatch| mismatch.index[0])
     };
     assert_eq!(judge(&off_by(-0.2), 0.1), Ok(()));
     assert!(judge(&off_by(0.2), 0.01).is_err());
@@ -128,9 +128,64 @@ fn an_error_is_judged_beside_that_of_the_reference() {
 fn an_integer_may_differ_only_where_rounding_is_seen_to_matter() {
     let ty = of(DType::U8, &[3]);
     let judge = |got: [u8; 3], exact: [u8; 3]| {
-        Comparison { ty: &ty, got: &got, reference: &[1, 2, 3] }.within_rounding(&exact).is_ok()
+        Comparison { ty: &ty, got: &got, reference: &[1, 2, 3] }.within_rounding(&exact, None).is_ok()
     };
     assert!(!judge([1, 2, 4], [1, 2, 3]));
     assert!(judge([1, 2, 4], [1, 2, 4]));
     assert!(judge([1, 2, 4], [1, 9, 3]));
+}
+
+/// The reason why `got` is refused, if it is.
+fn refusal(got: &[f32], reference: &[f32], exact: &[f32], liberal: Option<&[f32]>) -> Option<String> {
+    let ty = of(DType::F32, &[got.len() as u64]);
+    let wide = |values| widen(ty.element, &bytes(values));
+    let comparison = Comparison { ty: &ty, got: &bytes(got), reference: &bytes(reference) };
+    comparison.within_rounding(&wide(exact), liberal.map(wide).as_deref()).err().map(|mismatch| mismatch.reason)
+}
+
+#[test]
+fn a_liberty_excuses_only_as_much_as_it_changes() {
+    let (whole, one_low) = ([3.0; 4], [3.0, 2.0, 3.0, 3.0]);
+    assert!(refusal(&one_low, &whole, &whole, None).is_some());
+    assert!(refusal(&one_low, &whole, &whole, Some(&whole)).is_some());
+    assert!(refusal(&one_low, &whole, &whole, Some(&one_low)).is_none());
+    assert!(refusal(&[0.0; 4], &whole, &whole, Some(&one_low)).is_some());
+
+    let ty = of(DType::U8, &[6]);
+    let passes = |got: [u8; 6]| {
+        let comparison = Comparison { ty: &ty, got: &got, reference: &[7; 6] };
+        comparison.within_rounding(&[7; 6], Some(&[6, 7, 7, 7, 7, 7])).is_ok()
+    };
+    assert!(passes([7, 6, 7, 7, 7, 7]));
+    assert!(!passes([6; 6]));
+}
+
+#[test]
+fn a_mask_lends_no_slack_to_the_other_elements() {
+    for (mask, masked) in [(-1e9, 1), (-1e9, 63), (f32::MIN, 32), (-1e4, 32)] {
+        let exact: Vec<f32> = (0..64).map(|at| if at < masked { mask } else { 3.0 }).collect();
+        // A mask that is added is rounded too.
+        let mut reference = exact.clone();
+        reference[0] = mask.next_up();
+        let mut got = reference.clone();
+        got[63] = 3f32.next_up();
+        assert_eq!(refusal(&got, &reference, &exact, None), None);
+        got[63] = 2.99;
+        assert!(refusal(&got, &reference, &exact, None).is_some(), "{masked} of {mask}");
+    }
+    // One small element may be what is left of large ones.
+    assert_eq!(refusal(&[1e5, 1.01], &[1e5, 1.0], &[1e5, 1.0], None), None);
+}
+
+#[test]
+fn an_overflow_of_the_reference_does_not_excuse_any_value() {
+    let judge = |got| refusal(&[1.0, got], &[1.0, f32::INFINITY], &[1.0, 100.0], None);
+    assert_eq!([101.0, f32::INFINITY].map(judge), [None, None]);
+    assert!(judge(7.0).is_some());
+}
+
+#[test]
+fn an_error_beside_zero_is_given_as_it_is() {
+    let reason = refusal(&[0.5], &[0.0], &[0.0], None).unwrap();
+    assert!(reason.starts_with("the error's norm is 5.00e-1 where the exact result is 0,"), "{reason}");
 }

@@ -7,13 +7,14 @@ use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
 use floe_simulator::Simulator;
 
-use crate::{Source, limits, registry::registry};
+use crate::{Source, blame, limits, registry::registry};
 
 /// Owns what MLIR keeps for the models that it reads.
 pub struct Compiler {
     context: OwnedContext,
     verification: Verification,
     interrupt: Interrupt,
+    instruction_limit: u64,
 }
 
 /// A program on its way down the levels.
@@ -31,12 +32,25 @@ pub enum Precision {
     Cast(AutoCast),
     /// All are `f64`, the inputs and outputs too.
     Exact,
+    /// As `Exact`, but it divides by a reciprocal in `f32`, as a compiled program may.
+    Liberal,
 }
 
 impl Compiler {
     /// The input and the result are always verified. `verification` is about the passes between them.
     pub fn new(verification: Verification) -> Self {
-        Self { context: OwnedContext::new(&registry()), verification, interrupt: Interrupt::default() }
+        Self {
+            context: OwnedContext::new(&registry()),
+            verification,
+            interrupt: Interrupt::default(),
+            instruction_limit: Simulator::DEFAULT_INSTRUCTION_LIMIT,
+        }
+    }
+
+    /// Stops its simulations after `limit` instructions, and its reference runs after as many ops.
+    #[must_use]
+    pub fn with_instruction_limit(self, limit: u64) -> Self {
+        Self { instruction_limit: limit, ..self }
     }
 
     /// Makes its passes and its simulations fail soon after another thread has set `interrupt`.
@@ -58,7 +72,9 @@ impl Compiler {
     }
 
     pub(crate) fn simulator<'a>(&'a self, executable: &'a Executable) -> Result<Simulator<'a>> {
-        Ok(Simulator::new(executable)?.with_interrupt(self.interrupt.flag()))
+        Ok(Simulator::new(executable)?
+            .with_interrupt(self.interrupt.flag())
+            .with_instruction_limit(self.instruction_limit))
     }
 }
 
@@ -90,7 +106,7 @@ impl<'c> Model<'c> {
         }
         self.module.run_with(&plan.pipeline(self.level, to), self.compiler.verification)?;
         if self.compiler.verification == Verification::None {
-            self.module.verify().map_err(|error| error.note("the input was valid, so this is a bug in Floe"))?;
+            self.module.verify().map_err(|error| blame::on_floe(error, "since the input was valid"))?;
         }
         self.level = to;
         Ok(())
@@ -131,10 +147,12 @@ impl<'c> Model<'c> {
         }
         let auto_cast = if let Precision::Cast(cast) = precision { Some(cast) } else { None };
         self.lower(&Plan { auto_cast, ..self.plain_plan()? }, Level::Penguin)?;
-        if let Precision::Exact = precision {
-            self.run("func.func(penguin-widen-floats)")?;
+        match precision {
+            Precision::AsWritten | Precision::Cast(_) => {}
+            Precision::Exact => self.run("func.func(penguin-widen-floats)")?,
+            Precision::Liberal => self.run("func.func(penguin-widen-floats{reciprocals})")?,
         }
-        Reference::new(&mut self.module)
+        Ok(Reference::new(&mut self.module)?.with_op_limit(self.compiler.instruction_limit))
     }
 
     /// Each function, with the `opt_level` that it has or takes from its callers.

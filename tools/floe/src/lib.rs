@@ -3,6 +3,7 @@
 //!
 //! [`Compiler`] touches no file and prints nothing. That is left to [`cli`].
 
+mod blame;
 pub mod cli;
 mod compiler;
 mod driver;

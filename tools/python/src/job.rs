@@ -44,6 +44,10 @@ impl Progress for Job {
     fn finding(&self, text: &str) {
         self.say("finding", text);
     }
+
+    fn warning(&self, text: &str) {
+        self.say("warning", text);
+    }
 }
 
 /// Runs `work`, and turns its error or its panic into the exception `E`. `subject` is the model, if there is one.

@@ -1,20 +1,21 @@
 //! `floe compile`.
 
 use std::{
+    ffi::OsString,
     io::Write,
     mem::ManuallyDrop,
     path::{Path, PathBuf},
 };
 
-use floe_mlir::{Error, Result};
+use floe_mlir::{Error, Result, catch_panic};
 use floe_planes::{Level, Plan, Verify};
 
 use super::{
     console::{Console, Outcome},
     files,
-    options::{Options, print_remarks},
+    options::{Options, Simulation, print_remarks},
 };
-use crate::{Driver, Emit, Model, Progress, Source};
+use crate::{Driver, Emit, Model, Progress, Source, blame};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,6 +31,9 @@ pub struct Arguments {
     reproducer: Option<PathBuf>,
 
     #[command(flatten)]
+    simulation: Simulation,
+
+    #[command(flatten)]
     reader: files::Reader,
 
     #[command(flatten)]
@@ -37,7 +41,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self, console: &mut Console) -> Outcome {
+    /// `words` are those after `floe` on the command line.
+    pub fn execute(self, console: &mut Console, words: &[OsString]) -> Outcome {
         let output = self.output_path();
         let outputs = [&output].into_iter().chain(&self.reproducer).chain(&self.options.logfile);
         files::check_apart(outputs, self.inputs.iter().chain([&self.model]))
@@ -46,7 +51,8 @@ impl Arguments {
         let source =
             console.attempt(None, || console.during("reading the model", || self.reader.model(&self.model)))?;
         // Freeing millions of ops takes long, and the process is about to end.
-        let compiler = ManuallyDrop::new(self.options.compiler());
+        let compiler =
+            ManuallyDrop::new(self.options.compiler().with_instruction_limit(self.simulation.max_instructions));
         let parse = || console.during("parsing the model", || compiler.read(&source));
         let mut model = ManuallyDrop::new(console.compile(&compiler, &source, parse)?);
         let resolution = self.options.resolve(console, console.attempt(Some(&source), || model.inherited())?)?;
@@ -54,7 +60,8 @@ impl Arguments {
         print_remarks(console, &resolution);
         let inputs = console.attempt(None, || files::read_tensors(&self.inputs))?;
 
-        let compile = || console.during("compiling", || self.compile(console, &mut model, &resolution.plan, &inputs));
+        let compile =
+            || console.during("compiling", || self.compile(console, &mut model, &resolution.plan, &inputs, words));
         let bytes = console.compile(&compiler, &source, compile)?;
         console.attempt(None, || files::write(&output, |out| out.write_all(&bytes)))?;
         if output.extension().is_some_and(|extension| extension == "neff") {
@@ -71,21 +78,32 @@ impl Arguments {
         }
     }
 
-    fn compile(&self, console: &Console, model: &mut Model, plan: &Plan, inputs: &[Source]) -> Result<Vec<u8>> {
+    fn compile(
+        &self,
+        console: &Console,
+        model: &mut Model,
+        plan: &Plan,
+        inputs: &[Source],
+        words: &[OsString],
+    ) -> Result<Vec<u8>> {
+        let stop = self.options.emit.map_or(Level::Neuron, Emit::level);
+        let explain = |error, model: &Model, plan: &Plan| {
+            if blame::is_floes(&error) { with_reproducer(with_command(error, words), model, plan, stop) } else { error }
+        };
         let driver = Driver { plan, inputs, progress: console };
-        let plan = &driver.tuned_plan(model)?;
+        let plan =
+            &catch_panic("floe compile", || driver.tuned_plan(model)).map_err(|error| explain(error, model, plan))?;
         let driver = Driver { plan, ..driver };
         console.activity("compiling");
-        let stop = self.options.emit.map_or(Level::Neuron, Emit::level);
         if let Some(path) = &self.reproducer {
             let text = model.reproducer(plan, stop)?;
             files::write(path, |out| out.write_all(text.as_bytes()))?;
         }
-        let outcome = floe_mlir::catch_panic("floe compile", || match self.options.emit {
+        let outcome = catch_panic("floe compile", || match self.options.emit {
             None => Ok(driver.compile(model)?.encode()),
             Some(emit) => driver.emit(model, emit).map(String::into_bytes),
         });
-        outcome.map_err(|error| if is_internal(&error) { with_reproducer(error, model, plan, stop) } else { error })
+        outcome.map_err(|error| explain(error, model, plan))
     }
 
     fn output_path(&self) -> PathBuf {
@@ -100,8 +118,13 @@ impl Arguments {
     }
 }
 
-fn is_internal(error: &Error) -> bool {
-    error.message.contains("internal error") || error.notes.iter().any(|note| note.message.contains("a bug in Floe"))
+/// A reproducer holds only passes, so it cannot show what a check of their result found.
+fn with_command(error: Error, words: &[OsString]) -> Error {
+    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    match shlex::try_join(words.iter().map(AsRef::as_ref)) {
+        Ok(command) => error.note(format!("this command shows the fault: floe {command}")),
+        Err(_) => error,
+    }
 }
 
 fn with_reproducer(error: Error, model: &Model, plan: &Plan, stop: Level) -> Error {
@@ -112,7 +135,7 @@ fn with_reproducer(error: Error, model: &Model, plan: &Plan, stop: Level) -> Err
     };
     match write() {
         Ok(path) => error.help(format!(
-            "the fault is Floe's, not the model's. To replay the compile: penguin-opt --run-reproducer {}",
+            "the fault is Floe's, not the model's. To replay the passes alone: penguin-opt --run-reproducer {}",
             path.display()
         )),
         Err(failure) => error.note(format!("no reproducer could be written: {failure}")),

@@ -77,6 +77,10 @@ impl Progress for Console {
     fn finding(&self, text: &str) {
         self.note(text);
     }
+
+    fn warning(&self, text: &str) {
+        self.warn(text);
+    }
 }
 
 impl Console {

@@ -77,7 +77,7 @@ pub fn main(launcher: &[OsString], arguments: &[OsString]) -> u8 {
             return if help_or_refusal.use_stderr() { 2 } else { 0 };
         }
     };
-    match crate::on_large_stack(|| command.execute(launcher)) {
+    match crate::on_large_stack(|| command.execute(launcher, arguments)) {
         Ok(Ok(())) => 0,
         Ok(Err(Failure::Input)) | Err(_) => 1,
         Ok(Err(Failure::CommandLine)) => 2,
@@ -85,10 +85,10 @@ pub fn main(launcher: &[OsString], arguments: &[OsString]) -> u8 {
 }
 
 impl Command {
-    fn execute(self, launcher: &[OsString]) -> console::Outcome {
+    fn execute(self, launcher: &[OsString], words: &[OsString]) -> console::Outcome {
         let console = &mut Console::default();
         match self {
-            Self::Compile(arguments) => arguments.execute(console),
+            Self::Compile(arguments) => arguments.execute(console, words),
             Self::Run(arguments) => arguments.execute(console),
             Self::Profile(arguments) => arguments.execute(console),
             Self::Explain(arguments) => arguments.execute(console),

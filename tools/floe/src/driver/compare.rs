@@ -1,14 +1,14 @@
 //! Runs a compiled program and its reference on the same inputs, and judges the difference.
 
-use std::hint::black_box;
+use std::{cell::LazyCell, hint::black_box};
 
 use floe_executable::{Executable, Tensor};
 use floe_mlir::{Error, Result};
-use floe_planes::{AutoCast, Plan, Tolerance};
-use floe_tensors::{Comparison, Mismatch, output_name, value, widen};
+use floe_planes::{AutoCast, Level, Plan, Tolerance};
+use floe_tensors::{Comparison, Mismatch, TensorType, output_name, value, widen};
 
 use super::culprit;
-use crate::{Model, Precision, tensors::types_of};
+use crate::{Model, Precision, blame, tensors::types_of};
 
 const MISMATCH: &str = "the simulated result differs from the reference";
 
@@ -16,14 +16,16 @@ const MISMATCH: &str = "the simulated result differs from the reference";
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
     pub plan: &'a Plan,
+    /// The level that the user wrote the program at.
+    pub from: Level,
     pub inputs: &'a [Vec<u8>],
 }
 
 pub struct Verdict {
     /// The first output that is wrong, and how.
     pub mismatch: Option<(usize, Mismatch)>,
-    /// Whether the reference's outputs are all finite. If not, agreement says little.
-    pub all_finite: bool,
+    /// The share of the reference's elements that are finite. Agreement on the others says little.
+    pub finite_share: f64,
 }
 
 impl Trial<'_> {
@@ -38,35 +40,49 @@ impl Trial<'_> {
 
     pub fn judge(&self, model: &Model, executable: &Executable) -> Result<Verdict> {
         // The simulator goes first, because it stops a loop that never ends on these inputs.
+        let inputs: Vec<_> = self.inputs.iter().map(Vec::as_slice).collect();
         let got =
-            model.compiler().simulator(executable)?.run(&self.inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+            model.compiler().simulator(executable)?.run(&inputs).map_err(|fault| blame::simulated(fault, self.from))?;
         let types = types_of(&executable.outputs);
         // A tolerance is a promise about the user's program. Without one, casting was asked for and is only rounding.
         let tolerance = self.plan.tensorizer.tolerance;
         let reference = self.reference(model, self.plan.auto_cast.filter(|_| tolerance.is_none()))?;
-        let exact = if tolerance.is_none() { self.exact(model, executable)? } else { Vec::new() };
+        let comparisons = || {
+            let outputs = types.iter().zip(got.iter().zip(&reference));
+            outputs.map(|(ty, (got, reference))| Comparison { ty, got, reference }).enumerate()
+        };
 
-        let mismatch = types.iter().enumerate().find_map(|(output, ty)| {
-            let comparison = Comparison { ty, got: &got[output], reference: &reference[output] };
-            let outcome = match tolerance {
-                Some(Tolerance { percent, absolute }) => comparison.within_tolerance(percent, absolute),
-                None => comparison.within_rounding(&exact[output]),
-            };
-            Some((output, outcome.err()?))
-        });
-        let mut outputs = types.iter().zip(&reference);
-        let all_finite = outputs.all(|(ty, data)| ty.elements(data).all(|bytes| value(ty.element, bytes).is_finite()));
-        Ok(Verdict { mismatch, all_finite })
+        let mismatch = if let Some(Tolerance { percent, absolute }) = tolerance {
+            comparisons().find_map(|(output, pair)| Some((output, pair.within_tolerance(percent, absolute).err()?)))
+        } else {
+            let exact = self.widened(model, executable, Precision::Exact)?;
+            // Few programs need the third run. If it fails, it excuses nothing.
+            let liberal = LazyCell::new(|| self.widened(model, executable, Precision::Liberal).ok());
+            comparisons().find_map(|(output, pair)| {
+                let outcome = pair.within_rounding(&exact[output], None).or_else(|_| {
+                    pair.within_rounding(&exact[output], liberal.as_ref().map(|liberal| liberal[output].as_slice()))
+                });
+                Some((output, outcome.err()?))
+            })
+        };
+        Ok(Verdict { mismatch, finite_share: finite_share(&types, &reference) })
     }
 
     fn reference(&self, model: &Model, cast: Option<AutoCast>) -> Result<Vec<Vec<u8>>> {
         model.reread()?.reference(cast.map_or(Precision::AsWritten, Precision::Cast))?.run(self.inputs.to_vec())
     }
 
-    fn exact(&self, model: &Model, executable: &Executable) -> Result<Vec<Vec<u8>>> {
+    fn widened(&self, model: &Model, executable: &Executable, precision: Precision) -> Result<Vec<Vec<u8>>> {
         let inputs = executable.inputs.iter().zip(self.inputs).map(|(tensor, data)| widen(tensor.element, data));
-        model.reread()?.reference(Precision::Exact)?.run(inputs.collect())
+        model.reread()?.reference(precision)?.run(inputs.collect())
     }
+}
+
+fn finite_share(types: &[TensorType], tensors: &[Vec<u8>]) -> f64 {
+    let values =
+        types.iter().zip(tensors).flat_map(|(ty, data)| ty.elements(data).map(|bytes| value(ty.element, bytes)));
+    let (finite, all) = values.fold((0u64, 0u64), |(finite, all), x| (finite + u64::from(x.is_finite()), all + 1));
+    if finite == all { 1.0 } else { finite as f64 / all as f64 }
 }
 
 /// Refuses a comparison whose tensors this process could not hold, which would otherwise abort it.

@@ -12,17 +12,17 @@ pub use emit::Emit;
 use floe_executable::Executable;
 use floe_mlir::{Error, Result};
 use floe_planes::{Level, Plan, Verify};
-use floe_simulator::Stopped;
 use floe_tensors::{Floats, Spread};
 
-use crate::{Model, Source, tensors};
+use crate::{Model, Source, blame, tensors};
 
 const SEED: u64 = 0;
 
 /// What `--verify` tries, until the reference's outputs are finite. An index out of bounds gives a NaN in JAX, and so
 /// does the root of a negative number.
-const SPREADS: [Spread; 3] = [
+const SPREADS: [Spread; 4] = [
     Spread { floats: Floats::Scaled, integer_bound: 8 },
+    Spread { floats: Floats::PositiveVectors, integer_bound: 2 },
     Spread { floats: Floats::Fraction, integer_bound: 2 },
     Spread { floats: Floats::Fraction, integer_bound: 1 },
 ];
@@ -35,6 +35,8 @@ pub trait Progress {
     fn step(&self, text: &str);
     /// Something that the user asked for has been found out.
     fn finding(&self, text: &str);
+    /// Something that the user asked for has been done only in part.
+    fn warning(&self, text: &str);
 }
 
 /// What a compile is asked to do.
@@ -62,15 +64,7 @@ impl Driver<'_> {
 
         if self.plan.verify.is_some() {
             self.progress.activity("looking for races");
-            model.compiler().simulator(&executable)?.verify().map_err(|fault| {
-                // A program at a lower level can hold such a fault as it was written.
-                let is_ours = from == Level::Hlo && !fault.is::<Stopped>();
-                if is_ours {
-                    Error::from(fault).note("the model is valid, so this is a bug in Floe")
-                } else {
-                    fault.into()
-                }
-            })?;
+            model.compiler().simulator(&executable)?.verify().map_err(|fault| blame::simulated(fault, from))?;
         }
         let (validates, verifies) = (self.plan.tensorizer.validates, self.plan.verify == Some(Verify::Full));
         if (validates || verifies) && from > Level::Penguin {
@@ -82,19 +76,19 @@ impl Driver<'_> {
             compare::check_room(&executable)?;
         }
         if validates {
-            self.validate(model, &executable)?;
+            self.validate(model, from, &executable)?;
         }
         if verifies {
-            self.verify(model, &executable).map_err(|error| self.blame(error))?;
+            self.verify(model, from, &executable).map_err(|error| self.blame(error))?;
         }
         Ok(executable)
     }
 
     /// The `nki` mode's `run_simulator_after_BirCodeGenLoop`.
-    fn validate(&self, model: &Model, executable: &Executable) -> Result<()> {
+    fn validate(&self, model: &Model, from: Level, executable: &Executable) -> Result<()> {
         self.progress.step("validating the result against the reference executor");
         let inputs = floe_tensors::random(&tensors::types_of(&executable.inputs), SEED, Spread::default());
-        let outcome = Trial { plan: self.plan, inputs: &inputs }.require(model, executable);
+        let outcome = Trial { plan: self.plan, from, inputs: &inputs }.require(model, executable);
         outcome.map(drop).map_err(|error| {
             error
                 .note("the nki mode simulates its result on seeded standard normal inputs")
@@ -102,34 +96,40 @@ impl Driver<'_> {
         })
     }
 
-    fn verify(&self, model: &Model, executable: &Executable) -> Result<()> {
+    fn verify(&self, model: &Model, from: Level, executable: &Executable) -> Result<()> {
         self.progress.step("comparing the result with the reference executor's");
         let types = tensors::types_of(&executable.inputs);
-        let agrees =
-            |on: &str| self.progress.finding(&format!("the simulated result matches the reference's, on {on}"));
-        if !self.inputs.is_empty() {
-            let inputs: Vec<_> = tensors::bind(self.inputs, &types)?.into_iter().map(Vec::from).collect();
-            Trial { plan: self.plan, inputs: &inputs }.require(model, executable)?;
-            agrees("the inputs given");
-            return Ok(());
-        }
-        for spread in SPREADS {
-            let inputs = floe_tensors::random(&types, SEED, spread);
-            if (Trial { plan: self.plan, inputs: &inputs }).require(model, executable)?.all_finite {
-                agrees("seeded inputs");
-                return Ok(());
+        let compare = |inputs: &[Vec<u8>]| {
+            Trial { plan: self.plan, from, inputs }.require(model, executable).map(|verdict| verdict.finite_share)
+        };
+        let (mut share, mut on) = (0.0, "seeded inputs");
+        if self.inputs.is_empty() {
+            for spread in SPREADS {
+                share = compare(&floe_tensors::random(&types, SEED, spread))?.max(share);
+                if share >= 1.0 {
+                    break;
+                }
             }
+        } else {
+            let inputs: Vec<_> = tensors::bind(self.inputs, &types)?.into_iter().map(Vec::from).collect();
+            (share, on) = (compare(&inputs)?, "the inputs given");
         }
-        agrees("seeded inputs, though it holds infinities or NaNs: --inputs can give better ones");
+        if share >= 1.0 {
+            self.progress.finding(&format!("the simulated result matches the reference's, on {on}"));
+        } else {
+            self.progress.warning(&format!(
+                "only {}% of the result was compared as numbers, and matches: on {on}, the rest of the reference's \
+                 is infinite or NaN. --inputs can give better ones",
+                (share * 1000.0).floor() / 10.0
+            ));
+        }
         Ok(())
     }
 
     /// A mismatch that no tolerance of the user's brought about is Floe's fault.
     fn blame(&self, error: Error) -> Error {
         if compare::is_mismatch(&error) && self.plan.tensorizer.tolerance.is_none() {
-            error.note(
-                "this is a bug in Floe, unless it is an infinity or a NaN that a liberty in docs/numerics.md spread",
-            )
+            blame::on_floe(error, "unless a liberty in docs/numerics.md explains it, such as a NaN that spread")
         } else {
             error
         }
