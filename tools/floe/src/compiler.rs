@@ -189,7 +189,7 @@ impl<'c> Model<'c> {
 /// The earliest level that any op belongs to.
 fn level_of(module: Op<'_>) -> Result<Level> {
     let own_level = |op: Op| match op.dialect() {
-        "stablehlo" | "chlo" => Some(Level::Hlo),
+        "stablehlo" | "chlo" | "sdy" => Some(Level::Hlo),
         "penguin" => Some(Level::Penguin),
         "walrus" => Some(Level::Walrus),
         "neuron" => Some(Level::Neuron),
