@@ -1,6 +1,7 @@
 //! Reading inputs and writing outputs. The path `-` is the standard stream.
 
 use std::{
+    collections::BTreeSet,
     fmt::Display,
     fs::{self, File, Permissions},
     io::{self, BufWriter, ErrorKind, Read, Write},
@@ -81,7 +82,7 @@ impl Reader {
     }
 }
 
-/// Refuses to write over a file that the command reads, under whatever name.
+/// Refuses to write over a file that the command reads, or twice to one place, under whatever name.
 pub fn check_apart<'a>(
     outputs: impl IntoIterator<Item = &'a PathBuf>,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
@@ -91,10 +92,29 @@ pub fn check_apart<'a>(
         Some((file.dev(), file.ino()))
     };
     let read: Vec<_> = inputs.into_iter().filter_map(identity).collect();
-    match outputs.into_iter().find(|output| identity(output).is_some_and(|file| read.contains(&file))) {
-        Some(output) => Err(format!("{} is an input, and writing to it would destroy it", output.display())),
-        None => Ok(()),
+    let mut written = BTreeSet::new();
+    for output in outputs {
+        if identity(output).is_some_and(|file| read.contains(&file)) {
+            return Err(format!("{} is an input, and writing to it would destroy it", output.display()));
+        }
+        let place = if output.as_path() == STANDARD_STREAM { Ok(output.clone()) } else { destination(output) };
+        // Any number of outputs may be thrown away.
+        if place.is_ok_and(|place| place.as_path() != "/dev/null" && !written.insert(place)) {
+            return Err(format!("two outputs go to {}, and each needs a file of its own", output.display()));
+        }
     }
+    Ok(())
+}
+
+/// The file that writing to `path` makes or replaces. Resolving links keeps them.
+fn destination(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| {
+        let path = std::path::absolute(path)?;
+        // A slash at the end asks for a directory, and `file_name` would drop it.
+        let name = path.file_name().filter(|_| !path.as_os_str().as_encoded_bytes().ends_with(b"/"));
+        let resolved = name.and_then(|name| Some(fs::canonicalize(path.parent()?).ok()?.join(name)));
+        Ok(resolved.unwrap_or(path))
+    })
 }
 
 /// An output that has been written, and has not yet taken the place of the older file.
@@ -156,8 +176,7 @@ fn write_beside(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<(NamedTempFile, PathBuf)> {
-    // Resolving links keeps them, and replaces the file that they lead to.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let path = destination(path)?;
     let directory = path.parent().ok_or(ErrorKind::IsADirectory)?;
     let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
     let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(directory);
