@@ -96,6 +96,12 @@ def test_file_is_for_reading(tmp_path):
     assert "in range(" in text and "range(1)" not in text and max(map(len, text.splitlines())) <= 120
 
 
+def test_call_of_a_fused_kernel_is_not_named_after_one_of_its_ops(tmp_path):
+    functions, kernel = emit(tmp_path, lambda x: jax.nn.softmax(x @ x), normal(128, 128)).split("def kernel(")
+    assert "/dot_general, " in functions and "/div, " in functions
+    assert re.search(r"^    \w+_\d+\(input0", kernel, re.MULTILINE) and "# jit(" not in kernel
+
+
 def test_name_cannot_leave_its_comment(tmp_path):
     text = emit(tmp_path, jax.named_scope("a\nraise SystemExit\r")(lambda x: lax.exp(x)), normal(4))
     assert {line.strip()[0] for line in text.splitlines() if "SystemExit" in line} == {"#"}
@@ -109,23 +115,29 @@ def test_each_op_without_a_call_is_named_at_its_place(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "mistake",
+    ("mistake", "rule"),
     [
-        lambda hbm, tile, bank: nisa.dma_copy(bank, tile),
-        lambda hbm, tile, bank: nisa.tensor_copy(tile, hbm),
-        lambda hbm, tile, bank: nisa.tensor_tensor(tile, bank, bank, nl.add),
-        lambda hbm, tile, bank: nisa.nc_matmul(bank, tile, tile, accumulate=True),
-        lambda hbm, tile, bank: nisa.activation(tile, nl.exp, tile, bias=1.0),
-        lambda hbm, tile, bank: nisa.tensor_scalar(tile, tile, nl.add, 1.0, engine=nisa.engine.scalar),
-        lambda hbm, tile, bank: nisa.memset(tile[1:9, :], 0),
-        lambda hbm, tile, bank: tile.ap([[64, 16], [1, 32]]),
+        (lambda hbm, tile, bank: nisa.dma_copy(bank, tile), "DMA does not reach PSUM"),
+        (lambda hbm, tile, bank: nisa.tensor_copy(tile, hbm), "engines do not reach HBM"),
+        (lambda hbm, tile, bank: nisa.tensor_tensor(tile, bank, bank, nl.add), "at most one of the two is in PSUM"),
+        (
+            lambda hbm, tile, bank: nisa.nc_matmul(bank, tile, tile, accumulate=True),
+            "only a matmul's result can be added to",
+        ),
+        (lambda hbm, tile, bank: nisa.activation(tile, nl.exp, tile, bias=1.0), "on trn1 the bias is a tile"),
+        (
+            lambda hbm, tile, bank: nisa.tensor_scalar(tile, tile, nl.add, 1.0, engine=nisa.engine.scalar),
+            "the Scalar engine takes this only on trn2",
+        ),
+        (lambda hbm, tile, bank: nisa.memset(tile[1:9, :], 0), "starts on its quadrant"),
+        (lambda hbm, tile, bank: tile.ap([[64, 16], [1, 32]]), "each partition has the same pattern"),
     ],
 )
-def test_model_keeps_awss_rules(monkeypatch, mistake):
+def test_model_keeps_awss_rules(monkeypatch, mistake, rule):
     def kernel(x):
         mistake(x, nl.ndarray(x.shape, x.dtype), nl.ndarray(x.shape, x.dtype, nl.psum))
         return x
 
     monkeypatch.setenv("NEURON_PLATFORM_TARGET_OVERRIDE", "trn1")
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match=rule):
         jit(kernel)(normal(32, 32))

@@ -70,6 +70,12 @@ impl<'a> Writer<'a> {
                     unmade.insert(*id);
                     continue;
                 }
+                // A call is many ops, which its function names. A blank line ends the comment above.
+                (Statement::Call { .. }, _) => {
+                    if !std::mem::take(&mut self.commented).is_empty() {
+                        self.python.blank();
+                    }
+                }
                 (Statement::For { .. }, _) | (_, None) => {}
                 (_, Some(location)) => self.comment(location),
             }

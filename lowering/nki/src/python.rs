@@ -22,6 +22,10 @@ impl Python {
         self.is_empty &= line.as_ref().starts_with('#');
     }
 
+    pub fn blank(&mut self) {
+        self.text += "\n";
+    }
+
     /// The blank lines between two definitions.
     pub fn gap(&mut self) {
         self.text += "\n\n";

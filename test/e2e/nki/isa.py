@@ -237,7 +237,8 @@ def tensor_scalar(
     exact = op0 in BITWISE
     assert (op1 is None) == (operand1 is None) and (op1 is None or (op1 in BITWISE) == exact)
     if engine.name == "scalar":
-        assert core.is_trn2() and (op0, op1) in [(nl.multiply, nl.add), (nl.multiply, None), (nl.add, None)]
+        assert core.is_trn2(), "the Scalar engine takes this only on trn2"
+        assert (op0, op1) in [(nl.multiply, nl.add), (nl.multiply, None), (nl.add, None)]
     if engine.name == "gpsimd":
         assert (op0, op1) == (nl.rsqrt, None) and in_sbuf(dst, data)
     values = apply(op0, rows(data, exact), column(operand0, data, exact=exact, fp32=not exact), reverse0)
