@@ -7,6 +7,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any, Literal
 
 import floe
 import gpt2
@@ -26,6 +27,11 @@ def greedy(prefill: Step, decode: Step, weights: gpt2.Weights, prompt: np.ndarra
         yield int(token)
 
 
+def compile_step(name: str, step: Step, target: Literal["trn1", "trn2"], *arguments: object) -> floe.Compiled[Any]:
+    print(f"Compiling {name} for {target}...", file=sys.stderr)
+    return floe.jit(step, target=target).compile(*arguments)
+
+
 def seconds(program: floe.Executable) -> float:
     """Each step is a launch of its own, so that counts too."""
     profile = program.profile()
@@ -40,6 +46,7 @@ def main() -> None:
     parser.add_argument("--target", choices=["trn1", "trn2"], default="trn1", help="whose code generates the text")
     arguments = parser.parse_args()
 
+    print(f"Loading {arguments.model}...", file=sys.stderr)
     tokenizer = Tokenizer.from_file(gpt2.fetch(arguments.model, "tokenizer.json")).compile()
     config, weights = gpt2.load(arguments.model)
     prompt = np.array(tokenizer.encode(arguments.prompt).ids, np.int32)
@@ -52,8 +59,8 @@ def main() -> None:
     token, caches = jax.eval_shape(prefill, weights, prompt)
     programs = {
         target: (
-            floe.jit(prefill, target=target).compile(weights, prompt),
-            floe.jit(decode, target=target).compile(weights, token, caches, np.int32(0)),
+            compile_step("prefill", prefill, target, weights, prompt),
+            compile_step("decode", decode, target, weights, token, caches, np.int32(0)),
         )
         for target in ("trn1", "trn2")
     }
