@@ -71,6 +71,8 @@ def test_a_profile_is_that_of_the_command(add, tmp_path):
         assert (tmp_path / f"ours.{suffix}").read_bytes() == (tmp_path / f"theirs.{suffix}").read_bytes()
     _, page, rest = profile._repr_html_().partition("srcdoc=")[2].split('"')
     assert (html.unescape(page), rest) == (profile.html(), "></iframe>")
+    with pytest.raises(ValueError, match="must be 0 or more"):
+        profile.report(-1)
 
 
 def test_every_element_type_keeps_its_bits():
@@ -90,6 +92,11 @@ def test_every_element_type_keeps_its_bits():
     for output, given in zip(outputs, inputs, strict=True):
         assert (output.dtype, output.shape, output.tobytes()) == (given.dtype, given.shape, given.tobytes())
         assert output.flags.writeable
+
+
+def test_any_byte_but_zero_is_true():
+    given = np.uint8([0, 1, 2, 255]).view(bool)
+    assert floe.compile(identity("tensor<4xi1>"))(given).tobytes() == bytes([0, 1, 1, 1])
 
 
 def test_python_numbers_and_empty_arrays():
@@ -144,6 +151,8 @@ def test_bad_options_are_named():
     for options in ({"target": "trn9"}, {"tensorizer_mode": "eagre"}, {"tolerance": 3}, {"flags": "--nonsense"}):
         with pytest.raises(floe.OptionError, match=f"^{next(iter(options))}="):
             floe.compile(ADD, **options)
+    with pytest.raises(floe.OptionError, match=r"^flags='--help': it does not plan a compile"):
+        floe.compile(ADD, flags="--help")
     with pytest.raises(ValueError, match="2 cores are asked for"):
         floe.compile(ADD, target="trn1", lnc=2)
     with pytest.raises(floe.OptionError, match="hlo, penguin, walrus, neuron, nki"):
@@ -176,6 +185,12 @@ def test_bad_files(add, model, tmp_path):
         floe.load(model)
     with pytest.raises(OSError, match="its directory does not exist"):
         add.save(tmp_path / "missing" / "add.floe")
+
+
+def test_a_path_need_not_be_utf8(model):
+    path = model.rename(model.with_name(os.fsdecode(b"\xff")))
+    floe.compile(path).save(path)
+    assert floe.load(path).target == "trn1"
 
 
 def test_a_program_that_does_not_end_is_stopped():

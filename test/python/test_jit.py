@@ -53,8 +53,77 @@ def test_narrow_and_wide_types():
     assert square(np.int64(3)).dtype == np.int32
 
 
+def test_an_executable_keeps_the_width_that_it_was_lowered_with():
+    with jax.enable_x64():
+        lowered = floe.jit(lambda x, y: (x << 20, y)).lower(np.int64(0), 0.0)
+    shifted, same = lowered.compile()(np.int64(3 << 32), 0.1)
+    assert (shifted.item(), same.item(), same.weak_type) == (3 << 52, 0.1, True)
+    narrow = floe.jit(lambda x: x).compile(0.0)
+    with jax.enable_x64():
+        assert narrow(0.5).dtype == np.float32
+
+
+def test_results_are_weakly_typed_where_jaxs_are():
+    def function(scale, count):
+        return scale * 2, scale * X, jnp.full((2, 3), count), jnp.full((0, 3), scale), scale * 1j
+
+    ours, theirs = floe.jit(function)(2.0, 7), jax.jit(function)(2.0, 7)
+    agree(ours, theirs)
+    assert [each.weak_type for each in ours] == [each.weak_type for each in theirs]
+    assert (ours[0] * jnp.ones(2, jnp.bfloat16)).dtype == jnp.bfloat16
+
+
+def test_debugging_settings_are_ignored():
+    with jax.debug_nans(), jax.disable_jit():
+        ratio = floe.jit(lambda x: x / x)(0.0)
+    assert np.isnan(ratio)
+
+
+def test_spellings_of_jax():
+    x = jnp.asarray(X)
+    agree(
+        floe.jit(lambda x: -x, static_argnums=None, static_argnames=None, donate_argnums=0, donate_argnames="x")(x), -X
+    )
+    assert not x.is_deleted()
+    check(lambda x, tangent: x, X, np.zeros(3, jax.dtypes.float0))
+    lowered = floe.jit(jnp.sin).lower(X)
+    assert "loc(" in lowered.as_text(debug_info=True) and "loc(" not in lowered.as_text(debug_info=False)
+    with pytest.raises(TypeError, match=re.escape("pass its .as_text(debug_info=True)")):
+        floe.compile(jax.jit(jnp.sin).lower(X))
+    with pytest.raises(TypeError, match=r"@floe\.opt_level"):
+        floe.jit(jnp.sin, opt_level=2)
+
+
+def test_a_ref_stays_inside():
+    ref = jax.new_ref(jnp.zeros(3))
+    for function, arguments in [(lambda given: given[...], [ref]), (lambda: ref[...], [])]:
+        with pytest.raises(TypeError, match=r"jax\.Ref"):
+            floe.jit(function)(*arguments)
+    check(lambda x: jax.new_ref(x)[1], X)
+
+
+def test_jax_may_drop_its_private_keyword(monkeypatch):
+    lower = jax.stages.Traced.lower
+    monkeypatch.setattr(
+        jax.stages.Traced,
+        "lower",
+        lambda self, *, lowering_platforms: lower(self, lowering_platforms=lowering_platforms),
+    )
+    agree(floe.jit(lambda x: -x)(X), -X)
+
+
+def test_later_options_replace_earlier_ones(recwarn):
+    lowered = floe.jit(jnp.sin, dge=False, target="trn2").lower(jax.ShapeDtypeStruct((1024, 1024), jnp.float32))
+    assert lowered.compile().profile().data["dge_transfers"] == 0
+    assert lowered.compile(dge=True).profile().data["dge_transfers"] > 0
+    assert lowered.compile(target="trn1").target == "trn1"
+    assert not recwarn
+
+
 def test_random_keys():
     key = jax.random.key(7)
+    # This is only ops of `sdy`.
+    assert (floe.jit(lambda key: key)(key) == key).item()
     assert (floe.jit(lambda keys: keys[1])(jax.random.split(key)) == jax.random.split(key)[1]).item()
 
 
@@ -62,7 +131,9 @@ def test_what_the_cpu_leaves_to_lapack():
     check(jnp.linalg.cholesky, np.array([[4, 2], [2, 3]], np.float32))
 
 
-@pytest.mark.parametrize("static", [{"static_argnums": 1}, {"static_argnames": "axis"}])
+@pytest.mark.parametrize(
+    "static", [{"static_argnums": 1}, {"static_argnums": np.int64(1)}, {"static_argnames": "axis"}]
+)
 def test_a_static_argument_comes_by_position_or_by_name(static):
     total = floe.jit(**static)(lambda x, axis: x.sum(axis))
     agree([total(X, 0), total(X, axis=1)], [X.sum(0), X.sum(1)])
@@ -77,6 +148,11 @@ def test_methods_and_negative_positions():
             return getattr(jnp, name)(x)
 
     agree(Model().apply(X, "abs"), abs(X))
+    model = Model()
+    assert model.apply.compile(X, "abs") is Model.apply.compile(model, X, "abs")
+    assert model.apply.profile(X, "abs").latency_us > 0
+    assert "stablehlo.abs" in model.apply.lower(X, "abs").as_text()
+    agree(floe.jit(model.apply, static_argnames="name")(X, "abs"), abs(X))
     assert Model.apply.__doc__ == "Applies a function."
 
 
@@ -146,6 +222,12 @@ def test_opt_level_marks_one_function_and_changes_its_code():
     assert marked.profile(X).data["executed_instructions"] > plain.profile(X).data["executed_instructions"]
     with pytest.raises(floe.OptionError, match="skip_middle_end"):
         floe.opt_level("O3")
+
+
+def test_opt_level_tells_equal_static_arguments_apart():
+    scale = floe.opt_level("skip_middle_end")(lambda x, factor: x * factor)
+    results = [scale(np.int32(1), factor) for factor in (0, 0.0, -0.0, np.float32(0), np.float32(-0.0))]
+    assert [repr(each.item()) for each in results] == ["0", "0.0", "-0.0", "0.0", "-0.0"]
 
 
 def test_a_warning_about_opt_level_points_to_its_user():

@@ -82,6 +82,24 @@ print(floe.jit(lambda x: (x * table).sum())(2.0))"""
     assert python(code) == "999000.0"
 
 
+def test_it_works_while_python_exits():
+    code = f"""
+import atexit, threading, floe
+def late():
+    print(floe.compile({ADD!r}).target)
+atexit.register(late)
+threading.Thread(target=lambda: (threading.main_thread().join(), late())).start()"""
+    assert python(code) == "trn1\ntrn1"
+
+
+def test_it_works_where_no_thread_can_start(monkeypatch):
+    def refuse(_):
+        raise RuntimeError
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert floe.compile(ADD).target == "trn1"
+
+
 def workers():
     return [thread for thread in threading.enumerate() if thread.name.startswith("floe")]
 

@@ -1,11 +1,10 @@
 """Compiles a model that has been exported."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Literal, Unpack
 
 from . import _job, _native
-from ._executable import Executable
+from ._executable import Executable, read_file
 from ._options import Options, to_flags
 
 Model = str | bytes | PathLike[str]
@@ -36,6 +35,8 @@ def _read(model: Model) -> tuple[str, bytes]:
     if isinstance(model, str) and (not model or "{" in model or "\n" in model):
         return UNNAMED, model.encode()
     if isinstance(model, str | PathLike):
-        return str(model), Path(model).read_bytes()
+        return read_file(model)
     hint = "; floe.jit takes a function" if callable(model) else ""
+    if hasattr(model, "compile") and hasattr(model, "as_text"):
+        hint = "; pass its .as_text(debug_info=True)"
     raise TypeError(f"a model is text, bytes or a path, not {type(model).__name__}{hint}")

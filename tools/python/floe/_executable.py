@@ -1,7 +1,7 @@
 """Compiled programs: running, profiling, saving and loading them."""
 
 from collections.abc import Sequence
-from os import PathLike
+from os import PathLike, fsencode
 from pathlib import Path
 from typing import Any
 
@@ -70,4 +70,9 @@ class Executable:
 
 def load(path: str | PathLike[str]) -> Executable:
     """Reads what `Executable.save` or `floe compile` wrote."""
-    return Executable(_native.Executable.decode(str(path), Path(path).read_bytes()))
+    return Executable(_native.Executable.decode(*read_file(path)))
+
+
+def read_file(path: str | PathLike[str]) -> tuple[str, bytes]:
+    """What messages call a file, whose path may not be UTF-8, and its contents."""
+    return fsencode(path).decode(errors="replace"), Path(path).read_bytes()

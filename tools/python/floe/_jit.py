@@ -1,11 +1,13 @@
 """`jit`: JAX traces and lowers a function, and Floe compiles and simulates it."""
 
+import copy
 import functools
 import inspect
+import operator
 import types
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import Any, Generic, ParamSpec, SupportsIndex, TypeVar, Unpack, overload
 from weakref import WeakKeyDictionary
 
 import jax
@@ -17,12 +19,16 @@ from numpy.typing import NDArray
 
 from . import _job, _native
 from ._compile import UNNAMED, Level, emit
+from ._errors import CompileError
 from ._executable import Executable
 from ._options import Options, to_flags
 from ._profile import Profile
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+Numbers = SupportsIndex | Iterable[SupportsIndex] | None
+Names = str | Iterable[str] | None
 
 # JAX has no rules for this platform, so it gives plain ops where it would call the host's LAPACK or a GPU's libraries.
 _PLATFORM = "neuron"
@@ -36,19 +42,25 @@ _is_tracing = ContextVar("is_tracing", default=False)
 class Compiled(Executable, Generic[R]):
     """An executable that takes and gives the pytrees of the function that it came from."""
 
-    def __init__(self, native: _native.Executable, traced: jax.stages.Traced) -> None:
+    def __init__(self, native: _native.Executable, traced: jax.stages.Traced, has_x64: bool) -> None:
         super().__init__(native)
+        self._has_x64 = has_x64
         self._in_tree: Any = traced.in_tree
         self._out_tree: Any = traced.out_tree
         self._out_info = traced.out_info
+        if len(self.inputs) != len(jax.tree.leaves(traced.args_info)):
+            raise CompileError(
+                "this JAX makes inputs of the arrays that a function closes over: pass them as arguments"
+            )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> R:
         """Simulates the function. Its static arguments are compiled in, and are not given again."""
         leaves, tree = jax.tree.flatten((args, kwargs))
         if tree != self._in_tree:
             raise TypeError(f"the function was compiled for the (args, kwargs) {self._in_tree}, but is given {tree}")
-        outputs = self.run([_to_numpy(leaf) for leaf in leaves])
-        result: R = jax.tree.map(_to_jax, self._out_tree.unflatten(outputs), self._out_info)
+        with jax.enable_x64(self._has_x64):
+            inputs = [_to_numpy(leaf) for leaf in leaves]
+        result: R = jax.tree.map(_to_jax, self._out_tree.unflatten(self.run(inputs)), self._out_info)
         return result
 
     def _input_name(self, position: int) -> str:
@@ -60,32 +72,27 @@ class Compiled(Executable, Generic[R]):
 class Lowered(Generic[R]):
     """A function as StableHLO, for one signature."""
 
-    def __init__(self, traced: jax.stages.Traced, flags: list[str]) -> None:
-        self._traced, self._flags = traced, flags
-        # Newer JAX would make inputs of large constants, and a saved executable could not run without them.
-        parameters = mlir.LoweringParameters(hoist_constants_as_args=False)
-        lowered = traced.lower(lowering_platforms=(_PLATFORM,), _private_parameters=parameters)
-        self._text = lowered.as_text(debug_info=True)
+    def __init__(self, traced: jax.stages.Traced, options: Options) -> None:
+        self._traced, self._options = traced, options
+        self._has_x64 = bool(jax.enable_x64.value)
+        self._lowered = traced.lower(lowering_platforms=(_PLATFORM,), **_keeping_constants())
 
-    def as_text(self, level: Level | None = None) -> str:
+    def as_text(self, level: Level | None = None, *, debug_info: bool = True) -> str:
         """The StableHLO, which `floe compile` takes. With a level, it is what `emit` makes of that."""
-        return self._text if level is None else emit(self._text, level, flags=self._flags)
+        text = self._lowered.as_text(debug_info=debug_info)
+        return text if level is None else emit(text, level, **self._options)
 
     def compile(self, **options: Unpack[Options]) -> Compiled[R]:
-        """Compiles it. `options` are added to those that `jit` was given."""
-        flags = self._flags + to_flags(options)
-        return Compiled(_job.run(_native.compile, UNNAMED, self._text.encode(), flags), self._traced)
+        """Compiles it with the options that `jit` was given. Each of `options` replaces the one of its name."""
+        native = _job.run(_native.compile, UNNAMED, self.as_text().encode(), to_flags(self._options | options))
+        return Compiled(native, self._traced, self._has_x64)
 
 
 class Jitted(Generic[P, R]):
     """What `jit` makes of a function."""
 
     def __init__(
-        self,
-        function: Callable[P, R],
-        static_argnums: int | Iterable[int],
-        static_argnames: str | Iterable[str],
-        flags: list[str],
+        self, function: Callable[P, R], static_argnums: Numbers, static_argnames: Names, options: Options
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._static_numbers, self._static_names = _static_arguments(function, static_argnums, static_argnames)
@@ -93,24 +100,27 @@ class Jitted(Generic[P, R]):
         self._jitted = jax.jit(
             function, static_argnums=self._static_numbers, static_argnames=self._static_names, keep_unused=True
         )
-        self._flags = flags
+        self._options = options
+        # The instance, if this is a bound method.
+        self._bound: tuple[object, ...] = ()
         # JAX gives the same jaxpr for the same signature and settings, so this cache hits exactly when its own does.
         self._cache: WeakKeyDictionary[object, dict[object, Compiled[R]]] = WeakKeyDictionary()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if _is_tracing.get():
-            inlined: R = self._jitted(*args, **kwargs)
+            inlined: R = self._jitted(*self._bound, *args, **kwargs)
             return inlined
         compiled = self.compile(*args, **kwargs)
-        static = {number + len(args) if number < 0 else number for number in self._static_numbers}
+        positional = (*self._bound, *args)
+        static = {number + len(positional) if number < 0 else number for number in self._static_numbers}
         return compiled(
-            *(value for number, value in enumerate(args) if number not in static),
+            *(value for number, value in enumerate(positional) if number not in static),
             **{name: value for name, value in kwargs.items() if name not in self._static_names},
         )
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered[R]:
         """Traces the function. Here and below, a `jax.ShapeDtypeStruct` will do for any array."""
-        return Lowered(self._trace(args, kwargs), self._flags)
+        return Lowered(self._trace(args, kwargs), self._options)
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled[R]:
         """The executable that a call with these arguments runs. It is compiled once for each signature."""
@@ -118,25 +128,37 @@ class Jitted(Generic[P, R]):
         by_trees = self._cache.setdefault(traced.jaxpr, {})
         trees = traced.in_tree, traced.out_tree
         if trees not in by_trees:
-            by_trees[trees] = Lowered[R](traced, self._flags).compile()
+            by_trees[trees] = Lowered[R](traced, self._options).compile()
         return by_trees[trees]
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
         """The profile of that executable."""
         return self.compile(*args, **kwargs).profile()
 
-    def __get__(self, instance: object, owner: type | None = None) -> Self | Callable[..., R]:
-        return self if instance is None else types.MethodType(self, instance)
+    def __get__(self, instance: object, owner: type | None = None) -> "Jitted[..., R]":
+        if instance is None or self._bound:
+            return self
+        # The copy shares the cache.
+        method = copy.copy(self)
+        method._bound = (instance,)
+        vars(method)["__wrapped__"] = types.MethodType(vars(self)["__wrapped__"], instance)
+        return method
 
     def __repr__(self) -> str:
         return f"floe.jit({inspect.unwrap(self)!r})"
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> jax.stages.Traced:
+        args = (*self._bound, *args)
         outer = _is_tracing.set(True)
         try:
             traced = self._jitted.trace(*args, **kwargs)
         finally:
             _is_tracing.reset(outer)
+        if any(
+            isinstance(each.aval, jax.ref.AbstractRef)
+            for each in (*traced.jaxpr.jaxpr.constvars, *traced.jaxpr.jaxpr.invars)
+        ):
+            raise TypeError("floe.jit cannot take or close over a jax.Ref: pass its array, and return the new value")
         # A tracer that the function closes over becomes an input of its own.
         is_closed = len(traced.jaxpr.in_avals) == len(jax.tree.leaves(traced.args_info))
         if not is_closed or any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((args, kwargs))):
@@ -149,40 +171,62 @@ def jit(
     function: Callable[P, R],
     /,
     *,
-    static_argnums: int | Iterable[int] = (),
-    static_argnames: str | Iterable[str] = (),
+    static_argnums: Numbers = None,
+    static_argnames: Names = None,
+    donate_argnums: Numbers = None,
+    donate_argnames: Names = None,
     **options: Unpack[Options],
 ) -> Jitted[P, R]: ...
 @overload
 def jit(
-    *, static_argnums: int | Iterable[int] = (), static_argnames: str | Iterable[str] = (), **options: Unpack[Options]
+    *,
+    static_argnums: Numbers = None,
+    static_argnames: Names = None,
+    donate_argnums: Numbers = None,
+    donate_argnames: Names = None,
+    **options: Unpack[Options],
 ) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
 def jit(
     function: Callable[P, R] | None = None,
     /,
     *,
-    static_argnums: int | Iterable[int] = (),
-    static_argnames: str | Iterable[str] = (),
+    static_argnums: Numbers = None,
+    static_argnames: Names = None,
+    donate_argnums: Numbers = None,
+    donate_argnames: Names = None,
     **options: Unpack[Options],
 ) -> Jitted[P, R] | Callable[[Callable[P, R]], Jitted[P, R]]:
     """As `jax.jit`, but the function is compiled for a NeuronCore and runs on the simulator.
 
-    It is a decorator too, with or without options.
+    It is a decorator too, with or without options. Nothing is donated, whatever the two `donate_` keywords say.
     """
-    flags = to_flags(options)
+    # A bad option is refused here, and not at the first call.
+    to_flags(options)
 
     def decorate(function: Callable[P, R]) -> Jitted[P, R]:
-        return Jitted(function, static_argnums, static_argnames, flags)
+        return Jitted(function, static_argnums, static_argnames, options)
 
     return decorate if function is None else decorate(function)
 
 
+def _keeping_constants() -> dict[str, Any]:
+    """Keywords for `lower`. Newer JAX would make inputs of large constants, which a saved executable would then lack.
+
+    The setting is private, so it is left out where JAX no longer has it.
+    """
+    try:
+        keywords = {"_private_parameters": mlir.LoweringParameters(hoist_constants_as_args=False)}
+        inspect.signature(jax.stages.Traced.lower).bind_partial(**keywords)
+    except (AttributeError, TypeError):
+        return {}
+    return keywords
+
+
 def _static_arguments(
-    function: Callable[..., object], numbers: int | Iterable[int], names: str | Iterable[str]
+    function: Callable[..., object], given_numbers: Numbers, given_names: Names
 ) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """As in JAX, where only one of the two is given, an argument is static whether it comes by position or by name."""
-    numbers = (numbers,) if isinstance(numbers, int) else tuple(numbers)
-    names = (names,) if isinstance(names, str) else tuple(names)
+    numbers, names = tuple(map(operator.index, _listed(given_numbers))), _listed(given_names)
     if bool(numbers) == bool(names):
         return numbers, names
     try:
@@ -198,19 +242,39 @@ def _static_arguments(
     )
 
 
+def _listed(given: Any) -> tuple[Any, ...]:
+    if given is None:
+        return ()
+    return tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
+
+
 def _to_numpy(leaf: Any) -> NDArray[Any]:
     """In the type that JAX traces it as: 32 bits wide, unless 64 are enabled."""
     if isinstance(leaf, jax.ShapeDtypeStruct):
         raise TypeError("a ShapeDtypeStruct has no data to run on: give it to .lower, .compile or .profile")
     dtype = jax.typeof(leaf).dtype
+    if dtype == jax.dtypes.float0:
+        return np.zeros(leaf.shape, bool)
     return np.asarray(jax.random.key_data(leaf)) if _is_key(dtype) else np.asarray(leaf, dtype)
 
 
 def _to_jax(output: NDArray[Any], info: jax.ShapeDtypeStruct) -> object:
     if info.dtype == jax.dtypes.float0:
         return np.zeros(info.shape, info.dtype)
-    array = jax.device_put(output)
-    return jax.random.wrap_key_data(array, dtype=info.dtype) if _is_key(info.dtype) else array
+    # The result keeps its width and its NaNs, whatever the caller's settings are.
+    with jax.enable_x64(output.real.itemsize == 8), jax.debug_nans(False), jax.debug_infs(False):
+        array = jax.device_put(output)
+        if _is_key(info.dtype):
+            return jax.random.wrap_key_data(array, dtype=info.dtype)
+        return _weaken(array) if info.weak_type else array
+
+
+@jax.jit
+@jnp.vectorize
+def _weaken(element: jax.Array) -> jax.Array:
+    """JAX has no public cast to a weak type, but `full_like` gives a scalar the type of a Python number."""
+    number = np.zeros((), element.dtype).item()
+    return jax.lax.full_like(number, element) if jax.typeof(number).dtype == element.dtype else element
 
 
 def _is_key(dtype: Any) -> bool:

@@ -2,9 +2,10 @@
 
 import logging
 import sys
+import threading
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Concatenate, ParamSpec, TypeVar
 
 from ._errors import CompileWarning
@@ -20,19 +21,33 @@ def run(work: Callable[Concatenate[Job, P], T], /, *args: P.args, **kwargs: P.kw
     An interrupt is raised here at once. The work ends at its next pass or instruction, and the interpreter waits for
     that before it exits.
     """
-    job, worker = Job(), ThreadPoolExecutor(1, "floe")
+    job, outcome = Job(), Future[T]()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work(job, *args, **kwargs))
+        except BaseException as error:
+            outcome.set_exception(error)
+
     try:
-        outcome = worker.submit(work, job, *args, **kwargs)
+        _start(attempt)
         outcome.exception()
     finally:
         job.stop()
-        worker.shutdown(wait=False)
     for kind, text in job.messages():
         if kind == "warning":
             warnings.warn(text, CompileWarning, stacklevel=_frames_to_user())
         else:
             logging.getLogger("floe").log(logging.INFO if kind == "finding" else logging.DEBUG, text)
     return outcome.result()
+
+
+def _start(task: Callable[[], None]) -> None:
+    try:
+        threading.Thread(target=task, name="floe", daemon=False).start()
+    except RuntimeError:
+        # From 3.12, Python starts no thread while it exits.
+        task()
 
 
 def _frames_to_user() -> int:

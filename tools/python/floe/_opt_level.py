@@ -6,6 +6,7 @@ JAX cannot put an attribute on a function, but a primitive's lowering can. So th
 
 import functools
 from collections.abc import Callable
+from numbers import Number
 from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 import jax
@@ -36,7 +37,7 @@ def opt_level(member: Member, /) -> Callable[[Callable[P, R]], Callable[P, R]]:
         return _MARK.bind(leaf, member=member) if isinstance(leaf, jax.Array) else leaf
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        def marked(tree: Any, others: tuple[tuple[type, Any], ...], arrays: list[Any]) -> R:
+        def marked(tree: Any, others: tuple[tuple[object, Any], ...], arrays: list[Any]) -> R:
             # Both ends are marked because differentiation splits a function, and a part may keep only one.
             leaves = [other if x is None else mark(x) for x, (_, other) in zip(arrays, others, strict=True)]
             args, kwargs = tree.unflatten(leaves)
@@ -50,14 +51,18 @@ def opt_level(member: Member, /) -> Callable[[Callable[P, R]], Callable[P, R]]:
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
             leaves, tree = jax.tree.flatten((args, kwargs))
             arrays = [leaf if isinstance(leaf, jax.Array | np.ndarray) else None for leaf in leaves]
-            # With their types, since 1 and 1.0 are equal.
-            others = tuple((type(x), x if array is None else None) for x, array in zip(leaves, arrays, strict=True))
+            others = tuple(_static(x if array is None else None) for x, array in zip(leaves, arrays, strict=True))
             result: R = jitted(tree, others, arrays)
             return result
 
         return call
 
     return decorate
+
+
+def _static(value: object) -> tuple[object, object]:
+    """`value`, after what tells it from those that equal it: 1 from 1.0, and 0.0 from -0.0."""
+    return (type(value), repr(value) if isinstance(value, Number | np.generic) else None), value
 
 
 def _lower(_: object, value: Any, *, member: Member) -> list[Any]:

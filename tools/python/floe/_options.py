@@ -98,6 +98,10 @@ def to_flags(options: Options) -> list[str]:
     """The command line that `options` stand for. Each is checked alone, so that a refusal can name its keyword."""
     words: list[str] = []
     for name, value in sorted(options.items(), key=lambda option: option[0] == "flags"):
+        if name == "opt_level":
+            raise TypeError(
+                "opt_level is a decorator, as in @floe.opt_level('skip_middle_end'). For -O, use 'optlevel'."
+            )
         if name not in _SPELLINGS:
             nearest = difflib.get_close_matches(name, _SPELLINGS, n=1)
             hint = f"Did you mean '{nearest[0]}'?" if nearest else f"The options are {', '.join(_SPELLINGS)}."

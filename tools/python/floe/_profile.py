@@ -32,6 +32,8 @@ class Profile:
 
     def report(self, ops: int = 10) -> str:
         """The text that printing gives, with this many of the model's ops, costliest first."""
+        if ops < 0:
+            raise ValueError(f"ops is {ops}, but must be 0 or more")
         return self._native.report(min(ops, len(self.data["ops"]), 0xFFFF)).rstrip("\n")
 
     def html(self) -> str:

@@ -40,7 +40,9 @@ def tensor_type(element: str, shape: list[int]) -> TensorType:
 def to_array(value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A Python number takes `dtype`, unless that is of a lesser kind. Nothing else is cast."""
     kinds: dict[type, str] = {bool: "b", int: "iufcV", float: "fcV", complex: "c"}
-    return np.asarray(value, dtype if dtype.kind in kinds.get(type(value), "") else None)
+    array = np.asarray(value, dtype if dtype.kind in kinds.get(type(value), "") else None)
+    # NumPy takes any byte but 0 for true, and the machine takes only 1.
+    return np.asarray(array.view(np.uint8) != 0) if array.dtype == bool else array
 
 
 def from_bytes(data: bytearray, wanted: TensorType) -> NDArray[Any]:
