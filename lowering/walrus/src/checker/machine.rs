@@ -8,6 +8,7 @@ use floe_walrus::model::{BufferId, IndexId, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::{Bytes, Cursor, Memory, Piece, Walk};
+use super::script::Scripts;
 use super::{name, transfer};
 use crate::program::{Action, Program, Step, Use};
 use crate::stage::Result;
@@ -33,6 +34,8 @@ struct Open {
     start: usize,
     trip: u64,
     index: Option<IndexId>,
+    /// For the choices in its body, on its first trip.
+    script: u64,
 }
 
 pub struct Machine<'a> {
@@ -73,7 +76,12 @@ impl<'a> Machine<'a> {
     }
 
     /// Shows `observe` what each named step sees, and gives what the parameters hold in the end.
-    pub fn run(mut self, script: bool, mut observe: impl FnMut(Event, Step, Seen) -> Result<()>) -> Result<Vec<Bytes>> {
+    pub fn run(
+        mut self,
+        scripts: &Scripts,
+        script: u64,
+        mut observe: impl FnMut(Event, Step, Seen) -> Result<()>,
+    ) -> Result<Vec<Bytes>> {
         let program = self.program;
         for buffer in given(self.original) {
             let walk = whole(program, buffer);
@@ -89,7 +97,7 @@ impl<'a> Machine<'a> {
             } else {
                 self.end_detour(step);
             }
-            position = self.next(position, script);
+            position = self.next(position, scripts, script);
         }
         let parameters = program.function.parameters.iter();
         Ok(parameters.map(|&buffer| self.memory(buffer, 0).read(&whole(program, buffer))).collect())
@@ -223,19 +231,21 @@ impl<'a> Machine<'a> {
     }
 
     /// The position of the step that runs after the one at `position`.
-    fn next(&mut self, position: usize, script: bool) -> usize {
+    fn next(&mut self, position: usize, scripts: &Scripts, script: u64) -> usize {
         let action = |position: usize| &self.program.form(self.program.steps[position]).action;
         if !matches!(action(position), Action::Run(_)) {
             self.marks_passed += 1;
         }
         let (depth, trip) = (self.open.len(), self.open.last().map_or(0, |open| open.trip));
+        let script = self.open.last().map_or(script, |open| open.script + open.trip);
         match *action(position) {
             Action::Run(_) | Action::Call(..) => position + 1,
-            Action::For { index, .. } => self.enter(position, Some(index)),
-            Action::While => self.enter(position, None),
+            Action::For { index, .. } => self.enter(position, Some(index), script),
+            Action::While => self.enter(position, None, script),
             Action::If(_) => {
-                let then = self.enter(position, None);
-                if name(self.marks_passed).is_multiple_of(2) == script { then } else { self.skip_body(position) }
+                let (holds, script) = scripts.choose(self.program.steps[position].serial, script);
+                let then = self.enter(position, None, script);
+                if holds { then } else { self.skip_body(position) }
             }
             Action::Test(_) if trip < 1 + u64::from(depth <= DEEPEST_REPEATED) => position + 1,
             Action::Test(_) | Action::Else => self.leave(self.skip_body(position)),
@@ -254,8 +264,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn enter(&mut self, start: usize, index: Option<IndexId>) -> usize {
-        self.open.push(Open { start, trip: 0, index });
+    fn enter(&mut self, start: usize, index: Option<IndexId>, script: u64) -> usize {
+        self.open.push(Open { start, trip: 0, index, script });
         self.scopes.push(FxHashMap::default());
         start + 1
     }

@@ -8,13 +8,14 @@
 //!
 //! A sum in PSUM is named by the sum of the names of its matmuls, since a spilled one is added up in parts.
 //!
-//! Static loops run all their trips. Control that depends on data follows two scripts, which take each loop twice round
-//! and each choice both ways. A read that saw unwritten bytes before may see anything after.
+//! Static loops run all their trips. Control that depends on data follows scripts, which take each loop twice round
+//! and together enter every arm. A read that saw unwritten bytes before may see anything after.
 //!
 //! None of this uses liveness, dependences or any other analysis of the passes, so a fault there cannot hide here.
 
 mod machine;
 mod memory;
+mod script;
 mod transfer;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -23,11 +24,14 @@ use floe_isa::{Instruction, Pattern};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::machine::{Event, Machine, Seen};
-use crate::program::{Action, Program, Step, Use};
+use self::script::Scripts;
+use crate::program::{Program, Step, Use};
 use crate::stage::{Failure, Result};
 
 /// Following a transfer takes memory for each of its runs.
 const MOST_RUNS_IN_A_ROW: u64 = 64;
+/// Each script is a run of both programs.
+const MOST_SCRIPTS: u64 = 256;
 
 /// `after` are the same functions as `before`, in the same order.
 pub fn check(before: &[Program], after: &[Program]) -> Result<()> {
@@ -37,22 +41,27 @@ pub fn check(before: &[Program], after: &[Program]) -> Result<()> {
             .intersection(&scattered_transfers(changed))
             .map(|&(serial, _)| serial)
             .collect();
-        let depends_on_data = original.steps.iter().any(|&step| matches!(original.form(step).action, Action::If(_)));
-        for script in [false, true].into_iter().take(1 + usize::from(depends_on_data)) {
+        let scripts = Scripts::of(original);
+        for script in 0..scripts.count.min(MOST_SCRIPTS) {
             let mut expected: FxHashMap<Event, (Step, Seen)> = FxHashMap::default();
-            let results = Machine::new(original, before, original, &named).run(script, |event, step, seen| {
-                expected.insert(event, (step, seen));
-                Ok(())
-            })?;
-            let new_results = Machine::new(changed, after, original, &named).run(script, |event, step, seen| {
-                let Some((_, expected)) = expected.remove(&event) else {
-                    return Err(fault(changed, Some(step), "runs twice, or in another region"));
-                };
-                match expected.iter().zip(&seen).position(|(expected, seen)| expected.is_some() && expected != seen) {
-                    Some(operand) => Err(fault(changed, Some(step), &format!("sees other data in operand {operand}"))),
-                    None => Ok(()),
-                }
-            })?;
+            let results =
+                Machine::new(original, before, original, &named).run(&scripts, script, |event, step, seen| {
+                    expected.insert(event, (step, seen));
+                    Ok(())
+                })?;
+            let new_results =
+                Machine::new(changed, after, original, &named).run(&scripts, script, |event, step, seen| {
+                    let Some((_, expected)) = expected.remove(&event) else {
+                        return Err(fault(changed, Some(step), "runs twice, or in another region"));
+                    };
+                    match expected.iter().zip(&seen).position(|(expected, seen)| expected.is_some() && expected != seen)
+                    {
+                        Some(operand) => {
+                            Err(fault(changed, Some(step), &format!("sees other data in operand {operand}")))
+                        }
+                        None => Ok(()),
+                    }
+                })?;
             let must_run = |step| original.instruction(step).is_none_or(Instruction::meets_other_core);
             let lost = expected.into_iter().filter(|&(_, (step, _))| must_run(step));
             if let Some((_, (step, _))) = lost.min_by_key(|&(event, _)| event) {

@@ -2,8 +2,8 @@
 
 mod generate;
 
-use floe_isa::{Space, Target, rules};
-use floe_walrus::model::{Module, Role};
+use floe_isa::{DType, DmaCopy, Pattern, Space, Target, rules};
+use floe_walrus::model::{Access, Buffer, Function, LocId, Module, Role, Statement};
 use proptest::prelude::*;
 
 use crate::builders::Builder;
@@ -134,4 +134,27 @@ fn the_checker_sees_a_spill_that_is_not_stored() {
         program.retain(&program.steps.iter().map(|step| !stores(step)).collect::<Vec<_>>());
     };
     assert!(refusals(drop_stores) > 0);
+}
+
+#[test]
+fn the_checker_enters_every_arm() {
+    let (mut function, location) =
+        (Function { name: "main".into(), public: true, ..Function::default() }, LocId::UNKNOWN);
+    let [input, output] = [Role::Input, Role::Output].map(|role| {
+        let word = function.add_parameter(Buffer::new(Space::Hbm, DType::I32, &[1, 1], location).with_role(role));
+        Access::new(word, 0, Pattern::tile(DType::I32, 1, 1))
+    });
+    let copy = || vec![Statement::Instruction(DmaCopy::new(output.clone(), input.clone()).into(), location)];
+    let choice =
+        |then_body, else_body| vec![Statement::If { condition: input.clone(), then_body, else_body, location }];
+    function.body = (0..4).fold(choice(copy(), copy()), |rest, _| choice(choice(copy(), copy()), rest));
+    let before = unroll(&Module { functions: vec![function] }, Target::DEFAULT, SETTINGS.unrolling).unwrap();
+    let is_seen_if_lost = |&position: &usize| {
+        let mut after = before.clone();
+        after[0].steps.remove(position);
+        checker::check(&before, &after).is_err()
+    };
+    assert!(checker::check(&before, &before).is_ok());
+    let copies = (0..before[0].steps.len()).filter(|&at| before[0].instruction(before[0].steps[at]).is_some());
+    assert_eq!(copies.filter(is_seen_if_lost).count(), 10);
 }
