@@ -29,6 +29,8 @@ pub use crate::timeline::{Span, Timeline};
 #[derive(Debug)]
 pub enum Stopped {
     AtLimit(u64),
+    /// The record of this many instructions has filled the host's memory.
+    OutOfMemory(u64),
     Interrupted,
 }
 
@@ -38,6 +40,11 @@ impl fmt::Display for Stopped {
             Self::AtLimit(limit) => {
                 write!(f, "the program has not ended after {limit} instructions, which is the limit")
             }
+            Self::OutOfMemory(executed) => write!(
+                f,
+                "the program has not ended after {executed} instructions, and this machine has no room to check more: \
+                 look for a loop that never ends, or give Floe more memory"
+            ),
             Self::Interrupted => f.write_str("interrupted"),
         }
     }

@@ -26,6 +26,10 @@ pub enum Kind {
     },
     Unwritten,
     Unopened,
+    /// A transfer writes over its own source.
+    Overlap,
+    /// The host has no room to record the access.
+    OutOfMemory,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,6 +90,24 @@ impl History {
     /// The parts of `bytes` that nothing has written on some of `rows`, from the highest down.
     pub fn gaps(&self, bytes: Range<u64>, rows: Rows) -> impl Iterator<Item = (Range<u64>, Rows)> {
         self.cells(bytes).map(move |(part, cell)| (part, rows & !cell.written)).filter(|(_, missing)| *missing != 0)
+    }
+
+    pub fn last_write(&self, address: u64, rows: Rows) -> Option<ActionId> {
+        let (_, cell) = self.0.range(..=address).next_back()?;
+        cell.visits.iter().find(|visit| visit.writes && visit.rows & rows != 0).map(|visit| visit.action)
+    }
+
+    pub fn is_blank(&self, bytes: Range<u64>, rows: Rows) -> bool {
+        self.cells(bytes).all(|(_, cell)| cell.written & rows == 0)
+    }
+
+    /// Fails if `action` has read some of `bytes`.
+    pub fn check_apart(&self, bytes: Range<u64>, rows: Rows, action: ActionId) -> Result<(), Fault> {
+        self.cells(bytes).try_for_each(|(bytes, cell)| {
+            let read =
+                cell.visits.iter().find(|visit| visit.action == action && !visit.writes && visit.rows & rows != 0);
+            read.map_or(Ok(()), |read| Err(Fault { kind: Kind::Overlap, bytes, rows: rows & read.rows }))
+        })
     }
 
     pub fn set_written(&mut self, bytes: Range<u64>, rows: Rows, written: bool) {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use floe_executable::{Executable, Operand};
 use floe_isa::Space;
 
-use super::access::{Access, Extent, Mode};
+use super::access::{Access, Extent, Mode, Rows};
 use super::carry;
 use super::history::{Fault, History, Kind};
 use super::order::{ActionId, Order};
@@ -18,6 +18,15 @@ use crate::machine::Issued;
 struct Pristine {
     end: u64,
     reads: Vec<(ActionId, Operand, Extent)>,
+}
+
+/// A word as one write left it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Word {
+    /// The core and the partition, unless it is in HBM.
+    row: Option<(usize, Rows)>,
+    address: u64,
+    write: Option<ActionId>,
 }
 
 pub struct Memory {
@@ -43,8 +52,20 @@ impl Memory {
         memory
     }
 
-    pub fn unwritten_hbm(&self, bytes: Range<u64>) -> Option<Range<u64>> {
-        self.hbm.gaps(bytes, 1).last().map(|(gap, _)| gap)
+    /// The gaps in `bytes`, in order, and each as long as it can be.
+    pub fn unwritten_hbm(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
+        let mut gaps: Vec<_> = self.hbm.gaps(bytes, 1).map(|(gap, _)| gap).collect();
+        gaps.reverse();
+        gaps.chunk_by(|gap, next| gap.end == next.start).map(|run| run[0].start..run[run.len() - 1].end).collect()
+    }
+
+    pub fn word(&self, core: usize, operand: &Operand) -> Word {
+        let (rows, address) = (Access::new(operand, Mode::Read).rows, operand.address);
+        let (row, history) = match operand.space {
+            Space::Hbm => (None, &self.hbm),
+            space => (Some((core, rows)), &self.on_chip[core][usize::from(space == Space::Psum)]),
+        };
+        Word { row, address, write: history.last_write(address, rows) }
     }
 
     pub fn touch<'a>(
@@ -56,6 +77,9 @@ impl Memory {
     ) -> Result<(), (&'a Access<'a>, Fault)> {
         let (core, mut carried) = (issued.place.core(), None);
         for access in accesses {
+            if may_overwrite_its_source(issued, access, accesses) {
+                self.check_apart(core, access, action).map_err(|fault| (access, fault))?;
+            }
             let mut outcome = self.apply(core, access, action, order);
             if let Err(Fault { kind: Kind::Unwritten, .. }) = outcome
                 && let Some((dst, src)) = carry::sides(&issued.instruction)
@@ -63,12 +87,33 @@ impl Memory {
                 carried = Some((dst, carry::gaps(src, self.history(core, src.space))));
                 outcome = self.apply(core, &Access { mode: Mode::MayRead, ..access.clone() }, action, order);
             }
-            outcome.map_err(|fault| (access, fault))?;
+            outcome.and_then(|()| self.check_not_blank(core, access)).map_err(|fault| (access, fault))?;
         }
         if let Some((dst, gaps)) = carried {
             carry::forget(dst, gaps, self.history(core, dst.space));
         }
         Ok(())
+    }
+
+    fn check_apart(&mut self, core: usize, write: &Access, action: ActionId) -> Result<(), Fault> {
+        if let Some(span) = write.span().filter(|_| write.operand.space == Space::Hbm) {
+            self.disturb(&span);
+        }
+        let history = self.history(core, write.operand.space);
+        write.try_for_each_run(&mut |bytes| history.check_apart(bytes, write.rows, action))
+    }
+
+    /// Whichever bytes data picks, the read is at fault if none of them is written.
+    fn check_not_blank(&mut self, core: usize, access: &Access) -> Result<(), Fault> {
+        match (access.mode == Mode::MayRead).then(|| access.span()).flatten() {
+            Some(bytes)
+                if !bytes.is_empty()
+                    && self.history(core, access.operand.space).is_blank(bytes.clone(), access.rows) =>
+            {
+                Err(Fault { kind: Kind::Unwritten, bytes, rows: access.rows })
+            }
+            _ => Ok(()),
+        }
     }
 
     fn history(&mut self, core: usize, space: Space) -> &mut History {
@@ -94,6 +139,7 @@ impl Memory {
             } else if let Some((_, region)) = self.pristine.range_mut(..=span.start).next_back()
                 && span.end <= region.end
             {
+                region.reads.try_reserve(1).map_err(|_| Fault { kind: Kind::OutOfMemory, bytes: span, rows })?;
                 region.reads.push((action, operand.clone(), access.extent.clone()));
                 return Ok(());
             }
@@ -123,4 +169,21 @@ impl Memory {
             }
         }
     }
+}
+
+/// Whether `write` is of a direct transfer within one memory, which does not leave each element in its place.
+fn may_overwrite_its_source(issued: &Issued, write: &Access, accesses: &[Access]) -> bool {
+    let (instruction, dst) = (&issued.instruction, write.operand);
+    let block = |operand: &Operand| {
+        let pattern = &operand.pattern;
+        let is_block = operand.space == Space::Hbm && pattern.contiguous_run(Space::Hbm) == pattern.elements();
+        is_block.then(|| (operand.address, pattern.bytes()))
+    };
+    let is_elsewhere = |src: &Operand| src != dst && (block(src).is_none() || block(src) != block(dst));
+    let mut sources = accesses.iter().filter(|read| !read.mode.writes() && read.operand.space == dst.space).peekable();
+    write.mode.writes()
+        && instruction.is_dma()
+        && instruction.indirection().is_none()
+        && sources.peek().is_some()
+        && sources.all(|read| is_elsewhere(read.operand))
 }

@@ -10,39 +10,65 @@
 
 mod access;
 mod carry;
+mod coverage;
 mod history;
 mod memory;
 mod order;
 mod semaphore;
 mod sharing;
+mod unwritten;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use floe_executable::{Executable, Operand};
 use floe_isa::{Instruction, ReduceCmd, Role, Space};
 
 use self::access::Access;
+use self::coverage::Coverage;
 use self::history::{Fault, Kind};
 use self::memory::Memory;
 use self::order::{ActionId, Order};
 use self::sharing::Sharing;
-use crate::Simulator;
+use self::unwritten::UnwrittenRead;
 use crate::machine::{Guess, Issued, Machine, Started};
+use crate::{Place, Simulator};
 
 /// Two trips show what one leaves for the next, and none shows what a loop or a block must not be needed for.
-const GUESSES: [Guess; 2] = [Guess { trips: 2 }, Guess { trips: 0 }];
+const TWICE: Guess = Guess { trips: 2 };
+/// The most passes that may follow those two, for the arms that they have not entered.
+const MOST_SCRIPTS: usize = 256;
 
 pub fn verify(simulator: &Simulator) -> Result<()> {
-    for guess in GUESSES {
-        let (mut machine, mut checker) = (Machine::timed(simulator, guess), Checker::new(simulator));
-        while let Some(group) = machine.advance()? {
-            checker.observe(&group, None)?;
-        }
-        checker.finish()?;
-        if !machine.has_guessed() {
+    let mut coverage = Coverage::default();
+    follow(simulator, TWICE, &[], &mut coverage)?;
+    if !coverage.end_pass() {
+        return Ok(());
+    }
+    follow(simulator, Guess::NEVER, &[], &mut coverage)?;
+    coverage.end_pass();
+    for _ in 0..MOST_SCRIPTS {
+        let Some(denied) = coverage.next_script() else { break };
+        follow(simulator, TWICE, &denied, &mut coverage)?;
+        if !coverage.end_pass() {
             break;
         }
     }
     Ok(())
+}
+
+/// Checks one way through the program, on which the conditions of the `denied` branches never hold.
+fn follow(simulator: &Simulator, guess: Guess, denied: &[Place], coverage: &mut Coverage) -> Result<()> {
+    let (mut machine, mut checker) = (Machine::timed(simulator, guess), Checker::new(simulator));
+    denied.iter().for_each(|&branch| machine.sequencer(branch).deny(branch));
+    while let Some(group) = machine.advance()? {
+        coverage.observe(&group[0].issued, &checker.memory);
+        if let Err(mut fault) = checker.observe(&group, None) {
+            if let Some(read) = fault.downcast_mut::<UnwrittenRead>() {
+                read.name_writer(&mut machine, simulator.executable);
+            }
+            return Err(fault);
+        }
+    }
+    checker.finish()
 }
 
 pub struct Checker<'a> {
@@ -51,8 +77,8 @@ pub struct Checker<'a> {
     memory: Memory,
     /// For each core.
     sharing: Vec<Sharing>,
-    /// For each stream, whether its engine's accumulators hold something.
-    accumulating: [bool; order::STREAMS],
+    /// For each stream, on how many partitions its engine's accumulators hold something.
+    accumulating: [u32; order::STREAMS],
 }
 
 impl<'a> Checker<'a> {
@@ -62,7 +88,7 @@ impl<'a> Checker<'a> {
             order: Order::new(executable, target),
             memory: Memory::new(executable),
             sharing: executable.cores.iter().map(|_| Sharing::new(target)).collect(),
-            accumulating: [false; order::STREAMS],
+            accumulating: [0; order::STREAMS],
         }
     }
 
@@ -82,22 +108,31 @@ impl<'a> Checker<'a> {
 
     pub fn finish(&self) -> Result<()> {
         for output in &self.executable.outputs {
-            if let Some(gap) = self.memory.unwritten_hbm(output.address..output.address + output.bytes()) {
-                let (start, end, name) = (gap.start - output.address, gap.end - output.address, &output.name);
-                bail!("bytes {start}..{end} of `{name}`, which has {}, are left unwritten", output.bytes());
-            }
+            let gaps = self.memory.unwritten_hbm(output.address..output.address + output.bytes());
+            let Some((first, others)) = gaps.split_first() else { continue };
+            let (start, end, name) = (first.start - output.address, first.end - output.address, &output.name);
+            let more = match others.iter().map(|gap| gap.end - gap.start).sum::<u64>() {
+                0 => String::new(),
+                bytes => format!(", and so are {bytes} of its later bytes"),
+            };
+            bail!("bytes {start}..{end} of `{name}`, which has {}, are left unwritten{more}", output.bytes());
         }
         Ok(())
     }
 
     fn check_accumulators(&mut self, issued: &Issued) -> Result<()> {
         let Some(role) = issued.instruction.accumulators() else { return Ok(()) };
-        let is_set = self.accumulating[issued.place.stream()];
-        ensure!(is_set || role == Role::Write, "{} reads accumulators that nothing has set", self.describe(issued));
+        let (set, used) =
+            (self.accumulating[issued.place.stream()], issued.instruction.operands()[0].0.pattern.partitions());
+        ensure!(
+            used <= set || role == Role::Write,
+            "{} reads accumulators that nothing has set, on partitions {set}..{used}",
+            self.describe(issued)
+        );
         self.accumulating[issued.place.stream()] = match &*issued.instruction {
-            Instruction::SelectReduce(i) => i.reduce_cmd != ReduceCmd::Idle,
-            Instruction::RangeSelect(i) => i.reduce_cmd != ReduceCmd::Idle,
-            _ => true,
+            Instruction::SelectReduce(i) if i.reduce_cmd == ReduceCmd::Idle => 0,
+            Instruction::RangeSelect(i) if i.reduce_cmd == ReduceCmd::Idle => 0,
+            _ => set.max(used),
         };
         Ok(())
     }
@@ -113,10 +148,17 @@ impl<'a> Checker<'a> {
             bytes += &format!(" on partitions {}..{}", rows.trailing_zeros(), u128::BITS - rows.leading_zeros());
         }
         let verb = if access.mode.writes() { "writes" } else { "reads" };
-        let alone = |message: String| anyhow!("{message}\n  {who}: {}", issued.step);
+        let alone = |message: String| format!("{message}\n  {who}: {}", issued.step);
         match fault.kind {
-            Kind::Unwritten => alone(format!("{who} reads {bytes}, which nothing has written")),
-            Kind::Unopened => alone(format!("{who} accumulates onto {bytes}, which no matmul has opened")),
+            Kind::Unwritten => {
+                let message = alone(format!("{who} reads {bytes}, which nothing has written"));
+                UnwrittenRead { message, core: issued.place.core(), space, bytes: fault.bytes, rows }.into()
+            }
+            Kind::Unopened => anyhow!(alone(format!("{who} accumulates onto {bytes}, which no matmul has opened"))),
+            Kind::Overlap => {
+                anyhow!(alone(format!("race: {who} writes {bytes}, which it also reads, in no fixed order")))
+            }
+            Kind::OutOfMemory => self.order.out_of_memory().into(),
             Kind::Race { other, writes } => self.race(
                 issued,
                 other,

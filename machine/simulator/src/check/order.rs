@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use floe_executable::Executable;
 use floe_isa::{Engine, Instruction, Target};
 
 use super::semaphore::{Ambiguity, Semaphore};
-use crate::Place;
 use crate::machine::{Issued, Started};
+use crate::{Place, Stopped};
 
 /// Those of two cores.
 pub const STREAMS: usize = 2 * Engine::COUNT;
@@ -149,7 +149,13 @@ impl<'a> Order<'a> {
         update.is_some_and(|update| self.semaphores[place.core()][usize::from(update.semaphore)].has_company(id))
     }
 
+    pub fn out_of_memory(&self) -> Stopped {
+        Stopped::OutOfMemory(self.actions.all.len() as u64)
+    }
+
     fn pass_waits(&mut self, issued: &Issued) -> Result<()> {
+        let has_room = self.actions.all.try_reserve(1).is_ok() && self.actions.proofs.try_reserve(1).is_ok();
+        ensure!(has_room, self.out_of_memory());
         let (id, place) = (self.actions.all.len() as ActionId, issued.place);
         let ending = match &*issued.instruction {
             Instruction::RegisterLoad(_) => Ending::Blocking,
@@ -180,6 +186,7 @@ impl<'a> Order<'a> {
             clock.done[stream] = clock.started[stream];
         }
         let semaphore = &mut self.semaphores[issued.place.core()][usize::from(update.semaphore)];
+        ensure!(semaphore.make_room(), self.out_of_memory());
         semaphore
             .update(id, update, &clock, &self.actions)
             .map_err(|ambiguity| self.report(update.semaphore, ambiguity))

@@ -80,6 +80,11 @@ impl Semaphore {
         Ok(())
     }
 
+    /// Whether the host has room for one more update.
+    pub fn make_room(&mut self) -> bool {
+        self.updates.try_reserve(1).is_ok() && self.rounds.try_reserve(1).is_ok()
+    }
+
     /// `clock` is what is known when any part of the update lands.
     pub fn update(&mut self, id: ActionId, update: Update, clock: &Clock, actions: &Actions) -> Result<(), Ambiguity> {
         let (before, after) = (self.count, update.applied_to(self.count));

@@ -20,9 +20,9 @@ impl<P> Machine<'_, P> {
         let count = self.semaphores[place.core()][usize::from(semaphore)];
         let neighbours = self.streams.iter().map(|other| &other.sequencer);
         let mut neighbours = neighbours.filter(|other| other.place().core() == place.core());
-        let outlook = match neighbours.find_map(|other| other.next_update_of(semaphore)) {
+        let outlook = match neighbours.find_map(|other| other.next_raise_of(semaphore, count)) {
             Some(updater) => format!("until {}", updater.describe(executable)),
-            None => "and has no update to come".into(),
+            None => "and has no rise to come".into(),
         };
         Some(format!("{waiter} waits for s{semaphore} >= {threshold}, which stands at {count} {outlook}"))
     }

@@ -4,10 +4,10 @@
 //! on such a register is guessed, and an operand that it moves keeps its offset.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
-use floe_executable::{Condition, Executable, Operand, Step, Threshold};
+use floe_executable::{Change, Condition, Executable, Operand, Step, Threshold, Update};
 use floe_isa::{
     ActivationTable, Branch, BranchCondition, DgeMode, Engine, Instruction, Register, RegisterOp, Space, rules,
 };
@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use crate::Simulator;
 
 /// A stored instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     core: u8,
     pub engine: Engine,
@@ -78,6 +78,8 @@ pub struct Issued<'a> {
     /// The word that a `register_store` writes, if it is known.
     pub stored: Option<u32>,
     pub branched: bool,
+    /// Whether the condition of a branch holds, if that had to be guessed.
+    pub guessed: Option<bool>,
 }
 
 /// What stands in for the data that would decide a branch.
@@ -90,15 +92,11 @@ pub struct Guess {
 impl Guess {
     pub const ONCE: Self = Self { trips: 1 };
 
-    /// A branch forwards leaves a loop or skips a block, unless it tests for a word that is not zero. A branch
-    /// backwards repeats a loop that has had its first trip. Streams that test the same words thus stay in step.
-    fn is_taken(self, branch: &Branch, backwards: bool, visits: u32) -> bool {
-        let holds = visits % (self.trips + 1) < self.trips;
-        match (branch.condition, branch.value, branch.rhs) {
-            _ if backwards => !(visits + 1).is_multiple_of(self.trips.max(1)),
-            (BranchCondition::NotEqual, 0, None) => holds,
-            _ => !holds,
-        }
+    pub const NEVER: Self = Self { trips: 0 };
+
+    /// A branch backwards repeats a loop that has had its first trip.
+    fn holds(self, backwards: bool, visits: u32) -> bool {
+        if backwards { !(visits + 1).is_multiple_of(self.trips.max(1)) } else { visits % (self.trips + 1) < self.trips }
     }
 }
 
@@ -125,6 +123,8 @@ pub struct Sequencer<'a> {
     guess: Guess,
     /// How often the branch at each position has been guessed.
     guessed: HashMap<u32, u32>,
+    /// The positions of the branches whose conditions are guessed never to hold.
+    denied: HashSet<u32>,
 }
 
 impl<'a> Sequencer<'a> {
@@ -138,6 +138,7 @@ impl<'a> Sequencer<'a> {
             table: None,
             guess,
             guessed: HashMap::new(),
+            denied: HashSet::new(),
         }
     }
 
@@ -150,10 +151,26 @@ impl<'a> Sequencer<'a> {
         !self.guessed.is_empty()
     }
 
-    pub fn next_update_of(&self, semaphore: u16) -> Option<Place> {
-        let updates = |step: &Step| step.update.is_some_and(|update| update.semaphore == semaphore);
-        let distance = self.steps[self.next.position()..].iter().position(updates)?;
-        Some(Place { position: self.next.position + distance as u32, ..self.next })
+    pub fn deny(&mut self, branch: Place) {
+        self.denied.insert(branch.position);
+    }
+
+    /// An instruction that it can still come to, and that would raise `semaphore` from `count`.
+    pub fn next_raise_of(&self, semaphore: u16, count: u32) -> Option<Place> {
+        let raises = |update: Update| {
+            update.semaphore == semaphore && update.change != Change::Subtract && update.applied_to(count) > count
+        };
+        let (mut ahead, mut seen) = (vec![self.next.position], HashSet::new());
+        while let Some(position) = ahead.pop() {
+            let Some(step) = self.steps.get(position as usize).filter(|_| seen.insert(position)) else { continue };
+            match &step.instruction {
+                _ if step.update.is_some_and(raises) => return Some(Place { position, ..self.next }),
+                Instruction::Branch(i) if i.condition == BranchCondition::Always => ahead.push(i.target as u32),
+                Instruction::Branch(i) => ahead.extend([i.target as u32, position + 1]),
+                _ => ahead.push(position + 1),
+            }
+        }
+        None
     }
 
     /// What its next instruction waits for, unless the stream has ended.
@@ -177,7 +194,7 @@ impl<'a> Sequencer<'a> {
         let (place, executable) = (self.next, self.simulator.executable);
         let step = &self.steps[place.position()];
         let instruction = self.place_operands(&step.instruction).map_err(|error| place.blame(executable, error))?;
-        let mut issued = Issued { place, step, instruction, waits, stored: None, branched: false };
+        let mut issued = Issued { place, step, instruction, waits, stored: None, branched: false, guessed: None };
         self.next.position += 1;
         self.execute(&mut issued).map_err(|error| place.blame(executable, error))?;
         Ok(issued)
@@ -247,7 +264,7 @@ impl<'a> Sequencer<'a> {
                 let value = lhs.value.zip(rhs.value).map(|(lhs, rhs)| compute(i.op, lhs, rhs));
                 self.write(i.dst, Word { value, from_data: lhs.from_data || rhs.from_data });
             }
-            Instruction::Branch(branch) if self.decide(branch, issued.place) => {
+            Instruction::Branch(branch) if self.decide(branch, issued) => {
                 (self.next.position, issued.branched) = (branch.target as u32, true);
             }
             _ => {}
@@ -255,15 +272,22 @@ impl<'a> Sequencer<'a> {
         Ok(())
     }
 
-    fn decide(&mut self, branch: &Branch, place: Place) -> bool {
+    fn decide(&mut self, branch: &Branch, issued: &mut Issued) -> bool {
         let (lhs, rhs) = (self.read_or(branch.lhs, 0), self.read_or(branch.rhs, branch.value));
         match lhs.value.zip(rhs.value) {
             _ if branch.condition == BranchCondition::Always => true,
             Some((lhs, rhs)) => compare(branch.condition, lhs as i32, rhs as i32),
             None => {
-                let visits = self.guessed.entry(place.position).or_default();
+                let position = issued.place.position;
+                let guess = if self.denied.contains(&position) { Guess::NEVER } else { self.guess };
+                let (visits, backwards) = (self.guessed.entry(position).or_default(), branch.target <= position.into());
+                let holds = *issued.guessed.insert(guess.holds(backwards, *visits));
                 *visits += 1;
-                self.guess.is_taken(branch, branch.target <= place.position.into(), *visits - 1)
+                // A branch forwards leaves a loop or skips a block, unless it tests for a word that is not zero.
+                // Streams that test the same words thus stay in step.
+                let enters =
+                    matches!((branch.condition, branch.value, branch.rhs), (BranchCondition::NotEqual, 0, None));
+                holds == (backwards || enters)
             }
         }
     }

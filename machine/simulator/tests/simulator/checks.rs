@@ -254,3 +254,104 @@ fn a_run_checks_the_addresses_that_data_decides() {
     assert_fails(run(2), &["bytes 4..8"]);
     assert_fails(verify(steps(scatter.offset_limit(2))), &["race"]);
 }
+
+/// Appends a choice among `arms` to the stream of `engine`. Each arm tests a word of its own, from `first` on.
+fn case(steps: &mut Vec<Step>, engine: Engine, first: u64, arms: impl ExactSizeIterator<Item = Step>) {
+    let end = (steps.len() + 4 * arms.len()) as i64;
+    for (word, arm) in (first..).zip(arms) {
+        let skip = Branch::new(steps.len() as i64 + 4).condition(BranchCondition::Equal).lhs(Register(0));
+        let test = RegisterLoad::new(Register(0), hbm(4 * word, U32, 1, 1));
+        steps.extend([Step::new(test), Step::new(skip), arm, Step::new(Branch::new(end))].map(|step| on(engine, step)));
+    }
+}
+
+#[test]
+fn every_arm_is_entered_and_by_all_streams_together() {
+    // More choices in a row than there may be passes. Scalar has only every third, and waits for the same arm of Sync.
+    let with_deadlock_in = |faulty: Option<(u64, u16)>, looped: bool| {
+        let stream = |(engine, stride): (Engine, usize)| {
+            let test = Step::new(RegisterLoad::new(Register(0), hbm(0, U32, 1, 1)));
+            let leave = Branch::new(3 + 16 * 300 / stride as i64).condition(BranchCondition::Equal).lhs(Register(0));
+            let mut steps = vec![on(engine, test), on(engine, Step::new(leave))];
+            for choice in (0..300).step_by(stride) {
+                let arm = |arm| match engine {
+                    _ if faulty == Some((choice, arm)) => wait(engine).after(9, 1),
+                    Sync => wait(Sync).then_add(if choice % 3 == 0 { arm } else { 8 }, 1),
+                    _ => wait(engine).after(arm, 1),
+                };
+                case(&mut steps, engine, 1 + 4 * choice, (0..4).map(arm));
+            }
+            steps.push(if looped { Step::new(Branch::new(0).engine(engine)) } else { wait(engine) });
+            steps
+        };
+        verify([(Sync, 1), (Scalar, 3)].into_iter().flat_map(stream))
+    };
+    for looped in [false, true] {
+        with_deadlock_in(None, looped).unwrap();
+        for faulty in [(0, 1), (151, 2), (299, 3)] {
+            assert_fails(with_deadlock_in(Some(faulty), looped), &["deadlock", "s9 >= 1"]);
+        }
+    }
+}
+
+#[test]
+fn a_deadlock_names_no_update_that_is_skipped_or_cannot_help() {
+    let reset = Step { update: Some(Update { semaphore: 0, change: Change::Set, value: 0 }), ..wait(Sync) };
+    let stuck = |target| {
+        let sync = [
+            wait(Sync).after(1, 1),
+            reset.clone(),
+            on(Sync, Step::new(Branch::new(target))),
+            wait(Sync).then_add(0, 1),
+        ];
+        verify(sync.into_iter().chain([wait(Vector).after(0, 1)]))
+    };
+    assert_fails(stuck(3), &["s0 >= 1, which stands at 0 until sync instruction 3"]);
+    assert_fails(stuck(4), &["s0 >= 1, which stands at 0 and has no rise to come"]);
+}
+
+#[test]
+fn a_read_that_comes_too_early_names_the_write() {
+    let late = [wait(Sync), load(&tile(2)), load(&tile(0)), copy(&tile(1), &tile(0))];
+    assert_fails(verify(late), &["vector instruction 0 reads", "does not wait for sync instruction 2"]);
+}
+
+#[test]
+fn all_the_gaps_of_an_output_are_counted() {
+    let verify = |step| Simulator::new(&with_output([step], 2048)).unwrap().verify();
+    assert_fails(verify(Step::new(dma(&hbm(SCRATCH, F32, 128, 16), &tile(0)))), &["bytes 0..8192 of"]);
+    let word = Step::new(dma(&hbm(SCRATCH + 8, U32, 1, 1), &hbm(0, U32, 1, 1)));
+    assert_fails(verify(word), &["bytes 0..8 of", "8180 of its later bytes"]);
+}
+
+#[test]
+fn a_gather_needs_something_written_within_its_reach() {
+    let from = |address| {
+        let offset = sbuf(64, U32, 1, 1);
+        let gather = dma(&sbuf(0, U32, 1, 1), &hbm(address, U32, 1, 1)).scalar_offset(offset.clone()).offset_limit(4);
+        verify([load(&offset).then_add(0, 16), Step::new(gather.dge_mode(DgeMode::Swdge).engine(GpSimd)).after(0, 16)])
+    };
+    from(SCRATCH - 4).unwrap();
+    assert_fails(from(SCRATCH), &["0x100000..0x100010 of hbm, which nothing has written"]);
+}
+
+#[test]
+fn accumulators_are_set_for_each_partition() {
+    let after_reset_of = |rows| {
+        let sum = |address, rows, command| {
+            let (dst, src) = (sbuf(address, F32, rows, 16), sbuf(0, F32, rows, 16));
+            Step::new(TensorScalarReduce::new(dst, src, AluOp::Add, Column::float(0.), AluOp::Add).reduce_cmd(command))
+        };
+        verify(filled().into_iter().chain([sum(64, rows, ReduceCmd::ResetReduce), sum(128, 128, ReduceCmd::Reduce)]))
+    };
+    after_reset_of(128).unwrap();
+    assert_fails(after_reset_of(32), &["accumulators", "partitions 32..128"]);
+}
+
+#[test]
+fn a_transfer_must_not_overlap_its_source_unless_nothing_moves() {
+    let shifted = |bytes| verify([Step::new(dma(&hbm(bytes, U32, 1, 16), &hbm(0, U32, 4, 4)))]);
+    shifted(0).unwrap();
+    shifted(64).unwrap();
+    assert_fails(shifted(60), &["race", "0x3c..0x40 of hbm, which it also reads"]);
+}

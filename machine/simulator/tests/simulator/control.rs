@@ -144,7 +144,7 @@ fn a_deadlock_says_who_waits_for_what() {
         "deadlock",
         "vector instruction 0 (stablehlo.add at model.py:3:8) waits for s1 >= 1",
         "which stands at 0 until scalar instruction 0",
-        "sync instruction 1 waits for s3 >= 5, which stands at 4 and has no update to come",
+        "sync instruction 1 waits for s3 >= 5, which stands at 4 and has no rise to come",
     ];
     assert_fails(Simulator::new(&executable).unwrap().profile(), &expected);
 }
