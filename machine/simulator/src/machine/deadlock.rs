@@ -18,9 +18,11 @@ impl<P> Machine<'_, P> {
             return Some(format!("{waiter} waits to meet {} of the other core", place.engine));
         };
         let count = self.semaphores[place.core()][usize::from(semaphore)];
-        let neighbours = self.streams.iter().map(|other| &other.sequencer);
-        let mut neighbours = neighbours.filter(|other| other.place().core() == place.core());
-        let outlook = match neighbours.find_map(|other| other.next_raise_of(semaphore, count)) {
+        let mut neighbours: Vec<_> =
+            self.streams.iter().filter(|it| it.sequencer.place().core() == place.core()).collect();
+        // A stream that is held up by the same semaphore is the least likely to be the cause.
+        neighbours.sort_by_key(|other| matches!(other.stop, Some(Stop::Waiting(wait)) if wait.semaphore == semaphore));
+        let outlook = match neighbours.iter().find_map(|other| other.sequencer.next_raise_of(semaphore, count)) {
             Some(updater) => format!("until {}", updater.describe(executable)),
             None => "and has no rise to come".into(),
         };

@@ -297,17 +297,17 @@ fn every_arm_is_entered_and_by_all_streams_together() {
 #[test]
 fn a_deadlock_names_no_update_that_is_skipped_or_cannot_help() {
     let reset = Step { update: Some(Update { semaphore: 0, change: Change::Set, value: 0 }), ..wait(Sync) };
-    let stuck = |target| {
+    let stuck = |target, own| {
         let sync = [
             wait(Sync).after(1, 1),
             reset.clone(),
             on(Sync, Step::new(Branch::new(target))),
             wait(Sync).then_add(0, 1),
         ];
-        verify(sync.into_iter().chain([wait(Vector).after(0, 1)]))
+        verify(sync.into_iter().chain([wait(Vector).after(0, 1).then_add(own, 1)]))
     };
-    assert_fails(stuck(3), &["s0 >= 1, which stands at 0 until sync instruction 3"]);
-    assert_fails(stuck(4), &["s0 >= 1, which stands at 0 and has no rise to come"]);
+    assert_fails(stuck(3, 0), &["s0 >= 1, which stands at 0 until sync instruction 3"]);
+    assert_fails(stuck(4, 2), &["s0 >= 1, which stands at 0 and has no rise to come"]);
 }
 
 #[test]
