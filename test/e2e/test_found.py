@@ -1,5 +1,6 @@
 """Programs that the random search found Floe to get wrong, each shrunk."""
 
+import handwritten
 import numpy as np
 from harness import normal
 from jax import lax
@@ -23,3 +24,9 @@ def test_the_end_of_an_updated_tensor_may_be_unread(check):
         return lax.tanh(lax.dynamic_update_slice(x, update, (0, row, 0))[:, :7, :1])
 
     check(program, normal(34, 32, 34, dtype=np.float16), normal(1, 18, 34, dtype=np.float16), np.int32(3))
+
+
+def test_a_program_may_hold_nothing_but_a_sharding(check):
+    x = normal(3)
+    body = "%0 = sdy.sharding_constraint %a <@mesh, [{}]> : $a\nreturn %0 : $a"
+    check(handwritten.program(body, x, beside='sdy.mesh @mesh = <["x"=1]>'), x, expected=[x])
