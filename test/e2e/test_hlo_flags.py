@@ -55,5 +55,5 @@ def test_layers_and_their_gradients_are_right_as_modules(check, factor):
     def both(stacked, x):
         return network(stacked, x), jax.grad(lambda w: network(w, x)[0].sum())(stacked)
 
-    # Rounding errors add up over ten layers.
-    check(both, normal(5, 16, 16, scale=0.2), normal(8, 16), tolerance=1e-4, flags=[f"--layer-unroll-factor={factor}"])
+    # With fewer rows than columns, the mask would make so much of the gradient zero that it had no typical magnitude.
+    check(both, normal(5, 16, 16, scale=0.2), normal(24, 16), flags=[f"--layer-unroll-factor={factor}"])
