@@ -1,6 +1,7 @@
-//! The opt tools. Both are upstream's `mlir-opt`, and both know every dialect, pass and stage.
+//! The opt tools and the language server. They are upstream's, and each knows every dialect, pass and stage.
 
 use std::{
+    env,
     ffi::OsString,
     io::{self, Write},
     process::ExitCode,
@@ -34,6 +35,17 @@ pub fn walrus_main(mut arguments: Vec<OsString>) -> u8 {
     run("walrus-opt", &title, arguments)
 }
 
+/// It reads the process's own arguments.
+pub fn language_server_main() -> ExitCode {
+    let arguments = Vec::from_iter(env::args_os());
+    print_version_if_asked("floe-lsp", &arguments);
+    if asks_for("help", &arguments) {
+        let example = r#"in VS Code's settings, "mlir.server_path": "floe-lsp""#;
+        let _ = writeln!(io::stdout(), "Floe's language server, which an editor starts\n\nExample:\n  {example}\n");
+    }
+    registry().language_server_main()
+}
+
 fn run(tool: &str, title: &str, arguments: Vec<OsString>) -> u8 {
     // Rust ignores this signal, and LLVM would then take a closed pipe for a fatal error.
     sigpipe::reset();
@@ -42,10 +54,15 @@ fn run(tool: &str, title: &str, arguments: Vec<OsString>) -> u8 {
 }
 
 /// Upstream's tools answer `--version` with LLVM's, which this puts Floe's before.
-pub fn print_version_if_asked(tool: &str, arguments: &[OsString]) {
-    if arguments.iter().any(|argument| argument == "--version" || argument == "-version") {
+fn print_version_if_asked(tool: &str, arguments: &[OsString]) {
+    if asks_for("version", arguments) {
         let _ = writeln!(io::stdout(), "{tool} {}", env!("CARGO_PKG_VERSION"));
     }
+}
+
+/// LLVM takes an option with one dash or two.
+fn asks_for(option: &str, arguments: &[OsString]) -> bool {
+    arguments.iter().any(|argument| *argument == *format!("--{option}") || *argument == *format!("-{option}"))
 }
 
 /// Replaces plane 4's options in `arguments` by the passes that they call for.

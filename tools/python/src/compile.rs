@@ -52,7 +52,7 @@ fn drive<T: Send>(
     finish: impl FnOnce(Driver, &mut Model) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
     let flags = parse(words)?;
-    floe::on_large_stack(|| {
+    let started = floe::on_large_stack(|| {
         let compiler = Compiler::new(Verification::None).with_interrupt(job.interrupt.clone());
         let mut model = attempt::<CompileError, _>(Some(source), || compiler.read(source))?;
         let inherited = attempt::<CompileError, _>(Some(source), || model.inherited())?;
@@ -68,6 +68,6 @@ fn drive<T: Send>(
             job.say("warning", report::render_all("warning", slice::from_ref(&warning), Some(source)).trim_end());
         }
         outcome
-    })
-    .expect("each step reports its own panic")
+    });
+    attempt::<CompileError, _>(None, || started)?.expect("each step reports its own panic")
 }

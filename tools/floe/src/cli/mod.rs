@@ -77,10 +77,14 @@ pub fn main(launcher: &[OsString], arguments: &[OsString]) -> u8 {
             return if help_or_refusal.use_stderr() { 2 } else { 0 };
         }
     };
-    match crate::on_large_stack(|| command.execute(launcher, arguments)) {
-        Ok(Ok(())) => 0,
-        Ok(Err(Failure::Input)) | Err(_) => 1,
-        Ok(Err(Failure::CommandLine)) => 2,
+    let outcome = match crate::on_large_stack(|| command.execute(launcher, arguments)) {
+        Ok(joined) => joined.unwrap_or(Err(Failure::Input)),
+        Err(refusal) => Console::default().attempt(None, || Err(refusal)),
+    };
+    match outcome {
+        Ok(()) => 0,
+        Err(Failure::Input) => 1,
+        Err(Failure::CommandLine) => 2,
     }
 }
 
