@@ -56,6 +56,14 @@ def test_kernels_that_are_split_alike_need_no_barrier(check):
     assert Road.SIMULATOR not in check.roads or barriers(check) == 0
 
 
+def test_each_core_loads_a_weight_that_it_uses_twice_once(check):
+    x, w = normal(1024, 512), normal(512, 512, scale=0.04)
+    check(lambda x, w: jnp.tanh(x @ w) @ w, x, w, flags=TRN2)
+    assert_both_cores_work(check)
+    if Road.SIMULATOR in check.roads:
+        assert floe_command.profile(check.directory / "model.floe")["hbm_read_bytes"] == x.nbytes + 2 * w.nbytes
+
+
 def test_a_long_sum_is_halved(check):
     check(lambda x, g: jnp.tanh(x.T @ g), normal(20000, 100, scale=0.01), normal(20000, 90), flags=TRN2)
     if Road.SIMULATOR in check.roads:

@@ -19,29 +19,28 @@ impl Module {
 
     /// Applies `build`, which knows of one core only, to each core's program in turn.
     ///
-    /// The cores share HBM. So each is given the first one's addresses for its parameters, and a buffer that covers all
-    /// that has been placed so far.
+    /// The cores share HBM. So each is given a buffer that covers all that has been placed so far, and the first one's
+    /// addresses for its parameters. Those that `build` chose come only afterwards, since a placed buffer's transfers
+    /// are left as they are.
     pub fn build_each_core<E>(self, mut build: impl FnMut(Self) -> Result<Self, E>) -> Result<Self, E> {
         let entries = self.entries();
         if entries.len() == 1 {
             return build(self);
         }
         let mut built = Self::default();
-        for entry in entries {
+        for &entry in &entries {
             let mut entry = entry.clone();
-            if let Some(first) = built.entries().first() {
-                for (&own, &theirs) in entry.parameters.clone().iter().zip(&first.parameters) {
-                    entry[own].address = first[theirs].address;
-                }
-            }
+            entry.place_parameters_as(entries[0]);
             let taken =
                 Buffer::new(Space::Hbm, DType::U8, &[self.hbm_in_use().max(built.hbm_in_use())], LocId::UNKNOWN);
             let taken = entry.add_buffer(Buffer { address: Some(0), ..taken });
             entry.body.insert(0, Statement::Alloc(taken));
-            let core = entry.core;
             let kernels = self.functions.iter().filter(|function| !function.public).cloned();
             let mut own = build(Self { functions: kernels.chain([entry]).collect() })?;
-            own.functions.iter_mut().filter(|function| function.public).for_each(|entry| entry.core = core);
+            if let Some(first) = built.entries().first() {
+                let entries = own.functions.iter_mut().filter(|function| function.public);
+                entries.for_each(|entry| entry.place_parameters_as(first));
+            }
             own.rename_apart_from(&built);
             built.functions.append(&mut own.functions);
         }
@@ -57,6 +56,14 @@ impl Module {
                 self.functions.iter_mut().for_each(|function| rename_calls(&mut function.body, &old, &new));
                 self.functions[position].name = new;
             }
+        }
+    }
+}
+
+impl Function {
+    fn place_parameters_as(&mut self, other: &Self) {
+        for (own, &theirs) in self.parameters.clone().into_iter().zip(&other.parameters) {
+            self[own].address = other[theirs].address;
         }
     }
 }

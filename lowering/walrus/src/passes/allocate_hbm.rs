@@ -5,7 +5,7 @@
 //! This runs last, since allocating SBUF adds spill slots, and scheduling is freer while tensors have no addresses.
 //!
 //! The temporaries of a function that is compiled on its own lie below those of its callers. Its parameters get no
-//! address, as each call gives them one.
+//! address, as each call gives them one. Nor do a second core's, which take the first's.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -57,7 +57,7 @@ fn size(target: &Target, buffer: &Buffer) -> u64 {
 
 fn is_permanent(program: &Program, liveness: &Liveness, buffer: BufferId) -> bool {
     match program[buffer].role {
-        Role::Input | Role::Output => program.function.public,
+        Role::Input | Role::Output => program.function.public && program.function.core == 0,
         Role::Constant(_) => !liveness.life(buffer).is_empty(),
         Role::Temporary | Role::Spill => false,
     }

@@ -90,10 +90,17 @@ impl Use<'_> {
 impl Program {
     /// A program with the name and the attributes of `function`, and nothing else.
     pub fn new(function: &Function, target: &'static Target) -> Self {
-        let Function { public, opt_level, location, .. } = *function;
+        let Function { public, core, opt_level, location, .. } = *function;
         Self {
             target,
-            function: Function { name: function.name.clone(), public, opt_level, location, ..Function::default() },
+            function: Function {
+                name: function.name.clone(),
+                public,
+                core,
+                opt_level,
+                location,
+                ..Function::default()
+            },
             steps: Vec::new(),
             notes: Vec::new(),
             scalar_programs: Vec::new(),
