@@ -30,3 +30,12 @@ def test_a_program_may_hold_nothing_but_a_sharding(check):
     x = normal(3)
     body = "%0 = sdy.sharding_constraint %a <@mesh, [{}]> : $a\nreturn %0 : $a"
     check(handwritten.program(body, x, beside='sdy.mesh @mesh = <["x"=1]>'), x, expected=[x])
+
+
+def test_a_long_gather_from_what_another_gathered_can_be_checked(check):
+    def program(x, order):
+        table = x[order]
+        return table, table[order]
+
+    x = normal(1 << 19)
+    check(program, x, np.arange(x.size, dtype=np.int32) * 3 % x.size)

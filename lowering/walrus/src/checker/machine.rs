@@ -131,9 +131,9 @@ impl<'a> Machine<'a> {
 
     fn digest(&mut self, used: &Use) -> Option<u64> {
         let walk = self.walk(used, moves);
-        self.rows(used).into_iter().try_fold(0, |digest, band| {
-            Some(name((digest, self.memory(used.buffer, band.start).read(&walk).digest()?)))
-        })
+        self.rows(used)
+            .into_iter()
+            .try_fold(0, |digest, band| Some(name((digest, self.memory(used.buffer, band.start).digest(&walk)?))))
     }
 
     fn use_hidden_state<A>(&mut self, instruction: &Instruction<A>, write: u64) -> Seen {

@@ -1,11 +1,16 @@
 //! Symbolic bytes, kept by intervals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use floe_isa::Dim;
 
 use super::name;
+
+/// A run of more pieces than this is slow to digest.
+const MANY_PIECES: usize = 64;
+/// How many such digests a memory keeps.
+const DIGESTS_KEPT: usize = 16;
 
 /// Byte `position` of the write named `write`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -149,16 +154,35 @@ impl Walk {
     }
 }
 
-/// Pieces that do not overlap, by their addresses.
 #[derive(Default)]
-pub struct Memory(BTreeMap<u64, Piece>);
+pub struct Memory {
+    /// By their addresses. They do not overlap.
+    pieces: BTreeMap<u64, Piece>,
+    /// Of runs that have not been written since, latest first. Each step of a gather digests all of its table.
+    digests: VecDeque<(Range<u64>, Option<u64>)>,
+}
 
 impl Memory {
+    /// Of what [`Self::read`] gives.
+    pub fn digest(&mut self, walk: &Walk) -> Option<u64> {
+        let only_run = walk.runs().next().filter(|_| walk.repeats.is_empty());
+        if let Some(&(_, digest)) = self.digests.iter().find(|(run, _)| Some(run) == only_run.as_ref()) {
+            return digest;
+        }
+        let bytes = self.read(walk);
+        let digest = bytes.digest();
+        if let Some(run) = only_run.filter(|_| bytes.0.len() > MANY_PIECES) {
+            self.digests.push_front((run, digest));
+            self.digests.truncate(DIGESTS_KEPT);
+        }
+        digest
+    }
+
     pub fn read(&self, walk: &Walk) -> Bytes {
         let mut bytes = Bytes::default();
         for Range { mut start, end } in walk.runs() {
-            let from = self.0.range(..=start).next_back().map_or(start, |(&address, _)| address);
-            for (&address, piece) in self.0.range(from..end) {
+            let from = self.pieces.range(..=start).next_back().map_or(start, |(&address, _)| address);
+            for (&address, piece) in self.pieces.range(from..end) {
                 if address + piece.length > start {
                     bytes.push(Piece { first: None, length: address.saturating_sub(start) });
                     start = start.max(address);
@@ -174,23 +198,44 @@ impl Memory {
     pub fn write(&mut self, walk: &Walk, bytes: &Bytes) {
         let mut cursor = Cursor::new(bytes);
         for Range { mut start, end } in walk.runs() {
+            self.digests.retain(|(run, _)| run.end <= start || end <= run.start);
             self.cut_at(start);
             self.cut_at(end);
-            self.0.extract_if(start..end, |_, _| true).for_each(drop);
+            self.pieces.extract_if(start..end, |_, _| true).for_each(drop);
             cursor.advance(end - start, |piece| {
-                self.0.insert(start, piece);
+                self.pieces.insert(start, piece);
                 start += piece.length;
             });
         }
     }
 
     fn cut_at(&mut self, cut: u64) {
-        if let Some((&address, piece)) = self.0.range_mut(..cut).next_back()
+        if let Some((&address, piece)) = self.pieces.range_mut(..cut).next_back()
             && address + piece.length > cut
         {
             let upper = piece.skip(cut - address);
             piece.length = cut - address;
-            self.0.insert(cut, upper);
+            self.pieces.insert(cut, upper);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_digest_is_kept_until_a_write_touches_its_run() {
+        let (mut memory, table) = (Memory::default(), Walk::over(1..201));
+        let write =
+            |memory: &mut Memory, at, name| memory.write(&Walk::over(at..at + 1), &Bytes(vec![Piece::of(name, 1)]));
+        (0..202).for_each(|at| write(&mut memory, at, at));
+        for (at, is_inside) in [(0, false), (1, true), (200, true), (201, false)] {
+            let before = memory.digest(&table);
+            write(&mut memory, at, 1000);
+            assert_eq!(memory.digests.is_empty(), is_inside);
+            assert_eq!(memory.digest(&table) != before, is_inside);
+            assert_eq!(memory.digest(&table), memory.read(&table).digest());
         }
     }
 }
