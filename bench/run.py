@@ -42,6 +42,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "planes": planes,
     "simulation": simulation,
 }
+# The others hold only simulated times, which are the same on every host.
+WITH_WALL_TIMES = {"compile-time", "scaling", "settings", "simulation"}
 
 
 def host() -> str:
@@ -63,7 +65,8 @@ def main() -> int:
         table = TABLES[name]()
         publish(OTHER_PAGES.get(name, PAGE), name, str(table))
         complete &= table.complete
-    publish(PAGE, "host", host())
+    if WITH_WALL_TIMES.intersection(names):
+        publish(PAGE, "host", host())
     return 0 if complete else 1
 
 
