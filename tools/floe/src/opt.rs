@@ -1,4 +1,4 @@
-//! The opt tools and the language server. They are upstream's, and each knows every dialect, pass and stage.
+//! The opt tools, which know every dialect, pass and stage, and the language server. All three are upstream's.
 
 use std::{
     env,
