@@ -6,7 +6,7 @@
 extern crate floe_fuzz;
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    // Bytecode has upstream's reader alone, and protos have their own target.
+    // Bytecode becomes text in another process, and protos have their own target.
     if !text.starts_with(b"ML\xefR") && !floe_proto::is_proto(text) {
         floe_fuzz::read_and_print_twice(text);
     }

@@ -45,6 +45,12 @@ def test_an_executable_for_two_cores(stored):
     np.testing.assert_allclose(floe_command.run(executable, [x])[0], squashed @ squashed, atol=1e-5)
 
 
+def test_random_numbers_keep_their_seed(stored):
+    for executable in stored("version-2/rng.floe"), floe_command.compile_model(stored("version-2/rng-neuron.mlir")):
+        [drawn] = floe_command.run(executable, [np.float32(1)], "--seed", "3")
+        np.testing.assert_array_equal(drawn, np.float32([0.7326056, 0.6563324]))
+
+
 def test_every_instruction_keeps_its_encoding(tmp_path):
     floe("compile", STORED / "release-0.1/every-instruction.mlir", "--output", tmp_path / "new.floe")
     assert floe("disasm", STORED / "version-1/every-instruction.floe") == floe("disasm", tmp_path / "new.floe")

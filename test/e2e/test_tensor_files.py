@@ -1,5 +1,7 @@
 """`floe run` reads and writes the files that NumPy and safetensors do, and says what is wrong with the others."""
 
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -103,3 +105,91 @@ def test_no_output_is_written_unless_all_can_be(swap, inputs, tmp_path):
     assert refusal(swap, "--random-inputs", "0", "--outputs", "x.npy")[0] == 2
     assert refusal(swap, "--random-inputs", "0", "--outputs", "x.npy", "y.npy", "missing/z.npy")[0] == 1
     assert list(tmp_path.iterdir()) == []
+
+
+def identity(directory, *types):
+    model, names = directory / "identity.mlir", [f"%x{position}" for position in range(len(types))]
+    arguments, results = ", ".join(map("{}: {}".format, names, types)), ", ".join(types)
+    model.write_text(f"func.func @main({arguments}) -> ({results}) {{ return {', '.join(names)} : {results} }}")
+    return compile_model(model)
+
+
+@pytest.fixture
+def twelve(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return identity(tmp_path, *["tensor<i32>"] * 12)
+
+
+def numbered(pattern):
+    """Twelve files that each hold their number, in a shell's order."""
+    names = [pattern.format(number) for number in range(12)]
+    for number, name in enumerate(names):
+        Path(name).parent.mkdir(exist_ok=True)
+        np.save(name, np.int32(number))
+    return sorted(names)
+
+
+@pytest.mark.parametrize("pattern", ["input{}.npy", "run7/input{}.npy", "arr_{}.npy", "input{:02}.npy", "x{:02}.npy"])
+def test_numbered_files_bind_by_name(twelve, pattern):
+    outputs = [f"output{number}.npy" for number in range(12)]
+    floe("run", twelve, "--inputs", *numbered(pattern), "--outputs", *sorted(outputs))
+    assert [np.load(name) for name in outputs] == list(range(12))
+
+
+def test_an_archive_binds_by_name(twelve):
+    np.savez("in.npz", *np.arange(12, dtype=np.int32))
+    assert floe("run", twelve, "--inputs", "in.npz").splitlines()[10] == "output10: i32[] = [10]"
+
+
+@pytest.mark.parametrize("pattern", ["x{}.npy", "input_{}.npy", "{}/x.npy", "layer{}_weight.npy"])
+def test_other_names_in_a_shells_order_are_refused(twelve, pattern):
+    names = numbered(pattern)
+    assert "as a shell sorts them" in refusal(twelve, "--inputs", *names)[1][0]
+    assert "as a shell sorts them" in refusal(twelve, "--random-inputs", "0", "--outputs", *names)[1][0]
+
+
+def test_numbers_that_are_no_positions_say_nothing(swap, inputs):
+    names = ["w512.npy", "w64.npy", "w8.npy"]
+    for name, array in zip(names, inputs, strict=True):
+        np.save(name, array)
+    assert floe("run", swap, "--inputs", *names).startswith("output0: bf16[2, 3]")
+
+
+def test_named_files_mix_with_others_but_never_clash(swap, inputs):
+    for name, array in zip(["input0.npy", "b.npy", "input2.npy"], inputs, strict=True):
+        np.save(name, array)
+    floe(
+        "run", swap, "--inputs", "input2.npy", "b.npy", "input0.npy", "--outputs", "output2.npy", "y.npy", "output0.npy"
+    )
+    assert_swapped([np.load(name) for name in ["output0.npy", "y.npy", "output2.npy"]], inputs)
+
+    assert "`input0` is given twice" in refusal(swap, "--inputs", "b.npy", "input0.npy", "input2.npy")[1][0]
+    assert "`input1` is missing" in refusal(swap, "--inputs", "input0.npy", "input2.npy")[1][0]
+    for outputs, message in [("x output0 z", "stand for `output0`"), ("x y output3", "the last output is `output2`")]:
+        status, [line] = refusal(
+            swap, "--random-inputs", "0", "--outputs", *(f"{name}.npy" for name in outputs.split())
+        )
+        assert status == 2 and message in line
+
+
+FP8 = {"f8E5M2": ml_dtypes.float8_e5m2, "f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E4M3": ml_dtypes.float8_e4m3}
+
+
+@pytest.mark.parametrize("name", FP8)
+def test_an_8_bit_float_is_taken_for_no_other(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    values = np.array([1.5, -3], FP8[name])
+    np.save("saved.npy", values)
+    np.save("raw.npy", values.view("V1"))
+    own = identity(tmp_path, f"tensor<2x{name}>")
+    floe("run", own, "--inputs", "saved.npy", "--outputs", "written.npy")
+    np.testing.assert_array_equal(np.load("written.npy").view(FP8[name]), values)
+    np.save("written.npy", np.load("written.npy"))
+    for file in ["raw.npy", "written.npy"]:
+        assert floe("run", own, "--inputs", file).endswith("[1.5, -3.0]\n")
+
+    for other in FP8.keys() - {name}:
+        executable = identity(tmp_path, f"tensor<2x{other}>")
+        # NumPy's own files are alike for the two kinds of e4m3.
+        for file in ["written.npy", "saved.npy"] if "f8E5M2" in (name, other) else ["written.npy"]:
+            assert f"but the program takes {other.lower()}[2]" in refusal(executable, "--inputs", file)[1][0]

@@ -22,6 +22,17 @@ func.func @main(%start: tensor<i32>) -> tensor<i32> {
 }
 """
 
+DRAW = """
+func.func @main() -> tensor<8xf32> {
+  %low = stablehlo.constant dense<0.0> : tensor<f32>
+  %high = stablehlo.constant dense<1.0> : tensor<f32>
+  %shape = stablehlo.constant dense<8> : tensor<1xi64>
+  %drawn = stablehlo.rng %low, %high, %shape, distribution = UNIFORM
+      : (tensor<f32>, tensor<f32>, tensor<1xi64>) -> tensor<8xf32>
+  return %drawn : tensor<8xf32>
+}
+"""
+
 
 def identity(*types: str) -> str:
     """A program that gives its inputs back."""

@@ -13,7 +13,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 from floe._options import to_flags
-from programs import ADD, ENDLESS, identity
+from programs import ADD, DRAW, ENDLESS, identity
+from test_process import binary
 
 X = np.arange(32, dtype=np.float32).reshape(4, 8)
 
@@ -204,3 +205,31 @@ def test_threads_compile_and_run_at_once():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda scale: floe.compile(ADD)(X, scale * X), range(4)))
     np.testing.assert_array_equal(results, [(1 + scale) * X for scale in range(4)])
+
+
+def test_calls_draw_new_numbers_and_a_seed_repeats_them(tmp_path):
+    executable = floe.compile(DRAW)
+    executable.save(tmp_path / "draw.floe")
+    loaded = floe.load(tmp_path / "draw.floe")
+    assert (loaded.inputs, len(loaded.outputs)) == ((), 1)
+
+    floe.seed(7)
+    first = np.stack([executable(), executable(), loaded()])
+    assert len(np.unique(first)) == first.size
+    floe.seed(7)
+    # Neither of these takes a turn.
+    loaded.profile()
+    floe.compile(identity("tensor<f32>"))(1.0)
+    np.testing.assert_array_equal([loaded(), loaded(), executable()], first)
+
+    subprocess.run([*binary("floe"), "run", "draw.floe", "--seed", "7", "--outputs", "y.npy"], cwd=tmp_path, check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), first[0])
+    with pytest.raises(ValueError, match="the seed is -1"):
+        floe.seed(-1)
+
+
+def test_a_kernel_is_held_to_the_rules_of_the_target_asked_for():
+    kernel = "func.func @main() { %tile = walrus.alloc at 200000 : sbuf<128x4xf32> return }"
+    assert floe.compile(kernel, target="trn2").target == "trn2"
+    with pytest.raises(floe.CompileError, match="180224"):
+        floe.compile(kernel)

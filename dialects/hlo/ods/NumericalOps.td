@@ -77,7 +77,7 @@ def Hlo_RngBitGeneratorOp : Hlo_VerifiedOp<"rng_bit_generator"> {
 def Hlo_RngOp : Hlo_Op<"rng", [VerifiedInRust]> {
   let summary = "Random numbers: uniform from `a` to below `b`, or normal with mean `a` and deviation `b`";
   let description = [{
-    Each `rng` in a program has a fixed seed of its own, so it gives the same numbers every time that it runs.
+    It gives new numbers each time that it runs. The seed of the run decides them all.
   }];
   let arguments = (ins Hlo_Tensor:$a, Hlo_Tensor:$b, Hlo_Extents:$shape, Hlo_RngDistributionAttr:$rng_distribution);
   let results = (outs RankedTensorOf<[AnyInteger, AnyFloat]>:$result);

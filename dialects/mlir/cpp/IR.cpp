@@ -2,9 +2,12 @@
 // these functions for Rust.
 
 #include "Floe/Dialect.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/CAPI/Support.h"
+#include "mlir/CAPI/Utils.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/AsmState.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -45,7 +48,35 @@ MlirModule floeParseModule(MlirContext context, MlirStringRef source,
   // The copy ends in the null that the lexer relies on.
   sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(unwrap(source), unwrap(name)), {});
-  return wrap(parseSourceFile<ModuleOp>(sources, unwrap(context)).release());
+  ParserConfig config(unwrap(context), /*verifyAfterParse=*/false);
+  return wrap(parseSourceFile<ModuleOp>(sources, config).release());
+}
+
+bool floePrintBytecode(MlirContext context, MlirStringRef bytecode,
+                       MlirStringRef name, MlirStringCallback write,
+                       void *data) {
+  // The reader needs the file's blobs aligned as they were when it was written.
+  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+      bytecode.length, unwrap(name), llvm::Align(4096));
+  llvm::copy(unwrap(bytecode), copy->getBufferStart());
+  FallbackAsmResourceMap resources;
+  ParserConfig config(unwrap(context), /*verifyAfterParse=*/false, &resources);
+  Block block;
+  if (failed(readBytecodeFile(*copy, &block, config)))
+    return false;
+  OwningOpRef<Operation *> root =
+      detail::constructContainerOpForParserIfNecessary<ModuleOp>(
+          &block, unwrap(context), UnknownLoc::get(unwrap(context)));
+  if (!root)
+    return false;
+  // Neither the generic form nor hexadecimal trusts what nothing has checked:
+  // an op's structure, and the length of a constant's data.
+  OpPrintingFlags flags;
+  flags.printGenericOpForm().enableDebugInfo().printLargeElementsAttrWithHex(0);
+  AsmState state(*root, flags, /*locationMap=*/nullptr, &resources);
+  detail::CallbackOstream out(write, data);
+  root->print(out, state);
+  return true;
 }
 
 void floeEmit(MlirLocation location, bool isError, MlirStringRef message,

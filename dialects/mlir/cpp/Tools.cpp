@@ -3,11 +3,13 @@
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "mlir/CAPI/Utils.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 #include <deque>
 
@@ -26,6 +28,12 @@ struct FloePass {
   const void *pass;
   bool (*run)(const void *pass, MlirOperation, const MlirStringRef *values,
               void *running);
+};
+
+/// The strings live as long as the process.
+struct FloeOptRequest {
+  MlirStringRef input, output, splitMarker;
+  bool readsInput, expectsDiagnostics;
 };
 
 namespace {
@@ -121,9 +129,26 @@ void floeRegisterPipeline(MlirStringRef name, MlirStringRef summary,
       });
 }
 
-bool floeOptMain(int argc, char **argv, MlirStringRef title,
-                 MlirDialectRegistry registry) {
-  return succeeded(MlirOptMain(argc, argv, unwrap(title), *unwrap(registry)));
+FloeOptRequest floeOptParseArguments(int argc, char **argv, MlirStringRef title,
+                                     MlirDialectRegistry registry) {
+  static auto files =
+      registerAndParseCLIOptions(argc, argv, unwrap(title), *unwrap(registry));
+  static MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  return {wrap(StringRef(files.first)), wrap(StringRef(files.second)),
+          wrap(config.inputSplitMarker()),
+          !config.shouldShowDialects() && !config.shouldListPasses(),
+          config.shouldVerifyDiagnostics()};
+}
+
+bool floeOptRun(MlirDialectRegistry registry, MlirStringRef text,
+                MlirStringRef name, bool verifyInput, MlirStringCallback write,
+                void *data) {
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  config.verifyOnParsing(verifyInput && config.shouldVerifyOnParsing());
+  detail::CallbackOstream out(write, data);
+  return succeeded(MlirOptMain(
+      out, llvm::MemoryBuffer::getMemBufferCopy(unwrap(text), unwrap(name)),
+      *unwrap(registry), config));
 }
 
 bool floeLanguageServerMain(int argc, char **argv,

@@ -66,6 +66,11 @@ impl OwnedContext {
         ffi!(Context::from_raw(self.context.to_raw()))
     }
 
+    /// Makes its passes and verifiers run on the thread that starts them.
+    pub fn use_one_thread(&self) {
+        self.context.enable_multi_threading(false);
+    }
+
     /// The warnings reported since the last call.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
         self.take(|reports| &mut reports.warnings)
@@ -73,8 +78,12 @@ impl OwnedContext {
 
     /// Why the last step failed: the errors that it reported.
     pub(crate) fn take_error(&self) -> Error {
-        let errors = Error::all(self.take(|reports| &mut reports.errors).into_iter().map(Error::from));
+        let errors = Error::all(self.take_errors().into_iter().map(Error::from));
         errors.unwrap_or_else(|| Error::unlocated("internal error: MLIR failed without saying why"))
+    }
+
+    pub(crate) fn take_errors(&self) -> Vec<Diagnostic> {
+        self.take(|reports| &mut reports.errors)
     }
 
     pub(crate) fn melior(&self) -> &melior::Context {

@@ -2,7 +2,11 @@
 
 use floe_opt_level::OptLevel;
 
-use crate::{Attribute, Block, Builder, Error, Op, Result, Type, op_view};
+use crate::{Attribute, Block, Builder, Error, Op, Result, Type, Value, op_view};
+
+/// The module attribute which says that the entry function's last input is not the user's, but the key of the run's
+/// random numbers: two 32-bit words, which whatever runs the program supplies.
+pub const RANDOM_KEY_ATTRIBUTE: &str = "floe.random_key";
 
 op_view!(FuncOp = "func.func");
 
@@ -61,6 +65,18 @@ impl<'c> FuncOp<'c> {
     /// Changes the function's type, and not its entry block.
     pub fn set_signature(self, inputs: &[Type<'c>], results: &[Type<'c>]) {
         self.set_attribute("function_type", Attribute::of_type(Type::function(self.context(), inputs, results)));
+    }
+
+    /// Adds a last argument, to the function's type and to its entry block.
+    pub fn push_argument(self, ty: Type<'c>) -> Value<'c> {
+        let (mut inputs, results) = self.signature();
+        inputs.push(ty);
+        self.set_signature(&inputs, &results);
+        if let Some(mut arguments) = self.attribute("arg_attrs").and_then(Attribute::as_array) {
+            arguments.push(Attribute::dictionary(self.context(), &[]));
+            self.set_attribute("arg_attrs", Attribute::array(self.context(), &arguments));
+        }
+        self.body_block().add_argument(ty, self.location())
     }
 
     pub fn argument_attribute(self, index: usize, name: &str) -> Option<Attribute<'c>> {

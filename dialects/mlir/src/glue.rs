@@ -32,11 +32,27 @@ pub struct FloePass {
     pub run: unsafe extern "C" fn(*const c_void, MlirOperation, *const MlirStringRef, *mut c_void) -> bool,
 }
 
+#[repr(C)]
+pub struct FloeOptRequest {
+    pub input: MlirStringRef,
+    pub output: MlirStringRef,
+    pub split_marker: MlirStringRef,
+    pub reads_input: bool,
+    pub expects_diagnostics: bool,
+}
+
 unsafe extern "C" {
     pub fn floeSetHooks(hooks: Hooks);
     pub fn floeExtendFunctions(registry: MlirDialectRegistry);
     pub fn floeOmitOpsFromDiagnostics(context: MlirContext);
     pub fn floeParseModule(context: MlirContext, source: MlirStringRef, name: MlirStringRef) -> MlirModule;
+    pub fn floePrintBytecode(
+        context: MlirContext,
+        bytecode: MlirStringRef,
+        name: MlirStringRef,
+        write: MlirStringCallback,
+        data: *mut c_void,
+    ) -> bool;
     pub fn floeEmit(
         location: MlirLocation,
         is_error: bool,
@@ -54,7 +70,20 @@ unsafe extern "C" {
     pub fn floeRegisterPass(description: *const FloePass);
     pub fn floeRunNested(running: *mut c_void, passes: MlirStringRef) -> bool;
     pub fn floeRegisterPipeline(name: MlirStringRef, summary: MlirStringRef, passes: MlirStringRef);
-    pub fn floeOptMain(argc: c_int, argv: *mut *mut c_char, title: MlirStringRef, with: MlirDialectRegistry) -> bool;
+    pub fn floeOptParseArguments(
+        argc: c_int,
+        argv: *mut *mut c_char,
+        title: MlirStringRef,
+        with: MlirDialectRegistry,
+    ) -> FloeOptRequest;
+    pub fn floeOptRun(
+        with: MlirDialectRegistry,
+        text: MlirStringRef,
+        name: MlirStringRef,
+        verify_input: bool,
+        write: MlirStringCallback,
+        data: *mut c_void,
+    ) -> bool;
     pub fn floeLanguageServerMain(argc: c_int, argv: *mut *mut c_char, with: MlirDialectRegistry) -> bool;
 }
 
@@ -66,7 +95,7 @@ pub fn string_ref(text: &(impl AsRef<[u8]> + ?Sized)) -> MlirStringRef {
 
 /// # Safety
 /// `text` must stay valid for `'a`.
-unsafe fn bytes_from_raw<'a>(text: MlirStringRef) -> &'a [u8] {
+pub unsafe fn bytes_from_raw<'a>(text: MlirStringRef) -> &'a [u8] {
     // SAFETY: the caller vouches for the bytes. MLIR's empty string may be null, which a slice may not.
     if text.length == 0 { &[] } else { unsafe { slice::from_raw_parts(text.data.cast(), text.length) } }
 }

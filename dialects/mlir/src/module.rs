@@ -24,6 +24,17 @@ pub enum Verification {
 impl<'c> Module<'c> {
     /// Parses and verifies text or bytecode. Ops without a location get one in the file `name`.
     pub fn parse(context: &'c OwnedContext, source: &(impl AsRef<[u8]> + ?Sized), name: &str) -> Result<Self> {
+        let module = Self::parse_unverified(context, source, name)?;
+        module.verify()?;
+        Ok(module)
+    }
+
+    /// As [`Self::parse`], so that attributes which the verifiers read can be set on the module before [`Self::verify`].
+    pub fn parse_unverified(
+        context: &'c OwnedContext,
+        source: &(impl AsRef<[u8]> + ?Sized),
+        name: &str,
+    ) -> Result<Self> {
         let raw = ffi!(floeParseModule(context.context().raw(), string_ref(source), string_ref(name)));
         // SAFETY: the parser hands over ownership of the module.
         let module = unsafe { melior::ir::Module::from_option_raw(raw) }.ok_or_else(|| context.take_error())?;

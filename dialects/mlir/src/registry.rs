@@ -17,7 +17,7 @@ use mlir_sys::*;
 use crate::{
     Dialect, Pass,
     dialect::install_hooks,
-    glue::{ffi, floeExtendFunctions, floeLanguageServerMain, floeOptMain, floeRegisterPipeline, string_ref},
+    glue::{ffi, floeExtendFunctions, floeLanguageServerMain, floeRegisterPipeline, string_ref},
 };
 
 const UPSTREAM_DIALECTS: [unsafe extern "C" fn() -> MlirDialectHandle; 6] = [
@@ -41,16 +41,11 @@ pub struct Registry<'a> {
 }
 
 impl Registry<'_> {
-    /// Runs `mlir-opt` on `arguments`, of which the first is the tool's name.
-    pub fn opt_main(&self, title: &str, arguments: Vec<OsString>) -> ExitCode {
-        let dialects = self.install();
-        run_main(arguments, |argc, argv| ffi!(floeOptMain(argc, argv, string_ref(title), dialects.to_raw())))
-    }
-
     /// Runs `mlir-lsp-server` on this process's arguments.
     pub fn language_server_main(&self) -> ExitCode {
         let dialects = self.install();
-        run_main(env::args_os().collect(), |argc, argv| ffi!(floeLanguageServerMain(argc, argv, dialects.to_raw())))
+        let (argc, argv) = to_c_arguments(env::args_os().collect());
+        if ffi!(floeLanguageServerMain(argc, argv, dialects.to_raw())) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }
 
     /// Registers the passes that are new to this process, and gives the dialects.
@@ -90,10 +85,10 @@ pub fn register_pipeline(name: &'static str, summary: &'static str, passes: &str
     }
 }
 
-fn run_main(arguments: Vec<OsString>, main: impl FnOnce(c_int, *mut *mut c_char) -> bool) -> ExitCode {
+pub(crate) fn to_c_arguments(arguments: Vec<OsString>) -> (c_int, *mut *mut c_char) {
     // LLVM keeps pointers into its arguments until the process ends, so they are never freed.
     let to_c = |bytes| CString::new(bytes).expect("an argument holds no null").into_raw();
     let argv =
         arguments.into_iter().map(OsStringExt::into_vec).map(to_c).chain([ptr::null_mut()]).collect::<Vec<_>>().leak();
-    if main(argv.len() as c_int - 1, argv.as_mut_ptr()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    (argv.len() as c_int - 1, argv.as_mut_ptr())
 }

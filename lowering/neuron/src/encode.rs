@@ -2,7 +2,7 @@
 
 use floe_executable::{Constant, Core, Executable, Source, Tensor};
 use floe_isa::ElementType;
-use floe_mlir::{Attribute, FuncOp, Location, Op, Position, Result};
+use floe_mlir::{Attribute, FuncOp, Location, Op, Position, RANDOM_KEY_ATTRIBUTE, Result};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
 use indexmap::IndexSet;
@@ -30,6 +30,12 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
                 executable.constants.push(Constant { address, data: data.bytes().into() })
             }
             Part::Stream(stream) => encoder.encode(stream, &mut executable.cores)?,
+        }
+    }
+    if module.attribute(RANDOM_KEY_ATTRIBUTE).is_some() {
+        match executable.inputs.pop() {
+            Some(key) if key.bytes() == Executable::RANDOM_KEY_BYTES => executable.random_key = Some(key.address),
+            _ => return Err(module.error(format!("has `{RANDOM_KEY_ATTRIBUTE}`, so its last input must have 8 bytes"))),
         }
     }
     executable.sources = encoder.sources.into_iter().collect();

@@ -10,7 +10,7 @@ mod program;
 mod python;
 mod tensors;
 
-use floe_mlir::{Error, Op, Result};
+use floe_mlir::{Error, Op, RANDOM_KEY_ATTRIBUTE, Result};
 use floe_walrus::model::{Buffer, BufferId, Function, Role};
 
 use crate::functions::{Writer, buffer_names};
@@ -34,10 +34,12 @@ pub fn emit(op: Op<'_>) -> Result<String> {
     if let Some(refusals) = Error::all(outcomes.into_iter().filter_map(Result::err)) {
         return Err(refusals);
     }
-    write_constants(&mut code, &program.constants);
+    let has_key = op.attribute(RANDOM_KEY_ATTRIBUTE).is_some();
+    write_constants(&mut code, has_key, &program.constants);
     let code = code.into_text();
 
-    let (launch, numpy) = (if entries.len() > 1 { "kernel[2]" } else { "kernel" }, !program.constants.is_empty());
+    let (launch, numpy) =
+        (if entries.len() > 1 { "kernel[2]" } else { "kernel" }, has_key || !program.constants.is_empty());
     let head = [
         format!(r#""""An NKI kernel for {}, written by Floe for NKI 0.6.0 (Neuron 2.32.0)."#, target.name),
         "\nIt has not been run on a device, nor through AWS's compiler.".to_owned(),
@@ -100,12 +102,17 @@ fn write_kernel(python: &mut Python, program: &Program, entries: &[&Function]) -
     Ok(())
 }
 
-fn write_constants(python: &mut Python, constants: &[&Buffer]) {
+/// The random key is the last input, so it can stand first among the constants.
+fn write_constants(python: &mut Python, has_key: bool, constants: &[&Buffer]) {
     python.gap();
-    if constants.is_empty() {
+    if constants.is_empty() && !has_key {
         return python.line("CONSTANTS = ()");
     }
     python.open("CONSTANTS = (");
+    if has_key {
+        python.comment("the key of the random numbers: pass a new one to each call");
+        python.line(r#"np.zeros(2, "<u4"),"#);
+    }
     for constant in constants {
         let Role::Constant(data) = &constant.role else { unreachable!("these are constants") };
         python.comment(&format!("the bits of {}{:?}", constant.element, constant.shape));

@@ -12,7 +12,7 @@ mod widen;
 
 use std::rc::Rc;
 
-use floe_mlir::{FuncOp, Module, Pass, Result, ensure};
+use floe_mlir::{FuncOp, Module, Pass, RANDOM_KEY_ATTRIBUTE, Result, ensure};
 use floe_tensors::TensorType;
 
 use interpreter::Interpreter;
@@ -27,6 +27,8 @@ pub struct Reference<'m> {
     inputs: Vec<TensorType>,
     outputs: Vec<TensorType>,
     op_limit: u64,
+    /// What follows the inputs, if the program draws random numbers.
+    random_key: Option<u64>,
 }
 
 impl<'m> Reference<'m> {
@@ -37,8 +39,20 @@ impl<'m> Reference<'m> {
         module.run("builtin.module(penguin-to-loops{all})")?;
         let entry = FuncOp::entry(module.op())?;
         let (inputs, outputs) = entry.signature();
-        let (inputs, outputs) = (describe(entry, "input", inputs)?, describe(entry, "output", outputs)?);
-        Ok(Self { entry, inputs, outputs, op_limit: Self::DEFAULT_OP_LIMIT })
+        let (mut inputs, outputs) = (describe(entry, "input", inputs)?, describe(entry, "output", outputs)?);
+        let mut random_key = None;
+        if entry.module().attribute(RANDOM_KEY_ATTRIBUTE).is_some() {
+            let fits = inputs.pop().is_some_and(|key| key.bytes() == 8);
+            ensure!(fits, entry.module(), "has `{RANDOM_KEY_ATTRIBUTE}`, so its last input must have 8 bytes");
+            random_key = Some(0);
+        }
+        Ok(Self { entry, inputs, outputs, op_limit: Self::DEFAULT_OP_LIMIT, random_key })
+    }
+
+    /// Makes its runs draw the random numbers of `key`, and not those of 0.
+    #[must_use]
+    pub fn with_random_key(self, key: u64) -> Self {
+        Self { random_key: self.random_key.and(Some(key)), ..self }
     }
 
     /// Stops a loop that has not ended once the program has run `limit` ops.
@@ -56,13 +70,14 @@ impl<'m> Reference<'m> {
     }
 
     /// Takes the bytes of each input and gives those of each output, row-major and little-endian.
-    pub fn run(&self, inputs: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    pub fn run(&self, mut inputs: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let (given, expected) = (inputs.len(), self.inputs.len());
         ensure!(given == expected, self.entry, "takes {expected} inputs, not {given}");
         for (number, (bytes, ty)) in inputs.iter().zip(&self.inputs).enumerate() {
             let (given, expected) = (bytes.len() as u64, ty.bytes());
             ensure!(given == expected, self.entry, "takes {expected} bytes as input{number}, not {given}");
         }
+        inputs.extend(self.random_key.map(|key| key.to_le_bytes().to_vec()));
         let outputs = Interpreter::new(self.entry.module(), self.op_limit)
             .call(self.entry, inputs.into_iter().map(Rc::new).collect())?;
         Ok(outputs.into_iter().map(Rc::unwrap_or_clone).collect())

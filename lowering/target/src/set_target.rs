@@ -33,11 +33,15 @@ impl<T: FromStr> FromStr for Given<T> {
 }
 
 fn run(module: Op<'_>, options: &Options) -> Result<()> {
-    let (written, asked) = (inherited(module)?, options.get(&TARGET)?.0);
+    let asked = options.get(&TARGET)?.0;
+    if let Some(chip) = asked {
+        assume_target(module, chip);
+    }
+    let written = inherited(module)?;
     if let (Some(asked), Some(written)) = (asked, written.chip) {
         ensure!(asked == written, module, "is written for the target `{written}`, and not for `{asked}`");
     }
-    let chip = asked.or(written.chip).unwrap_or(Chip::DEFAULT);
+    let chip = written.chip.unwrap_or(Chip::DEFAULT);
     let target = Target::named(chip.name()).at(module.location())?;
     let levels = options.get(&DGE_LEVELS)?.0.or(written.dge_levels).unwrap_or(chip.default_dge_levels());
 
@@ -59,6 +63,13 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     module.set_attribute(TARGET_ATTRIBUTE, Attribute::string(context, target.name));
     module.set_attribute(DGE_ATTRIBUTE, Attribute::array(context, &names));
     Ok(())
+}
+
+/// Makes `chip` the target of a module that names none. The verifiers read it, so this comes before they first run.
+pub fn assume_target(module: Op<'_>, chip: Chip) {
+    if module.attribute(TARGET_ATTRIBUTE).is_none() {
+        module.set_attribute(TARGET_ATTRIBUTE, Attribute::string(module.context(), chip.name()));
+    }
 }
 
 /// The entry function or the stream of a second core, if `op` is or holds one.

@@ -65,8 +65,9 @@ impl Executable {
         }
         let constants =
             self.constants.iter().map(|constant| ("a constant", constant.address, constant.data.len() as u64));
+        let key = self.random_key.map(|address| ("the random key", address, Self::RANDOM_KEY_BYTES));
         for (name, start, bytes) in
-            tensors().map(|tensor| (&*tensor.name, tensor.address, tensor.bytes())).chain(constants)
+            tensors().map(|tensor| (&*tensor.name, tensor.address, tensor.bytes())).chain(constants).chain(key)
         {
             let end = start.saturating_add(bytes);
             ensure!(

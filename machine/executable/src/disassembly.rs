@@ -41,6 +41,9 @@ impl Display for Executable {
                 writeln!(f, "{role} {name}: {}{:?} at {:#x}", tensor.element, tensor.shape, tensor.address)?;
             }
         }
+        if let Some(address) = self.random_key {
+            writeln!(f, "random key at {address:#x}")?;
+        }
         for constant in &self.constants {
             let (bytes, checksum) = (constant.data.len(), crc32fast::hash(&constant.data));
             writeln!(f, "constant of {bytes} bytes at {:#x}, crc32 {checksum:08x}", constant.address)?;

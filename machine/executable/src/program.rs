@@ -20,9 +20,19 @@ pub struct Executable {
     /// What steps name, by position.
     pub sources: Vec<Source>,
     pub cores: Vec<Core>,
+    /// Where in HBM a run puts the key of its random numbers, if the program draws any.
+    pub random_key: Option<u64>,
 }
 
 impl Executable {
+    pub const RANDOM_KEY_BYTES: u64 = 8;
+
+    /// The address and the size of all that a run is given: each input, and the random key.
+    pub fn given(&self) -> impl Iterator<Item = (u64, u64)> {
+        let inputs = self.inputs.iter().map(|input| (input.address, input.bytes()));
+        inputs.chain(self.random_key.map(|address| (address, Self::RANDOM_KEY_BYTES)))
+    }
+
     /// Every stored instruction.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.cores.iter().flat_map(|core| core.streams.iter().flatten())

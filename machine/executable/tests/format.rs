@@ -52,6 +52,7 @@ fn everything() -> Executable {
     Executable {
         scalar_programs: vec![Program::new(Code::default()).unwrap()],
         cores: vec![core.clone(), core],
+        random_key: Some(80),
         ..small()
     }
 }
@@ -77,6 +78,7 @@ fn small() -> Executable {
         scalar_programs: Vec::new(),
         sources: vec![Source { op: "stablehlo.reshape".into(), file: "model.py".into(), line: 3, column: 8 }],
         cores: vec![core],
+        random_key: None,
     }
 }
 
@@ -104,6 +106,14 @@ fn version_1_still_opens() {
     let executable = Executable::decode(include_bytes!("version-1.floe")).unwrap();
     assert_eq!(executable, small());
     executable.check().unwrap();
+}
+
+#[test]
+fn only_a_random_key_needs_version_2_and_it_must_lie_in_hbm() {
+    let keyed = |address| Executable { random_key: Some(address), ..small() };
+    assert_eq!([small().encode()[8], keyed(88).encode()[8]], [1, 2]);
+    keyed(88).check().unwrap();
+    assert!(keyed(89).check().unwrap_err().to_string().starts_with("the random key is out of bounds"));
 }
 
 #[test]

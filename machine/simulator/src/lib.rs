@@ -58,6 +58,7 @@ pub struct Simulator<'a> {
     executable: &'a Executable,
     target: &'static Target,
     instruction_limit: u64,
+    random_key: u64,
     interrupted: Option<&'a AtomicBool>,
     counter: Option<&'a AtomicU64>,
 }
@@ -72,6 +73,7 @@ impl<'a> Simulator<'a> {
             executable,
             target: executable.check()?,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
+            random_key: 0,
             interrupted: None,
             counter: None,
         })
@@ -81,6 +83,12 @@ impl<'a> Simulator<'a> {
     #[must_use]
     pub fn with_instruction_limit(self, limit: u64) -> Self {
         Self { instruction_limit: limit, ..self }
+    }
+
+    /// Makes its runs draw the random numbers of `key`, and not those of 0.
+    #[must_use]
+    pub fn with_random_key(self, key: u64) -> Self {
+        Self { random_key: key, ..self }
     }
 
     /// Stops before the next instruction once another thread has set `interrupted`.

@@ -41,6 +41,10 @@ pub fn load<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]]) -> Result<Datapath<
         ensure!(bytes.len() == input.len(), "`{}` takes {} bytes, not {}", tensor.name, bytes.len(), input.len());
         bytes.copy_from_slice(input);
     }
+    if let Some(address) = simulator.executable.random_key {
+        let key = simulator.random_key.to_le_bytes();
+        datapath.hbm()[address as usize..][..key.len()].copy_from_slice(&key);
+    }
     Ok(datapath)
 }
 

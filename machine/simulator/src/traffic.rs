@@ -16,7 +16,7 @@ struct Tensor {
 
 impl Traffic {
     pub fn new(executable: &Executable) -> Self {
-        let boundary = executable.inputs.iter().chain(&executable.outputs).map(|it| (it.address, it.bytes()));
+        let boundary = executable.given().chain(executable.outputs.iter().map(|it| (it.address, it.bytes())));
         let constants = executable.constants.iter().map(|it| (it.address, it.data.len() as u64));
         let all = boundary.chain(constants).filter(|&(_, bytes)| bytes > 0);
         let mut tensors: Vec<_> = all.map(|(address, bytes)| Tensor { address, bytes, moved: 0 }).collect();

@@ -7,6 +7,7 @@ mod bind;
 mod compare;
 mod element;
 mod format;
+mod numbering;
 mod random;
 
 use std::fmt;
@@ -16,7 +17,8 @@ pub use compare::{Comparison, Mismatch};
 pub use element::{show, value, widen};
 use floe_isa::{DType, ElementType};
 pub use format::{Format, Stored, read};
-pub use random::{Floats, Spread, random};
+pub use numbering::{Side, check_order};
+pub use random::{Floats, Spread, random, random_key};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TensorType {

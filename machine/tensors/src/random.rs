@@ -1,4 +1,4 @@
-//! Inputs made from a seed.
+//! What is made from a seed: inputs, and the keys of a program's own random numbers.
 
 use std::f64::consts::TAU;
 
@@ -36,6 +36,18 @@ impl Default for Spread {
 pub fn random(types: &[TensorType], seed: u64, spread: Spread) -> Vec<Vec<u8>> {
     let mut rng = Rng::with_seed(seed);
     types.iter().map(|ty| tensor(ty, &mut rng, spread)).collect()
+}
+
+/// The key of the run that has `run` others before it. The first of seed 0 is 0, which is the simulator's default.
+pub fn random_key(seed: u64, run: u64) -> u64 {
+    scramble(scramble(seed).wrapping_add(run))
+}
+
+/// SplitMix64's bijection. A program counts on from its key, so the keys of neighbouring seeds must lie far apart.
+fn scramble(mut word: u64) -> u64 {
+    word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ (word >> 31)
 }
 
 fn tensor(ty: &TensorType, rng: &mut Rng, spread: Spread) -> Vec<u8> {

@@ -3,7 +3,7 @@
 use floe_executable::Executable;
 use floe_isa::Target;
 use floe_mlir::{Diagnostic, Error, FuncOp, Interrupt, Module, Op, OptLevel, OwnedContext, Result, Verification};
-use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
+use floe_planes::{AutoCast, Chip, Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
 use floe_simulator::Simulator;
 
@@ -15,6 +15,7 @@ pub struct Compiler {
     verification: Verification,
     interrupt: Interrupt,
     instruction_limit: u64,
+    target: Option<Chip>,
 }
 
 /// A program on its way down the levels.
@@ -44,7 +45,21 @@ impl Compiler {
             verification,
             interrupt: Interrupt::default(),
             instruction_limit: Simulator::DEFAULT_INSTRUCTION_LIMIT,
+            target: None,
         }
+    }
+
+    /// Holds a model that names no target to the rules of `target`, if there is one, and not to the default's.
+    #[must_use]
+    pub fn with_target(self, target: Option<Chip>) -> Self {
+        Self { target, ..self }
+    }
+
+    /// Makes MLIR run every pass on the thread that compiles.
+    #[must_use]
+    pub fn with_one_thread(self) -> Self {
+        self.context.use_one_thread();
+        self
     }
 
     /// Stops its simulations after `limit` instructions, and its reference runs after as many ops.
@@ -61,7 +76,7 @@ impl Compiler {
     }
 
     pub fn read<'c>(&'c self, source: &'c Source) -> Result<Model<'c>> {
-        let module = source.parse(&self.context)?;
+        let module = source.parse(&self.context, self.target)?;
         limits::check_structure(module.op())?;
         Ok(Model { compiler: self, source, level: level_of(module.op())?, module })
     }
@@ -187,7 +202,7 @@ impl<'c> Model<'c> {
 }
 
 /// The earliest level that any op belongs to.
-fn level_of(module: Op<'_>) -> Result<Level> {
+pub(crate) fn level_of(module: Op<'_>) -> Result<Level> {
     let own_level = |op: Op| match op.dialect() {
         "stablehlo" | "chlo" | "sdy" => Some(Level::Hlo),
         "penguin" => Some(Level::Penguin),

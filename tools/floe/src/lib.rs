@@ -17,5 +17,5 @@ mod tensors;
 pub use compiler::{Compiler, Model, Precision};
 pub use driver::{Driver, Emit, Progress};
 pub use source::Source;
-pub use stack::on_large_stack;
+pub use stack::{STACK_MIB, on_large_stack};
 pub use tensors::types_of;

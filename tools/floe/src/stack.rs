@@ -5,7 +5,7 @@ use std::thread;
 use floe_mlir::{Error, Result};
 
 /// MLIR parses, prints and frees nested IR by recursion. Only the pages that are touched cost memory.
-const STACK_MIB: usize = 512;
+pub const STACK_MIB: usize = 512;
 
 /// Runs `work` on a thread whose stack is deep enough for any model within the limits, and waits for it.
 pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<thread::Result<T>> {

@@ -1,10 +1,10 @@
 //! Gives the tensors in a user's files to a program, or says all that is wrong with them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, path::Path};
 
 use floe_isa::Target;
 use floe_mlir::{Error, Result};
-use floe_tensors::{TensorType, input_name};
+use floe_tensors::{Side, TensorType, check_order, input_name};
 
 use crate::Source;
 
@@ -25,15 +25,33 @@ pub fn bind<'a>(files: &'a [Source], types: &[TensorType]) -> Result<Vec<Cow<'a,
     // The slack lets a file of the wrong shapes be read, so that they can be named.
     let most_bytes =
         types.iter().map(TensorType::bytes).fold(1 << 30, u64::saturating_add).min(Target::DEFAULT.hbm_bytes);
-    let mut given = Vec::new();
+    let (mut given, mut nameless) = (Vec::new(), Vec::new());
     for file in files {
-        given.extend(floe_tensors::read(&file.bytes, most_bytes).map_err(|error| file.error(format!("{error:#}")))?);
+        let path = Path::new(&file.name);
+        for mut tensor in
+            floe_tensors::read(&file.bytes, most_bytes).map_err(|error| file.error(format!("{error:#}")))?
+        {
+            if tensor.name.is_none() {
+                tensor.name = Side::Input.position_of(path).map(input_name);
+                nameless.push(path);
+            }
+            given.push(tensor);
+        }
     }
+    check_order(&nameless, Side::Input).map_err(Error::unlocated)?;
     floe_tensors::bind(given, types).map_err(|faults| {
         let count = faults.len();
         let errors = faults.into_iter().enumerate().map(|(position, fault)| {
             let error = if let [file] = files { file.error(fault) } else { Error::unlocated(fault) };
-            if position + 1 == count { error.note(signature(types)) } else { error }
+            if position + 1 < count {
+                error
+            } else if nameless.iter().any(|path| Side::Input.position_of(path).is_some()) {
+                error
+                    .note(signature(types))
+                    .note("a file called inputN.npy is input N, counted from 0, wherever it stands")
+            } else {
+                error.note(signature(types))
+            }
         });
         Error::all(errors).expect("a refusal has a reason")
     })

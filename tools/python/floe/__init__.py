@@ -7,7 +7,7 @@ every latency comes from the simulator: nothing runs on a device.
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _native
+from . import _fork, _native
 
 __version__ = _native.VERSION
 
@@ -32,6 +32,7 @@ _HOMES = {
     "jit": "_jit",
     "load": "_executable",
     "opt_level": "_opt_level",
+    "seed": "_random",
 }
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from ._opt_level import opt_level as opt_level
     from ._options import Options as Options
     from ._profile import Profile as Profile
+    from ._random import seed as seed
     from ._tensors import TensorType as TensorType
 else:
     __all__ = list(_HOMES)
@@ -61,7 +63,9 @@ else:
         if name not in _HOMES:
             raise AttributeError(f"module 'floe' has no attribute '{name}'")
         try:
-            return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+            # A child would wait for ever for a module that another thread of its parent was importing.
+            with _fork.kept_out():
+                return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
         except ModuleNotFoundError as error:
             if error.name != "jax":
                 raise

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from . import _job, _native, _tensors
+from . import _job, _native, _random, _tensors
 from ._profile import Profile
 from ._tensors import TensorType
 
@@ -45,7 +45,8 @@ class Executable:
         ]
         if faults:
             raise TypeError("\n".join(faults))
-        outputs = _job.run(self._native.run, self.max_instructions, [array.tobytes() for array in arrays])
+        seed, run = _random.next_run() if self._native.draws_random_numbers() else (0, 0)
+        outputs = _job.run(self._native.run, self.max_instructions, [array.tobytes() for array in arrays], seed, run)
         return [_tensors.from_bytes(data, wanted) for data, wanted in zip(outputs, self.outputs, strict=True)]
 
     def profile(self) -> Profile:

@@ -17,7 +17,7 @@ from jax.extend import source_info_util
 from jax.interpreters import mlir
 from numpy.typing import NDArray
 
-from . import _job, _native
+from . import _fork, _job, _native
 from ._compile import UNNAMED, Level, emit
 from ._errors import CompileError
 from ._executable import Executable
@@ -32,6 +32,9 @@ Names = str | Iterable[str] | None
 
 # JAX has no rules for this platform, so it gives plain ops where it would call the host's LAPACK or a GPU's libraries.
 _PLATFORM = "neuron"
+
+# In bytes.
+_ALIGNMENT = 64
 
 # An op is blamed on the innermost line of Python that is not excluded.
 source_info_util.register_exclusion(__file__)
@@ -263,10 +266,25 @@ def _to_jax(output: NDArray[Any], info: jax.ShapeDtypeStruct) -> object:
         return np.zeros(info.shape, info.dtype)
     # The result keeps its width and its NaNs, whatever the caller's settings are.
     with jax.enable_x64(output.real.itemsize == 8), jax.debug_nans(False), jax.debug_infs(False):
-        array = jax.device_put(output)
+        array = jax.device_put(_aligned(output) if _fork.has_lost_jax_threads() else output)
         if _is_key(info.dtype):
             return jax.random.wrap_key_data(array, dtype=info.dtype)
-        return _weaken(array) if info.weak_type else array
+        if not info.weak_type:
+            return array
+        if not _fork.has_lost_jax_threads():
+            return _weaken(array)
+        # Without JAX's compiler, only a Python number is weak.
+        number = jax.device_put(output.item()) if output.ndim == 0 else array
+        return number if number.dtype == array.dtype else array
+
+
+def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy that JAX takes as it is. Any other large array it copies on one of its threads."""
+    room = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    aligned: NDArray[Any] = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    aligned[...] = array
+    return aligned
 
 
 @jax.jit

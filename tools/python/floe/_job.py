@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Concatenate, ParamSpec, TypeVar
 
+from . import _fork
 from ._errors import CompileWarning
 from ._native import Job
 
@@ -21,11 +22,14 @@ def run(work: Callable[Concatenate[Job, P], T], /, *args: P.args, **kwargs: P.kw
     An interrupt is raised here at once. The work ends at its next pass or instruction, and the interpreter waits for
     that before it exits.
     """
+    _fork.check_process()
     job, outcome = Job(), Future[T]()
 
     def attempt() -> None:
         try:
-            outcome.set_result(work(job, *args, **kwargs))
+            with _fork.kept_out():
+                result = work(job, *args, **kwargs)
+            outcome.set_result(result)
         except BaseException as error:
             outcome.set_exception(error)
 

@@ -10,6 +10,7 @@ use pyo3::{import_exception, prelude::*};
 use crate::{
     executable::Executable,
     job::{Job, attempt},
+    threads,
 };
 
 import_exception!(floe._errors, CompileError);
@@ -52,8 +53,13 @@ fn drive<T: Send>(
     finish: impl FnOnce(Driver, &mut Model) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
     let flags = parse(words)?;
-    let started = floe::on_large_stack(|| {
-        let compiler = Compiler::new(Verification::None).with_interrupt(job.interrupt.clone());
+    let started = threads::with_large_stack(|| {
+        let mut compiler =
+            Compiler::new(Verification::None).with_target(flags.target()).with_interrupt(job.interrupt.clone());
+        if threads::is_forked() {
+            // MLIR's own threads belong to no pool, so their passes would ask the global one.
+            compiler = compiler.with_one_thread();
+        }
         let mut model = attempt::<CompileError, _>(Some(source), || compiler.read(source))?;
         let inherited = attempt::<CompileError, _>(Some(source), || model.inherited())?;
         let resolution = flags.resolve(inherited).map_err(OptionError::new_err)?;
@@ -69,5 +75,5 @@ fn drive<T: Send>(
         }
         outcome
     });
-    attempt::<CompileError, _>(None, || started)?.expect("each step reports its own panic")
+    attempt::<CompileError, _>(None, || started)?
 }

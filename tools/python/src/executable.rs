@@ -2,10 +2,13 @@
 
 use floe_mlir::{Error, Result};
 use floe_simulator::Simulator;
-use floe_tensors::TensorType;
+use floe_tensors::{TensorType, random_key};
 use pyo3::{import_exception, prelude::*, pybacked::PyBackedBytes, types::PyByteArray};
 
-use crate::job::{Job, attempt};
+use crate::{
+    job::{Job, attempt},
+    threads,
+};
 
 import_exception!(floe._errors, LoadError);
 import_exception!(floe._errors, SimulationError);
@@ -40,6 +43,10 @@ impl Executable {
         (&self.0.target, self.0.cores.len())
     }
 
+    fn draws_random_numbers(&self) -> bool {
+        self.0.random_key.is_some()
+    }
+
     fn signature(&self) -> (Signature, Signature) {
         let describe =
             |ty: &TensorType| (if ty.complex { "complex64" } else { ty.element.name() }, ty.stored_shape().to_vec());
@@ -52,9 +59,13 @@ impl Executable {
         job: &Job,
         limit: u64,
         inputs: Vec<PyBackedBytes>,
+        seed: u64,
+        run: u64,
     ) -> PyResult<Vec<Bound<'py, PyByteArray>>> {
         let inputs: Vec<&[u8]> = inputs.iter().map(AsRef::as_ref).collect();
-        let outputs = self.simulate(py, job, limit, |simulator| Ok(simulator.run(&inputs)?))?;
+        let outputs = self.simulate(py, job, limit, |simulator| {
+            Ok(simulator.with_random_key(random_key(seed, run)).run(&inputs)?)
+        })?;
         Ok(outputs.into_iter().map(|output| PyByteArray::new(py, &output)).collect())
     }
 
@@ -85,11 +96,9 @@ impl Executable {
         limit: u64,
         work: impl FnOnce(Simulator) -> Result<T> + Send,
     ) -> PyResult<T> {
-        py.detach(|| {
-            attempt::<SimulationError, _>(None, || {
-                work(Simulator::new(&self.0)?.with_instruction_limit(limit).with_interrupt(job.interrupt.flag()))
-            })
-        })
+        let simulate =
+            || work(Simulator::new(&self.0)?.with_instruction_limit(limit).with_interrupt(job.interrupt.flag()));
+        py.detach(|| attempt::<SimulationError, _>(None, || threads::with_pool(simulate)?))
     }
 }
 

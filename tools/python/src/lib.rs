@@ -6,6 +6,7 @@
 mod compile;
 mod executable;
 mod job;
+mod threads;
 
 /// The binaries' allocator is not linked, since it replaces `malloc`, and this process is not ours.
 #[pyo3::pymodule(name = "_native")]

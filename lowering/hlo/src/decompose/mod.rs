@@ -9,6 +9,7 @@
 mod aliases;
 mod argmax;
 mod batch_norm;
+mod draws;
 mod dynamic;
 mod fourier;
 mod linear_algebra;
@@ -30,14 +31,12 @@ use crate::{
 pub static PASS: Pass = Pass::on_module("hlo-decompose", "Spell rare ops in common ones", run);
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
-    let mut seeds = 0..;
     for op in Vec::from_iter(module.walk()).into_iter().rev() {
         let replacement = match (AnyOp::cast(op), chlo::AnyOp::cast(op)) {
             (None, None) => None,
             _ if is_empty(op) => {
                 Some(op.results().map(|result| Tensor::full(Builder::before(op), result.ty(), 0.0)).collect())
             }
-            (Some(AnyOp::Rng(rng)), _) => Some(vec![random::rng(rng, seeds.next().expect("seeds never end"))]),
             (Some(any), _) => stablehlo(op, any)?,
             (_, Some(any)) => chlo(op, any)?,
         };
@@ -45,7 +44,8 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
             op.replace_with(values(&replacement));
         }
     }
-    Ok(())
+    // Only now is each combiner that draws the body of a loop, whose trips can be told apart.
+    draws::replace(module)
 }
 
 fn is_empty(op: Op<'_>) -> bool {

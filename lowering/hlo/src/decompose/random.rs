@@ -9,7 +9,7 @@ use floe_hlo::{
     Direction::Lt,
     stablehlo::{RngBitGeneratorOp, RngOp},
 };
-use floe_mlir::{Builder, Type};
+use floe_mlir::Type;
 use itertools::Itertools;
 
 use super::products::high_half;
@@ -31,12 +31,29 @@ pub fn rng_bit_generator(op: RngBitGeneratorOp<'_>) -> Vec<Tensor<'_>> {
     vec![next, bits.convert(state.unsigned(width)).bitcast(ty.element())]
 }
 
-pub fn rng(op: RngOp<'_>, seed: i64) -> Tensor<'_> {
+/// The two words of a key, as scalars.
+fn words_of(key: Tensor<'_>) -> [Tensor<'_>; 2] {
+    [0, 1].map(|index| key.slice(0, index..index + 1).reshape(&[]))
+}
+
+/// A key that has nothing to do with `key`, or with its neighbours.
+pub fn fork(key: Tensor<'_>) -> Tensor<'_> {
+    let words = words_of(key);
+    Tensor::stack(&threefry(words, &[words[0].like(0.0); 2]), 0)
+}
+
+/// `key` is a pair of words that nothing else draws from.
+pub fn rng<'c>(op: RngOp<'c>, key: Tensor<'c>) -> Tensor<'c> {
     let ty = op.result().ty();
     let [a, b] = [0, 1].map(|index| Tensor::operand(*op, index).broadcast(&ty.shape(), &[]));
-    let word = |value: i64| Tensor::full(Builder::before(*op), Type::tensor(&[], a.unsigned(32)), value as f64);
-    let width = a.width().max(32);
-    let (bits, _) = threefry_bits([word(seed), word(0)], &[word(0), word(0)], &ty.shape(), width);
+    let words = words_of(key);
+    let (counter, width) = ([words[0].like(0.0); 2], a.width().max(32));
+    if ty.element().is_integer() && width == 32 {
+        let fraction = threefry(words, &counters(&counter, ty.element_count())).map(|word| word.reshape(&ty.shape()));
+        let [low, high] = [a, b].map(|bound| bound.convert(key.element()));
+        return (low + scale(fraction, high - low)).convert(ty.element());
+    }
+    let (bits, _) = threefry_bits(words, &counter, &ty.shape(), width);
     if ty.element().is_integer() {
         let [low, high] = [a, b].map(|bound| bound.convert(bits.element()));
         return (low + bits % (high - low)).convert(ty.element());
@@ -50,6 +67,11 @@ pub fn rng(op: RngOp<'_>, seed: i64) -> Tensor<'_> {
     // Rounding may reach the bound that is excluded.
     let drawn = (a.widen() + unit * (b.widen() - a.widen())).convert(ty.element());
     drawn.compare(Lt, b).select(drawn, a)
+}
+
+/// The whole part of `span` times a fraction of two words. One word would favour some values of a wide span.
+fn scale<'c>([low, high]: [Tensor<'c>; 2], span: Tensor<'c>) -> Tensor<'c> {
+    add_to(&[high * span, high_half(high, span)], high_half(low, span))[1]
 }
 
 /// Adds a word to a number of several words, the lowest first.

@@ -21,7 +21,7 @@ pub struct Print<'c> {
     pub constants: Vec<ConstantUse<'c>>,
     /// The number of matrix products and convolutions, those of callees included.
     pub products: usize,
-    /// Whether there is an op that must not be shared, since each copy of it has its own seed.
+    /// Whether there is an op that must not be copied or moved, since it draws random numbers.
     pub is_random: bool,
 }
 
@@ -36,7 +36,6 @@ enum Word<'c> {
     Op(&'c str),
     Attribute(&'c str, Attribute<'c>),
     Callee(Structure, Option<OptLevel>),
-    Unique(Op<'c>),
     /// Defines the next local value.
     Defines(Type<'c>),
     Local(usize),
@@ -134,7 +133,6 @@ impl<'a, 'c> Draft<'a, 'c> {
         self.print.products = self.print.products.saturating_add(called).saturating_add(is_product(op).into());
         if RngOp::cast(op).is_some() || callee.is_some_and(|(_, summary)| summary.is_random) {
             self.print.is_random = true;
-            self.words.push(Word::Unique(op));
         }
 
         (0..op.operand_count()).for_each(|index| self.operand(Use { user: op, index }));

@@ -201,6 +201,14 @@ impl Flags {
         &self.words
     }
 
+    /// The target that they ask for, which a model must know before it is verified.
+    pub fn target(&self) -> Option<Chip> {
+        self.given
+            .iter()
+            .rev()
+            .find_map(|given| if let Setting::Target(chip) = given.setting { Some(chip) } else { None })
+    }
+
     /// Parses a command line that holds nothing else.
     pub fn from_words(words: impl IntoIterator<Item: Into<OsString>>) -> Result<Self, clap::Error> {
         let command = <Self as clap::Args>::augment_args(Command::new("flags").no_binary_name(true));

@@ -13,8 +13,8 @@ use crate::Executable;
 
 /// How a file begins. The bytes around the name expose a transfer that took it for text.
 pub const MAGIC: [u8; 8] = *b"\x89FLOE\r\n\x1a";
-/// The newest version that this release reads, and the one that it writes.
-pub const VERSION: u32 = 1;
+/// The newest version that this release reads. A file is written in the oldest that can hold it.
+pub const VERSION: u32 = 2;
 /// The magic, the version, the length of the body, and its CRC-32.
 const HEADER_BYTES: usize = 24;
 
@@ -31,6 +31,8 @@ mod tags {
         pub const PATTERN: u64 = 7;
         /// Its steps are tagged with their engine.
         pub const CORE: u64 = 8;
+        /// From version 2.
+        pub const RANDOM_KEY: u64 = 9;
     }
 
     pub mod tensor {
@@ -79,8 +81,9 @@ impl Executable {
         let mut file = write::executable(self, vec![0; HEADER_BYTES]);
         let (header, body) = file.split_at_mut(HEADER_BYTES);
         let (length, checksum) = (body.len() as u64, crc32fast::hash(body));
+        let version: u32 = if self.random_key.is_some() { 2 } else { 1 };
         header.copy_from_slice(
-            &[&MAGIC[..], &VERSION.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes()].concat(),
+            &[&MAGIC[..], &version.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes()].concat(),
         );
         file
     }

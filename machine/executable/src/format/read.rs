@@ -27,6 +27,7 @@ pub fn executable(body: &[u8]) -> Result<Executable> {
                 let patterns = fields.repeated(PATTERN, |item| item.record(pattern))?;
                 fields.repeated(CORE, |item| item.record(|fields| core(fields, &patterns)))?
             },
+            random_key: fields.optional(RANDOM_KEY)?.map(Item::unsigned).transpose()?,
         })
     })
 }

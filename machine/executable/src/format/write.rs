@@ -40,6 +40,9 @@ pub fn executable(executable: &Executable, file: Vec<u8>) -> Vec<u8> {
             }
         });
     }
+    if let Some(address) = executable.random_key {
+        out.unsigned(RANDOM_KEY, address);
+    }
     out.0
 }
 

@@ -41,7 +41,7 @@ impl Memory {
     pub fn new(executable: &Executable) -> Self {
         let on_chip = executable.cores.iter().map(|_| Default::default()).collect();
         let mut memory = Self { hbm: History::default(), pristine: BTreeMap::new(), on_chip };
-        let inputs = executable.inputs.iter().map(|input| (input.address, input.bytes()));
+        let inputs = executable.given();
         let constants = executable.constants.iter().map(|constant| (constant.address, constant.data.len() as u64));
         for (start, bytes) in inputs.chain(constants).filter(|&(_, bytes)| bytes > 0) {
             memory.hbm.set_written(start..start + bytes, 1, true);

@@ -81,11 +81,11 @@ impl Format {
 
 impl Stored<'_> {
     pub fn holds(&self, ty: &TensorType) -> bool {
-        let dtype = match self.format {
-            Format::Safetensors => safetensors::stored_dtype(ty).to_string(),
-            Format::Npz | Format::Npy => npy::stored_dtype(ty).to_owned(),
+        let is_of_type = match self.format {
+            Format::Safetensors => self.dtype == safetensors::stored_dtype(ty).to_string(),
+            Format::Npz | Format::Npy => npy::can_be(&self.dtype, ty),
         };
-        self.shape == ty.stored_shape() && self.dtype == dtype
+        is_of_type && self.shape == ty.stored_shape()
     }
 }
 

@@ -13,14 +13,18 @@ use crate::{TensorType, element::little_endian};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// NumPy saves the types of `ml_dtypes` as raw bytes, which it calls `V`.
+/// What NumPy saves for a byte of no type, such as it loads any 8-bit float as.
+const RAW_BYTE: &str = "|V1";
+
+/// NumPy saves the types of `ml_dtypes` as bytes, which it calls `V`. The one exception, `f1`, it cannot load back.
 pub fn dtype(element: ElementType) -> &'static str {
     match element {
         ElementType::Bool => "b1",
         ElementType::I64 => "i8",
         ElementType::U64 => "u8",
         ElementType::F64 => "f8",
-        ElementType::F8E4M3FN | ElementType::Native(DType::F8E4M3 | DType::F8E5M2) => "V1",
+        ElementType::F8E4M3FN | ElementType::Native(DType::F8E4M3) => "V1",
+        ElementType::Native(DType::F8E5M2) => "f1",
         ElementType::Native(DType::I8) => "i1",
         ElementType::Native(DType::I16) => "i2",
         ElementType::Native(DType::I32) => "i4",
@@ -37,8 +41,29 @@ pub fn stored_dtype(ty: &TensorType) -> &'static str {
     if ty.complex { "c8" } else { dtype(ty.element) }
 }
 
+/// The name of an 8-bit float in `ml_dtypes`. Floe writes one as a record whose only field has this name, which NumPy
+/// loads, views and saves again without losing it.
+fn field_name(element: ElementType) -> Option<&'static str> {
+    match element {
+        ElementType::F8E4M3FN => Some("float8_e4m3fn"),
+        ElementType::Native(DType::F8E4M3) => Some("float8_e4m3"),
+        ElementType::Native(DType::F8E5M2) => Some("float8_e5m2"),
+        _ => None,
+    }
+}
+
+/// Whether an array that was saved as `dtype` can be of the type `ty`.
+pub fn can_be(dtype: &str, ty: &TensorType) -> bool {
+    dtype == stored_dtype(ty) || field_name(ty.element).is_some_and(|name| dtype == name || dtype == RAW_BYTE)
+}
+
 /// What a message calls a dtype such as `c16`.
 pub fn plain_name(dtype: &str) -> String {
+    match dtype {
+        RAW_BYTE => return "raw8".to_owned(),
+        "V1" => return "an 8-bit type of ml_dtypes other than float8_e5m2, of shape ".to_owned(),
+        _ => {}
+    }
     let Some((kind, bytes)) = kind_and_width(dtype) else { return dtype.escape_debug().to_string() };
     let kind = match kind {
         'c' => "complex",
@@ -56,7 +81,7 @@ fn kind_and_width(dtype: &str) -> Option<(char, usize)> {
 
 pub fn read(file: &[u8]) -> Result<Stored<'_>> {
     let (header, data) = split(file).context("the .npy file is cut or damaged")?;
-    let Header { descr, fortran_order, shape } = Header::parse(header)
+    let Header { descr, field, fortran_order, shape } = Header::parse(header)
         .with_context(|| format!("the .npy header does not describe an array of numbers: {:.200}", header.trim()))?;
     let dtype = descr.trim_start_matches(['<', '>', '|', '=']);
     let (kind, width) = kind_and_width(dtype)
@@ -73,8 +98,11 @@ pub fn read(file: &[u8]) -> Result<Stored<'_>> {
     if fortran_order {
         data = to_row_major(&data, &shape, width).into();
     }
-    // `ml_dtypes` marks one of its 8-bit floats in this way, though NumPy cannot load it back.
-    let dtype = if dtype == "f1" { "V1" } else { dtype };
+    let dtype = match field {
+        Some(name) => name,
+        None if descr == RAW_BYTE => RAW_BYTE,
+        None => dtype,
+    };
     Ok(Stored { name: None, shape, data, format: Format::Npy, dtype: dtype.to_owned() })
 }
 
@@ -88,6 +116,8 @@ fn split(file: &[u8]) -> Option<(&str, &[u8])> {
 
 struct Header<'a> {
     descr: &'a str,
+    /// Which 8-bit float it is, if the array holds records that say so.
+    field: Option<&'static str>,
     fortran_order: bool,
     shape: Vec<u64>,
 }
@@ -98,8 +128,11 @@ impl<'a> Header<'a> {
         let after =
             |key| Some(text.split_once(key)?.1.strip_prefix(QUOTES)?.trim_start().strip_prefix(':')?.trim_start());
         let extents = after("shape")?.strip_prefix('(')?.split_once(')')?.0.split(',').map(str::trim);
+        let descr = after("descr")?;
+        let field = ElementType::all().filter_map(field_name).find(|name| descr.starts_with(&record(name)));
         Some(Self {
-            descr: after("descr")?.strip_prefix(QUOTES)?.split_once(QUOTES)?.0,
+            descr: if field.is_some() { RAW_BYTE } else { descr.strip_prefix(QUOTES)?.split_once(QUOTES)?.0 },
+            field,
             fortran_order: after("fortran_order")?.starts_with("True"),
             shape: extents
                 .filter(|extent| !extent.is_empty())
@@ -107,6 +140,11 @@ impl<'a> Header<'a> {
                 .collect::<Option<_>>()?,
         })
     }
+}
+
+/// The `descr` of records of one byte.
+fn record(field: &str) -> String {
+    format!("[('{field}', '{RAW_BYTE}')]")
 }
 
 fn to_row_major(data: &[u8], shape: &[u64], width: usize) -> Vec<u8> {
@@ -127,7 +165,8 @@ pub fn write(ty: &TensorType, data: &[u8], out: &mut dyn Write) -> io::Result<()
     const PREFIX_BYTES: usize = MAGIC.len() + 4;
     const ALIGNMENT: usize = 64;
     let extents: String = ty.stored_shape().iter().map(|extent| format!("{extent},")).collect();
-    let header = format!("{{'descr': '<{}', 'fortran_order': False, 'shape': ({extents}), }}", stored_dtype(ty));
+    let descr = field_name(ty.element).map_or_else(|| format!("'<{}'", stored_dtype(ty)), record);
+    let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': ({extents}), }}");
     let width = (PREFIX_BYTES + header.len() + 1).next_multiple_of(ALIGNMENT) - PREFIX_BYTES - 1;
     let length = u16::try_from(width + 1).map_err(io::Error::other)?;
     out.write_all(&[MAGIC, &[1, 0], &length.to_le_bytes()].concat())?;

@@ -3,17 +3,17 @@
 use std::{
     collections::BTreeSet,
     fmt::Display,
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io::{self, BufWriter, ErrorKind, Read, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use floe_executable::Executable;
 use floe_isa::Target;
 use floe_mlir::{Error, Result};
-use tempfile::NamedTempFile;
 
+use super::replacement::Replacement;
 use crate::Source;
 
 pub const STANDARD_STREAM: &str = "-";
@@ -55,11 +55,13 @@ pub fn read_tensors(paths: &[PathBuf]) -> Result<Vec<Source>> {
 #[derive(clap::Args)]
 pub struct Reader {
     /// Refuse a model or an executable that is larger than this
-    #[arg(long, value_name = "GIB", default_value_t = 2.0)]
-    max_file_size: f64,
+    #[arg(long, value_name = "GIB", default_value_t = Self::DEFAULT_GIB)]
+    pub max_file_size: f64,
 }
 
 impl Reader {
+    pub const DEFAULT_GIB: f64 = 2.0;
+
     pub fn most_bytes(&self) -> u64 {
         (self.max_file_size * f64::from(1 << 30)) as u64
     }
@@ -121,8 +123,8 @@ fn destination(path: &Path) -> io::Result<PathBuf> {
 #[must_use]
 pub struct Draft<'a> {
     path: &'a Path,
-    /// The new file and where it belongs. A stream has none.
-    replacement: Option<(NamedTempFile, PathBuf)>,
+    /// A stream has none.
+    replacement: Option<Replacement>,
 }
 
 /// Writes what `fill` makes to `path`. A regular file is replaced whole or not at all.
@@ -149,8 +151,7 @@ pub fn draft(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
 
 impl Draft<'_> {
     pub fn commit(self) -> Result<()> {
-        let Some((file, destination)) = self.replacement else { return Ok(()) };
-        file.persist(destination).map(drop).map_err(|failure| cannot_write(self.path, &failure.error))
+        self.replacement.map_or(Ok(()), Replacement::commit).map_err(|error| cannot_write(self.path, &error))
     }
 }
 
@@ -172,21 +173,8 @@ fn buffered(sink: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::Result<()
     sink.flush()
 }
 
-fn write_beside(
-    path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<(NamedTempFile, PathBuf)> {
-    let path = destination(path)?;
-    let directory = path.parent().ok_or(ErrorKind::IsADirectory)?;
-    let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
-    let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(directory);
-    // The draft's random name would only confuse the message.
-    let draft = draft.map_err(|error| match error.kind() {
-        ErrorKind::NotFound => io::Error::other("its directory does not exist"),
-        kind => kind.into(),
-    })?;
-    buffered(draft.as_file(), fill)?;
-    // The umask has had its say on the draft, which is right only for a new file.
-    fs::metadata(&path).map_or(Ok(()), |existing| draft.as_file().set_permissions(existing.permissions()))?;
-    Ok((draft, path))
+fn write_beside(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Replacement> {
+    let replacement = Replacement::of(destination(path)?)?;
+    buffered(replacement.file(), fill)?;
+    Ok(replacement)
 }

@@ -11,6 +11,7 @@ mod explain;
 pub mod files;
 mod options;
 mod profile;
+mod replacement;
 pub mod report;
 mod run;
 mod status;

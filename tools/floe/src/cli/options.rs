@@ -51,6 +51,7 @@ impl Options {
 
     pub fn compiler(&self) -> Compiler {
         Compiler::new(if self.internal_verify_each { Verification::AfterEachPass } else { Verification::None })
+            .with_target(self.flags.target())
     }
 
     pub fn resolve(&self, console: &Console, inherited: Inherited) -> Outcome<Resolution> {

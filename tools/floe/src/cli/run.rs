@@ -1,9 +1,13 @@
 //! `floe run`.
 
-use std::{borrow::Cow, fmt::Write, path::PathBuf};
+use std::{
+    borrow::Cow,
+    fmt::Write,
+    path::{Path, PathBuf},
+};
 
 use floe_mlir::{Result, Verification};
-use floe_tensors::{Format, Spread, TensorType, output_name};
+use floe_tensors::{Format, Side, Spread, TensorType, check_order, output_name, random_key};
 
 use super::{
     console::{Console, Outcome},
@@ -20,13 +24,18 @@ pub struct Arguments {
     /// What `floe compile` wrote or, with --reference, the model. `-` is standard input
     file: PathBuf,
 
-    /// Safetensors or .npz files of tensors named input0, input1 and so on, or one .npy file for each input
+    /// Safetensors or .npz files of tensors named input0, input1 and so on, or a .npy file for each input: inputN.npy is
+    /// input N, and others count in order
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     inputs: Vec<PathBuf>,
 
     /// Make the inputs from this seed: standard normal floats, and integers from 0 to 7
     #[arg(long, value_name = "SEED", conflicts_with = "inputs")]
     random_inputs: Option<u64>,
+
+    /// The seed of the numbers that the program's own `rng` ops draw
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
 
     /// A safetensors or .npz file for output0, output1 and so on, or one .npy file for each [default: print a summary]
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
@@ -56,6 +65,7 @@ impl Arguments {
         let executable = console.attempt(None, || console.during("loading", || self.reader.executable(&self.file)))?;
         let simulator =
             console.attempt(None, || console.during("loading", || self.simulation.simulator(console, &executable)))?;
+        let simulator = simulator.with_random_key(random_key(self.seed, 0));
         self.run(console, &types_of(&executable.inputs), &types_of(&executable.outputs), |inputs| {
             console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
         })
@@ -67,7 +77,8 @@ impl Arguments {
         let mut model = console.compile(&compiler, &source, || compiler.read(&source))?;
         let reference = console
             .during("compiling", || console.compile(&compiler, &source, || model.reference(Precision::AsWritten)))?;
-        let reference = reference.with_op_limit(self.simulation.max_instructions);
+        let reference =
+            reference.with_op_limit(self.simulation.max_instructions).with_random_key(random_key(self.seed, 0));
         self.run(console, reference.inputs(), reference.outputs(), |inputs| {
             console.attempt(Some(&source), || reference.run(inputs.into_iter().map(Cow::into_owned).collect()))
         })
@@ -80,7 +91,7 @@ impl Arguments {
         output_types: &[TensorType],
         program: impl FnOnce(Inputs) -> Outcome<Vec<Vec<u8>>>,
     ) -> Outcome {
-        self.check_outputs(output_types.len()).map_err(|refusal| console.refuse(refusal))?;
+        let paths = self.output_paths(output_types.len()).map_err(|refusal| console.refuse(refusal))?;
         let files =
             console.attempt(None, || console.during("reading the inputs", || files::read_tensors(&self.inputs)))?;
         let inputs = match self.random_inputs {
@@ -98,31 +109,54 @@ impl Arguments {
         };
         let data = console.during("running", || program(inputs))?;
         let outputs: Vec<(&TensorType, &[u8])> = output_types.iter().zip(data.iter().map(Vec::as_slice)).collect();
-        console.attempt(None, || self.write(&outputs))
+        console.attempt(None, || write(&paths, &outputs))
     }
 
-    fn check_outputs(&self, count: usize) -> Result<(), String> {
-        let separate = self.outputs.iter().filter(|path| Format::for_path(path) == Format::Npy).count();
-        match self.outputs.len() {
-            0 | 1 if separate == 0 => Ok(()),
-            files if files == separate && files == count => Ok(()),
+    /// The files to write, in the order of the outputs.
+    fn output_paths(&self, count: usize) -> Result<Vec<&Path>, String> {
+        let paths: Vec<&Path> = self.outputs.iter().map(PathBuf::as_path).collect();
+        let separate = paths.iter().filter(|path| Format::for_path(path) == Format::Npy).count();
+        match paths.len() {
+            0 | 1 if separate == 0 => Ok(paths),
+            files if files == separate && files == count => in_order_of_outputs(&paths),
             _ => {
                 Err(format!("--outputs needs one safetensors or .npz file, or a .npy file for each of {count} outputs"))
             }
         }
     }
+}
 
-    fn write(&self, outputs: &[(&TensorType, &[u8])]) -> Result<()> {
-        if self.outputs.is_empty() {
-            return files::print(summary(outputs));
+/// A file that is named for an output gets that one, and any other the one at its own place.
+fn in_order_of_outputs<'a>(paths: &[&'a Path]) -> Result<Vec<&'a Path>, String> {
+    check_order(paths, Side::Output)?;
+    let mut ordered: Vec<Option<&Path>> = vec![None; paths.len()];
+    for (place, &path) in paths.iter().enumerate() {
+        let position = Side::Output.position_of(path).unwrap_or(place);
+        let (name, file) = (output_name(position), path.display());
+        match ordered.get_mut(position) {
+            None => {
+                return Err(format!(
+                    "{file} is named for `{name}`, but the last output is `{}`",
+                    output_name(paths.len() - 1)
+                ));
+            }
+            Some(Some(other)) => return Err(format!("both {} and {file} stand for `{name}`", other.display())),
+            Some(free) => *free = Some(path),
         }
-        let each = outputs.len() / self.outputs.len();
-        let drafts = self.outputs.iter().enumerate().map(|(position, path)| {
-            files::draft(path, |out| Format::for_path(path).write(&outputs[position * each..][..each], out))
-        });
-        // No file is replaced until all have been written.
-        drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(files::Draft::commit)
     }
+    Ok(ordered.into_iter().flatten().collect())
+}
+
+fn write(paths: &[&Path], outputs: &[(&TensorType, &[u8])]) -> Result<()> {
+    if paths.is_empty() {
+        return files::print(summary(outputs));
+    }
+    let each = outputs.len() / paths.len();
+    let drafts = paths.iter().enumerate().map(|(position, path)| {
+        files::draft(path, |out| Format::for_path(path).write(&outputs[position * each..][..each], out))
+    });
+    // No file is replaced until all have been written.
+    drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(files::Draft::commit)
 }
 
 fn summary(outputs: &[(&TensorType, &[u8])]) -> String {

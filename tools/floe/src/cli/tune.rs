@@ -97,7 +97,7 @@ impl Arguments {
         let start = Instant::now();
         files::check_apart(&self.output, [&self.model]).map_err(|refusal| console.refuse(refusal))?;
         let source = console.attempt(None, || self.reader.model(&self.model))?;
-        let compiler = Compiler::new(Verification::None);
+        let compiler = Compiler::new(Verification::None).with_target(self.flags.target());
         let inherited = console.compile(&compiler, &source, || compiler.read(&source)?.inherited())?;
         self.flags.resolve(inherited).map_err(|refusal| console.refuse(refusal))?;
 

@@ -2,11 +2,15 @@
 
 mod aliases;
 mod booleans;
+mod bytecode;
 mod foreign;
 mod proto;
 mod text;
 
+use std::borrow::Cow;
+
 use floe_mlir::{Diagnostic, Error, Module, OwnedContext, Place, Position, Result};
+use floe_planes::Chip;
 
 const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
@@ -24,34 +28,87 @@ impl Source {
 
     /// An error about the file as a whole.
     pub(crate) fn error(&self, message: String) -> Error {
-        self.error_at(0, 0, message)
+        error_in(&self.name, 0, 0, message)
     }
 
-    fn error_at(&self, line: u32, column: u32, message: String) -> Error {
-        let place = Place { position: Some(Position { file: self.name.clone(), line, column }), name: None };
-        Diagnostic { place, message, notes: Vec::new(), help: None }.into()
-    }
-
-    pub(crate) fn parse<'c>(&self, context: &'c OwnedContext) -> Result<Module<'c>> {
+    /// Parses and verifies the model. `target` is for one that names none.
+    pub(crate) fn parse<'c>(&self, context: &'c OwnedContext, target: Option<Chip>) -> Result<Module<'c>> {
         if self.bytes.trim_ascii().is_empty() {
             return Err(Error::unlocated("the file is empty"));
         }
+        self.to_text()?.parse(context, target)
+    }
+
+    /// Whatever form the model has, as text that is safe to give to MLIR's parser.
+    pub(crate) fn to_text(&self) -> Result<Text<'_>> {
         // This comes first because a proto's strings and constants may hold what marks another kind of file.
         if floe_proto::is_proto(&self.bytes) {
-            return proto::parse(self, context);
+            // Under the file's own name, a position in this text would be looked up among the proto's bytes.
+            let name = format!("{} (as StableHLO)", self.name);
+            return Ok(Text { name, bytes: proto::import(self)?.into_bytes().into() });
         }
         if let Some(refusal) = foreign::recognise(self) {
             return Err(refusal);
         }
         if self.bytes.starts_with(BYTECODE_MAGIC) {
-            return Module::parse(context, &self.bytes, &self.name);
+            return Text::checked(format!("{} (as text)", self.name), bytecode::to_text(self)?.into());
         }
         // MLIR's lexer would take a null for a space, and quote the rest of a binary file back at the user.
         if self.bytes.contains(&0) {
             return Err(Error::unlocated("the file is neither MLIR nor an HLO proto").help(foreign::FROM_JAX));
         }
-        text::check(self)?;
-        Module::parse(context, &booleans::packed(&self.bytes), &self.name)
-            .map_err(|error| text::with_unknown_ops(self, context, error))
+        Text::checked(self.name.clone(), Cow::from(&self.bytes))
     }
+}
+
+/// MLIR text that is within the limits on text, and the name by which messages call it.
+pub(crate) struct Text<'a> {
+    pub name: String,
+    bytes: Cow<'a, [u8]>,
+}
+
+impl<'a> Text<'a> {
+    fn checked(name: String, bytes: Cow<'a, [u8]>) -> Result<Self> {
+        let mut text = Self { name, bytes };
+        text::check(&text)?;
+        if let Cow::Owned(packed) = booleans::packed(&text.bytes) {
+            text.bytes = packed.into();
+        }
+        Ok(text)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The pieces between the `marker`s, each on the lines that it has in the whole.
+    pub fn split<'s>(&'s self, marker: &'s [u8]) -> impl Iterator<Item = Text<'s>> {
+        let cuts = memchr::memmem::find_iter(&self.bytes, marker).take_while(move |_| !marker.is_empty());
+        let mut start = 0;
+        cuts.chain([self.bytes.len()]).map(move |end| {
+            let mut bytes = Cow::from(&self.bytes[start..end]);
+            if start > 0 {
+                let lines_before = memchr::memchr_iter(b'\n', &self.bytes[..start]).count();
+                bytes = [&vec![b'\n'; lines_before][..], &bytes].concat().into();
+            }
+            start = end + marker.len();
+            Text { name: self.name.clone(), bytes }
+        })
+    }
+
+    /// As [`Source::parse`].
+    pub fn parse<'c>(&self, context: &'c OwnedContext, target: Option<Chip>) -> Result<Module<'c>> {
+        let module = Module::parse_unverified(context, &self.bytes, &self.name)
+            .map_err(|error| text::with_unknown_ops(self, context, error))?;
+        if let Some(chip) = target {
+            floe_target_passes::assume_target(module.op(), chip);
+        }
+        module.verify()?;
+        Ok(module)
+    }
+}
+
+fn error_in(file: &str, line: u32, column: u32, message: String) -> Error {
+    let place = Place { position: Some(Position { file: file.to_owned(), line, column }), name: None };
+    Diagnostic { place, message, notes: Vec::new(), help: None }.into()
 }

@@ -1,15 +1,13 @@
-//! Hands an HLO proto to the importer, and what that makes of it to MLIR's parser.
+//! Hands an HLO proto to the importer, and makes errors of the faults that it finds.
 
-use floe_mlir::{Diagnostic, Error, Module, OwnedContext, Place, Position, Result};
+use floe_mlir::{Diagnostic, Error, Place, Position, Result};
 use floe_proto::{Fault, Origin, SourceLine};
 
 use super::Source;
 
-pub fn parse<'c>(source: &Source, context: &'c OwnedContext) -> Result<Module<'c>> {
-    let text = floe_proto::import(&source.bytes)
-        .map_err(|faults| Error::all(faults.into_iter().map(to_error)).expect("a failed import has a fault"))?;
-    // Under the file's own name, a position in this text would be looked up among the proto's bytes.
-    Module::parse(context, &text, &format!("{} (as StableHLO)", source.name))
+pub fn import(source: &Source) -> Result<String> {
+    floe_proto::import(&source.bytes)
+        .map_err(|faults| Error::all(faults.into_iter().map(to_error)).expect("a failed import has a fault"))
 }
 
 fn to_error(Fault { origin, message, help }: Fault) -> Error {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, iter};
 
 use floe_mlir::{Error, OwnedContext, Result};
 
-use super::{Source, aliases::Aliases};
+use super::{Text, aliases::Aliases, error_in};
 
 /// Brackets of any kind. A real model's deepest are the call stacks in its locations, which reach a few hundred.
 const MOST_NESTING: usize = 1000;
@@ -71,8 +71,8 @@ impl<'a> Results<'a> {
 }
 
 /// Refuses what would crash the parser, or keep it or a pass busy without end.
-pub fn check(source: &Source) -> Result<()> {
-    let text = &source.bytes;
+pub fn check(source: &Text) -> Result<()> {
+    let text = source.bytes();
     let (mut open, mut aliases) = (Vec::new(), Aliases::default());
     let mut results = Results::default();
     // In an affine expression, each of these opens a level too.
@@ -114,8 +114,8 @@ pub fn check(source: &Source) -> Result<()> {
 }
 
 /// If parsing stopped at an op that Floe lacks, reports the first use of every such op. Otherwise gives `error` back.
-pub fn with_unknown_ops(source: &Source, context: &OwnedContext, error: Error) -> Error {
-    let text = &source.bytes;
+pub fn with_unknown_ops(source: &Text, context: &OwnedContext, error: Error) -> Error {
+    let text = source.bytes();
     let mut unknown: Vec<(usize, &str)> = Vec::new();
     for at in code(text).filter(|&at| starts_op(text, at)) {
         let name = op_name(&text[at..]);
@@ -166,9 +166,9 @@ fn advice(op: &str) -> &'static str {
     }
 }
 
-fn error_at(source: &Source, offset: usize, message: String) -> Error {
+fn error_at(source: &Text, offset: usize, message: String) -> Error {
     let before = &source.bytes[..offset];
     let line = memchr::memchr_iter(b'\n', before).count() + 1;
     let column = offset - memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1) + 1;
-    source.error_at(line as u32, column as u32, message)
+    error_in(&source.name, line as u32, column as u32, message)
 }

@@ -1,5 +1,9 @@
 //! The opt tools, which know every dialect, pass and stage, and the language server. All three are upstream's.
 
+mod arguments;
+mod run;
+mod side_files;
+
 use std::{
     env,
     ffi::OsString,
@@ -7,32 +11,32 @@ use std::{
     process::ExitCode,
 };
 
-use floe_planes::{Inherited, Plan, Stage, take_walrus_flags, walrus_flags_help};
+use floe_planes::{Chip, Inherited, Plan, Stage, take_walrus_flags, walrus_flags_help};
 
+use self::arguments::Own;
 use crate::registry::{register_stages, registry};
 
 /// `arguments` start with the tool's name. It gives the exit status, and can run only once in a process.
-pub fn penguin_main(arguments: Vec<OsString>) -> u8 {
-    register_stages(&Plan::default());
+pub fn penguin_main(mut arguments: Vec<OsString>) -> u8 {
     let example = format!("penguin-opt model.mlir --{} --{}", Stage::Hlo, Stage::HloToPenguin);
-    run("penguin-opt", &format!("Floe's penguin optimiser\n\nExample:\n  {example}\n"), arguments)
+    let title = format!("Floe's penguin optimiser\n\nExample:\n  {example}\n");
+    match Own::take(&mut arguments) {
+        Ok(own) => start("penguin-opt", &title, arguments, own, &Plan::default()),
+        Err(message) => refuse("penguin-opt", &message),
+    }
 }
 
 /// As [`penguin_main`].
 pub fn walrus_main(mut arguments: Vec<OsString>) -> u8 {
-    match plan_back_end(&mut arguments) {
-        Ok(plan) => register_stages(&plan),
-        Err(message) => {
-            eprintln!("walrus-opt: error: {}", message.trim_start_matches("error: ").trim_end());
-            return 2;
-        }
-    }
     let (stage, flags) = (Stage::BackEnd, walrus_flags_help());
     let title = format!(
         "Floe's walrus optimiser\n\nExample:\n  walrus-opt kernel.mlir --optlevel 6\n\n\
          These options set up --{stage}, and run it if nothing does:\n{flags}"
     );
-    run("walrus-opt", &title, arguments)
+    match Own::take(&mut arguments).and_then(|own| Ok((own, plan_back_end(&mut arguments, own.target)?))) {
+        Ok((own, plan)) => start("walrus-opt", &title, arguments, own, &plan),
+        Err(message) => refuse("walrus-opt", &message),
+    }
 }
 
 /// It reads the process's own arguments.
@@ -46,11 +50,17 @@ pub fn language_server_main() -> ExitCode {
     registry().language_server_main()
 }
 
-fn run(tool: &str, title: &str, arguments: Vec<OsString>) -> u8 {
+fn start(tool: &str, title: &str, arguments: Vec<OsString>, own: Own, plan: &Plan) -> u8 {
     // Rust ignores this signal, and LLVM would then take a closed pipe for a fatal error.
     sigpipe::reset();
     print_version_if_asked(tool, &arguments);
-    u8::from(registry().opt_main(title, arguments) != ExitCode::SUCCESS)
+    register_stages(plan);
+    run::main(tool, &format!("{title}\n{}", arguments::HELP), arguments, own, plan)
+}
+
+fn refuse(tool: &str, message: &str) -> u8 {
+    eprintln!("{tool}: error: {}", message.trim_start_matches("error: ").trim_end());
+    2
 }
 
 /// Upstream's tools answer `--version` with LLVM's, which this puts Floe's before.
@@ -66,17 +76,19 @@ fn asks_for(option: &str, arguments: &[OsString]) -> bool {
 }
 
 /// Replaces plane 4's options in `arguments` by the passes that they call for.
-fn plan_back_end(arguments: &mut Vec<OsString>) -> Result<Plan, String> {
+fn plan_back_end(arguments: &mut Vec<OsString>, target: Option<Chip>) -> Result<Plan, String> {
     let Some((flags, position)) = take_walrus_flags(arguments).map_err(|error| error.to_string())? else {
         return Ok(Plan::default());
     };
-    let resolution = flags.resolve(Inherited::default())?;
+    let resolution = flags.resolve(Inherited { chip: target, cores: Some(1), ..Inherited::default() })?;
     resolution.remarks.iter().for_each(|remark| eprintln!("walrus-opt: warning: {remark}"));
     if !arguments.iter().any(|argument| argument.to_string_lossy().contains(Stage::BackEnd.name())) {
         arguments.insert(position, format!("--{}", Stage::BackEnd).into());
     }
     if resolution.set_by.contains_key("driver.dge_levels") {
-        arguments.insert(1, format!("--floe-set-target=dge-levels={}", resolution.plan.driver.dge_levels).into());
+        let target = target.map_or(String::new(), |chip| format!("target={chip} "));
+        arguments
+            .insert(1, format!("--floe-set-target={target}dge-levels={}", resolution.plan.driver.dge_levels).into());
     }
     Ok(resolution.plan)
 }

@@ -1,0 +1,56 @@
+//! The options that Floe adds to both opt tools.
+
+use std::{ffi::OsString, fmt::Display, str::FromStr};
+
+use floe_planes::Chip;
+
+use crate::cli::files::Reader;
+
+pub const HELP: &str = "These are as in `floe compile`:
+      --target <NAME>        The target of a module that names none. It runs --floe-set-target first
+      --max-file-size <GIB>  Refuse an input that is larger than this [default: 2]
+";
+
+const SET_TARGET: &str = "floe-set-target";
+
+#[derive(Clone, Copy)]
+pub struct Own {
+    /// What the command line sets the target to, by whichever means.
+    pub target: Option<Chip>,
+    pub max_file_size: f64,
+}
+
+impl Own {
+    /// Takes them out of `arguments`, and leaves the pass that `--target` stands for.
+    pub fn take(arguments: &mut Vec<OsString>) -> Result<Self, String> {
+        if let Some(chip) = take_last::<Chip>(arguments, "--target")? {
+            arguments.insert(1, format!("--{SET_TARGET}=target={chip}").into());
+        }
+        Ok(Self {
+            target: arguments.iter().find_map(|argument| target_set_by(argument.to_str()?)),
+            max_file_size: take_last(arguments, "--max-file-size")?.unwrap_or(Reader::DEFAULT_GIB),
+        })
+    }
+}
+
+/// The option `target` of `floe-set-target`, as a flag or in a pipeline. The pass itself refuses a wrong one.
+fn target_set_by(argument: &str) -> Option<Chip> {
+    let (_, options) = argument.split_once(SET_TARGET)?;
+    let (_, value) = options.split_once("target=")?;
+    value.split(|letter: char| !letter.is_ascii_alphanumeric()).find(|word| !word.is_empty())?.parse().ok()
+}
+
+/// Removes each `NAME VALUE` and `NAME=VALUE`.
+pub fn take_last<T: FromStr<Err: Display>>(arguments: &mut Vec<OsString>, name: &str) -> Result<Option<T>, String> {
+    let is_option = |argument: &OsString| argument.to_string_lossy().split('=').next() == Some(name);
+    let mut last = None;
+    while let Some(at) = arguments.iter().position(is_option) {
+        let value = match arguments.remove(at).to_string_lossy().split_once('=') {
+            Some((_, value)) => value.to_owned(),
+            None if at < arguments.len() => arguments.remove(at).to_string_lossy().into_owned(),
+            None => return Err(format!("{name} needs a value")),
+        };
+        last = Some(value.parse().map_err(|why| format!("`{name} {value}` is refused: {why}"))?);
+    }
+    Ok(last)
+}
