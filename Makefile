@@ -45,7 +45,7 @@ test-lit: build venv ## Run the lit tests
 test-e2e: build venv browser ## Run the end-to-end tests against JAX, and those of the Python package
 	$(VENV)/bin/pytest --numprocesses auto
 
-test-release: venv ## Install the last commit as a user would, and run the examples that need PyTorch or a download
+test-release: build venv browser ## Install the last commit as a user would, run the examples that download, and test on the newest JAX
 	$(VENV)/bin/pytest --verbose test/release $(RELEASE)
 
 search: build venv ## Run random programs and shrink what fails, with the options in SEARCH

@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from handwritten import program
 from harness import integers, normal
 from jax import lax
@@ -65,3 +66,38 @@ def test_reductions_sorts_and_loops(check):
         return z.sum(0), z.prod(1), lax.cumsum(z, 1), jnp.sort(z, 1), z[ids], looped, chosen
 
     check(structured, numbers(4, 6), integers(5, low=0, high=4))
+
+
+@pytest.mark.parametrize(
+    "op", ["stablehlo.sqrt", "stablehlo.log", *(f"chlo.a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h"))]
+)
+def test_functions_from_the_least_float_to_infinity(check, op):
+    sizes = np.array([0, 1e-45, 1e-20, 0.5, 1.5, 1e20, 3.4e38, np.inf], np.float32)
+    pairs = np.stack(np.meshgrid(*[np.concatenate([sizes, -sizes])] * 2), -1)
+    z = pairs.view(np.complex64)
+    with np.errstate(divide="ignore"):
+        truth = FUNCTIONS[op](z.astype(np.complex128)).astype(np.complex64)
+    check_each_part(check, op, z, truth)
+
+
+@pytest.mark.parametrize("op", ["stablehlo.exponential", "chlo.sinh", "chlo.cosh", "chlo.square"])
+def test_a_finite_part_does_not_overflow(check, op):
+    z = np.array([89 + 1.5j, 100 + 1e-10j, -120 + 1e-30j, 200, 3e38 + 3e38j * (op == "chlo.square")], np.complex64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        truth = FUNCTIONS[op](z.astype(np.complex128)).astype(np.complex64)
+    check_each_part(check, op, z, truth)
+
+
+def check_each_part(check, op, z, truth):
+    """Compares ratios, since the parts differ by many orders of magnitude."""
+    parts = np.stack([truth.real, truth.imag])
+    is_normal = np.isfinite(parts) & (abs(parts) > 1e-37) & (abs(parts) < 1e37)
+    scales = np.where(is_normal, 1 / np.where(is_normal, parts, 1), 1).astype(np.float32)
+    body = f"""
+        %0 = {op} %a : $a{" -> $a" * op.startswith("chlo")}
+        %1 = stablehlo.real %0 : ($a) -> $b
+        %2 = stablehlo.imag %0 : ($a) -> $b
+        %3 = stablehlo.multiply %1, %b : $b
+        %4 = stablehlo.multiply %2, %c : $b
+        return %3, %4 : $b, $b"""
+    check(program(body, z, *scales), z, *scales, expected=list(parts * scales), tolerance=1e-6)

@@ -36,6 +36,7 @@ FLOE_DEFINE_DIALECT(stablehlo, HloDialect)
 
 /// Restates an attribute in builtin ones: an enum as its name, and dimension
 /// numbers as a list of integer arrays, in the order of their parameters.
+/// Groups of devices become their mesh, and a mesh the sizes of its axes.
 /// Gives any other attribute back.
 extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
   Builder builder(unwrap(attribute).getContext());
@@ -71,6 +72,14 @@ extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
                          scatter.getScatterIndicesBatchingDims(),
                          scatter.getScatterDimsToOperandDims(),
                          scatter.getIndexVectorDim());
+          })
+          .Case([](MeshGroupsAttr groups) { return groups.getMesh(); })
+          .Case([&](MeshAttr mesh) {
+            SmallVector<int64_t> sizes;
+            for (Attribute axis : mesh.getAxes())
+              if (auto sized = dyn_cast<MeshAxisAttr>(axis))
+                sizes.push_back(sized.getSize());
+            return builder.getDenseI64ArrayAttr(sizes);
           })
           .Default(floe::chlo::unpack));
 }

@@ -30,6 +30,11 @@ static void printPaired(OpAsmPrinter &printer, StringRef name,
 
 ParseResult parseDotDimensions(OpAsmParser &parser,
                                DotDimensionsAttr &dimensions) {
+  if (succeeded(parser.parseOptionalLSquare()))
+    return parser.emitError(parser.getNameLoc(),
+                            "has block scales or sparse operands, which Floe "
+                            "does not support; scale or expand the operands "
+                            "with plain ops first");
   SmallVector<int64_t> lhsBatching, rhsBatching, lhsContracting, rhsContracting;
   if (succeeded(parser.parseOptionalKeyword("batching_dims")) &&
       (parsePaired(parser, lhsBatching, rhsBatching) || parser.parseComma()))

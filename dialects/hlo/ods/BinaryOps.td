@@ -38,10 +38,18 @@ def Hlo_ShiftRightLogicalOp
 def Hlo_ShiftRightArithmeticOp
     : Hlo_BinaryOp<"shift_right_arithmetic", Hlo_IntegerTensor, "Shift right, filling with the top bit, by any amount">;
 
+def Hlo_FmaOp : Hlo_Op<"fma", [Pure, Hlo_SameType]> {
+  let summary = "`a * b + c`, rounded once";
+  let arguments = (ins Hlo_FloatTensor:$a, Hlo_FloatTensor:$b, Hlo_FloatTensor:$c);
+  let results = (outs Hlo_FloatTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` custom<SharedType>(type($a), type($b), type($c), type($result))";
+}
+
 def Hlo_CompareOp : Hlo_VerifiedOp<"compare", [SameOperandsElementType, SameOperandsAndResultShape]> {
   let summary = "Compare elements";
   let description = [{
     Under `FLOAT` a NaN satisfies only `NE`. `TOTALORDER` ranks -NaN, -Inf, ..., -0, +0, ..., Inf, NaN.
+    In `WEAKORDER` the zeros are equal, and all NaNs are equal and come last.
 
     ```mlir
     %less = stablehlo.compare LT, %a, %b, FLOAT : (tensor<8xf32>, tensor<8xf32>) -> tensor<8xi1>

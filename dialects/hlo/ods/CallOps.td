@@ -24,8 +24,10 @@ def Hlo_CustomCallOp : Hlo_Op<"custom_call"> {
 
 def Hlo_CompositeOp : Hlo_Op<"composite"> {
   let summary = "A named operation that means what the function `decomposition` computes";
+  let description = [{ Its regions only describe the operation, and are dropped. }];
   let arguments = (ins Variadic<Hlo_Value>:$inputs, StrAttr:$name, OptionalAttr<DictionaryAttr>:$composite_attributes,
                        FlatSymbolRefAttr:$decomposition, OptionalAttr<I32Attr>:$version);
   let results = (outs Variadic<Hlo_Value>:$outputs);
-  let assemblyFormat = "$name $inputs attr-dict `:` functional-type(operands, results)";
+  let regions = (region VariadicRegion<AnyRegion>:$composite_regions);
+  let assemblyFormat = "$name $inputs (` ` `(` $composite_regions^ `)`)? attr-dict `:` functional-type(operands, results)";
 }

@@ -139,16 +139,18 @@ def Chlo_ConstantLikeOp : Chlo_Op<"constant_like", [SameOperandsAndResultShape, 
 def Chlo_TopKOp : Chlo_Op<"top_k", [VerifiedInRust]> {
   let summary = "The `k` greatest elements along the last dimension, greatest first, and their indices";
   let description = [{
-    Floats are ranked in total order. Of equal elements, the one with the lower index comes first.
+    Floats are ranked in total order. Of equal elements, the one with the lower index comes first,
+    whatever `is_stable` says.
 
     ```mlir
     %values, %indices = chlo.top_k(%x, k = 2) : tensor<4x8xf32> -> (tensor<4x2xf32>, tensor<4x2xi32>)
     ```
   }];
-  let arguments = (ins Hlo_Tensor:$operand, I64Attr:$k);
+  let arguments = (ins Hlo_Tensor:$operand, I64Attr:$k, OptionalAttr<BoolAttr>:$is_stable);
   let results = (outs Hlo_Tensor:$values, RankedTensorOf<[I32]>:$indices);
   let assemblyFormat = [{
-    `(` $operand `,` `k` `=` $k `)` attr-dict `:` type($operand) `->` `(` type($values) `,` type($indices) `)`
+    `(` $operand `,` `k` `=` $k (`,` `is_stable` `=` $is_stable^)? `)` attr-dict
+    `:` type($operand) `->` `(` type($values) `,` type($indices) `)`
   }];
 }
 

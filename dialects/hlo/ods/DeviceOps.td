@@ -12,6 +12,8 @@ class Hlo_IdOp<string mnemonic, string doc> : Hlo_Op<mnemonic, [Pure]> {
 def Hlo_PartitionIdOp : Hlo_IdOp<"partition_id", "The number of this device's partition">;
 def Hlo_ReplicaIdOp : Hlo_IdOp<"replica_id", "The number of this device's replica">;
 
+def Hlo_Groups : AnyAttrOf<[I64ElementsAttr, Hlo_MeshGroupsAttr]>;
+
 class Hlo_CollectiveOp<string mnemonic, string doc, dag attributes> : Hlo_Op<mnemonic> {
   let summary = doc;
   let arguments = !con((ins Variadic<Hlo_Tensor>:$inputs, OptionalAttr<Hlo_ChannelHandleAttr>:$channel_handle),
@@ -20,23 +22,27 @@ class Hlo_CollectiveOp<string mnemonic, string doc, dag attributes> : Hlo_Op<mne
 }
 
 def Hlo_AllGatherOp : Hlo_CollectiveOp<"all_gather", "Concatenate the tensors of a group of devices",
-    (ins I64Attr:$all_gather_dim, I64ElementsAttr:$replica_groups, UnitAttr:$use_global_device_ids)>;
+    (ins I64Attr:$all_gather_dim, Hlo_Groups:$replica_groups, UnitAttr:$use_global_device_ids)>;
 def Hlo_AllReduceOp : Hlo_CollectiveOp<"all_reduce", "Combine the tensors of a group of devices",
-    (ins I64ElementsAttr:$replica_groups, UnitAttr:$use_global_device_ids)> {
+    (ins Hlo_Groups:$replica_groups, UnitAttr:$use_global_device_ids)> {
   let regions = (region SizedRegion<1>:$computation);
 }
 def Hlo_ReduceScatterOp : Hlo_CollectiveOp<"reduce_scatter", "`all_reduce`, of which each device keeps a part",
-    (ins I64Attr:$scatter_dimension, I64ElementsAttr:$replica_groups, UnitAttr:$use_global_device_ids)> {
+    (ins I64Attr:$scatter_dimension, Hlo_Groups:$replica_groups, UnitAttr:$use_global_device_ids)> {
   let regions = (region SizedRegion<1>:$computation);
 }
 def Hlo_AllToAllOp : Hlo_CollectiveOp<"all_to_all", "Send a part of a tensor to each device of a group",
-    (ins I64Attr:$split_dimension, I64Attr:$concat_dimension, I64Attr:$split_count, I64ElementsAttr:$replica_groups)>;
-def Hlo_CollectiveBroadcastOp : Hlo_CollectiveOp<"collective_broadcast", "Copy from the first device of a group",
-    (ins I64ElementsAttr:$replica_groups)>;
+    (ins I64Attr:$split_dimension, I64Attr:$concat_dimension, I64Attr:$split_count, Hlo_Groups:$replica_groups)>;
+def Hlo_CollectiveBroadcastOp : Hlo_CollectiveOp<"collective_broadcast", "Copy from one device of a group",
+    (ins Hlo_Groups:$replica_groups, UnitAttr:$has_dynamic_root)>;
+def Hlo_CollectiveReduceOp : Hlo_CollectiveOp<"collective_reduce", "`all_reduce`, of which one device gets the result",
+    (ins Hlo_Groups:$replica_groups, UnitAttr:$use_global_device_ids, UnitAttr:$has_dynamic_root)> {
+  let regions = (region SizedRegion<1>:$computation);
+}
 def Hlo_CollectivePermuteOp : Hlo_CollectiveOp<"collective_permute", "Copy between pairs of devices; others get zeros",
     (ins I64ElementsAttr:$source_target_pairs)>;
 def Hlo_CrossReplicaSumOp : Hlo_CollectiveOp<"cross-replica-sum", "`all_reduce` by addition",
-    (ins I64ElementsAttr:$replica_groups)>;
+    (ins Hlo_Groups:$replica_groups)>;
 
 class Hlo_TransferOp<string mnemonic, string doc, dag attributes> : Hlo_Op<mnemonic> {
   let summary = doc # "; Floe refuses it";

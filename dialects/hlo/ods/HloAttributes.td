@@ -108,6 +108,33 @@ def Hlo_ChannelHandleAttr : Hlo_Record<"ChannelHandle", "channel_handle"> {
   let parameters = (ins "int64_t":$handle, "int64_t":$type);
 }
 
+def Hlo_MeshAxisAttr : Hlo_Record<"MeshAxis", "mesh_axis"> {
+  let summary = "One dimension of a mesh";
+  let parameters = (ins StringRefParameter<"a name">:$name, "int64_t":$size);
+}
+
+def Hlo_MeshAttr : Hlo_Record<"Mesh", "mesh"> {
+  let summary = "A grid of devices";
+  let parameters = (ins "::mlir::ArrayAttr":$axes, OptionalParameter<"::mlir::DenseIntElementsAttr">:$device_ids);
+}
+
+def Hlo_SubAxisAttr : AttrDef<Hlo_Dialect, "SubAxis"> {
+  let mnemonic = "sub_axis_info";
+  let summary = "One factor of an axis of a mesh";
+  let parameters = (ins "int64_t":$pre_size, "int64_t":$size);
+  let assemblyFormat = "`(` $pre_size `)` `` $size";
+}
+
+def Hlo_AxisRefAttr : Hlo_Record<"AxisRef", "axis_ref"> {
+  let summary = "An axis of a mesh, or a factor of one";
+  let parameters = (ins StringRefParameter<"a name">:$name, OptionalParameter<"SubAxisAttr">:$sub_axis_info);
+}
+
+def Hlo_MeshGroupsAttr : Hlo_Record<"MeshGroups", "replica_group_mesh_axes"> {
+  let summary = "The groups of devices that lie along some axes of a mesh";
+  let parameters = (ins "::mlir::Attribute":$mesh, "::mlir::ArrayAttr":$axes);
+}
+
 def Hlo_OutputOperandAliasAttr : Hlo_Record<"OutputOperandAlias", "output_operand_alias"> {
   let summary = "A result of a custom call that may share an operand's memory";
   let parameters = (ins Hlo_AllDims:$output_tuple_indices, "int64_t":$operand_index,

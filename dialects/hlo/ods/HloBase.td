@@ -64,7 +64,7 @@ class Hlo_Enum<string name, string summary, list<string> cases, string namespace
 }
 
 defvar Hlo_Directions = ["EQ", "NE", "GE", "GT", "LE", "LT"];
-defvar Hlo_Orders = ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"];
+defvar Hlo_Orders = ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED", "WEAKORDER"];
 defvar Hlo_Precisions = ["DEFAULT", "HIGH", "HIGHEST"];
 
 // Upstream's trait alone. Its own record brings type inference, which nothing here needs.

@@ -28,9 +28,11 @@ def Hlo_RoundNearestEvenOp
 
 def Hlo_CbrtOp : Hlo_TranscendentalOp<"cbrt", "Cube root">;
 def Hlo_CosineOp : Hlo_TranscendentalOp<"cosine", "Cosine">;
+def Hlo_Exp2Op : Hlo_TranscendentalOp<"exp2", "`2^x`, exact where `x` is whole">;
 def Hlo_ExponentialOp : Hlo_TranscendentalOp<"exponential", "`e^x`">;
 def Hlo_ExponentialMinusOneOp : Hlo_TranscendentalOp<"exponential_minus_one", "`e^x - 1`, accurate near zero">;
 def Hlo_LogOp : Hlo_TranscendentalOp<"log", "Natural logarithm">;
+def Hlo_Log2Op : Hlo_TranscendentalOp<"log2", "Logarithm to base 2, exact for a power of two">;
 def Hlo_LogPlusOneOp : Hlo_TranscendentalOp<"log_plus_one", "`log(1 + x)`, accurate near zero">;
 def Hlo_LogisticOp : Hlo_TranscendentalOp<"logistic", "`1 / (1 + e^-x)`">;
 def Hlo_RsqrtOp : Hlo_TranscendentalOp<"rsqrt", "`1 / sqrt(x)`">;

@@ -2,7 +2,7 @@
 //!
 //! A dimension number is a `usize`. A negative one wraps to a huge one, which the verifiers refuse as out of range.
 
-use floe_mlir::{Attribute, sys::MlirAttribute};
+use floe_mlir::{Attribute, Op, sys::MlirAttribute};
 
 use crate::{
     Conv,
@@ -77,6 +77,20 @@ impl BroadcastCompareOp<'_> {
     pub fn is_total_order(self) -> bool {
         self.compare_type().map(case_name) == Some("TOTALORDER")
     }
+}
+
+/// Whether `op` is a comparison in `WEAKORDER`.
+pub fn is_weak_order(op: Op<'_>) -> bool {
+    let is_comparison = CompareOp::cast(op).is_some() || BroadcastCompareOp::cast(op).is_some();
+    is_comparison && op.attribute("compare_type").map(case_name) == Some("WEAKORDER")
+}
+
+/// The sizes of the axes of the mesh that a collective's `replica_groups` name, if the module gives them.
+pub fn mesh_sizes<'c>(op: Op<'c>, groups: Attribute<'c>) -> Option<Vec<i64>> {
+    let mesh = unpack(groups);
+    let Some(symbol) = mesh.as_symbol() else { return unpack(mesh).as_ints() };
+    let axes = op.lookup_symbol(symbol)?.attribute("stablehlo.mesh")?.get("axes")?.as_array()?;
+    axes.into_iter().map(|axis| axis.get("size")?.as_int()).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

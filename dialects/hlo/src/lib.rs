@@ -13,7 +13,8 @@ mod verify;
 mod window;
 
 pub use attributes::{
-    ConvLayout, Direction, DotSide, FftKind, Indexing, Raggedness, Transposition, other_dims, to_dims,
+    ConvLayout, Direction, DotSide, FftKind, Indexing, Raggedness, Transposition, is_weak_order, mesh_sizes,
+    other_dims, to_dims,
 };
 pub use complex::{complex_of, is_complex, part_of};
 pub use elements::element_bytes;

@@ -7,6 +7,7 @@ mod check;
 mod decompose;
 mod emulate_e4m3fn;
 mod expand_calls;
+mod find_erfc;
 mod flatten_tuples;
 mod known;
 mod name_ops;
@@ -28,6 +29,7 @@ pub static PASSES: &[&Pass] = &[
     &expand_calls::PASS,
     &assign_levels::PASS,
     &flatten_tuples::PASS,
+    &find_erfc::PASS,
     &auto_cast::PASS,
     &decompose::PASS,
     &split_complex::PASS,

@@ -26,9 +26,10 @@ pub fn is_elementwise(op: Op<'_>) -> bool {
         Some(BitcastConvert(op)) => op.operand().ty().rank() == op.result().ty().rank(),
         Some(op) => matches!(op,
             Abs(_) | Add(_) | And(_) | Atan2(_) | Cbrt(_) | Ceil(_) | Clamp(_) | Compare(_) | Complex(_) | Convert(_)
-            | Cosine(_) | CountLeadingZeros(_) | Divide(_) | Exponential(_) | ExponentialMinusOne(_) | Floor(_)
-            | Imag(_) | IsFinite(_) | Log(_) | LogPlusOne(_) | Logistic(_) | Maximum(_) | Minimum(_) | Multiply(_)
-            | Negate(_) | Not(_) | Or(_) | Popcnt(_) | Power(_) | Real(_) | ReducePrecision(_) | Remainder(_)
+            | Cosine(_) | CountLeadingZeros(_) | Divide(_) | Exp2(_) | Exponential(_) | ExponentialMinusOne(_)
+            | Floor(_) | Fma(_) | Imag(_) | IsFinite(_) | Log(_) | Log2(_) | LogPlusOne(_) | Logistic(_) | Maximum(_)
+            | Minimum(_) | Multiply(_) | Negate(_) | Not(_) | Or(_) | Popcnt(_) | Power(_) | Real(_)
+            | ReducePrecision(_) | Remainder(_)
             | RoundNearestAfz(_) | RoundNearestEven(_) | Rsqrt(_) | Select(_) | ShiftLeft(_) | ShiftRightArithmetic(_)
             | ShiftRightLogical(_) | Sign(_) | Sine(_) | Sqrt(_) | Subtract(_) | Tan(_) | Tanh(_) | Xor(_)),
         None => matches!(chlo::AnyOp::cast(op), Some(

@@ -12,6 +12,7 @@ const HLO: &[&str] = &[
     "inline",
     "symbol-dce",
     "hlo-flatten-tuples",
+    "hlo-find-erfc",
     "hlo-auto-cast",
     "hlo-decompose",
     "hlo-split-complex",

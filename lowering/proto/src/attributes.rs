@@ -1,6 +1,6 @@
 //! The attributes of the op that an instruction becomes.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::{
@@ -21,7 +21,6 @@ impl Instruction {
             "concatenate" | "get-dimension-size" => vec![("dimension", dimension()?)],
             "sort" => vec![("dimension", dimension()?), ("is_stable", self.is_stable.to_string())],
             "topk" => vec![("k", self.k.to_string())],
-            "compare" => self.comparison()?,
             "slice" => vec![
                 ("start_indices", column(&self.ranges, |range| range.start)),
                 ("limit_indices", column(&self.ranges, |range| range.limit)),
@@ -86,14 +85,23 @@ impl Instruction {
         ])
     }
 
-    fn comparison(&self) -> Result<Vec<Attribute>> {
+    /// For a comparison of elements of this type.
+    pub fn comparison(&self, element: &str) -> Result<Vec<Attribute>> {
         let direction =
             named("comparison_direction", &["EQ", "NE", "GE", "GT", "LE", "LT"], &self.comparison_direction)?;
         let mut attributes = vec![("comparison_direction", direction)];
-        // The other orders follow from the element type.
-        match self.comparison_type.as_str() {
-            "" | "FLOAT" | "SIGNED" | "UNSIGNED" => {}
-            order => attributes.push(("compare_type", named("comparison_type", &["TOTALORDER"], order)?)),
+        // Newer XLA writes an order, and older XLA a type. One that follows from the element type is left out.
+        let is_integer = element.starts_with(['i', 'u']);
+        let order = match (self.comparison_order.as_str(), self.comparison_type.as_str()) {
+            ("TOTAL", _) if is_integer => None,
+            ("PARTIAL", _) | ("", "" | "FLOAT" | "SIGNED" | "UNSIGNED") => None,
+            ("TOTAL", _) => Some("TOTALORDER"),
+            ("WEAK", _) => Some("WEAKORDER"),
+            ("", written) => Some(written),
+            (written, _) => bail!("{written:?} is no comparison order"),
+        };
+        if let Some(order) = order {
+            attributes.push(("compare_type", named("comparison_type", &["TOTALORDER", "WEAKORDER"], order)?));
         }
         Ok(attributes)
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use prost::Message;
 
-use crate::messages::{Envelope, Module};
+use crate::messages::{Config, Envelope, Module};
 
 /// The tags of a module's fields 1 to 3: its name, its entry's name and a computation.
 const OPENING_TAGS: [u8; 3] = [0x0a, 0x12, 0x1a];
@@ -18,16 +18,29 @@ pub fn is_proto(bytes: &[u8]) -> bool {
     bytes.first().is_some_and(|first| OPENING_TAGS.contains(first)) && has_later_tag
 }
 
-pub fn decode(bytes: &[u8]) -> Result<Module> {
+pub struct File {
+    pub module: Module,
+    pub module_bytes: Vec<u8>,
+    /// The settings that were saved beside the module, if any were.
+    pub config: Config,
+}
+
+pub fn decode(bytes: &[u8]) -> Result<File> {
     let mut bytes = bytes.to_vec();
+    let mut config = Config::default();
     for _ in 0..MOST_ENVELOPES {
         match Envelope::decode(&bytes[..]) {
-            Ok(Envelope { contents }) if is_proto(&contents) => bytes = contents,
+            Ok(Envelope { contents, beside }) if is_proto(&contents) => {
+                bytes = contents;
+                // A snapshot has an argument in this place, which is no `Config`.
+                config = Config::decode(&beside[..]).unwrap_or_default();
+            }
             _ => break,
         }
     }
-    Module::decode(&bytes[..]).map_err(|error| {
+    let module = Module::decode(&bytes[..]).map_err(|error| {
         let reason = error.to_string();
         anyhow!("{}", reason.rsplit(": ").next().unwrap_or(&reason))
-    })
+    })?;
+    Ok(File { module, module_bytes: bytes, config })
 }

@@ -6,9 +6,12 @@
 //! - Tuples are flattened, and tokens, which hold no data, are dropped.
 //! - Layouts matter only where they give bytes a meaning: in constants, and in `bitcast`.
 //! - An instruction's metadata becomes its location.
+//! - A field that the importer does not know is refused wherever it could change a result.
 
 mod attributes;
 mod computation;
+mod devices;
+mod fields;
 mod file;
 mod literal;
 mod messages;
@@ -41,6 +44,10 @@ impl Fault {
 
 /// Takes an `HloModuleProto`, or an `HloProto` or a snapshot that holds one. Fails with at least one fault.
 pub fn import(bytes: &[u8]) -> Result<String, Vec<Fault>> {
-    let module = file::decode(bytes).map_err(|error| vec![Fault::malformed(None, &error)])?;
-    writer::write(&module)
+    let malformed = |error| vec![Fault::malformed(None, &error)];
+    let file = file::decode(bytes).map_err(malformed)?;
+    if let Some(unknown) = fields::first_unknown(&file.module_bytes).map_err(malformed)? {
+        return Err(vec![unknown.to_fault(&file.module)]);
+    }
+    writer::write(&file.module, file.device_count())
 }

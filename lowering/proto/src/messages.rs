@@ -1,4 +1,5 @@
-//! The parts of XLA's `hlo.proto` and `xla_data.proto` that the importer reads. The decoder skips all other fields.
+//! The parts of XLA's `hlo.proto` and `xla_data.proto` that the importer reads. The decoder skips all other fields,
+//! and `fields.rs` says which of those may be skipped. A field that is added here needs its number there.
 //!
 //! Only the numbers and the wire types are XLA's. Floats in constants are declared as integers, to keep their bits, and
 //! a message whose absence means the same as its default is `required`, which spares the reader an `Option`.
@@ -10,6 +11,17 @@ use prost::Message;
 pub struct Envelope {
     #[prost(bytes, tag = "1")]
     pub contents: Vec<u8>,
+    #[prost(bytes, tag = "2")]
+    pub beside: Vec<u8>,
+}
+
+/// `HloModuleConfigProto`.
+#[derive(Clone, Message)]
+pub struct Config {
+    #[prost(int64, tag = "4")]
+    pub replicas: i64,
+    #[prost(int64, tag = "5")]
+    pub partitions: i64,
 }
 
 /// `HloModuleProto`.
@@ -23,6 +35,12 @@ pub struct Module {
     pub entry_id: i64,
     #[prost(message, required, tag = "8")]
     pub aliases: Aliases,
+    #[prost(message, required, tag = "12")]
+    pub output_sharding: Sharding,
+    #[prost(message, repeated, tag = "14")]
+    pub parameter_shardings: Vec<Sharding>,
+    #[prost(message, required, tag = "15")]
+    pub device_assignment: DeviceAssignment,
     #[prost(message, required, tag = "17")]
     pub stack_frames: StackFrames,
     #[prost(bytes, repeated, tag = "22")]
@@ -142,6 +160,8 @@ pub struct Instruction {
     pub operand_ids: Vec<i64>,
     #[prost(int64, repeated, tag = "38")]
     pub callee_ids: Vec<i64>,
+    #[prost(message, optional, boxed, tag = "40")]
+    pub sharding: Option<Box<Sharding>>,
     #[prost(bytes, tag = "43")]
     pub backend_config: Vec<u8>,
     #[prost(message, optional, boxed, tag = "48")]
@@ -179,11 +199,13 @@ pub struct Instruction {
     #[prost(message, required, tag = "87")]
     pub device_list: DeviceList,
     #[prost(message, optional, tag = "92")]
-    pub device_grid: Option<Opaque>,
+    pub device_grid: Option<DeviceGrid>,
     #[prost(message, optional, tag = "93")]
-    pub device_mesh: Option<Opaque>,
+    pub device_mesh: Option<MeshGroups>,
     #[prost(message, required, tag = "99")]
     pub backend_payload: Payload,
+    #[prost(string, tag = "102")]
+    pub comparison_order: String,
 }
 
 #[derive(Clone, Message)]
@@ -418,7 +440,57 @@ pub struct DeviceList {
     #[prost(message, repeated, tag = "1")]
     pub groups: Vec<ReplicaGroup>,
     #[prost(message, optional, tag = "2")]
-    pub grid: Option<Opaque>,
+    pub grid: Option<DeviceGrid>,
+}
+
+#[derive(Clone, Message)]
+pub struct DeviceGrid {
+    #[prost(int64, tag = "1")]
+    pub groups: i64,
+    #[prost(int64, tag = "2")]
+    pub group_size: i64,
+}
+
+#[derive(Clone, Message)]
+pub struct MeshGroups {
+    #[prost(message, required, tag = "1")]
+    pub mesh: Mesh,
+}
+
+#[derive(Clone, Message)]
+pub struct Mesh {
+    #[prost(message, repeated, tag = "1")]
+    pub axes: Vec<MeshAxis>,
+}
+
+#[derive(Clone, Message)]
+pub struct MeshAxis {
+    #[prost(int64, tag = "2")]
+    pub size: i64,
+}
+
+#[derive(Clone, Message)]
+pub struct DeviceAssignment {
+    #[prost(int64, tag = "1")]
+    pub replicas: i64,
+    #[prost(int64, tag = "2")]
+    pub partitions: i64,
+}
+
+#[derive(Clone, Message)]
+pub struct Sharding {
+    #[prost(int64, repeated, tag = "3")]
+    pub tiles: Vec<i64>,
+    #[prost(message, repeated, tag = "5")]
+    pub members: Vec<Sharding>,
+    #[prost(message, required, tag = "14")]
+    pub named: NamedSharding,
+}
+
+#[derive(Clone, Message)]
+pub struct NamedSharding {
+    #[prost(message, required, tag = "2")]
+    pub mesh: Mesh,
 }
 
 /// Bytes, or their place among the module's payloads.

@@ -13,9 +13,10 @@ use crate::{
 #[rustfmt::skip]
 const STABLEHLO: &[&str] = &[
     "abs", "add", "and", "atan2", "batch-norm-grad", "batch-norm-inference", "batch-norm-training", "bitcast-convert",
-    "cbrt", "ceil", "cholesky", "clamp", "compare", "complex", "concatenate", "convert", "convolution", "cosine",
-    "count-leading-zeros", "divide", "dynamic-slice", "dynamic-update-slice", "exponential", "exponential-minus-one",
-    "fft", "floor", "gather", "get-dimension-size", "imag", "iota", "is-finite", "log", "log-plus-one", "logistic",
+    "cbrt", "ceil", "cholesky", "clamp", "complex", "concatenate", "convert", "convolution", "cosine",
+    "count-leading-zeros", "divide", "dynamic-slice", "dynamic-update-slice", "exp2", "exponential",
+    "exponential-minus-one", "fft", "floor", "fma", "gather", "get-dimension-size", "imag", "iota", "is-finite", "log",
+    "log-plus-one", "log2", "logistic",
     "map", "maximum", "minimum", "multiply", "negate", "not", "or", "pad", "partition-id", "popcnt", "power", "real",
     "reduce", "reduce-precision", "reduce-window", "remainder", "replica-id", "reshape", "reverse",
     "rng-bit-generator", "round-nearest-afz", "round-nearest-even", "rsqrt", "scatter", "select", "select-and-scatter",
@@ -34,6 +35,7 @@ impl<'m> Writer<'m> {
         let values = operands.iter().flat_map(|operand| operand.values.iter().cloned()).collect_vec();
         let mut callees = self.callees(instruction)?;
         let first = || operands.first().context("an instruction lacks its operand");
+        let devices = self.devices.max(instruction.device_count());
         let name = match instruction.opcode.as_str() {
             "" => bail!("an instruction has no opcode"),
             "tuple" | "copy" | "domain" | "after-all" => return Ok(values),
@@ -48,15 +50,24 @@ impl<'m> Writer<'m> {
             "bitcast" => return self.bitcast(instruction, first()?),
             "rng" => return self.rng(instruction, values),
             "custom-call" => return self.custom_call(instruction, values),
-            "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" if instruction.is_on_one_device() => {
-                return Ok(values);
+            "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" | "partition-id" | "replica-id"
+                if devices > 1 =>
+            {
+                let why = format!("works across {devices} devices, and Floe compiles for one");
+                return self.refuse(instruction, &why, ONE_DEVICE);
             }
+            "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" => return Ok(values),
             "infeed" | "outfeed" | "send" | "recv" | "send-done" | "recv-done" => {
                 let help = "pass the data as an input or an output of the model";
                 return self.refuse(instruction, "transfers data while the program runs, which Floe lacks", help);
             }
             opcode if ["all-", "collective-", "reduce-scatter"].iter().any(|kind| opcode.starts_with(kind)) => {
                 return self.refuse(instruction, "works across devices, and Floe compiles for one", ONE_DEVICE);
+            }
+            "compare" => {
+                let attributes = instruction.comparison(first()?.instruction.shape.element()?)?;
+                let op = Op { attributes, ..Op::new("stablehlo.compare", values) };
+                return Ok(self.emit(&op, instruction.shape.flatten()?));
             }
             "topk" if !instruction.largest => {
                 let help = "take the largest of the negated elements, or sort and slice";
@@ -139,14 +150,5 @@ impl<'m> Writer<'m> {
     fn custom_call(&mut self, instruction: &Instruction, operands: Vec<Value>) -> Result<Vec<Value>> {
         let attributes = instruction.custom_call_attributes(&self.module.payloads)?;
         Ok(self.emit(&Op { attributes, ..Op::new("stablehlo.custom_call", operands) }, instruction.shape.flatten()?))
-    }
-}
-
-impl Instruction {
-    /// Whether a collective has nobody to exchange data with. With no groups, it spans all devices, which are one.
-    fn is_on_one_device(&self) -> bool {
-        let listed = self.replica_groups.iter().chain(&self.device_list.groups).flat_map(|group| &group.replicas);
-        listed.count() <= 1
-            && [&self.device_list.grid, &self.device_grid, &self.device_mesh].iter().all(|grid| grid.is_none())
     }
 }

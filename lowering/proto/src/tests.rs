@@ -41,7 +41,7 @@ fn a_constant_is_read_in_the_order_of_its_layout() {
 }
 
 #[test]
-fn envelopes_and_unknown_fields_change_nothing() {
+fn envelopes_and_unknown_fields_of_the_module_change_nothing() {
     let plain = module([instruction(2, "add", &[1, 1])]);
     let mut bytes = plain.encode_to_vec();
     // Field 1000, which holds the integer 7.
@@ -49,7 +49,7 @@ fn envelopes_and_unknown_fields_change_nothing() {
     for _ in 0..3 {
         assert!(is_proto(&bytes));
         assert_eq!(import(&bytes), Ok(text(&plain)));
-        bytes = Envelope { contents: bytes }.encode_to_vec();
+        bytes = Envelope { contents: bytes, beside: vec![] }.encode_to_vec();
     }
 }
 
@@ -115,4 +115,82 @@ fn a_name_cannot_break_out_of_its_quotes() {
 fn a_computation_that_calls_itself_is_written_once() {
     let recursive = Instruction { callee_ids: vec![9, 9], ..instruction(2, "while", &[1]) };
     assert_eq!(text(&module([recursive])).matches("func.func private").count(), 1);
+}
+
+/// A field that holds a message.
+fn field(number: usize, contents: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    prost::encode_length_delimiter(number << 3 | 2, &mut bytes).unwrap();
+    prost::encode_length_delimiter(contents.len(), &mut bytes).unwrap();
+    [&bytes, contents].concat()
+}
+
+/// Imports a module whose one instruction ends with more fields.
+fn import_with(fields: &[u8]) -> Result<String, Vec<Fault>> {
+    let mut module = module([]);
+    let mut entry = module.computations.remove(0);
+    let parameter = [entry.instructions.remove(0).encode_to_vec(), fields.to_vec()].concat();
+    let entry = [entry.encode_to_vec(), field(2, &parameter)].concat();
+    import(&[module.encode_to_vec(), field(3, &entry)].concat())
+}
+
+#[test]
+fn an_unknown_field_is_refused_where_it_could_change_a_result() {
+    let unknown = field(1000, b"new");
+    let cases = [
+        (unknown.clone(), "number 1000 of `HloInstructionProto`"),
+        (field(101, &field(1, &[8, 2])), "number 101 of `HloInstructionProto`"),
+        (field(30, &unknown), "number 1000 of `DotDimensionNumbers`"),
+        (field(15, &field(1, &unknown)), "number 1000 of `WindowDimension`"),
+        (field(3, &field(5, &unknown)), "number 1000 of `LayoutProto`"),
+    ];
+    for (fields, expected) in cases {
+        let faults = import_with(&fields).unwrap_err();
+        assert!(faults[0].message.contains(expected), "{faults:?}");
+        assert_eq!(faults[0].origin.as_ref().unwrap().name, "parameter.1");
+    }
+    // In the metadata, in a sharding, and empty.
+    for fields in [field(7, &unknown), field(40, &unknown), field(1000, &[])] {
+        assert_eq!(import_with(&fields), import_with(&[]));
+    }
+}
+
+#[test]
+fn a_comparison_has_the_order_that_either_field_gives() {
+    let compare = |element_type, order: &str, ty: &str| {
+        let mut module = module([Instruction {
+            comparison_direction: "LT".into(),
+            comparison_order: order.into(),
+            comparison_type: ty.into(),
+            ..instruction(2, "compare", &[1, 1])
+        }]);
+        module.computations[0].instructions[0].shape.element_type = element_type;
+        import(&module.encode_to_vec())
+    };
+    let (float, integer) = (11, 4);
+    assert!(compare(float, "TOTAL", "").unwrap().contains("TOTALORDER"));
+    assert!(compare(float, "", "TOTALORDER").unwrap().contains("TOTALORDER"));
+    assert!(compare(float, "WEAK", "").unwrap().contains("WEAKORDER"));
+    assert!(!compare(float, "PARTIAL", "").unwrap().contains("compare_type"));
+    assert!(!compare(integer, "TOTAL", "").unwrap().contains("compare_type"));
+    assert!(compare(float, "SIDEWAYS", "").is_err());
+}
+
+#[test]
+fn every_sign_of_several_devices_refuses_collectives_and_ids() {
+    for opcode in ["all-reduce", "all-gather", "partition-id", "replica-id"] {
+        let plain = module([instruction(2, opcode, &[1])]);
+        let device_assignment = DeviceAssignment { replicas: 1, partitions: 8 };
+        let output_sharding = Sharding { tiles: vec![2, 4], ..Sharding::default() };
+        let beside = Config { replicas: 8, partitions: 0 }.encode_to_vec();
+        let files = [
+            Module { device_assignment, ..plain.clone() }.encode_to_vec(),
+            Module { output_sharding, ..plain.clone() }.encode_to_vec(),
+            Envelope { contents: plain.encode_to_vec(), beside }.encode_to_vec(),
+        ];
+        assert!(import(&plain.encode_to_vec()).is_ok());
+        for file in files {
+            assert!(import(&file).unwrap_err()[0].message.contains("across 8 devices"));
+        }
+    }
 }

@@ -26,6 +26,8 @@ pub struct Operand<'m> {
 
 pub struct Writer<'m> {
     pub module: &'m Module,
+    /// How many the module is meant for.
+    pub devices: i64,
     computations: FxHashMap<i64, &'m Computation>,
     called: FxHashSet<i64>,
     unwritten: Vec<&'m Computation>,
@@ -37,10 +39,10 @@ pub struct Writer<'m> {
     faults: Vec<Fault>,
 }
 
-pub fn write(module: &Module) -> Result<String, Vec<Fault>> {
+pub fn write(module: &Module, devices: i64) -> Result<String, Vec<Fault>> {
     let computations = module.computations.iter().map(|computation| (computation.id, computation)).collect();
     let (called, unwritten, value_count, text, origin, faults) = Default::default();
-    let mut writer = Writer { module, computations, called, unwritten, value_count, text, origin, faults };
+    let mut writer = Writer { module, devices, computations, called, unwritten, value_count, text, origin, faults };
     match writer.functions() {
         Err(error) => Err(vec![Fault::malformed(writer.origin, &error)]),
         Ok(_) if !writer.faults.is_empty() => Err(writer.faults),

@@ -114,3 +114,43 @@ module attributes {mhlo.num_replicas = 8 : i32} {
     return
   }
 }
+
+// -----
+
+!x = tensor<4xf32>
+
+// With a channel, the group of replica 0 spans its eight partitions.
+module attributes {mhlo.num_partitions = 8 : i32} {
+  func.func @partitions(%x: !x) {
+    // expected-error @+3 {{`stablehlo.all_reduce` involves 8 devices}}
+    // expected-note @+2 {{for one device}}
+    // expected-note @+1 {{a mesh of one device}}
+    "stablehlo.all_reduce"(%x) ({ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+      stablehlo.return %a : tensor<f32>
+    }) {replica_groups = dense<0> : tensor<1x1xi64>, channel_handle = #stablehlo.channel_handle<handle = 1, type = 0>}
+        : (!x) -> !x
+    // expected-error @+3 {{`stablehlo.replica_id` involves 8 devices}}
+    // expected-note @+2 {{for one device}}
+    // expected-note @+1 {{a mesh of one device}}
+    stablehlo.replica_id : tensor<ui32>
+    return
+  }
+}
+
+// -----
+
+!x = tensor<4xf32>
+
+sdy.mesh @mesh = <["x"=4]> {stablehlo.mesh = {axes = [{name = "x", size = 4 : i64}]}}
+
+func.func @mesh_groups(%x: !x) {
+  // expected-error @+3 {{involves 4 devices}}
+  // expected-note @+2 {{for one device}}
+  // expected-note @+1 {{a mesh of one device}}
+  "stablehlo.collective_broadcast"(%x) {replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @mesh,
+      axes = [#stablehlo.axis_ref<name = "x", sub_axis_info = (1)2>]>} : (!x) -> !x
+  // expected-error @+1 {{names a mesh whose size the module does not give}}
+  "stablehlo.collective_broadcast"(%x) {replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @none, axes = []>}
+      : (!x) -> !x
+  return
+}

@@ -46,7 +46,7 @@ pub fn order(op: Op<'_>, written: Option<Attribute<'_>>) -> Result<()> {
         TypeKind::Integer { .. } if element.is_unsigned() || element.is_bool() => &["UNSIGNED"],
         TypeKind::Integer { .. } => &["SIGNED"],
         TypeKind::Complex => &["FLOAT"],
-        _ => &["FLOAT", "TOTALORDER"],
+        _ => &["FLOAT", "TOTALORDER", "WEAKORDER"],
     };
     let order = written.map_or("NOTYPE", case_name);
     let fits = order == "NOTYPE" || allowed.contains(&order);

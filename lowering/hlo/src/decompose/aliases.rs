@@ -1,6 +1,6 @@
 //! Ops that are another spelling of common ones.
 
-use floe_hlo::{Direction, chlo, element_bytes, implicit_broadcasts, is_complex};
+use floe_hlo::{Direction, chlo, element_bytes, implicit_broadcasts, is_complex, is_weak_order};
 use floe_mlir::{Attribute, Builder, Dense, Mapping, Op, Region, Result};
 use itertools::izip;
 
@@ -28,6 +28,7 @@ pub fn explicit_broadcast(op: Op<'_>) -> Result<Option<Vec<Tensor<'_>>>> {
     let (x, y) = (operands[0], operands[1]);
     Ok(Some(vec![match chlo::BroadcastCompareOp::cast(op) {
         Some(compare) if compare.is_total_order() => x.compare_in_total_order(compare.direction(), y),
+        Some(compare) if is_weak_order(op) => x.compare_in_weak_order(compare.direction(), y),
         Some(compare) => x.compare(compare.direction(), y),
         None if matches!(name, "next_after" | "polygamma" | "zeta") => x.binary(&format!("chlo.{name}"), y),
         None => x.elementwise(name, &operands[1..], ty.element()),

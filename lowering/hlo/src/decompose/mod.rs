@@ -14,12 +14,13 @@ mod dynamic;
 mod fourier;
 mod linear_algebra;
 mod loops;
+mod polynomials;
 mod pooling;
 mod products;
 mod random;
 mod ranking;
 
-use floe_hlo::{Direction::Eq, chlo, is_complex, stablehlo::AnyOp, to_dims};
+use floe_hlo::{Direction::Eq, chlo, is_complex, is_weak_order, stablehlo::AnyOp, to_dims};
 use floe_mlir::{Builder, Op, Options, Pass, Result};
 
 pub use self::ranking::first_extreme;
@@ -31,6 +32,7 @@ use crate::{
 pub static PASS: Pass = Pass::on_module("hlo-decompose", "Spell rare ops in common ones", run);
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
+    polynomials::unfuse(module);
     for op in Vec::from_iter(module.walk()).into_iter().rev() {
         let replacement = match (AnyOp::cast(op), chlo::AnyOp::cast(op)) {
             (None, None) => None,
@@ -59,6 +61,9 @@ fn stablehlo<'c>(op: Op<'c>, any: AnyOp<'c>) -> Result<Option<Vec<Tensor<'c>>>> 
     let has_formulas = || op.regions().all(|region| is_formula(region.block()));
     Ok(Some(match any {
         Constant(constant) => return Ok(aliases::resource(b, constant.value()).map(|listed| vec![listed])),
+        Compare(compare) if is_weak_order(op) => {
+            vec![x().compare_in_weak_order(compare.direction(), Tensor::operand(op, 1))]
+        }
         Real(_) if !is_complex(x().ty()) => vec![x()],
         Imag(_) if !is_complex(x().ty()) => vec![x().imag()],
         Broadcast(_) => vec![x().broadcast(&ty().shape(), &Vec::from_iter(ty().rank() - x().rank()..ty().rank()))],

@@ -71,6 +71,7 @@ pub fn is_collective(op: AnyOp<'_>) -> bool {
             | AllToAll(_)
             | CollectiveBroadcast(_)
             | CollectivePermute(_)
+            | CollectiveReduce(_)
             | CrossReplicaSum(_)
             | ReduceScatter(_)
     )

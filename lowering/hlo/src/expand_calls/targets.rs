@@ -70,7 +70,7 @@ const SPECIALS: [&str; 9] = ["acos", "acosh", "asin", "asinh", "atanh", "cosh", 
 
 type Reader = for<'c> fn(Call<'c>) -> Result<Meaning<'c>>;
 
-const COMPUTATIONS: [(&str, Reader); 19] = [
+const COMPUTATIONS: [(&str, Reader); 21] = [
     ("AwsNeuronErf", |call| call.activation(|x| x.unary("chlo.erf"))),
     ("AwsNeuronGelu", |call| call.activation(formulas::gelu)),
     ("AwsNeuronGeluApprxTanh", |call| call.activation(formulas::gelu_by_tanh)),
@@ -88,6 +88,8 @@ const COMPUTATIONS: [(&str, Reader); 19] = [
     ("TopK", |call| call.top_k()),
     ("mhlo.topk", |call| call.top_k()),
     ("ApproxTopK", |call| call.approx_top_k()),
+    ("cpu_digamma_ffi", |call| call.floats(1).map(|()| Meaning::Special("digamma"))),
+    ("cpu_lgamma_ffi", |call| call.floats(1).map(|()| Meaning::Special("lgamma"))),
     ("ResizeNearest", |call| call.resize(false, false)),
     ("ResizeNearestGrad", |call| call.resize(false, true)),
     ("ResizeBilinear", |call| call.resize(true, false)),

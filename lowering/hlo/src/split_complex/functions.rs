@@ -1,10 +1,9 @@
 //! What each elementwise op computes on complex numbers.
-//!
-//! The square root and the inverse trigonometric functions follow W. Kahan, "Branch cuts for complex elementary
-//! functions" (1987), so the sign of a zero chooses the side of a cut.
+
+use std::f64::consts::{LN_2, LOG2_E};
 
 use floe_hlo::{
-    Direction::{Eq, Ge, Gt, Lt},
+    Direction::{Eq, Gt, Lt, Ne},
     chlo, is_complex, part_of, stablehlo,
 };
 use floe_mlir::{Op, Result, bail};
@@ -15,9 +14,9 @@ use crate::tensor::Tensor;
 /// Gives the parts of the result. An operand that is not complex has one part.
 pub fn elementwise<'c>(op: Op<'c>, operands: &[Vec<Tensor<'c>>]) -> Result<Vec<Tensor<'c>>> {
     use stablehlo::AnyOp::{
-        Abs, Add, Atan2, Cbrt, Clamp, Compare, Convert, Cosine, Divide, Exponential, ExponentialMinusOne, Imag, Log,
-        LogPlusOne, Logistic, Maximum, Minimum, Multiply, Negate, Power, Real, Rsqrt, Sign, Sine, Sqrt, Subtract, Tan,
-        Tanh,
+        Abs, Add, Atan2, Cbrt, Clamp, Compare, Convert, Cosine, Divide, Exp2, Exponential, ExponentialMinusOne, Imag,
+        Log, Log2, LogPlusOne, Logistic, Maximum, Minimum, Multiply, Negate, Power, Real, Rsqrt, Sign, Sine, Sqrt,
+        Subtract, Tan, Tanh,
     };
     let result = op.result(0).ty();
     let number = |index: usize| {
@@ -50,9 +49,11 @@ pub fn elementwise<'c>(op: Op<'c>, operands: &[Vec<Tensor<'c>>]) -> Result<Vec<T
         (Some(Sign(_)), _) => z.sign().parts(),
         (Some(Exponential(_)), _) => z.exp().parts(),
         (Some(ExponentialMinusOne(_)), _) => z.expm1().parts(),
+        (Some(Exp2(_)), _) => z.exp2().parts(),
+        (Some(Log2(_)), _) => z.log().scale(LOG2_E).parts(),
         (Some(Log(_)), _) => z.log().parts(),
         (Some(LogPlusOne(_)), _) => z.log1p().parts(),
-        (Some(Logistic(_)), _) => (z.like(1.0) / (-z).exp().shifted(1.0)).parts(),
+        (Some(Logistic(_)), _) => z.logistic().parts(),
         (Some(Sqrt(_)), _) => z.sqrt().parts(),
         (Some(Rsqrt(_)), _) => (z.like(1.0) / z.sqrt()).parts(),
         (Some(Cbrt(_)), _) => z.log().scale(1.0 / 3.0).exp().parts(),
@@ -61,7 +62,7 @@ pub fn elementwise<'c>(op: Op<'c>, operands: &[Vec<Tensor<'c>>]) -> Result<Vec<T
         (Some(Tan(_)), _) | (_, Some(chlo::AnyOp::Tan(_))) => z.times_i().tanh().over_i().parts(),
         (Some(Tanh(_)), _) => z.tanh().parts(),
 
-        (_, Some(chlo::AnyOp::Square(_))) => (z * z).parts(),
+        (_, Some(chlo::AnyOp::Square(_))) => z.square().parts(),
         (_, Some(chlo::AnyOp::Sinh(_))) => z.sinh().parts(),
         (_, Some(chlo::AnyOp::Cosh(_))) => z.cosh().parts(),
         (_, Some(chlo::AnyOp::Asin(_))) => z.asin().parts(),
@@ -76,8 +77,17 @@ pub fn elementwise<'c>(op: Op<'c>, operands: &[Vec<Tensor<'c>>]) -> Result<Vec<T
 
 impl<'c> Complex<'c> {
     fn sign(self) -> Self {
-        let size = self.abs();
-        self.if_else(self.is_zero(), self.map(|part| part / size))
+        let tame = self.tamed();
+        let size = tame.abs();
+        self.if_else(self.is_zero(), tame.map(|part| part / size))
+    }
+
+    fn square(self) -> Self {
+        let (re, im) = (self.re.abs(), self.im.abs());
+        // Where the difference is zero, the sum may have overflowed.
+        let difference = re - im;
+        let re = difference.compare(Eq, 0.0).select(difference, difference * (re + im));
+        Self { re, im: self.re * self.im * 2.0 }
     }
 
     /// `(a cos(im), b sin(im))`. On the real axis it is real even if `b` is infinite.
@@ -86,15 +96,40 @@ impl<'c> Complex<'c> {
         Self { re: a * self.im.unary("cosine"), im }
     }
 
+    /// A function that grows as `e^reach`, where `reach` is the real part or its magnitude. A small sine or cosine can
+    /// bring it back into range, so the growth beyond what a float holds is applied last.
+    fn steep(self, reach: Tensor<'c>, function: impl FnOnce(Self) -> Self) -> Self {
+        const LIMIT: f64 = 88.0;
+        let is_beyond = reach.compare(Gt, LIMIT);
+        let capped = function(Self { re: is_beyond.select(self.re.max(-LIMIT).min(LIMIT), self.re), ..self });
+        let root = ((reach - LIMIT) * 0.5).unary("exponential");
+        capped.map(|part| (is_beyond & part.compare(Ne, 0.0)).select(part * root * root, part))
+    }
+
     fn exp(self) -> Self {
-        let size = self.re.unary("exponential");
-        self.turned(size, size)
+        self.steep(self.re, |z| {
+            let size = z.re.unary("exponential");
+            z.turned(size, size)
+        })
+    }
+
+    fn logistic(self) -> Self {
+        let is_left = self.re.compare(Lt, 0.0);
+        let small = self.if_else(is_left, -self).exp();
+        small.if_else(is_left, self.like(1.0)) / small.shifted(1.0)
+    }
+
+    fn exp2(self) -> Self {
+        let size = self.re.unary("exp2");
+        self.scale(LN_2).turned(size, size)
     }
 
     fn expm1(self) -> Self {
-        let turned = self.turned(self.re.unary("exponential_minus_one"), self.re.unary("exponential"));
-        let half_sine = (self.im * 0.5).unary("sine");
-        Self { re: turned.re - half_sine * half_sine * 2.0, ..turned }
+        self.steep(self.re, |z| {
+            let turned = z.turned(z.re.unary("exponential_minus_one"), z.re.unary("exponential"));
+            let half_sine = (z.im * 0.5).unary("sine");
+            Self { re: turned.re - half_sine * half_sine * 2.0, ..turned }
+        })
     }
 
     fn log(self) -> Self {
@@ -118,21 +153,12 @@ impl<'c> Complex<'c> {
         ((x + self.times_i()) / (x * x + self * self).sqrt()).log().over_i()
     }
 
-    fn sqrt(self) -> Self {
-        let greater = (self.re.abs() * 0.5 + self.abs() * 0.5).unary("sqrt");
-        let lesser = self.is_zero().select(greater, self.im.abs() / greater * 0.5);
-        let root = Self { re: greater, im: lesser }.if_else(self.re.compare(Ge, 0.0), Self { re: lesser, im: greater });
-        // The reciprocal has the sign of a zero too.
-        let below = self.im.compare(Lt, 0.0) | (self.im.like(1.0) / self.im).compare(Lt, 0.0);
-        root.conjugate().if_else(below, root)
-    }
-
     fn sinh(self) -> Self {
-        self.turned(self.re.unary("chlo.sinh"), self.re.unary("chlo.cosh"))
+        self.steep(self.re.abs(), |z| z.turned(z.re.unary("chlo.sinh"), z.re.unary("chlo.cosh")))
     }
 
     fn cosh(self) -> Self {
-        self.turned(self.re.unary("chlo.cosh"), self.re.unary("chlo.sinh"))
+        self.steep(self.re.abs(), |z| z.turned(z.re.unary("chlo.cosh"), z.re.unary("chlo.sinh")))
     }
 
     fn tanh(self) -> Self {
@@ -141,24 +167,5 @@ impl<'c> Complex<'c> {
         let (sinh, cosine) = (re.unary("chlo.sinh"), self.im.unary("cosine"));
         let size = sinh * sinh + cosine * cosine;
         Self { re: sinh * re.unary("chlo.cosh") / size, im: self.im.unary("sine") * cosine / size }
-    }
-
-    fn asin(self) -> Self {
-        let (below, above) = ((-self).shifted(1.0).sqrt(), self.shifted(1.0).sqrt());
-        Self { re: self.re.binary("atan2", (below * above).re), im: (below.conjugate() * above).im.unary("chlo.asinh") }
-    }
-
-    fn acos(self) -> Self {
-        let (below, above) = ((-self).shifted(1.0).sqrt(), self.shifted(1.0).sqrt());
-        Self { re: below.re.binary("atan2", above.re) * 2.0, im: (above.conjugate() * below).im.unary("chlo.asinh") }
-    }
-
-    fn acosh(self) -> Self {
-        let (below, above) = (self.shifted(-1.0).sqrt(), self.shifted(1.0).sqrt());
-        Self { re: (below.conjugate() * above).re.unary("chlo.asinh"), im: below.im.binary("atan2", above.re) * 2.0 }
-    }
-
-    fn atanh(self) -> Self {
-        (self.log1p() - (-self).log1p()).scale(0.5)
     }
 }

@@ -5,6 +5,7 @@
 //! attributes `floe.complex_inputs` and `floe.complex_outputs` list which ones those are.
 
 mod functions;
+mod inverses;
 mod number;
 
 use floe_hlo::{element_bytes, is_complex, part_of, stablehlo::AnyOp};

@@ -78,12 +78,24 @@ impl<'c> Complex<'c> {
         self.re.is_nan() | self.im.is_nan()
     }
 
+    /// This number times a power of two, such that the greater part's square and reciprocal are normal numbers.
+    pub fn tamed(self) -> Self {
+        self.scale(self.taming(1.0))
+    }
+
+    /// The factor of [`Self::tamed`], raised to `power`.
+    pub fn taming(self, power: f64) -> Tensor<'c> {
+        let greater = self.re.abs().max(self.im.abs());
+        let factor = |exponent: f64| greater.like(2f64.powi((exponent * power) as i32));
+        let unless_huge = greater.compare(Lt, 2f64.powi(-50)).select(factor(100.0), 1.0);
+        greater.compare(Gt, 2f64.powi(50)).select(factor(-80.0), unless_huge)
+    }
+
     /// The magnitude of the greater part, and the square of the lesser over it. Neither overflows.
     pub fn balance(self) -> (Tensor<'c>, Tensor<'c>) {
-        let (re, im) = (self.re.abs(), self.im.abs());
-        let (greater, lesser) = (re.max(im), re.min(im));
-        let ratio = greater.compare(Eq, lesser).select(re.like(1.0), lesser / greater);
-        (greater, ratio * ratio)
+        let Self { re, im } = self.map(Tensor::abs).tamed();
+        let ratio = re.compare(Eq, im).select(re.like(1.0), re.min(im) / re.max(im));
+        (self.re.abs().max(self.im.abs()), ratio * ratio)
     }
 
     pub fn abs(self) -> Tensor<'c> {

@@ -238,6 +238,12 @@ impl<'c> Tensor<'c> {
         compared
     }
 
+    /// The zeros are equal, and the NaNs are equal and greatest.
+    pub fn compare_in_weak_order(self, direction: Direction, other: Self) -> Self {
+        let key = |x: Self| x.is_nan().select(x.like(f64::NAN), x.compare(Direction::Eq, 0.0).select(x.like(0.0), x));
+        key(self).compare_in_total_order(direction, key(other))
+    }
+
     pub fn is_nan(self) -> Self {
         self.compare(Direction::Ne, self)
     }

@@ -68,7 +68,11 @@ pub fn unary(op: Unary) -> ByWidth {
         Unary::Cosh => from_libm!(cosh(x)),
         Unary::Tanh => from_libm!(tanh(x)),
         Unary::Asinh => from_libm!(asinh(x)),
-        Unary::Acosh => from_libm!(acosh(x)),
+        // The crate's formula cancels to a finite number for some negative arguments.
+        Unary::Acosh => ByWidth {
+            single: host!(|x: f32| -> f32 { if x < 1.0 { f32::NAN } else { libm::acoshf(x) } }),
+            double: host!(|x: f64| -> f64 { if x < 1.0 { f64::NAN } else { libm::acosh(x) } }),
+        },
         Unary::Atanh => from_libm!(atanh(x)),
         Unary::Erf => from_libm!(erf(x)),
         Unary::Erfc => from_libm!(erfc(x)),

@@ -3,7 +3,9 @@
 //! Penguin defines what upstream leaves undefined (integer division by zero and its overflow, shifts by the width or
 //! more, and floats beyond an integer type) as StableHLO does, so nothing here guards those.
 
+mod base_two;
 mod convert;
+mod fma;
 mod formulas;
 mod ops;
 mod special;

@@ -10,6 +10,7 @@ pub fn compute<'c>(op: Op<'c>, operands: &[Scalar<'c>]) -> Scalar<'c> {
     match (stablehlo::AnyOp::cast(op), chlo::AnyOp::cast(op), operands) {
         (Some(stablehlo::AnyOp::Select(_)), _, &[pred, on_true, on_false]) => pred.select(on_true, on_false),
         (Some(stablehlo::AnyOp::Clamp(_)), _, &[min, x, max]) => x.max(min).min(max),
+        (Some(stablehlo::AnyOp::Fma(_)), _, &[a, b, c]) => a.fma(b, c),
         (Some(op), _, &[x]) => unary(op, x),
         (Some(op), _, &[x, y]) => binary(op, x, y),
         (_, Some(op), _) => special(op, operands),
@@ -35,9 +36,11 @@ fn unary<'c>(op: stablehlo::AnyOp<'c>, x: Scalar<'c>) -> Scalar<'c> {
 
         Cbrt(_) => x.unary("math.cbrt"),
         Cosine(_) => x.unary("math.cos"),
+        Exp2(_) => x.in_f32_or_wider(Scalar::exp2),
         Exponential(_) => x.unary("math.exp"),
         ExponentialMinusOne(_) => x.unary("math.expm1"),
         Log(_) => x.unary("math.log"),
+        Log2(_) => x.in_f32_or_wider(Scalar::log2),
         LogPlusOne(_) => x.unary("math.log1p"),
         Logistic(_) => x.logistic(),
         Rsqrt(_) => x.unary("math.rsqrt"),

@@ -133,7 +133,7 @@ impl Scalar<'_> {
         coefficients[1..].iter().fold(self.float(coefficients[0]), |sum, &next| sum * self + self.float(next))
     }
 
-    fn by_precision<T>(self, single: T, double: T) -> T {
+    pub(super) fn by_precision<T>(self, single: T, double: T) -> T {
         if self.width() == 64 { double } else { single }
     }
 
