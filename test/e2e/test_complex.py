@@ -69,7 +69,8 @@ def test_reductions_sorts_and_loops(check):
 
 
 @pytest.mark.parametrize(
-    "op", ["stablehlo.sqrt", "stablehlo.log", *(f"chlo.a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h"))]
+    "op",
+    ["stablehlo.sqrt", "stablehlo.log", *(f"chlo.a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h"))],
 )
 def test_functions_from_the_least_float_to_infinity(check, op):
     sizes = np.array([0, 1e-45, 1e-20, 0.5, 1.5, 1e20, 3.4e38, np.inf], np.float32)

@@ -97,3 +97,9 @@ def test_resizes_and_their_gradients(check_call, target, config, resize):
     resized, pull_back = jax.vjp(resize, x)
     check_call(target, rf"\22{config}\22", [x], [resized])
     check_call(f"{target}Grad", config, [gradient], pull_back(gradient))
+
+
+def test_a_resize_keeps_an_infinity_to_its_neighbours(check_call):
+    x = np.array([np.inf, 0, 2, 4], np.float32).reshape(1, 1, 4, 1)
+    resized = np.array([np.inf, np.inf, 0, 1, 2, 3, 4], np.float32).reshape(1, 1, 7, 1)
+    check_call("ResizeBilinear", "10", [x], [resized])

@@ -168,3 +168,21 @@ def test_map(check):
         }) {dimensions = array<i64: 0, 1>} : ($a, $b) -> $a
         return %0 : $a"""
     check(program(body, x, y, z), x, y, z, expected=[np.minimum(np.maximum(x, 0.5), y).astype(np.float32) + z])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_acosh_below_its_domain(check, dtype):
+    x = -np.geomspace(0.1, 6e4, 200).astype(dtype)
+    check(lax.acosh, x, expected=[np.full_like(x, np.nan)])
+
+
+def test_functions_far_out_and_at_negative_zero(check):
+    x, q, zero = np.float32([-1e37, -1e-45]), np.float32(1e30), np.float32(-0.0)
+    expected = np.float32([np.inf, 103.27893]), np.float32(2e-15), np.True_
+    check(
+        lambda x, q, zero: (lax.lgamma(x), lax.zeta(1.5, q), jnp.signbit(lax.log1p(zero))),
+        x,
+        q,
+        zero,
+        expected=expected,
+    )

@@ -44,8 +44,11 @@ def test_deprecated_products(check):
     check(program(body, x, y, v), x, y, v, expected=[np.einsum("bik,kbj->jb", x, y), summed, v @ summed])
 
 
-def test_ragged_dots(check):
+@pytest.mark.parametrize("unused", [1, np.nan])
+def test_ragged_dots(check, unused):
     x, w, y, sizes = normal(9, 4), normal(3, 4, 5), normal(9, 5), np.array([2, 0, 6], np.int32)
+    # An empty group, and a row that is in none.
+    w[1] = x[8] = y[8] = unused
     body = """
         %0 = "chlo.ragged_dot"(%a, %b, %d) {ragged_dot_dimension_numbers = #chlo.ragged_dot<
             lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [1], lhs_ragged_dimensions = [0],
@@ -56,7 +59,8 @@ def test_ragged_dots(check):
         return %0, %1 : $c, $b"""
     groups = [slice(0, 2), slice(2, 2), slice(2, 8)]
     rows = np.concatenate([*(x[group] @ own for group, own in zip(groups, w, strict=True)), np.zeros((1, 5), "f")])
-    check(program(body, x, w, y, sizes), x, w, y, sizes, expected=[rows, np.stack([x[g].T @ y[g] for g in groups])])
+    expected = [rows, np.stack([x[g].T @ y[g] for g in groups])]
+    check(program(body, x, w, y, sizes), x, w, y, sizes, expected=expected, flags=["--target=trn2"])
 
 
 @pytest.mark.parametrize(

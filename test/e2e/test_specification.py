@@ -1,9 +1,12 @@
-"""The newer parts of StableHLO. The pinned JAX neither prints nor runs them, so they are written by hand."""
+"""The newer parts of StableHLO. What the pinned JAX neither prints nor runs is written by hand."""
 
 from fractions import Fraction
 
+import jax
 import numpy as np
 import pytest
+import xla
+from floe_command import floe
 from handwritten import program
 from harness import integers, normal, uniform
 from ml_dtypes import bfloat16, finfo
@@ -89,3 +92,14 @@ def test_newer_syntax_on_one_device(check):
         return %3 : tensor<2xf32>"""
     negate = "func.func private @negate(%x: $a) -> $a {\n%0 = stablehlo.negate %x : $a\nreturn %0 : $a\n}"
     check(program(body, x, root, beside=negate), x, root, expected=[-np.sort(x)[:2]])
+
+
+def test_normal_numbers_run_on_the_engines(check):
+    check(lambda key: jax.random.normal(jax.random.wrap_key_data(key), (20, 30)), np.uint32([1, 2]), on_engines=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32])
+def test_exact_gelu_is_one_activation(tmp_path, dtype):
+    model = tmp_path / "model.mlir"
+    model.write_text(xla.export(lambda x: jax.nn.gelu(x, approximate=False), normal(8, 16, dtype=dtype)))
+    assert "gelu" in floe("compile", model, "--emit=walrus")

@@ -9,6 +9,7 @@
 mod aliases;
 mod argmax;
 mod batch_norm;
+mod counters;
 mod draws;
 mod dynamic;
 mod fourier;
@@ -64,6 +65,7 @@ fn stablehlo<'c>(op: Op<'c>, any: AnyOp<'c>) -> Result<Option<Vec<Tensor<'c>>>> 
         Compare(compare) if is_weak_order(op) => {
             vec![x().compare_in_weak_order(compare.direction(), Tensor::operand(op, 1))]
         }
+        Convert(convert) => return Ok(counters::narrow(convert).map(|narrow| vec![narrow])),
         Real(_) if !is_complex(x().ty()) => vec![x()],
         Imag(_) if !is_complex(x().ty()) => vec![x().imag()],
         Broadcast(_) => vec![x().broadcast(&ty().shape(), &Vec::from_iter(ty().rank() - x().rank()..ty().rank()))],

@@ -4,7 +4,6 @@ use floe_hlo::{
     Direction::{Ge, Lt},
     DotSide, Padding, Slide, Subscripts,
     chlo::RaggedDotOp,
-    other_dims,
 };
 use floe_mlir::{Op, Result};
 use itertools::Itertools;
@@ -37,11 +36,12 @@ fn find(word: &[char], letters: &[char]) -> Vec<usize> {
     letters.iter().filter_map(|letter| word.iter().position(|found| found == letter)).collect()
 }
 
-/// Gives the left side a last dimension over the groups, and zeros outside each group.
-pub fn ragged_dot(op: RaggedDotOp<'_>) -> Tensor<'_> {
+/// One product that has a dimension over the groups, and a mask.
+pub fn ragged_dot<'c>(op: RaggedDotOp<'c>) -> Tensor<'c> {
     let [lhs, rhs, sizes] = [0, 1, 2].map(|index| Tensor::operand(*op, index));
     let (dims, element) = (op.raggedness(), op.result().ty().element());
-    let ([mut left, mut right], ragged, group) = (dims.sides.clone(), dims.ragged_dims[0], lhs.rank());
+    let [mut left, mut right] = dims.sides.clone();
+    let ragged = dims.ragged_dims[0];
     if left.batching.contains(&ragged) {
         return lhs.dot_general(rhs, &dims.sides, element);
     }
@@ -52,22 +52,33 @@ pub fn ragged_dot(op: RaggedDotOp<'_>) -> Tensor<'_> {
     slides[last].padding.low = slides[last].size - 1;
     let ends = sizes.pool(Combiner::Add, &slides);
 
-    let shape = [lhs.shape(), vec![sizes.size(last)]].concat();
-    let along = [&dims.leading_dims()[..last], &[group]].concat();
-    let copies = lhs.spread(&shape, &[group]);
-    let index = copies.indices(ragged, sizes.element());
-    let inside =
-        index.compare(Ge, (ends - sizes).broadcast(&shape, &along)) & index.compare(Lt, ends.broadcast(&shape, &along));
-    let masked = inside.select(copies, 0.0);
+    // Zeroes what lies outside its group. `place` finds each dimension of `lhs` in `x`.
+    let masked = |x: Tensor<'c>, group: usize, place: &dyn Fn(usize) -> usize| {
+        let along = dims.leading_dims()[..last].iter().map(|&dim| place(dim)).chain([group]).collect_vec();
+        let index = x.indices(place(ragged), sizes.element());
+        let [starts, ends] = [ends - sizes, ends].map(|bounds| bounds.broadcast(&x.shape(), &along));
+        (index.compare(Ge, starts) & index.compare(Lt, ends)).select(x, 0.0)
+    };
+    let position = |lists: [&[usize]; 2], dim: usize| {
+        lists.concat().into_iter().position(|found| found == dim).expect("the dimension has one of these roles")
+    };
+
+    // No masked zero is multiplied by another group's element, which could be an infinity or a NaN.
     if left.free.contains(&ragged) {
-        left.contracting.push(group);
-        right.contracting.extend(dims.group_dims);
-        return masked.dot_general(rhs, &[left, right], element);
+        right.free = right.free.iter().chain(&dims.group_dims).copied().sorted().collect();
+        let group = left.batching.len() + left.free.len() + position([&right.free, &[]], dims.group_dims[0]);
+        let every_group = lhs.dot_general(rhs, &[left.clone(), right], element);
+        let own_group = masked(every_group, group, &|dim| position([&left.batching, &left.free], dim));
+        return own_group.reduce(Combiner::Add, &[group]);
     }
-    let place = left.batching.len() + left.free.len();
-    left.free.push(group);
-    let product = masked.dot_general(rhs, &[left, right], element);
-    product.transpose(&[vec![place], other_dims(product.rank(), &[&[place]])].concat())
+    let copies = |x: Tensor<'c>| x.spread(&[x.shape(), vec![sizes.size(last)]].concat(), &[x.rank()]);
+    let paired = [&right.batching[..], &right.contracting].concat();
+    let partner = |dim| paired[position([&left.batching, &left.contracting], dim)];
+    let left_groups = masked(copies(lhs), lhs.rank(), &|dim| dim);
+    let right_groups = masked(copies(rhs), rhs.rank(), &partner);
+    left.batching.insert(0, lhs.rank());
+    right.batching.insert(0, rhs.rank());
+    left_groups.dot_general(right_groups, &[left, right], element)
 }
 
 /// The high half of the double-width product of two integers, from the products of their halves.

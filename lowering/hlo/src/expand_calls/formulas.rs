@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
 
+use floe_hlo::Direction::Eq;
 use floe_mlir::{Attribute, Op, Type};
 use itertools::izip;
 
@@ -68,6 +69,11 @@ pub fn silu(x: Tensor<'_>) -> Tensor<'_> {
 pub fn silu_slope(x: Tensor<'_>) -> Tensor<'_> {
     let gate = x.unary("logistic");
     gate * (x * (-gate + 1.0) + 1.0)
+}
+
+/// JAX's own function has an infinity at each zero, where CHLO's has a NaN.
+pub fn digamma(x: Tensor<'_>) -> Tensor<'_> {
+    x.compare(Eq, 0.0).select(x.like(-1.0) / x, x.unary("chlo.digamma"))
 }
 
 fn softmax(x: Tensor<'_>, dim: usize) -> Tensor<'_> {

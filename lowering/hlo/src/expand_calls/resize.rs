@@ -1,8 +1,9 @@
 //! Resizing images, with the sampling rules of TensorFlow, whose custom calls the frameworks reuse.
 
+use floe_hlo::Direction::Ne;
 use itertools::Itertools;
 
-use crate::tensor::Tensor;
+use crate::tensor::{Combiner, Tensor};
 
 #[derive(Clone, Copy)]
 pub struct Resize {
@@ -26,14 +27,23 @@ impl Resize {
             return x.take(dim, Tensor::list(b, x.signed(32), &sources), 0);
         }
         let (from, to) = if self.gradient { (size, own) } else { (own, size) };
-        let mut weights = vec![0.0; (own * size) as usize];
+        let mut terms = vec![Vec::new(); size as usize];
         for pixel in (0..to).filter(|_| from > 0) {
-            for (source, weight) in self.taps(from, to, pixel) {
-                weights[(if self.gradient { pixel * size + source } else { source * size + pixel }) as usize] += weight;
+            for (source, weight) in self.taps(from, to, pixel).into_iter().filter(|&(_, weight)| weight != 0.0) {
+                let (written, read) = if self.gradient { (source, pixel) } else { (pixel, source) };
+                terms[written as usize].push((read, weight));
             }
         }
+
+        // A product with a matrix of weights would take an infinity or a NaN to every pixel, through the zeros.
+        let most = terms.iter().map(Vec::len).max().unwrap_or(0).max(1);
+        let padded = terms.into_iter().flat_map(|terms| terms.into_iter().pad_using(most, |_| (0, 0.0)));
+        let (sources, weights): (Vec<i64>, Vec<f64>) = padded.unzip();
+        let table = [size, most as i64];
         let x = if x.element().is_float() { x.widen() } else { x.convert(x.f32()) };
-        x.swap(dim, 3).dot(Tensor::table(b, &[own, size], weights).convert(x.element()), x.element()).swap(dim, 3)
+        let read = x.take(dim, Tensor::list(b, x.signed(32), &sources).reshape(&table), 0);
+        let weights = Tensor::table(b, &table, weights).convert(x.element()).broadcast(&read.shape(), &[dim, dim + 1]);
+        weights.compare(Ne, 0.0).select(read * weights, 0.0).reduce(Combiner::Add, &[dim + 1])
     }
 
     /// The two of `from` pixels that make pixel number `pixel` of `to`, and their weights.

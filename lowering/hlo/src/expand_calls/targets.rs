@@ -88,7 +88,7 @@ const COMPUTATIONS: [(&str, Reader); 21] = [
     ("TopK", |call| call.top_k()),
     ("mhlo.topk", |call| call.top_k()),
     ("ApproxTopK", |call| call.approx_top_k()),
-    ("cpu_digamma_ffi", |call| call.floats(1).map(|()| Meaning::Special("digamma"))),
+    ("cpu_digamma_ffi", |call| call.activation(formulas::digamma)),
     ("cpu_lgamma_ffi", |call| call.floats(1).map(|()| Meaning::Special("lgamma"))),
     ("ResizeNearest", |call| call.resize(false, false)),
     ("ResizeNearestGrad", |call| call.resize(false, true)),

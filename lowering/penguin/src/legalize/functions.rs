@@ -128,8 +128,10 @@ impl Graph<Native> {
         let lost = self.minus(x, kept);
         let correction = self.times(lost, inverse);
         let (corrected, magnitude) = (self.plus(log, correction), self.activation(Abs, x));
+        // The logarithm is never above x, so this only gives a zero its sign.
+        let signed = self.alu(AluOp::Minimum, corrected, x);
         let is_near = self.alu(AluOp::Less, magnitude, 1.0);
-        self.select(is_near, corrected, log)
+        self.select(is_near, signed, log)
     }
 
     /// 1 - erf(x) cancels for large x, where a polynomial takes over.

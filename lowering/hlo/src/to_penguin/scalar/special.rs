@@ -42,8 +42,11 @@ impl Scalar<'_> {
 
         let reflected =
             self.float(PI.ln()) - self.angle_to_whole().unary("math.sin").abs().log() - size.log() - positive;
+        // Right beside zero the function is even, and the angle would lose its digits.
+        let reflects = self.compare(Lt, self.float(-1e-20));
         let infinity = self.float(f64::INFINITY);
-        size.compare(Eq, infinity).select(infinity, self.compare(Lt, self.float(0.0)).select(reflected, positive))
+        let is_pole = size.compare(Eq, infinity) | (reflects & self.is_whole());
+        is_pole.select(infinity, reflects.select(reflected, positive))
     }
 
     pub(super) fn digamma(self) -> Self {
@@ -77,7 +80,7 @@ impl Scalar<'_> {
         let (count, terms) = self.by_precision((10, 5), (20, 8));
         let term = |k: i32| (q + self.float(k.into())).binary("math.powf", -self);
         let rest = q + self.float(count.into());
-        let (mut factor, mut tail) = (self / rest * self.float(0.5), rest / (self - one) + self.float(0.5));
+        let (mut factor, mut tail) = (self / rest * self.float(0.5), self.float(0.5));
         for (order, &bernoulli) in (2..).step_by(2).map(f64::from).zip(&BERNOULLI[..terms]) {
             tail = tail + factor * self.float(bernoulli);
             let rise = (self + self.float(order - 1.0)) / rest * ((self + self.float(order)) / rest);
@@ -85,7 +88,8 @@ impl Scalar<'_> {
         }
         // Where the terms have underflowed, the tail's factor may have overflowed.
         let tail = term(count).compare(Ne, zero).select(term(count) * tail, zero);
-        let sum = (0..count).rev().fold(tail, |sum, k| sum + term(k));
+        let integral = rest.binary("math.powf", one - self) / (self - one);
+        let sum = (0..count).rev().fold(integral + tail, |sum, k| sum + term(k));
 
         let infinity = self.float(f64::INFINITY);
         let left = q.is_whole().select(self.is_even().select(infinity, nan), self.is_whole().select(sum, nan));
