@@ -1,8 +1,10 @@
 """The fixtures of the end-to-end tests."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import harness
+import jax
 import pytest
 from harness import Check, Road
 
@@ -14,6 +16,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture(autouse=True)
 def seeded(request: pytest.FixtureRequest) -> None:
     harness.reseed(request.node.name)
+
+
+@pytest.fixture(autouse=True)
+def embedded_constants() -> Iterator[None]:
+    """Newer JAX would export large constants as inputs. The tests of `floe.jit` must keep that default."""
+    setting = "jax_embedded_constants_max_bytes"
+    before = jax.config.values.get(setting)
+    if before is not None:
+        jax.config.update(setting, -1)
+    yield
+    if before is not None:
+        jax.config.update(setting, before)
 
 
 @pytest.fixture

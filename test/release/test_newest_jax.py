@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PYTHON = "3.13"
-PACKAGES = ["jax", "pytest", "pytest-xdist", "safetensors"]
+PACKAGES = ["jax", "pytest", "pytest-xdist", "safetensors", "scipy"]
 
 
 def numbers(version):

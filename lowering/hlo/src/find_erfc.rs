@@ -2,7 +2,7 @@
 //!
 //! Newer JAX writes `erfc` as up to 40 ops, which hides exact GELU from the middle end, where it is one activation. The
 //! approximations change between releases, so this pass knows none of them. It looks for the reflection
-//! `x < 0 ? 2 - tail : tail`, where `tail` is a smooth formula in `|x|`, and evaluates that formula over the whole range.
+//! `x < 0 ? 2 - tail : tail`, where `tail` is a smooth formula in `|x|`, and evaluates that over the whole range.
 //! If it is `erfc` but for rounding, it goes.
 //!
 //! It runs before `hlo-auto-cast`, since such a formula needs every bit of `f32`.

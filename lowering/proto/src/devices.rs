@@ -5,7 +5,11 @@ use crate::{
     messages::{Instruction, Mesh, Sharding},
 };
 
+/// The kind of sharding under which each device runs the ops on its own part.
+const MANUAL: i32 = 4;
+
 impl File {
+    /// At least this many.
     pub fn device_count(&self) -> i64 {
         let Self { module, config, .. } = self;
         let assignment = &module.device_assignment;
@@ -32,7 +36,9 @@ impl Instruction {
 
 impl Sharding {
     fn device_count(&self) -> i64 {
-        let own = product(self.tiles.iter().copied()).max(self.named.mesh.device_count());
+        // A manual sharding gives no count, but JAX writes none for one device.
+        let least = if self.kind == MANUAL { 2 } else { 1 };
+        let own = product(self.tiles.iter().copied()).max(self.named.mesh.device_count()).max(least);
         self.members.iter().map(Self::device_count).fold(own, i64::max)
     }
 }

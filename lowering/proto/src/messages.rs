@@ -479,6 +479,8 @@ pub struct DeviceAssignment {
 
 #[derive(Clone, Message)]
 pub struct Sharding {
+    #[prost(int32, tag = "1")]
+    pub kind: i32,
     #[prost(int64, repeated, tag = "3")]
     pub tiles: Vec<i64>,
     #[prost(message, repeated, tag = "5")]

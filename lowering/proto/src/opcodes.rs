@@ -16,16 +16,16 @@ const STABLEHLO: &[&str] = &[
     "cbrt", "ceil", "cholesky", "clamp", "complex", "concatenate", "convert", "convolution", "cosine",
     "count-leading-zeros", "divide", "dynamic-slice", "dynamic-update-slice", "exp2", "exponential",
     "exponential-minus-one", "fft", "floor", "fma", "gather", "get-dimension-size", "imag", "iota", "is-finite", "log",
-    "log-plus-one", "log2", "logistic",
-    "map", "maximum", "minimum", "multiply", "negate", "not", "or", "pad", "partition-id", "popcnt", "power", "real",
-    "reduce", "reduce-precision", "reduce-window", "remainder", "replica-id", "reshape", "reverse",
-    "rng-bit-generator", "round-nearest-afz", "round-nearest-even", "rsqrt", "scatter", "select", "select-and-scatter",
-    "shift-left", "shift-right-arithmetic", "shift-right-logical", "sign", "sine", "slice", "sort", "sqrt", "subtract",
-    "tan", "tanh", "transpose", "triangular-solve", "xor",
+    "log-plus-one", "log2", "logistic", "map", "maximum", "minimum", "multiply", "negate", "not", "or", "pad",
+    "partition-id", "popcnt", "power", "real", "reduce", "reduce-precision", "reduce-window", "remainder", "replica-id",
+    "reshape", "reverse", "rng-bit-generator", "round-nearest-afz", "round-nearest-even", "rsqrt", "scatter", "select",
+    "select-and-scatter", "shift-left", "shift-right-arithmetic", "shift-right-logical", "sign", "sine", "slice",
+    "sort", "sqrt", "subtract", "tan", "tanh", "transpose", "triangular-solve", "xor",
 ];
 
 const CHLO: &[&str] = &["acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "mulhi", "sinh"];
 
+const ACROSS_DEVICES: &str = "works across devices, and Floe compiles for one";
 const ONE_DEVICE: &str = "export the model for one device";
 const LIST_OPERATORS: &str = "`floe list-operators` lists the ops that it has";
 
@@ -53,8 +53,7 @@ impl<'m> Writer<'m> {
             "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" | "partition-id" | "replica-id"
                 if devices > 1 =>
             {
-                let why = format!("works across {devices} devices, and Floe compiles for one");
-                return self.refuse(instruction, &why, ONE_DEVICE);
+                return self.refuse(instruction, ACROSS_DEVICES, ONE_DEVICE);
             }
             "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" => return Ok(values),
             "infeed" | "outfeed" | "send" | "recv" | "send-done" | "recv-done" => {
@@ -62,7 +61,7 @@ impl<'m> Writer<'m> {
                 return self.refuse(instruction, "transfers data while the program runs, which Floe lacks", help);
             }
             opcode if ["all-", "collective-", "reduce-scatter"].iter().any(|kind| opcode.starts_with(kind)) => {
-                return self.refuse(instruction, "works across devices, and Floe compiles for one", ONE_DEVICE);
+                return self.refuse(instruction, ACROSS_DEVICES, ONE_DEVICE);
             }
             "compare" => {
                 let attributes = instruction.comparison(first()?.instruction.shape.element()?)?;

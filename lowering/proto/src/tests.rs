@@ -186,11 +186,12 @@ fn every_sign_of_several_devices_refuses_collectives_and_ids() {
         let files = [
             Module { device_assignment, ..plain.clone() }.encode_to_vec(),
             Module { output_sharding, ..plain.clone() }.encode_to_vec(),
+            Module { output_sharding: Sharding { kind: 4, ..Sharding::default() }, ..plain.clone() }.encode_to_vec(),
             Envelope { contents: plain.encode_to_vec(), beside }.encode_to_vec(),
         ];
         assert!(import(&plain.encode_to_vec()).is_ok());
         for file in files {
-            assert!(import(&file).unwrap_err()[0].message.contains("across 8 devices"));
+            assert!(import(&file).unwrap_err()[0].message.contains("across devices"));
         }
     }
 }
