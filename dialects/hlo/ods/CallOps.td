@@ -29,5 +29,7 @@ def Hlo_CompositeOp : Hlo_Op<"composite"> {
                        FlatSymbolRefAttr:$decomposition, OptionalAttr<I32Attr>:$version);
   let results = (outs Variadic<Hlo_Value>:$outputs);
   let regions = (region VariadicRegion<AnyRegion>:$composite_regions);
-  let assemblyFormat = "$name $inputs (` ` `(` $composite_regions^ `)`)? attr-dict `:` functional-type(operands, results)";
+  let assemblyFormat = [{
+    $name $inputs (` ` `(` $composite_regions^ `)`)? attr-dict `:` functional-type(operands, results)
+  }];
 }

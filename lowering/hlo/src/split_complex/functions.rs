@@ -133,8 +133,7 @@ impl<'c> Complex<'c> {
     }
 
     fn log(self) -> Self {
-        let (greater, ratio) = self.balance();
-        Self { re: greater.unary("log") + ratio.unary("log_plus_one") * 0.5, im: self.im.binary("atan2", self.re) }
+        Self { re: self.log_abs(), im: self.im.binary("atan2", self.re) }
     }
 
     fn log1p(self) -> Self {

@@ -98,6 +98,11 @@ impl<'c> Complex<'c> {
         (self.re.abs().max(self.im.abs()), ratio * ratio)
     }
 
+    pub fn log_abs(self) -> Tensor<'c> {
+        let (greater, ratio) = self.balance();
+        greater.unary("log") + ratio.unary("log_plus_one") * 0.5
+    }
+
     pub fn abs(self) -> Tensor<'c> {
         let (greater, ratio) = self.balance();
         greater * (ratio + 1.0).unary("sqrt")
