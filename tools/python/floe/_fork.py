@@ -80,6 +80,10 @@ def _renew_jax_threads() -> None:
     if lowering and hasattr(lowering, "global_thread_pool"):
         _lost_jax_pools.append(lowering.global_thread_pool)
         vars(lowering)["global_thread_pool"] = type(lowering.global_thread_pool)()
+        # Newer JAX reuses a context, which holds the old pool.
+        if reused := getattr(lowering, "_thread_local_context", None):
+            _lost_jax_pools.append(reused.value)
+            reused.set_local(None)
 
 
 def has_lost_jax_threads() -> bool:
