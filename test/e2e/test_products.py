@@ -60,7 +60,7 @@ def test_ragged_dots(check, unused):
     groups = [slice(0, 2), slice(2, 2), slice(2, 8)]
     rows = np.concatenate([*(x[group] @ own for group, own in zip(groups, w, strict=True)), np.zeros((1, 5), "f")])
     expected = [rows, np.stack([x[g].T @ y[g] for g in groups])]
-    check(program(body, x, w, y, sizes), x, w, y, sizes, expected=expected, flags=["--target=trn2"])
+    check(program(body, x, w, y, sizes), x, w, y, sizes, expected=expected)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,13 @@ def Penguin_Dialect : Dialect {
     - Every access is in bounds: whoever builds one clamps or masks it.
     - Scalar arithmetic is total, and gives what XLA gives where `arith` leaves
       the result undefined.
+    - A float is rounded to its type at each op, unless the op has `fastmath`
+      flags. With `contract`, its only user may take it unrounded. A division
+      with `afn` may be out by a last place, and `arcp` also promises that its
+      divisor is not subnormal. A matmul of up to 128 terms whose products lack
+      `contract` adds them in one fixed order.
+    - Fusion puts the unit attribute `penguin.softmax_weight` on a softmax's
+      exponential when it moves the division after the matmul.
     - Control flow on tensors is `scf.while`, `scf.if` and `func.call`.
     - The unit attribute `penguin.slow` on a nest, update, scan or sort that is
       inside no other asks for it to become a scalar program.

@@ -11,6 +11,7 @@
 //! ```
 
 mod build;
+mod fast_math;
 mod index;
 mod verify;
 mod views;
@@ -18,6 +19,7 @@ mod views;
 use floe_mlir::{Dialect, Op, Value};
 
 pub use build::{Build, Store};
+pub use fast_math::{FastMath, FastMathAttributes};
 pub use index::Index;
 pub use ops::*;
 pub use views::{Axis, axes};

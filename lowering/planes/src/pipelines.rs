@@ -107,6 +107,7 @@ impl Plan {
         let options: Vec<Option<String>> = match pass {
             "hlo-auto-cast" => vec![Some(auto_cast.map(|cast| format!("mode={} type={}", cast.scope, cast.to))?)],
             "hlo-outline-layers" => vec![Some(format!("factor={}", driver.layers_per_module?))],
+            "hlo-to-penguin" => vec![Some("fast-math".to_owned())],
             "penguin-tritium" => {
                 let choice = tensorizer.tritium?.choice;
                 vec![(choice > 0).then(|| format!("plan={choice}"))]

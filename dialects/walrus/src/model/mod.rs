@@ -77,8 +77,13 @@ impl Function {
     /// The bytes of an HBM buffer, as one run. A pattern cannot be empty, and its counts have 32 bits.
     pub fn all_of(&self, id: BufferId) -> Access {
         let bytes = self[id].bytes().max(1);
-        let dtype = if u32::try_from(bytes).is_ok() { DType::U8 } else { DType::U32 };
-        Access::new(id, 0, Pattern::new(dtype, [(1, bytes.div_ceil(dtype.bytes()) as u32)]))
+        if let Ok(count) = u32::try_from(bytes) {
+            return Access::new(id, 0, Pattern::row_major(DType::U8, &[count]));
+        }
+        // Only a prime number of bytes has no equal rows, and is rounded up.
+        let fewest = bytes.div_ceil(u32::MAX.into());
+        let rows = (fewest..=bytes.isqrt()).find(|&rows| bytes.is_multiple_of(rows)).unwrap_or(fewest);
+        Access::new(id, 0, Pattern::row_major(DType::U8, &[rows as u32, bytes.div_ceil(rows) as u32]))
     }
 }
 

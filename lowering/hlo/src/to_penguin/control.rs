@@ -10,20 +10,26 @@ use floe_penguin::Build;
 use super::{
     body::{load, tabulate},
     lower_block,
+    precision::Precision,
 };
 
-pub fn if_else<'c>(b: Builder<'c>, op: IfOp<'c>) -> Result<Vec<Value<'c>>> {
+pub fn if_else<'c>(b: Builder<'c>, op: IfOp<'c>, precision: Option<&Precision<'c>>) -> Result<Vec<Value<'c>>> {
     let branch = new_if(b, op.pred(), *op);
-    move_body(op.true_branch(), branch.region(0))?;
-    move_body(op.false_branch(), branch.region(1))?;
+    move_body(op.true_branch(), branch.region(0), precision)?;
+    move_body(op.false_branch(), branch.region(1), precision)?;
     Ok(branch.results().collect())
 }
 
 /// A chain of `scf.if` over the branches from `first` on. The last takes every index that no other does.
-pub fn case<'c>(b: Builder<'c>, op: CaseOp<'c>, first: usize) -> Result<Vec<Value<'c>>> {
+pub fn case<'c>(
+    b: Builder<'c>,
+    op: CaseOp<'c>,
+    first: usize,
+    precision: Option<&Precision<'c>>,
+) -> Result<Vec<Value<'c>>> {
     let block = op.region(first).block();
     if first + 1 == op.region_count() {
-        lower_block(block)?;
+        lower_block(block, precision)?;
         let end = block.terminator();
         block.ops().take_while(|&inner| inner != end).for_each(|inner| b.move_op(inner));
         return Ok(end.operands().collect());
@@ -34,22 +40,22 @@ pub fn case<'c>(b: Builder<'c>, op: CaseOp<'c>, first: usize) -> Result<Vec<Valu
         index.compare(Direction::Eq, index.int(first as i64))
     });
     let branch = new_if(b, chosen, *op);
-    move_body(block.region(), branch.region(0))?;
+    move_body(block.region(), branch.region(0), precision)?;
     let otherwise = b.enter(branch.region(1), &[]);
-    let results = case(otherwise, op, first + 1)?;
+    let results = case(otherwise, op, first + 1, precision)?;
     otherwise.op("scf.yield").operands(results).build();
     Ok(branch.results().collect())
 }
 
-pub fn while_loop<'c>(b: Builder<'c>, op: WhileOp<'c>) -> Result<Vec<Value<'c>>> {
+pub fn while_loop<'c>(b: Builder<'c>, op: WhileOp<'c>, precision: Option<&Precision<'c>>) -> Result<Vec<Value<'c>>> {
     let lowered = b.op("scf.while").operands(op.inputs()).results(op.results().map(Value::ty)).regions(2).build();
     let test = op.cond().block();
-    lower_block(test)?;
+    lower_block(test, precision)?;
     let (end, at_end) = (test.terminator(), Builder::before(test.terminator()));
     at_end.op("scf.condition").operand(at_end.load(end.operand(0), &[])).operands(test.arguments()).build();
     end.erase();
     lowered.region(0).take_body(op.cond());
-    move_body(op.body(), lowered.region(1))?;
+    move_body(op.body(), lowered.region(1), precision)?;
     Ok(lowered.results().collect())
 }
 
@@ -59,8 +65,8 @@ fn new_if<'c>(b: Builder<'c>, condition: Value<'c>, op: Op<'c>) -> Op<'c> {
 }
 
 /// Lowers the ops of `from` and moves them to `to`, where they end in an `scf.yield`.
-fn move_body<'c>(from: Region<'c>, to: Region<'c>) -> Result<()> {
-    lower_block(from.block())?;
+fn move_body<'c>(from: Region<'c>, to: Region<'c>, precision: Option<&Precision<'c>>) -> Result<()> {
+    lower_block(from.block(), precision)?;
     let end = from.block().terminator();
     Builder::before(end).op("scf.yield").operands(end.operands()).build();
     end.erase();

@@ -1,7 +1,8 @@
 //! `hlo-to-penguin`: lowers each HLO op to loop nests of its own.
 //!
 //! Nothing is fused here: the middle end does that once, on nests. The reference executor runs this pass's output, so
-//! it takes one liberty only, which is to accumulate sums and products of narrow floats in `f32`.
+//! it takes one liberty only, which is to accumulate sums and products of narrow floats in `f32`. With the option
+//! `fast-math` it also flags the scalars with which later passes may take more.
 //!
 //! It takes only the common ops on real tensors that `hlo-pipeline` leaves. Ops are lowered last first. An op thus
 //! sees its operands still as HLO, and can read a splat as a scalar constant; an op that is left unused is dropped.
@@ -9,28 +10,37 @@
 
 mod body;
 mod control;
+mod divisors;
 mod elementwise;
 mod indexing;
 mod pad;
+mod precision;
 mod product;
 mod reduce;
 mod scalar;
 mod shape;
 
 use floe_hlo::{is_complex, stablehlo::AnyOp};
-use floe_mlir::{Block, Builder, FuncOp, Op, Options, Pass, Result, Value};
-use floe_penguin::Build;
+use floe_mlir::{Block, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
+use floe_penguin::{Build, NestOp};
 
+use self::precision::Precision;
 use crate::{
     check,
     regions::{couples_inputs, in_scalar_region, is_elementwise, works_on_scalars},
 };
 
-pub static PASS: Pass = Pass::on_module("hlo-to-penguin", "Lower each HLO op to loop nests", run);
+const FAST_MATH: PassOption<bool> =
+    PassOption::new("fast-math", "false", "Flag the scalars whose last place decides nothing");
 
-fn run(module: Op<'_>, _: &Options) -> Result<()> {
+pub static PASS: Pass =
+    Pass::on_module("hlo-to-penguin", "Lower each HLO op to loop nests", run).options(&[FAST_MATH.spec]);
+
+fn run(module: Op<'_>, options: &Options) -> Result<()> {
     check::report(module, module.walk().skip(1).filter_map(|op| check_lowerable(op).err()).collect())?;
-    FuncOp::all(module).flat_map(|function| function.region(0).blocks()).try_for_each(lower_block)
+    let precision = if options.get(&FAST_MATH)? { Some(Precision::of(module)) } else { None };
+    let mut blocks = FuncOp::all(module).flat_map(|function| function.region(0).blocks());
+    blocks.try_for_each(|block| lower_block(block, precision.as_ref()))
 }
 
 fn check_lowerable(op: Op<'_>) -> Result<()> {
@@ -73,18 +83,23 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
     Err(op.error("cannot be lowered as it is").help("run `hlo-pipeline` first"))
 }
 
-fn lower_block(block: Block<'_>) -> Result<()> {
+fn lower_block<'c>(block: Block<'c>, precision: Option<&Precision<'c>>) -> Result<()> {
     for op in block.ops_reversed().skip(1).filter(|op| op.dialect() != "func") {
-        if op.has_uses() {
-            op.replace_with(lower(Builder::before(op), op)?);
-        } else {
+        if !op.has_uses() {
             op.erase();
+            continue;
         }
+        let lowered = lower(Builder::before(op), op, precision)?;
+        // Operands are still HLO, so a nest here is this op's own.
+        if let (Some(precision), Some(nest)) = (precision, NestOp::defining(lowered[0])) {
+            precision.flag(op.result(0), nest);
+        }
+        op.replace_with(lowered);
     }
     Ok(())
 }
 
-fn lower<'c>(b: Builder<'c>, op: Op<'c>) -> Result<Vec<Value<'c>>> {
+fn lower<'c>(b: Builder<'c>, op: Op<'c>, precision: Option<&Precision<'c>>) -> Result<Vec<Value<'c>>> {
     if op.results().all(body::is_empty) {
         return Ok(op.results().map(|result| b.empty(result.ty())).collect());
     }
@@ -113,9 +128,9 @@ fn lower<'c>(b: Builder<'c>, op: Op<'c>) -> Result<Vec<Value<'c>>> {
         Some(AnyOp::DotGeneral(op)) => vec![product::dot_general(b, op)],
         Some(AnyOp::Convolution(op)) => vec![product::convolution(b, op)?],
 
-        Some(AnyOp::If(op)) => control::if_else(b, op)?,
-        Some(AnyOp::Case(op)) => control::case(b, op, 0)?,
-        Some(AnyOp::While(op)) => control::while_loop(b, op)?,
+        Some(AnyOp::If(op)) => control::if_else(b, op, precision)?,
+        Some(AnyOp::Case(op)) => control::case(b, op, 0, precision)?,
+        Some(AnyOp::While(op)) => control::while_loop(b, op, precision)?,
         Some(AnyOp::OptimizationBarrier(op)) => op.inputs(),
 
         _ => vec![elementwise::elementwise(b, op)],

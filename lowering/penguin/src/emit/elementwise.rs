@@ -35,7 +35,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn has_one_use(&self, node: NodeId) -> bool {
+    pub fn has_one_use(&self, node: NodeId) -> bool {
         self.facts.nodes[node.index()].uses == 1
     }
 
@@ -46,7 +46,7 @@ impl Emitter<'_> {
             Some((Native::Activation(_) | Native::Reciprocal, _)) => true,
             _ => false,
         };
-        goes_through_fp32 && (self.graph[node].dtype == BOOL || may_stay_wide(self.graph[node].dtype))
+        goes_through_fp32 && (self.graph[node].dtype == BOOL || self.graph.may_stay_wide(node))
     }
 
     pub fn compute(&mut self, node: NodeId, dst: &Tile) -> Result<()> {
@@ -90,8 +90,8 @@ impl Emitter<'_> {
 
     /// `node` as an early stage of the instruction that uses it.
     fn early_stage(&self, node: NodeId, frame: &Frame) -> Option<Stage> {
-        let dtype = self.graph[node].dtype;
-        self.stage(node, frame).filter(|_| self.has_one_use(node) && (dtype.is_integer() || may_stay_wide(dtype)))
+        let needs_no_rounding = self.graph[node].dtype.is_integer() || self.graph.may_stay_wide(node);
+        if self.has_one_use(node) && needs_no_rounding { self.stage(node, frame) } else { None }
     }
 
     /// The value of `node` for arithmetic, which need not wait for a copy that only rounds it.
@@ -99,7 +99,7 @@ impl Emitter<'_> {
         match self.graph.as_apply(node) {
             Some((Native::Cast, &[wide]))
                 if self.has_one_use(node)
-                    && may_stay_wide(self.graph[node].dtype)
+                    && self.graph.may_stay_wide(node)
                     && matches!(self.expr(wide), Expr::Reduce(_))
                     && self.graph[wide].dtype == DType::F32 =>
             {
@@ -109,13 +109,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// A comparison must see the same rounding as every other use of its operands.
-    fn input(&mut self, op: AluOp, node: NodeId) -> Result<Value> {
-        if op.is_comparison() { self.value(node) } else { self.unrounded(node) }
-    }
-
     fn stage_column(&mut self, stage: Stage, frame: &Frame) -> Result<Column<Access>> {
-        let value = self.input(stage.op, stage.column)?;
+        let value = self.unrounded(stage.column)?;
         Ok(self.column(stage.op, &value, frame))
     }
 
@@ -137,14 +132,11 @@ impl Emitter<'_> {
     }
 
     fn binary(&mut self, node: NodeId, op: AluOp, [a, b]: [NodeId; 2], dst: &Tile, frame: &Frame) -> Result<()> {
-        let early = |side: NodeId| {
-            let is_rounded_first = op.is_comparison() && self.graph[side].dtype.bytes() == 2;
-            self.early_stage(side, frame).filter(|stage| stage.op.is_bitwise() == op.is_bitwise() && !is_rounded_first)
-        };
+        let early = |side| self.early_stage(side, frame).filter(|stage| stage.op.is_bitwise() == op.is_bitwise());
         let result = self.access(dst, frame);
         if let Some(last) = self.stage(node, frame) {
             if let Some(first) = early(last.data) {
-                let data = self.input(first.op, first.data)?;
+                let data = self.unrounded(first.data)?;
                 let (data, column) = (self.operand(&data, frame), self.stage_column(first, frame)?);
                 let instruction = TensorScalar::new(result, data, first.op, column).reverse0(first.is_reversed);
                 let column = self.stage_column(last, frame)?;
@@ -155,27 +147,25 @@ impl Emitter<'_> {
             early(a).map(|first| (first, b, false)).or(early(b).map(|first| (first, a, true)))
             && !op.is_bitwise()
         {
-            let (data, whole) = (self.input(first.op, first.data)?, self.input(op, whole)?);
+            let (data, whole) = (self.unrounded(first.data)?, self.unrounded(whole)?);
             let column = self.stage_column(first, frame)?;
             let [data, whole] = self.operand_pair(&data, &whole, frame);
             let instruction = ScalarTensorTensor::new(result, data, first.op, column, op, whole);
-            self.push_or_split(
-                instruction.reverse0(first.is_reversed).reverse1(is_reversed && !commutes(op)),
-                dst,
-                frame,
-            );
+            let instruction = instruction.reverse0(first.is_reversed).reverse1(is_reversed && !commutes(op));
+            let between = self.graph[if is_reversed { b } else { a }].dtype;
+            self.push_or_split(instruction, between, dst, frame);
             return Ok(());
         }
-        let (a, b) = (self.input(op, a)?, self.input(op, b)?);
+        let (a, b) = (self.unrounded(a)?, self.unrounded(b)?);
         self.alu(op, &a, &b, dst);
         Ok(())
     }
 
     /// Two instructions are no slower than this one where the second runs at the double rate of bf16, and the first
-    /// can then go to Scalar. They also hold the PSUM port for half as long.
-    fn push_or_split(&mut self, fused: ScalarTensorTensor<Access>, dst: &Tile, frame: &Frame) {
+    /// can then go to Scalar. They also hold the PSUM port for half as long. `between` is the first stage's type.
+    fn push_or_split(&mut self, fused: ScalarTensorTensor<Access>, between: DType, dst: &Tile, frame: &Frame) {
         let is_linear = |op| matches!(op, AluOp::Add | AluOp::Multiply);
-        let is_bf16 = dst.dtype == DType::BF16 && fused.operand1.pattern.dtype == DType::BF16;
+        let is_bf16 = [between, dst.dtype, fused.operand1.pattern.dtype] == [DType::BF16; 3];
         if !(is_bf16 && is_linear(fused.op0) && is_linear(fused.op1)) {
             return self.push(fused);
         }
@@ -184,9 +174,4 @@ impl Emitter<'_> {
         self.push(TensorScalar::new(between.clone(), fused.data, fused.op0, fused.operand0));
         self.push(floe_isa::TensorTensor::new(fused.dst, between, fused.operand1, fused.op1));
     }
-}
-
-/// Whether rounding to `dtype` may be left out. Rounding to fp8 is quantisation, which a program means to happen.
-fn may_stay_wide(dtype: DType) -> bool {
-    dtype.is_float() && dtype.bytes() > 1
 }

@@ -134,7 +134,9 @@ impl Kernel<Native> {
         let is_factor = |side: NodeId| {
             self.graph[side].dtype.is_float() && self.graph[side].axes.meets(AxisSet::of(&reduction.axes))
         };
-        let is_sum = self.folding_operator(reduction) == Some(AluOp::Add);
+        // Tensor does not round the products.
+        let is_sum =
+            self.folding_operator(reduction) == Some(AluOp::Add) && self.graph.may_stay_wide(reduction.bodies[0]);
         (is_sum && is_factor(a) && is_factor(b) && self.graph[a].axes != self.graph[b].axes).then_some([a, b])
     }
 

@@ -6,8 +6,10 @@
 use floe_isa::{AluOp, DType, Matmul, Space};
 use floe_walrus::model::Access;
 
+use super::reduce::Fold;
 use super::scope::{Grain, Steps};
 use super::tile::{Tile, on_chip};
+use super::trim::Remainder;
 use super::value::{Key, PIECE_DIMENSIONS, Value};
 use super::{Emitter, Result};
 use crate::kernel::{Axes, Axis, AxisSet, BOOL, Expr, NodeId, Reduction, Source};
@@ -74,21 +76,60 @@ impl Emitter<'_> {
         let is_in_blocks = contraction.summed.iter().any(|&axis| self.plan.block(axis) < self.len(axis));
         self.once_for(node, if is_in_blocks { Grain::Block } else { Grain::Piece }, |emitter| {
             let elements = emitter.psum_elements(node, axes).unwrap_or(emitter.target.matmul.moving.into());
-            if !is_in_blocks && emitter.row_length(axes) <= elements {
-                return emitter.product(contraction);
-            }
-            let total = emitter.allocate(Space::Sbuf, DType::F32, axes);
-            let summed = AxisSet::of(&contraction.summed);
-            emitter.accumulating(&emitter.blocks(&contraction.summed), summed, true, &mut |emitter, first| {
-                let pieces: Steps =
-                    emitter.strips(axes).into_iter().chain(emitter.pieces(axes, elements, PIECE_DIMENSIONS)).collect();
-                emitter.each(&pieces, &mut |emitter| {
-                    let part = emitter.product(contraction)?;
-                    emitter.accumulate(AluOp::Add, &part, &[], &total, first);
+            let depth = contraction.summed[0];
+            let remainder = emitter.remainder(node, depth);
+            let mut sum = if !is_in_blocks && emitter.row_length(axes) <= elements {
+                emitter.product(contraction)?
+            } else {
+                let total = emitter.allocate(Space::Sbuf, DType::F32, axes);
+                emitter.each_product(contraction, elements, &mut |emitter, part, first| {
+                    emitter.accumulate(Fold::of(AluOp::Add), part, &[], &total, first);
                     Ok(())
-                })
-            })?;
-            Ok(total)
+                })?;
+                total
+            };
+            if let Some(Remainder::Weighted { weight, .. }) = remainder {
+                let factors = contraction.factors.map(|factor| factor.filter(|&factor| factor != weight));
+                let unweighted = Contraction { factors, node, summed: contraction.summed.clone() };
+                let start = emitter.len(depth);
+                let total = if sum.space == Space::Sbuf {
+                    sum.clone()
+                } else {
+                    emitter.allocate(Space::Sbuf, DType::F32, axes)
+                };
+                emitter.part(depth, start, emitter.graph.extent(depth) - start, |emitter| {
+                    emitter.each_product(&unweighted, elements, &mut |emitter, sums, first| {
+                        let rest = emitter.weighted(sums, weight, depth, start)?;
+                        emitter.alu(
+                            AluOp::Add,
+                            &Value::from(if first { &sum } else { &total }),
+                            &Value::Tile(rest),
+                            &total,
+                        );
+                        Ok(())
+                    })
+                })?;
+                sum = total;
+            }
+            Ok(sum)
+        })
+    }
+
+    /// Visits the sum over each block, for each piece of `elements` of the result, and says if the block is the first.
+    fn each_product(
+        &mut self,
+        contraction: &Contraction,
+        elements: i64,
+        visit: &mut dyn FnMut(&mut Self, &Tile, bool) -> Result<()>,
+    ) -> Result<()> {
+        let (axes, summed) = (self.graph[contraction.node].axes, AxisSet::of(&contraction.summed));
+        self.accumulating(&self.blocks(&contraction.summed), summed, true, &mut |emitter, first| {
+            let pieces: Steps =
+                emitter.strips(axes).into_iter().chain(emitter.pieces(axes, elements, PIECE_DIMENSIONS)).collect();
+            emitter.each(&pieces, &mut |emitter| {
+                let part = emitter.product(contraction)?;
+                visit(emitter, &part, first)
+            })
         })
     }
 

@@ -12,6 +12,7 @@ mod balance;
 mod combiner;
 mod elementwise;
 mod facts;
+mod guard;
 mod matmul;
 mod positions;
 mod ranges;
@@ -19,6 +20,7 @@ mod reduce;
 mod scan;
 mod scope;
 mod sums;
+mod tails;
 mod tile;
 mod transfer;
 mod transpose;
@@ -70,8 +72,8 @@ pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purp
             if plan.dma_sums > 0 {
                 return emitter.store_summing();
             }
-            let zeroed = emitter.trim_rows();
-            (0..kernel.results.len()).try_for_each(|result| emitter.store(result, zeroed))
+            let tail = emitter.trim_rows();
+            (0..kernel.results.len()).try_for_each(|result| emitter.store(result, tail))
         })
     })?;
     Ok(emitter.finish())

@@ -5,12 +5,34 @@ use floe_walrus::model::{Access, Statement};
 
 use super::scope::Grain;
 use super::tile::{Tile, strided};
+use super::trim::Remainder;
 use super::value::PIECE_ELEMENTS;
-use super::{Emitter, Result};
+use super::{Emitter, Infeasible, Result};
 use crate::kernel::{Axes, Axis, AxisSet, Expr, NodeId, Reduction};
 
 /// `tensor_reduce` walks one more free dimension than the instructions that might feed it: enough for a pooling window.
 const REDUCE_DIMENSIONS: usize = 4;
+
+/// How the pieces of a row are folded.
+#[derive(Clone, Copy)]
+pub struct Fold {
+    op: AluOp,
+    /// Whether a sum may take the elements before they are rounded to their type.
+    takes_unrounded: bool,
+}
+
+impl Fold {
+    pub fn of(op: AluOp) -> Self {
+        Self { op, takes_unrounded: false }
+    }
+}
+
+/// A reduction that is computed along with a local tensor.
+pub struct Rider {
+    pub node: NodeId,
+    pub fold: Fold,
+    pub total: Tile,
+}
 
 impl Emitter<'_> {
     pub fn reduce(&mut self, node: NodeId, reduction: &Reduction) -> Result<Tile> {
@@ -21,7 +43,17 @@ impl Emitter<'_> {
         if let Some(done) = self.recall(self.key(node)) {
             return Ok(done);
         }
-        match (self.contraction(node, reduction), kernel.folding_operator(reduction)) {
+        let contraction = self.contraction(node, reduction);
+        let has_copies = kernel.factors(reduction).is_some()
+            && self.graph.is_short_sum(reduction)
+            && !self.graph[reduction.bodies[0]].fast_math.contract;
+        let is_one_instruction =
+            contraction.is_some() && self.plan.block(reduction.axes[0]) >= self.len(reduction.axes[0]);
+        // Every copy must add in the same order.
+        if has_copies && !is_one_instruction {
+            return Err(Infeasible);
+        }
+        match (contraction, kernel.folding_operator(reduction)) {
             (Some(contraction), _) => self.contract(&contraction),
             (None, Some(op)) => self.once_for(node, Grain::Piece, |emitter| emitter.fold(node, reduction, op)),
             (None, None) => {
@@ -35,10 +67,11 @@ impl Emitter<'_> {
     fn fold(&mut self, node: NodeId, reduction: &Reduction, op: AluOp) -> Result<Tile> {
         let (kept, summed, body) = (self.graph[node].axes, AxisSet::of(&reduction.axes), reduction.bodies[0]);
         let total = self.allocate(Space::Sbuf, self.graph[node].dtype, kept);
+        let fold = Fold { op, takes_unrounded: self.has_one_use(body) && self.graph[body].fast_math.contract };
         self.accumulating(&self.blocks(&reduction.axes), summed, true, &mut |emitter, first| {
             let mut add = |emitter: &mut Self, first| {
                 let data = emitter.tile(body)?;
-                emitter.accumulate(op, &data, &reduction.axes, &total, first);
+                emitter.accumulate(fold, &data, &reduction.axes, &total, first);
                 Ok(())
             };
             if matches!(emitter.expr(body), Expr::Load(..)) && emitter.row_length(kept) > 1 {
@@ -52,23 +85,31 @@ impl Emitter<'_> {
                 emitter.each_piece(body, kept | summed, summed, first, &mut add)
             }
         })?;
+        match self.remainder(node, reduction.axes[0]) {
+            Some(Remainder::Repeats) => self.add_repeats(reduction.axes[0], &total, |emitter| emitter.tile(body))?,
+            Some(Remainder::Weighted { .. }) => return Err(Infeasible),
+            None => {}
+        }
         Ok(total)
     }
 
     /// Makes the totals of the reductions that are computed along with `local`.
-    pub fn start_riders(&mut self, local: NodeId) -> Vec<(AluOp, Tile)> {
+    pub fn start_riders(&mut self, local: NodeId) -> Vec<Rider> {
         let riders = &self.facts.nodes[local.index()].riders;
+        let takes_unrounded = self.graph[self.expr(local).operands()[0]].fast_math.is_softmax_weight;
         let start = |&rider: &NodeId| {
             let Expr::Reduce(reduction) = self.expr(rider) else { unreachable!("a rider is a reduction") };
             let total = self.allocate(Space::Sbuf, DType::F32, self.graph[rider].axes);
             self.remember(self.key(rider), &total);
-            (self.facts.kernel.folding_operator(reduction).expect("a rider has one operator"), total)
+            let op = self.facts.kernel.folding_operator(reduction).expect("a rider has one operator");
+            Rider { node: rider, fold: Fold { op, takes_unrounded }, total }
         };
         riders.iter().map(start).collect()
     }
 
     /// Folds the current piece of `data` along `summed` into `total`, which on the `first` visit holds nothing yet.
-    pub fn accumulate(&mut self, op: AluOp, data: &Tile, summed: &[Axis], total: &Tile, first: bool) {
+    pub fn accumulate(&mut self, fold: Fold, data: &Tile, summed: &[Axis], total: &Tile, first: bool) {
+        let op = fold.op;
         let (frame, inner) = (self.frame(total), self.free_axes(AxisSet::of(summed)));
         if inner.is_empty() {
             return if first {
@@ -80,7 +121,7 @@ impl Emitter<'_> {
         let axes: Axes = frame.free.iter().chain(&inner).copied().collect();
         let dimensions = [(1, frame.rows)].into_iter().chain(self.dimensions(data, &axes));
         let rows = strided(data.buffer, data.dtype, &self.offset(data), dimensions);
-        let producer = frame.free.is_empty().then(|| self.take_producer(&rows, op)).flatten();
+        let producer = frame.free.is_empty().then(|| self.take_producer(&rows, fold)).flatten();
 
         let partial = if first { total.clone() } else { self.allocate(Space::Sbuf, total.dtype, total.axes()) };
         let result = self.access(&partial, &frame);
@@ -96,7 +137,11 @@ impl Emitter<'_> {
     }
 
     /// Takes back the last instruction, if it wrote `rows` and could have reduced them too.
-    fn take_producer(&mut self, rows: &Access, op: AluOp) -> Option<Statement> {
+    fn take_producer(&mut self, rows: &Access, Fold { op, takes_unrounded }: Fold) -> Option<Statement> {
+        // The instruction reduces before it rounds, and a maximum must equal one of the elements.
+        if rows.pattern.dtype != DType::F32 && !(takes_unrounded && op == AluOp::Add) {
+            return None;
+        }
         let is_rows = |dst: &Access| {
             (dst.buffer, &dst.offset, &dst.pattern) == (rows.buffer, &rows.offset, &rows.pattern.simplified())
         };
@@ -104,12 +149,7 @@ impl Emitter<'_> {
             Statement::Instruction(Instruction::Activation(i), _) => {
                 op == AluOp::Add && i.reduce_res.is_none() && is_rows(&i.dst)
             }
-            Statement::Instruction(Instruction::TensorScalar(i), _) => {
-                // It reduces before it rounds. A sum may be wider, but a maximum must equal one of the elements.
-                let may_skip_rounding =
-                    rows.pattern.dtype == DType::F32 || (op == AluOp::Add && rows.pattern.dtype.is_float());
-                i.op1.is_none() && may_skip_rounding && is_rows(&i.dst)
-            }
+            Statement::Instruction(Instruction::TensorScalar(i), _) => i.op1.is_none() && is_rows(&i.dst),
             Statement::Instruction(Instruction::TensorCopy(i), _) => {
                 rows.pattern.dtype == DType::F32 && is_rows(&i.dst)
             }

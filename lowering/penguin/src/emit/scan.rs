@@ -1,16 +1,23 @@
 //! Scans of floats by one operator. Vector carries the running value along each row, and a column carries it from one
 //! piece of the row to the next.
+//!
+//! One running sum would lose small terms once it has grown large. So each piece of a sum starts from zero, and what
+//! came before it is added afterwards. That is kept in two columns: the earlier groups of pieces, and the current one.
 
 use floe_isa::{AluOp, Column, DType, Space, TensorTensorScan};
-use floe_walrus::model::{Function, LocId};
+use floe_walrus::model::{Access, Function, LocId};
 use itertools::Itertools;
 
+use super::scope::{Grain, Step};
 use super::tile::Tile;
 use super::value::{PIECE_ELEMENTS, Value};
-use super::{Emitter, Facts, Purpose};
-use crate::kernel::{Axes, AxisSet, Expr, Graph, Kernel, Linear, Nodes, Source, Store, TensorId};
+use super::{Emitter, Facts, Purpose, Result};
+use crate::kernel::{Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, Nodes, Source, Store, TensorId};
 use crate::plan::neighbours::MEETING_NS;
 use crate::plan::{Machine, Plan, Shard, estimate};
+
+/// The terms of a sum that are added one after another.
+const SUM_PIECE: i64 = 1024;
 
 pub struct Scan {
     pub op: AluOp,
@@ -42,7 +49,8 @@ impl Scan {
         let (lanes, other) = if self.shape[0] >= self.shape[2] { (before, after) } else { (after, before) };
         let axes = Axes::from_slice(&[other, lanes, along]);
         let mut blocks = vec![1; 3];
-        (blocks[lanes.index()], blocks[along.index()]) = (target.partitions.into(), PIECE_ELEMENTS);
+        blocks[lanes.index()] = target.partitions.into();
+        blocks[along.index()] = if self.op == AluOp::Add { SUM_PIECE } else { PIECE_ELEMENTS };
         let mut plan = Plan { lanes: Some(lanes), order: axes.clone(), blocks, ..Plan::default() };
         let facts =
             Facts::of_native(Kernel { graph, axes, results: Nodes::from_slice(&[input]), store }, vec![TensorId(0)]);
@@ -63,40 +71,78 @@ impl Scan {
     }
 
     fn emit_rows(&self, mut emitter: Emitter) -> Function {
-        let (input, &[other, lanes, along]) = (emitter.facts.kernel.results[0], &emitter.facts.kernel.axes[..]) else {
-            unreachable!("a scan has three axes")
-        };
-        let identity = Value::Constant(self.op.identity().expect("a fold has one").into(), DType::F32);
+        let &[other, lanes, along] = &emitter.facts.kernel.axes[..] else { unreachable!("a scan has three axes") };
         let emitted = emitter.each(&emitter.blocks(&[other, lanes]), &mut |emitter| {
-            let carry = emitter.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes]));
-            emitter.copy(&identity, &carry);
-            emitter.each(&emitter.blocks(&[along]), &mut |emitter| {
-                let (data, running) =
-                    (emitter.tile(input)?, emitter.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes, along])));
-                let frame = emitter.frame(&running);
-                let (data, neutral) = (emitter.access(&data, &frame), emitter.operand(&identity, &frame));
-                let initial = Column::Tile(emitter.column_access(&carry, frame.rows));
-                emitter.push(TensorTensorScan::new(
-                    emitter.access(&running, &frame),
-                    data,
-                    neutral,
-                    initial,
-                    self.op,
-                    self.op,
-                ));
-                let last = Tile { base: running.base.clone().plus(emitter.len(along) - 1), ..running.clone() };
-                emitter.copy(&Value::Tile(last), &carry);
-                emitter.store_with(
-                    0,
-                    |_, _| Ok(None),
-                    |emitter, tile| {
-                        emitter.copy(&Value::Tile(running), tile);
-                        Ok(())
-                    },
-                )
-            })
+            if self.op == AluOp::Add && emitter.len(along) > SUM_PIECE {
+                emitter.blocked_sum(lanes, along)
+            } else {
+                emitter.chained_scan(self.op, lanes, along)
+            }
         });
         emitted.expect("any scan fits this plan");
         emitter.finish()
     }
+}
+
+impl Emitter<'_> {
+    fn chained_scan(&mut self, op: AluOp, lanes: Axis, along: Axis) -> Result<()> {
+        let carry = self.new_carry(op, lanes);
+        self.each(&self.blocks(&[along]), &mut |emitter| {
+            let initial = Column::Tile(emitter.column_access(&carry, emitter.rows(&carry)));
+            let (running, last) = emitter.scan_piece(op, initial, lanes, along)?;
+            emitter.copy(&last, &carry);
+            emitter.store_piece(|emitter, tile| emitter.copy(&running, tile))
+        })
+    }
+
+    fn blocked_sum(&mut self, lanes: Axis, along: Axis) -> Result<()> {
+        let pieces_per_group = (self.len(along) / SUM_PIECE + 1).isqrt();
+        let groups = Step { axis: along, len: pieces_per_group * SUM_PIECE, grain: Grain::Block };
+        let earlier_groups = self.new_carry(AluOp::Add, lanes);
+        self.each(&[groups], &mut |emitter| {
+            let group = emitter.new_carry(AluOp::Add, lanes);
+            emitter.each(&emitter.blocks(&[along]), &mut |emitter| {
+                let (running, last) = emitter.scan_piece(AluOp::Add, Column::float(0.0), lanes, along)?;
+                let before = emitter.allocate(Space::Sbuf, DType::F32, group.axes());
+                emitter.alu(AluOp::Add, &(&earlier_groups).into(), &(&group).into(), &before);
+                emitter.alu(AluOp::Add, &(&group).into(), &last, &group);
+                emitter.store_piece(|emitter, tile| emitter.alu(AluOp::Add, &running, &Value::Tile(before), tile))
+            })?;
+            emitter.alu(AluOp::Add, &(&earlier_groups).into(), &(&group).into(), &earlier_groups);
+            Ok(())
+        })
+    }
+
+    /// A column that holds the identity of `op`.
+    fn new_carry(&mut self, op: AluOp, lanes: Axis) -> Tile {
+        let carry = self.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes]));
+        self.copy(&identity(op), &carry);
+        carry
+    }
+
+    /// The running results of the current piece of the input, and the last of them.
+    fn scan_piece(&mut self, op: AluOp, initial: Column<Access>, lanes: Axis, along: Axis) -> Result<(Value, Value)> {
+        let data = self.tile(self.facts.kernel.results[0])?;
+        let running = self.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes, along]));
+        let frame = self.frame(&running);
+        let (data, neutral) = (self.access(&data, &frame), self.operand(&identity(op), &frame));
+        self.push(TensorTensorScan::new(self.access(&running, &frame), data, neutral, initial, op, op));
+        let last = Tile { base: running.base.clone().plus(self.len(along) - 1), ..running.clone() };
+        Ok((Value::Tile(running), Value::Tile(last)))
+    }
+
+    fn store_piece(&mut self, fill: impl FnOnce(&mut Self, &Tile)) -> Result<()> {
+        self.store_with(
+            0,
+            |_, _| Ok(None),
+            |emitter, tile| {
+                fill(emitter, tile);
+                Ok(())
+            },
+        )
+    }
+}
+
+fn identity(op: AluOp) -> Value {
+    Value::Constant(op.identity().expect("a fold has one").into(), DType::F32)
 }

@@ -184,25 +184,6 @@ impl<'a> Emitter<'a> {
         self.facts.masked.contains(axis) && (is_strips || is_chunks)
     }
 
-    /// Shortens the rows that a mask ends, for the rest of this scope. What is hoisted out of it sees them whole.
-    /// Gives the axis along which the result ends in zeros, if there is one, and how many steps come before them.
-    pub fn trim_rows(&mut self) -> Option<(Axis, i64)> {
-        let mut zeroed = None;
-        for trim in &self.facts.trims {
-            if trim.zeroed.is_some_and(|axis| {
-                self.len(axis) < self.graph.extent(axis) || Some(axis) == self.lanes || zeroed.is_some()
-            }) {
-                continue;
-            }
-            let live = self.bounds(&trim.last).1 + 1;
-            for row in trim.axes.iter() {
-                self.narrow(row, Span { start: Position::default(), len: self.len(row).min(live) });
-            }
-            zeroed = zeroed.or(trim.zeroed.map(|axis| (axis, live.min(self.len(axis)))));
-        }
-        zeroed
-    }
-
     /// Runs `work` on `len` steps of `axis`, from `skipped` steps into its span.
     pub fn part(
         &mut self,
@@ -211,11 +192,16 @@ impl<'a> Emitter<'a> {
         len: i64,
         work: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        if len == self.len(axis) {
+        if (skipped, len) == (0, self.len(axis)) {
             return work(self);
         }
-        self.scoped(Grain::Piece, AxisSet::of(&[axis]), i64::from(len > 0), |emitter, _| {
-            emitter.narrow(axis, Span { start: emitter.span(axis).start.clone().plus(skipped), len });
+        self.within(axis, Span { start: self.span(axis).start.clone().plus(skipped), len }, work)
+    }
+
+    /// Runs `work` on `span` of `axis`, unless that is empty.
+    pub fn within(&mut self, axis: Axis, span: Span, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.scoped(Grain::Piece, AxisSet::of(&[axis]), i64::from(span.len > 0), |emitter, _| {
+            emitter.narrow(axis, span);
             work(emitter)
         })
     }
@@ -255,7 +241,7 @@ impl<'a> Emitter<'a> {
         Ok(())
     }
 
-    fn narrow(&mut self, axis: Axis, span: Span) {
+    pub fn narrow(&mut self, axis: Axis, span: Span) {
         let outer = std::mem::replace(&mut self.spans[axis.index()], span);
         self.scopes.last_mut().expect("a scope is open").shadowed.push((axis, outer));
     }

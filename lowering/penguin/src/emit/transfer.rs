@@ -6,8 +6,9 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::scope::{Position, Steps, WORTHWHILE_TRANSFER_BYTES};
+use super::tails::ResultTail;
 use super::tile::{Simplified, Tile, on_chip, strided};
-use super::value::{Value, immediate};
+use super::value::immediate;
 use super::{Emitter, Infeasible, Result};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Linear, NodeId, Source, TensorId};
 
@@ -52,8 +53,8 @@ impl Emitter<'_> {
         Ok(tile)
     }
 
-    /// Computes and stores the current spans of one of the kernel's results. See [`Self::trim_rows`] for `zeroed`.
-    pub fn store(&mut self, result: usize, zeroed: Option<(Axis, i64)>) -> Result<()> {
+    /// Computes and stores the current spans of one of the kernel's results.
+    pub fn store(&mut self, result: usize, tail: Option<ResultTail>) -> Result<()> {
         let node = self.facts.kernel.results[result];
         self.store_with(
             result,
@@ -65,11 +66,9 @@ impl Emitter<'_> {
                 }
                 _ => Ok(None),
             },
-            |emitter, tile| {
-                let Some((axis, live)) = zeroed else { return emitter.fill(node, tile) };
-                emitter.part(axis, 0, live, |emitter| emitter.fill(node, tile))?;
-                let zero = Value::Constant(0.0, tile.dtype);
-                emitter.part(axis, live, emitter.len(axis) - live, |emitter| emitter.copy_all(&zero, tile))
+            |emitter, tile| match tail {
+                Some(tail) => emitter.fill_with_tail(node, tail, tile),
+                None => emitter.fill(node, tile),
             },
         )
     }

@@ -3,8 +3,10 @@
 use floe_isa::{DType, Space, TensorCopy, Transpose};
 use num_integer::Integer;
 
+use super::guard::{Guard, Squares, as_bits};
 use super::scope::{Grain, Position, Step};
 use super::tile::{Tile, on_chip};
+use super::value::Value;
 use super::{Emitter, Result};
 use crate::kernel::{Axis, AxisSet, Linear, NodeId};
 
@@ -12,6 +14,7 @@ use crate::kernel::{Axis, AxisSet, Linear, NodeId};
 const SQUARES_PER_COPY: i64 = 8;
 
 /// The matrices that a tile holds side by side, one for each point of its other axes. Windows that overlap share them.
+#[derive(Clone)]
 struct Planes {
     /// Which plane a point lies in.
     index: Linear,
@@ -23,6 +26,14 @@ struct Planes {
 impl Emitter<'_> {
     /// `node` over the current spans, computed with the lanes `from`, and turned to have the lanes `to`.
     pub fn transposed(&mut self, node: NodeId, dtype: DType, from: Axis, to: Axis) -> Result<Tile> {
+        let guard = self.guard_for(node, from);
+        if guard == Guard::Codes && dtype != self.graph[node].dtype {
+            let turned = self.transposed(node, self.graph[node].dtype, from, to)?;
+            return self.with_lanes(to, |emitter| {
+                let widened = emitter.allocate(Space::Sbuf, dtype, turned.axes());
+                emitter.copy_all(&Value::Tile(turned), &widened).map(|()| widened)
+            });
+        }
         let (axes, depth, side) = (self.graph[node].axes, self.scopes.len() - 1, self.partitions());
         let others = axes.without(from).without(to);
         let squares_per_strip =
@@ -48,7 +59,15 @@ impl Emitter<'_> {
                 }
                 let dst = result.as_ref().expect("it was just made");
                 emitter.in_even_strips(from, &mut |emitter| {
-                    emitter.in_even_strips(to, &mut |emitter| emitter.turn(&source, &planes, dst, [from, to]))
+                    emitter.in_even_strips(to, &mut |emitter| {
+                        if guard != Guard::Codes {
+                            return emitter.turn(&source, &planes, dst, [from, to], guard);
+                        }
+                        let parts = as_bits(&source);
+                        let planes = Planes { stride: planes.stride * parts.len() as i64, ..planes.clone() };
+                        let mut pairs = parts.iter().zip(as_bits(dst));
+                        pairs.try_for_each(|(source, dst)| emitter.turn(source, &planes, &dst, [from, to], guard))
+                    })
                 })
             })
         })?;
@@ -83,7 +102,7 @@ impl Emitter<'_> {
     }
 
     /// Transposes the current spans. Each is one short strip, or whole strips.
-    fn turn(&mut self, source: &Tile, planes: &Planes, dst: &Tile, [from, to]: [Axis; 2]) -> Result<()> {
+    fn turn(&mut self, source: &Tile, planes: &Planes, dst: &Tile, [from, to]: [Axis; 2], guard: Guard) -> Result<()> {
         let side = self.partitions();
         let room = (SQUARES_PER_COPY / Integer::div_ceil(&self.len(from), &side)).max(1);
         // A copy walks two dimensions. The outer is the planes or else the folds of `dst`.
@@ -105,26 +124,36 @@ impl Emitter<'_> {
                 ..Tile::fixed(emitter.new_buffer(Space::Psum, turned, rows, count * folds * slot), turned)
             };
             let origins = [from, to].map(|axis| emitter.span(axis).start.clone());
+            let base = source.base.clone().plus_scaled(&first_plane, planes.stride);
+            let given =
+                Squares { tile: Tile { base, ..source.clone() }, along: to, planes: count, stride: planes.stride };
+            let Squares { tile: source, stride, .. } = emitter.guarded(given, guard);
             emitter.repeat(count, |emitter, plane| {
                 emitter.each(&[emitter.piece(to, side), emitter.piece(from, side)], &mut |emitter| {
                     let [column, row] =
                         [0, 1].map(|n| emitter.span([from, to][n]).start.clone().plus_scaled(&origins[n], -1));
                     let place = column.plus_scaled(&row.divided(side), slot).plus_scaled(&plane, slot);
-                    let read =
-                        emitter.offset(source).plus_scaled(&first_plane.clone().plus_scaled(&plane, 1), planes.stride);
+                    let read = emitter.offset(&source).plus_scaled(&plane, stride);
                     emitter.push(Transpose::new(
                         on_chip(&squares, &place, rows, [(1, emitter.len(from))]),
-                        on_chip(source, &read, emitter.len(from), emitter.dimensions(source, &[to])),
+                        on_chip(&source, &read, emitter.len(from), emitter.dimensions(&source, &[to])),
                     ));
                     Ok(())
                 })
             })?;
             let outer = if count > 1 { plane_in_dst } else { plane_in_dst * planes.count };
             let written = emitter.offset(dst).plus_scaled(&first_plane, plane_in_dst);
-            emitter.push(TensorCopy::new(
-                on_chip(dst, &written, rows, [(outer, count * folds), (1, columns)]),
-                on_chip(&squares, &Position::default(), rows, [(slot, count * folds), (1, columns)]),
-            ));
+            let written =
+                on_chip(dst, &written, rows, [(outer, count * folds), (dst.strides.coefficient(from), columns)]);
+            let read = |dtype| {
+                let squares = Tile { dtype, ..squares.clone() };
+                on_chip(&squares, &Position::default(), rows, [(slot, count * folds), (1, columns)])
+            };
+            if guard == Guard::Codes {
+                emitter.decode(written, read(DType::I32));
+            } else {
+                emitter.push(TensorCopy::new(written, read(turned)));
+            }
             Ok(())
         };
         let (batches, rest) = planes.count.div_rem(&planes_per_copy);

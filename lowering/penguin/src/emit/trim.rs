@@ -1,30 +1,50 @@
-//! Finds the loops that can stop early because a mask removes the rest of each row.
+//! Finds the loops that can stop early because a mask fills the rest of each row.
 //!
-//! Past a causal mask a row of scores is hugely negative, its exponentials are zero, and neither changes a maximum,
-//! a sum or a product with another matrix.
+//! Past a causal mask every score of a row is the same, and so is whatever is computed from it and from columns. That
+//! part of the row is its *tail*. A loop need visit only the tail's first element: a maximum is then complete, a sum
+//! adds that element once for each that it left out, and a matmul adds it times the sum of the other factor's tail.
+//! This holds whatever the scores are, so a row whose kept scores are as low as the mask's is right too.
+//!
+//! A tail of zeros, such as the exponentials of minus infinity, adds nothing and needs none of that.
 
 use floe_isa::{ActivationFunction, AluOp};
+use rustc_hash::FxHashMap;
 
-use crate::kernel::{Axis, AxisSet, Expr, Kernel, Linear, Node, NodeId, Source};
+use crate::kernel::{Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Reduction, Source};
 use crate::legalize::Native;
 
-/// A mask's value from which on the exponential of a score is taken to be zero.
-const HUGELY_NEGATIVE: f64 = -1e9;
-
-/// Each of `axes` matters only up to and including `last`.
+/// What one mask lets a kernel leave out.
+#[derive(Default)]
 pub struct Trim {
-    pub axes: AxisSet,
-    /// A parallel axis along which the kernel's result is zero after `last`.
-    pub zeroed: Option<Axis>,
-    /// Grows along one axis, and is never negative.
+    /// The last position that the mask keeps. It grows along one axis, and is never negative.
     pub last: Linear,
+    /// The axes that stop after the tail's first element.
+    pub rows: AxisSet,
+    /// The axes of matmuls, which stop before it.
+    pub contracted: AxisSet,
+    /// By reduction.
+    pub remainders: FxHashMap<NodeId, Remainder>,
+    /// Along one of its parallel axes, the kernel's result may have a tail too.
+    pub result: Option<Tail>,
 }
 
-/// What a value is past the mask.
-#[derive(Clone, Copy, PartialEq)]
-enum Tail {
-    Negligible,
-    Zero,
+/// What a sum has yet to add when it has stopped early.
+#[derive(Clone, Copy)]
+pub enum Remainder {
+    /// Its last term, once for each that it left out.
+    Repeats,
+    /// The sum of what it left out of `other`, times the tail of the factor `weight`.
+    Weighted { weight: NodeId, other: NodeId },
+}
+
+/// What is known of a value past the mask.
+#[derive(Clone, Copy)]
+pub struct Tail {
+    pub axis: Axis,
+    /// Whether it is the same all along a row. If not, it is zero.
+    pub is_uniform: bool,
+    /// Its value, unless the row's other results are not finite either.
+    value: Option<f64>,
 }
 
 pub fn find(kernel: &Kernel<Native>, uses: &[u32]) -> Vec<Trim> {
@@ -43,69 +63,122 @@ fn from_mask(kernel: &Kernel<Native>, uses: &[u32], local: NodeId) -> Option<Tri
     let test = graph[test].expr.linear()?;
     let last = test.clone().without(along);
     let is_causal = test.coefficient(along) == -1 && last.constant >= 0 && matches!(last.terms(), [(_, 1..)]);
-    if !is_causal || graph.as_constant(fill)? > HUGELY_NEGATIVE {
+    if !is_causal || !last.axes().within(AxisSet::of(&kernel.axes)) {
         return None;
     }
 
-    let mut tails: Vec<Option<(Tail, Axis)>> = vec![None; graph.size()];
-    tails[body.index()] = Some((Tail::Negligible, along));
-    let (mut trimmed, mut walked) = (AxisSet::EMPTY, AxisSet::EMPTY);
+    // Follow the tail through all that is computed from the masked row.
+    let mut trim = Trim { last, ..Trim::default() };
+    let mut tails: Vec<Option<Tail>> = vec![None; graph.size()];
+    tails[body.index()] = Some(Tail { axis: along, is_uniform: true, value: graph.as_constant(fill) });
+    let mut walked = AxisSet::EMPTY;
     for (id, node) in graph.nodes().filter(|&(id, _)| id > *body && uses[id.index()] > 0) {
-        let tail = |node: NodeId| tails[node.index()];
         tails[id.index()] = match &node.expr {
-            Expr::Local { axes, body } => {
-                tail(*body).filter(|tail| axes[..] == [tail.1]).inspect(|tail| trimmed = trimmed.with(tail.1))
-            }
-            Expr::Load(Source::Local(local), _) if tail(*local).is_some() => {
+            Expr::Local { axes, body } => match tails[body.index()] {
+                Some(tail) if axes[..] == [tail.axis] => {
+                    trim.rows = trim.rows.with(tail.axis);
+                    Some(tail)
+                }
+                _ => None,
+            },
+            Expr::Load(Source::Local(local), _) if tails[local.index()].is_some() => {
                 let (_, axis) = kernel.whole_row(id)?;
                 walked = walked.with(axis);
-                tail(*local).map(|tail| (tail.0, axis))
+                tails[local.index()].map(|tail| Tail { axis, ..tail })
             }
             Expr::Reduce(reduction) => {
-                if let (Some((Tail::Negligible, axis)), Some(AluOp::Maximum))
-                | (Some((Tail::Zero, axis)), Some(AluOp::Add)) =
-                    (tail(reduction.bodies[0]), kernel.folding_operator(reduction))
-                    && reduction.axes.contains(&axis)
-                {
-                    trimmed = trimmed.with(axis);
-                }
+                trim.stop_early(kernel, &tails, id, reduction);
                 None
             }
-            Expr::Apply(operator, operands) => operands.iter().find_map(|&operand| {
-                let (tail, axis) = tail(operand)?;
-                let others_are_columns =
-                    operands.iter().all(|&other| other == operand || !graph[other].axes.contains(axis));
-                match (operator, tail) {
-                    (Native::Cast, _) if node.dtype.is_float() => Some((tail, axis)),
-                    (Native::Alu(AluOp::Add), Tail::Negligible) if others_are_columns => Some((tail, axis)),
-                    (Native::Activation(ActivationFunction::Exp), Tail::Negligible) => Some((Tail::Zero, axis)),
-                    (Native::Alu(AluOp::Multiply), Tail::Zero) => Some((tail, axis)),
-                    (Native::Mask, Tail::Zero) if graph.as_constant(operands[2]) == Some(0.0) => Some((tail, axis)),
-                    _ => None,
-                }
-            }),
+            Expr::Apply(..) => tail_of_operator(graph, &tails, id),
             _ => None,
         };
     }
-    let zeroed = match kernel.results[..] {
-        [result] => tails[result.index()].filter(|tail| tail.0 == Tail::Zero).map(|tail| tail.1),
-        _ => None,
-    };
-    let zeroed = zeroed.filter(|axis| kernel.axes.contains(axis));
+    if let [result] = kernel.results[..] {
+        trim.result = tails[result.index()].filter(|tail| kernel.axes.contains(&tail.axis));
+    }
+
     // A loop that goes on to the end would read what a trimmed one left out.
-    if !walked.within(trimmed | zeroed.into_iter().collect()) || !last.axes().within(AxisSet::of(&kernel.axes)) {
+    let mut stops_early = trim.rows | trim.contracted | trim.result.iter().map(|tail| tail.axis).collect();
+    if !walked.within(stops_early) {
         return None;
     }
 
-    // Nor is the rest of a row needed if only trimmed loops read it.
+    // Nor is the rest of a row needed if only trimmed loops read it. A remainder reads the rest of `other`.
+    let others: Vec<_> = trim.weighted().map(|(_, other)| other).collect();
+    let read_whole = graph.use_counts(&others);
     for (id, node) in graph.nodes().rev() {
         let Expr::Local { axes, .. } = &node.expr else { continue };
-        let reads_it = |(_, other): &(NodeId, &Node<Native>)| matches!(other.expr, Expr::Load(Source::Local(local), _) if local == id);
-        let stops_early = |axis| trimmed.contains(axis) || Some(axis) == zeroed;
-        if graph.nodes().filter(reads_it).all(|(load, _)| kernel.whole_row(load).is_some_and(|row| stops_early(row.1)))
-        {
-            trimmed = trimmed | AxisSet::of(axes);
+        let reads_it = |expr: &Expr<Native>| matches!(*expr, Expr::Load(Source::Local(local), _) if local == id);
+        let mut loads = graph.nodes().filter(|(_, other)| reads_it(&other.expr));
+        let is_cut_short = |load| kernel.whole_row(load).is_some_and(|(_, axis)| stops_early.contains(axis));
+        if read_whole[id.index()] == 0 && loads.all(|(load, _)| is_cut_short(load)) {
+            trim.rows = trim.rows | AxisSet::of(axes);
+            stops_early = stops_early | trim.rows;
         }
     }
-    Some(Trim { axes: trimmed, zeroed, last })
+    Some(trim)
+}
+
+impl Trim {
+    /// Each matmul that has a remainder, and the factor of it that has no tail.
+    pub fn weighted(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
+        self.remainders.iter().filter_map(|(&matmul, remainder)| match *remainder {
+            Remainder::Weighted { other, .. } => Some((matmul, other)),
+            Remainder::Repeats => None,
+        })
+    }
+
+    /// Records how the reduction `id` can stop at the tail, if it can.
+    fn stop_early(&mut self, kernel: &Kernel<Native>, tails: &[Option<Tail>], id: NodeId, reduction: &Reduction) {
+        let summed = AxisSet::of(&reduction.axes);
+        let tail_of = |node: NodeId| tails[node.index()].filter(|tail| summed.contains(tail.axis));
+        let has_one_axis = reduction.axes.len() == 1;
+        let is_zero = tail_of(reduction.bodies[0]).is_some_and(|tail| tail.value == Some(0.0));
+        match (tail_of(reduction.bodies[0]), kernel.folding_operator(reduction), kernel.factors(reduction)) {
+            (Some(tail), _, Some(_)) if is_zero => self.contracted = self.contracted.with(tail.axis),
+            (None, _, Some([a, b])) if has_one_axis => {
+                let has_no_tail = |node| {
+                    let uses = kernel.graph.use_counts(&[node]);
+                    uses.iter().zip(tails).all(|(&uses, tail)| uses == 0 || tail.is_none())
+                };
+                let mut sides = [(a, b), (b, a)].into_iter();
+                if let Some((weight, other)) =
+                    sides.find(|&(weight, other)| tail_of(weight).is_some() && has_no_tail(other))
+                {
+                    self.contracted = self.contracted | summed;
+                    self.remainders.insert(id, Remainder::Weighted { weight, other });
+                }
+            }
+            (Some(tail), Some(AluOp::Maximum | AluOp::Minimum), None) if tail.is_uniform => {
+                self.rows = self.rows.with(tail.axis);
+            }
+            (Some(tail), Some(AluOp::Add), None) if is_zero => self.rows = self.rows.with(tail.axis),
+            (Some(tail), Some(AluOp::Add), None) if has_one_axis => {
+                self.rows = self.rows.with(tail.axis);
+                self.remainders.insert(id, Remainder::Repeats);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn tail_of_operator(graph: &Graph<Native>, tails: &[Option<Tail>], node: NodeId) -> Option<Tail> {
+    let (operator, operands) = graph.as_apply(node)?;
+    let axis = operands.iter().find_map(|operand| tails[operand.index()])?.axis;
+    let tail_of = |operand: &NodeId| tails[operand.index()].filter(|tail| tail.axis == axis);
+    let is_column = |operand: &NodeId| !graph[*operand].axes.contains(axis);
+    let is_uniform = operands.iter().all(|it| is_column(it) || tail_of(it).is_some_and(|tail| tail.is_uniform));
+
+    let has = |value: f64| operands.iter().filter_map(tail_of).any(|tail| tail.value == Some(value));
+    let is_float = graph[node].dtype.is_float();
+    let value = match operator {
+        Native::Cast | Native::Alu(AluOp::Multiply) if has(0.0) => Some(0.0),
+        Native::Mask if has(0.0) && graph.as_constant(operands[2]) == Some(0.0) => Some(0.0),
+        Native::Activation(ActivationFunction::Exp) if has(f64::NEG_INFINITY) => Some(0.0),
+        Native::Cast if has(f64::NEG_INFINITY) && is_float => Some(f64::NEG_INFINITY),
+        Native::Alu(AluOp::Add) if has(f64::NEG_INFINITY) && operands.iter().any(is_column) => Some(f64::NEG_INFINITY),
+        _ => None,
+    };
+    (is_uniform || value == Some(0.0)).then_some(Tail { axis, is_uniform, value })
 }

@@ -191,10 +191,16 @@ impl<'a> Emitter<'a> {
                 emitter.accumulating(&emitter.blocks(own), summed, true, &mut |emitter, first| {
                     emitter.each_piece(*body, around | inside, summed, first, &mut |emitter, first| {
                         emitter.write(*body, &dst)?;
-                        riders.iter().for_each(|(op, total)| emitter.accumulate(*op, &dst, own, total, first));
+                        riders.iter().for_each(|rider| emitter.accumulate(rider.fold, &dst, own, &rider.total, first));
                         Ok(())
                     })
-                })
+                })?;
+                for rider in &riders {
+                    if emitter.remainder(rider.node, own[0]).is_some() {
+                        emitter.add_repeats(own[0], &rider.total, |_| Ok(dst.clone()))?;
+                    }
+                }
+                Ok(())
             })?;
             Ok(dst)
         })

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Flow, KernelId};
-use crate::kernel::{AxisSet, Kernel, NodeId};
+use crate::kernel::Kernel;
 use crate::plan::{Effort, Machine, Planner};
 
 /// What a kernel costs by being one: its last store and the next kernel's first load.
@@ -13,8 +13,6 @@ const BOUNDARY_NS: f64 = 3000.0;
 
 /// Each consumer computes the producer again, which hardly ever pays for more than these.
 const MOST_CONSUMERS: usize = 4;
-/// A matmul with longer sums takes more time to compute again than to load.
-const LONGEST_REPEATED_SUM: i64 = 256;
 /// The weights of more would not stay on the chip together, and each multiplies the plans to search.
 const MOST_MATMULS: usize = 2;
 /// Enough for the gradient of a normalisation. The time to plan a kernel grows with both, and a chain of small ops would
@@ -60,19 +58,16 @@ impl Judge {
     ) -> Option<Vec<(KernelId, Kernel)>> {
         let ((producer, tensor), (ids, consumers)): (_, (Vec<_>, Vec<_>)) =
             (flow.producer(id)?, flow.consumers(id)?.into_iter().unzip());
-        let length = |matmul: NodeId| producer.graph.points(AxisSet::of(producer.graph[matmul].expr.binds()));
-        let is_dear = producer.matmuls().any(|(matmul, _)| length(matmul) > LONGEST_REPEATED_SUM);
-        let most_consumers = if is_dear { 1 } else { MOST_CONSUMERS };
-
-        if !(1..=most_consumers).contains(&consumers.len()) || !is_candidate(producer, &consumers) {
+        if !(1..=MOST_CONSUMERS).contains(&consumers.len()) || !is_candidate(producer, &consumers) {
             return None;
         }
+        let inlined = if consumers.len() > 1 { &producer.repeatable()? } else { producer };
         // With several loads, the producer runs once into a local tensor, or at each of them unless it is a matmul.
         let ways = |consumer: &&Kernel| {
             let most_matmuls = MOST_MATMULS.min(consumer.matmuls().count() + producer.matmuls().count());
             let hosts = consumer.staged(tensor).into_iter().chain([(*consumer).clone()]);
             let fused = hosts
-                .filter_map(|host| host.inlining(tensor, producer))
+                .filter_map(|host| host.inlining(tensor, inlined))
                 .filter(|fused| fused.matmuls().count() <= most_matmuls && fused.is_quick_to_plan());
             let forms = fused
                 .flat_map(|fused| fused.with_softmax_streamed().into_iter().chain([fused.with_division_deferred()]));

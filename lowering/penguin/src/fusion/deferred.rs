@@ -4,10 +4,11 @@
 //! and by their own sum alone, so they are kept in the matmul's type.
 
 use floe_isa::DType;
+use floe_penguin::FastMath;
 
 use crate::kernel::{AxisSet, Expr, Kernel, NodeId, Nodes, Operator, Reduction, Source};
 
-/// A matmul's factor that is a row of exponentials over a column.
+/// A matmul's factor that is a row of exponentials over their sum.
 struct Softmax {
     /// The local tensor of exponentials, and the factor's load of it.
     local: NodeId,
@@ -35,7 +36,7 @@ impl Kernel {
 
         let (wide, mut redirects) = (graph[body].dtype, Vec::new());
         graph.here = graph[body].location;
-        let body = graph.converted(body, softmax.dtype);
+        let body = graph.narrowed_weight(body, softmax.dtype);
         let narrow = graph.add(Expr::Local { axes, body }, softmax.dtype);
         let mut exponential = softmax.load;
         for (load, node) in graph.clone().nodes().filter(|_| narrow != softmax.local) {
@@ -50,10 +51,11 @@ impl Kernel {
 
         let dtype = graph[matmul].dtype;
         graph.here = graph[matmul].location;
-        let [exponential, divisor] = [exponential, softmax.divisor].map(|node| graph.converted(node, dtype));
-        let bodies = Nodes::from_slice(&[graph.apply(Operator::MulF, &[exponential, other], dtype)]);
+        let exponential = graph.converted(exponential, dtype);
+        let bodies =
+            Nodes::from_slice(&[graph.apply_with(Operator::MulF, &[exponential, other], dtype, FastMath::CONTRACT)]);
         let product = graph.reduce(Reduction { bodies, ..*sum })[0];
-        redirects.push((matmul, graph.apply(Operator::DivF, &[product, divisor], dtype)));
+        redirects.push((matmul, graph.over_sum(product, softmax.divisor)));
         kernel.redirected(&redirects)
     }
 
@@ -62,14 +64,18 @@ impl Kernel {
         let under =
             |node, operator| graph.as_apply(node).filter(|found| found.0 == operator).map_or(node, |found| found.1[0]);
         let rounded = under(factor, Operator::ExtF);
-        let (Operator::DivF, &[load, divisor]) = graph.as_apply(under(rounded, Operator::TruncF))? else { return None };
+        let quotient = under(rounded, Operator::TruncF);
+        let (Operator::DivF, &[load, divisor]) = graph.as_apply(quotient)? else { return None };
         let Expr::Load(Source::Local(local), _) = graph[load].expr else { return None };
-        let (Operator::Exp, &[exponent]) = graph.as_apply(graph[local].expr.operands()[0])? else { return None };
-        let (Operator::SubF, &[_, peak]) = graph.as_apply(exponent)? else { return None };
-        // Without its maximum taken off, a sum of exponentials could overflow where that of the quotients would not.
-        let is_bounded = matches!(&graph[peak].expr, Expr::Reduce(fold) if graph.combining_operator(&fold.combined) == Some(Operator::MaximumF));
+        let Expr::Local { axes, body } = &graph[local].expr else { return None };
+        let &[along] = &axes[..] else { return None };
+
         let is_column = !graph[divisor].axes.meets(AxisSet::of(graph[matmul].expr.binds()));
-        let dtype = graph[rounded].dtype;
-        (is_bounded && is_column && dtype.bytes() > 1).then_some(Softmax { local, load, divisor, dtype })
+        let may_vanish = graph.may_stay_wide(rounded) && graph.may_stay_wide(quotient);
+        if !is_column || !may_vanish || !self.has_private_rows(factor) {
+            return None;
+        }
+        graph.clone().scores_of_quotient(*body, divisor, along)?;
+        Some(Softmax { local, load, divisor, dtype: graph[rounded].dtype })
     }
 }

@@ -2,6 +2,7 @@
 
 mod by_cost;
 mod deferred;
+mod softmax;
 mod streaming;
 
 use std::collections::BTreeSet;

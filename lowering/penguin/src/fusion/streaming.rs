@@ -4,6 +4,7 @@
 //! triples combine by rescaling both to the greater maximum. The result is o / l.
 
 use floe_isa::DType::F32;
+use floe_penguin::FastMath;
 
 use crate::kernel::{Axes, Axis, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source};
 
@@ -26,6 +27,9 @@ impl Kernel {
         let mut kernel = self.clone();
         let graph = &mut kernel.graph;
         let scores = graph.scores_of(factor, along)?;
+        if !self.has_private_rows(factor) {
+            return None;
+        }
         let rounded =
             graph.as_apply(factor).filter(|found| found.0 == Operator::ExtF).map_or(factor, |found| found.1[0]);
         let narrow = graph[rounded].dtype;
@@ -45,69 +49,25 @@ impl Kernel {
         let weights = graph.row(width, |graph, axis| {
             let score = graph.element(scores, axis);
             let weight = graph.decay(score, peak);
-            graph.converted(weight, narrow)
+            graph.narrowed_weight(weight, narrow)
         });
         let sum = graph.fold(Operator::AddF, width, |graph, axis| graph.element(weights, axis));
         graph.here = graph[matmul].location;
         let product = graph.fold(Operator::AddF, width, |graph, axis| {
             let factors = [graph.element(weights, axis), graph.substituted(other, along, &in_chunk(axis))];
-            graph.apply(Operator::MulF, &factors, F32)
+            graph.apply_with(Operator::MulF, &factors, F32, FastMath::CONTRACT)
         });
 
         let zero = graph.constant(0.0, F32);
         let [inits, bodies] = [[least, zero, zero], [peak, sum, product]].map(Nodes::from);
         let combined = graph.rescaling_combiner();
         let totals = graph.reduce(Reduction { axes: Axes::from_slice(&[chunk]), inits, bodies, combined });
-        let result = graph.apply(Operator::DivF, &[totals[2], totals[1]], F32);
+        let result = graph.over_sum(totals[2], totals[1]);
         Some(kernel.redirected(&[(matmul, result)]))
     }
 }
 
 impl Graph<Operator> {
-    /// The x of a `factor` that is the softmax of x along `axis`.
-    fn scores_of(&mut self, factor: NodeId, axis: Axis) -> Option<NodeId> {
-        let [weight, sum] = self.operands_of(factor, Operator::DivF)?;
-        let [exponent] = self.operands_of(weight, Operator::Exp)?;
-        let [scores, peak] = self.operands_of(exponent, Operator::SubF)?;
-        (self.folds(peak, Operator::MaximumF, scores, axis)? && self.folds(sum, Operator::AddF, weight, axis)?)
-            .then_some(scores)
-    }
-
-    fn operands_of<const N: usize>(&mut self, node: NodeId, operator: Operator) -> Option<[NodeId; N]> {
-        let node = self.bare(node);
-        let operands: Nodes = self.as_apply(node).filter(|found| found.0 == operator)?.1.into();
-        operands.iter().map(|&operand| self.bare(operand)).collect::<Vec<_>>().try_into().ok()
-    }
-
-    /// Looks through conversions, and through the local tensors of exponentials.
-    fn bare(&mut self, node: NodeId) -> NodeId {
-        match self[node].expr.clone() {
-            Expr::Apply(Operator::ExtF | Operator::TruncF, operands) => self.bare(operands[0]),
-            Expr::Load(Source::Local(local), _)
-                if matches!(self.as_apply(self[local].expr.operands()[0]), Some((Operator::Exp, _))) =>
-            {
-                self.unstaged(node).unwrap_or(node)
-            }
-            _ => node,
-        }
-    }
-
-    /// What `node` reads, if it is a load from a local row.
-    fn unstaged(&mut self, node: NodeId) -> Option<NodeId> {
-        let Expr::Load(Source::Local(local), address) = self[node].expr.clone() else { return None };
-        let (&[own], body) = (self[local].expr.binds(), self[local].expr.operands()[0]) else { return None };
-        Some(self.substituted(body, own, &address.linear))
-    }
-
-    /// Whether `node` folds `value` by `operator` over the whole of `axis`.
-    fn folds(&mut self, node: NodeId, operator: Operator, value: NodeId, axis: Axis) -> Option<bool> {
-        let Expr::Reduce(reduction) = self[node].expr.clone() else { return None };
-        let [own] = reduction.axes[..] else { return None };
-        let is_alike =
-            self.extent(own) == self.extent(axis) && self.combining_operator(&reduction.combined) == Some(operator);
-        Some(is_alike && self.bare(reduction.bodies[0]) == self.substituted(value, axis, &Linear::variable(own)))
-    }
-
     fn row(&mut self, length: i64, body: impl FnOnce(&mut Self, Axis) -> NodeId) -> NodeId {
         let axis = self.new_axis(length);
         let body = body(self, axis);

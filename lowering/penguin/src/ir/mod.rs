@@ -7,7 +7,7 @@ use std::ops::Index;
 
 use floe_isa::{DType, ElementType};
 use floe_mlir::{Context, Locations, Op, Type, Value};
-use floe_penguin::{AnyOp, ReshapeOp};
+use floe_penguin::{AnyOp, FastMathAttributes, ReshapeOp};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -30,11 +30,16 @@ const DMA_SUMS: &str = "penguin.dma_sums";
 pub struct Names<'c> {
     tensors: IndexSet<Value<'c>, FxBuildHasher>,
     pub locations: Locations<'c>,
+    fast_math: FastMathAttributes<'c>,
 }
 
 impl<'c> Names<'c> {
     pub fn new(context: Context<'c>) -> Self {
-        Self { tensors: IndexSet::default(), locations: Locations::new(context) }
+        Self {
+            tensors: IndexSet::default(),
+            locations: Locations::new(context),
+            fast_math: FastMathAttributes::new(context),
+        }
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = TensorId> + use<> {

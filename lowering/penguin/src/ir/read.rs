@@ -263,8 +263,10 @@ impl<'a, 'c> Reader<'a, 'c> {
         };
         let takes_booleans = operands.iter().any(|&operand| self.graph[operand].dtype == BOOL);
         let gives_boolean = dtype == BOOL && operator.predicate().is_none();
-        (operator.suits_booleans() || !(takes_booleans || gives_boolean))
-            .then(|| self.graph.apply(operator, &operands, dtype))
+        if (takes_booleans || gives_boolean) && !operator.suits_booleans() {
+            return None;
+        }
+        Some(self.graph.apply_with(operator, &operands, dtype, self.names.fast_math.read(op)))
     }
 }
 

@@ -176,7 +176,11 @@ impl<'a, 'c> Writer<'a, 'c> {
         match (graph.as_constant(id), graph.as_apply(id)) {
             (Some(value), _) if ty.is_float() => b.float(ty, value),
             (Some(value), _) => b.int(ty, value as i64),
-            (_, Some((operator, _))) => apply(b, operator, operands, ty),
+            (_, Some((operator, _))) => {
+                let value = apply(b, operator, operands, ty);
+                self.names.fast_math.write(value.defining_op().expect("it was just built"), graph[id].fast_math);
+                value
+            }
             _ => unreachable!("a combiner holds only constants and operators"),
         }
     }

@@ -112,7 +112,7 @@ impl<'a> Copier<'a> {
             }
             Expr::Apply(operator, operands) => {
                 let operands = crate::deep(|| self.all(target, operands, hook));
-                one(target.apply(*operator, &operands, node.dtype))
+                one(target.apply_with(*operator, &operands, node.dtype, node.fast_math))
             }
             Expr::Local { axes, body } => {
                 let axes = self.bind(target, axes);

@@ -1,19 +1,11 @@
-//! The rewrites of `penguin-decompose` and `penguin-shard-reductions` that work on kernels.
+//! Splits a reduction in two kernels, for `penguin-decompose` and `penguin-shard-reductions`.
 
 use floe_isa::DType;
 use itertools::Itertools;
 
-use super::{
-    Axes, Axis, AxisChange, AxisSet, BOOL, Expr, IntPredicate, Kernel, Linear, NodeId, Nodes, Operator, Reduction,
-    Relation, Source, TensorId,
-};
+use super::{Axes, Axis, AxisChange, AxisSet, Expr, Kernel, Linear, NodeId, Nodes, Reduction, Source, TensorId};
 use crate::plan::best_row_length;
 
-/// For each scattered row, a one-hot matmul passes over the whole tensor. With more elements than this, that takes
-/// longer than to fetch the row, add to it and put it back.
-const MOST_ONE_HOT_ELEMENTS: i64 = 1 << 26;
-/// It also compares each index with every slice. That pays for up to this many slices for each element of one.
-const MOST_SLICES_PER_ELEMENT: i64 = 8192;
 /// A reduction is split if it is at least this long, and its results fill at most a quarter of the partitions.
 const LONG_REDUCTION: i64 = 8192;
 /// A reduction is not halved if it is shorter, or if its results outnumber its steps this many times. Storing and
@@ -78,49 +70,21 @@ impl Kernel {
 
     /// Splits the reduction's axis at `position`, and puts the outer part among the parallel axes at `place`.
     fn split(&self, position: usize, inner: i64, place: usize) -> Option<SplitReduction> {
-        let whole = self.with_axes(AxisChange::Split { axis: self.splittable_axes()?[position], inner });
-        let (node, reduction) = whole.reductions().next()?;
-        let (mut first, mut rest) = (whole.clone(), reduction.clone());
+        let mut whole = self.with_axes(AxisChange::Split { axis: self.splittable_axes()?[position], inner });
+        let (node, mut rest) = whole.reductions().next().map(|(node, reduction)| (node, reduction.clone()))?;
+        whole.make_repeatable(&whole.used_inside_and_after(node))?;
+        let mut first = whole.clone();
         let parts = rest.axes.remove(position);
         first.axes.insert(place, parts);
         first.results = first.graph.reduce(rest);
         Some(SplitReduction { first, reduction: node, whole, parts })
     }
 
-    /// For an update that adds floats to whole slices of `dest`: a nest of the same result.
-    pub fn as_one_hot_matmul(&self, dest: TensorId) -> Option<Self> {
-        let store = self.store.as_ref().filter(|store| !store.unique && store.size <= MOST_ONE_HOT_ELEMENTS)?;
-        let size = store.size;
-        let (value, linear, mut graph) = (self.results[0], &store.address.linear, self.graph.clone());
-        let dtype = graph[value].dtype;
-        (graph.combining_operator(store.combined.as_slice())? == Operator::AddF).then_some(())?;
-        let (offset, stride) = graph.masked_offset(&store.address, store.mask, -1)?;
-
-        let above = linear.terms().iter().map(|term| term.1).filter(|&step| step > stride).min().unwrap_or(size);
-        if above / stride > MOST_SLICES_PER_ELEMENT * stride {
-            return None;
-        }
-        let slices = graph.new_axis((above / stride).max(1));
-        let address = linear.clone().plus_term(slices, stride);
-        let axes: Axes = address.terms().iter().sorted_by_key(|term| -term.1).map(|term| term.0).collect();
-        if address != Linear::row_major(&axes, &graph.extents) || graph.points(AxisSet::of(&axes)) != size {
-            return None;
-        }
-
-        let slice = graph.index(Linear::variable(slices));
-        let hits = graph.apply(
-            Operator::CmpI(IntPredicate { relation: Relation::Equal, unsigned: false }),
-            &[slice, offset],
-            BOOL,
-        );
-        let one_hot = graph.apply(Operator::UIToFP, &[hits], dtype);
-        let old = graph.add(Expr::Load(Source::Tensor(dest), address.into()), dtype);
-        let [one_hot, value, old] = [one_hot, value, old].map(|node| graph.converted(node, DType::F32));
-        let term = graph.apply(Operator::MulF, &[one_hot, value], DType::F32);
-        let added =
-            graph.folded(Operator::AddF, self.axes.iter().copied().filter(|axis| !axes.contains(axis)).collect(), term);
-        let sum = graph.apply(Operator::AddF, &[old, added], DType::F32);
-        let results = Nodes::from_slice(&[graph.converted(sum, dtype)]);
-        Some(Self { graph, axes, results, store: None }.canonical())
+    /// The nodes that both parts compute if `reduction` is split.
+    fn used_inside_and_after(&self, reduction: NodeId) -> Vec<NodeId> {
+        let inside = self.graph.use_counts(&[reduction]);
+        let everywhere = self.graph.use_counts(&self.roots());
+        let nodes = self.graph.nodes().map(|(id, _)| id);
+        nodes.filter(|&id| id != reduction && (1..everywhere[id.index()]).contains(&inside[id.index()])).collect()
     }
 }

@@ -8,6 +8,7 @@ use std::ops::Index;
 
 use floe_isa::DType;
 use floe_mlir::LocId;
+use floe_penguin::FastMath;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -125,6 +126,7 @@ pub struct Node<O> {
     pub dtype: DType,
     /// The axes that the value varies along.
     pub axes: AxisSet,
+    pub fast_math: FastMath,
     pub location: LocId,
 }
 
@@ -181,14 +183,35 @@ impl<O: Clone + Eq + Hash> Graph<O> {
     }
 
     pub fn add(&mut self, expr: Expr<O>, dtype: DType) -> NodeId {
+        self.add_with(expr, dtype, FastMath::NONE)
+    }
+
+    /// A node that stands for several equal expressions has only the flags that they all have.
+    pub fn add_with(&mut self, expr: Expr<O>, dtype: DType, fast_math: FastMath) -> NodeId {
         let nodes = &mut self.nodes;
-        *self.known.entry((expr, dtype)).or_insert_with_key(|(expr, _)| {
+        let id = *self.known.entry((expr, dtype)).or_insert_with_key(|(expr, _)| {
             let own = expr.linear().map_or(AxisSet::EMPTY, Linear::axes);
             let used = expr.operands().iter().fold(own, |axes, operand| axes | nodes[operand.index()].axes);
             let axes = used - AxisSet::of(expr.binds());
-            nodes.push(Node { expr: expr.clone(), dtype, axes, location: self.here });
+            nodes.push(Node { expr: expr.clone(), dtype, axes, fast_math, location: self.here });
             NodeId(nodes.len() as u32 - 1)
-        })
+        });
+        self.restrict(id, fast_math);
+        id
+    }
+
+    /// Takes from `node` the flags that `allowed` lacks.
+    pub fn restrict(&mut self, node: NodeId, allowed: FastMath) {
+        self.set_fast_math(node, self[node].fast_math & allowed);
+    }
+
+    pub fn set_fast_math(&mut self, node: NodeId, fast_math: FastMath) {
+        self.nodes[node.index()].fast_math = fast_math;
+    }
+
+    /// Whether the only user of `node` may take it without rounding it to its type.
+    pub fn may_stay_wide(&self, node: NodeId) -> bool {
+        self[node].dtype == DType::F32 || self[node].fast_math.contract
     }
 
     pub fn constant(&mut self, value: f64, dtype: DType) -> NodeId {

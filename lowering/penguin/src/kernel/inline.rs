@@ -61,7 +61,7 @@ impl Kernel {
     }
 
     /// This kernel with `producer` computed at each place that loads its result, `tensor`. `None` if an index
-    /// would not be linear, or the kernel too large.
+    /// would not be linear, the kernel too large, or a sum computed twice.
     pub fn inlining(&self, tensor: TensorId, producer: &Self) -> Option<Self> {
         let shape = producer.shape();
         let consumer = self.aligned_with(tensor, &shape)?;
@@ -71,6 +71,7 @@ impl Kernel {
         if nodes > NODE_LIMIT || axes > AXIS_LIMIT {
             return None;
         }
+        let producer = if copies > 1 { &producer.repeatable()? } else { producer };
         let fused = consumer.copied(AxisChange::None, &mut |_, graph, source, address, _| {
             (source == Source::Tensor(tensor)).then(|| {
                 let indices = graph.indices(address, &shape).expect("the consumer was aligned");

@@ -7,19 +7,23 @@ mod inline;
 mod linear;
 mod operator;
 pub mod range;
+mod recompute;
 mod relayout;
+mod scatter_add;
 mod simplify;
 
 use std::hash::Hash;
 
 use floe_isa::DType;
+use floe_penguin::FastMath;
 use itertools::Itertools;
 
 pub use copy::AxisChange;
 pub use decompose::SplitReduction;
 pub use graph::{Address, BOOL, Expr, Graph, Node, NodeId, Nodes, Reduction, Source, TensorId};
 pub use linear::{Axes, Axis, AxisSet, Linear, Obstacle};
-pub use operator::{IntPredicate, Operator, Relation};
+pub use operator::{FloatPredicate, IntPredicate, Operator, Relation};
+pub use scatter_add::ScatterAdd;
 
 #[derive(Clone, Debug)]
 pub struct Kernel<O = Operator> {
@@ -116,6 +120,7 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
         };
         Signature {
             nodes: self.graph.nodes().map(|(_, node)| (anonymous(node), node.dtype)).collect(),
+            fast_math: self.graph.nodes().map(|(_, node)| node.fast_math).collect(),
             extents: self.graph.extents.clone(),
             axes: self.axes.clone(),
             results: self.results.clone(),
@@ -127,10 +132,18 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature<O = Operator> {
     nodes: Vec<(Expr<O>, DType)>,
+    fast_math: Vec<FastMath>,
     extents: Vec<i64>,
     axes: Axes,
     results: Nodes,
     store: Option<Store>,
+}
+
+impl Signature {
+    /// Equal for kernels that compute the same, however exactly each must.
+    pub fn without_fast_math(self) -> Self {
+        Self { fast_math: Vec::new(), ..self }
+    }
 }
 
 impl Kernel {

@@ -1,6 +1,7 @@
 //! Constructors that simplify as they build: constants fold, identities vanish, and index arithmetic stays linear.
 
 use floe_isa::DType;
+use floe_penguin::FastMath;
 use num_integer::Integer;
 
 use super::range::Range;
@@ -35,12 +36,20 @@ impl Graph<Operator> {
     }
 
     pub fn apply(&mut self, operator: Operator, operands: &[NodeId], dtype: DType) -> NodeId {
+        self.apply_with(operator, operands, dtype, FastMath::NONE)
+    }
+
+    pub fn apply_with(&mut self, operator: Operator, operands: &[NodeId], dtype: DType, flags: FastMath) -> NodeId {
         let constants: Option<Vec<f64>> = operands.iter().map(|&operand| self.as_constant(operand)).collect();
         if let Some(value) = constants.and_then(|values| fold(operator, &values, dtype)) {
             return self.constant(value, dtype);
         }
-        self.simplified(operator, operands, dtype)
-            .unwrap_or_else(|| self.add(Expr::Apply(operator, operands.into()), dtype))
+        // Even a product with 1 rounds an operand that has stayed wide.
+        let must_round = operator == Operator::MulF && dtype != DType::F32 && !flags.contract;
+        if !must_round && let Some(simpler) = self.simplified(operator, operands, dtype) {
+            return simpler;
+        }
+        self.add_with(Expr::Apply(operator, operands.into()), dtype, flags)
     }
 
     fn simplified(&mut self, operator: Operator, operands: &[NodeId], dtype: DType) -> Option<NodeId> {
@@ -141,6 +150,14 @@ impl Graph<Operator> {
             own => {
                 self.apply(if own.bytes() < dtype.bytes() { Operator::ExtF } else { Operator::TruncF }, &[node], dtype)
             }
+        }
+    }
+
+    /// Looks through the conversions of a float to wider types.
+    pub fn unwidened(&self, node: NodeId) -> NodeId {
+        match self.as_apply(node) {
+            Some((Operator::ExtF, &[narrow])) => self.unwidened(narrow),
+            _ => node,
         }
     }
 

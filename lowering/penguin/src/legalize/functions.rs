@@ -26,12 +26,12 @@ const SCALED_ERFC: [f64; 9] =
     [-0.062481023, 0.29988676, -0.5161567, 0.3080921, -0.045218565, 0.2096986, 0.24153735, 0.28256422, 0.282077];
 
 impl Graph<Native> {
-    fn float_bits(&mut self, x: NodeId) -> NodeId {
+    pub(super) fn float_bits(&mut self, x: NodeId) -> NodeId {
         self.view(x, DType::F32, DType::I32)
     }
 
     /// `x`, negated where `sign` is negative.
-    fn signed_by(&mut self, x: NodeId, sign: NodeId) -> NodeId {
+    pub(super) fn signed_by(&mut self, x: NodeId, sign: NodeId) -> NodeId {
         let (x, sign) = (self.float_bits(x), self.float_bits(sign));
         let sign = self.bits(AluOp::BitwiseAnd, sign, i32::MIN);
         let bits = self.bits(AluOp::BitwiseXor, x, sign);
@@ -83,7 +83,7 @@ impl Graph<Native> {
     }
 
     /// 2^(`steps` × `exponent`), put together as bits.
-    fn power_of_two(&mut self, steps: NodeId, exponent: f64) -> NodeId {
+    pub(super) fn power_of_two(&mut self, steps: NodeId, exponent: f64) -> NodeId {
         let bits = self.affine(steps, exponent * WHOLE, 127.0 * WHOLE);
         self.view(bits, DType::I32, DType::F32)
     }

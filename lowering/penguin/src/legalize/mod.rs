@@ -1,8 +1,10 @@
 //! Rewrites a kernel's body in the operators that the engines have, without changing its axes or its results.
 
+mod division;
 mod functions;
 mod integer;
 mod native;
+mod normalisation;
 mod spelled;
 
 use floe_isa::{ActivationFunction, AluOp, DType};
@@ -54,7 +56,8 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Option<Kernel<Nati
     let mut out = Graph::new(source.here);
     out.extents.clone_from(&source.extents);
     let (ranges, done) = (Ranges::of(&source), vec![None; source.size()]);
-    let mut legalizer = Legalizer { source: &source, ranges, offsets, out, done };
+    let uses = source.use_counts(&[&results[..], &kernel.roots()[results.len()..]].concat());
+    let mut legalizer = Legalizer { source: &source, uses, ranges, offsets, out, done };
     let results = legalizer.all_stored(&results);
     let store = kernel.store.as_ref().map(|store| {
         let address = legalizer.address(&store.address, stored_offset);
@@ -74,6 +77,8 @@ fn can_take_turns(kernel: &Kernel, store: &Store) -> bool {
 
 struct Legalizer<'a> {
     source: &'a Graph<Operator>,
+    /// By node of the source.
+    uses: Vec<u32>,
     ranges: Ranges,
     /// By load.
     offsets: FxHashMap<NodeId, (NodeId, i64)>,
@@ -135,22 +140,38 @@ impl Legalizer<'_> {
     }
 
     fn float(&mut self, id: NodeId, operator: Operator, operands: &[NodeId]) -> NodeId {
-        use Operator::*;
         let dtype = self.source[id].dtype;
-        if let Some((function, x)) = spelled::activation(self.source, id) {
-            let x = self.lower(x);
-            let result = self.out.activation(function, x);
-            return self.out.cast(result, dtype);
-        }
         if let Some((test, kept, fill)) = spelled::mask(self.source, id) {
             let (kept, fill) = (self.lower(kept), self.lower(fill));
             return self.out.mask(test, kept, fill, dtype);
         }
-        let from = self.source[operands[0]].dtype;
+        if operator == Operator::ExtF {
+            return self.lower(operands[0]);
+        }
+        let spelled = spelled::activation(self.source, &self.uses, id);
+        let operands = spelled.as_ref().map_or(operands, |(_, x)| std::slice::from_ref(x));
         let operands: Nodes = operands.iter().map(|&operand| self.lower(operand)).collect();
+
+        let known = self.out.size();
+        let wide = match spelled {
+            Some((function, _)) => self.out.activation(function, operands[0]),
+            None => self.float_operator(id, operator, &operands),
+        };
+        let rounded = self.out.cast(wide, dtype);
+        // A node that was there already stands for another value too, and has its flags from that.
+        if rounded.index() >= known {
+            self.out.set_fast_math(rounded, self.source[id].fast_math);
+        }
+        rounded
+    }
+
+    /// The operator of `id` on `operands`, which are lowered. The result may be wider than the type of `id`.
+    fn float_operator(&mut self, id: NodeId, operator: Operator, operands: &[NodeId]) -> NodeId {
+        use Operator::*;
+        let dtype = self.source[id].dtype;
+        let from = self.source[self.source[id].expr.operands()[0]].dtype;
         let out = &mut self.out;
-        let result = match (operator, &operands[..]) {
-            (ExtF, &[x]) => return x,
+        match (operator, operands) {
             (TruncF, &[x]) => x,
             (Bitcast, &[x]) => out.view(x, from, dtype),
             (Select, &[predicate, chosen, other]) => out.select_as(predicate, chosen, other, dtype),
@@ -164,15 +185,11 @@ impl Legalizer<'_> {
             }
             (SubF, &[a, b]) => out.alu_as(AluOp::Subtract, a, b, dtype),
             (MulF, &[a, b]) if a == b => out.activation(ActivationFunction::Square, a),
-            (MulF, &[a, b]) => out.product(a, b, dtype),
-            (DivF, &[a, b]) => match (out.as_constant(a), out.as_constant(b)) {
-                (_, Some(divisor)) => out.alu_as(AluOp::Multiply, a, 1.0 / divisor, dtype),
-                (Some(1.0), _) => out.reciprocal(b),
-                _ => {
-                    let inverse = out.reciprocal(b);
-                    out.alu_as(AluOp::Multiply, a, inverse, dtype)
-                }
-            },
+            (MulF, &[a, b]) if self.source[id].fast_math.contract && out.is_normalisation(a, b) => {
+                out.multiplied_out(a, b, dtype)
+            }
+            (MulF, &[a, b]) => out.alu_as(AluOp::Multiply, a, b, dtype),
+            (DivF, &[a, b]) => self.divide(id, a, b),
             (NegF, &[x]) => out.alu_as(AluOp::Multiply, x, -1.0, dtype),
             (MaximumF, &[a, b]) => out.alu_as(AluOp::Maximum, a, b, dtype),
             (MinimumF, &[a, b]) => out.alu_as(AluOp::Minimum, a, b, dtype),
@@ -196,8 +213,7 @@ impl Legalizer<'_> {
             (Sin, &[x]) => out.sin(x),
             (Cos, &[x]) => out.cos(x),
             _ => unreachable!("`{}` with {} operands passed the verifier", operator.name(), operands.len()),
-        };
-        out.cast(result, dtype)
+        }
     }
 
     /// The fp32 operator that reduces exactly as `operator` does, if there is one.

@@ -79,24 +79,6 @@ impl Graph<Native> {
         self.plus(scaled, bias)
     }
 
-    /// `a * b`. Normalising 16-bit data, `(x + shift) * scale` with an `rsqrt` for the scale, becomes `x * scale + shift * scale`, which Scalar
-    /// can compute too. What that loses to cancellation is far below the resolution of `x`.
-    pub fn product(&mut self, a: NodeId, b: NodeId, dtype: DType) -> NodeId {
-        if let Some((Native::Alu(AluOp::Add), &[x, shift])) = self.as_apply(a)
-            && matches!(self.as_apply(b), Some((Native::Simd(AluOp::Rsqrt), _)))
-            && self[a].dtype == DType::F32
-            && self[x].dtype.bytes() == 2
-            && self[shift].axes == self[b].axes
-            && !self[b].axes.is_empty()
-            && self[b].axes != self[x].axes
-            && self[b].axes.within(self[x].axes)
-        {
-            let (scaled, bias) = (self.times(x, b), self.times(shift, b));
-            return self.alu_as(AluOp::Add, scaled, bias, dtype);
-        }
-        self.alu_as(AluOp::Multiply, a, b, dtype)
-    }
-
     /// A bitwise operation on 32-bit integers.
     pub fn bits(&mut self, op: AluOp, left: impl Term, right: impl Term) -> NodeId {
         let operands = [self.word(left), self.word(right)];

@@ -3,13 +3,37 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use floe_isa::{ActivationFunction, DType};
+use rustc_hash::FxHashMap;
 
 use crate::kernel::{Graph, IntPredicate, Linear, NodeId, Operator, Relation};
 
 const GELU_CUBIC: f64 = 0.044715;
 
-/// The function and its argument, if `node` spells one.
-pub fn activation(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction, NodeId)> {
+/// The function and its argument, if `node` spells one and nothing else sees the steps in between.
+pub fn activation(graph: &Graph<Operator>, uses: &[u32], node: NodeId) -> Option<(ActivationFunction, NodeId)> {
+    let (function, x) = function(graph, node)?;
+    has_private_steps(graph, uses, node, x).then_some((function, x))
+}
+
+/// Whether each operator between `x` and `root` may be contracted, and serves only `root`.
+fn has_private_steps(graph: &Graph<Operator>, uses: &[u32], root: NodeId, x: NodeId) -> bool {
+    let mut uses_inside = FxHashMap::<NodeId, u32>::default();
+    let mut pending = graph[root].expr.operands();
+    while let Some(node) = pending.pop() {
+        if graph.unwidened(node) == x || graph.as_constant(node).is_some() {
+            continue;
+        }
+        let count = uses_inside.entry(node).or_default();
+        *count += 1;
+        if *count == 1 {
+            pending.extend(graph[node].expr.operands());
+        }
+    }
+    let may_vanish = |node: NodeId| graph[node].fast_math.contract || graph.unwidened(node) != node;
+    uses_inside.into_iter().all(|(node, count)| may_vanish(node) && count == uses[node.index()])
+}
+
+fn function(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction, NodeId)> {
     let reader = Reader { graph, dtype: graph[node].dtype };
     if let Some(x) = reader.sigmoid(node) {
         return Some((ActivationFunction::Sigmoid, x));
@@ -51,12 +75,8 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Looks through widening conversions.
     fn bare(&self, node: NodeId) -> NodeId {
-        match self.graph.as_apply(node) {
-            Some((Operator::ExtF, &[inner])) => self.bare(inner),
-            _ => node,
-        }
+        self.graph.unwidened(node)
     }
 
     fn unary(&self, node: NodeId, operator: Operator) -> Option<NodeId> {

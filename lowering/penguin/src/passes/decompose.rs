@@ -1,23 +1,24 @@
 //! `penguin-decompose`: rewrites what would leave the engines idle as kernels that keep them busy.
 //!
-//! - A scatter-add of floats, whose rows may meet, becomes a matmul with a one-hot matrix.
+//! - A scatter-add of floats, whose rows may meet, becomes matmuls with a one-hot matrix.
 //! - A long reduction with few results is split in two, so that the first part has work for every partition.
 //! - A scan that no instruction can carry takes log₂ n steps, each combining elements twice as far apart.
 //!
 //! It runs before fusion, which then treats these kernels as any others.
 
+use floe_isa::DType;
 use floe_mlir::{Builder, Mapping, Op, Options, Pass, Result, Value};
 use floe_penguin::{Build, Index, ScanOp, Store, UpdateOp};
 use itertools::Itertools;
 
 use crate::ir::{self, Names};
-use crate::kernel::SplitReduction;
+use crate::kernel::{BOOL, Kernel, ScatterAdd, SplitReduction, TensorId};
 use crate::plan::Machine;
 
 pub static PASS: Pass = Pass::on_function("penguin-decompose", "Rewrite scatter-adds, long reductions and scans", run);
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
-    let (mut names, partitions) = (Names::new(function.context()), Machine::of(function)?.target.partitions.into());
+    let (mut names, machine) = (Names::new(function.context()), Machine::of(function)?);
     // Consumers go first, so that no tensor is replaced after it was named.
     for op in ir::tensor_ops(function).into_iter().rev().filter(|&op| ir::computes(op)) {
         if let Some(scan) = ScanOp::cast(op) {
@@ -26,10 +27,8 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
             }
         } else if let Some(kernel) = names.canonical(op) {
             if let Some(update) = UpdateOp::cast(op) {
-                let dest = names.tensor(update.dest());
-                let matmul = kernel.as_one_hot_matmul(dest);
-                matmul.iter().for_each(|matmul| names.replace(op, matmul, None));
-            } else if let Some(split) = kernel.split_reduction(partitions) {
+                replace_scatter_add(update, &kernel, machine, &mut names);
+            } else if let Some(split) = kernel.split_reduction(machine.target.partitions.into()) {
                 replace_by_parts(op, &split, &mut names);
             }
         }
@@ -37,10 +36,29 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     Ok(())
 }
 
+fn replace_scatter_add<'c>(update: UpdateOp<'c>, kernel: &Kernel, machine: Machine, names: &mut Names<'c>) {
+    let Some(scatter) = ScatterAdd::of(kernel) else { return };
+    let dest = names.tensor(update.dest());
+    if machine.vector_offsets
+        && scatter.has_few_updates()
+        && let Some(grouped) = scatter.by_update(dest)
+    {
+        let sums = insert_before(*update, &grouped.sums, scatter.dtype(), names);
+        let repeats = insert_before(*update, &grouped.repeats, BOOL, names);
+        names.replace(*update, &scatter.storing(sums, repeats), None);
+    } else if let Some(table) = scatter.by_slice(dest) {
+        names.replace(*update, &table, None);
+    }
+}
+
 pub fn replace_by_parts<'c>(op: Op<'c>, split: &SplitReduction, names: &mut Names<'c>) {
-    let partials = names.nest(Builder::before(op), &[ir::scalar_type(op.context(), split.dtype())], &split.first, None);
-    let second = split.second(names.tensor(partials.result(0)));
-    names.replace(op, &second, None);
+    let partials = insert_before(op, &split.first, split.dtype(), names);
+    names.replace(op, &split.second(partials), None);
+}
+
+fn insert_before<'c>(op: Op<'c>, kernel: &Kernel, dtype: DType, names: &mut Names<'c>) -> TensorId {
+    let nest = names.nest(Builder::before(op), &[ir::scalar_type(op.context(), dtype)], kernel, None);
+    names.tensor(nest.result(0))
 }
 
 fn scan_by_doubling<'c>(scan: ScanOp<'c>) {

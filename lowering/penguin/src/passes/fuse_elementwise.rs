@@ -22,17 +22,22 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let mut flow = Flow::read(function);
     let mut computed = FxHashMap::default();
     for id in flow.ids() {
-        if let Some((kernel, tensor)) = flow.producer(id).filter(|found| !is_free(found.0)) {
-            let first = *computed.entry((flow.block(id), kernel.signature(), kernel.operands())).or_insert(tensor);
-            if first != tensor {
-                flow.replace(id, kernel.copy_of(first));
+        if let Some((kernel, _)) = flow.producer(id).filter(|found| !is_free(found.0)) {
+            let computation = (flow.block(id), kernel.signature().without_fast_math(), kernel.operands());
+            let first = *computed.entry(computation).or_insert(id);
+            if let Some((original, result)) = flow.producer(first).filter(|_| first != id) {
+                let merged = original.standing_for(kernel);
+                let view = kernel.copy_of(result);
+                flow.replace(first, merged);
+                flow.replace(id, view);
             }
         } else if let Some((matmul, fused)) = into_transpose(&flow, id) {
             flow.replace(id, fused);
             flow.prune(matmul);
         }
         let Some((producer, tensor)) = flow.producer(id).filter(|found| is_free(found.0)) else { continue };
-        let producer = producer.clone();
+        let producer = producer.repeatable().expect("what is free has no reduction");
+        flow.replace(id, producer.clone());
         for reader in flow.readers(tensor) {
             if let Some(fused) = flow.kernel(reader).and_then(|consumer| consumer.inlining(tensor, &producer)) {
                 flow.replace(reader, fused);

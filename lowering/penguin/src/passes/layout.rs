@@ -17,8 +17,9 @@ use crate::plan::Machine;
 
 pub static PASS: Pass = Pass::on_function("penguin-layout", "Choose the layouts of tensors across the graph", run);
 
-/// A change must gain more than the cost model is likely to be out by.
-const TOLERANCE: f64 = 0.98;
+/// A change must gain more than the cost model is likely to be out by. The matmuls themselves are the same before and
+/// after, and are most of the time, so that is little.
+const TOLERANCE: f64 = 0.99;
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let (mut flow, mut judge) = (Flow::read(function), Judge::new(Machine::of(function)?, TOLERANCE));

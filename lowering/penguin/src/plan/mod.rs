@@ -54,7 +54,7 @@ pub struct Machine {
     pub cores: u32,
     always_shards: bool,
     scalar_offsets: bool,
-    vector_offsets: bool,
+    pub vector_offsets: bool,
     pub reducing_transfers: bool,
 }
 

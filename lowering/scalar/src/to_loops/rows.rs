@@ -7,6 +7,9 @@ use floe_scalar::Predicate;
 use super::body::Lowering;
 use super::loops::{Loops, Storage, as_indices};
 
+/// The rounding error of a running sum grows with its length, so a longer one is done in chunks.
+const LONGEST_RUNNING_SUM: i64 = 1024;
+
 /// One row of each of an op's inputs and results.
 struct Row<'c> {
     inputs: Vec<Storage<'c>>,
@@ -66,6 +69,9 @@ impl<'c> Lowering<'c> {
     pub fn scan(&mut self, b: Builder<'c>, scan: ScanOp<'c>) {
         self.for_each_row(b, *scan, scan.dimension() as usize, |this, b, row| {
             let (start, direction) = if scan.reverse() { (row.length - 1, -1) } else { (0, 1) };
+            if row.length > LONGEST_RUNNING_SUM && is_float_sum(scan) {
+                return sum_in_chunks(b, scan, row, |step| Index::from(step) * direction + start);
+            }
             let first = row.read(b, start);
             row.write(b, start, &first);
             b.repeat(row.length - 1, &first, |b, step, totals| {
@@ -106,6 +112,37 @@ impl<'c> Lowering<'c> {
         let elements: Vec<_> = comparator.arguments().enumerate().map(element).collect();
         self.inline(b, comparator, &elements)[0]
     }
+}
+
+/// Whether the combiner adds each input to its own total, and does no more.
+fn is_float_sum<'c>(scan: ScanOp<'c>) -> bool {
+    let combiner = scan.combiner().block();
+    let count = scan.result_count();
+    combiner.terminator().operands().enumerate().all(|(input, combined)| {
+        let pair = [combiner.argument(input), combiner.argument(count + input)];
+        let adds_pair = |op: Op<'c>| op.name() == "arith.addf" && pair.iter().all(|&it| op.operands().any(|x| x == it));
+        combined.defining_op().is_some_and(adds_pair)
+    })
+}
+
+/// Carries the sums of the earlier chunks and those of the current one, which holds about the square root of the row.
+fn sum_in_chunks<'c>(b: Builder<'c>, scan: ScanOp<'c>, row: &Row<'c>, position: impl Fn(Value<'c>) -> Index<'c>) {
+    let last_in_chunk = (1 << (row.length.ilog2() / 2)) - 1;
+    let zeros: Vec<_> = scan.results().into_iter().map(|result| b.float(result.ty().element(), -0.0)).collect();
+    b.repeat(row.length, &zeros.repeat(2), |b, step, carried| {
+        let (earlier, chunk) = carried.split_at(zeros.len());
+        let add = |left: &[Value<'c>], right: &[Value<'c>]| -> Vec<_> {
+            left.iter().zip(right).map(|(&left, &right)| b.binary("arith.addf", left, right)).collect()
+        };
+        let chunk = add(chunk, &row.read(b, position(step)));
+        let totals = add(earlier, &chunk);
+        row.write(b, position(step), &totals);
+
+        let in_chunk = b.binary("arith.andi", step, b.index(last_in_chunk));
+        let ends = b.compare(Predicate::Eq, in_chunk, b.index(last_in_chunk));
+        let after_chunk = totals.iter().chain(&zeros);
+        after_chunk.zip(earlier.iter().chain(&chunk)).map(|(&ended, &going)| b.select(ends, ended, going)).collect()
+    });
 }
 
 /// Merges each pair of neighbouring sorted runs of `2 ^ pass` positions, writing one position a trip.

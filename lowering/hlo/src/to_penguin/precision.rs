@@ -1,0 +1,187 @@
+//! Decides which ops may stray from their correctly rounded result, and gives their scalars `fastmath` flags.
+//!
+//! A last place matters only where something magnifies it: a floor, a comparison, a test for finiteness, or a barrier
+//! by which the program asks for the rounding. Each of those makes a *demand* of its operands, which flows backwards
+//! through conversions, data movement, control flow and calls, and if it is strong enough through elementwise
+//! arithmetic. It stops at products and reductions, whose last places depend on the order of their terms anyway.
+//!
+//! This is decided here, because the whole program is in sight and nothing has been fused or copied yet.
+
+use floe_hlo::{chlo, stablehlo::AnyOp};
+use floe_mlir::{FuncOp, Op, Value};
+use floe_penguin::{FastMath, FastMathAttributes, NestOp, ReduceOp};
+use rustc_hash::FxHashMap;
+
+use super::{divisors::is_never_subnormal, scalar::mantissa_bits};
+use crate::{
+    calls::{CallOp, Functions},
+    regions::is_elementwise,
+};
+
+/// What the users of a float need of it. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Demand {
+    /// It is rounded to its type.
+    Rounded,
+    /// So is each step of the elementwise arithmetic that makes it, which therefore overflows where it should.
+    EachStepRounded,
+    /// The quotients among those steps are correctly rounded.
+    ExactQuotients,
+}
+
+pub struct Precision<'c> {
+    demands: FxHashMap<Value<'c>, Demand>,
+    attributes: FastMathAttributes<'c>,
+}
+
+impl<'c> Precision<'c> {
+    pub fn of(module: Op<'c>) -> Self {
+        let mut pending = Vec::new();
+        let is_division_alone = module.walk().filter(|&op| is_arithmetic(op)).all(is_division);
+        for op in module.walk() {
+            if let Some(demand) = demand_of(op) {
+                pending.extend(op.operands().map(|operand| (operand, demand)));
+            }
+            if is_division_alone && is_division(op) {
+                pending.push((op.result(0), Demand::ExactQuotients));
+            }
+        }
+
+        let handovers = handovers(module);
+        let mut demands = FxHashMap::default();
+        while let Some((value, demand)) = pending.pop() {
+            if !value.ty().element().is_float() || demands.get(&value) >= Some(&demand) {
+                continue;
+            }
+            demands.insert(value, demand);
+            let mut sources = handovers.get(&value).cloned().unwrap_or_default();
+            if let Some(op) = value.defining_op()
+                && (keeps_values(op) || (demand > Demand::Rounded && is_elementwise(op)))
+            {
+                sources.extend(op.operands());
+            }
+            pending.extend(sources.into_iter().map(|source| (source, demand)));
+        }
+        Self { demands, attributes: FastMathAttributes::new(module.context()) }
+    }
+
+    /// Flags the scalars of `nest`, which computes the HLO value `result`.
+    pub fn flag(&self, result: Value<'c>, nest: NestOp<'c>) {
+        let demand = self.demands.get(&result).copied();
+        let is_narrow = result.ty().element().bit_width() < Some(32);
+        let contract = match demand {
+            None => true,
+            Some(Demand::Rounded) => false,
+            Some(_) => !is_narrow,
+        };
+        let afn = demand < Some(Demand::ExactQuotients);
+        let division = result.defining_op().filter(|&op| is_division(op));
+        let arcp = afn && division.is_some_and(|division| is_never_subnormal(division.operand(1)));
+
+        let body = nest.body_block();
+        for op in body.ops() {
+            // The steps inside one HLO op are no values of the program.
+            let is_step = op.results().all(|value| body.terminator().operands().all(|yielded| yielded != value));
+            // Rounding to fp8 is quantisation, which a program means to happen.
+            let is_quantised = op.results().any(|value| value.ty().bit_width() == Some(8));
+            let flags = FastMath {
+                contract: (contract || is_step) && !is_quantised,
+                afn: (afn || is_step) && op.name() == "arith.divf",
+                arcp,
+                ..FastMath::NONE
+            };
+            self.attributes.write(op, flags);
+            if let Some(reduce) = ReduceOp::cast(op) {
+                reduce.body_block().ops().for_each(|term| self.attributes.write(term, FastMath::CONTRACT));
+            }
+        }
+    }
+}
+
+/// What `op` itself needs of its operands.
+fn demand_of(op: Op<'_>) -> Option<Demand> {
+    use AnyOp::*;
+    if let Some(chlo::AnyOp::NextAfter(_)) = chlo::AnyOp::cast(op) {
+        return Some(Demand::ExactQuotients);
+    }
+    match AnyOp::cast(op)? {
+        OptimizationBarrier(_) => Some(Demand::Rounded),
+        // `jax.checkpoint` uses this as a barrier.
+        ReducePrecision(op) if op.mantissa_bits() >= mantissa_bits(op.operand().ty().element()) => {
+            Some(Demand::Rounded)
+        }
+        IsFinite(_) => Some(Demand::EachStepRounded),
+        Convert(op) if op.result().ty().element().is_float() => None,
+        BitcastConvert(_) | Ceil(_) | Compare(_) | Convert(_) | Floor(_) | ReducePrecision(_) | Remainder(_)
+        | RoundNearestAfz(_) | RoundNearestEven(_) | Sign(_) => Some(Demand::ExactQuotients),
+        _ => None,
+    }
+}
+
+/// Whether each element of the result is an element of an operand, perhaps in another type.
+#[rustfmt::skip]
+fn keeps_values(op: Op<'_>) -> bool {
+    use AnyOp::*;
+    matches!(AnyOp::cast(op), Some(
+        BroadcastInDim(_) | Clamp(_) | Concatenate(_) | Convert(_) | DynamicSlice(_) | DynamicUpdateSlice(_) | Gather(_)
+        | Maximum(_) | Minimum(_) | Pad(_) | Reshape(_) | Reverse(_) | Select(_) | Slice(_) | Transpose(_)))
+}
+
+fn is_division(op: Op<'_>) -> bool {
+    matches!(AnyOp::cast(op), Some(AnyOp::Divide(_)))
+}
+
+fn is_arithmetic(op: Op<'_>) -> bool {
+    let is_product = matches!(AnyOp::cast(op), Some(AnyOp::Convolution(_) | AnyOp::DotGeneral(_)));
+    (is_product || is_elementwise(op)) && !keeps_values(op) && op.result(0).ty().element().is_float()
+}
+
+/// The values that each value may be a copy of, where that is across a region or a call, or goes by position.
+fn handovers(module: Op<'_>) -> FxHashMap<Value<'_>, Vec<Value<'_>>> {
+    use AnyOp::*;
+    let functions = Functions::of(module);
+    let mut sources = FxHashMap::<_, Vec<_>>::default();
+    let mut hand_over = |to: Vec<_>, from: Vec<_>| {
+        for (to, from) in to.into_iter().zip(from) {
+            sources.entry(to).or_default().push(from);
+        }
+    };
+    for op in module.walk().filter(|op| op.result_count() > 0) {
+        let operands = || op.operands().collect();
+        let results = || op.results().collect();
+        let arguments = |region: usize| op.region(region).block().arguments().collect::<Vec<_>>();
+        let returned = |region: usize| op.region(region).block().terminator().operands().collect();
+        match AnyOp::cast(op) {
+            Some(OptimizationBarrier(_)) => hand_over(results(), operands()),
+            Some(Case(_) | If(_)) => (0..op.region_count()).for_each(|arm| hand_over(results(), returned(arm))),
+            Some(While(_)) => {
+                for state in [results(), arguments(0), arguments(1)] {
+                    hand_over(state.clone(), operands());
+                    hand_over(state, returned(1));
+                }
+            }
+            Some(Sort(_)) => {
+                hand_over(results(), operands());
+                hand_over(arguments(0), op.operands().flat_map(|input| [input; 2]).collect());
+            }
+            Some(Scatter(scatter)) => {
+                hand_over(results(), returned(0));
+                hand_over(results(), scatter.inputs());
+                hand_over(arguments(0), [scatter.inputs(), scatter.updates()].concat());
+            }
+            // A combiner may compare, as that of an `argmax` does.
+            Some(Reduce(_) | ReduceWindow(_)) => {
+                let inputs: Vec<_> = op.operands().take(op.result_count()).collect();
+                hand_over(arguments(0), inputs.repeat(2));
+            }
+            _ => {
+                let callee = CallOp::cast(op).and_then(|_| functions.callee(op));
+                if let Some(body) = callee.and_then(FuncOp::body) {
+                    hand_over(body.arguments().collect(), operands());
+                    hand_over(results(), body.terminator().operands().collect());
+                }
+            }
+        }
+    }
+    sources
+}

@@ -1,0 +1,104 @@
+//! Stops the loops of a masked row early, and accounts for the tail that they leave out. See [`super::trim`].
+
+use floe_isa::{AluOp, Column, DType, ScalarTensorTensor, Space};
+use num_integer::Integer;
+
+use super::scope::{Grain, Position, Span};
+use super::tile::Tile;
+use super::trim::{Remainder, Tail, Trim};
+use super::value::{PIECE_DIMENSIONS, PIECE_ELEMENTS, Value};
+use super::{Emitter, Result};
+use crate::kernel::{Axis, Expr, NodeId};
+
+/// The tail of a kernel's result in the current rows.
+#[derive(Clone, Copy)]
+pub struct ResultTail {
+    tail: Tail,
+    start: i64,
+}
+
+impl Emitter<'_> {
+    /// Shortens the rows that a mask ends, for the rest of this scope. What is hoisted out of it sees them whole.
+    pub fn trim_rows(&mut self) -> Option<ResultTail> {
+        // A matmul's remainder starts on a strip of its other factor.
+        let has_weights = self.facts.trims.iter().any(|trim| trim.weighted().next().is_some());
+        let unit = if has_weights { self.partitions() } else { 1 };
+        let mut result = None;
+        for trim in &self.facts.trims {
+            if !self.can_follow(trim) || (trim.result.is_some() && result.is_some()) {
+                continue;
+            }
+            let kept = Integer::next_multiple_of(&(self.bounds(&trim.last).1 + 1), &unit);
+            for (axes, len) in [(trim.rows, kept + 1), (trim.contracted, kept)] {
+                for axis in axes.iter() {
+                    self.narrow(axis, Span { start: Position::default(), len: self.len(axis).min(len) });
+                }
+            }
+            result = result.or(trim.result.map(|tail| ResultTail { tail, start: kept }));
+        }
+        result
+    }
+
+    fn can_follow(&self, trim: &Trim) -> bool {
+        let is_whole_row = |axis| self.len(axis) == self.graph.extent(axis) && Some(axis) != self.lanes;
+        let has_remainder = |(matmul, other): (NodeId, NodeId)| {
+            let Expr::Reduce(reduction) = self.expr(matmul) else { unreachable!("a matmul is a reduction") };
+            let sees_other_whole = self.home(self.graph[other].axes, Grain::Batch) < self.scopes.len() - 1;
+            sees_other_whole && self.contraction(matmul, reduction).is_some()
+        };
+        trim.result.is_none_or(|tail| is_whole_row(tail.axis)) && trim.weighted().all(has_remainder)
+    }
+
+    /// What the sum `node` lacks, if its loop along `axis` is cut short.
+    pub fn remainder(&self, node: NodeId, axis: Axis) -> Option<Remainder> {
+        if self.len(axis) == self.graph.extent(axis) {
+            return None;
+        }
+        self.facts.trims.iter().find_map(|trim| trim.remainders.get(&node).copied())
+    }
+
+    /// Adds to `total` the `last` term along `axis`, once for each term after it.
+    pub fn add_repeats(&mut self, axis: Axis, total: &Tile, last: impl Fn(&mut Self) -> Result<Tile>) -> Result<()> {
+        let count = Column::float((self.graph.extent(axis) - self.len(axis)) as f32);
+        self.part(axis, self.len(axis) - 1, 1, |emitter| {
+            emitter.each(&emitter.pieces(total.axes(), PIECE_ELEMENTS, PIECE_DIMENSIONS), &mut |emitter| {
+                let (term, frame) = (last(emitter)?, emitter.frame(total));
+                let [term, sum] = [&term, total].map(|tile| emitter.access(tile, &frame));
+                emitter.push(ScalarTensorTensor::new(
+                    sum.clone(),
+                    term,
+                    AluOp::Multiply,
+                    count.clone(),
+                    AluOp::Add,
+                    sum,
+                ));
+                Ok(())
+            })
+        })
+    }
+
+    /// The current piece of `sums` times the tail of `weight`, which begins at `start` of `axis`.
+    pub fn weighted(&mut self, sums: &Tile, weight: NodeId, axis: Axis, start: i64) -> Result<Tile> {
+        let product = self.allocate(Space::Sbuf, DType::F32, sums.axes());
+        self.within(axis, Span { start: Position::constant(start), len: 1 }, |emitter| {
+            let weight = emitter.value(weight)?;
+            emitter.alu(AluOp::Multiply, &sums.into(), &weight, &product);
+            Ok(())
+        })?;
+        Ok(product)
+    }
+
+    /// Writes `node` to all of `dst` that the spans cover, but computes only the first element of its tail.
+    pub fn fill_with_tail(&mut self, node: NodeId, ResultTail { tail, start }: ResultTail, dst: &Tile) -> Result<()> {
+        let axis = tail.axis;
+        let computed = self.len(axis).min(start + i64::from(tail.is_uniform));
+        self.part(axis, 0, computed, |emitter| emitter.fill(node, dst))?;
+        let rest = if tail.is_uniform {
+            let base = dst.base.clone().plus(start * dst.strides.coefficient(axis));
+            Value::Tile(Tile { base, strides: dst.strides.clone().without(axis), ..dst.clone() })
+        } else {
+            Value::Constant(0.0, dst.dtype)
+        };
+        self.part(axis, computed, self.len(axis) - computed, |emitter| emitter.copy_all(&rest, dst))
+    }
+}
