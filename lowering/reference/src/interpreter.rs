@@ -4,10 +4,10 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use floe_mlir::{At, Attribute, Block, FuncOp, Op, Result, Type, Value, bail, ensure};
-use floe_penguin::{AnyOp, Index, LoadOp};
+use floe_penguin::{AnyOp, Index, LoadOp, ScalarCallOp};
 use floe_scalar::{Compiled, Program, TRIPS_PER_INSTRUCTION};
 use floe_scalar_passes::{translate, translate_scalar_op};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::lifetimes::{Step, steps};
 
@@ -35,6 +35,19 @@ impl<'c> Interpreter<'c> {
         let (running, values, steps, code_by_op, code_by_program) = Default::default();
         let trips_left = most_ops.saturating_mul(TRIPS_PER_INSTRUCTION);
         Self { functions, running, values, steps, code_by_op, code_by_program, most_ops, ops_run: 0, trips_left }
+    }
+
+    /// Compiles the module's scalar programs at once, which is quicker than one by one. One that cannot be translated
+    /// is reported if it comes to run.
+    pub fn precompile(&mut self, module: Op<'c>) -> Result<()> {
+        let calls = module.walk().filter_map(ScalarCallOp::cast);
+        let programs: Vec<(Op, Program)> =
+            calls.filter_map(|call| Some((*call, translate(self.functions[call.callee()]).ok()?))).collect();
+        let distinct: FxHashSet<&Program> = programs.iter().map(|(_, program)| program).collect();
+        let compiled = Compiled::all(distinct).at(module.location())?;
+        self.code_by_program.extend(compiled.into_iter().map(|code| (code.program().clone(), code.into())));
+        self.code_by_op.extend(programs.iter().map(|(op, program)| (*op, self.code_by_program[program].clone())));
+        Ok(())
     }
 
     pub fn call(&mut self, function: FuncOp<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {

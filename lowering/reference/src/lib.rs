@@ -7,6 +7,9 @@
 mod cut;
 mod interpreter;
 mod lifetimes;
+mod long_sums;
+mod seen;
+mod shake;
 mod signature;
 mod widen;
 
@@ -19,7 +22,7 @@ use interpreter::Interpreter;
 use signature::describe;
 
 /// The passes that prepare a program to be judged.
-pub static PASSES: &[&Pass] = &[&cut::PASS, &widen::PASS];
+pub static PASSES: &[&Pass] = &[&cut::PASS, &long_sums::PASS, &widen::PASS];
 
 /// A program that is ready to run.
 pub struct Reference<'m> {
@@ -34,9 +37,9 @@ pub struct Reference<'m> {
 impl<'m> Reference<'m> {
     const DEFAULT_OP_LIMIT: u64 = 100_000_000;
 
-    /// Lowers a penguin module in place. Its context must have the passes of `floe-scalar-passes`.
+    /// Lowers a penguin module in place. Its context must have [`PASSES`], and those of `floe-scalar-passes`.
     pub fn new(module: &'m mut Module<'_>) -> Result<Self> {
-        module.run("builtin.module(penguin-to-loops{all})")?;
+        module.run("builtin.module(func.func(penguin-widen-long-sums),penguin-to-loops{all})")?;
         let entry = FuncOp::entry(module.op())?;
         let (inputs, outputs) = entry.signature();
         let (mut inputs, outputs) = (describe(entry, "input", inputs)?, describe(entry, "output", outputs)?);
@@ -78,8 +81,9 @@ impl<'m> Reference<'m> {
             ensure!(given == expected, self.entry, "takes {expected} bytes as input{number}, not {given}");
         }
         inputs.extend(self.random_key.map(|key| key.to_le_bytes().to_vec()));
-        let outputs = Interpreter::new(self.entry.module(), self.op_limit)
-            .call(self.entry, inputs.into_iter().map(Rc::new).collect())?;
+        let mut interpreter = Interpreter::new(self.entry.module(), self.op_limit);
+        interpreter.precompile(self.entry.module())?;
+        let outputs = interpreter.call(self.entry, inputs.into_iter().map(Rc::new).collect())?;
         Ok(outputs.into_iter().map(Rc::unwrap_or_clone).collect())
     }
 }

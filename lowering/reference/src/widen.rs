@@ -4,35 +4,44 @@
 //! error is only rounding. It runs on penguin because few ops there care about a float's width: constants, casts
 //! between floats, and `arith.bitcast`, which still sees the narrow bits.
 //!
-//! With `reciprocals`, a division that was not in `f64` multiplies by a reciprocal in `f32`, as the engines do. That
-//! shows how much of an error is this liberty's.
+//! A product with zero is zero, and a rounding that the program can observe stays. With `shake`, every rounding comes
+//! back with a random error.
 
 use floe_mlir::{
     Attribute, Block, Builder, Dense, FloatKind, FuncOp, Op, Options, Pass, PassOption, Region, Result, Type, Value,
 };
 
-use crate::signature::element_type;
+use crate::{
+    seen::Seen,
+    shake::{Rounding, let_zero_absorb, unary},
+    signature::element_type,
+};
 
-const RECIPROCALS: PassOption<bool> = PassOption::new("reciprocals", "false", "Divide by a reciprocal in f32");
+const SHAKE: PassOption<u64> = PassOption::new("shake", "0", "Round with random errors from this seed, unless it is 0");
 
 pub static PASS: Pass =
-    Pass::on_function("penguin-widen-floats", "Compute every float in f64", run).options(&[RECIPROCALS.spec]);
+    Pass::on_function("penguin-widen-floats", "Compute every float in f64", run).options(&[SHAKE.spec]);
 
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
     let ops: Vec<Op> = function.walk().collect();
     let bitcasts = ops.iter().filter(|op| op.name() == "arith.bitcast");
     let bitcasts: Vec<(Op, Type, Type)> = bitcasts.map(|&op| (op, op.operand(0).ty(), op.result(0).ty())).collect();
-    let reciprocals = options.get(&RECIPROCALS)?;
-    let divisions = ops.iter().copied().filter(|op| reciprocals && op.name() == "arith.divf");
-    let divisions: Vec<Op> = divisions.filter(|op| op.result(0).ty() != widened(op.result(0).ty())).collect();
+    let seen = Seen::in_function(function);
+    let roundings: Vec<Rounding> = ops.iter().filter_map(|&op| Rounding::of(op, &seen)).collect();
+    let seed = match options.get(&SHAKE)? {
+        0 => None,
+        seed => Some(seed),
+    };
 
     for &op in &ops {
         let arguments = op.regions().flat_map(Region::blocks).flat_map(Block::arguments);
         arguments.chain(op.results()).for_each(|value| value.set_type(widened(value.ty())));
     }
+    roundings.iter().for_each(|rounding| rounding.restore(seed));
     for &op in &ops {
         match op.name() {
             "arith.extf" | "arith.truncf" => op.replace_with([op.operand(0)]),
+            "arith.mulf" => let_zero_absorb(op),
             "arith.constant" if op.result(0).ty().element().is_float() => op.set_attribute("value", constant(op)?),
             _ => {}
         }
@@ -42,22 +51,11 @@ fn run(function: Op<'_>, options: &Options) -> Result<()> {
         let bits = b.op("arith.bitcast").operand(cast(b, "arith.truncf", op.operand(0), from)).result(to).value();
         op.replace_with([cast(b, "arith.extf", bits, widened(to))]);
     }
-    divisions.into_iter().for_each(multiply_by_reciprocal);
     let function = FuncOp::cast(function).expect("the pass runs on functions");
     let (inputs, results) = function.signature();
     let [inputs, results] = [inputs, results].map(|types| types.into_iter().map(widened).collect::<Vec<_>>());
     function.set_signature(&inputs, &results);
     Ok(())
-}
-
-fn multiply_by_reciprocal(division: Op<'_>) {
-    let b = Builder::before(division);
-    let single = Type::float(b.context(), FloatKind::F32);
-    let [x, y] = [0, 1].map(|position| cast(b, "arith.truncf", division.operand(position), single));
-    let one = b.float(single, 1.0);
-    let reciprocal = b.op("arith.divf").operands([one, y]).result(single).value();
-    let product = b.op("arith.mulf").operands([x, reciprocal]).result(single).value();
-    division.replace_with([cast(b, "arith.extf", product, widened(single))]);
 }
 
 fn widened(ty: Type<'_>) -> Type<'_> {
@@ -70,7 +68,7 @@ fn widened(ty: Type<'_>) -> Type<'_> {
 }
 
 fn cast<'c>(b: Builder<'c>, name: &str, value: Value<'c>, to: Type<'c>) -> Value<'c> {
-    if value.ty() == to { value } else { b.op(name).operand(value).result(to).value() }
+    if value.ty() == to { value } else { unary(b, name, value, to) }
 }
 
 /// The value of a constant whose result has been widened.

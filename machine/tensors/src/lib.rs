@@ -9,6 +9,7 @@ mod element;
 mod format;
 mod numbering;
 mod random;
+mod rounding;
 
 use std::fmt;
 
@@ -19,6 +20,7 @@ use floe_isa::{DType, ElementType};
 pub use format::{Format, Stored, read};
 pub use numbering::{Side, check_order};
 pub use random::{Floats, Spread, random, random_key};
+pub use rounding::Evidence;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TensorType {

@@ -1,7 +1,7 @@
 //! The formats are also tested against NumPy itself, in `test/e2e`.
 
 use floe_isa::{DType, ElementType};
-use floe_tensors::{Comparison, Floats, Format, Spread, TensorType, bind, random, read, value, widen};
+use floe_tensors::{Comparison, Evidence, Floats, Format, Spread, TensorType, bind, random, read, value, widen};
 
 const FORMATS: [Format; 3] = [Format::Safetensors, Format::Npz, Format::Npy];
 
@@ -112,7 +112,7 @@ fn an_error_is_judged_beside_that_of_the_reference() {
     let exact = widen(ty.element, &bytes(&off_by(0.0)));
     let judge = |got: &[f32], own| {
         let comparison = Comparison { ty: &ty, got: &bytes(got), reference: &bytes(&off_by(own)) };
-        comparison.within_rounding(&exact, None).map_err(|mismatch| mismatch.index[0])
+        Evidence::new(comparison, &exact).verdict().map_err(|mismatch| mismatch.index[0])
     };
     assert_eq!(judge(&off_by(-0.2), 0.1), Ok(()));
     assert!(judge(&off_by(0.2), 0.01).is_err());
@@ -126,38 +126,47 @@ fn an_error_is_judged_beside_that_of_the_reference() {
 
 #[test]
 fn an_integer_may_differ_only_where_rounding_is_seen_to_matter() {
-    let ty = of(DType::U8, &[3]);
-    let judge = |got: [u8; 3], exact: [u8; 3]| {
-        Comparison { ty: &ty, got: &got, reference: &[1, 2, 3] }.within_rounding(&exact, None).is_ok()
+    let ty = of(DType::U8, &[2]);
+    let passes = |got: [u8; 2], shaken: [u8; 2]| {
+        let mut evidence = Evidence::new(Comparison { ty: &ty, got: &got, reference: &[1, 20] }, &[1, 21]);
+        evidence.add_shaken(&shaken);
+        evidence.verdict().is_ok()
     };
-    assert!(!judge([1, 2, 4], [1, 2, 3]));
-    assert!(judge([1, 2, 4], [1, 2, 4]));
-    assert!(judge([1, 2, 4], [1, 9, 3]));
+    assert!(passes([1, 21], [1, 20]));
+    assert!(passes([1, 90], [1, 90]));
+    assert!(!passes([2, 20], [1, 90]));
+    // Between two rival indices is a wrong one, but between two near quantities is another.
+    assert!(!passes([1, 50], [1, 90]));
+    assert!(passes([1, 23], [1, 25]));
+    assert!(!passes([1, 26], [1, 25]));
 }
 
 /// The reason why `got` is refused, if it is.
-fn refusal(got: &[f32], reference: &[f32], exact: &[f32], liberal: Option<&[f32]>) -> Option<String> {
+fn refusal(got: &[f32], reference: &[f32], exact: &[f32], shaken: Option<&[f32]>) -> Option<String> {
     let ty = of(DType::F32, &[got.len() as u64]);
-    let wide = |values| widen(ty.element, &bytes(values));
-    let comparison = Comparison { ty: &ty, got: &bytes(got), reference: &bytes(reference) };
-    comparison.within_rounding(&wide(exact), liberal.map(wide).as_deref()).err().map(|mismatch| mismatch.reason)
+    let (got, reference, exact) = (bytes(got), bytes(reference), widen(ty.element, &bytes(exact)));
+    let mut evidence = Evidence::new(Comparison { ty: &ty, got: &got, reference: &reference }, &exact);
+    if let Some(run) = shaken {
+        evidence.add_shaken(&widen(ty.element, &bytes(run)));
+    }
+    evidence.verdict().err().map(|mismatch| mismatch.reason)
 }
 
 #[test]
-fn a_liberty_excuses_only_as_much_as_it_changes() {
-    let (whole, one_low) = ([3.0; 4], [3.0, 2.0, 3.0, 3.0]);
-    assert!(refusal(&one_low, &whole, &whole, None).is_some());
-    assert!(refusal(&one_low, &whole, &whole, Some(&whole)).is_some());
-    assert!(refusal(&one_low, &whole, &whole, Some(&one_low)).is_none());
-    assert!(refusal(&[0.0; 4], &whole, &whole, Some(&one_low)).is_some());
+fn a_shaken_run_excuses_no_more_than_its_own_error() {
+    assert!(refusal(&[3.1], &[3.0], &[3.0], None).is_some());
+    assert!(refusal(&[3.1], &[3.0], &[3.0], Some(&[2.89])).is_none());
+    assert!(refusal(&[3.1], &[3.0], &[3.0], Some(&[2.91])).is_some());
+}
 
-    let ty = of(DType::U8, &[6]);
-    let passes = |got: [u8; 6]| {
-        let comparison = Comparison { ty: &ty, got: &got, reference: &[7; 6] };
-        comparison.within_rounding(&[7; 6], Some(&[6, 7, 7, 7, 7, 7])).is_ok()
-    };
-    assert!(passes([7, 6, 7, 7, 7, 7]));
-    assert!(!passes([6; 6]));
+#[test]
+fn infinities_and_nans_lie_where_a_reference_has_them() {
+    let reference = [1.0, f32::INFINITY, f32::NAN];
+    let judge = |got: [f32; 3]| refusal(&got, &reference, &reference, Some(&reference));
+    assert_eq!(judge(reference), None);
+    for wrong in [[f32::NAN, f32::INFINITY, f32::NAN], [1.0, f32::NAN, f32::NAN], [1.0, f32::INFINITY, 1.0]] {
+        assert!(judge(wrong).is_some_and(|reason| reason.starts_with("1 of 3 elements differ in being")));
+    }
 }
 
 #[test]
@@ -173,13 +182,11 @@ fn a_mask_lends_no_slack_to_the_other_elements() {
         got[63] = 2.99;
         assert!(refusal(&got, &reference, &exact, None).is_some(), "{masked} of {mask}");
     }
-    // One small element may be what is left of large ones.
-    assert_eq!(refusal(&[1e5, 1.01], &[1e5, 1.0], &[1e5, 1.0], None), None);
 }
 
 #[test]
 fn an_overflow_of_the_reference_does_not_excuse_any_value() {
-    let judge = |got| refusal(&[1.0, got], &[1.0, f32::INFINITY], &[1.0, 100.0], None);
+    let judge = |got| refusal(&[1.0, got], &[1.0, f32::INFINITY], &[1.0, 100.0], Some(&[1.0, 98.0]));
     assert_eq!([101.0, f32::INFINITY].map(judge), [None, None]);
     assert!(judge(7.0).is_some());
 }

@@ -1,5 +1,7 @@
 //! Takes a model at any level down to a lower one, by running a plan's pipelines.
 
+use std::num::NonZeroU64;
+
 use floe_executable::Executable;
 use floe_isa::Target;
 use floe_mlir::{Diagnostic, Error, FuncOp, Interrupt, Module, Op, OptLevel, OwnedContext, Result, Verification};
@@ -33,8 +35,11 @@ pub enum Precision {
     Cast(AutoCast),
     /// All are `f64`, the inputs and outputs too.
     Exact,
-    /// As `Exact`, but it divides by a reciprocal in `f32`, as a compiled program may.
-    Liberal,
+    /// They are held as `f64`, but round to their own types, with random errors.
+    Shaken {
+        cast: Option<AutoCast>,
+        seed: NonZeroU64,
+    },
 }
 
 impl Compiler {
@@ -160,12 +165,16 @@ impl<'c> Model<'c> {
             let message = format!("the reference executor runs HLO and penguin, and this is {}", self.level);
             return Err(Error::unlocated(message).help("compile it, and run the executable"));
         }
-        let auto_cast = if let Precision::Cast(cast) = precision { Some(cast) } else { None };
+        let auto_cast = match precision {
+            Precision::AsWritten | Precision::Exact => None,
+            Precision::Cast(cast) => Some(cast),
+            Precision::Shaken { cast, .. } => cast,
+        };
         self.lower(&Plan { auto_cast, ..self.plain_plan()? }, Level::Penguin)?;
         match precision {
             Precision::AsWritten | Precision::Cast(_) => {}
             Precision::Exact => self.run("func.func(penguin-widen-floats)")?,
-            Precision::Liberal => self.run("func.func(penguin-widen-floats{reciprocals})")?,
+            Precision::Shaken { seed, .. } => self.run(&format!("func.func(penguin-widen-floats{{shake={seed}}})"))?,
         }
         Ok(Reference::new(&mut self.module)?.with_op_limit(self.compiler.instruction_limit))
     }

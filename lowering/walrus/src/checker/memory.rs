@@ -199,9 +199,13 @@ impl Memory {
         let mut cursor = Cursor::new(bytes);
         for Range { mut start, end } in walk.runs() {
             self.digests.retain(|(run, _)| run.end <= start || end <= run.start);
-            self.cut_at(start);
-            self.cut_at(end);
-            self.pieces.extract_if(start..end, |_, _| true).for_each(drop);
+            // A strided write has very many runs, and most fall on nothing, or on just the piece that they replace.
+            let last = self.pieces.range(..end).next_back().map(|(&address, piece)| address..address + piece.length);
+            if last.is_some_and(|last| last.end > start && last != (start..end)) {
+                self.cut_at(start);
+                self.cut_at(end);
+                self.pieces.extract_if(start..end, |_, _| true).for_each(drop);
+            }
             cursor.advance(end - start, |piece| {
                 self.pieces.insert(start, piece);
                 start += piece.length;

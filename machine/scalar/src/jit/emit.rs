@@ -14,17 +14,23 @@ use inkwell::{AddressSpace, IntPredicate};
 use super::arithmetic::{Arithmetic, Scalar};
 use crate::{BufferId, Code, Conversion, Instruction, Register, Type};
 
-pub const ENTRY: &str = "scalar_program";
+/// The name of a module's function at this position.
+pub fn entry(number: usize) -> String {
+    format!("scalar_program{number}")
+}
 
-/// `code` must be valid.
-pub fn module<'c>(context: &'c Context, code: &Code) -> Result<Module<'c>> {
-    let module = context.create_module(ENTRY);
+/// A function for each of `codes`, which must be valid.
+pub fn module<'a, 'c>(context: &'c Context, codes: impl Iterator<Item = &'a Code>) -> Result<Module<'c>> {
+    let module = context.create_module("scalar_programs");
     let builder = context.create_builder();
-    let mut emitter = Emitter::begin(Arithmetic { context, module: &module, builder: &builder }, code)?;
-    for (position, &instruction) in code.instructions.iter().enumerate() {
-        emitter.emit(position, instruction)?;
+    for (number, code) in codes.enumerate() {
+        let mut emitter =
+            Emitter::begin(Arithmetic { context, module: &module, builder: &builder }, code, &entry(number))?;
+        for (position, &instruction) in code.instructions.iter().enumerate() {
+            emitter.emit(position, instruction)?;
+        }
+        builder.build_return(Some(&context.i64_type().const_zero()))?;
     }
-    builder.build_return(Some(&context.i64_type().const_zero()))?;
     module.verify().map_err(|error| anyhow!("internal error: a scalar program gave invalid LLVM IR: {error}"))?;
     Ok(module)
 }
@@ -50,10 +56,10 @@ struct Emitter<'a, 'c> {
 }
 
 impl<'a, 'c> Emitter<'a, 'c> {
-    fn begin(arithmetic: Arithmetic<'a, 'c>, code: &'a Code) -> Result<Self, BuilderError> {
+    fn begin(arithmetic: Arithmetic<'a, 'c>, code: &'a Code, name: &str) -> Result<Self, BuilderError> {
         let Arithmetic { context, module, builder } = arithmetic;
         let pointer = context.ptr_type(AddressSpace::default());
-        let function = module.add_function(ENTRY, context.i64_type().fn_type(&[pointer.into(); 3], false), None);
+        let function = module.add_function(name, context.i64_type().fn_type(&[pointer.into(); 3], false), None);
         // A frame with very many registers must not step over the stack's guard page.
         let probe = context.create_string_attribute("probe-stack", "inline-asm");
         function.add_attribute(inkwell::attributes::AttributeLoc::Function, probe);

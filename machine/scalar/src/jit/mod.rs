@@ -13,6 +13,7 @@ mod minifloat;
 mod runtime;
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
@@ -42,29 +43,52 @@ type Entry = unsafe extern "C" fn(*const *mut u8, *mut u64, *mut u64) -> u64;
 pub struct Compiled {
     program: Program,
     entry: Entry,
+    _code: Rc<MachineCode>,
+}
+
+/// Holds the programs that were compiled together.
+struct MachineCode {
     // Fields drop in order: the engine, which owns the code, before the context that it borrows.
-    _engine: ExecutionEngine<'static>,
+    engine: ExecutionEngine<'static>,
     _context: Box<Context>,
 }
 
 impl Compiled {
     /// Compiles with as much effort as one run repays.
     pub fn new(program: &Program) -> Result<Self> {
-        let cost = program.cost();
-        Self::with_optimiser(program, cost.data_dependent || cost.cycles >= CYCLES_WORTH_OPTIMISING)
+        Self::with_optimiser(program, is_worth_optimising(program))
+    }
+
+    /// As [`new`](Self::new) for each, in any order. Setting LLVM up costs more than a small program, so they share that.
+    pub fn all<'p>(programs: impl IntoIterator<Item = &'p Program>) -> Result<Vec<Self>> {
+        let (long, short): (Vec<_>, Vec<_>) = programs.into_iter().partition(|program| is_worth_optimising(program));
+        let mut compiled = Self::together(&short, false)?;
+        compiled.extend(Self::together(&long, true)?);
+        Ok(compiled)
     }
 
     /// Compiles with the optimiser or without. The results are the same, but for the payloads of NaNs.
     pub fn with_optimiser(program: &Program, optimise: bool) -> Result<Self> {
+        Ok(Self::together(&[program], optimise)?.remove(0))
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn together(programs: &[&Program], optimise: bool) -> Result<Vec<Self>> {
+        if programs.is_empty() {
+            return Ok(Vec::new());
+        }
         static HOST: OnceLock<Result<(), String>> = OnceLock::new();
         let host = HOST.get_or_init(|| Target::initialize_native(&InitializationConfig::default()));
         host.clone().map_err(|error| anyhow!("LLVM cannot compile for this machine: {error}"))?;
 
         let owned_context = Box::new(Context::create());
         // SAFETY: the box never moves its contents, and outlives all that borrows it: the locals below, and the
-        // engine, which `Self` drops first and never hands out.
+        // engine, which `MachineCode` drops first and never hands out.
         let context: &'static Context = unsafe { &*std::ptr::from_ref(&*owned_context) };
-        let module = emit::module(context, program.code())?;
+        let module = emit::module(context, programs.iter().map(|program| program.code()))?;
         let level = if optimise { OptimizationLevel::Less } else { OptimizationLevel::None };
         if optimise {
             let machine = host_machine(level)?;
@@ -72,10 +96,14 @@ impl Compiled {
             module.run_passes(OPTIMISER, &machine, PassBuilderOptions::create()).map_err(|error| anyhow!("{error}"))?;
         }
         let engine = module.create_jit_execution_engine(level).map_err(|error| anyhow!("{error}"))?;
-        // SAFETY: the emitter gives the function this signature, and the engine keeps its code for as long as `Self`.
-        let entry = unsafe { engine.get_function::<Entry>(emit::ENTRY)?.into_raw() };
         drop(module);
-        Ok(Self { program: program.clone(), entry, _engine: engine, _context: owned_context })
+        let code = Rc::new(MachineCode { engine, _context: owned_context });
+        let compiled = |(number, &program): (usize, &&Program)| {
+            // SAFETY: the emitter gives the function this signature, and `code` keeps it for as long as `Self`.
+            let entry = unsafe { code.engine.get_function::<Entry>(&emit::entry(number))?.into_raw() };
+            Ok(Self { program: program.clone(), entry, _code: code.clone() })
+        };
+        programs.iter().enumerate().map(compiled).collect()
     }
 
     /// Whether it has a loop whose trips depend on data.
@@ -153,6 +181,11 @@ impl Compiled {
              which has {elements}"
         )
     }
+}
+
+fn is_worth_optimising(program: &Program) -> bool {
+    let cost = program.cost();
+    cost.data_dependent || cost.cycles >= CYCLES_WORTH_OPTIMISING
 }
 
 /// The baseline of the host's architecture, so that results do not depend on its model.

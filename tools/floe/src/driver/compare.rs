@@ -1,16 +1,19 @@
 //! Runs a compiled program and its reference on the same inputs, and judges the difference.
 
-use std::{cell::LazyCell, hint::black_box};
+use std::{hint::black_box, num::NonZeroU64};
 
 use floe_executable::{Executable, Tensor};
-use floe_mlir::{Error, Result};
+use floe_mlir::{Error, Op, Result};
 use floe_planes::{AutoCast, Level, Plan, Tolerance};
-use floe_tensors::{Comparison, Mismatch, TensorType, output_name, value, widen};
+use floe_tensors::{Comparison, Evidence, Mismatch, TensorType, output_name, value, widen};
 
 use super::culprit;
 use crate::{Model, Precision, blame, tensors::types_of};
 
 const MISMATCH: &str = "the simulated result differs from the reference";
+
+/// A result is wrong if so many shaken runs do not explain it. Most right ones need none.
+const SHAKEN_RUNS: usize = 32;
 
 /// The plan that a program was compiled with, and the inputs to judge it on.
 #[derive(Clone, Copy)]
@@ -31,14 +34,14 @@ pub struct Verdict {
 impl Trial<'_> {
     /// Turns a mismatch into an error, at the first op that goes wrong if that can be found.
     pub fn require(&self, model: &Model, executable: &Executable) -> Result<Verdict> {
-        let verdict = self.judge(model, executable)?;
+        let verdict = self.judge(model, executable, SHAKEN_RUNS)?;
         let Some((output, mismatch)) = &verdict.mismatch else { return Ok(verdict) };
         let error = Error::unlocated(format!("{MISMATCH}: {}{mismatch}", output_name(*output)));
         // The search only adds to the error, so its own failure must not hide it.
         Err(culprit::locate(model, self, error.clone()).unwrap_or(error))
     }
 
-    pub fn judge(&self, model: &Model, executable: &Executable) -> Result<Verdict> {
+    pub fn judge(&self, model: &Model, executable: &Executable, shaken_runs: usize) -> Result<Verdict> {
         // The simulator goes first, because it stops a loop that never ends on these inputs.
         let inputs: Vec<_> = self.inputs.iter().map(Vec::as_slice).collect();
         let got =
@@ -47,25 +50,41 @@ impl Trial<'_> {
         // A tolerance is a promise about the user's program. Without one, casting was asked for and is only rounding.
         let tolerance = self.plan.tensorizer.tolerance;
         let reference = self.reference(model, self.plan.auto_cast.filter(|_| tolerance.is_none()))?;
-        let comparisons = || {
-            let outputs = types.iter().zip(got.iter().zip(&reference));
-            outputs.map(|(ty, (got, reference))| Comparison { ty, got, reference }).enumerate()
-        };
+        let outputs = types.iter().zip(got.iter().zip(&reference));
+        let comparisons: Vec<_> = outputs.map(|(ty, (got, reference))| Comparison { ty, got, reference }).collect();
 
         let mismatch = if let Some(Tolerance { percent, absolute }) = tolerance {
-            comparisons().find_map(|(output, pair)| Some((output, pair.within_tolerance(percent, absolute).err()?)))
+            first_failure(comparisons.iter().map(|pair| pair.within_tolerance(percent, absolute)))
+        } else if is_one_division(model.reread()?.op()) {
+            first_failure(comparisons.iter().map(|pair| pair.within_tolerance(0.0, 0.0)))
         } else {
-            let exact = self.widened(model, executable, Precision::Exact)?;
-            // Few programs need the third run. If it fails, it excuses nothing.
-            let liberal = LazyCell::new(|| self.widened(model, executable, Precision::Liberal).ok());
-            comparisons().find_map(|(output, pair)| {
-                let outcome = pair.within_rounding(&exact[output], None).or_else(|_| {
-                    pair.within_rounding(&exact[output], liberal.as_ref().map(|liberal| liberal[output].as_slice()))
-                });
-                Some((output, outcome.err()?))
-            })
+            self.beyond_rounding(model, executable, &comparisons, shaken_runs)?
         };
         Ok(Verdict { mismatch, finite_share: finite_share(&types, &reference) })
+    }
+
+    fn beyond_rounding(
+        &self,
+        model: &Model,
+        executable: &Executable,
+        comparisons: &[Comparison],
+        shaken_runs: usize,
+    ) -> Result<Option<(usize, Mismatch)>> {
+        let exact = self.widened(model, executable, Precision::Exact)?;
+        let mut evidence: Vec<_> =
+            comparisons.iter().zip(&exact).map(|(&pair, exact)| Evidence::new(pair, exact)).collect();
+        let mut mismatch = first_failure(evidence.iter().map(Evidence::verdict));
+        for seed in (1..).filter_map(NonZeroU64::new).take(shaken_runs) {
+            if mismatch.is_none() {
+                break;
+            }
+            // Shaken, a loop may never converge. Such a run excuses nothing.
+            let precision = Precision::Shaken { cast: self.plan.auto_cast, seed };
+            let Ok(shaken) = self.widened(model, executable, precision) else { break };
+            evidence.iter_mut().zip(&shaken).for_each(|(evidence, run)| evidence.add_shaken(run));
+            mismatch = first_failure(evidence.iter().map(Evidence::verdict));
+        }
+        Ok(mismatch)
     }
 
     fn reference(&self, model: &Model, cast: Option<AutoCast>) -> Result<Vec<Vec<u8>>> {
@@ -78,6 +97,20 @@ impl Trial<'_> {
     }
 }
 
+fn first_failure(outcomes: impl Iterator<Item = Result<(), Mismatch>>) -> Option<(usize, Mismatch)> {
+    outcomes.enumerate().find_map(|(output, outcome)| Some((output, outcome.err()?)))
+}
+
+/// Such a program has one right result, if it is on real numbers.
+fn is_one_division(module: Op<'_>) -> bool {
+    let computes = |op: &Op| {
+        !matches!(op.dialect(), "builtin" | "func")
+            && !matches!(op.name(), "stablehlo.constant" | "stablehlo.broadcast_in_dim")
+    };
+    let ops: Vec<Op> = module.walk().filter(computes).take(2).collect();
+    matches!(ops[..], [op] if op.name() == "stablehlo.divide" && op.result(0).ty().element().is_float())
+}
+
 fn finite_share(types: &[TensorType], tensors: &[Vec<u8>]) -> f64 {
     let values =
         types.iter().zip(tensors).flat_map(|(ty, data)| ty.elements(data).map(|bytes| value(ty.element, bytes)));
@@ -87,8 +120,8 @@ fn finite_share(types: &[TensorType], tensors: &[Vec<u8>]) -> f64 {
 
 /// Refuses a comparison whose tensors this process could not hold, which would otherwise abort it.
 pub fn check_room(executable: &Executable) -> Result<()> {
-    // Each is there as it is, as the reference's copy, and widened to 64 bits.
-    let copies = |tensor: &Tensor| 2 * tensor.bytes() + tensor.bytes() / tensor.element.bytes() * 8;
+    // Each is there as it is, as the reference's copy, and widened to 64 bits for the exact and for a shaken run.
+    let copies = |tensor: &Tensor| 2 * tensor.bytes() + tensor.bytes() / tensor.element.bytes() * 16;
     let bytes: u64 = executable.inputs.iter().chain(&executable.outputs).map(copies).sum();
     black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes as usize).map_err(|_| {
         Error::unlocated(format!("comparing with the reference needs {bytes} bytes, which this machine lacks"))

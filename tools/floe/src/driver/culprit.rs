@@ -6,6 +6,9 @@ use floe_planes::{Level, Stage};
 use super::compare::Trial;
 use crate::{Model, Source};
 
+/// Fewer than for the verdict, since every part that is wrong pays for them all.
+const SHAKEN_RUNS: usize = 6;
+
 /// Moves `mismatch`, which `trial` found in the whole of `model`, to the op where it begins.
 pub fn locate(model: &Model, trial: &Trial, mismatch: Error) -> Result<Error> {
     let mut whole = model.reread()?;
@@ -20,7 +23,7 @@ pub fn locate(model: &Model, trial: &Trial, mismatch: Error) -> Result<Error> {
         let source = Source::new(model.name(), part.to_text().into_bytes());
         let mut part = model.compiler().read(&source)?;
         let executable = part.encode(trial.plan)?;
-        Ok(trial.judge(&part, &executable)?.mismatch.is_some())
+        Ok(trial.judge(&part, &executable, SHAKEN_RUNS)?.mismatch.is_some())
     };
 
     let ops: Vec<Op> = FuncOp::entry(whole.op())?.body_block().ops().filter(|op| op.next().is_some()).collect();

@@ -129,7 +129,7 @@ impl Driver<'_> {
     /// A mismatch that no tolerance of the user's brought about is Floe's fault.
     fn blame(&self, error: Error) -> Error {
         if compare::is_mismatch(&error) && self.plan.tensorizer.tolerance.is_none() {
-            blame::on_floe(error, "unless a liberty in docs/numerics.md explains it, such as a NaN that spread")
+            blame::on_floe(error, "unless the model magnifies a change of rounding that docs/numerics.md allows")
         } else {
             error
         }
