@@ -16,7 +16,7 @@ from pathlib import Path
 import floe_command
 from generator import recipe
 from generator.judge import Failure, Judge, Verdict
-from generator.recipe import Machine, Recipe, Size
+from generator.recipe import Hazard, Machine, Recipe, Size
 from generator.shrink import shrink
 
 MACHINES = {"{}x{}".format(*machine.value): machine for machine in Machine}
@@ -26,6 +26,8 @@ MACHINES = {"{}x{}".format(*machine.value): machine for machine in Machine}
 class Totals:
     programs: Counter[Machine] = field(default_factory=Counter)
     sizes: Counter[Size] = field(default_factory=Counter)
+    hazards: Counter[Hazard | None] = field(default_factory=Counter)
+    failed_hazards: Counter[Hazard | None] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     operators: set[str] = field(default_factory=set)
     split: int = 0
@@ -35,12 +37,14 @@ class Totals:
     def add(self, drawn: Recipe, judge: Judge, verdict: Verdict) -> None:
         self.programs[drawn.machine] += 1
         self.sizes[drawn.size] += 1
+        self.hazards[drawn.hazard] += 1
         self.operators |= verdict.operators
         self.split += verdict.is_split
         self.split_unforced += verdict.is_split and recipe.ALWAYS_SHARD not in drawn.flags
         self.with_xla += judge.with_xla
         if verdict.failure:
             self.failures[verdict.failure.kind] += 1
+            self.failed_hazards[drawn.hazard] += 1
 
     def lines(self) -> Iterator[str]:
         count, supported = self.programs.total(), floe_command.floe("list-operators").splitlines()
@@ -50,6 +54,9 @@ class Totals:
         yield from (f"{self.programs[machine]:7} with {machine}" for machine in Machine)
         yield f"{self.split:7} split over two cores, {self.split_unforced} of them without {recipe.ALWAYS_SHARD}"
         yield from (f"{self.sizes[size]:7} {size}" for size in Size)
+        for hazard, drawn in self.hazards.most_common():
+            failed = f", of which {self.failed_hazards[hazard]} fail" if self.failed_hazards[hazard] else ""
+            yield f"{drawn:7} with the hazard {hazard}{failed}" if hazard else f"{drawn:7} with no hazard{failed}"
         yield f"{self.with_xla:7} compared with XLA ({self.with_xla / count:.0%})"
         unseen = [name for name in supported if name not in self.operators]
         names = f", all but: {', '.join(unseen)}" if 0 < len(unseen) <= 20 else ""
@@ -100,6 +107,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--shrink", type=int, default=2, metavar="N", help="shrink the first N failures of each kind")
     parser.add_argument("--machine", choices=MACHINES, help="use only this target and count of cores")
     parser.add_argument("--size", type=Size, choices=list(Size), help="make only programs of this size")
+    parser.add_argument("--hazard", type=Hazard, choices=list(Hazard), help="give every program this hazard")
     parser.add_argument("--default-planes", action="store_true", help="leave the four planes at their defaults")
     parser.add_argument("--reference-only", action="store_true", help="do not compile")
     options = parser.parse_args()
@@ -112,17 +120,30 @@ def main() -> int:
     options = parse_options()
     seeds = list(dict.fromkeys(options.seeds or range(options.first, options.first + options.count)))
     machine, planes = MACHINES.get(options.machine), not options.default_planes
-    recipes = [recipe.draw(seed, machine=machine, size=options.size, planes=planes) for seed in seeds]
+    recipes = [
+        recipe.draw(seed, machine=machine, size=options.size, hazard=options.hazard, planes=planes) for seed in seeds
+    ]
     judges = [
         Judge(options.into / str(seed), seed % options.xla_every == 0, not options.reference_only) for seed in seeds
     ]
+
+    # The compiler tries plans that the hardware's rules refuse, and a backtrace of each refusal can cost seconds.
+    os.environ["RUST_LIB_BACKTRACE"] = "0"
+    if options.jobs > 1:
+        # The jobs keep the processors busy, so threads would only spin.
+        os.environ.update(RAYON_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
     totals = Totals()
     for drawn, judge, verdict in zip(recipes, judges, examine_all(recipes, judges, options.jobs), strict=True):
         totals.add(drawn, judge, verdict)
         if failure := verdict.failure:
             is_new = totals.failures[failure.kind] <= options.shrink
-            print(report(drawn, failure, judge) if is_new else f"seed {drawn.seed}: {failure.kind}", flush=True)
+            print(
+                report(drawn, failure, judge)
+                if is_new
+                else f"seed {drawn.seed} ({drawn.hazard or 'no hazard'}): {failure.kind}",
+                flush=True,
+            )
     print(*totals.lines(), sep="\n")
     return 1 if totals.failures else 0
 

@@ -41,6 +41,8 @@ class Value:
     bound: float = INPUT_BOUND
     # How many bodies it is inside, if it is on the way from a body's argument to its result.
     depth: int = 0
+    # What the step that made it adds to the program's outputs.
+    shown: tuple["Value", ...] = ()
 
     @cached_property
     def shape(self) -> Shape:
@@ -93,6 +95,24 @@ class Input:
         else:
             drawn = rng.integers(0, 1 << 64, self.shape, np.uint64)
         return np.asarray(drawn).astype(self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """An argument whose elements have been chosen."""
+
+    values: np.ndarray
+
+    @property
+    def shape(self) -> Shape:
+        return self.values.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    def sample(self) -> np.ndarray:
+        return self.values
 
 
 # Which arguments a program takes is known only once it has been traced. Until then this stands for one.
@@ -157,20 +177,28 @@ class Builder:
         seed = self.rng.getrandbits(64)
         return Value(self._disguise(Input(shape, dtype, seed, among, distinct, scale, self.recipe.extremes)))
 
+    def numbers(self) -> np.random.Generator:
+        return np.random.default_rng(self.rng.getrandbits(64))
+
+    def given(self, values: np.ndarray) -> jax.Array:
+        """An input with these elements, which may be a view of its argument."""
+        values = np.asarray(values)
+        return self.argument(Given(values.T)).T if self.chance(0.1) else self.argument(Given(values))
+
     def _disguise(self, wanted: Input) -> jax.Array:
         """Makes some inputs constants and others views of an argument, so that any operand may have a producer."""
         shape, kind = wanted.shape, self.below(12)
         if kind == 0 and math.prod(shape) <= LARGEST_CONSTANT:
             return jnp.asarray(wanted.sample())
         if kind == 1:
-            return self._argument(replace(wanted, shape=shape[::-1])).T
+            return self.argument(replace(wanted, shape=shape[::-1])).T
         if kind == 2:
-            return self._argument(replace(wanted, shape=(math.prod(shape),))).reshape(shape)
+            return self.argument(replace(wanted, shape=(math.prod(shape),))).reshape(shape)
         if kind == 3 and shape and not wanted.distinct:
-            return self._argument(replace(wanted, shape=(*shape[:-1], shape[-1] + 3)))[..., 1:-2]
-        return self._argument(wanted)
+            return self.argument(replace(wanted, shape=(*shape[:-1], shape[-1] + 3)))[..., 1:-2]
+        return self.argument(wanted)
 
-    def _argument(self, given: Input) -> jax.Array:
+    def argument(self, given: Input | Given) -> jax.Array:
         with set_current_trace(self._outermost_trace):
             argument: jax.Array = ARGUMENT.bind(given=given)
         return argument

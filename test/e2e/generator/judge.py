@@ -12,7 +12,7 @@ import xla
 from jax.errors import JaxRuntimeError
 
 from generator import program
-from generator.recipe import Machine, Recipe
+from generator.recipe import Hazard, Machine, Recipe
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Judge:
         model.write_text(built.text)
         reference = run(model, "--reference")
         if self.with_xla:
-            expected = xla.run(built.plain_text, built.inputs)
+            expected = xla.run(built.plain_text, built.inputs, as_written=recipe.hazard is not None)
             if failure := mismatch("the reference executor differs from XLA", reference, expected):
                 return failure
             proto = self.directory / "model.pb"

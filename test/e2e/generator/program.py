@@ -23,6 +23,7 @@ from generator import (  # noqa: F401
     reductions,
 )
 from generator.builder import ARGUMENT, Builder, Value
+from generator.hazards import STEPS
 from generator.ops import apply_any
 from generator.recipe import Recipe
 from generator.spelling import respell
@@ -79,18 +80,22 @@ def _with_opt_levels(text: str, recipe: Recipe) -> str:
 
 
 def _steps(b: Builder) -> list[Value]:
+    shown: list[Value] = []
     for step in range(b.recipe.steps):
         b.start_step()
         x = b.earlier(lambda _: True) if b.chance(0.9) else None
         x = x or b.input(b.shape(), b.dtype())
-        result = apply_any(b, x)
+        hazard = b.recipe.hazard if step in b.recipe.hazard_steps else None
+        result = STEPS[hazard](b, x) if hazard else apply_any(b, x)
         while b.recipe.extremes and result.tolerance:
             result = apply_any(b, x)
         if step in b.recipe.cut:
             # It keeps its tolerance, since that decides which ops may follow.
             result = replace(result, array=b.input(result.shape, result.dtype).array)
-        b.results.append(result)
+        elif step == b.recipe.steps - 1 or not b.recipe.one_output:
+            shown += result.shown
+        b.results.append(replace(result, shown=()))
     if b.recipe.one_output:
-        return b.results[-1:]
+        return shown or b.results[-1:]
     # A result that is both used and returned must survive the fusion of its users.
-    return [result for step, result in enumerate(b.results) if step not in b.used or b.chance(0.15)]
+    return shown + [result for step, result in enumerate(b.results) if step not in b.used or b.chance(0.15)]

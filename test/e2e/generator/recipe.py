@@ -24,6 +24,35 @@ class Size(StrEnum):
     BEYOND_SBUF = "beyond-sbuf"
 
 
+class Hazard(StrEnum):
+    """A kind of step at the edges of floating point."""
+
+    OWN_REDUCTION = "own-reduction"
+    TIES = "ties"
+    WHOLE_QUOTIENT = "whole-quotient"
+    # It is the whole program.
+    DIVISION_ALONE = "division-alone"
+    ASKED_ROUNDING = "asked-rounding"
+    OVERFLOW = "overflow"
+    MASKED_SOFTMAX = "masked-softmax"
+    DISTANT_PEAK = "distant-peak"
+    SPREAD = "spread"
+    SCATTER = "scatter"
+
+
+# In percent. The other programs have none.
+HAZARD_SHARES = {
+    Hazard.OWN_REDUCTION: 18,
+    Hazard.TIES: 5,
+    Hazard.WHOLE_QUOTIENT: 8,
+    Hazard.DIVISION_ALONE: 1,
+    Hazard.ASKED_ROUNDING: 4,
+    Hazard.OVERFLOW: 4,
+    Hazard.MASKED_SOFTMAX: 8,
+    Hazard.DISTANT_PEAK: 2,
+    Hazard.SPREAD: 15,
+    Hazard.SCATTER: 5,
+}
 ELEMENTS = {Size.SMALL: 1 << 16, Size.LARGE: 1 << 19, Size.LONG_ROWS: 1 << 18, Size.BEYOND_SBUF: 1 << 23}
 MOST_STEPS = {Size.SMALL: 10, Size.LARGE: 5, Size.LONG_ROWS: 4, Size.BEYOND_SBUF: 2}
 # Tiles end at these sizes, and faults live at their edges.
@@ -57,6 +86,9 @@ class Recipe:
     size: Size = Size.SMALL
     # Whether float inputs hold infinities, NaNs and other extremes. Then no op may round.
     extremes: bool = False
+    # The hazard, and the steps that take it in place of an op.
+    hazard: Hazard | None = None
+    hazard_steps: frozenset[int] = frozenset()
     # The steps whose results are inputs instead.
     cut: frozenset[int] = frozenset()
     # Whether the last step alone gives an output, and not each that no other uses too.
@@ -67,8 +99,15 @@ class Recipe:
         return [*str(self.machine).split(), *self.flags]
 
 
-def draw(seed: int, *, machine: Machine | None = None, size: Size | None = None, planes: bool = True) -> Recipe:
-    """`machine` and `size` replace the seed's own. Without `planes`, the same program has the default settings."""
+def draw(
+    seed: int,
+    *,
+    machine: Machine | None = None,
+    size: Size | None = None,
+    hazard: Hazard | None = None,
+    planes: bool = True,
+) -> Recipe:
+    """What is given replaces the seed's own. Without `planes`, the same program has the default settings."""
     rng = random.Random(seed)
     own_machine = rng.choices(list(Machine), [30, 25, 45])[0]
     own_size = rng.choices(list(Size), [100, 12 if own_machine is Machine.TRN2_TWO_CORES else 3, 2, 0.2])[0]
@@ -82,10 +121,24 @@ def draw(seed: int, *, machine: Machine | None = None, size: Size | None = None,
     is_forced = rng.random() < (0.85 if size is Size.SMALL else 0.2) and machine is Machine.TRN2_TWO_CORES
     flags = (ALWAYS_SHARD,) * is_forced
     plain = Recipe(seed, steps, extents, ELEMENTS[size], dtypes, flags, (), machine, size, extremes)
+    own_hazard = rng.choices([*HAZARD_SHARES, None], [*HAZARD_SHARES.values(), 100 - sum(HAZARD_SHARES.values())])[0]
+    if hazard := hazard or own_hazard:
+        plain = _with_hazard(rng, plain, hazard)
     if not planes:
         return plain
     opt_levels = tuple(rng.choice([None, *FUNCTION_LEVELS]) for _ in range(rng.choice([0, 0, 0, 0, 1, 4])))
     return replace(plain, flags=flags + _draw_flags(rng, machine), opt_levels=opt_levels)
+
+
+def _with_hazard(rng: random.Random, plain: Recipe, hazard: Hazard) -> Recipe:
+    # A hazard is as much work as several ops.
+    steps = 1 if hazard is Hazard.DIVISION_ALONE else (plain.steps + 1) // 2
+    hazard_steps = frozenset(rng.randrange(steps) for _ in range(rng.choice([1, 1, 2])))
+    extents = list(plain.extents)
+    if rng.random() < 0.5 and plain.size is Size.SMALL:
+        # More than a tile's 128 partitions, and than its 512 columns.
+        extents[1:3] = rng.choice([129, 130, 160, 200]), rng.choice([513, 520, 600, 640])
+    return replace(plain, steps=steps, extents=tuple(extents), extremes=False, hazard=hazard, hazard_steps=hazard_steps)
 
 
 def _draw_extents(rng: random.Random, size: Size) -> tuple[int, ...]:
