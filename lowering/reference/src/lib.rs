@@ -4,6 +4,7 @@
 //! the host. It shares nothing with fusion, selection, the back end or the simulator's engines, so it can judge them.
 //! It does share the HLO lowering and the slow road: only a comparison with JAX can see a fault in those.
 
+mod barriers;
 mod cut;
 mod interpreter;
 mod lifetimes;
@@ -22,7 +23,7 @@ use interpreter::Interpreter;
 use signature::describe;
 
 /// The passes that prepare a program to be judged.
-pub static PASSES: &[&Pass] = &[&cut::PASS, &long_sums::PASS, &widen::PASS];
+pub static PASSES: &[&Pass] = &[&barriers::PASS, &cut::PASS, &long_sums::PASS, &widen::PASS];
 
 /// A program that is ready to run.
 pub struct Reference<'m> {

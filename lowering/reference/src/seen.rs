@@ -11,6 +11,8 @@ pub struct Seen<'c> {
     pub rounded: FxHashSet<Value<'c>>,
     /// A test for finiteness sees them, through conversions, data movement and elementwise arithmetic.
     pub tested: FxHashSet<Value<'c>>,
+    /// An op whose result jumps sees them in that way, so the quotients among them are correctly rounded.
+    pub deciding: FxHashSet<Value<'c>>,
 }
 
 impl<'c> Seen<'c> {
@@ -19,8 +21,14 @@ impl<'c> Seen<'c> {
         Self {
             rounded: trace(operands_of(|op| op.name() == "arith.bitcast").collect(), |op| !rounds(op)),
             tested: trace(operands_of(tests_finiteness).collect(), |_| true),
+            deciding: trace(operands_of(jumps).collect(), |_| true),
         }
     }
+}
+
+fn jumps(op: Op<'_>) -> bool {
+    matches!(op.name(), "arith.cmpf" | "arith.fptosi" | "arith.fptoui")
+        || matches!(op.name(), "math.ceil" | "math.floor" | "math.round" | "math.roundeven" | "math.trunc")
 }
 
 /// `is_finite` is lowered to a comparison of `x - x`, and `is_inf` to one with an infinity.

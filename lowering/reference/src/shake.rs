@@ -2,7 +2,7 @@
 //!
 //! The exact program keeps only those that a compile must keep too. A shaken one has them all, but a result that its
 //! type cannot hold first moves by a random few units of roundoff, so that its runs show what a change of rounding can
-//! do. Shaking takes no liberty beyond that: a result that needs no rounding stays, and equal results move alike.
+//! do. Equal results move alike. One that needs no rounding stays, unless it is a quotient that nothing decides by.
 
 use floe_mlir::{Attribute, Builder, FloatKind, Op, Type, TypeKind, Value};
 use floe_penguin::AnyOp;
@@ -28,6 +28,7 @@ pub struct Rounding<'c> {
     ty: Type<'c>,
     is_asked_for: bool,
     must_overflow: bool,
+    may_use_reciprocal: bool,
 }
 
 impl<'c> Rounding<'c> {
@@ -38,7 +39,8 @@ impl<'c> Rounding<'c> {
         }
         let is_asked_for = seen.rounded.contains(&op.result(0));
         let must_overflow = ty.kind() == TypeKind::Float(FloatKind::F16) && seen.tested.contains(&op.result(0));
-        Some(Self { op, ty, is_asked_for, must_overflow })
+        let may_use_reciprocal = op.name() == "arith.divf" && !seen.deciding.contains(&op.result(0));
+        Some(Self { op, ty, is_asked_for, must_overflow, may_use_reciprocal })
     }
 
     /// Without a seed, the program is to be exact.
@@ -57,8 +59,10 @@ impl<'c> Rounding<'c> {
 
     fn shake(&self, b: Builder<'c>, x: Value<'c>, seed: u64) -> Value<'c> {
         let step = binary(b, "arith.mulf", noise(b, x, seed), b.float(x.ty(), UNITS * roundoff(self.ty)));
-        let moved = binary(b, "arith.mulf", x, binary(b, "arith.addf", step, b.float(x.ty(), 1.0)));
-        let moved = select(b, compare(b, Test::Equal, self.round(b, x), x), x, moved);
+        let mut moved = binary(b, "arith.mulf", x, binary(b, "arith.addf", step, b.float(x.ty(), 1.0)));
+        if !self.may_use_reciprocal {
+            moved = select(b, compare(b, Test::Equal, self.round(b, x), x), x, moved);
+        }
         // A running total that is rounded stops growing, which a blocked sum's does not.
         if is_in_combiner(self.op) {
             return moved;

@@ -170,6 +170,9 @@ impl<'c> Model<'c> {
             Precision::Cast(cast) => Some(cast),
             Precision::Shaken { cast, .. } => cast,
         };
+        if self.level == Level::Hlo && matches!(precision, Precision::Exact | Precision::Shaken { .. }) {
+            self.run("func.func(hlo-expose-barriers)")?;
+        }
         self.lower(&Plan { auto_cast, ..self.plain_plan()? }, Level::Penguin)?;
         match precision {
             Precision::AsWritten | Precision::Cast(_) => {}
