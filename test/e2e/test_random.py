@@ -9,7 +9,7 @@ import pytest
 import search
 from generator import program, recipe
 from generator.judge import Judge
-from generator.recipe import Machine, Recipe, Size
+from generator.recipe import Hazard, Machine, Recipe, Size
 from generator.shrink import shrink
 from harness import Road
 
@@ -21,6 +21,12 @@ def test_a_random_program_under_random_planes(check, seed):
     judge = Judge(check.directory, with_xla=seed % 4 == 0, with_simulator=Road.SIMULATOR in check.roads)
     if failure := judge(drawn).failure:
         pytest.fail(f"{failure.details}\nShrink it with `python test/e2e/search.py {seed} --size small --xla-every 4`.")
+
+
+@pytest.mark.parametrize("hazard", list(Hazard))
+def test_each_hazard_agrees_with_xla(check, hazard):
+    judge = Judge(check.directory, with_xla=True, with_simulator=Road.SIMULATOR in check.roads)
+    assert judge(recipe.draw(100, size=Size.SMALL, hazard=hazard, planes=False)).failure is None
 
 
 def test_a_planted_fault_is_found_and_shrunk(tmp_path, monkeypatch):
@@ -52,6 +58,7 @@ def test_every_machine_meets_every_size_and_every_plane():
     for machine in Machine:
         own = [drawn for drawn in recipes if drawn.machine is machine]
         assert {drawn.size for drawn in own} == set(Size)
+        assert {drawn.hazard for drawn in own} == {*Hazard, None}
         assert {level for drawn in own for level in drawn.opt_levels} > set(recipe.FUNCTION_LEVELS)
         assert all(any(flag.startswith(plane) for drawn in own for flag in drawn.flags) for plane in planes)
 

@@ -12,7 +12,7 @@ import xla
 from jax.errors import JaxRuntimeError
 
 from generator import program
-from generator.recipe import Hazard, Machine, Recipe
+from generator.recipe import Machine, Recipe
 
 
 @dataclass(frozen=True)

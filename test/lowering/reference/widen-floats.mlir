@@ -13,6 +13,8 @@ func.func @main(%x: tensor<2xbf16>) -> (tensor<2xf32>, tensor<2xi16>) {
     // CHECK: %[[E:.*]] = penguin.load
     %e = penguin.load %x[%i] : tensor<2xbf16>
     // CHECK-NEXT: arith.mulf %[[E]], %[[TENTH]] : f64
+    // A product with zero is zero, even beside a NaN.
+    // CHECK: arith.select
     %wide = arith.extf %e : bf16 to f32
     %scaled = arith.mulf %wide, %tenth : f32
     // CHECK-NEXT: %[[NARROW:.*]] = arith.truncf %[[E]] : f64 to bf16
