@@ -44,6 +44,14 @@ def _chain(b: Builder, x: Value, dtype: Any) -> Value:
     return computed(array.astype(dtype), source, bound=4)
 
 
+def _scaled(b: Builder, x: Value, dtype: Any) -> Value:
+    """It is cheap, so each kernel that needs it computes it again. A row that overflows SBUF takes several kernels."""
+    rows = b.choose([1, 2, 3])
+    source = b.input((rows, 2 * b.room(rows) - b.choose([0, 0, 1])) if b.chance(0.4) else matrix_shape(b), dtype)
+    factor = 0.3 if b.chance(0.7) else b.input((), dtype).array
+    return computed(source.array * factor, source, bound=2.5)
+
+
 def _product(b: Builder, x: Value, dtype: Any) -> Value:
     rows, columns = matrix_shape(b)
     lhs = b.input((rows, short_extent(b, rows, columns)), dtype)
@@ -68,17 +76,17 @@ def _is_not_exceeded(b: Builder, t: Value, axis: int) -> Value:
 
 
 def _distance_from_least(b: Builder, t: Value, axis: int) -> Value:
-    distance = t.array - t.array.min(axis, keepdims=True)
-    return Value(distance.min(axis) if b.chance(0.6) else jnp.isnan(jnp.sqrt(distance)))
+    axes = axis if b.chance(0.7) else None
+    distance = t.array - t.array.min(axes, keepdims=True)
+    return Value(distance.min(axes) if b.chance(0.5) else jnp.isnan(jnp.sqrt(distance)))
 
 
 def _gradient_of_extreme(b: Builder, t: Value, axis: int) -> Value:
-    """Ties share the gradient, so its sum does not depend on them."""
+    """Ties share the gradient. JAX counts them in the tensor's own type, so its sum is only roughly 1."""
     extreme = _extreme(b)
     found, pull_back = jax.vjp(lambda array: extreme(array, axis), t.array)
-    # JAX counts the ties in the tensor's own type, where a running count stops growing.
-    gradient = pull_back(jnp.ones_like(found))[0].astype(np.float32).sum(axis)
-    return Value(jnp.isfinite(gradient) & (gradient > 0.5))
+    gradient = pull_back(jnp.ones_like(found))[0]
+    return Value(jnp.isnan(gradient) if b.chance(0.5) else gradient.astype(np.float32).sum(axis) > 0.5)
 
 
 def _pool(b: Builder, t: Value) -> Function:
@@ -127,6 +135,7 @@ def _is_the_same_by_another_road(b: Builder, t: Value, axis: int) -> Value:
 
 CONSUMERS: list[Consumer] = [
     *[_is_attained, _distance_from_least, _gradient_of_extreme, _gradient_of_pool, _cold_softmax] * 2,
+    *[_distance_from_least] * 2,
     _is_not_exceeded,
     _is_found_by_position,
     _is_the_same_by_another_road,
@@ -134,10 +143,11 @@ CONSUMERS: list[Consumer] = [
 
 
 def meet_own_reduction(b: Builder, x: Value) -> Value:
-    t = b.choose([_chain, _chain, _product])(b, x, b.choose([*HALVES, *HALVES, jnp.float32]))
-    shown = [b.choose(CONSUMERS)(b, t, b.below(t.rank)) for _ in range(b.choose([1, 1, 2, 3]))]
+    t = b.choose([_chain, _scaled, _scaled, _product])(b, x, b.choose([*HALVES, *HALVES, jnp.float32]))
+    axes = [*range(t.rank), int(np.argmax(t.shape))]
+    shown = [b.choose(CONSUMERS)(b, t, b.choose(axes)) for _ in range(b.choose([1, 1, 1, 2, 3]))]
     # A value that is returned is rounded for all, so most often the program goes on without it.
-    return showing(t if b.chance(0.3) else x, *shown)
+    return showing(t if b.chance(0.2) and max(t.shape) <= max(b.recipe.extents) else x, *shown)
 
 
 def _share_gradient_of_extreme(b: Builder, t: Value) -> Value:
