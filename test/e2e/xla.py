@@ -32,14 +32,14 @@ def flatten(arguments: Any) -> list[np.ndarray]:
 
 
 def run(text: str, inputs: Sequence[np.ndarray], *, as_written: bool = False) -> list[np.ndarray]:
-    """`as_written` leaves out XLA's simplifier, which divides by a reciprocal even where a floor sees the quotient."""
+    """`as_written` keeps XLA from dividing by a reciprocal, and from fusing a product into just one of its users."""
     backend = jax.extend.backend.get_backend("cpu")
     device = backend.devices()[0]
     options = jax.extend.backend.get_compile_options(num_replicas=1, num_partitions=1)
     # Each program runs once, on small inputs, so LLVM's optimiser would only cost time.
     options.executable_build_options.debug_options.xla_backend_optimization_level = 0
     if as_written:
-        options.executable_build_options.debug_options.xla_disable_hlo_passes = "algsimp"
+        options.executable_build_options.debug_options.xla_disable_hlo_passes = "algsimp,fusion"
     with jax.enable_x64(True):
         executable = backend.compile_and_load(text, [device], options)
         return [np.asarray(output) for output in executable.execute([jax.device_put(x, device) for x in inputs])]

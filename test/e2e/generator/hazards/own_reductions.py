@@ -47,7 +47,9 @@ def _chain(b: Builder, x: Value, dtype: Any) -> Value:
 def _scaled(b: Builder, x: Value, dtype: Any) -> Value:
     """It is cheap, so each kernel that needs it computes it again. A row that overflows SBUF takes several kernels."""
     rows = b.choose([1, 2, 3])
-    source = b.input((rows, 2 * b.room(rows) - b.choose([0, 0, 1])) if b.chance(0.4) else matrix_shape(b), dtype)
+    shape = (rows, 2 * b.room(rows) - b.choose([0, 0, 1])) if b.chance(0.4) else matrix_shape(b)
+    # The extremes of many uniform numbers are the ends of their range, whose products seldom need rounding.
+    source = Value(b.given(b.numbers().normal(0, 0.35, shape).astype(dtype)))
     factor = 0.3 if b.chance(0.7) else b.input((), dtype).array
     return computed(source.array * factor, source, bound=2.5)
 
