@@ -3,6 +3,7 @@
 use std::{hint::black_box, num::NonZeroU64};
 
 use floe_executable::{Executable, Tensor};
+use floe_isa::ElementType;
 use floe_mlir::{Error, Op, Result};
 use floe_planes::{AutoCast, Level, Plan, Tolerance};
 use floe_tensors::{Comparison, Evidence, Mismatch, TensorType, output_name, value, widen};
@@ -92,8 +93,15 @@ impl Trial<'_> {
     }
 
     fn widened(&self, model: &Model, executable: &Executable, precision: Precision) -> Result<Vec<Vec<u8>>> {
-        let inputs = executable.inputs.iter().zip(self.inputs).map(|(tensor, data)| widen(tensor.element, data));
-        model.reread()?.reference(precision)?.run(inputs.collect())
+        let mut model = model.reread()?;
+        let reference = model.reference(precision)?;
+        // The program holds `f8E4M3FN` as bytes, so such a tensor enters and leaves as it is.
+        let is_wide = |ty: &TensorType| ty.element == ElementType::F64;
+        let inputs = reference.inputs().iter().zip(&executable.inputs).zip(self.inputs);
+        let inputs =
+            inputs.map(|((ty, given), data)| if is_wide(ty) { widen(given.element, data) } else { data.clone() });
+        let outputs = reference.outputs().iter().zip(reference.run(inputs.collect())?);
+        Ok(outputs.map(|(ty, data)| if is_wide(ty) { data } else { widen(ty.element, &data) }).collect())
     }
 }
 
