@@ -31,15 +31,15 @@ def flatten(arguments: Any) -> list[np.ndarray]:
     return [np.asarray(leaf) for leaf in jax.tree.leaves(arguments)]
 
 
-def run(text: str, inputs: Sequence[np.ndarray], *, as_written: bool = False) -> list[np.ndarray]:
-    """`as_written` keeps XLA from dividing by a reciprocal, and from fusing a product into just one of its users."""
+def run(text: str, inputs: Sequence[np.ndarray], *, without: Sequence[str] = ()) -> list[np.ndarray]:
+    """`without` names passes of XLA to leave out."""
     backend = jax.extend.backend.get_backend("cpu")
     device = backend.devices()[0]
     options = jax.extend.backend.get_compile_options(num_replicas=1, num_partitions=1)
     # Each program runs once, on small inputs, so LLVM's optimiser would only cost time.
     options.executable_build_options.debug_options.xla_backend_optimization_level = 0
-    if as_written:
-        options.executable_build_options.debug_options.xla_disable_hlo_passes = "algsimp,fusion"
+    if without:
+        options.executable_build_options.debug_options.xla_disable_hlo_passes = ",".join(without)
     with jax.enable_x64(True):
         executable = backend.compile_and_load(text, [device], options)
         return [np.asarray(output) for output in executable.execute([jax.device_put(x, device) for x in inputs])]

@@ -12,7 +12,7 @@ import xla
 from jax.errors import JaxRuntimeError
 
 from generator import program
-from generator.recipe import Machine, Recipe
+from generator.recipe import Hazard, Machine, Recipe
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,13 @@ class Verdict:
     failure: Failure | None = None
     # Whether a second core did some of the work.
     is_split: bool = False
+
+
+def _lax_passes(hazard: Hazard | None) -> list[str]:
+    """Those of XLA's that break the rule in question: it divides by a reciprocal, and fuses a product into one user."""
+    if hazard is Hazard.OWN_REDUCTION:
+        return ["algsimp", "fusion"]
+    return ["algsimp"] if hazard else []
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Judge:
         model.write_text(built.text)
         reference = run(model, "--reference")
         if self.with_xla:
-            expected = xla.run(built.plain_text, built.inputs, as_written=recipe.hazard is not None)
+            expected = xla.run(built.plain_text, built.inputs, without=_lax_passes(recipe.hazard))
             if failure := mismatch("the reference executor differs from XLA", reference, expected):
                 return failure
             proto = self.directory / "model.pb"
