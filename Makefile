@@ -12,7 +12,7 @@ CPP := $(shell find dialects -name '*.cpp' -o -name '*.h')
 export FLOE := $(TARGET)/$(PROFILE_DIR)/floe
 export PYTHONPATH := $(abspath tools/python)
 
-.PHONY: help packages browser venv build demo test test-rust test-lit test-e2e test-release search fuzz bench lint format docs
+.PHONY: help packages browser venv build demo test test-rust test-lit test-e2e test-release search fuzz bench baseline lint format docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
@@ -57,6 +57,9 @@ fuzz: build venv ## Fuzz each reader for ten minutes, or only those in TARGETS
 
 bench: build venv ## Measure the tables of docs/performance.md, or only those in TABLES
 	$(VENV)/bin/python bench/run.py $(TABLES)
+
+baseline: build venv ## Record the latency, traffic and size that the tests hold generated code to
+	$(VENV)/bin/python bench/baseline.py
 
 lint: venv ## Run the linters, and check the formatting and the dialect reference
 	cargo fmt --all --check

@@ -201,11 +201,11 @@ class Gpt:
         return Model(jax.value_and_grad(cross_entropy), self.weights(), self.text(), self.text())
 
 
-def resnet18(images: int = 8) -> Model:
+def resnet18(images: int = 8, side: int = 224) -> Model:
     """For inference, where each batch normalisation is a scale and a shift."""
 
-    def unit(side: int, inputs: int, outputs: int) -> Tree:
-        return {"kernel": matrix(side, side, inputs, outputs), **affine(outputs)}
+    def unit(window: int, inputs: int, outputs: int) -> Tree:
+        return {"kernel": matrix(window, window, inputs, outputs), **affine(outputs)}
 
     def convolve(x: Array, weights: Tree, stride: int = 1) -> Array:
         layout = ("NHWC", "HWIO", "NHWC")
@@ -225,7 +225,7 @@ def resnet18(images: int = 8) -> Model:
         skip = {} if inputs == outputs else {"skip": unit(1, inputs, outputs)}
         blocks.append({"first": unit(3, inputs, outputs), "second": unit(3, outputs, outputs), **skip})
         inputs = outputs
-    return Model(run, Argument((images, 224, 224, 3)), unit(7, 3, 64), blocks, matrix(512, 1000))
+    return Model(run, Argument((images, side, side, 3)), unit(7, 3, 64), blocks, matrix(512, 1000))
 
 
 def product(m: int, k: int, n: int, dtype: Any = jnp.bfloat16) -> Model:
