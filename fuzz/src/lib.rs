@@ -30,7 +30,7 @@ pub fn read_and_print_twice(bytes: &[u8]) {
                 Err(error) => panic!("this is printed, and then refused with `{error}`:\n{text}"),
             },
             // A verifier's panic is caught, and comes back as an error.
-            Err(error) => assert!(!error.message.starts_with("internal error"), "{error:?}"),
+            Err(error) => assert!(!error.has_internal(), "{error:?}"),
         }
     });
 }

@@ -3,6 +3,7 @@
 
 #include "Floe/Dialect.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/CAPI/Diagnostics.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/CAPI/Utils.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
@@ -79,14 +80,21 @@ bool floePrintBytecode(MlirContext context, MlirStringRef bytecode,
   return true;
 }
 
-void floeEmit(MlirLocation location, bool isError, MlirStringRef message,
-              size_t noteCount, const MlirLocation *noteLocations,
-              const MlirStringRef *notes) {
+void floeEmit(MlirLocation location, bool isError, bool isInternal,
+              MlirStringRef message, size_t noteCount,
+              const MlirLocation *noteLocations, const MlirStringRef *notes) {
   InFlightDiagnostic diagnostic =
       isError ? emitError(unwrap(location)) : emitWarning(unwrap(location));
   diagnostic << unwrap(message);
+  // Metadata is never printed, and stays with the diagnostic across threads.
+  if (isInternal)
+    diagnostic.getUnderlyingDiagnostic()->getMetadata().emplace_back(1);
   for (size_t i = 0; i < noteCount; ++i)
     diagnostic.attachNote(unwrap(noteLocations[i])) << unwrap(notes[i]);
+}
+
+bool floeIsInternal(MlirDiagnostic diagnostic) {
+  return !unwrap(diagnostic).getMetadata().empty();
 }
 
 MlirOperation floePreviousOp(MlirOperation op) {

@@ -151,6 +151,10 @@ impl<'c> Attribute<'c> {
         Dense::cast(self)
     }
 
+    pub fn is_sparse(self) -> bool {
+        ffi!(mlirAttributeIsASparseElements(self.0))
+    }
+
     pub fn as_array(self) -> Option<Vec<Self>> {
         let element = |index| ffi!(Self::from_raw(mlirArrayAttrGetElement(self.0, index)));
         ffi!(mlirAttributeIsAArray(self.0).then(|| (0..mlirArrayAttrGetNumElements(self.0)).map(element).collect()))

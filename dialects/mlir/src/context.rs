@@ -11,7 +11,7 @@ use mlir_sys::*;
 use crate::{
     Diagnostic, Error, Location, Note, Registry,
     diagnostic::HELP_PREFIX,
-    glue::{collect_text, ffi, floeOmitOpsFromDiagnostics, handle, string_ref},
+    glue::{collect_text, ffi, floeIsInternal, floeOmitOpsFromDiagnostics, handle, string_ref},
 };
 
 handle! {
@@ -79,7 +79,7 @@ impl OwnedContext {
     /// Why the last step failed: the errors that it reported.
     pub(crate) fn take_error(&self) -> Error {
         let errors = Error::all(self.take_errors().into_iter().map(Error::from));
-        errors.unwrap_or_else(|| Error::unlocated("internal error: MLIR failed without saying why"))
+        errors.unwrap_or_else(|| Error::unlocated("internal error: MLIR failed without saying why").internal())
     }
 
     pub(crate) fn take_errors(&self) -> Vec<Diagnostic> {
@@ -107,7 +107,8 @@ unsafe extern "C" fn keep(raw: MlirDiagnostic, reports: *mut c_void) -> MlirLogi
         message: collect_text(|write, data| ffi!(mlirDiagnosticPrint(raw, write, data))),
     };
     let Note { place, message } = read(raw);
-    let mut diagnostic = Diagnostic { place, message, notes: Vec::new(), help: None };
+    let mut diagnostic = Diagnostic::new(place, message);
+    diagnostic.is_internal = ffi!(floeIsInternal(raw));
     for index in 0..ffi!(mlirDiagnosticGetNumNotes(raw)) {
         let note = read(ffi!(mlirDiagnosticGetNote(raw, index)));
         match note.message.strip_prefix(HELP_PREFIX) {

@@ -20,6 +20,8 @@ pub struct Diagnostic {
     pub notes: Vec<Note>,
     /// A way out for the user.
     pub help: Option<String>,
+    /// Whether the fault is Floe's, and not the input's.
+    pub is_internal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +42,11 @@ impl Error {
     }
 
     pub fn unlocated(message: impl fmt::Display) -> Self {
-        Diagnostic { place: Place::default(), message: message.to_string(), notes: Vec::new(), help: None }.into()
+        Self::at_place(Place::default(), message)
+    }
+
+    pub fn at_place(place: Place, message: impl fmt::Display) -> Self {
+        Diagnostic::new(place, message.to_string()).into()
     }
 
     /// One error for all of `errors`, unless there are none.
@@ -77,6 +83,17 @@ impl Error {
         self
     }
 
+    /// Marks the fault as Floe's, and not the input's.
+    pub fn internal(mut self) -> Self {
+        self.0[0].is_internal = true;
+        self
+    }
+
+    /// Whether any of its faults is Floe's.
+    pub fn has_internal(&self) -> bool {
+        self.0.iter().any(|diagnostic| diagnostic.is_internal)
+    }
+
     /// Reports this as one of several errors. The pass must still return an error, or it will not fail.
     pub fn report(self, context: Context<'_>) {
         self.emit(context, true);
@@ -93,6 +110,10 @@ impl Error {
 }
 
 impl Diagnostic {
+    pub(crate) fn new(place: Place, message: String) -> Self {
+        Self { place, message, notes: Vec::new(), help: None, is_internal: false }
+    }
+
     fn emit(&self, context: Context<'_>, is_error: bool) {
         let locate = |place: &Place| {
             Location::from_place(context, if *place == Place::default() { &self.place } else { place }).raw()
@@ -101,8 +122,9 @@ impl Diagnostic {
             self.help.as_ref().map(|help| Note { place: Place::default(), message: format!("{HELP_PREFIX}{help}") });
         let (locations, notes): (Vec<_>, Vec<_>) =
             self.notes.iter().chain(&help).map(|note| (locate(&note.place), string_ref(&note.message))).unzip();
+        let location = locate(&self.place);
         let message = string_ref(&self.message);
-        ffi!(floeEmit(locate(&self.place), is_error, message, notes.len(), locations.as_ptr(), notes.as_ptr()));
+        ffi!(floeEmit(location, is_error, self.is_internal, message, notes.len(), locations.as_ptr(), notes.as_ptr()));
     }
 }
 

@@ -95,7 +95,8 @@ pub(crate) fn free_erased_after(pass: impl FnOnce() -> Result<()>) -> Result<()>
         // SAFETY: the op was unlinked once, so this list is its only owner.
         let op = unsafe { Op::from_raw(raw) };
         if op.defines_used_value() {
-            return outcome.and(Err(op.error("was erased, but a value that it defines is in use (an internal error)")));
+            let error = op.error("was erased, but a value that it defines is in use (an internal error)");
+            return outcome.and(Err(error.internal()));
         }
         // SAFETY: nothing in the IR points to the op, and the pass's views are gone.
         unsafe { mlirOperationDestroy(raw) }

@@ -56,11 +56,13 @@ unsafe extern "C" {
     pub fn floeEmit(
         location: MlirLocation,
         is_error: bool,
+        is_internal: bool,
         message: MlirStringRef,
         note_count: usize,
         note_locations: *const MlirLocation,
         notes: *const MlirStringRef,
     );
+    pub fn floeIsInternal(diagnostic: MlirDiagnostic) -> bool;
     pub fn floePreviousOp(op: MlirOperation) -> MlirOperation;
     pub fn floeLastOp(block: MlirBlock) -> MlirOperation;
     pub fn floeIsPure(op: MlirOperation) -> bool;

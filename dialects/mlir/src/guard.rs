@@ -26,7 +26,7 @@ pub fn catch_panic<T>(activity: &str, body: impl FnOnce() -> Result<T>) -> Resul
         let message = text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
         let origin = ORIGIN.take().map(|origin| format!(", at {origin}")).unwrap_or_default();
         let error = Error::unlocated(format!("internal error in `{activity}`: {message}"));
-        Err(error.note(format!("this is a bug in Floe{origin}")))
+        Err(error.internal().note(format!("this is a bug in Floe{origin}")))
     })
 }
 

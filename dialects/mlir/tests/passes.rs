@@ -116,6 +116,13 @@ fn a_panic_is_a_located_internal_error() {
 }
 
 #[test]
+fn whose_fault_an_error_is_survives_mlir() {
+    assert!(failure("panic").has_internal());
+    assert!(failure("use-erased").has_internal());
+    assert!(!failure("limit{strict}").has_internal());
+}
+
+#[test]
 fn misuse_is_an_error_and_not_a_crash() {
     for (pass, complaint) in [
         ("erase-used", "cannot erase `arith.negf`, whose result is in use"),

@@ -134,11 +134,12 @@ pub struct Failure {
     pub message: String,
     notes: Vec<(LocId, String)>,
     help: Option<&'static str>,
+    is_internal: bool,
 }
 
 impl Failure {
     pub fn new(location: LocId, message: impl Into<String>) -> Self {
-        Self { location, message: message.into(), notes: Vec::new(), help: None }
+        Self { location, message: message.into(), notes: Vec::new(), help: None, is_internal: false }
     }
 
     pub fn note(mut self, location: LocId, message: impl Into<String>) -> Self {
@@ -150,9 +151,15 @@ impl Failure {
         Self { help: Some(help), ..self }
     }
 
+    /// Marks the fault as Floe's, and not the program's.
+    pub fn internal(self) -> Self {
+        Self { is_internal: true, ..self }
+    }
+
     pub fn located(self, locations: &Locations) -> Error {
         let error = Error::new(locations[self.location], self.message);
         let error = self.notes.into_iter().fold(error, |error, (at, note)| error.note_at(locations[at], note));
-        self.help.into_iter().fold(error, Error::help)
+        let error = self.help.into_iter().fold(error, Error::help);
+        if self.is_internal { error.internal() } else { error }
     }
 }

@@ -8,12 +8,26 @@ mod kernels;
 mod memory;
 mod tile;
 
-use anyhow::{Result, anyhow};
+use std::{error, fmt};
+
+use anyhow::Result;
 use floe_executable::{Executable, Operand};
 use floe_isa::{Instruction, ScalarProgram, Sendrecv, Target};
 use floe_scalar::{Compiled, Program};
 
 use crate::memory::{Core, OnChip};
+
+/// The host has no memory for what this names.
+#[derive(Debug)]
+pub struct NoRoom(pub String);
+
+impl fmt::Display for NoRoom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "this machine has no room for {}", self.0)
+    }
+}
+
+impl error::Error for NoRoom {}
 
 /// HBM, and the memories and accumulators of each core. All start as zeros.
 pub struct Datapath<'a> {
@@ -32,7 +46,7 @@ impl<'a> Datapath<'a> {
     pub fn new(executable: &'a Executable, target: &'a Target, most_trips: u64) -> Result<Self> {
         let bytes = executable.hbm_bytes;
         let mut hbm = bytemuck::try_zeroed_vec(bytes as usize)
-            .map_err(|()| anyhow!("this machine has no room for the program's {bytes} bytes of HBM"))?;
+            .map_err(|()| NoRoom(format!("the program's {bytes} bytes of HBM")))?;
         for constant in &executable.constants {
             hbm[constant.address as usize..][..constant.data.len()].copy_from_slice(&constant.data);
         }

@@ -18,14 +18,21 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{error, fmt};
 
 use anyhow::Result;
+use floe_datapath::NoRoom;
 use floe_executable::{Executable, Step};
 use floe_isa::{Instruction, Target};
+use floe_scalar::OutOfTrips;
 
 pub use crate::machine::Place;
 pub use crate::profile::*;
 pub use crate::timeline::{Span, Timeline};
 
-/// The errors that are no fault of the program.
+/// Whether a simulation was cut short by a limit, the host's memory or an interrupt, and found no fault in the program.
+pub fn was_cut_short(error: &anyhow::Error) -> bool {
+    error.is::<Stopped>() || error.is::<NoRoom>() || error.is::<OutOfTrips>()
+}
+
+/// Why the simulator gave up before the program ended.
 #[derive(Debug)]
 pub enum Stopped {
     AtLimit(u64),

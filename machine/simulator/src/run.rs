@@ -1,7 +1,7 @@
 //! Runs a program on data. Each instruction takes effect as it starts, which is one of the orders that are legal.
 
-use anyhow::{Context, Result, ensure};
-use floe_datapath::Datapath;
+use anyhow::{Result, ensure};
+use floe_datapath::{Datapath, NoRoom};
 use floe_executable::{Executable, Operand, Tensor};
 use floe_isa::Instruction;
 use floe_scalar::TRIPS_PER_INSTRUCTION;
@@ -51,9 +51,7 @@ pub fn load<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]]) -> Result<Datapath<
 pub fn outputs(executable: &Executable, datapath: &mut Datapath) -> Result<Vec<Vec<u8>>> {
     let copy = |tensor: &Tensor| {
         let (bytes, mut copy) = (place_of(tensor, datapath), Vec::new());
-        copy.try_reserve_exact(bytes.len())
-            .ok()
-            .with_context(|| format!("this machine has no room for `{}`", tensor.name))?;
+        copy.try_reserve_exact(bytes.len()).map_err(|_| NoRoom(format!("`{}`", tensor.name)))?;
         copy.extend_from_slice(bytes);
         Ok(copy)
     };

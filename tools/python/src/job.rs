@@ -54,7 +54,7 @@ impl Progress for Job {
 pub fn attempt<E: PyTypeInfo, T>(subject: Option<&Source>, work: impl FnOnce() -> Result<T, Error>) -> PyResult<T> {
     catch_panic("floe", work).map_err(|error| {
         let text = report::render_all("error", error.diagnostics(), subject);
-        let fields = |Diagnostic { place, message, notes, help }: Diagnostic| {
+        let fields = |Diagnostic { place, message, notes, help, .. }: Diagnostic| {
             let (file, line, column) = place.position.map(|at| (at.file, at.line, at.column)).unwrap_or_default();
             let notes: Vec<_> = notes.into_iter().map(|note| note.message).collect();
             (message, file, line, column, place.name.unwrap_or_default(), notes, help.unwrap_or_default())

@@ -99,7 +99,7 @@ fn check_constant<'c>(op: Op<'c>, value: Attribute<'c>) -> Result<()> {
         return Ok(());
     }
     let error = op.error(format_args!("does not list the elements of its {}", op.result(0).ty()));
-    if value.to_string().starts_with("sparse<") {
+    if value.is_sparse() {
         return Err(error.help("write it as `dense<...>`, with its zeros"));
     }
     Err(error

@@ -102,5 +102,5 @@ fn fault(program: &Program, step: Option<Step>, what: &str) -> Failure {
     };
     let message = format!("internal error: after scheduling and allocation, {subject} {what}");
     let location = step.map_or(program.function.location, |step| step.location);
-    Failure::new(location, message).help("this is a fault in Floe, and not in the program")
+    Failure::new(location, message).internal().help("this is a fault in Floe, and not in the program")
 }

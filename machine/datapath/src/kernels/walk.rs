@@ -2,11 +2,12 @@
 
 use std::convert::identity;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use floe_isa::Dim;
 use smallvec::SmallVec;
 
 use super::vectorised;
+use crate::NoRoom;
 
 /// A pattern in a flat memory. Positions and strides count elements.
 pub struct Walk {
@@ -59,7 +60,7 @@ impl Walk {
         let (memory, Dim { stride, count }) = (memory.as_chunks::<WIDTH>().0, self.line);
         let total = self.outer.iter().fold(count as usize, |total, dim| total.saturating_mul(dim.count as usize));
         let mut elements = Vec::new();
-        elements.try_reserve_exact(total).context("this machine has no room for the elements that it moves")?;
+        elements.try_reserve_exact(total).map_err(|_| NoRoom("the elements that it moves".to_owned()))?;
         for_each_line(self.first, &self.outer, &mut |start| match stride {
             1 => vectorised(
                 #[inline(always)]

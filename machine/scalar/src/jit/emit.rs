@@ -2,7 +2,7 @@
 //!
 //! Each register is a stack slot that holds its bits as an integer, floats too, so moving data never alters it.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::context::Context;
@@ -31,7 +31,7 @@ pub fn module<'a, 'c>(context: &'c Context, codes: impl Iterator<Item = &'a Code
         }
         builder.build_return(Some(&context.i64_type().const_zero()))?;
     }
-    module.verify().map_err(|error| anyhow!("internal error: a scalar program gave invalid LLVM IR: {error}"))?;
+    module.verify().expect("validated bytecode gives valid LLVM IR");
     Ok(module)
 }
 

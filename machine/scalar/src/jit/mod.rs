@@ -15,6 +15,7 @@ mod runtime;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::OnceLock;
+use std::{error, fmt};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use inkwell::OptimizationLevel;
@@ -38,6 +39,21 @@ const OPTIMISER: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>
 /// Takes the buffers' addresses, a place for an index that is out of bounds, and the trips that are left. Returns zero,
 /// or one more than the position of the access or the loop that stopped it.
 type Entry = unsafe extern "C" fn(*const *mut u8, *mut u64, *mut u64) -> u64;
+
+/// The loop at `position` was stopped, because no trips were left.
+#[derive(Debug)]
+pub struct OutOfTrips {
+    position: usize,
+}
+
+impl fmt::Display for OutOfTrips {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let position = self.position;
+        write!(f, "the loop at instruction {position} of a scalar program runs past the limit on executed instructions")
+    }
+}
+
+impl error::Error for OutOfTrips {}
 
 /// A program as machine code for the host.
 pub struct Compiled {
@@ -169,11 +185,7 @@ impl Compiled {
         let (verb, value, buffer) = match code.instructions[position] {
             Instruction::Load { dst, buffer, .. } => ("reads", dst, buffer),
             Instruction::Store { src, buffer, .. } => ("writes", src, buffer),
-            _ => {
-                return anyhow!(
-                    "the loop at instruction {position} of a scalar program runs past the limit on executed instructions"
-                );
-            }
+            _ => return OutOfTrips { position }.into(),
         };
         let elements = code.buffers[buffer.0 as usize].bytes / code.type_of(value).bytes();
         anyhow!(

@@ -48,7 +48,7 @@ impl Place {
 
     /// Makes `error` a fault of this instruction.
     pub(crate) fn blame(self, executable: &Executable, error: Error) -> Error {
-        anyhow!("{}: {error:#}", self.describe(executable))
+        error.context(self.describe(executable))
     }
 }
 

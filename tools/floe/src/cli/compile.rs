@@ -15,7 +15,7 @@ use super::{
     files,
     options::{Options, Simulation, print_remarks},
 };
-use crate::{Driver, Emit, Model, Progress, Source, blame};
+use crate::{Driver, Emit, Model, Progress, Source};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -87,8 +87,8 @@ impl Arguments {
         words: &[OsString],
     ) -> Result<Vec<u8>> {
         let stop = self.options.emit.map_or(Level::Neuron, Emit::level);
-        let explain = |error, model: &Model, plan: &Plan| {
-            if blame::is_floes(&error) { with_reproducer(with_command(error, words), model, plan, stop) } else { error }
+        let explain = |error: Error, model: &Model, plan: &Plan| {
+            if error.has_internal() { with_reproducer(with_command(error, words), model, plan, stop) } else { error }
         };
         let driver = Driver { plan, inputs, progress: console };
         let plan =

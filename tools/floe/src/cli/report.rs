@@ -26,7 +26,11 @@ pub fn render_all(severity: &str, diagnostics: &[Diagnostic], source: Option<&So
     shown.chain((hidden > 0).then(|| format!("floe: note: {hidden} more {severity}s are not shown\n"))).collect()
 }
 
-fn render(severity: &str, Diagnostic { place, message, notes, help }: &Diagnostic, source: Option<&Source>) -> String {
+fn render(
+    severity: &str,
+    Diagnostic { place, message, notes, help, .. }: &Diagnostic,
+    source: Option<&Source>,
+) -> String {
     let mut text = match position(place) {
         Some(position) => located(position, severity, message, source),
         None => {

@@ -9,7 +9,7 @@ mod text;
 
 use std::borrow::Cow;
 
-use floe_mlir::{Diagnostic, Error, Module, OwnedContext, Place, Position, Result};
+use floe_mlir::{Error, Module, OwnedContext, Place, Position, Result};
 use floe_planes::Chip;
 
 const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
@@ -110,5 +110,5 @@ impl<'a> Text<'a> {
 
 fn error_in(file: &str, line: u32, column: u32, message: String) -> Error {
     let place = Place { position: Some(Position { file: file.to_owned(), line, column }), name: None };
-    Diagnostic { place, message, notes: Vec::new(), help: None }.into()
+    Error::at_place(place, message)
 }

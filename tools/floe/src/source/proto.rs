@@ -1,6 +1,6 @@
 //! Hands an HLO proto to the importer, and makes errors of the faults that it finds.
 
-use floe_mlir::{Diagnostic, Error, Place, Position, Result};
+use floe_mlir::{Error, Place, Position, Result};
 use floe_proto::{Fault, Origin, SourceLine};
 
 use super::Source;
@@ -15,5 +15,5 @@ fn to_error(Fault { origin, message, help }: Fault) -> Error {
         position: line.map(|SourceLine { file, line, column }| Position { file, line, column }),
         name: Some(name),
     });
-    Error::from(Diagnostic { place, message, notes: Vec::new(), help: Some(help.to_owned()) })
+    Error::at_place(place, message).help(help)
 }

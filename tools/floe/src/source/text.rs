@@ -113,7 +113,7 @@ pub fn check(source: &Text) -> Result<()> {
     Ok(())
 }
 
-/// If parsing stopped at an op that Floe lacks, reports the first use of every such op. Otherwise gives `error` back.
+/// If parsing stopped on the line of an op that Floe lacks, reports the first use of every such op in place of `error`.
 pub fn with_unknown_ops(source: &Text, context: &OwnedContext, error: Error) -> Error {
     let text = source.bytes();
     let mut unknown: Vec<(usize, &str)> = Vec::new();
@@ -126,13 +126,15 @@ pub fn with_unknown_ops(source: &Text, context: &OwnedContext, error: Error) -> 
             break;
         }
     }
-    if !unknown.iter().any(|(_, name)| error.message.contains(&format!("'{name}'"))) {
+    let refusals: Vec<Error> = unknown
+        .into_iter()
+        .map(|(at, name)| error_at(source, at, format!("`{name}` is not an op that Floe supports")).help(advice(name)))
+        .collect();
+    let line_of = |error: &Error| error.place.position.as_ref().map(|position| position.line);
+    if !refusals.iter().any(|refusal| line_of(refusal) == line_of(&error)) {
         return error;
     }
-    let errors = unknown
-        .into_iter()
-        .map(|(at, name)| error_at(source, at, format!("`{name}` is not an op that Floe supports")).help(advice(name)));
-    Error::all(errors).unwrap_or(error)
+    Error::all(refusals).unwrap_or(error)
 }
 
 const MOST_REPORTED: usize = 100;
