@@ -11,12 +11,9 @@ libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
     if let Ok(Some((flags, _))) = take_walrus_flags(&mut words.clone()) {
         explain(&flags);
     }
-    match Flags::from_words(words) {
-        Ok(flags) => {
-            explain(&flags);
-            assert_eq!(Flags::from_words(flags.words()).unwrap(), flags);
-        }
-        Err(refusal) => _ = refusal.to_string(),
+    if let Ok(flags) = Flags::from_words(words) {
+        explain(&flags);
+        assert_eq!(Flags::from_words(flags.words()).unwrap(), flags);
     }
 });
 

@@ -10,7 +10,7 @@ use floe_planes::{
 /// In a line, `+` is a space that does not end a word.
 fn try_resolve(line: &str) -> Result<Resolution, String> {
     let words = line.split_whitespace().map(|word| word.replace('+', " "));
-    Flags::from_words(words).map_err(|error| error.to_string())?.resolve(Inherited::default())
+    Flags::from_words(words)?.resolve(Inherited::default())
 }
 
 fn resolve(line: &str) -> Resolution {
@@ -121,6 +121,9 @@ fn a_refusal_names_its_cause() {
         ("--internal-enable-dge-levels gather".to_owned(), "`gather` is no DGE level"),
         ("--auto-cats all".to_owned(), "'--auto-cast'"),
         ("--tensorizer-options=--internal-autotun".to_owned(), "'--internal-autotune'"),
+        (backend("--optlevel"), "in --internal-backend-options: '--optlevel <LEVEL>' needs a value"),
+        (backend("--keep-transfers=yes"), "'--keep-transfers' takes no value"),
+        ("--tolerance 1".to_owned(), "'--tolerance <PERCENT> <ABSOLUTE>' has the wrong number of values"),
         (backend("--optlevel 5"), "one of 0, 1, 2, 3, 6, 8"),
         (backend("--optlevel 7"), "--smt-allocation is the only way"),
         (backend("--allocator first_fit"), "coloring or lsa"),

@@ -34,15 +34,7 @@ pub fn emit(py: Python<'_>, job: &Job, name: &str, model: &[u8], words: Vec<Stri
 }
 
 fn parse(words: Vec<String>) -> PyResult<Flags> {
-    Flags::from_words(words).map_err(|refusal| {
-        if !refusal.use_stderr() {
-            return OptionError::new_err("it does not plan a compile; `floe compile --help` lists the flags that do");
-        }
-        // What follows the first paragraph is advice about a command line.
-        let text = refusal.to_string();
-        let reason = text.split("\n\nUsage:").next().unwrap_or_default();
-        OptionError::new_err(reason.trim_start_matches("error: ").trim_end().to_owned())
-    })
+    Flags::from_words(words).map_err(OptionError::new_err)
 }
 
 /// Reads the model and settles its plan, and then lets `finish` make something of them.

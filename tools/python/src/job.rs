@@ -53,13 +53,13 @@ impl Progress for Job {
 /// Runs `work`, and turns its error or its panic into the exception `E`. `subject` is the model, if there is one.
 pub fn attempt<E: PyTypeInfo, T>(subject: Option<&Source>, work: impl FnOnce() -> Result<T, Error>) -> PyResult<T> {
     catch_panic("floe", work).map_err(|error| {
-        let text = report::render_all("error", error.diagnostics(), subject);
+        let text = report::render_as(None, "error", error.diagnostics(), subject);
         let fields = |Diagnostic { place, message, notes, help, .. }: Diagnostic| {
             let (file, line, column) = place.position.map(|at| (at.file, at.line, at.column)).unwrap_or_default();
             let notes: Vec<_> = notes.into_iter().map(|note| note.message).collect();
             (message, file, line, column, place.name.unwrap_or_default(), notes, help.unwrap_or_default())
         };
         let diagnostics: Vec<_> = error.diagnostics().iter().cloned().map(fields).collect();
-        PyErr::new::<E, _>((text.trim_start_matches("floe: error: ").trim_end().to_owned(), diagnostics))
+        PyErr::new::<E, _>((text.trim_end().to_owned(), diagnostics))
     })
 }

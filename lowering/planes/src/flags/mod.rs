@@ -4,6 +4,7 @@
 //! and not fields of a struct, and the options inside a string such as `--tensorizer-options` join the same list.
 
 mod inert;
+mod refusal;
 mod spelling;
 mod table;
 
@@ -127,7 +128,7 @@ impl Flag {
         }
     }
 
-    fn read(&self, values: &[&str]) -> Result<Vec<Given>, clap::Error> {
+    fn read(&self, values: &[&str]) -> Result<Vec<Given>, String> {
         let name = self.names[0];
         let flag = match (self.short, self.meaning) {
             (Some(letter), _) => format!("-{letter}{}", values[0]),
@@ -135,7 +136,7 @@ impl Flag {
             (None, _) => format!("--{name} {}", values.join(" ")).trim_end().to_owned(),
         };
         let setting = match self.meaning {
-            Meaning::Sets(read) => read(values).map_err(|why| invalid(format!("`{flag}` is refused: {why}")))?,
+            Meaning::Sets(read) => read(values).map_err(|why| format!("`{flag}` is refused: {why}"))?,
             Meaning::Inert(setting) => setting(self.help),
             Meaning::Holds(tables) => {
                 return Ok(parse(tables, &format!("--{name}"), values[0].split_whitespace())?.given);
@@ -145,15 +146,11 @@ impl Flag {
     }
 }
 
-fn invalid(message: String) -> clap::Error {
-    clap::Error::raw(ErrorKind::ValueValidation, message + "\n")
-}
-
 fn rows(tables: &'static [&'static [Flag]]) -> impl Iterator<Item = &'static Flag> {
     tables.iter().copied().flatten()
 }
 
-fn collect(tables: &'static [&'static [Flag]], matches: &ArgMatches) -> Result<Flags, clap::Error> {
+fn collect(tables: &'static [&'static [Flag]], matches: &ArgMatches) -> Result<Flags, String> {
     let mut uses = Vec::new();
     for flag in rows(tables) {
         let (Some(places), Some(occurrences)) =
@@ -180,13 +177,9 @@ fn parse(
     tables: &'static [&'static [Flag]],
     holder: &str,
     words: impl IntoIterator<Item: Into<OsString> + Clone>,
-) -> Result<Flags, clap::Error> {
-    let matches = options_command(tables).try_get_matches_from(words).map_err(|error| {
-        // Its usage line would be that of a command that does not exist.
-        let text = error.to_string();
-        let lines = text.lines().take_while(|line| !line.starts_with("Usage:")).filter(|line| !line.is_empty());
-        invalid(format!("in {holder}: {}", lines.collect::<Vec<_>>().join("\n").trim_start_matches("error: ")))
-    })?;
+) -> Result<Flags, String> {
+    let matches = options_command(tables).try_get_matches_from(words);
+    let matches = matches.map_err(|error| format!("in {holder}: {}", refusal::reason(&error)))?;
     collect(tables, &matches)
 }
 
@@ -209,16 +202,22 @@ impl Flags {
             .find_map(|given| if let Setting::Target(chip) = given.setting { Some(chip) } else { None })
     }
 
+    /// Whether they replace the module's DGE levels outright, as plane 4's `--dge-levels` does.
+    pub fn replaces_dge_levels(&self) -> bool {
+        self.given.iter().any(|given| matches!(given.setting, Setting::OnlyDgeLevels(_)))
+    }
+
     /// Parses a command line that holds nothing else.
-    pub fn from_words(words: impl IntoIterator<Item: Into<OsString>>) -> Result<Self, clap::Error> {
+    pub fn from_words(words: impl IntoIterator<Item: Into<OsString>>) -> Result<Self, String> {
         let command = <Self as clap::Args>::augment_args(Command::new("flags").no_binary_name(true));
-        collect(table::DRIVER, &command.try_get_matches_from(respell(words))?)
+        let matches = command.try_get_matches_from(respell(words)).map_err(|error| refusal::reason(&error))?;
+        collect(table::DRIVER, &matches)
     }
 }
 
 impl clap::FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        collect(table::DRIVER, matches)
+        collect(table::DRIVER, matches).map_err(|why| clap::Error::raw(ErrorKind::ValueValidation, why + "\n"))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -53,7 +53,7 @@ pub fn respell(words: impl IntoIterator<Item: Into<OsString>>) -> Vec<OsString> 
 }
 
 /// Takes plane 4's options out of `walrus-opt`'s arguments, and gives them with the position of the first.
-pub fn take_walrus_flags(arguments: &mut Vec<OsString>) -> Result<Option<(Flags, usize)>, clap::Error> {
+pub fn take_walrus_flags(arguments: &mut Vec<OsString>) -> Result<Option<(Flags, usize)>, String> {
     let (mut taken, mut first, mut at) = (Vec::new(), None, 0);
     while at < arguments.len() {
         let text = arguments[at].to_str().unwrap_or_default();

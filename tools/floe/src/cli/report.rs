@@ -14,6 +14,11 @@ const MOST_SHOWN: usize = 50;
 
 /// `source` is the input that the diagnostics are about, if there is one.
 pub fn render_all(severity: &str, diagnostics: &[Diagnostic], source: Option<&Source>) -> String {
+    render_as(Some("floe"), severity, diagnostics, source)
+}
+
+/// As [`render_all`]. `tool` heads a message that is about no file. Without one, such a message stands bare.
+pub fn render_as(tool: Option<&str>, severity: &str, diagnostics: &[Diagnostic], source: Option<&Source>) -> String {
     let mut seen = HashSet::new();
     let mut distinct: Vec<_> = diagnostics.iter().filter(|each| seen.insert((&each.place, &each.message))).collect();
     let hidden = distinct.len().saturating_sub(MOST_SHOWN);
@@ -22,20 +27,28 @@ pub fn render_all(severity: &str, diagnostics: &[Diagnostic], source: Option<&So
         let mut kinds = HashSet::new();
         distinct.sort_by_cached_key(|each| !kinds.insert(&each.message));
     }
-    let shown = distinct.iter().take(MOST_SHOWN).map(|diagnostic| render(severity, diagnostic, source));
-    shown.chain((hidden > 0).then(|| format!("floe: note: {hidden} more {severity}s are not shown\n"))).collect()
+    let shown = distinct.iter().take(MOST_SHOWN);
+    let mut text: String = shown.map(|diagnostic| render(tool, severity, diagnostic, source)).collect();
+    if hidden > 0 {
+        text += &headed(tool, "note", &format!("{hidden} more {severity}s are not shown"));
+    }
+    text
 }
 
-fn render(
-    severity: &str,
-    Diagnostic { place, message, notes, help, .. }: &Diagnostic,
-    source: Option<&Source>,
-) -> String {
+fn headed(heading: Option<&str>, severity: &str, message: &str) -> String {
+    match heading {
+        Some(heading) => format!("{heading}: {severity}: {message}\n"),
+        None => format!("{message}\n"),
+    }
+}
+
+fn render(tool: Option<&str>, severity: &str, diagnostic: &Diagnostic, source: Option<&Source>) -> String {
+    let Diagnostic { place, message, notes, help, .. } = diagnostic;
     let mut text = match position(place) {
         Some(position) => located(position, severity, message, source),
         None => {
             let file = place.position.as_ref().map(|whole| &whole.file).or(source.map(|source| &source.name));
-            format!("{}: {severity}: {message}\n", file.map_or("floe", String::as_str))
+            headed(file.map(String::as_str).or(tool), severity, message)
         }
     };
     if let Some(name) = &place.name {

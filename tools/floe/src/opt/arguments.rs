@@ -27,15 +27,34 @@ impl Own {
             arguments.insert(1, format!("--{SET_TARGET}=target={chip}").into());
         }
         Ok(Self {
-            target: arguments.iter().find_map(|argument| target_set_by(argument.to_str()?)),
+            target: options_of_pass(arguments, SET_TARGET).and_then(target_among),
             max_file_size: take_last(arguments, "--max-file-size")?.unwrap_or(Reader::DEFAULT_GIB),
         })
     }
 }
 
-/// The option `target` of `floe-set-target`, as a flag or in a pipeline. The pass itself refuses a wrong one.
-fn target_set_by(argument: &str) -> Option<Chip> {
-    let (_, options) = argument.split_once(SET_TARGET)?;
+/// The options of the first `pass` that `arguments` run, as a flag of its own or in a pipeline.
+pub fn options_of_pass<'a>(arguments: &'a [OsString], pass: &str) -> Option<&'a str> {
+    let mut words = arguments.iter().filter_map(|argument| argument.to_str());
+    while let Some(word) = words.next() {
+        // LLVM takes an option with one dash or two.
+        let Some(flag) = word.strip_prefix("--").or(word.strip_prefix('-')) else { continue };
+        let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+        if name == pass {
+            return Some(value);
+        }
+        if matches!(name, "pass-pipeline" | "p") {
+            let pipeline = if value.is_empty() { words.next()? } else { value };
+            let (_, after) = pipeline.split_once(pass)?;
+            let Some(options) = after.trim_start().strip_prefix('{') else { return Some("") };
+            return options.split('}').next();
+        }
+    }
+    None
+}
+
+/// The `target` among the options of `floe-set-target`. The pass itself refuses a wrong one.
+fn target_among(options: &str) -> Option<Chip> {
     let (_, value) = options.split_once("target=")?;
     value.split(|letter: char| !letter.is_ascii_alphanumeric()).find(|word| !word.is_empty())?.parse().ok()
 }

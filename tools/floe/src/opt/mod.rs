@@ -59,7 +59,7 @@ fn start(tool: &str, title: &str, arguments: Vec<OsString>, own: Own, plan: &Pla
 }
 
 fn refuse(tool: &str, message: &str) -> u8 {
-    eprintln!("{tool}: error: {}", message.trim_start_matches("error: ").trim_end());
+    eprintln!("{tool}: error: {message}");
     2
 }
 
@@ -77,15 +77,15 @@ fn asks_for(option: &str, arguments: &[OsString]) -> bool {
 
 /// Replaces plane 4's options in `arguments` by the passes that they call for.
 fn plan_back_end(arguments: &mut Vec<OsString>, target: Option<Chip>) -> Result<Plan, String> {
-    let Some((flags, position)) = take_walrus_flags(arguments).map_err(|error| error.to_string())? else {
+    let Some((flags, position)) = take_walrus_flags(arguments)? else {
         return Ok(Plan::default());
     };
     let resolution = flags.resolve(Inherited { chip: target, cores: Some(1), ..Inherited::default() })?;
     resolution.remarks.iter().for_each(|remark| eprintln!("walrus-opt: warning: {remark}"));
-    if !arguments.iter().any(|argument| argument.to_string_lossy().contains(Stage::BackEnd.name())) {
+    if arguments::options_of_pass(arguments, Stage::BackEnd.name()).is_none() {
         arguments.insert(position, format!("--{}", Stage::BackEnd).into());
     }
-    if resolution.set_by.contains_key("driver.dge_levels") {
+    if flags.replaces_dge_levels() {
         let target = target.map_or(String::new(), |chip| format!("target={chip} "));
         arguments
             .insert(1, format!("--floe-set-target={target}dge-levels={}", resolution.plan.driver.dge_levels).into());

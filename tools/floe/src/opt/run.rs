@@ -29,11 +29,7 @@ pub fn main(name: &str, title: &str, arguments: Vec<OsString>, own: Own, plan: &
     match outcome.and_then(|joined| joined.expect("a panic has become an error")) {
         Ok(succeeded) => u8::from(!succeeded),
         Err(error) => {
-            let text = report::render_all("error", error.diagnostics(), source.as_ref());
-            match text.strip_prefix("floe:") {
-                Some(rest) => eprint!("{name}:{rest}"),
-                None => eprint!("{text}"),
-            }
+            eprint!("{}", report::render_as(Some(name), "error", error.diagnostics(), source.as_ref()));
             1
         }
     }
