@@ -110,6 +110,7 @@ def IsaDmaCopy : IsaInstruction<1, "dma_copy", IsaIssuers, [
     `scalar_offset` moves all of it. `vector_offset` moves each index of its outermost dimension separately, which
     gathers or scatters rows; that dimension's own stride still applies, and is usually 0.
   }];
+  let effects = [];
 }
 
 def IsaDmaTranspose : IsaInstruction<2, "dma_transpose", IsaIssuers, [
@@ -121,6 +122,7 @@ def IsaDmaTranspose : IsaInstruction<2, "dma_transpose", IsaIssuers, [
     The last dimension of `src` becomes the partitions of `dst`. The rank of `src` thus selects the axes (1, 0),
     (2, 1, 0) or (3, 1, 2, 0). Elements are 2 or 4 bytes wide, and are copied bit for bit.
   }];
+  let effects = [];
 }
 
 def IsaDmaCompute : IsaInstruction<3, "dma_compute", IsaIssuers, [
@@ -132,6 +134,7 @@ def IsaDmaCompute : IsaInstruction<3, "dma_compute", IsaIssuers, [
     Sums `srcs` element by element, in order. With `vector_offset` there are two terms, one in HBM and one in SBUF,
     `dst` is one of them, and the rows in HBM move as for `dma_copy`. The offsets of a scatter must all differ.
   }];
+  let effects = [];
 }
 
 def IsaSendrecv : IsaInstruction<4, "sendrecv", IsaIssuers, [
@@ -142,6 +145,7 @@ def IsaSendrecv : IsaInstruction<4, "sendrecv", IsaIssuers, [
     It is issued when the same engine of the other core has come to a `sendrecv` too, and completes when both tiles
     have arrived. All four tiles have one size and type, and are copied bit for bit.
   }];
+  let effects = ["other_core"];
 }
 
 } // unit = "dma"
@@ -163,6 +167,7 @@ def IsaMatmul : IsaInstruction<16, "matmul", ["tensor"], [
     Writes `transpose(stationary) * moving` to `dst`, or adds it when `accumulate` is set. Both inputs carry the
     contracted axis on their partitions. Their float types may differ, but fp32 and tf32 pair only with each other.
   }];
+  let effects = [];
 }
 
 def IsaTranspose : IsaInstruction<17, "transpose", ["tensor", "vector"], [
@@ -175,6 +180,7 @@ def IsaTranspose : IsaInstruction<17, "transpose", ["tensor", "vector"], [
     the type, but widens fp8 to bf16 or f16.
     Vector takes up to 32 x 32 elements of any type, bit for bit.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -195,6 +201,7 @@ def IsaActivation : IsaInstruction<24, "activation", ["scalar"], [
     `reduce` adds each row of results, before rounding, to Scalar's accumulators; `reset` clears those, and
     `reset_reduce` does both.
   }];
+  let effects = ["accumulators", "reads_table"];
 }
 
 def IsaLoadActivationTable : IsaInstruction<25, "load_activation_table", ["scalar"], [
@@ -203,6 +210,7 @@ def IsaLoadActivationTable : IsaInstruction<25, "load_activation_table", ["scala
   let description = [{
     Every table has `copy`, `square`, `abs`, `sign` and `relu`. None is loaded when a program starts.
   }];
+  let effects = ["loads_table"];
   let neuronOnly = true;
 }
 
@@ -220,6 +228,7 @@ def IsaTensorTensor : IsaInstruction<32, "tensor_tensor", ["vector", "gpsimd"], 
     Comparisons and logical operators give 1 or 0. Bitwise operators run on Vector, on the bits of integers.
     GpSimd computes `power`, and arithmetic on 32-bit integers, which is exact and wraps.
   }];
+  let effects = [];
 }
 
 def IsaTensorScalar : IsaInstruction<33, "tensor_scalar", ["vector", "scalar", "gpsimd"], [
@@ -232,6 +241,7 @@ def IsaTensorScalar : IsaInstruction<33, "tensor_scalar", ["vector", "scalar", "
     The operators are both bitwise, on integers, or both arithmetic, with fp32 operands. GpSimd computes only `rsqrt`.
     Scalar, where the target allows it, multiplies, adds, or does both in that order.
   }];
+  let effects = [];
 }
 
 def IsaScalarTensorTensor : IsaInstruction<34, "scalar_tensor_tensor", ["vector"], [
@@ -242,6 +252,7 @@ def IsaScalarTensorTensor : IsaInstruction<34, "scalar_tensor_tensor", ["vector"
   let description = [{
     Both operators are arithmetic. At most one of `data` and `operand1` is in PSUM.
   }];
+  let effects = [];
 }
 
 def IsaReciprocal : IsaInstruction<35, "reciprocal", ["vector"], [IsaResult, IsaData]> {
@@ -249,6 +260,7 @@ def IsaReciprocal : IsaInstruction<35, "reciprocal", ["vector"], [IsaResult, Isa
   let description = [{
     Slower than the activation of the same name, but right for every input.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -258,6 +270,7 @@ def IsaTensorCopy : IsaInstruction<36, "tensor_copy", ["vector", "gpsimd", "scal
   let description = [{
     Equal types are copied bit for bit, and others are cast through fp32. On trn1, Scalar copies by `activation`.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -267,6 +280,7 @@ def IsaMemset : IsaInstruction<37, "memset", ["vector", "gpsimd"], [
   let description = [{
     An integer constant in an integer tile is exact. Any other is cast from fp32.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -279,6 +293,7 @@ def IsaTensorCopyPredicated : IsaInstruction<38, "tensor_copy_predicated", ["vec
   let description = [{
     Copies bit for bit. At most one of `src` and `predicate` is in PSUM.
   }];
+  let effects = [];
 }
 
 def IsaSelectReduce : IsaInstruction<39, "select_reduce", ["vector"], [
@@ -291,6 +306,7 @@ def IsaSelectReduce : IsaInstruction<39, "select_reduce", ["vector"], [
   let description = [{
     The maximum gathers in Vector's accumulators. With `idle`, what they hold afterwards is undefined.
   }];
+  let effects = ["accumulators"];
 }
 
 def IsaIota : IsaInstruction<40, "iota", ["gpsimd"], [
@@ -300,6 +316,7 @@ def IsaIota : IsaInstruction<40, "iota", ["gpsimd"], [
     The value is `offset + partition * channel_multiplier + sum(step * index)`, in 32-bit integers, over up to four
     indices. Partitions count from the first of `dst`. It is exact in a 32-bit integer tile, and otherwise cast.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -313,6 +330,7 @@ def IsaAffineSelect : IsaInstruction<41, "affine_select", ["gpsimd"], [
   let description = [{
     Each position has the value that `iota` would give it. Kept elements are cast only if the types differ.
   }];
+  let effects = [];
 }
 
 def IsaRangeSelect : IsaInstruction<42, "range_select", ["vector"], [
@@ -329,6 +347,7 @@ def IsaRangeSelect : IsaInstruction<42, "range_select", ["vector"], [
   let description = [{
     Only trn2 has it. Indices stay below 2^24. The maximum gathers as for `select_reduce`.
   }];
+  let effects = ["accumulators"];
 }
 
 //===----------------------------------------------------------------------===//
@@ -345,6 +364,7 @@ def IsaTensorReduce : IsaInstruction<48, "tensor_reduce", ["vector"], [
     The shapes say which: as many trailing dimensions of `data` are reduced as leave the N of `dst`.
     `subtract` takes every later element from the first.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -359,6 +379,7 @@ def IsaTensorScalarReduce : IsaInstruction<49, "tensor_scalar_reduce", ["vector"
     The results, before rounding, gather in Vector's accumulators. Those start from the identity of `reduce_op` with
     `reset_reduce`, from `reduce_init` with `load_reduce`, and from where they stand with `reduce`.
   }];
+  let effects = ["accumulators"];
 }
 
 def IsaTensorScalarCumulative : IsaInstruction<50, "tensor_scalar_cumulative", ["vector"], [
@@ -372,6 +393,7 @@ def IsaTensorScalarCumulative : IsaInstruction<50, "tensor_scalar_cumulative", [
     Each step sets Vector's accumulator to `(src op0 imm0) op1 accumulator`, and writes that out. The accumulators
     start as for `tensor_scalar_reduce`. Neither tile holds 32-bit integers.
   }];
+  let effects = ["accumulators"];
 }
 
 def IsaTensorTensorScan : IsaInstruction<51, "tensor_tensor_scan", ["vector"], [
@@ -384,6 +406,7 @@ def IsaTensorTensorScan : IsaInstruction<51, "tensor_tensor_scan", ["vector"], [
   let description = [{
     The running value stays in fp32. Both operators are arithmetic, and at most one tile that is read is in PSUM.
   }];
+  let effects = [];
 }
 
 def IsaTensorPartitionReduce : IsaInstruction<52, "tensor_partition_reduce", ["gpsimd"], [
@@ -394,6 +417,7 @@ def IsaTensorPartitionReduce : IsaInstruction<52, "tensor_partition_reduce", ["g
   let description = [{
     The bitwise operators work on the bits of integers.
   }];
+  let effects = [];
 }
 
 def IsaBnStats : IsaInstruction<53, "bn_stats", ["vector"], [
@@ -402,6 +426,7 @@ def IsaBnStats : IsaInstruction<53, "bn_stats", ["vector"], [
   let description = [{
     Writes the count, the mean, and the count times the variance, first of the even elements and then of the odd.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -411,6 +436,7 @@ def IsaBnAggr : IsaInstruction<54, "bn_aggr", ["vector"], [
   let description = [{
     The variance is the population's: it divides by the count.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -426,6 +452,7 @@ def IsaMax8 : IsaInstruction<56, "max8", ["vector"], [
   let description = [{
     They come largest first. A value that occurs twice counts twice.
   }];
+  let effects = [];
 }
 
 def IsaFindIndex8 : IsaInstruction<57, "find_index8", ["vector"], [
@@ -436,6 +463,7 @@ def IsaFindIndex8 : IsaInstruction<57, "find_index8", ["vector"], [
   let description = [{
     Equal values take successive occurrences, from the first value on. One that is absent gets an index of all ones.
   }];
+  let effects = [];
 }
 
 def IsaMatchReplace8 : IsaInstruction<58, "match_replace8", ["vector"], [
@@ -448,6 +476,7 @@ def IsaMatchReplace8 : IsaInstruction<58, "match_replace8", ["vector"], [
   let description = [{
     Equal values take successive occurrences from the last value back, which is the opposite of `find_index8`.
   }];
+  let effects = [];
 }
 
 } // freeDims = 2
@@ -466,6 +495,7 @@ def IsaStreamShuffle : IsaInstruction<64, "stream_shuffle", ["vector"], [
   let description = [{
     Every group uses the same mask. `src` may be `dst`, and may span fewer or more partitions than it.
   }];
+  let effects = [];
 }
 
 def IsaNGather : IsaInstruction<65, "n_gather", ["gpsimd"], [
@@ -476,6 +506,7 @@ def IsaNGather : IsaInstruction<65, "n_gather", ["gpsimd"], [
   let description = [{
     Computes `dst[p, i] = data[p, indices[p, i]]`, bit for bit. An index past the row is a fault.
   }];
+  let effects = [];
 }
 
 def IsaLocalGather : IsaInstruction<66, "local_gather", ["gpsimd"], [
@@ -489,6 +520,7 @@ def IsaLocalGather : IsaInstruction<66, "local_gather", ["gpsimd"], [
     A group's list runs down the first column of its part of `index`, then down the second, and so on. Each of its
     partitions gathers from its own row by that whole list, bit for bit. An index past the row is a fault.
   }];
+  let effects = [];
 }
 
 } // freeDims = 4
@@ -505,6 +537,7 @@ def IsaScalarProgram : IsaInstruction<72, "scalar_program", ["gpsimd"], [
   let description = [{
     The program's buffers are `inputs` and then `outputs`, each a contiguous range of HBM. It can reach nothing else.
   }];
+  let effects = [];
   let freeDims = 4;
 }
 
@@ -522,6 +555,7 @@ def IsaRegisterMove : IsaInstruction<80, "register_move", IsaSequencers, [
   let description = [{
     Each sequencer has registers of its own, 32 bits wide.
   }];
+  let effects = ["sequencer"];
 }
 
 def IsaRegisterLoad : IsaInstruction<81, "register_load", IsaSequencers, [
@@ -531,6 +565,7 @@ def IsaRegisterLoad : IsaInstruction<81, "register_load", IsaSequencers, [
   let description = [{
     This is how data comes to decide a branch or an address.
   }];
+  let effects = ["sequencer"];
 }
 
 def IsaRegisterStore : IsaInstruction<82, "register_store", IsaSequencers, [
@@ -540,6 +575,7 @@ def IsaRegisterStore : IsaInstruction<82, "register_store", IsaSequencers, [
   let description = [{
     The word is in memory when the instruction completes.
   }];
+  let effects = ["sequencer"];
 }
 
 def IsaCoreBarrier : IsaInstruction<86, "core_barrier", IsaSequencers, [
@@ -549,6 +585,7 @@ def IsaCoreBarrier : IsaInstruction<86, "core_barrier", IsaSequencers, [
     It holds up one stream and moves nothing. `data` only makes the compiler finish this core's earlier accesses to
     those ranges before the barrier, and start its later ones after it.
   }];
+  let effects = ["sequencer", "other_core"];
   let freeDims = 4;
 }
 
@@ -564,6 +601,7 @@ def IsaRegisterAlu : IsaInstruction<83, "register_alu", IsaSequencers, [
   let description = [{
     Arithmetic wraps at 32 bits. Shifts are logical, and give 0 from 32 places on.
   }];
+  let effects = ["sequencer"];
 }
 
 def IsaWait : IsaInstruction<84, "wait", IsaSequencers, [
@@ -574,6 +612,7 @@ def IsaWait : IsaInstruction<84, "wait", IsaSequencers, [
   let description = [{
     Every instruction can carry one wait and one update. This one has room for a second wait in its fields.
   }];
+  let effects = ["sequencer"];
 }
 
 def IsaBranch : IsaInstruction<85, "branch", IsaSequencers, [
@@ -586,6 +625,7 @@ def IsaBranch : IsaInstruction<85, "branch", IsaSequencers, [
   let description = [{
     Each stream branches on its own, so a loop appears in every stream that has work in it.
   }];
+  let effects = ["sequencer"];
 }
 
 } // neuronOnly

@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::Range;
 
-use floe_isa::{Engine, Instruction, Role, Space, Target, Unit};
+use floe_isa::{Effect, Engine, Instruction, Role, Space, Target};
 use smallvec::SmallVec;
 
 use crate::footprint::Footprint;
@@ -118,7 +118,7 @@ impl Tracker {
             None => {}
         }
         // Swaps with the other core pair up by their order.
-        if instruction.info().unit == Unit::Sequencer || matches!(instruction, Instruction::Sendrecv(_)) {
+        if instruction.info().effects.contains(&Effect::Sequencer) || instruction.meets_other_core() {
             self.registers[engine as usize].own(own, Kind::InOrder, &mut found);
         }
 

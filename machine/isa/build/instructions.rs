@@ -7,6 +7,8 @@ pub fn generate(instructions: &[Instruction], enums: &[Enum]) -> String {
     concat(instructions, |instruction| structure(instruction, enums))
         + &opcodes(instructions, enums)
         + &sum_type(instructions, enums)
+        + &effects(instructions)
+        + &concat(["compute", "dma", "sequencer"], |unit| unit_pattern(instructions, unit))
 }
 
 /// How one kind of field looks in Rust. In the expressions, `x` is a reference to the field.
@@ -143,11 +145,12 @@ fn opcodes(instructions: &[Instruction], enums: &[Enum]) -> String {
         let Instruction { name, mnemonic, summary, free_dims, neuron_only, .. } = instruction;
         let engines = concat(&instruction.engines, |engine| enums::path(enums, "Engine", engine) + ",");
         let fields = concat(&instruction.fields, |field| field.info(enums));
+        let effects = concat(&instruction.effects, |effect| format!("Effect::{},", camel_case(effect)));
         let unit = camel_case(&instruction.unit);
         format!(
             "Self::{name} => const {{ &InstructionInfo {{ mnemonic: {mnemonic:?}, summary: {summary:?},
                 engines: &[{engines}], fields: &[{fields}], unit: Unit::{unit}, free_dims: {free_dims},
-                neuron_only: {neuron_only} }} }},\n"
+                effects: &[{effects}], neuron_only: {neuron_only} }} }},\n"
         )
     });
     format!(
@@ -222,6 +225,36 @@ fn sum_type(instructions: &[Instruction], enums: &[Enum]) -> String {
             }}
         }}\n"
     )
+}
+
+/// Methods that give the fields through which an instruction's effects work.
+fn effects(instructions: &[Instruction]) -> String {
+    let arms = |effect: &str, field: &str| {
+        concat(instructions, |instruction| {
+            let has_effect = instruction.effects.iter().any(|own| own == effect);
+            let value = if has_effect { format!("Some(i.{field})") } else { "None".into() };
+            format!("Self::{}(i) => {value},\n", instruction.name)
+        })
+    };
+    let reduce_cmd = arms("accumulators", "reduce_cmd");
+    let function = arms("reads_table", "op");
+    format!(
+        "impl<A> Instruction<A> {{
+            /// How it starts its engine's reduce accumulators, if it can use them.
+            pub(crate) fn reduce_cmd(&self) -> Option<ReduceCmd> {{ match self {{ {reduce_cmd} }} }}
+
+            /// The function that Scalar's table must hold when it runs.
+            pub fn tabulated_function(&self) -> Option<ActivationFunction> {{ match self {{ {function} }} }}
+        }}\n"
+    )
+}
+
+/// A pattern, such as `any_dma!()`, for every instruction of `unit`. A `match` on one unit's instructions puts the
+/// other units' patterns in place of a wildcard, and so does not build until it has an arm for a new instruction.
+fn unit_pattern(instructions: &[Instruction], unit: &str) -> String {
+    let members = instructions.iter().filter(|instruction| instruction.unit == unit);
+    let pattern = concat(members, |instruction| format!("| crate::Instruction::{}(_)", instruction.name));
+    format!("macro_rules! any_{unit} {{ () => {{ {pattern} }} }}\npub(crate) use any_{unit};\n")
 }
 
 fn map_fields(Instruction { name, fields, .. }: &Instruction) -> String {

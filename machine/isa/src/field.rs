@@ -160,6 +160,16 @@ pub enum Unit {
     Sequencer,
 }
 
+/// State that an instruction touches without naming it. `Schema.td` says what each means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Accumulators,
+    ReadsTable,
+    LoadsTable,
+    Sequencer,
+    OtherCore,
+}
+
 /// An instruction's record in `Instructions.td`.
 #[derive(Debug)]
 pub struct InstructionInfo {
@@ -168,6 +178,7 @@ pub struct InstructionInfo {
     /// The engines that can run it on some target.
     pub engines: &'static [Engine],
     pub fields: &'static [FieldInfo],
+    pub effects: &'static [Effect],
     pub unit: Unit,
     /// The most dimensions that a pattern may have after its first.
     pub free_dims: usize,

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use smallvec::SmallVec;
 
-use crate::{ActivationFunction, DgeMode, Instruction, InstructionInfo, OobMode, ReduceCmd, Role, Unit, View};
+use crate::{DgeMode, Effect, Instruction, InstructionInfo, OobMode, ReduceCmd, Role, Unit, View};
 
 /// The run-time offsets of a transfer, which move its HBM side.
 #[derive(Debug)]
@@ -32,7 +32,15 @@ impl<A> Instruction<A> {
 
     /// Whether it starts together with one like it, in the same engine's stream on the other core.
     pub fn meets_other_core(&self) -> bool {
-        matches!(self, Self::CoreBarrier(_) | Self::Sendrecv(_))
+        self.info().effects.contains(&Effect::OtherCore)
+    }
+
+    /// Whether it must run even if nothing reads its operands or its accumulators afterwards.
+    pub fn has_side_effects(&self) -> bool {
+        self.info().effects.iter().any(|effect| match effect {
+            Effect::Accumulators | Effect::ReadsTable => false,
+            Effect::LoadsTable | Effect::Sequencer | Effect::OtherCore => true,
+        })
     }
 
     /// The same instruction over other operands. `f` sees them in the order of their fields.
@@ -92,21 +100,11 @@ impl<A> Instruction<A> {
     ///
     /// An instruction that starts them afresh only writes them, even if it also stores them in `reduce_res`.
     pub fn accumulators(&self) -> Option<Role> {
-        let command = match self {
-            Self::Activation(i) if i.reduce_cmd == ReduceCmd::Idle => return i.reduce_res.as_ref().map(|_| Role::Read),
-            Self::Activation(i) => i.reduce_cmd,
-            Self::SelectReduce(i) => i.reduce_cmd,
-            Self::RangeSelect(i) => i.reduce_cmd,
-            Self::TensorScalarReduce(i) => i.reduce_cmd,
-            Self::TensorScalarCumulative(i) => i.reduce_cmd,
-            _ => return None,
-        };
-        Some(if command == ReduceCmd::Reduce { Role::ReadWrite } else { Role::Write })
-    }
-
-    /// The function that Scalar's table must hold when it runs.
-    pub fn tabulated_function(&self) -> Option<ActivationFunction> {
-        if let Self::Activation(activation) = self { Some(activation.op) } else { None }
+        match (self, self.reduce_cmd()?) {
+            (Self::Activation(i), ReduceCmd::Idle) => i.reduce_res.as_ref().map(|_| Role::Read),
+            (_, ReduceCmd::Reduce) => Some(Role::ReadWrite),
+            _ => Some(Role::Write),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 //! It works on whole buffers, so it runs after they have been split into their pieces. Parameters are always wanted,
 //! and so is a buffer with an address, since another may overlap it.
 
-use floe_isa::{Engine, Instruction, Role, Unit};
+use floe_isa::{Engine, Role};
 
 use crate::liveness::Liveness;
 use crate::program::Program;
@@ -34,9 +34,7 @@ fn find_alive(program: &Program) -> Vec<bool> {
         let accumulators_wanted = &mut accumulators_wanted[instruction.engine() as usize];
         *alive = program.uses(step).any(|used| used.role.writes() && wanted[used.buffer.index()])
             || (*accumulators_wanted && accumulators.is_some_and(Role::writes))
-            || instruction.info().unit == Unit::Sequencer
-            // The other core waits for it.
-            || matches!(instruction, Instruction::Sendrecv(_));
+            || instruction.has_side_effects();
         if *alive {
             program.uses(step).filter(|used| used.role.reads()).for_each(|used| wanted[used.buffer.index()] = true);
             *accumulators_wanted = accumulators.map_or(*accumulators_wanted, Role::reads);

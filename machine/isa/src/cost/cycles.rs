@@ -2,6 +2,7 @@
 //!
 //! The formulas are AWS's for trn1, but for those marked as assumed, for which it has published none.
 
+use crate::generated::{any_dma, any_sequencer};
 use crate::target::Timing;
 use crate::{AluOp, DType, Engine, Instruction, LocalGather, Matmul, Space, Target, TensorTensor, View};
 
@@ -102,13 +103,21 @@ fn streaming(instruction: &Instruction<View>) -> u64 {
         Instruction::BnStats(i) => n(&i.data),
         Instruction::FindIndex8(i) => n(&i.data),
         Instruction::Max8(i) => n(&i.src),
+        Instruction::TensorCopy(i) => n(&i.dst),
+        Instruction::Iota(i) => n(&i.dst),
+        Instruction::AffineSelect(i) => n(&i.dst),
+        Instruction::RangeSelect(i) => n(&i.dst),
+        Instruction::MatchReplace8(i) => n(&i.dst),
+        Instruction::StreamShuffle(i) => n(&i.dst),
         Instruction::ScalarProgram(_) => 0,
         // These four are assumed.
         Instruction::TensorScalarCumulative(i) => n(&i.dst) * operator_rate(i.op0),
         Instruction::SelectReduce(i) => 2 * n(&i.dst),
         Instruction::NGather(i) => 8 * n(&i.dst),
         Instruction::TensorPartitionReduce(i) => i.data.pattern.elements().div_ceil(8),
-        _ => instruction.operands().first().map_or(0, |(dst, _)| n(dst)),
+        Instruction::Matmul(_) | Instruction::LoadActivationTable(_) | any_dma!() | any_sequencer!() => {
+            unreachable!("`{}` is not costed by the elements that it streams", instruction.mnemonic())
+        }
     }
 }
 

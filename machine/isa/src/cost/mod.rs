@@ -7,6 +7,7 @@ mod cycles;
 mod transfer;
 
 pub use self::transfer::Transfer;
+use crate::generated::{any_compute, any_dma};
 use crate::{BranchCondition, DgeMode, Engine, Instruction, Operand, Space, Target, Unit, View};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,14 +96,15 @@ pub fn weight_load_ns(target: &Target) -> f64 {
 
 fn cost_of_views(instruction: &Instruction<View>, target: &Target) -> Cost {
     let (engine, timing) = (instruction.engine(), &target.timing);
-    let (busy, tail) = match (instruction, instruction.info().unit) {
-        (Instruction::LoadActivationTable(_), _) => (timing.table_load_ns, 0.0),
-        (Instruction::RegisterLoad(_) | Instruction::RegisterStore(_), _) => (timing.register_memory_ns, 0.0),
-        (Instruction::Branch(i), _) if i.condition == BranchCondition::Always => (timing.taken_branch_ns, 0.0),
-        (Instruction::CoreBarrier(_), _) => (timing.core_barrier_ns, 0.0),
-        (_, Unit::Sequencer) => (timing.sequencer_ns, 0.0),
-        (_, Unit::Dma) => (issue_ns(instruction, target), 0.0),
-        (_, Unit::Compute) => compute_ns(instruction, target),
+    let (busy, tail) = match instruction {
+        Instruction::RegisterLoad(_) | Instruction::RegisterStore(_) => (timing.register_memory_ns, 0.0),
+        Instruction::Branch(i) if i.condition == BranchCondition::Always => (timing.taken_branch_ns, 0.0),
+        Instruction::CoreBarrier(_) => (timing.core_barrier_ns, 0.0),
+        Instruction::RegisterMove(_) | Instruction::RegisterAlu(_) | Instruction::Wait(_) | Instruction::Branch(_) => {
+            (timing.sequencer_ns, 0.0)
+        }
+        any_dma!() => (issue_ns(instruction, target), 0.0),
+        any_compute!() => compute_ns(instruction, target),
     };
     Cost { engine, busy, tail, ports: ports(instruction, target), transfer: Transfer::of(instruction, target) }
 }
@@ -118,6 +120,9 @@ fn issue_ns(instruction: &Instruction<View>, target: &Target) -> f64 {
 
 fn compute_ns(instruction: &Instruction<View>, target: &Target) -> (f64, f64) {
     let (engine, timing) = (instruction.engine(), &target.timing);
+    if let Instruction::LoadActivationTable(_) = instruction {
+        return (timing.table_load_ns, 0.0);
+    }
     let ns = |cycles: u64| target.cycles_to_ns(engine, cycles as f64);
     let (startup, tail) = match engine {
         Engine::Tensor => (0, timing.matmul_tail_ns),

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::generated::{any_compute, any_sequencer};
 use crate::{Instruction, Space, Target, View};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +32,7 @@ impl Transfer {
                 let slowdown = if i.src.space == Space::Hbm { dma.transpose_from_hbm } else { dma.transpose_from_sbuf };
                 (&i.dst, std::slice::from_ref(&i.src), Some(slowdown))
             }
-            _ => return None,
+            any_compute!() | any_sequencer!() => return None,
         };
         let on_chip = [dst].into_iter().chain(srcs).find(|side| side.space == Space::Sbuf);
         let in_hbm = [dst].into_iter().chain(srcs).filter(|side| side.space == Space::Hbm);

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::operands::{fits_word, has_one_of, has_shape};
 use super::{elementwise, may_start_on, partition_alignment, tensor};
+use crate::generated::{any_dma, any_sequencer};
 use crate::operators::LEAVE_PARTITION;
 use crate::{
     DType, Engine, Immediate, Instruction, LocalGather, Memset, ScalarProgram, Space, StreamShuffle, Target, View,
@@ -61,7 +62,9 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         }
         Instruction::LocalGather(i) => local_gather(i),
         Instruction::ScalarProgram(i) => scalar_program(i),
-        _ => Ok(()),
+        // The rules for their operands are all that these have.
+        Instruction::TensorCopy(_) | Instruction::Reciprocal(_) | Instruction::LoadActivationTable(_) => Ok(()),
+        any_dma!() | any_sequencer!() => unreachable!("another unit has its own rules"),
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::operands::{has_one_of, has_shape, has_type, holds_words};
+use crate::generated::{any_compute, any_sequencer};
 use crate::{DgeMode, DmaCompute, DmaTranspose, Engine, Indirection, Instruction, OobMode, Space, Target, View};
 
 const MAX_TERMS: usize = 16;
@@ -17,7 +18,7 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         Instruction::DmaTranspose(i) => transpose(i).map(|()| (&i.dst, &i.src))?,
         Instruction::DmaCompute(i) => (&i.dst, sum(i)?),
         Instruction::Sendrecv(i) => has_one_of("src", &i.src, &[i.dst.dtype()]).map(|()| (&i.dst, &i.src))?,
-        _ => return Ok(()),
+        any_compute!() | any_sequencer!() => unreachable!("another unit has its own rules"),
     };
     let indirection = instruction.indirection();
     if let Some(indirection) = &indirection {

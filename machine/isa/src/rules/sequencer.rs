@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::operands::{fits_word, holds_words};
+use crate::generated::{any_compute, any_dma};
 use crate::{BranchCondition, Instruction, Target, View};
 
 pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
@@ -26,7 +27,8 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
             ensure!(i.lhs.is_some() == compares, "`lhs` goes with a comparison, and only with one");
             fits_word("value", i.value)
         }
-        _ => Ok(()),
+        Instruction::CoreBarrier(_) => Ok(()),
+        any_compute!() | any_dma!() => unreachable!("another unit has its own rules"),
     }
 }
 
