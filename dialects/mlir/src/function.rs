@@ -2,6 +2,8 @@
 
 use floe_opt_level::OptLevel;
 
+use strum::VariantNames;
+
 use crate::{Attribute, Block, Builder, Error, Op, Result, Type, Value, op_view};
 
 /// The module attribute which says that the entry function's last input is not the user's, but the key of the run's
@@ -96,12 +98,12 @@ impl<'c> FuncOp<'c> {
 
     /// The level written on this function, if one is.
     pub fn opt_level(self) -> Option<OptLevel> {
-        OptLevel::from_name(self.attribute(OptLevel::ATTRIBUTE)?.as_str()?)
+        self.attribute(OptLevel::ATTRIBUTE)?.as_str()?.parse().ok()
     }
 
     pub fn set_opt_level(self, level: Option<OptLevel>) {
         match level {
-            Some(level) => self.set_attribute(OptLevel::ATTRIBUTE, Attribute::string(self.context(), level.name())),
+            Some(level) => self.set_attribute(OptLevel::ATTRIBUTE, Attribute::string(self.context(), level.into())),
             None => self.remove_attribute(OptLevel::ATTRIBUTE),
         }
     }
@@ -109,7 +111,7 @@ impl<'c> FuncOp<'c> {
     pub(crate) fn verify(self) -> Result<()> {
         match self.attribute(OptLevel::ATTRIBUTE) {
             Some(written) if self.opt_level().is_none() => {
-                let members = OptLevel::ALL.map(|level| format!("\"{level}\"")).join(", ");
+                let members = format!("\"{}\"", OptLevel::VARIANTS.join("\", \""));
                 let message = format!("`opt_level` of `@{}` is {written}, but must be one of {members}", self.symbol());
                 Err(Error::new(self.location(), message))
             }

@@ -2,10 +2,13 @@
 //!
 //! It has a crate of its own because both the IR and the plan name it, and the plan knows nothing of MLIR.
 
-use std::{fmt, str::FromStr};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 /// How much of penguin runs on a function (plane 3). A later member runs less.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, IntoStaticStr, VariantNames,
+)]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_member)]
 pub enum OptLevel {
     #[default]
     DefaultLevel,
@@ -16,33 +19,8 @@ pub enum OptLevel {
 
 impl OptLevel {
     pub const ATTRIBUTE: &str = "opt_level";
-    pub const ALL: [Self; 4] =
-        [Self::DefaultLevel, Self::SkipLoopLevelTransformations, Self::SkipMiddleEnd, Self::SkipAllocators];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::DefaultLevel => "default_level",
-            Self::SkipLoopLevelTransformations => "skip_loop_level_transformations",
-            Self::SkipMiddleEnd => "skip_middle_end",
-            Self::SkipAllocators => "skip_allocators",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|level| level.name() == name)
-    }
 }
 
-impl fmt::Display for OptLevel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl FromStr for OptLevel {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        Self::from_name(name).ok_or_else(|| format!("the members are {}", Self::ALL.map(Self::name).join(", ")))
-    }
+fn unknown_member(_: &str) -> String {
+    format!("the members are {}", OptLevel::VARIANTS.join(", "))
 }

@@ -8,7 +8,7 @@
 
 use floe_hlo::{chlo, is_complex, stablehlo::AnyOp};
 use floe_mlir::{Builder, FloatKind, Op, Options, Pass, PassOption, Result, Type, Value};
-use floe_planes::{CastScope, CastType};
+use floe_options::{CastScope, CastType};
 use rustc_hash::FxHashMap;
 
 use crate::{

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use crate::{DgeLevel, Level, Mode, OptLevel, Resolution, Search, Stage, Verify};
+use crate::{Level, Mode, OptLevel, Resolution, Search, Stage};
 
 /// A resolution, as it applies to one model.
 pub struct Explanation<'a> {
@@ -22,13 +22,12 @@ impl Explanation<'_> {
             *key.split('.').fold(&mut root, |object, part| &mut object[part]) = value;
         }
         let functions = self.functions.iter().map(|(name, level)| {
-            (name.clone(), json!({"opt_level": self.effective(*level).name(), "stages": self.stages(*level)}))
+            (name.clone(), json!({"opt_level": self.effective(*level).to_string(), "stages": self.stages(*level)}))
         });
-        let notes = self
-            .resolution
-            .remarks
-            .iter()
-            .map(|remark| json!({"kind": remark.kind.name(), "flag": remark.flag, "message": remark.to_string()}));
+        let notes = self.resolution.remarks.iter().map(|remark| {
+            let kind = remark.kind.to_string();
+            json!({"kind": kind, "flag": remark.flag, "message": remark.to_string()})
+        });
         root["penguin"] = json!({"functions": functions.collect::<Map<_, _>>()});
         root["pipelines"] = self.pipelines().into_iter().collect();
         root["set_by"] = json!(self.resolution.set_by);
@@ -47,27 +46,27 @@ impl Explanation<'_> {
             Some(Some(Search::Wide)) => "autotune_wide",
         };
         let program = vec![
-            ("target", json!(plan.chip.name())),
+            ("target", json!(plan.target.name)),
             ("cores", json!(plan.cores)),
-            ("auto_cast", json!(plan.auto_cast.map(|cast| [cast.scope.name(), cast.to.name()]))),
-            ("verify", json!(plan.verify.map(Verify::name))),
+            ("auto_cast", json!(plan.auto_cast.map(|cast| [cast.scope.to_string(), cast.to.to_string()]))),
+            ("verify", json!(plan.verify.map(|verify| verify.to_string()))),
         ];
         let first = vec![
-            ("driver.optlevel", json!(user_level.name())),
-            ("driver.dge_levels", plan.driver.dge_levels.iter().map(DgeLevel::name).collect()),
+            ("driver.optlevel", json!(user_level.to_string())),
+            ("driver.dge_levels", plan.driver.dge_levels.iter().map(|level| level.to_string()).collect()),
             ("driver.layer_unroll_factor", json!(plan.driver.layers_per_module.map_or(0, u32::from))),
             ("driver.layer_unroll_factor_used", json!(layer_unroll_factor_used)),
         ];
         let second = vec![
-            ("tensorizer.mode", json!(tensorizer.mode.name())),
+            ("tensorizer.mode", json!(tensorizer.mode.to_string())),
             ("tensorizer.options", json!(tensorizer_options)),
             ("tensorizer.tolerance", json!(tensorizer.tolerance.map(|bound| [bound.percent, bound.absolute]))),
             ("tensorizer.init_global_state", json!(tensorizer.mode.initialises_global_state())),
             ("tensorizer.tritium", json!(tritium)),
         ];
         let fourth = vec![
-            ("walrus.opt_level", json!(backend.level.name().parse::<u8>().ok())),
-            ("walrus.allocator", json!(backend.allocator.name())),
+            ("walrus.opt_level", json!(backend.level.to_string().parse::<u8>().ok())),
+            ("walrus.allocator", json!(backend.allocator.to_string())),
             ("walrus.check_in_place", json!(backend.level.checks_in_place())),
             ("walrus.keep_transfers", json!(backend.keeps_transfers)),
             ("walrus.instruction_limit", json!(backend.instruction_limit)),

@@ -12,19 +12,18 @@
 //! A compile is an ordered list of [`Stage`]s, each a named MLIR pipeline that the opt tools know too. It can start
 //! and stop at any [`Level`].
 
-mod chip;
 mod explain;
 mod flags;
-mod named;
 mod pipelines;
 mod plan;
 mod resolve;
 mod stage;
 
-pub use chip::{Chip, DgeLevel, DgeLevels};
 pub use explain::Explanation;
 pub use flags::{Flags, respell, take_walrus_flags, walrus_flags_help};
+pub use floe_isa::{DgeLevel, DgeLevels};
 pub use floe_opt_level::OptLevel;
+pub use floe_options::{Allocator, BackendLevel, CastScope, CastType, Inherited};
 pub use plan::*;
-pub use resolve::{Inherited, Remark, RemarkKind, Resolution, UserLevel};
+pub use resolve::{Remark, RemarkKind, Resolution, UserLevel};
 pub use stage::{Level, Stage};

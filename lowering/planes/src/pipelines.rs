@@ -73,8 +73,8 @@ impl Plan {
 
     /// The pass that records the target, its cores and the DGE levels on the module.
     pub fn set_target(&self) -> String {
-        let cores = if self.chip.cores() > 1 { format!(" cores={}", self.cores) } else { String::new() };
-        format!("floe-set-target{{target={}{cores} dge-levels={}}}", self.chip, self.driver.dge_levels)
+        let cores = if self.target.max_cores > 1 { format!(" cores={}", self.cores) } else { String::new() };
+        format!("floe-set-target{{target={}{cores} dge-levels={}}}", self.target.name, self.driver.dge_levels)
     }
 
     /// A stage's passes, with commas between them.

@@ -2,11 +2,15 @@
 
 use std::num::NonZeroU32;
 
-use crate::{Chip, DgeLevels, Flags, Inherited, named::named};
+use floe_isa::Target;
+use floe_options::unknown_name;
+use strum::{Display, EnumString, VariantNames};
+
+use crate::{Allocator, BackendLevel, CastScope, CastType, DgeLevels, Flags, Inherited};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
-    pub chip: Chip,
+    pub target: &'static Target,
     pub cores: u32,
     pub auto_cast: Option<AutoCast>,
     pub verify: Option<Verify>,
@@ -22,37 +26,21 @@ impl Default for Plan {
     }
 }
 
-named! {
-    /// What `--verify` checks.
-    pub enum Verify {
-        /// The back end's work, and the executable's synchronisation. Neither needs data.
-        Static = "static",
-        /// The simulated result too, against the reference executor's.
-        Full = "full" | "",
-    }
+/// What `--verify` checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_name::<Self>)]
+pub enum Verify {
+    /// The back end's work, and the executable's synchronisation. Neither needs data.
+    Static,
+    /// The simulated result too, against the reference executor's.
+    #[strum(to_string = "full", serialize = "")]
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AutoCast {
     pub scope: CastScope,
     pub to: CastType,
-}
-
-named! {
-    /// Which fp32 operations `--auto-cast` narrows.
-    pub enum CastScope {
-        Matmult = "matmult",
-        All = "all",
-    }
-}
-
-named! {
-    pub enum CastType {
-        Bf16 = "bf16",
-        Fp16 = "fp16",
-        Tf32 = "tf32",
-        Fp8E4M3 = "fp8_e4m3",
-    }
 }
 
 /// All that is left of plane 1 once `-O` has been read.
@@ -76,13 +64,13 @@ pub struct Tensorizer {
     pub always_shards: bool,
 }
 
-named! {
-    pub enum Mode {
-        Default = "default",
-        Nki = "nki",
-        CodegenOnly = "codegen_only",
-        Eager = "eager",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_name::<Self>)]
+pub enum Mode {
+    Default,
+    Nki,
+    CodegenOnly,
+    Eager,
 }
 
 impl Mode {
@@ -131,45 +119,4 @@ pub struct Backend {
     /// The most instructions that unrolling may make, if not the back end's own limit.
     pub instruction_limit: Option<u64>,
     pub keeps_transfers: bool,
-}
-
-named! {
-    /// The walrus integer. It names a strategy, not a strength, so it is not a number here.
-    pub enum BackendLevel {
-        InOrder = "0",
-        Primary1 = "1",
-        Primary2 = "2",
-        Primary3 = "3",
-        Loops = "6",
-        PerSpace = "7",
-        PlainLoops = "8",
-    }
-}
-
-impl BackendLevel {
-    pub const DEFAULT: Self = Self::Primary2;
-
-    /// The allocator of a level that offers no choice.
-    pub fn only_allocator(self) -> Option<Allocator> {
-        match self {
-            Self::InOrder => Some(Allocator::FirstFit),
-            Self::PerSpace => Some(Allocator::Coloring),
-            Self::PlainLoops => Some(Allocator::LinearScan),
-            Self::Primary1 | Self::Primary2 | Self::Primary3 | Self::Loops => None,
-        }
-    }
-
-    /// Whether unrolling checks that every placement already made still holds.
-    pub fn checks_in_place(self) -> bool {
-        self == Self::PerSpace
-    }
-}
-
-named! {
-    pub enum Allocator {
-        FirstFit = "first_fit",
-        /// The level says which kind: whole-graph, loop-aware or per space.
-        Coloring = "coloring",
-        LinearScan = "lsa" | "linear_scan",
-    }
 }

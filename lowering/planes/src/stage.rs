@@ -3,31 +3,42 @@
 //! A compile that stops at a level stops as soon as it gets there, and one that starts at a level runs all of that
 //! level's stages. So stopping and resuming changes nothing.
 
-use crate::{Mode, OptLevel, named::named};
+use floe_options::unknown_name;
+use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
-named! {
-    /// A level of the IR, named after its dialect. Lowering goes from the least to the greatest.
-    pub enum Level {
-        Hlo = "hlo",
-        Penguin = "penguin",
-        Walrus = "walrus",
-        Neuron = "neuron",
-    }
+use crate::{Mode, OptLevel};
+
+/// A level of the IR, named after its dialect. Lowering goes from the least to the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_name::<Self>)]
+pub enum Level {
+    Hlo,
+    Penguin,
+    Walrus,
+    Neuron,
 }
 
-named! {
-    /// A pipeline that runs on a module, under the name that the opt tools know it by. They run in this order.
-    pub enum Stage {
-        Hlo = "hlo-pipeline",
-        HloToPenguin = "hlo-to-penguin-pipeline",
-        MiddleEnd = "penguin-middle-end-pipeline",
-        LoopLevel = "penguin-loop-level-pipeline",
-        Selection = "penguin-selection-pipeline",
-        Allocators = "penguin-allocators-pipeline",
-        Peephole = "penguin-peephole-pipeline",
-        BackEnd = "walrus-back-end-pipeline",
-        WalrusToNeuron = "walrus-to-neuron-pipeline",
-    }
+/// A pipeline that runs on a module, under the name that the opt tools know it by. They run in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
+pub enum Stage {
+    #[strum(to_string = "hlo-pipeline")]
+    Hlo,
+    #[strum(to_string = "hlo-to-penguin-pipeline")]
+    HloToPenguin,
+    #[strum(to_string = "penguin-middle-end-pipeline")]
+    MiddleEnd,
+    #[strum(to_string = "penguin-loop-level-pipeline")]
+    LoopLevel,
+    #[strum(to_string = "penguin-selection-pipeline")]
+    Selection,
+    #[strum(to_string = "penguin-allocators-pipeline")]
+    Allocators,
+    #[strum(to_string = "penguin-peephole-pipeline")]
+    Peephole,
+    #[strum(to_string = "walrus-back-end-pipeline")]
+    BackEnd,
+    #[strum(to_string = "walrus-to-neuron-pipeline")]
+    WalrusToNeuron,
 }
 
 impl Stage {
@@ -42,7 +53,11 @@ impl Stage {
 
     /// The stages that take a module from the level `from` down to `to`.
     pub fn between(from: Level, to: Level) -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(move |stage| (from..to).contains(&stage.level()))
+        Self::VARIANTS.iter().copied().filter(move |stage| (from..to).contains(&stage.level()))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 
     pub fn summary(self) -> &'static str {

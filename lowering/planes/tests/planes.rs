@@ -2,10 +2,12 @@
 
 use std::ffi::OsString;
 
+use floe_isa::target::TRN2;
 use floe_planes::{
-    Allocator, BackendLevel, Chip, DgeLevel, DgeLevels, Flags, Inherited, Level, Mode, Plan, RemarkKind, Resolution,
-    Search, Stage, respell, take_walrus_flags,
+    Allocator, BackendLevel, DgeLevel, DgeLevels, Flags, Inherited, Level, Mode, Plan, RemarkKind, Resolution, Search,
+    Stage, respell, take_walrus_flags,
 };
+use strum::VariantArray;
 
 /// In a line, `+` is a space that does not end a word.
 fn try_resolve(line: &str) -> Result<Resolution, String> {
@@ -170,9 +172,9 @@ fn a_flag_that_does_nothing_gets_one_remark_and_any_other_none() {
 
 #[test]
 fn a_module_gives_defaults_that_flags_can_change() {
-    let inherited = Inherited { chip: Some(Chip::Trn2), cores: None, dge_levels: Some(DgeLevels::NONE) };
+    let inherited = Inherited { target: Some(&TRN2), cores: None, dge_levels: Some(DgeLevels::NONE) };
     let plan = Flags::from_words(["--internal-enable-dge-levels=io"]).unwrap().resolve(inherited).unwrap().plan;
-    assert_eq!((plan.chip, plan.driver.dge_levels.iter().collect()), (Chip::Trn2, vec![DgeLevel::Io]));
+    assert_eq!((plan.target, plan.driver.dge_levels.iter().collect()), (&TRN2, vec![DgeLevel::Io]));
 }
 
 #[test]
@@ -200,9 +202,9 @@ fn walrus_opt_keeps_the_arguments_that_are_not_plane_4() {
 
 #[test]
 fn stopping_and_resuming_runs_each_stage_once() {
-    for level in Level::ALL {
+    for level in [Level::Hlo, Level::Penguin, Level::Walrus, Level::Neuron] {
         let resumed = Stage::between(Level::Hlo, level).chain(Stage::between(level, Level::Neuron));
-        assert_eq!(resumed.collect::<Vec<_>>(), Stage::ALL, "at {level}");
+        assert_eq!(resumed.collect::<Vec<_>>(), Stage::VARIANTS, "at {level}");
     }
 }
 

@@ -4,7 +4,7 @@
 //! and to MLIR only once.
 
 use floe_mlir::{Op, Options, Pass, PassOption, Result};
-use floe_planes::{Allocator, BackendLevel};
+use floe_options::{Allocator, BackendLevel};
 
 use crate::allocation::Strategy;
 use crate::kernel_passes::share_kernels;

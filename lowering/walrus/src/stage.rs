@@ -1,8 +1,7 @@
 //! A stage of a builder, and how one or several run as an MLIR pass.
 
-use floe_isa::Target;
+use floe_isa::{DgeLevels, Target};
 use floe_mlir::{Error, Interrupt, LocId, Locations, Op, Options, PassOption};
-use floe_planes::DgeLevels;
 use floe_walrus::model::Module;
 use rayon::prelude::*;
 

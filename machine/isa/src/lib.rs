@@ -5,6 +5,7 @@
 //! verifiers, the scheduler and the simulator cannot disagree about the hardware.
 
 pub mod cost;
+mod dge;
 mod dtype;
 mod element;
 mod field;
@@ -25,6 +26,7 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/instructions.rs"));
 }
 
+pub use dge::{DgeLevel, DgeLevels};
 pub use element::ElementType;
 pub use field::*;
 pub use generated::*;

@@ -3,13 +3,20 @@
 //! A target is only data. Code asks it what the hardware can do, and never tests its name.
 //! A timing parameter changes only for a published measurement; `docs/machine.md` says what each one rests on.
 
-use crate::{Engine, Space};
+use std::str::FromStr;
+
+use anyhow::anyhow;
+use itertools::Itertools;
+
+use crate::{DgeLevel, DgeLevels, Engine, Space};
 
 /// One physical NeuronCore.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     pub name: &'static str,
-    /// The most cores that can run one program together.
+    /// What else `--target` may call it.
+    pub aliases: &'static [&'static str],
+    /// The cores of its logical core: the most that can run one program together, and the default.
     pub max_cores: u32,
     /// The partitions of SBUF and of PSUM.
     pub partitions: u32,
@@ -21,6 +28,7 @@ pub struct Target {
     pub registers: u32,
     pub matmul: MatmulLimits,
     pub dma: Dma,
+    pub default_dge_levels: DgeLevels,
     pub features: Features,
     pub timing: Timing,
 }
@@ -148,9 +156,10 @@ pub struct DmaTiming {
     pub hbm_bytes_per_ns: f64,
 }
 
-/// Trainium1 and Inferentia2: NeuronCore-v2. C1, C2 and so on are the measurements listed in `docs/machine.md`.
+/// Trainium1 and Inferentia2: NeuronCore-v2. C1, C2 and so on are the measurements listed in `docs/performance.md`.
 pub static TRN1: Target = Target {
     name: "trn1",
+    aliases: &["trn1n", "inf2"],
     max_cores: 1,
     partitions: 128,
     sbuf: Sbuf { bytes: 192 << 10, usable_bytes: 176 << 10, alignment: 32 },
@@ -160,6 +169,7 @@ pub static TRN1: Target = Target {
     registers: 64,
     matmul: MatmulLimits { contraction: 128, stationary: 128, moving: 512 },
     dma: Dma { engines: 16, descriptor_bytes: 16 },
+    default_dge_levels: DgeLevels::of(&[DgeLevel::Io, DgeLevel::ScalarDynamicOffset, DgeLevel::VectorDynamicOffsets]),
     features: Features {
         hardware_dge: false,
         exact_transpose: false,
@@ -211,12 +221,27 @@ pub static TRN1: Target = Target {
     },
 };
 
-/// Trainium2: NeuronCore-v3. What is not listed is as on trn1, because AWS says so or publishes nothing else.
+/// Trainium2: NeuronCore-v3. A figure is the same as on trn1 where AWS says so, or publishes nothing else.
 pub static TRN2: Target = Target {
     name: "trn2",
+    aliases: &["trn2n"],
     max_cores: 2,
+    partitions: 128,
     sbuf: Sbuf { bytes: 224 << 10, usable_bytes: 212_984, alignment: 32 },
+    psum: Psum { banks: 8, bank_bytes: 2048 },
     hbm_bytes: 24 << 30,
+    semaphores: 256,
+    registers: 64,
+    matmul: MatmulLimits { contraction: 128, stationary: 128, moving: 512 },
+    dma: Dma { engines: 16, descriptor_bytes: 16 },
+    default_dge_levels: DgeLevels::of(&[
+        DgeLevel::Io,
+        DgeLevel::ScalarDynamicOffset,
+        DgeLevel::VectorDynamicOffsets,
+        DgeLevel::SpillReload,
+        DgeLevel::DstReduce,
+        DgeLevel::Transpose,
+    ]),
     features: Features {
         hardware_dge: true,
         exact_transpose: true,
@@ -234,34 +259,52 @@ pub static TRN2: Target = Target {
         vector_ghz: 0.96,
         scalar_ghz: 1.2,
         gpsimd_ghz: 1.2,
-        matmul_tail_ns: 165.0,    // fitted to C13
-        fp32_transpose_cycles: 2, // AWS
-        scalar_tail_cycles: 252,  // fitted to C17 and C18
-        table_load_ns: 1290.0,    // C17
+        matmul_floor_cycles: 64,    // as on trn1
+        weight_load_cycles: 64,     // as on trn1
+        matmul_tail_ns: 165.0,      // fitted to C13
+        fp32_transpose_cycles: 2,   // AWS
+        startup_cycles: 100,        // as on trn1
+        gpsimd_startup_cycles: 150, // as on trn1
+        vector_tail_cycles: 60,     // as on trn1
+        scalar_tail_cycles: 252,    // fitted to C17 and C18
+        fast_stride_bytes: 16,      // as on trn1
+        runtime_offset_cycles: 600, // as on trn1
+        table_load_ns: 1290.0,      // C17
+        semaphore_ns: 30.0,         // as on trn1
+        sequencer_ns: 20.0,         // as on trn1
+        taken_branch_ns: 100.0,     // as on trn1
+        register_memory_ns: 500.0,  // as on trn1
+        core_barrier_ns: 500.0,     // as on trn1
+        launch_ns: 17_000.0,        // as on trn1
         dma: DmaTiming {
+            start_ns: 1000.0,            // as on trn1
+            completion_ns: 300.0,        // as on trn1
+            static_issue_ns: 100.0,      // as on trn1
             dge_issue_ns: 600.0,         // AWS for hardware DGE; fitted to C5 for software DGE
             bytes_per_ns: 23.0,          // AWS's DMA guide
+            descriptor_floor_ns: 7.0,    // as on trn1
             descriptor_overhead_ns: 4.0, // fitted to C5 and C6
             short_run_bytes: 0.0,
+            short_run_bytes_per_ns: 6.5,   // as on trn1
             transpose_from_hbm: 1.0 / 0.9, // AWS, as is the next
             transpose_from_sbuf: 1.0 / 0.5,
             hbm_bytes_per_ns: 660.0, // assumed from C22
-            ..TRN1.timing.dma
         },
-        ..TRN1.timing
     },
-    ..TRN1
 };
 
 impl Target {
     pub const ALL: &[&Target] = &[&TRN1, &TRN2];
     pub const DEFAULT: &Target = &TRN1;
 
+    /// The target that a module or an executable records.
     pub fn named(name: &str) -> anyhow::Result<&'static Target> {
-        Self::ALL.iter().copied().find(|target| target.name == name).ok_or_else(|| {
-            let known: Vec<_> = Self::ALL.iter().map(|target| target.name).collect();
-            anyhow::anyhow!("there is no description of the target `{name}`; Floe has {}", known.join(", "))
-        })
+        let found = Self::ALL.iter().copied().find(|target| target.name == name);
+        found.ok_or_else(|| anyhow!("there is no description of the target `{name}`; Floe has {}", Self::known_names()))
+    }
+
+    fn known_names() -> String {
+        Self::ALL.iter().map(|target| target.name).join(", ")
     }
 
     /// The bytes that a program may use: all of HBM, or one partition of SBUF or PSUM.
@@ -300,6 +343,16 @@ impl Target {
     /// The rate of all the DMA engines together, on long runs.
     pub fn peak_dma_bytes_per_ns(&self) -> f64 {
         f64::from(self.dma.engines) * self.timing.dma.bytes_per_ns
+    }
+}
+
+/// Reads a target as a user names it.
+impl FromStr for &'static Target {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found = Target::ALL.iter().copied().find(|target| target.name == name || target.aliases.contains(&name));
+        found.ok_or_else(|| format!("it must be one of {}", Target::known_names()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use floe_executable::Executable;
 use floe_isa::Target;
 use floe_mlir::{Diagnostic, Error, FuncOp, Interrupt, Module, Op, OptLevel, OwnedContext, Result, Verification};
-use floe_planes::{AutoCast, Chip, Flags, Inherited, Level, Plan};
+use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
 use floe_simulator::Simulator;
 
@@ -17,7 +17,7 @@ pub struct Compiler {
     verification: Verification,
     interrupt: Interrupt,
     instruction_limit: u64,
-    target: Option<Chip>,
+    target: Option<&'static Target>,
 }
 
 /// A program on its way down the levels.
@@ -56,7 +56,7 @@ impl Compiler {
 
     /// Holds a model that names no target to the rules of `target`, if there is one, and not to the default's.
     #[must_use]
-    pub fn with_target(self, target: Option<Chip>) -> Self {
+    pub fn with_target(self, target: Option<&'static Target>) -> Self {
         Self { target, ..self }
     }
 
@@ -122,7 +122,7 @@ impl<'c> Model<'c> {
             limits::check_calls(self.op(), plan.backend.instruction_limit)?;
         }
         if self.level < Level::Walrus && to >= Level::Walrus {
-            limits::check_signature_fits(FuncOp::entry(self.op())?, Target::named(plan.chip.name())?.hbm_bytes)?;
+            limits::check_signature_fits(FuncOp::entry(self.op())?, plan.target.hbm_bytes)?;
         }
         self.module.run_with(&plan.pipeline(self.level, to), self.compiler.verification)?;
         if self.compiler.verification == Verification::None {

@@ -2,6 +2,7 @@
 
 use floe_mlir::{Dialect, Pass, Registry, register_pipeline};
 use floe_planes::{Plan, Stage};
+use strum::VariantArray;
 
 #[rustfmt::skip]
 static DIALECTS: &[&Dialect] = &[
@@ -32,7 +33,7 @@ pub fn registry() -> Registry<'static> {
 
 /// Makes each stage's name stand for the passes that `plan` gives it, for the life of the process.
 pub fn register_stages(plan: &Plan) {
-    for stage in Stage::ALL {
+    for &stage in Stage::VARIANTS {
         register_pipeline(stage.name(), stage.summary(), &plan.passes(stage));
     }
 }

@@ -6,9 +6,8 @@ mod search;
 mod shard;
 mod start;
 
-use floe_isa::Target;
+use floe_isa::{DgeLevel, Target};
 use floe_mlir::{Op, Options, PassOption, Result};
-use floe_planes::DgeLevel;
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;

@@ -11,9 +11,12 @@ mod table;
 use std::{ffi::OsString, str::FromStr};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, error::ErrorKind};
+use floe_isa::Target;
+use floe_options::unknown_name;
 pub use spelling::{respell, take_walrus_flags};
+use strum::{EnumString, VariantNames};
 
-use crate::{Allocator, BackendLevel, CastScope, CastType, Chip, DgeLevels, Tolerance, UserLevel, Verify};
+use crate::{Allocator, BackendLevel, CastScope, CastType, DgeLevels, Tolerance, UserLevel, Verify};
 
 /// The planning flags of one command line. Flatten it into a `clap` parser, whose arguments [`respell`] has seen.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,7 +34,7 @@ pub(crate) struct Given {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Setting {
-    Target(Chip),
+    Target(&'static Target),
     Cores(u32),
     CastScope(Option<CastScope>),
     CastType(CastType),
@@ -68,12 +71,13 @@ pub(crate) enum Setting {
     Nothing,
 }
 
-crate::named::named! {
-    pub(crate) enum Strategy {
-        Generic = "generic",
-        LlmTraining = "llm-training" | "nemo",
-        Fsdp = "fsdp",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_name::<Self>)]
+pub(crate) enum Strategy {
+    Generic,
+    #[strum(to_string = "llm-training", serialize = "nemo")]
+    LlmTraining,
+    Fsdp,
 }
 
 /// A row of a table of flags.
@@ -195,11 +199,11 @@ impl Flags {
     }
 
     /// The target that they ask for, which a model must know before it is verified.
-    pub fn target(&self) -> Option<Chip> {
+    pub fn target(&self) -> Option<&'static Target> {
         self.given
             .iter()
             .rev()
-            .find_map(|given| if let Setting::Target(chip) = given.setting { Some(chip) } else { None })
+            .find_map(|given| if let Setting::Target(target) = given.setting { Some(target) } else { None })
     }
 
     /// Whether they replace the module's DGE levels outright, as plane 4's `--dge-levels` does.

@@ -2,21 +2,27 @@
 
 use std::num::NonZeroU32;
 
+use floe_options::unknown_name;
+use strum::{Display, EnumString, VariantNames};
+
 use super::journal::{Chosen, Journal, RemarkKind, pick};
 use crate::{
     DgeLevel, DgeLevels, Driver,
     flags::{Setting, Strategy},
-    named::named,
 };
 
-named! {
-    /// The user's `-O`: one of four tokens, and not a number.
-    pub enum UserLevel {
-        O0 = "0",
-        O1 = "1",
-        O2 = "2",
-        O3 = "3",
-    }
+/// The user's `-O`: one of four tokens, and not a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_name::<Self>)]
+pub enum UserLevel {
+    #[strum(to_string = "0")]
+    O0,
+    #[strum(to_string = "1")]
+    O1,
+    #[strum(to_string = "2")]
+    O2,
+    #[strum(to_string = "3")]
+    O3,
 }
 
 const FSDP_LAYERS: u32 = 4;

@@ -2,19 +2,18 @@
 
 use std::{cell::RefCell, collections::BTreeMap, fmt};
 
-use crate::{
-    flags::{Given, Setting},
-    named::named,
-};
+use strum::Display;
 
-named! {
-    pub enum RemarkKind {
-        NoEffect = "no_effect",
-        /// The flag did something, but perhaps not what was hoped.
-        Advisory = "advisory",
-        /// The flag asked for something that is not done.
-        Warning = "warning",
-    }
+use crate::flags::{Given, Setting};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum RemarkKind {
+    NoEffect,
+    /// The flag did something, but perhaps not what was hoped.
+    Advisory,
+    /// The flag asked for something that is not done.
+    Warning,
 }
 
 /// Something to tell the user about a flag.

@@ -10,18 +10,11 @@ mod tensorizer;
 use std::collections::BTreeMap;
 
 pub use driver::UserLevel;
+use floe_isa::Target;
 use journal::{Journal, pick};
 pub use journal::{Remark, RemarkKind};
 
-use crate::{AutoCast, CastType, Chip, DgeLevels, Flags, Plan, flags::Setting};
-
-/// What the model's own attributes say. They stand in for the defaults, so a compile resumes as it began.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Inherited {
-    pub chip: Option<Chip>,
-    pub cores: Option<u32>,
-    pub dge_levels: Option<DgeLevels>,
-}
+use crate::{AutoCast, CastType, Flags, Inherited, Plan, flags::Setting};
 
 /// A plan, and how the flags led to it.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,18 +33,19 @@ impl Flags {
     /// Fails with a sentence about flags that cannot go together.
     pub fn resolve(&self, inherited: Inherited) -> Result<Resolution, String> {
         let journal = &Journal::new(&self.given);
-        let chip = journal.decide("target", journal.last(pick!(Setting::Target(chip) => chip)));
-        let chip = chip.or(inherited.chip).unwrap_or(Chip::DEFAULT);
+        let target = journal.decide("target", journal.last(pick!(Setting::Target(target) => target)));
+        let target = target.or(inherited.target).unwrap_or(Target::DEFAULT);
         let cores = journal.decide("cores", journal.last(pick!(Setting::Cores(cores) => cores)));
-        let cores = cores.or(inherited.cores.filter(|_| inherited.chip == Some(chip))).unwrap_or(chip.cores());
+        let cores = cores.or(inherited.cores.filter(|_| inherited.target == Some(target))).unwrap_or(target.max_cores);
         let auto_cast = auto_cast(journal);
         let verify = journal.decide("verify", journal.last(pick!(Setting::Verify(verify) => verify)));
-        let first = driver::resolve(journal, inherited.dge_levels.unwrap_or(chip.default_dge_levels()));
+        let first = driver::resolve(journal, inherited.dge_levels.unwrap_or(target.default_dge_levels));
         let (tensorizer, tensorizer_options) = tensorizer::resolve(journal, verify);
         let backend = backend::resolve(journal, cores)?;
 
-        if cores > chip.cores() {
-            return Err(format!("{cores} cores are asked for, but a logical core of {chip} has only {}", chip.cores()));
+        if cores > target.max_cores {
+            let Target { name, max_cores, .. } = target;
+            return Err(format!("{cores} cores are asked for, but a logical core of {name} has only {max_cores}"));
         }
         if let Some(layers) = first.driver.layers_per_module.filter(|_| backend.level.checks_in_place()) {
             return Err(format!(
@@ -65,7 +59,7 @@ impl Flags {
             }
         }
         Ok(Resolution {
-            plan: Plan { chip, cores, auto_cast, verify, driver: first.driver, tensorizer, backend },
+            plan: Plan { target, cores, auto_cast, verify, driver: first.driver, tensorizer, backend },
             user_level: first.user_level,
             layer_unroll_factor_used: first.factor_used,
             tensorizer_options,

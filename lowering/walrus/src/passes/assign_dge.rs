@@ -4,8 +4,7 @@
 //! levels say which transfers may have theirs generated on the chip instead. A choice that was written by hand is
 //! kept, if the levels allow it. This runs before scheduling, since generating descriptors holds GpSimd.
 
-use floe_isa::{DgeMode, Engine, Instruction, Space, rules};
-use floe_planes::{DgeLevel, DgeLevels};
+use floe_isa::{DgeLevel, DgeLevels, DgeMode, Engine, Instruction, Space, rules};
 use floe_walrus::model::Role;
 use rustc_hash::FxHashMap;
 

@@ -5,6 +5,7 @@ mod generate;
 use floe_isa::{DType, DmaCopy, Pattern, Space, Target, rules};
 use floe_walrus::model::{Access, Buffer, Function, LocId, Module, Role, Statement};
 use proptest::prelude::*;
+use strum::VariantArray;
 
 use crate::builders::Builder;
 use crate::checker;
@@ -12,7 +13,8 @@ use crate::outline::Unrolling;
 use crate::passes::unroll::unroll;
 use crate::program::{Action, Program};
 use crate::stage::{self, Kind, Settings};
-use floe_planes::{Allocator, BackendLevel, DgeLevels};
+use floe_isa::DgeLevels;
+use floe_options::{Allocator, BackendLevel};
 
 const SETTINGS: Settings = Settings {
     unrolling: Unrolling::full(u64::MAX),
@@ -41,7 +43,7 @@ proptest! {
     #[test]
     fn every_builder_keeps_the_meaning_and_places_everything(
         choices in prop::collection::vec(any::<u8>(), 0..700),
-        level in prop::sample::select(&BackendLevel::ALL),
+        level in prop::sample::select(BackendLevel::VARIANTS),
         allocator in prop::sample::select(&[Allocator::Coloring, Allocator::LinearScan]),
         modular: bool,
     ) {

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use floe_mlir::Result;
 use floe_planes::Level;
+use strum::VariantNames;
 
 use super::Driver;
 use crate::Model;
@@ -17,7 +18,7 @@ pub enum Emit {
 
 impl Emit {
     pub fn names() -> impl Iterator<Item = &'static str> {
-        Level::ALL.map(Level::name).into_iter().chain(["nki"])
+        Level::VARIANTS.iter().copied().chain(["nki"])
     }
 
     /// Where lowering stops.

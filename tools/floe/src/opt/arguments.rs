@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, fmt::Display, str::FromStr};
 
-use floe_planes::Chip;
+use floe_isa::Target;
 
 use crate::cli::files::Reader;
 
@@ -16,15 +16,15 @@ const SET_TARGET: &str = "floe-set-target";
 #[derive(Clone, Copy)]
 pub struct Own {
     /// What the command line sets the target to, by whichever means.
-    pub target: Option<Chip>,
+    pub target: Option<&'static Target>,
     pub max_file_size: f64,
 }
 
 impl Own {
     /// Takes them out of `arguments`, and leaves the pass that `--target` stands for.
     pub fn take(arguments: &mut Vec<OsString>) -> Result<Self, String> {
-        if let Some(chip) = take_last::<Chip>(arguments, "--target")? {
-            arguments.insert(1, format!("--{SET_TARGET}=target={chip}").into());
+        if let Some(target) = take_last::<&Target>(arguments, "--target")? {
+            arguments.insert(1, format!("--{SET_TARGET}=target={}", target.name).into());
         }
         Ok(Self {
             target: options_of_pass(arguments, SET_TARGET).and_then(target_among),
@@ -54,7 +54,7 @@ pub fn options_of_pass<'a>(arguments: &'a [OsString], pass: &str) -> Option<&'a 
 }
 
 /// The `target` among the options of `floe-set-target`. The pass itself refuses a wrong one.
-fn target_among(options: &str) -> Option<Chip> {
+fn target_among(options: &str) -> Option<&'static Target> {
     let (_, value) = options.split_once("target=")?;
     value.split(|letter: char| !letter.is_ascii_alphanumeric()).find(|word| !word.is_empty())?.parse().ok()
 }

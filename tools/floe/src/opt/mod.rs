@@ -11,7 +11,8 @@ use std::{
     process::ExitCode,
 };
 
-use floe_planes::{Chip, Inherited, Plan, Stage, take_walrus_flags, walrus_flags_help};
+use floe_isa::Target;
+use floe_planes::{Inherited, Plan, Stage, take_walrus_flags, walrus_flags_help};
 
 use self::arguments::Own;
 use crate::registry::{register_stages, registry};
@@ -76,17 +77,17 @@ fn asks_for(option: &str, arguments: &[OsString]) -> bool {
 }
 
 /// Replaces plane 4's options in `arguments` by the passes that they call for.
-fn plan_back_end(arguments: &mut Vec<OsString>, target: Option<Chip>) -> Result<Plan, String> {
+fn plan_back_end(arguments: &mut Vec<OsString>, target: Option<&'static Target>) -> Result<Plan, String> {
     let Some((flags, position)) = take_walrus_flags(arguments)? else {
         return Ok(Plan::default());
     };
-    let resolution = flags.resolve(Inherited { chip: target, cores: Some(1), ..Inherited::default() })?;
+    let resolution = flags.resolve(Inherited { target, cores: Some(1), ..Inherited::default() })?;
     resolution.remarks.iter().for_each(|remark| eprintln!("walrus-opt: warning: {remark}"));
     if arguments::options_of_pass(arguments, Stage::BackEnd.name()).is_none() {
         arguments.insert(position, format!("--{}", Stage::BackEnd).into());
     }
     if flags.replaces_dge_levels() {
-        let target = target.map_or(String::new(), |chip| format!("target={chip} "));
+        let target = target.map_or(String::new(), |target| format!("target={} ", target.name));
         arguments
             .insert(1, format!("--floe-set-target={target}dge-levels={}", resolution.plan.driver.dge_levels).into());
     }

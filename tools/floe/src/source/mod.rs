@@ -9,8 +9,8 @@ mod text;
 
 use std::borrow::Cow;
 
+use floe_isa::Target;
 use floe_mlir::{Error, Module, OwnedContext, Place, Position, Result};
-use floe_planes::Chip;
 
 const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
@@ -32,7 +32,7 @@ impl Source {
     }
 
     /// Parses and verifies the model. `target` is for one that names none.
-    pub(crate) fn parse<'c>(&self, context: &'c OwnedContext, target: Option<Chip>) -> Result<Module<'c>> {
+    pub(crate) fn parse<'c>(&self, context: &'c OwnedContext, target: Option<&'static Target>) -> Result<Module<'c>> {
         if self.bytes.trim_ascii().is_empty() {
             return Err(Error::unlocated("the file is empty"));
         }
@@ -97,11 +97,11 @@ impl<'a> Text<'a> {
     }
 
     /// As [`Source::parse`].
-    pub fn parse<'c>(&self, context: &'c OwnedContext, target: Option<Chip>) -> Result<Module<'c>> {
+    pub fn parse<'c>(&self, context: &'c OwnedContext, target: Option<&'static Target>) -> Result<Module<'c>> {
         let module = Module::parse_unverified(context, &self.bytes, &self.name)
             .map_err(|error| text::with_unknown_ops(self, context, error))?;
-        if let Some(chip) = target {
-            floe_target_passes::assume_target(module.op(), chip);
+        if let Some(target) = target {
+            floe_target_passes::assume_target(module.op(), target);
         }
         module.verify()?;
         Ok(module)
