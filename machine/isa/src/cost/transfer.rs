@@ -81,7 +81,7 @@ fn shared_runs(dst: &View, src: &View) -> u64 {
     if (dst.space, src.space) == (Space::Hbm, Space::Hbm) && !dst.pattern.free_dims().is_empty() {
         written = written.min(dst.free_elements());
     }
-    let both = written / greatest_common_divisor(written, read) * read;
+    let both = num_integer::lcm(written, read);
     elements / written + elements / read - elements / both
 }
 
@@ -89,8 +89,4 @@ fn shared_runs(dst: &View, src: &View) -> u64 {
 fn transposed_runs(dst: &View, src: &View) -> u64 {
     let scattered = src.pattern.dims.last().is_some_and(|dim| dim.count > 1 && dim.stride != 1);
     dst.pattern.elements() / if scattered { 1 } else { dst.pattern.contiguous_run(dst.space) }
-}
-
-fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }

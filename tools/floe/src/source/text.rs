@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, iter};
 
+use encoding_rs::Encoding;
 use floe_mlir::{Error, OwnedContext, Result};
 
 use super::{Text, aliases::Aliases, error_in};
@@ -12,17 +13,11 @@ const MOST_NESTING: usize = 1000;
 const MOST_RESULTS: u64 = 10_000_000;
 
 /// Windows tools write these marks, and PowerShell's `>` writes UTF-16.
-pub fn without_byte_order_mark(mut bytes: Vec<u8>) -> Vec<u8> {
-    let decode = |pairs: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&pairs.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let decoded = match &bytes[..] {
-        [0xef, 0xbb, 0xbf, ..] => return bytes.split_off(3),
-        [0xff, 0xfe, pairs @ ..] => decode(pairs, u16::from_le_bytes),
-        [0xfe, 0xff, pairs @ ..] => decode(pairs, u16::from_be_bytes),
-        _ => None,
-    };
-    decoded.map_or(bytes, String::into_bytes)
+pub fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
+    match Encoding::for_bom(&bytes) {
+        Some((encoding, _)) => encoding.decode_with_bom_removal(&bytes).0.into_owned().into_bytes(),
+        None => bytes,
+    }
 }
 
 /// The offset of each byte outside comments and strings, and of each string's opening quote.

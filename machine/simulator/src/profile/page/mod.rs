@@ -33,12 +33,8 @@ impl Track {
     fn push(&mut self, times: Range<f64>, row: u64, kind: u64) {
         let start = self.end.max(times.start.round() as u64);
         let end = start.max(times.end.round() as u64);
-        for mut number in [start - self.end, end - start, row, kind] {
-            while number >= 0x80 {
-                self.packed.push(number as u8 | 0x80);
-                number >>= 7;
-            }
-            self.packed.push(number as u8);
+        for number in [start - self.end, end - start, row, kind] {
+            leb128::write::unsigned(&mut self.packed, number).expect("a vector takes every write");
         }
         (self.bars, self.end) = (self.bars + 1, end);
     }
