@@ -1,7 +1,7 @@
 """The simulated latency of generated code, against the roofline."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import ml_dtypes
@@ -10,6 +10,7 @@ from models import MODELS, Model, product
 from table import Table
 
 ENGINES = {"tensor": "Tensor", "vector": "Vector", "scalar": "Scalar", "gpsimd": "GpSimd", "sync": "Sync", "dma": "DMA"}
+SUMMARY = ["softmax", "Llama 8B decode layer", "matmul", "Llama 8B prefill layer", "GPT-2", "attention", "ResNet-18"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Result:
         return max(self.matmul_seconds, self.traffic_seconds)
 
 
+@cache
 def latency(machine: Machine) -> tuple[Table, list[Result]]:
     results = []
 
@@ -62,6 +64,21 @@ def latency(machine: Machine) -> tuple[Table, list[Result]]:
     for name, model in MODELS.items():
         table.add(name, partial(measure, name, model))
     return table, results
+
+
+def summary() -> Table:
+    """The README's figures: some of the programs' ratios to the roofline, on both machines."""
+    results = {"trn1, one core": latency(TRN1)[1], "trn2, two cores": latency(TRN2)[1]}
+
+    def ratios(machine: str) -> list[str]:
+        measured = {result.name: result.seconds / result.roofline_seconds for result in results[machine]}
+        return [f"{measured[name]:.2f}" if name in measured else "failed" for name in SUMMARY]
+
+    table = Table("", *(f"{name[0].upper()}{name[1:]}:" for name in SUMMARY))
+    for machine in results:
+        table.add(machine, partial(ratios, machine))
+    table.complete = latency(TRN1)[0].complete and latency(TRN2)[0].complete
+    return table
 
 
 def matmul_types() -> Table:

@@ -1,4 +1,4 @@
-"""Measures the tables of docs/performance.md, and rewrites them there."""
+"""Measures the tables of docs/performance.md and the README, and rewrites them there."""
 
 import argparse
 import os
@@ -13,13 +13,13 @@ import jax
 from calibration import calibration
 from chart import roofline_chart
 from compile_time import against_xla, scaling, settings
-from latency import TRN1, TRN2, latency, matmul_types
+from latency import TRN1, TRN2, latency, matmul_types, summary
 from planes import planes
 from simulation import simulation
 from table import Table, publish
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
-OTHER_PAGES = {"planes": PAGE.with_name("opt-levels.md")}
+OTHER_PAGES = {"planes": PAGE.with_name("opt-levels.md"), "summary": PAGE.parents[1] / "README.md"}
 
 
 def latency_with_chart() -> Table:
@@ -35,6 +35,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "calibration-trn2": partial(calibration, "trn2"),
     "latency": latency_with_chart,
     "latency-trn2": lambda: latency(TRN2)[0],
+    "summary": summary,
     "matmul-types": matmul_types,
     "compile-time": against_xla,
     "scaling": scaling,
@@ -58,6 +59,9 @@ def main() -> int:
     names = parser.parse_args().tables or list(TABLES)
     if unknown := [name for name in names if name not in TABLES]:
         parser.error(f"there is no table `{unknown[0]}`; there are {', '.join(TABLES)}")
+    # The README repeats these tables, and must not fall behind them.
+    if {"latency", "latency-trn2"}.intersection(names) and "summary" not in names:
+        names.append("summary")
 
     complete = True
     for name in names:
