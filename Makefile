@@ -61,13 +61,14 @@ bench: build venv ## Measure the tables of docs/performance.md, or only those in
 baseline: build venv ## Record the latency, traffic and size that the tests hold generated code to
 	$(VENV)/bin/python bench/baseline.py
 
-lint: venv ## Run the linters, and check the formatting and the dialect reference
+lint: build venv ## Run the linters, and check the formatting and the generated references
 	cargo fmt --all --check
 	$(LLVM)/bin/clang-format --dry-run --Werror $(CPP)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	scripts/dialect-reference.sh --check
+	$(FLOE) internal-pass-reference | diff docs/passes.md - || { echo "error: docs/passes.md is out of date. Run: make docs"; exit 1; }
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 
 format: venv ## Format the Rust, the C++ and the Python
@@ -75,5 +76,6 @@ format: venv ## Format the Rust, the C++ and the Python
 	$(LLVM)/bin/clang-format -i $(CPP)
 	$(VENV)/bin/ruff format
 
-docs: packages ## Generate the dialect reference from ODS
+docs: build ## Generate the references of the dialects and of the passes
 	scripts/dialect-reference.sh
+	$(FLOE) internal-pass-reference >docs/passes.md

@@ -16,9 +16,10 @@ type Run = fn(Op<'_>, &Options) -> Result<()>;
 
 pub struct Pass {
     name: &'static str,
-    summary: &'static str,
-    anchor: &'static str,
-    options: &'static [OptionSpec],
+    pub summary: &'static str,
+    /// The name of the op that it runs on.
+    pub anchor: &'static str,
+    pub options: &'static [OptionSpec],
     run: Run,
 }
 
@@ -87,9 +88,9 @@ unsafe extern "C" fn run(
 /// An option as MLIR sees it: as text.
 #[derive(Clone, Copy)]
 pub struct OptionSpec {
-    name: &'static str,
-    default: &'static str,
-    help: &'static str,
+    pub name: &'static str,
+    pub default: &'static str,
+    pub help: &'static str,
 }
 
 /// An option whose text parses as a `T`.

@@ -10,6 +10,7 @@ mod disasm;
 mod explain;
 pub mod files;
 mod options;
+mod pass_reference;
 mod profile;
 mod replacement;
 pub mod report;
@@ -62,6 +63,9 @@ enum Command {
         /// The shell that is to read it
         shell: clap_complete::Shell,
     },
+    /// Print docs/passes.md
+    #[command(hide = true)]
+    InternalPassReference,
 }
 
 /// Runs `floe` on the words after its name, and gives the exit status.
@@ -102,6 +106,7 @@ impl Command {
             Self::ListOperators { framework: _ } => {
                 console.attempt(None, || files::print(floe_hlo_passes::supported_operators().join("\n") + "\n"))
             }
+            Self::InternalPassReference => console.attempt(None, || files::print(pass_reference::markdown())),
             Self::Completions { shell } => console.attempt(None, || {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "floe", &mut script);
