@@ -80,6 +80,8 @@ impl Emitter<'_> {
     /// The current piece of `sums` times the tail of `weight`, which begins at `start` of `axis`.
     pub fn weighted(&mut self, sums: &Tile, weight: NodeId, axis: Axis, start: i64) -> Result<Tile> {
         let product = self.allocate(Space::Sbuf, DType::F32, sums.axes());
+        // The tiles that hold a part of the row end before its tail.
+        self.forget_along(axis);
         self.within(axis, Span { start: Position::constant(start), len: 1 }, |emitter| {
             let weight = emitter.value(weight)?;
             emitter.alu(AluOp::Multiply, &sums.into(), &weight, &product);

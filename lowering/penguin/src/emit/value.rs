@@ -56,6 +56,15 @@ impl<'a> Emitter<'a> {
         self.remembered.insert(key, Remembered { depth, scope: self.scopes[depth].id, tile: tile.clone() });
     }
 
+    /// Has the operators that vary along `axis` computed anew when they are next asked for.
+    pub fn forget_along(&mut self, axis: Axis) {
+        let graph = self.graph;
+        self.remembered.retain(|key, _| match *key {
+            Key::Node(node, _) => graph.as_apply(node).is_none() || !graph[node].axes.contains(axis),
+            _ => true,
+        });
+    }
+
     /// The tile for `key`. If there is none, `make` runs in the scope at `depth`.
     pub fn once(&mut self, key: Key, depth: usize, make: impl FnOnce(&mut Self) -> Result<Tile>) -> Result<Tile> {
         if let Some(tile) = self.recall(key) {
