@@ -3,12 +3,32 @@
 // Rows that meet would have to take turns. A one-hot matrix adds them all at once.
 // CHECK-LABEL: func.func @scatter_add
 // CHECK-NOT:     penguin.update
-// CHECK:         penguin.nest (%{{.*}} < 50, %{{.*}} < 8)
+// CHECK:         penguin.nest (%{{.*}} < 20, %{{.*}} < 8)
 // CHECK:           penguin.reduce (%{{.*}} < 30)
 // CHECK:             arith.cmpi eq
 // CHECK:             arith.uitofp
 // CHECK:             arith.mulf
-func.func @scatter_add(%rows: tensor<50x8xf32>, %at: tensor<30xi32>, %x: tensor<30x8xf32>) -> tensor<50x8xf32> {
+// Two more matmuls put back the updates that are not finite.
+// CHECK-COUNT-2:   penguin.reduce (%{{.*}} < 30)
+func.func @scatter_add(%rows: tensor<20x8xf32>, %at: tensor<30xi32>, %x: tensor<30x8xf32>) -> tensor<20x8xf32> {
+  %r = penguin.update %rows (%i < 30, %j < 8) : tensor<20x8xf32> {
+    %row = penguin.load %at[%i] : tensor<30xi32>
+    %index = arith.index_cast %row : i32 to index
+    %e = penguin.load %x[%i, %j] : tensor<30x8xf32>
+    penguin.store %e at [%index, %j] : f32
+  } combine (%old: f32, %new: f32) {
+    %sum = arith.addf %old, %new : f32
+    penguin.yield %sum : f32
+  }
+  return %r : tensor<20x8xf32>
+}
+
+// With fewer updates than rows, the matrix pairs the updates with each other, and the first of each group stores.
+// CHECK-LABEL: func.func @few_updates
+// CHECK:         penguin.nest (%{{.*}} < 30, %{{.*}} < 8)
+// CHECK:         penguin.nest (%{{.*}} < 30) -> tensor<30xi1>
+// CHECK:         penguin.update {{.*}} unique
+func.func @few_updates(%rows: tensor<50x8xf32>, %at: tensor<30xi32>, %x: tensor<30x8xf32>) -> tensor<50x8xf32> {
   %r = penguin.update %rows (%i < 30, %j < 8) : tensor<50x8xf32> {
     %row = penguin.load %at[%i] : tensor<30xi32>
     %index = arith.index_cast %row : i32 to index

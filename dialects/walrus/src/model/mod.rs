@@ -213,3 +213,19 @@ pub fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
         statement.bodies().for_each(|nested| walk(nested, visit));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use floe_isa::Space;
+
+    use super::*;
+
+    #[test]
+    fn a_pattern_covers_a_buffer_whose_size_has_more_than_32_bits() {
+        for shape in [[4, 1 << 30], [1 << 17, 1 << 17], [100_003, 65_537]] {
+            let mut function = Function::default();
+            let id = function.add_buffer(Buffer::new(Space::Hbm, DType::F32, &shape, LocId::default()));
+            assert_eq!(function.all_of(id).pattern.bytes(), function[id].bytes());
+        }
+    }
+}
