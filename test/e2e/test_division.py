@@ -52,8 +52,9 @@ def test_special_values_divide_as_ieee_says(check, dtype):
         lambda xp, q: q.astype(np.int32),
         lambda xp, q: q >= 3,
         lambda xp, q: (q.T * 16).astype(np.uint8),
+        lambda xp, q: xp.ceil(xp.minimum(q, 7).max(0) * 2),
     ],
-    ids=["floor", "ceil", "round", "convert", "compare", "through arithmetic"],
+    ids=["floor", "ceil", "round", "convert", "compare", "through arithmetic", "through a maximum"],
 )
 @pytest.mark.parametrize("divisors", [(130, 300), (130, 1), ()], ids=["each", "by row", "one"])
 def test_whole_and_half_quotients_decide(check, decide, divisors):

@@ -1,5 +1,6 @@
 """A sum or a scan has the error of a blocked sum: rule 5 of docs/numerics.md."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -32,3 +33,20 @@ def test_a_long_sum_does_not_drift(check, program, shape):
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, np.float16])
 def test_a_narrow_scan_passes_the_last_whole_number_of_its_type(check, dtype):
     check(jnp.cumsum, np.ones(20_000, dtype), expected=[np.arange(1, 20_001).astype(dtype)])
+
+
+@pytest.mark.parametrize("flags", [(), ("--internal-tensorizer-opt-level=eager",)], ids=["default", "eager"])
+@pytest.mark.parametrize(
+    "scatter",
+    [
+        lambda x, ids: jax.ops.segment_sum(x, ids, 100_000)[0],
+        lambda x, ids: jnp.zeros((10, 64), x.dtype).at[ids, :8].add(x[:, None])[0, 0],
+        lambda x, ids: -jnp.zeros(10, x.dtype).at[ids].subtract(x)[0],
+    ],
+    ids=["many segments", "parts of rows", "subtract"],
+)
+@pytest.mark.parametrize(("dtype", "terms"), [(jnp.bfloat16, 10_000), (np.float32, TERMS // 4)])
+def test_updates_that_meet_do_not_drift(check, scatter, dtype, terms, flags):
+    x = np.full(terms, TERM, dtype)
+    expected = np.asarray(x.astype(np.float64).sum()).astype(dtype)
+    check(scatter, x, np.zeros(terms, np.int32), expected=[expected], tolerance=1e-5, flags=flags)

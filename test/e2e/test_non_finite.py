@@ -62,6 +62,15 @@ def test_left_padding_changes_only_its_own_rows(check, fill, padding, flags):
 
 @TARGETS
 @FILLS
+def test_masked_values_may_be_huge(check, fill, flags):
+    q, k, v = (normal(512, 32, scale=0.5) for _ in range(3))
+    v[300:] = 1e37
+    attend = causal_attention(fill)
+    check(lambda *inputs: jnp.isfinite(attend(*inputs)[:300]), q, k, v, np.ones(512, bool), flags=flags)
+
+
+@TARGETS
+@FILLS
 def test_the_gradient_of_a_row_with_nothing_kept(check, fill, flags):
     def gradient(q, k, v, real):
         return jax.grad(lambda q: jnp.sin(causal_attention(fill)(q, k, v, real)).sum())(q)

@@ -67,6 +67,28 @@ def test_a_barrier_rounds(check, dtype, barrier):
     check(lambda x: barrier(x + big) - big, x, expected=[(x + big) - big], tolerance=0, on_engines=True)
 
 
+@pytest.mark.parametrize(
+    "nothing",
+    [
+        lambda x: x.sum(0),
+        lambda x: x.max(0),
+        lambda x: (x.astype(np.float32) * 1.0).astype(x.dtype)[0],
+        lambda x: lax.reduce_window(x, x.dtype.type(0), lax.add, (1, 1), (1, 1), "VALID")[0],
+        lambda x: jnp.ones(1, x.dtype) @ x,
+    ],
+    ids=["sum", "max", "times one", "pool", "dot"],
+)
+def test_a_rounding_outlives_an_op_that_does_nothing(check, nothing):
+    def program(x):
+        kept = lax.optimization_barrier(nothing(x * 1.3)).astype(np.float32) * 2
+        return kept, jnp.isfinite(nothing(x * 400).astype(np.float32) / 1024)
+
+    x = normal(1, 64, dtype=np.float16, scale=200)
+    with np.errstate(over="ignore"):
+        expected = [(x * np.float16(1.3))[0].astype(np.float32) * 2, np.isfinite(x * np.float16(400))[0]]
+    check(program, x, expected=expected, tolerance=0)
+
+
 def test_a_barrier_rounds_what_a_loop_carries(check):
     big = jnp.bfloat16(256)
 
@@ -84,3 +106,8 @@ def test_loss_scaling_sees_an_overflow(check, scaled, test, flags):
     x = np.full((8, 8), 300, np.float16)
     expected = np.asarray(test(np.full((8, 8), np.inf)))
     check(lambda x, w: test(scaled(x, w).astype(np.float32) / 1024), x, x, expected=[expected], flags=flags)
+
+
+def test_a_format_with_no_mantissa_has_no_nan(check):
+    x = np.array([np.nan, -np.inf, 5], np.float32)
+    check(lambda x: lax.reduce_precision(x, 5, 0), x, expected=[np.array([np.inf, -np.inf, 4], np.float32)])

@@ -46,6 +46,19 @@ pub trait Build<'c>: Copy + Into<Builder<'c>> {
         op.attribute("coefficients", Attribute::i64_array(b.context(), &coefficients)).value()
     }
 
+    /// Applies the `arith` conversion `name` to a scalar, or in a nest to each element of a tensor.
+    fn convert(self, name: &str, x: Value<'c>, element: Type<'c>) -> Value<'c> {
+        let b = self.into();
+        if !x.ty().is_tensor() {
+            return b.op(name).operand(x).result(element).value();
+        }
+        let body = |b: Builder<'c>, axes: &[Value<'c>]| {
+            let at: Vec<Index> = axes.iter().map(|&axis| axis.into()).collect();
+            vec![b.convert(name, b.load(x, &at), element)]
+        };
+        b.nest(&[Type::tensor(&x.ty().shape(), element)], body).result(0)
+    }
+
     /// An update that replaces elements. See [`UpdateOp::with_combiner`] and [`UpdateOp::with_unique`].
     fn update(
         self,

@@ -27,6 +27,7 @@ const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];
 // This list and the next hold function passes, which `floe-by-opt-level` runs or skips.
 const MIDDLE_END: &[&str] = &[
     "penguin-decompose",
+    "penguin-widen-scatters",
     "penguin-fuse-elementwise",
     "penguin-fuse-rows",
     "penguin-tritium",
@@ -36,7 +37,7 @@ const MIDDLE_END: &[&str] = &[
 
 const LOOP_LEVEL: &[&str] = &["penguin-block"];
 
-const TILING: &[&str] = &["penguin-tile"];
+const TILING: &[&str] = &["penguin-widen-scatters", "penguin-tile"];
 
 const SELECTION: &[&str] = &["penguin-to-loops", "penguin-select", "walrus-assign-slots"];
 

@@ -40,7 +40,8 @@ impl<'m> Reference<'m> {
 
     /// Lowers a penguin module in place. Its context must have [`PASSES`], and those of `floe-scalar-passes`.
     pub fn new(module: &'m mut Module<'_>) -> Result<Self> {
-        module.run("builtin.module(func.func(penguin-widen-long-sums),penguin-to-loops{all})")?;
+        module
+            .run("builtin.module(func.func(penguin-widen-long-sums,penguin-widen-scatters),penguin-to-loops{all})")?;
         let entry = FuncOp::entry(module.op())?;
         let (inputs, outputs) = entry.signature();
         let (mut inputs, outputs) = (describe(entry, "input", inputs)?, describe(entry, "output", outputs)?);

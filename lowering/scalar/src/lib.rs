@@ -3,12 +3,14 @@
 
 mod to_loops;
 mod translate;
+mod widen_scatters;
 
 use floe_mlir::Pass;
 
 pub use translate::{translate, translate_scalar_op};
+pub use widen_scatters::LONGEST_F32_CHAIN;
 
-pub static PASSES: &[&Pass] = &[&to_loops::PASS];
+pub static PASSES: &[&Pass] = &[&widen_scatters::PASS, &to_loops::PASS];
 
 /// The unit attribute on an outermost `scf.for` whose iterations are independent, provided that iteration `i` runs
 /// on processor `i` modulo [`floe_scalar::PROCESSORS`].

@@ -27,15 +27,15 @@ func.func @normal_divisor(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32>
 
 // -----
 
-// A barrier rounds its operand, and not the steps before that.
+// A barrier rounds its operand even in f32, where the steps before it are rounded anyway.
 // CHECK-LABEL: func.func @barrier
 // CHECK:         arith.mulf %{{.*}} fastmath<contract>
-// CHECK:         arith.addf %{{[0-9]+}}, %{{[0-9]+}} : bf16
-func.func @barrier(%a: tensor<4xbf16>) -> tensor<4xbf16> {
-  %square = stablehlo.multiply %a, %a : tensor<4xbf16>
-  %sum = stablehlo.add %square, %a : tensor<4xbf16>
-  %kept = stablehlo.optimization_barrier %sum : tensor<4xbf16>
-  return %kept : tensor<4xbf16>
+// CHECK:         arith.addf %{{[0-9]+}}, %{{[0-9]+}} : f32
+func.func @barrier(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %square = stablehlo.multiply %a, %a : tensor<4xf32>
+  %sum = stablehlo.add %square, %a : tensor<4xf32>
+  %kept = stablehlo.optimization_barrier %sum : tensor<4xf32>
+  return %kept : tensor<4xf32>
 }
 
 // -----

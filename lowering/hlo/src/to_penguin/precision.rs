@@ -2,31 +2,43 @@
 //!
 //! A last place matters only where something magnifies it: a floor, a comparison, a test for finiteness, or a barrier
 //! by which the program asks for the rounding. Each of those makes a *demand* of its operands, which flows backwards
-//! through conversions, data movement, control flow and calls, and if it is strong enough through elementwise
-//! arithmetic. It stops at products and reductions, whose last places depend on the order of their terms anyway.
+//! through conversions, data movement, control flow, calls and elementwise arithmetic. It stops at sums of several
+//! terms, whose last places depend on their order anyway.
 //!
 //! This is decided here, because the whole program is in sight and nothing has been fused or copied yet.
 
 use floe_hlo::{chlo, stablehlo::AnyOp};
-use floe_mlir::{FuncOp, Op, Value};
+use floe_mlir::{Attribute, FuncOp, Op, Value};
 use floe_penguin::{FastMath, FastMathAttributes, NestOp, ReduceOp};
 use rustc_hash::FxHashMap;
 
 use super::{divisors::is_never_subnormal, scalar::mantissa_bits};
 use crate::{
     calls::{CallOp, Functions},
-    regions::is_elementwise,
+    known::splat,
+    regions::{is_elementwise, sole_op},
 };
 
-/// What the users of a float need of it. Each includes those before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Demand {
-    /// It is rounded to its type.
-    Rounded,
-    /// So is each step of the elementwise arithmetic that makes it, which therefore overflows where it should.
-    EachStepRounded,
-    /// The quotients among those steps are correctly rounded.
-    ExactQuotients,
+/// What the users of a float need of it. Any demand has a 16-bit value rounded, so that it overflows where it should.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Demand {
+    /// It is a result of its own even in `f32`, and no step inside a larger function.
+    stands_alone: bool,
+    /// If it is a quotient, it is correctly rounded.
+    exact_quotient: bool,
+}
+
+impl Demand {
+    const ROUNDED: Self = Self { stands_alone: false, exact_quotient: false };
+    const BARRIER: Self = Self { stands_alone: true, ..Self::ROUNDED };
+    const EXACT: Self = Self { exact_quotient: true, ..Self::ROUNDED };
+
+    fn with(self, other: Self) -> Self {
+        Self {
+            stands_alone: self.stands_alone || other.stands_alone,
+            exact_quotient: self.exact_quotient || other.exact_quotient,
+        }
+    }
 }
 
 pub struct Precision<'c> {
@@ -43,24 +55,26 @@ impl<'c> Precision<'c> {
                 pending.extend(op.operands().map(|operand| (operand, demand)));
             }
             if is_division_alone && is_division(op) {
-                pending.push((op.result(0), Demand::ExactQuotients));
+                pending.push((op.result(0), Demand::EXACT));
             }
         }
 
         let handovers = handovers(module);
         let mut demands = FxHashMap::default();
         while let Some((value, demand)) = pending.pop() {
-            if !value.ty().element().is_float() || demands.get(&value) >= Some(&demand) {
+            let known = demands.get(&value).copied();
+            let demand = known.map_or(demand, |known| demand.with(known));
+            if !value.ty().element().is_float() || known == Some(demand) {
                 continue;
             }
             demands.insert(value, demand);
-            let mut sources = handovers.get(&value).cloned().unwrap_or_default();
-            if let Some(op) = value.defining_op()
-                && (keeps_values(op) || (demand > Demand::Rounded && is_elementwise(op)))
-            {
-                sources.extend(op.operands());
+            pending.extend(handovers.get(&value).into_iter().flatten().map(|&source| (source, demand)));
+            let Some(op) = value.defining_op() else { continue };
+            if keeps_values(op) || picks_a_term(op) {
+                pending.extend(op.operands().map(|operand| (operand, demand)));
+            } else if is_elementwise(op) {
+                pending.extend(op.operands().map(|operand| (operand, Demand { stands_alone: false, ..demand })));
             }
-            pending.extend(sources.into_iter().map(|source| (source, demand)));
         }
         Self { demands, attributes: FastMathAttributes::new(module.context()) }
     }
@@ -69,12 +83,8 @@ impl<'c> Precision<'c> {
     pub fn flag(&self, result: Value<'c>, nest: NestOp<'c>) {
         let demand = self.demands.get(&result).copied();
         let is_narrow = result.ty().element().bit_width() < Some(32);
-        let contract = match demand {
-            None => true,
-            Some(Demand::Rounded) => false,
-            Some(_) => !is_narrow,
-        };
-        let afn = demand < Some(Demand::ExactQuotients);
+        let contract = demand.is_none_or(|demand| !is_narrow && !demand.stands_alone);
+        let afn = demand.is_none_or(|demand| !demand.exact_quotient);
         let division = result.defining_op().filter(|&op| is_division(op));
         let arcp = afn && division.is_some_and(|division| is_never_subnormal(division.operand(1)));
 
@@ -102,18 +112,18 @@ impl<'c> Precision<'c> {
 fn demand_of(op: Op<'_>) -> Option<Demand> {
     use AnyOp::*;
     if let Some(chlo::AnyOp::NextAfter(_)) = chlo::AnyOp::cast(op) {
-        return Some(Demand::ExactQuotients);
+        return Some(Demand::EXACT);
     }
     match AnyOp::cast(op)? {
-        OptimizationBarrier(_) => Some(Demand::Rounded),
+        OptimizationBarrier(_) => Some(Demand::BARRIER),
         // `jax.checkpoint` uses this as a barrier.
         ReducePrecision(op) if op.mantissa_bits() >= mantissa_bits(op.operand().ty().element()) => {
-            Some(Demand::Rounded)
+            Some(Demand::BARRIER)
         }
-        IsFinite(_) => Some(Demand::EachStepRounded),
+        IsFinite(_) => Some(Demand::ROUNDED),
         Convert(op) if op.result().ty().element().is_float() => None,
         BitcastConvert(_) | Ceil(_) | Compare(_) | Convert(_) | Floor(_) | ReducePrecision(_) | Remainder(_)
-        | RoundNearestAfz(_) | RoundNearestEven(_) | Sign(_) => Some(Demand::ExactQuotients),
+        | RoundNearestAfz(_) | RoundNearestEven(_) | Sign(_) => Some(Demand::EXACT),
         _ => None,
     }
 }
@@ -125,6 +135,20 @@ fn keeps_values(op: Op<'_>) -> bool {
     matches!(AnyOp::cast(op), Some(
         BroadcastInDim(_) | Clamp(_) | Concatenate(_) | Convert(_) | DynamicSlice(_) | DynamicUpdateSlice(_) | Gather(_)
         | Maximum(_) | Minimum(_) | Pad(_) | Reshape(_) | Reverse(_) | Select(_) | Slice(_) | Transpose(_)))
+}
+
+/// Whether `op` reduces, but may give one of its terms as it is. The middle end could then remove it.
+fn picks_a_term(op: Op<'_>) -> bool {
+    use AnyOp::*;
+    let takes_extreme = || matches!(sole_op(op.region(0).block()), Some(Maximum(_) | Minimum(_)));
+    match AnyOp::cast(op) {
+        Some(Reduce(_)) => takes_extreme() || op.operand(0).ty().element_count() == op.result(0).ty().element_count(),
+        Some(ReduceWindow(pool)) => takes_extreme() || pool.window_dimensions().iter().all(|&size| size == 1),
+        Some(Convolution(_) | DotGeneral(_)) => {
+            op.operands().any(|factor| splat(factor).and_then(Attribute::as_float) == Some(1.0))
+        }
+        _ => false,
+    }
 }
 
 fn is_division(op: Op<'_>) -> bool {

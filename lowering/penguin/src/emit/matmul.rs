@@ -25,8 +25,9 @@ const SHORT_EPILOGUE: u32 = 7;
 
 pub struct Contraction {
     node: NodeId,
-    /// Stationary, then moving. One that is absent is all ones.
+    /// Stationary, then moving. One that is absent is all `constant`.
     factors: [Option<NodeId>; 2],
+    constant: f64,
     /// The taps, and last the axis on the partitions.
     summed: Axes,
 }
@@ -59,7 +60,7 @@ impl Emitter<'_> {
                 if has_lanes(body) { [Some(body), None] } else { [None, Some(body)] }
             }
         };
-        Some(Contraction { node, factors, summed })
+        Some(Contraction { node, factors, constant: 1.0, summed })
     }
 
     /// How much of a value over `axes` is taken at a time, if `node` reads it from PSUM.
@@ -90,7 +91,10 @@ impl Emitter<'_> {
             };
             if let Some(Remainder::Weighted { weight, .. }) = remainder {
                 let factors = contraction.factors.map(|factor| factor.filter(|&factor| factor != weight));
-                let unweighted = Contraction { factors, node, summed: contraction.summed.clone() };
+                // The weight may be zero, so the sum is scaled down until finite terms cannot overflow it.
+                let scale = (emitter.graph.extent(depth) as u64).next_power_of_two() as f64;
+                let summed = contraction.summed.clone();
+                let unweighted = Contraction { factors, constant: scale.recip(), node, summed };
                 let start = emitter.len(depth);
                 let total = if sum.space == Space::Sbuf {
                     sum.clone()
@@ -100,12 +104,7 @@ impl Emitter<'_> {
                 emitter.part(depth, start, emitter.graph.extent(depth) - start, |emitter| {
                     emitter.each_product(&unweighted, elements, &mut |emitter, sums, first| {
                         let rest = emitter.weighted(sums, weight, depth, start)?;
-                        emitter.alu(
-                            AluOp::Add,
-                            &Value::from(if first { &sum } else { &total }),
-                            &Value::Tile(rest),
-                            &total,
-                        );
+                        emitter.add_multiple(&rest, scale, if first { &sum } else { &total }, &total);
                         Ok(())
                     })
                 })?;
@@ -135,7 +134,7 @@ impl Emitter<'_> {
 
     /// The sum over the current spans, for one piece of the result.
     fn product(&mut self, contraction: &Contraction) -> Result<Tile> {
-        let Contraction { node, factors, summed } = contraction;
+        let Contraction { node, factors, constant, summed } = contraction;
         let (&depth, taps) = summed.split_last().expect("a contraction has an axis");
         let axes = self.graph[*node].axes;
         let fixed = axes & factors[0].map_or(AxisSet::EMPTY, |stationary| self.graph[stationary].axes);
@@ -154,10 +153,14 @@ impl Emitter<'_> {
         self.accumulating(&steps, summed, true, &mut |emitter, first| {
             let rows = if may_double && emitter.len(depth) == 2 * side { 2 * side } else { side };
             emitter.accumulating(&[emitter.piece(depth, rows)], summed, first, &mut |emitter, first| {
-                let stationary = emitter.factor(factors[0], dtypes[0], depth)?;
-                let moving = emitter.factor(factors[1], dtypes[1], depth)?;
+                let mut operand = |side: usize| match factors[side] {
+                    Some(factor) => emitter.factor(factor, dtypes[side], depth),
+                    None => Ok(emitter.as_tile(Value::Constant(*constant, dtypes[side]))),
+                };
+                let (stationary, moving) = (operand(0)?, operand(1)?);
                 let matmul = emitter.matmul(&dst, &stationary, &moving, depth);
-                let [is_stationary_onezero, is_moving_onezero] = factors.map(|factor| emitter.is_one_or_zero(factor));
+                let [is_stationary_onezero, is_moving_onezero] =
+                    factors.map(|factor| factor.map_or(*constant == 1.0, |factor| emitter.is_one_or_zero(factor)));
                 emitter.push(Matmul { accumulate: !first, is_stationary_onezero, is_moving_onezero, ..matmul });
                 Ok(())
             })
@@ -186,16 +189,14 @@ impl Emitter<'_> {
         own.map(|dtype| if is_wide && dtype.bytes() < 4 { DType::F32 } else { dtype })
     }
 
-    fn is_one_or_zero(&self, factor: Option<NodeId>) -> bool {
-        factor.is_none_or(|factor| {
-            let is_comparison = |node| matches!(self.graph.as_apply(node), Some((Native::Alu(op), _)) if op.is_comparison());
-            matches!(self.graph.as_apply(factor), Some((Native::Cast, &[x])) if self.graph[x].dtype == BOOL && is_comparison(x))
-        })
+    fn is_one_or_zero(&self, factor: NodeId) -> bool {
+        let Some((Native::Cast, &[x])) = self.graph.as_apply(factor) else { return false };
+        self.graph[x].dtype == BOOL
+            && matches!(self.graph.as_apply(x), Some((Native::Alu(op), _)) if op.is_comparison())
     }
 
     /// The current block of a factor, with `depth` along the partitions.
-    fn factor(&mut self, factor: Option<NodeId>, dtype: DType, depth: Axis) -> Result<Tile> {
-        let Some(node) = factor else { return Ok(self.as_tile(Value::Constant(1.0, dtype))) };
+    fn factor(&mut self, node: NodeId, dtype: DType, depth: Axis) -> Result<Tile> {
         let is_shared = self.facts.shares_rows && self.facts.nodes[node.index()].reads_local;
         let home = self.home(self.graph[node].axes, if is_shared { Grain::Batch } else { Grain::Block });
         self.once(Key::Operand(node, dtype, depth), home, |emitter| match emitter.natural_lanes(node, depth) {

@@ -59,22 +59,21 @@ impl Emitter<'_> {
 
     /// Adds to `total` the `last` term along `axis`, once for each term after it.
     pub fn add_repeats(&mut self, axis: Axis, total: &Tile, last: impl Fn(&mut Self) -> Result<Tile>) -> Result<()> {
-        let count = Column::float((self.graph.extent(axis) - self.len(axis)) as f32);
+        let count = (self.graph.extent(axis) - self.len(axis)) as f64;
         self.part(axis, self.len(axis) - 1, 1, |emitter| {
             emitter.each(&emitter.pieces(total.axes(), PIECE_ELEMENTS, PIECE_DIMENSIONS), &mut |emitter| {
-                let (term, frame) = (last(emitter)?, emitter.frame(total));
-                let [term, sum] = [&term, total].map(|tile| emitter.access(tile, &frame));
-                emitter.push(ScalarTensorTensor::new(
-                    sum.clone(),
-                    term,
-                    AluOp::Multiply,
-                    count.clone(),
-                    AluOp::Add,
-                    sum,
-                ));
+                let term = last(emitter)?;
+                emitter.add_multiple(&term, count, total, total);
                 Ok(())
             })
         })
+    }
+
+    /// Writes `term * count + sum` to the current piece of `dst`.
+    pub fn add_multiple(&mut self, term: &Tile, count: f64, sum: &Tile, dst: &Tile) {
+        let frame = self.frame(dst);
+        let [dst, term, sum] = [dst, term, sum].map(|tile| self.access(tile, &frame));
+        self.push(ScalarTensorTensor::new(dst, term, AluOp::Multiply, Column::float(count as f32), AluOp::Add, sum));
     }
 
     /// The current piece of `sums` times the tail of `weight`, which begins at `start` of `axis`.

@@ -82,7 +82,9 @@ impl Scalar<'_> {
             let flushed = exponent.compare(Le, biased(-bias(exponent_bits))).select(sign, bits);
             bits = exponent.compare(Gt, biased(bias(exponent_bits))).select(sign | infinity, flushed);
         }
-        self.is_nan().select(self, bits.bitcast(self.ty))
+        // A format with no mantissa has no NaN.
+        let nan = if mantissa_bits == 0 { self.float(f64::INFINITY) } else { self };
+        self.is_nan().select(nan, bits.bitcast(self.ty))
     }
 
     fn is_nan(self) -> Self {
