@@ -21,6 +21,7 @@ generate() {
   } >"$pages/$dialect.md"
 }
 
+generate floe dialects/module/ods/Floe.td
 generate stablehlo dialects/hlo/ods/Hlo.td
 generate chlo dialects/hlo/ods/Chlo.td
 generate penguin dialects/penguin/ods/Penguin.td

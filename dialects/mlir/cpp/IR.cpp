@@ -1,6 +1,7 @@
 // What MLIR's C API lacks for reading and editing IR. `src/glue.rs` declares
 // these functions for Rust.
 
+#include "Floe/DeclaredAttributes.h"
 #include "Floe/Dialect.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/CAPI/Diagnostics.h"
@@ -29,7 +30,10 @@ struct FunctionVerifier
 
 extern "C" {
 
-void floeSetHooks(floe::Hooks hooks) { floe::hooks = hooks; }
+void floeSetHooks(floe::Hooks hooks, floe::AttributeHook attributeHook) {
+  floe::hooks = hooks;
+  floe::attributeHook = attributeHook;
+}
 
 void floeExtendFunctions(MlirDialectRegistry registry) {
   func::registerInlinerExtension(*unwrap(registry));

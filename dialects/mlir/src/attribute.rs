@@ -174,6 +174,11 @@ impl<'c> Attribute<'c> {
         }
     }
 
+    /// As [`Self::as_ints`], if none is negative.
+    pub fn as_positions(self) -> Option<Vec<usize>> {
+        self.as_ints()?.into_iter().map(|position| position.try_into().ok()).collect()
+    }
+
     /// The elements of `array<i1: ...>`.
     pub fn as_bools(self) -> Option<Vec<bool>> {
         let element = |index| ffi!(mlirDenseBoolArrayGetElement(self.0, index));

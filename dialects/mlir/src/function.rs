@@ -1,14 +1,6 @@
-//! `func.func`, which holds the program at every level, and its `opt_level`.
-
-use floe_opt_level::OptLevel;
-
-use strum::VariantNames;
+//! `func.func`, which holds the program at every level.
 
 use crate::{Attribute, Block, Builder, Error, Op, Result, Type, Value, op_view};
-
-/// The module attribute which says that the entry function's last input is not the user's, but the key of the run's
-/// random numbers: two 32-bit words, which whatever runs the program supplies.
-pub const RANDOM_KEY_ATTRIBUTE: &str = "floe.random_key";
 
 op_view!(FuncOp = "func.func");
 
@@ -94,28 +86,5 @@ impl<'c> FuncOp<'c> {
         entries.push((name, value));
         arguments[index] = Attribute::dictionary(context, &entries);
         self.set_attribute("arg_attrs", Attribute::array(context, &arguments));
-    }
-
-    /// The level written on this function, if one is.
-    pub fn opt_level(self) -> Option<OptLevel> {
-        self.attribute(OptLevel::ATTRIBUTE)?.as_str()?.parse().ok()
-    }
-
-    pub fn set_opt_level(self, level: Option<OptLevel>) {
-        match level {
-            Some(level) => self.set_attribute(OptLevel::ATTRIBUTE, Attribute::string(self.context(), level.into())),
-            None => self.remove_attribute(OptLevel::ATTRIBUTE),
-        }
-    }
-
-    pub(crate) fn verify(self) -> Result<()> {
-        match self.attribute(OptLevel::ATTRIBUTE) {
-            Some(written) if self.opt_level().is_none() => {
-                let members = format!("\"{}\"", OptLevel::VARIANTS.join("\", \""));
-                let message = format!("`opt_level` of `@{}` is {written}, but must be one of {members}", self.symbol());
-                Err(Error::new(self.location(), message))
-            }
-            _ => Ok(()),
-        }
     }
 }

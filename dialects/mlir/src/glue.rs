@@ -13,6 +13,8 @@ pub struct Hooks {
     pub fold: extern "C" fn(MlirOperation) -> MlirValue,
 }
 
+pub type AttributeHook = extern "C" fn(MlirOperation, MlirStringRef, MlirAttribute, bool) -> bool;
+
 #[repr(C)]
 pub struct FloeOption {
     pub name: MlirStringRef,
@@ -42,7 +44,7 @@ pub struct FloeOptRequest {
 }
 
 unsafe extern "C" {
-    pub fn floeSetHooks(hooks: Hooks);
+    pub fn floeSetHooks(hooks: Hooks, verify_attribute: AttributeHook);
     pub fn floeExtendFunctions(registry: MlirDialectRegistry);
     pub fn floeOmitOpsFromDiagnostics(context: MlirContext);
     pub fn floeParseModule(context: MlirContext, source: MlirStringRef, name: MlirStringRef) -> MlirModule;

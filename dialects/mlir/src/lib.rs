@@ -38,7 +38,8 @@
 //!
 //! # A dialect crate
 //!
-//! It has `floe-ods` as a build dependency. `dialects/plugin` and `tools/floe/src/registry.rs` list every dialect.
+//! It has `floe-ods` as a build dependency. `tools/floe/src/registry.rs` lists every dialect, and `dialects/plugin` those
+//! with ops.
 //!
 //! ```text
 //! // build.rs
@@ -88,6 +89,7 @@ mod block;
 mod builder;
 mod bytecode;
 mod context;
+mod declared;
 mod dense;
 mod diagnostic;
 mod dialect;
@@ -113,11 +115,11 @@ pub use block::{Block, Region};
 pub use builder::{Builder, Mapping, OpBuilder};
 pub use bytecode::bytecode_to_text;
 pub use context::{Context, OwnedContext};
+pub use declared::{Declaration, Declared, Site};
 pub use dense::Dense;
 pub use diagnostic::{At, Diagnostic, Error, Note, Result};
 pub use dialect::Dialect;
-pub use floe_opt_level::OptLevel;
-pub use function::{FuncOp, RANDOM_KEY_ATTRIBUTE};
+pub use function::FuncOp;
 pub use glue::{str_from_raw, string_ref};
 pub use guard::catch_panic;
 pub use interrupt::Interrupt;

@@ -1,9 +1,9 @@
 //! The rules for programs and streams. An instruction is held to the same check that the simulator applies to it.
 
 use floe_executable::StreamRules;
-use floe_instruction::target_of;
 use floe_isa::Instruction;
 use floe_mlir::{At, FuncOp, Op, Result, ensure};
+use floe_module::target_of;
 
 use crate::ops::{AnyOp, ProgramOp, StreamOp};
 use crate::{Part, StepReader};

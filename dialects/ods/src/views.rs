@@ -4,7 +4,8 @@ use crate::records::{Arity, AttributeRecord, Group, OpRecord};
 
 pub fn generate(dialect: &str, ops: &[OpRecord]) -> String {
     let views: String = ops.iter().map(view).collect();
-    format!("{}{views}{}", handle(dialect), any_op(dialect, ops))
+    let any_op = if ops.is_empty() { String::new() } else { any_op(dialect, ops) };
+    format!("{}{views}{any_op}", handle(dialect))
 }
 
 fn handle(dialect: &str) -> String {

@@ -1,5 +1,6 @@
 // The penguin dialect's registration and custom syntax.
 
+#include "Floe/DeclaredAttributes.h"
 #include "Floe/Dialect.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/FoldInterfaces.h"
@@ -460,4 +461,5 @@ void PenguinDialect::initialize() {
   addInterfaces<floe::AlwaysInline, KeepConstants>();
 }
 
+FLOE_VERIFY_DECLARED_ATTRIBUTES(PenguinDialect)
 FLOE_DEFINE_DIALECT(penguin, PenguinDialect)

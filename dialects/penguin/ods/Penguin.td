@@ -37,7 +37,11 @@ def Penguin_Dialect : Dialect {
     - Control flow on tensors is `scf.while`, `scf.if` and `func.call`.
     - The unit attribute `penguin.slow` on a nest, update, scan or sort that is
       inside no other asks for it to become a scalar program.
+    - The attributes of a plan, such as `penguin.blocks`, say how a nest or an
+      update is laid on the machine. `docs/code-generation.md` lists them.
   }];
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
 }
 
 def Penguin_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat], "signless integer or float">;

@@ -2,10 +2,10 @@
 
 use std::ops::BitAnd;
 
-use floe_mlir::{Attribute, Context, Op};
+use floe_mlir::{Attribute, Context, Declared, Op, Site};
 
 const NAME: &str = "fastmath";
-const SOFTMAX_WEIGHT: &str = "penguin.softmax_weight";
+pub static SOFTMAX_WEIGHT: Declared<()> = Declared::flag("penguin.softmax_weight", Site::AnyOp);
 
 /// How far the value of one op may stray from its correctly rounded result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -63,13 +63,13 @@ impl<'c> FastMathAttributes<'c> {
         let written = op.attribute(NAME);
         let known = self.0.iter().find(|(_, attribute)| Some(*attribute) == written);
         let flags = known.map_or(FastMath::NONE, |(flags, _)| *flags);
-        FastMath { is_softmax_weight: op.attribute(SOFTMAX_WEIGHT).is_some(), ..flags }
+        FastMath { is_softmax_weight: SOFTMAX_WEIGHT.is_on(op), ..flags }
     }
 
     /// Does nothing to an op that rounds no float.
     pub fn write(&self, op: Op<'c>, flags: FastMath) {
         if flags.is_softmax_weight {
-            op.set_attribute(SOFTMAX_WEIGHT, Attribute::unit(op.context()));
+            SOFTMAX_WEIGHT.mark(op);
         }
         let flags = FastMath { is_softmax_weight: false, ..flags };
         let Some((_, attribute)) = self.0.iter().find(|(known, _)| *known == flags) else { return };

@@ -13,10 +13,11 @@
 mod build;
 mod fast_math;
 mod index;
+pub mod plan;
 mod verify;
 mod views;
 
-use floe_mlir::{Dialect, Op, Value};
+use floe_mlir::{Declared, Dialect, Op, Site, Value};
 
 pub use build::{Build, Store};
 pub use fast_math::{FastMath, FastMathAttributes};
@@ -28,13 +29,29 @@ mod ops {
     include!(concat!(env!("OUT_DIR"), "/penguin.rs"));
 }
 
-pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold);
+pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold).attributes(&[
+    &plan::BLOCKS,
+    &plan::LANES,
+    &plan::ORDER,
+    &plan::SHARD,
+    &plan::DMA_TRANSPOSES,
+    &plan::DMA_SUMS,
+    &SLOW,
+    &OUT,
+    &PARALLEL,
+    &fast_math::SOFTMAX_WEIGHT,
+]);
 
-/// The unit attribute that asks for an op to become a scalar program.
-pub const SLOW: &str = "penguin.slow";
+/// Asks for an op to become a scalar program.
+pub static SLOW: Declared<()> =
+    Declared::flag("penguin.slow", Site::Ops(&[NestOp::NAME, UpdateOp::NAME, ScanOp::NAME, SortOp::NAME]));
 
-/// The unit attribute on each argument that the callee of a `penguin.scalar_call` may write.
-pub const OUT: &str = "penguin.out";
+/// Marks each argument that a scalar program may write.
+pub static OUT: Declared<()> = Declared::flag("penguin.out", Site::Argument);
+
+/// Marks an outermost loop of a scalar program whose iterations are independent, provided that iteration `i` runs on
+/// processor `i` modulo the number of processors.
+pub static PARALLEL: Declared<()> = Declared::flag("penguin.parallel", Site::Ops(&["scf.for"]));
 
 /// A chain of reshapes that comes back to a shape is the tensor that had it.
 fn fold(op: Op<'_>) -> Option<Value<'_>> {

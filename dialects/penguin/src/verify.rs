@@ -5,7 +5,7 @@
 use floe_mlir::{Op, Region, Result, Type, Value, bail, ensure};
 
 use crate::build::scalar_types;
-use crate::{AnyOp, Axis, Index, LoadOp, NestOp, ReduceOp, ScalarCallOp, StoreOp, UpdateOp, YieldOp, axes};
+use crate::{AnyOp, Axis, Index, LoadOp, NestOp, ReduceOp, ScalarCallOp, StoreOp, UpdateOp, YieldOp, axes, plan};
 
 pub fn verify(op: Op<'_>) -> Result<()> {
     match AnyOp::cast(op) {
@@ -103,7 +103,8 @@ fn verify_one_shape(op: Op<'_>) -> Result<()> {
 
 fn verify_body(op: Op<'_>, extents: &[i64]) -> Result<()> {
     ensure!(extents.iter().all(|&extent| extent >= 0), op, "has a negative extent: {extents:?}");
-    verify_region(op, "body", op.region(0), &vec![Type::index(op.context()); extents.len()])
+    verify_region(op, "body", op.region(0), &vec![Type::index(op.context()); extents.len()])?;
+    plan::verify(op, !in_a_body(op))
 }
 
 fn verify_combiner<'c>(op: Op<'c>, combiner: Region<'c>, types: &[Type<'c>]) -> Result<()> {

@@ -1,6 +1,7 @@
 //===- Walrus.cpp - The generated walrus ops, and their registration ------===//
 
 #include "Walrus.h"
+#include "Floe/DeclaredAttributes.h"
 #include "Floe/Dialect.h"
 
 #include "WalrusDialect.h.inc"
@@ -19,4 +20,5 @@ void floe::walrus::WalrusDialect::initialize() {
   addInterfaces<AlwaysInline>();
 }
 
+FLOE_VERIFY_DECLARED_ATTRIBUTES(floe::walrus::WalrusDialect)
 FLOE_DEFINE_DIALECT(walrus, floe::walrus::WalrusDialect)

@@ -31,6 +31,8 @@ def Walrus_Dialect : Dialect {
     outputs, which have the attribute `walrus.output`. `walrus.address` gives an argument its place in HBM. Static loops
     are `affine.for` with constant bounds. `scf.while` and `scf.if` carry no values, and test a `walrus.nonzero`.
   }];
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
 }
 
 class Walrus_BufferIn<list<string> spaces>

@@ -15,16 +15,17 @@ mod write;
 use floe_isa::{Register, Target};
 use floe_mlir::{Dialect, Pass};
 
-pub use floe_instruction::target_of;
+pub use floe_module::target_of;
 pub use read::read;
-pub use signature::is_walrus_function;
+pub use signature::{CORE, is_walrus_function};
 pub use write::write;
 
 pub mod ops {
     include!(concat!(env!("OUT_DIR"), "/walrus.rs"));
 }
 
-pub static DIALECT: Dialect = ops::DECLARED.verifier(verify::verify);
+pub static DIALECT: Dialect =
+    ops::DECLARED.verifier(verify::verify).attributes(&[&signature::OUTPUT, &signature::ADDRESS, &CORE]);
 
 pub static PASSES: &[&Pass] = &[&normalize::PASS];
 

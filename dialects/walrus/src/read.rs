@@ -2,6 +2,7 @@
 
 use floe_instruction::{Fields, StoredAccess};
 use floe_mlir::{Attribute, Block, FuncOp, LocId, Locations, Op, Result, Value, bail, ensure};
+use floe_module::HasOptLevel;
 use rustc_hash::FxHashMap;
 
 use crate::model::{Access, Buffer, BufferId, Function, IndexId, Module, Offset, Role, Statement};

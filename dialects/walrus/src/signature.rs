@@ -1,7 +1,8 @@
 //! What the arguments of walrus functions and scalar programs must be.
 
 use floe_isa::Space;
-use floe_mlir::{Attribute, Error, FuncOp, Op, Result, Type, bail, ensure};
+use floe_mlir::{Attribute, Declared, Error, FuncOp, Op, Result, Site, Type, bail, ensure};
+use floe_penguin::OUT;
 
 use crate::model::{Buffer, Role};
 use crate::ops::ScalarProgramOp;
@@ -9,13 +10,15 @@ use crate::types::{bytes_of, space_of};
 use crate::verify::verify_place;
 
 /// Marks an argument that receives a result.
-pub const OUTPUT: &str = "walrus.output";
+pub static OUTPUT: Declared<()> = Declared::flag("walrus.output", Site::Argument);
 /// An argument's address in HBM.
-pub const ADDRESS: &str = "walrus.address";
+pub static ADDRESS: Declared<i64> = Declared::new("walrus.address", Site::Argument, parse_integer);
 /// The core that runs a function.
-pub const CORE: &str = "walrus.core";
-/// Marks an argument that a scalar program may write.
-const WRITABLE: &str = "penguin.out";
+pub static CORE: Declared<i64> = Declared::new("walrus.core", Site::FUNCTION, parse_integer);
+
+fn parse_integer(_: Op<'_>, value: Attribute<'_>) -> Result<i64, String> {
+    value.as_int().ok_or_else(|| "it must be an integer".to_owned())
+}
 
 /// Whether `function` is the entry function or a kernel, and not a scalar program or a function of an earlier level.
 pub fn is_walrus_function(function: FuncOp<'_>) -> bool {
@@ -41,11 +44,11 @@ pub fn check_types(function: FuncOp<'_>) -> Result<()> {
 
 /// The core that `function` is for. If it is public, it must take what `entry` does.
 pub fn core(function: FuncOp<'_>, entry: FuncOp<'_>) -> Result<u8> {
-    let Some(written) = function.attribute(CORE) else { return Ok(0) };
+    let Some(core) = CORE.read(*function)? else { return Ok(0) };
     let (cores, name) = crate::target_of(*function).map(|target| (target.max_cores, target.name))?;
-    let Some(core) = written.as_int().filter(|core| (0..cores.into()).contains(core)) else {
-        bail!(function, "is for core {written}, but {name} runs a program on at most {cores}");
-    };
+    if !(0..cores.into()).contains(&core) {
+        bail!(function, "is for core {core}, but {name} runs a program on at most {cores}");
+    }
     if function.is_public() && core > 0 {
         ensure!(function != entry, function, "is the entry function, which is for core 0");
         ensure!(
@@ -54,7 +57,7 @@ pub fn core(function: FuncOp<'_>, entry: FuncOp<'_>) -> Result<u8> {
             "must take the arguments of `@{}`",
             entry.symbol()
         );
-        let is_first = |other: &FuncOp| other.is_public() && other.attribute(CORE) == Some(written);
+        let is_first = |other: &FuncOp| other.is_public() && CORE.read(**other) == Ok(Some(core));
         let first = FuncOp::all(function.module()).find(is_first);
         ensure!(first == Some(function), function, "is the second entry function of core {core}");
     }
@@ -73,14 +76,12 @@ pub fn parameters(function: FuncOp<'_>) -> Result<Vec<Buffer>> {
     let mut parameters: Vec<Buffer> = Vec::new();
     for (position, ty) in function.signature().0.into_iter().enumerate() {
         let buffer = Buffer::of_type(ty).map_err(|error| function.error(format!("argument {position} {error}")))?;
-        let role = if attribute(position, OUTPUT).is_some() { Role::Output } else { Role::Input };
+        let role = if attribute(position, OUTPUT.name).is_some() { Role::Output } else { Role::Input };
         let follows_output = parameters.last().is_some_and(|last| last.role == Role::Output);
         if function.is_public() && role == Role::Input && follows_output {
             bail!(function, "takes an input as argument {position}, after an output");
         }
-        let not_a_number = |written| function.error(format!("argument {position} has the address {written}"));
-        let address = attribute(position, ADDRESS).map(|written| written.as_int().ok_or_else(|| not_a_number(written)));
-        let address = address.transpose()?;
+        let address = attribute(position, ADDRESS.name).map(|value| ADDRESS.parse(*function, value)).transpose()?;
         verify_place(*function, &buffer, address)?;
         parameters.push(Buffer { role, address: address.map(|address| address as u64), ..buffer });
     }
@@ -98,9 +99,9 @@ pub fn check_scalar_program(call: ScalarProgramOp<'_>, callee: Option<FuncOp<'_>
     ensure!(given == taken, call, "passes {given} buffers, but `@{name}` takes {taken}");
     for (position, (argument, parameter)) in call.operands().zip(parameters).enumerate() {
         check_fit(*call, position, argument.ty(), parameter)?;
-        let (is_output, is_writable) = (position >= inputs, attribute(position, WRITABLE).is_some());
+        let (is_output, is_writable) = (position >= inputs, attribute(position, OUT.name).is_some());
         let (kind, has) = if is_output { ("an output", "lacks") } else { ("an input", "has") };
-        ensure!(is_output == is_writable, call, "passes {kind} as argument {position}, which {has} `{WRITABLE}`");
+        ensure!(is_output == is_writable, call, "passes {kind} as argument {position}, which {has} `{OUT}`");
     }
     Ok(())
 }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use anyhow::{Context, anyhow};
-use floe_instruction::{Fields, StoredAccess, target_of};
+use floe_instruction::{Fields, StoredAccess};
 use floe_isa::{Instruction, Operand, Pattern, Register, RegisterLoad, Space, Target, Unit, Value, View, rules};
 use floe_mlir::{At, Op, Result, bail, ensure};
+use floe_module::target_of;
 
 use crate::model::Buffer;
 use crate::operands::{Operands, Term, unreshaped};

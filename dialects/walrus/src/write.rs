@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use floe_instruction::{Parts, StoredAccess, Writer};
 use floe_isa::{Instruction, Space};
 use floe_mlir::{AffineMap, Attribute, Builder, Dense, FuncOp, Locations, Op, Type, Value};
+use floe_module::HasOptLevel;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -58,12 +59,12 @@ impl<'a, 'c> Emitter<'a, 'c> {
             op.set_private();
         }
         if function.core != 0 {
-            op.set_attribute(CORE, Attribute::i64(context, function.core.into()));
+            CORE.set(*op, Attribute::i64(context, function.core.into()));
         }
         op.set_opt_level(function.opt_level);
         let attributes = |&id: &BufferId| {
-            let output = (function[id].role == Role::Output).then(|| (OUTPUT, Attribute::unit(context)));
-            let address = function[id].address.map(|address| (ADDRESS, Attribute::i64(context, address as i64)));
+            let output = (function[id].role == Role::Output).then(|| (OUTPUT.name, Attribute::unit(context)));
+            let address = function[id].address.map(|address| (ADDRESS.name, Attribute::i64(context, address as i64)));
             Attribute::dictionary(context, &Vec::from_iter(address.into_iter().chain(output)))
         };
         let attributes: Vec<_> = function.parameters.iter().map(attributes).collect();

@@ -4,7 +4,8 @@
 //! then marked `no_inline`, which upstream's `inline` honours, so this runs just before it. A call in a combiner or a
 //! comparator is never marked: its callee has to become part of a loop body.
 
-use floe_mlir::{Attribute, Builder, FuncOp, Mapping, Op, OptLevel, Options, Pass, Result};
+use floe_mlir::{Attribute, Builder, FuncOp, Mapping, Op, Options, Pass, Result};
+use floe_module::{HasOptLevel, OptLevel};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::{

@@ -14,6 +14,7 @@ use floe_hlo::{
 use floe_mlir::{
     Attribute, Block, Builder, Dense, FloatKind, FuncOp, Mapping, Op, Options, Pass, Result, Type, TypeKind, Value,
 };
+use floe_module::CallerType;
 use itertools::{Itertools, izip};
 
 use crate::{
@@ -28,7 +29,7 @@ pub static PASS: Pass =
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
     if let Ok(entry) = FuncOp::entry(module) {
-        record_boundary(entry, "e4m3fn", is_emulated);
+        record_boundary(entry, CallerType::E4m3fn, is_emulated);
     }
     Split { parts: |ty| is_emulated(ty).then(|| vec![stored(ty)]), compute }.run(module)
 }

@@ -4,7 +4,8 @@
 //! ops that compute on them. Any other op only passes values on, and is rebuilt with the parts in their place.
 
 use floe_hlo::stablehlo::{AnyOp, SortOp};
-use floe_mlir::{Attribute, Block, Builder, FuncOp, Op, Region, Result, Type, Value};
+use floe_mlir::{Block, Builder, FuncOp, Op, Region, Result, Type, Value};
+use floe_module::{CallerType, Side};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -52,17 +53,11 @@ pub fn moves_elements(op: Op<'_>) -> bool {
     )
 }
 
-/// Lists the inputs and outputs that are about to lose their type, in `floe.KIND_inputs` and `floe.KIND_outputs`.
-pub fn record_boundary(entry: FuncOp<'_>, kind: &str, changes: fn(Type<'_>) -> bool) {
+/// Records on the module which inputs and outputs have the type `seen`, before they lose it.
+pub fn record_boundary(entry: FuncOp<'_>, seen: CallerType, has_type: fn(Type<'_>) -> bool) {
     let (inputs, outputs) = entry.signature();
-    for (role, types) in [("inputs", inputs), ("outputs", outputs)] {
-        let positions = types.into_iter().positions(changes).map(|position| position as i64).collect_vec();
-        if !positions.is_empty() {
-            entry
-                .module()
-                .set_attribute(&format!("floe.{kind}_{role}"), Attribute::i64_array(entry.context(), &positions));
-        }
-    }
+    seen.record(entry.module(), Side::Input, inputs.into_iter().positions(has_type));
+    seen.record(entry.module(), Side::Output, outputs.into_iter().positions(has_type));
 }
 
 struct Splitter<'s, 'c> {

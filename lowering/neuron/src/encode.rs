@@ -2,7 +2,8 @@
 
 use floe_executable::{Constant, Core, Executable, Source, Tensor};
 use floe_isa::ElementType;
-use floe_mlir::{Attribute, FuncOp, Location, Op, Position, RANDOM_KEY_ATTRIBUTE, Result};
+use floe_mlir::{FuncOp, Location, Op, Position, Result};
+use floe_module::{CallerType, RANDOM_KEY, Side};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
 use indexmap::IndexSet;
@@ -24,32 +25,34 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     let mut encoder = StreamEncoder::default();
     for op in program.body_block().ops() {
         match Part::of(op)? {
-            Part::Input(tensor) => push_named(module, &mut executable.inputs, "input", tensor),
-            Part::Output(tensor) => push_named(module, &mut executable.outputs, "output", tensor),
+            Part::Input(tensor) => push_named(module, &mut executable.inputs, Side::Input, tensor)?,
+            Part::Output(tensor) => push_named(module, &mut executable.outputs, Side::Output, tensor)?,
             Part::Constant(Tensor { address, .. }, data) => {
                 executable.constants.push(Constant { address, data: data.bytes().into() })
             }
             Part::Stream(stream) => encoder.encode(stream, &mut executable.cores)?,
         }
     }
-    if module.attribute(RANDOM_KEY_ATTRIBUTE).is_some() {
+    if RANDOM_KEY.is_on(module) {
         match executable.inputs.pop() {
             Some(key) if key.bytes() == Executable::RANDOM_KEY_BYTES => executable.random_key = Some(key.address),
-            _ => return Err(module.error(format!("has `{RANDOM_KEY_ATTRIBUTE}`, so its last input must have 8 bytes"))),
+            _ => return Err(module.error(format!("has `{RANDOM_KEY}`, so its last input must have 8 bytes"))),
         }
     }
     executable.sources = encoder.sources.into_iter().collect();
     Ok(executable)
 }
 
-/// The module lists the tensors whose types HLO has replaced by others of the same bytes.
-fn push_named(module: Op<'_>, tensors: &mut Vec<Tensor>, role: &str, tensor: Tensor) {
-    let was = |kind| {
-        let listed = module.attribute(&format!("floe.{kind}_{role}s")).and_then(Attribute::as_ints);
-        listed.is_some_and(|positions| positions.contains(&(tensors.len() as i64)))
-    };
-    let element = if was("e4m3fn") && tensor.element.bytes() == 1 { ElementType::F8E4M3FN } else { tensor.element };
-    tensors.push(Tensor { name: format!("{role}{}", tensors.len()), element, complex: was("complex"), ..tensor });
+/// Adds `tensor` with the name and the type that a caller sees.
+fn push_named(module: Op<'_>, tensors: &mut Vec<Tensor>, side: Side, mut tensor: Tensor) -> Result<()> {
+    let position = tensors.len();
+    tensor.name = format!("{side}{position}");
+    tensor.complex = CallerType::Complex.positions(module, side)?.contains(&position);
+    if CallerType::E4m3fn.positions(module, side)?.contains(&position) && tensor.element.bytes() == 1 {
+        tensor.element = ElementType::F8E4M3FN;
+    }
+    tensors.push(tensor);
+    Ok(())
 }
 
 #[derive(Default)]

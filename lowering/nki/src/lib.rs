@@ -10,7 +10,8 @@ mod program;
 mod python;
 mod tensors;
 
-use floe_mlir::{Error, Op, RANDOM_KEY_ATTRIBUTE, Result};
+use floe_mlir::{Error, Op, Result};
+use floe_module::RANDOM_KEY;
 use floe_walrus::model::{Buffer, BufferId, Function, Role};
 
 use crate::functions::{Writer, buffer_names};
@@ -34,7 +35,7 @@ pub fn emit(op: Op<'_>) -> Result<String> {
     if let Some(refusals) = Error::all(outcomes.into_iter().filter_map(Result::err)) {
         return Err(refusals);
     }
-    let has_key = op.attribute(RANDOM_KEY_ATTRIBUTE).is_some();
+    let has_key = RANDOM_KEY.is_on(op);
     write_constants(&mut code, has_key, &program.constants);
     let code = code.into_text();
 

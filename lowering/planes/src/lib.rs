@@ -22,7 +22,7 @@ mod stage;
 pub use explain::Explanation;
 pub use flags::{Flags, respell, take_walrus_flags, walrus_flags_help};
 pub use floe_isa::{DgeLevel, DgeLevels};
-pub use floe_opt_level::OptLevel;
+pub use floe_module::OptLevel;
 pub use floe_options::{Allocator, BackendLevel, CastScope, CastType, Inherited};
 pub use plan::*;
 pub use resolve::{Remark, RemarkKind, Resolution, UserLevel};

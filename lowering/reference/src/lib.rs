@@ -16,7 +16,8 @@ mod widen;
 
 use std::rc::Rc;
 
-use floe_mlir::{FuncOp, Module, Pass, RANDOM_KEY_ATTRIBUTE, Result, ensure};
+use floe_mlir::{FuncOp, Module, Pass, Result, ensure};
+use floe_module::{RANDOM_KEY, Side};
 use floe_tensors::TensorType;
 
 use interpreter::Interpreter;
@@ -44,11 +45,11 @@ impl<'m> Reference<'m> {
             .run("builtin.module(func.func(penguin-widen-long-sums,penguin-widen-scatters),penguin-to-loops{all})")?;
         let entry = FuncOp::entry(module.op())?;
         let (inputs, outputs) = entry.signature();
-        let (mut inputs, outputs) = (describe(entry, "input", inputs)?, describe(entry, "output", outputs)?);
+        let (mut inputs, outputs) = (describe(entry, Side::Input, inputs)?, describe(entry, Side::Output, outputs)?);
         let mut random_key = None;
-        if entry.module().attribute(RANDOM_KEY_ATTRIBUTE).is_some() {
+        if RANDOM_KEY.is_on(entry.module()) {
             let fits = inputs.pop().is_some_and(|key| key.bytes() == 8);
-            ensure!(fits, entry.module(), "has `{RANDOM_KEY_ATTRIBUTE}`, so its last input must have 8 bytes");
+            ensure!(fits, entry.module(), "has `{RANDOM_KEY}`, so its last input must have 8 bytes");
             random_key = Some(0);
         }
         Ok(Self { entry, inputs, outputs, op_limit: Self::DEFAULT_OP_LIMIT, random_key })

@@ -1,15 +1,13 @@
 //! The types of a program's inputs and outputs, as a caller without MLIR sees them.
 
 use floe_isa::ElementType;
-use floe_mlir::{Attribute, FuncOp, Result, Type, bail};
+use floe_mlir::{FuncOp, Result, Type, bail};
+use floe_module::{CallerType, Side};
 use floe_tensors::TensorType;
 
-/// `role` is `input` or `output`.
-pub fn describe(entry: FuncOp<'_>, role: &str, types: Vec<Type<'_>>) -> Result<Vec<TensorType>> {
-    // The module lists the tensors whose types HLO has replaced by others of the same bytes.
-    let [complex, e4m3fn] = ["complex", "e4m3fn"].map(|kind| {
-        entry.module().attribute(&format!("floe.{kind}_{role}s")).and_then(Attribute::as_ints).unwrap_or_default()
-    });
+pub fn describe(entry: FuncOp<'_>, side: Side, types: Vec<Type<'_>>) -> Result<Vec<TensorType>> {
+    let complex = CallerType::Complex.positions(entry.module(), side)?;
+    let e4m3fn = CallerType::E4m3fn.positions(entry.module(), side)?;
     let describe = |(position, ty)| {
         let mut described = tensor_type(ty, entry, complex.contains(&position))?;
         if e4m3fn.contains(&position) && described.element.bytes() == 1 {

@@ -11,7 +11,3 @@ pub use translate::{translate, translate_scalar_op};
 pub use widen_scatters::LONGEST_F32_CHAIN;
 
 pub static PASSES: &[&Pass] = &[&widen_scatters::PASS, &to_loops::PASS];
-
-/// The unit attribute on an outermost `scf.for` whose iterations are independent, provided that iteration `i` runs
-/// on processor `i` modulo [`floe_scalar::PROCESSORS`].
-const PARALLEL: &str = "penguin.parallel";

@@ -3,7 +3,8 @@
 //! This is how one module mixes the members of plane 3, in the driver and in the opt tools alike. It assumes that a
 //! private function has been given its caller's level already.
 
-use floe_mlir::{FuncOp, Op, OptLevel, Options, Pass, PassOption, Result};
+use floe_mlir::{FuncOp, Op, Options, Pass, PassOption, Result};
+use floe_module::{HasOptLevel, OptLevel};
 
 const SKIPPED_FROM: PassOption<OptLevel> =
     PassOption::new("skipped-from", "skip_allocators", "The first opt_level that skips the passes");

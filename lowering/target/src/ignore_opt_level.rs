@@ -3,6 +3,7 @@
 //! The eager mode does not read plane 3. This runs before any pass that would, so none of them has to know the mode.
 
 use floe_mlir::{Error, FuncOp, Op, Options, Pass, Result};
+use floe_module::HasOptLevel;
 
 pub static PASS: Pass = Pass::on_function("floe-ignore-opt-level", "Remove opt_level, as the eager mode does", run);
 

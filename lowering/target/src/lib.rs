@@ -5,6 +5,6 @@ mod ignore_opt_level;
 mod set_target;
 
 use floe_mlir::Pass;
-pub use set_target::{assume_target, cores, dge_levels, inherited};
+pub use set_target::{assume_target, inherited};
 
 pub static PASSES: &[&Pass] = &[&set_target::PASS, &by_opt_level::PASS, &ignore_opt_level::PASS];

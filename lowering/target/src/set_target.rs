@@ -5,13 +5,9 @@
 
 use std::str::FromStr;
 
-use floe_isa::{DgeLevel, DgeLevels, Target};
+use floe_isa::{DgeLevels, Target};
 use floe_mlir::{Attribute, FuncOp, Op, Options, Pass, PassOption, Result, ensure};
 use floe_options::Inherited;
-
-const TARGET_ATTRIBUTE: &str = "floe.target";
-const CORES_ATTRIBUTE: &str = "floe.cores";
-const DGE_ATTRIBUTE: &str = "floe.dge_levels";
 
 const TARGET: PassOption<Given<&Target>> =
     PassOption::new("target", "", "The target, if not the module's or the default");
@@ -57,18 +53,18 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
 
     let context = module.context();
     if most > 1 {
-        module.set_attribute(CORES_ATTRIBUTE, Attribute::i64(context, cores.into()));
+        floe_module::CORES.set(module, Attribute::i64(context, cores.into()));
     }
     let names: Vec<Attribute> = levels.iter().map(|level| Attribute::string(context, level.into())).collect();
-    module.set_attribute(TARGET_ATTRIBUTE, Attribute::string(context, target.name));
-    module.set_attribute(DGE_ATTRIBUTE, Attribute::array(context, &names));
+    floe_module::TARGET.set(module, Attribute::string(context, target.name));
+    floe_module::DGE_LEVELS.set(module, Attribute::array(context, &names));
     Ok(())
 }
 
 /// Makes `target` the target of a module that names none. The verifiers read it, so this comes before they first run.
 pub fn assume_target(module: Op<'_>, target: &Target) {
-    if module.attribute(TARGET_ATTRIBUTE).is_none() {
-        module.set_attribute(TARGET_ATTRIBUTE, Attribute::string(module.context(), target.name));
+    if !floe_module::TARGET.is_on(module) {
+        floe_module::TARGET.set(module, Attribute::string(module.context(), target.name));
     }
 }
 
@@ -76,7 +72,7 @@ pub fn assume_target(module: Op<'_>, target: &Target) {
 fn second_program(op: Op<'_>) -> Option<Op<'_>> {
     let is_second = |op: &Op, name| op.attribute(name).and_then(Attribute::as_int).is_some_and(|core| core > 0);
     match FuncOp::cast(op) {
-        Some(function) => Some(op).filter(|op| function.is_public() && is_second(op, "walrus.core")),
+        Some(function) => Some(op).filter(|op| function.is_public() && is_second(op, floe_walrus::CORE.name)),
         None if op.name() == "neuron.program" => op.body_block().ops().find(|stream| is_second(stream, "core")),
         None => None,
     }
@@ -85,36 +81,9 @@ fn second_program(op: Op<'_>) -> Option<Op<'_>> {
 /// What is written on the module that is, or holds, `op`.
 pub fn inherited(op: Op<'_>) -> Result<Inherited> {
     let module = op.module();
-    let refuse = |name, value, why| module.location().error(format!("`{name}` cannot be {value}: {why}"));
-    let target = module.attribute(TARGET_ATTRIBUTE).map(|value| {
-        value.as_str().unwrap_or_default().parse().map_err(|why: String| refuse(TARGET_ATTRIBUTE, value, why))
-    });
-    let dge_levels = module.attribute(DGE_ATTRIBUTE).map(|value| {
-        let names = value.as_array().ok_or_else(|| refuse(DGE_ATTRIBUTE, value, "it must be an array".to_owned()))?;
-        let level = |name: Attribute| name.as_str().unwrap_or_default().parse::<DgeLevel>();
-        names
-            .into_iter()
-            .map(|name| level(name).map_err(|why| refuse(DGE_ATTRIBUTE, value, format!("for each level, {why}"))))
-            .collect()
-    });
-    let target = target.transpose()?;
-    let cores = module.attribute(CORES_ATTRIBUTE).map(|value| {
-        let most = target.unwrap_or(Target::DEFAULT).max_cores;
-        let count =
-            value.as_int().and_then(|count| u32::try_from(count).ok()).filter(|count| (1..=most).contains(count));
-        count.ok_or_else(|| refuse(CORES_ATTRIBUTE, value, format!("it must be at least 1, and the target has {most}")))
-    });
-    Ok(Inherited { target, cores: cores.transpose()?, dge_levels: dge_levels.transpose()? })
-}
-
-/// The cores that `op` may use: those of its module, or else all that its target has.
-pub fn cores(op: Op<'_>) -> Result<u32> {
-    let Inherited { target, cores, .. } = inherited(op)?;
-    Ok(cores.unwrap_or(target.unwrap_or(Target::DEFAULT).max_cores))
-}
-
-/// The DGE levels in force at `op`: those of its module, or else its target's defaults.
-pub fn dge_levels(op: Op<'_>) -> Result<DgeLevels> {
-    let Inherited { target, dge_levels, .. } = inherited(op)?;
-    Ok(dge_levels.unwrap_or(target.unwrap_or(Target::DEFAULT).default_dge_levels))
+    Ok(Inherited {
+        target: floe_module::TARGET.read(module)?,
+        cores: floe_module::CORES.read(module)?,
+        dge_levels: floe_module::DGE_LEVELS.read(module)?,
+    })
 }

@@ -29,7 +29,7 @@ impl Settings {
     /// Those of a stage that runs alone on `module`.
     pub fn new(module: Op<'_>, options: &Options) -> floe_mlir::Result<Self> {
         let unrolling = Unrolling::full(options.get(&MAX_INSTRUCTIONS)?);
-        Ok(Self { unrolling, strategy: Strategy::Coloring, verify: true, dge: floe_target_passes::dge_levels(module)? })
+        Ok(Self { unrolling, strategy: Strategy::Coloring, verify: true, dge: floe_module::dge_levels_of(module)? })
     }
 }
 

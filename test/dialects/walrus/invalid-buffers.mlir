@@ -125,7 +125,7 @@ scf.if %holds {
 
 // -----
 
-// expected-error @below {{there is no description of the target `trn9`; Floe has trn1}}
+// expected-error @below {{`floe.target` cannot be "trn9": it must be one of trn1, trn2}}
 module attributes {floe.target = "trn9"} {
   %a = walrus.alloc : hbm<8xf32>
 }

@@ -24,7 +24,7 @@ func.func @main(%y: memref<8xf32, "hbm"> {walrus.output}, %x: memref<8xf32, "hbm
 
 // -----
 
-// expected-error @below {{argument 0 has the address "low"}}
+// expected-error @below {{`walrus.address` cannot be "low": it must be an integer}}
 func.func @main(%x: memref<8xf32, "hbm"> {walrus.address = "low"}) {
   return
 }
@@ -133,5 +133,13 @@ func.func @main(%x: memref<8xf32, "hbm">) {
   return
 }
 func.func private @f(%a: memref<8xf32> {penguin.out}) {
+  return
+}
+
+// -----
+
+// expected-error @+2 {{the `walrus` dialect has no attribute `walrus.ouptut`}}
+// expected-note @+1 {{help: did you mean `walrus.output`?}}
+func.func @main(%x: memref<8xf32, "hbm"> {walrus.ouptut}) {
   return
 }

@@ -4,7 +4,7 @@
 // RUN: walrus-opt %s --walrus-split-cores --walrus-build --walrus-to-neuron -o %t
 // RUN: walrus-opt %s --walrus-split-cores --walrus-build=to-neuron | diff %t -
 
-// TRN1: is for core 1 : i64, but trn1 runs a program on at most 1
+// TRN1: is for core 1, but trn1 runs a program on at most 1
 
 // Each core reads only its own half of `%own`, so that needs neither a barrier nor an address. `%mixed` is read whole.
 // Both cores run the loop, and its condition is not written again until both have read it.

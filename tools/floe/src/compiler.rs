@@ -4,7 +4,8 @@ use std::num::NonZeroU64;
 
 use floe_executable::Executable;
 use floe_isa::Target;
-use floe_mlir::{Diagnostic, Error, FuncOp, Interrupt, Module, Op, OptLevel, OwnedContext, Result, Verification};
+use floe_mlir::{Diagnostic, Error, FuncOp, Interrupt, Module, Op, OwnedContext, Result, Verification};
+use floe_module::{HasOptLevel, OptLevel};
 use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
 use floe_simulator::Simulator;

@@ -6,6 +6,7 @@ use strum::VariantArray;
 
 #[rustfmt::skip]
 static DIALECTS: &[&Dialect] = &[
+    &floe_module::DIALECT,
     &floe_hlo::STABLEHLO,
     &floe_hlo::CHLO,
     &floe_hlo::SDY,

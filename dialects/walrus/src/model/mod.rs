@@ -14,7 +14,8 @@ use floe_isa::{DType, Instruction, Pattern};
 pub use access::{Access, IndexId, Offset};
 pub use buffer::{Buffer, BufferId, Role};
 pub use floe_isa::ElementType;
-pub use floe_mlir::{LocId, OptLevel};
+pub use floe_mlir::LocId;
+pub use floe_module::OptLevel;
 
 /// The walrus functions of a module. Scalar programs are not among them: they stay in MLIR.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -6,7 +6,8 @@
 //! new key of it, and carries that on by the steps of each trip.
 
 use floe_hlo::stablehlo::{RngOp, WhileOp};
-use floe_mlir::{Attribute, Block, Builder, FuncOp, Op, RANDOM_KEY_ATTRIBUTE, Region, Result, Type, Value, ensure};
+use floe_mlir::{Block, Builder, FuncOp, Op, Region, Result, Type, Value, ensure};
+use floe_module::RANDOM_KEY;
 use rustc_hash::FxHashMap;
 
 use super::random;
@@ -16,14 +17,14 @@ pub fn replace(module: Op<'_>) -> Result<()> {
     if module.walk().all(|op| RngOp::cast(op).is_none()) {
         return Ok(());
     }
-    let has_key = module.attribute(RANDOM_KEY_ATTRIBUTE).is_some();
-    ensure!(!has_key, module, "has `{RANDOM_KEY_ATTRIBUTE}` already, so no `{}` can be added to it", RngOp::NAME);
+    let has_key = RANDOM_KEY.is_on(module);
+    ensure!(!has_key, module, "has `{RANDOM_KEY}` already, so no `{}` can be added to it", RngOp::NAME);
     let mut draws = Draws { functions: Functions::of(module), steps: FxHashMap::default() };
     for function in FuncOp::all(module) {
         draws.function(function);
     }
     if draws.function(FuncOp::entry(module)?) > 0 {
-        module.set_attribute(RANDOM_KEY_ATTRIBUTE, Attribute::unit(module.context()));
+        RANDOM_KEY.mark(module);
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! Describes ops exactly, but for where their inputs come from and what their constants are.
 
 use floe_hlo::stablehlo::{ConstantOp, RngOp};
-use floe_mlir::{Attribute, Block, FuncOp, Op, OptLevel, Region, Type, Use, Value};
+use floe_mlir::{Attribute, Block, FuncOp, Op, Region, Type, Use, Value};
+use floe_module::{HasOptLevel, OptLevel};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 

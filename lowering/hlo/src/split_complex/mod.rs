@@ -10,6 +10,7 @@ mod number;
 
 use floe_hlo::{element_bytes, is_complex, part_of, stablehlo::AnyOp};
 use floe_mlir::{Attribute, Builder, Dense, FuncOp, Op, Options, Pass, Result, Type, Value};
+use floe_module::CallerType;
 use itertools::Itertools;
 
 use self::number::Complex;
@@ -23,7 +24,7 @@ pub static PASS: Pass = Pass::on_module("hlo-split-complex", "Replace complex te
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
     if let Ok(entry) = FuncOp::entry(module) {
-        record_boundary(entry, "complex", is_complex);
+        record_boundary(entry, CallerType::Complex, is_complex);
         interleave_boundary(entry);
     }
     Split { parts, compute }.run(module)

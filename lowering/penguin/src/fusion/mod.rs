@@ -53,7 +53,7 @@ impl<'c> Flow<'c> {
             escaped: FxHashSet::default(),
         };
         for op in ir::tensor_ops(function).into_iter().filter(|&op| ReshapeOp::cast(op).is_none()) {
-            let Some(kernel) = flow.names.canonical(op) else {
+            let Some(kernel) = flow.names.rewritable(op) else {
                 let users = if ir::computes(op) { op.walk().collect() } else { vec![op] };
                 let tensors = users.into_iter().flat_map(Op::operands).filter(|operand| operand.ty().is_tensor());
                 flow.escaped.extend(tensors.map(|tensor| flow.names.tensor(tensor)));

@@ -13,19 +13,6 @@ use rustc_hash::FxBuildHasher;
 
 use crate::kernel::{BOOL, TensorId};
 
-/// On each op with axes: how many steps of each axis are on the chip together.
-const BLOCKS: &str = "penguin.blocks";
-/// On the outermost op: the position of the axis that lies along the partitions, if one does.
-const LANES: &str = "penguin.lanes";
-/// On the outermost op: the positions of its axes, in the order of their block loops.
-const ORDER: &str = "penguin.order";
-/// On the outermost op: the position of the axis that two cores divide, and the first step that the second has.
-const SHARD: &str = "penguin.shard";
-/// On the outermost op, if transfers turn its matmuls' operands.
-const DMA_TRANSPOSES: &str = "penguin.dma_transposes";
-/// On the outermost op: how many elements of each row of a block are added by the transfer that stores them.
-const DMA_SUMS: &str = "penguin.dma_sums";
-
 /// Numbers the tensors and the source locations that kernels mention.
 pub struct Names<'c> {
     tensors: IndexSet<Value<'c>, FxBuildHasher>,

@@ -1,12 +1,13 @@
 //! From a penguin op to a kernel.
 
 use floe_isa::DType;
-use floe_mlir::{Attribute, Block, Op, Result, Value, bail, ensure};
+use floe_mlir::{Attribute, Block, Op, Result, Value};
+use floe_penguin::plan::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
 use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, dtype_of, unreshaped};
+use super::{Names, dtype_of, unreshaped};
 use crate::emit::Scan;
 use crate::kernel::{
     Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
@@ -24,40 +25,28 @@ impl Reading<'_> {
     /// The plan that the op carries, if it has one.
     pub fn plan(&self) -> Result<Option<Plan>> {
         let (top, axes) = &self.loops[0];
-        if top.attribute(BLOCKS).is_none() {
+        if !BLOCKS.is_on(*top) {
             return Ok(None);
         }
+        // An inner op without blocks has its axes whole.
         let mut blocks = self.kernel.graph.extents.clone();
-        for (op, axes) in &self.loops {
-            let Some(written) = op.attribute(BLOCKS) else { continue };
-            let sizes = written.as_ints().unwrap_or_default();
-            let is_valid = sizes.len() == axes.len() && sizes.iter().all(|&size| size > 0);
-            ensure!(
-                is_valid,
-                op,
-                "has `{BLOCKS}` = {written}, but needs a size above 0 for each of {} axes",
-                axes.len()
-            );
-            axes.iter().zip(sizes).for_each(|(axis, size)| blocks[axis.index()] = size);
+        for (op, own) in &self.loops {
+            for (axis, size) in own.iter().zip(BLOCKS.read(*op)?.unwrap_or_default()) {
+                blocks[axis.index()] = size;
+            }
         }
-        let axis_at = |position: i64| axes.get(usize::try_from(position).ok()?).copied();
-        let lanes = top.attribute(LANES).map(|written| written.as_int().and_then(axis_at));
-        ensure!(lanes != Some(None), top, "has a `{LANES}` that is not the position of one of its {} axes", axes.len());
-        let order: Axes = match top.attribute(ORDER) {
-            Some(written) => written.as_ints().into_iter().flatten().filter_map(axis_at).unique().collect(),
+        let order = match ORDER.read(*top)? {
+            Some(positions) => positions.into_iter().map(|position| axes[position]).collect(),
             None => axes.clone(),
         };
-        ensure!(order.len() == axes.len(), top, "has a `{ORDER}` that does not list each of its {} axes", axes.len());
-        let shard = top.attribute(SHARD).map(|written| {
-            let (axis, cut) = written.as_ints()?.into_iter().collect_tuple()?;
-            Some(Shard { axis: axis_at(axis)?, cut }).filter(|it| (1..self.kernel.graph.extent(it.axis)).contains(&cut))
-        });
-        ensure!(shard != Some(None), top, "has a `{SHARD}` that is not the position of an axis and a step inside it");
-        let dma_transposes = top.attribute(DMA_TRANSPOSES).is_some();
-        let Some(dma_sums @ 0..) = top.attribute(DMA_SUMS).map_or(Some(0), Attribute::as_int) else {
-            bail!(top, "has a `{DMA_SUMS}` that is not a number of elements");
-        };
-        Ok(Some(Plan { lanes: lanes.flatten(), order, blocks, shard: shard.flatten(), dma_transposes, dma_sums }))
+        Ok(Some(Plan {
+            lanes: LANES.read(*top)?.map(|position| axes[position]),
+            order,
+            blocks,
+            shard: SHARD.read(*top)?.map(|shard| Shard { axis: axes[shard.axis], cut: shard.cut }),
+            dma_transposes: DMA_TRANSPOSES.is_on(*top),
+            dma_sums: DMA_SUMS.read(*top)?.unwrap_or(0),
+        }))
     }
 }
 
@@ -77,7 +66,12 @@ impl<'c> Names<'c> {
         Some(Reading { kernel: Kernel { graph: reader.graph, axes, results, store }, loops: reader.loops })
     }
 
-    pub fn canonical(&mut self, op: Op<'c>) -> Option<Kernel> {
+    /// The canonical kernel of an op that the middle end may rewrite. A plan names the axes of the op as it stands, so
+    /// an op with any part of one is left alone.
+    pub fn rewritable(&mut self, op: Op<'c>) -> Option<Kernel> {
+        if floe_penguin::plan::has_any_part(op) {
+            return None;
+        }
         Some(self.read(op)?.kernel.canonical())
     }
 
@@ -114,13 +108,7 @@ struct Reader<'a, 'c> {
 impl<'a, 'c> Reader<'a, 'c> {
     fn new(names: &'a mut Names<'c>, top: Op<'c>) -> Option<Self> {
         let graph = Graph::new(names.locations.intern(top.location()));
-        top.attribute(SLOW).is_none().then(|| Self {
-            names,
-            top,
-            graph,
-            nodes: FxHashMap::default(),
-            loops: Vec::new(),
-        })
+        (!SLOW.is_on(top)).then(|| Self { names, top, graph, nodes: FxHashMap::default(), loops: Vec::new() })
     }
 
     fn bind(&mut self, op: Op<'c>) -> Option<Axes> {

@@ -2,11 +2,12 @@
 
 use floe_isa::DType;
 use floe_mlir::{Attribute, Builder, Op, Type, Value};
+use floe_penguin::plan::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
 use floe_penguin::{Build, Index, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, Names, ORDER, SHARD, scalar_type};
+use super::{Names, scalar_type};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Source, Store};
 use crate::plan::Plan;
 
@@ -85,28 +86,31 @@ impl<'a, 'c> Writer<'a, 'c> {
     fn mark(&self, op: Op<'c>, axes: &[Axis]) -> Op<'c> {
         if let Some(plan) = self.plan {
             let blocks = axes.iter().map(|&axis| plan.block(axis)).collect_vec();
-            op.set_attribute(BLOCKS, Attribute::i64_array(op.context(), &blocks));
+            BLOCKS.set(op, Attribute::i64_array(op.context(), &blocks));
         }
         op
     }
 
+    /// Writes the plan on the outermost op. What has its default is left out.
     fn mark_top(&self, op: Op<'c>) -> Op<'c> {
+        let Some(plan) = self.plan else { return op };
+        let context = op.context();
         let axes = &self.kernel.axes;
         let position = |axis: &Axis| axes.iter().take_while(|&other| other != axis).count() as i64;
-        if let Some(lanes) = self.plan.and_then(|plan| plan.lanes) {
-            op.set_attribute(LANES, Attribute::i64(op.context(), position(&lanes)));
+        if let Some(lanes) = plan.lanes {
+            LANES.set(op, Attribute::i64(context, position(&lanes)));
         }
-        if let Some(plan) = self.plan.filter(|plan| plan.order != *axes) {
-            op.set_attribute(ORDER, Attribute::i64_array(op.context(), &plan.order.iter().map(position).collect_vec()));
+        if plan.order != *axes {
+            ORDER.set(op, Attribute::i64_array(context, &plan.order.iter().map(position).collect_vec()));
         }
-        if let Some(shard) = self.plan.and_then(|plan| plan.shard) {
-            op.set_attribute(SHARD, Attribute::i64_array(op.context(), &[position(&shard.axis), shard.cut]));
+        if let Some(shard) = plan.shard {
+            SHARD.set(op, Attribute::i64_array(context, &[position(&shard.axis), shard.cut]));
         }
-        if self.plan.is_some_and(|plan| plan.dma_transposes) {
-            op.set_attribute(DMA_TRANSPOSES, Attribute::unit(op.context()));
+        if plan.dma_transposes {
+            DMA_TRANSPOSES.mark(op);
         }
-        if let Some(plan) = self.plan.filter(|plan| plan.dma_sums > 0) {
-            op.set_attribute(DMA_SUMS, Attribute::i64(op.context(), plan.dma_sums));
+        if plan.dma_sums > 0 {
+            DMA_SUMS.set(op, Attribute::i64(context, plan.dma_sums));
         }
         self.mark(op, axes)
     }

@@ -4,6 +4,7 @@
 //! pipelines the loops. It runs after fusion. A kernel that has a plan already keeps it.
 
 use floe_mlir::{Op, Options, Pass, Result};
+use floe_penguin::plan::{BLOCKS, has_any_part};
 use itertools::{Itertools, izip};
 
 use crate::ir::{self, Names};
@@ -40,7 +41,13 @@ pub fn plan_kernels(function: Op<'_>, machine: Machine, effort: Effort) -> Resul
     // Consumers go first, while the tensors that they name are still there.
     for ((op, kernel), ways, pick) in izip!(kernels, &ways, picks).rev() {
         match ways.get(pick) {
-            Some(choice) => names.replace(op, &kernel.with_axes(choice.change), Some(&choice.plan)),
+            Some(choice) => {
+                if has_any_part(op) {
+                    let warning = op.error("has only part of a plan, which is ignored");
+                    warning.help(format!("a plan needs `{BLOCKS}` on its outermost op")).warn(op.context());
+                }
+                names.replace(op, &kernel.with_axes(choice.change), Some(&choice.plan));
+            }
             None => refused.push(op),
         }
     }

@@ -25,7 +25,7 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
             if names.read_scan(op).is_none() && names.has_engine_combiner(scan) {
                 scan_by_doubling(scan);
             }
-        } else if let Some(kernel) = names.canonical(op) {
+        } else if let Some(kernel) = names.rewritable(op) {
             if let Some(update) = UpdateOp::cast(op) {
                 replace_scatter_add(update, &kernel, machine, &mut names);
             } else if let Some(split) = kernel.split_reduction(machine.target.partitions.into()) {

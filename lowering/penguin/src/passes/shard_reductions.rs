@@ -23,7 +23,7 @@ fn run(function: Op<'_>, options: &Options) -> Result<()> {
     let mut planner = Planner::new(machine, Effort::Quick);
     // Consumers go first, so that no tensor is replaced after it was named.
     for op in ir::tensor_ops(function).into_iter().rev().filter(|&op| machine.cores > 1 && ir::computes(op)) {
-        let Some((split, whole)) = names.canonical(op).and_then(|whole| Some((whole.halved_reduction()?, whole)))
+        let Some((split, whole)) = names.rewritable(op).and_then(|whole| Some((whole.halved_reduction()?, whole)))
         else {
             continue;
         };

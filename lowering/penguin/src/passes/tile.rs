@@ -3,8 +3,8 @@
 //!
 //! It is the first step of selection, which therefore works without the loop level. `penguin-to-loops` comes next.
 
-use floe_mlir::{Attribute, Op, Options, Pass, Result};
-use floe_penguin::SLOW;
+use floe_mlir::{Op, Options, Pass, Result};
+use floe_penguin::{SLOW, plan};
 
 use super::block::plan_kernels;
 use crate::ir::{self, Names};
@@ -17,7 +17,10 @@ fn run(function: Op<'_>, options: &Options) -> Result<()> {
     let mut names = Names::new(function.context());
     for op in plan_kernels(function, Machine::with_options(function, options)?, Effort::Least)? {
         if names.read_scan(op).is_none() {
-            op.set_attribute(SLOW, Attribute::unit(op.context()));
+            if plan::has_any_part(op) {
+                op.error("has a plan, which is ignored because it becomes a scalar program").warn(op.context());
+            }
+            SLOW.mark(op);
         }
     }
     ir::erase_unused(function);

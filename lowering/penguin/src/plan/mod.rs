@@ -68,10 +68,10 @@ impl Machine {
     }
 
     pub fn of(op: Op<'_>) -> Result<Self> {
-        let levels = floe_target_passes::dge_levels(op)?;
+        let levels = floe_module::dge_levels_of(op)?;
         Ok(Self {
-            target: floe_walrus::target_of(op)?,
-            cores: floe_target_passes::cores(op)?,
+            target: floe_module::target_of(op)?,
+            cores: floe_module::cores_of(op)?,
             always_shards: false,
             scalar_offsets: levels.contains(DgeLevel::ScalarDynamicOffset),
             vector_offsets: levels.contains(DgeLevel::VectorDynamicOffsets),

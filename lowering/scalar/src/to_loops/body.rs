@@ -1,12 +1,12 @@
 //! Lowers what has axes: nests, reduces and updates, and the scalar code inside every op.
 
-use floe_mlir::{Attribute, Block, Builder, Mapping, Op, Type, Value};
+use floe_mlir::{Block, Builder, Mapping, Op, Type, Value};
+use floe_penguin::PARALLEL;
 use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, UpdateOp};
 use floe_scalar::{PROCESSORS, Predicate};
 use rustc_hash::FxHashMap;
 
 use super::loops::{Loops, Storage, as_indices};
-use crate::PARALLEL;
 
 /// The rounding error of a running total grows with its length, so a longer reduction of floats is done in chunks.
 const LONGEST_RUNNING_TOTAL: i64 = 4096;
@@ -76,7 +76,7 @@ impl<'c> Lowering<'c> {
             });
             Vec::new()
         });
-        outer.set_attribute(PARALLEL, Attribute::unit(b.context()));
+        PARALLEL.mark(outer);
     }
 
     /// Visits points in row-major order.

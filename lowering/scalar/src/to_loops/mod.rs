@@ -9,6 +9,7 @@ mod loops;
 mod rows;
 
 use floe_mlir::{Attribute, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
+use floe_module::HasOptLevel;
 use floe_penguin::{AnyOp, Build, LoadOp, OUT, SLOW};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
@@ -25,7 +26,7 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     let mut symbols: FxHashSet<String> =
         module.body_block().ops().filter_map(Op::symbol_name).map(Into::into).collect();
     for function in FuncOp::all(module).collect::<Vec<_>>() {
-        let chosen = |&op: &Op| computes_tensors(op) && (all || op.attribute(SLOW).is_some());
+        let chosen = |&op: &Op| computes_tensors(op) && (all || SLOW.is_on(op));
         let mut names = (0..).map(|number| format!("{}_scalar{number}", function.symbol()));
         for op in function.walk().filter(chosen).collect::<Vec<_>>() {
             let name = names.find(|name| symbols.insert(name.clone())).expect("the names never end");
@@ -116,6 +117,6 @@ fn finish_signature(callee: FuncOp<'_>, inputs: usize) {
     callee.set_signature(&parameters, &[]);
     callee.set_private();
     for output in inputs..parameters.len() {
-        callee.set_argument_attribute(output, OUT, Attribute::unit(callee.context()));
+        callee.set_argument_attribute(output, OUT.name, Attribute::unit(callee.context()));
     }
 }

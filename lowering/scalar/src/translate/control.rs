@@ -1,10 +1,10 @@
 //! Loops and branches. A value that a region passes on becomes a move into the register of what receives it.
 
 use floe_mlir::{Op, Result, Value};
+use floe_penguin::PARALLEL;
 use floe_scalar::{Binary, Conversion, Instruction, Predicate, Register};
 
 use super::{Translator, constant_integer};
-use crate::PARALLEL;
 
 impl<'c> Translator<'c> {
     pub(super) fn for_loop(&mut self, op: Op<'c>) -> Result<()> {
@@ -20,7 +20,7 @@ impl<'c> Translator<'c> {
         let counted = match bounds {
             [Some(from), Some(to), Some(by)] if by > 0 && !unsigned && body.argument(0).ty().is_index() => {
                 let trips = if from < to { to.abs_diff(from).div_ceil(by as u64) } else { 0 };
-                let parallel = op.attribute(PARALLEL).is_some() && carried.is_empty();
+                let parallel = PARALLEL.is_on(op) && carried.is_empty();
                 self.emit(Instruction::For { index, trips, parallel });
                 if (from, by) != (0, 1) {
                     let scaled = self.scale_and_add(index, by, lower);

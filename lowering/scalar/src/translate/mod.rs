@@ -26,7 +26,7 @@ pub fn translate(function: FuncOp<'_>) -> Result<Program> {
             "is a scalar program, so it takes only static row-major memrefs of integers or floats, not {ty}"
         );
         let bytes = translator.type_of(argument)?.bytes().saturating_mul(ty.element_count() as u64);
-        let writable = function.argument_attribute(number, OUT).is_some();
+        let writable = function.argument_attribute(number, OUT.name).is_some();
         translator.buffers.insert(argument, translator.code.add_buffer(Buffer { bytes, writable }));
     }
     translator.block(body)?;

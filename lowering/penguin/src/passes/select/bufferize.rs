@@ -5,6 +5,7 @@
 
 use floe_isa::{DType, DmaCopy, Pattern, Space};
 use floe_mlir::{Attribute, Block, FuncOp, LocId, Op, Result, Value, bail};
+use floe_module::HasOptLevel;
 use floe_penguin::{AnyOp, EmptyOp, LoadOp};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, Role, Statement};
 use itertools::izip;

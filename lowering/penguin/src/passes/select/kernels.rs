@@ -1,6 +1,7 @@
 //! The walrus functions of a module's kernels. Kernels with the same code and the same source share one.
 
-use floe_mlir::{FuncOp, LocId, Op, OptLevel, Result, Value};
+use floe_mlir::{FuncOp, LocId, Op, Result, Value};
+use floe_module::{HasOptLevel, OptLevel};
 use floe_walrus::model::{Buffer, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
