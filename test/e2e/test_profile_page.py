@@ -142,3 +142,15 @@ def test_page_draws_in_a_frame_that_a_notebook_shows_later(browser, executable, 
     browser.evaluate("document.querySelector('iframe').hidden = false")
     assert any(browser.evaluate("frames[0].timeline.width > 800") for _frame in range(600))
     assert browser.reported("Runtime.exceptionThrown") == []
+
+
+def test_a_scalar_program_has_its_reason_beside_it(browser, tmp_path):
+    model = tmp_path / "wide.mlir"
+    model.write_text("""
+func.func @main(%x: tensor<8xi64>) -> tensor<8xi64> {
+  %y = stablehlo.add %x, %x : tensor<8xi64>
+  return %y : tensor<8xi64>
+}""")
+    floe("profile", compile_model(model), "--html", tmp_path / "wide.html")
+    browser.open(tmp_path / "wide.html")
+    assert "the engines have no type i64" in texts(browser, "#ops td.reason")

@@ -38,6 +38,13 @@ def test_an_executable_with_a_scalar_program(stored):
     assert_computes_the_model(executable)
 
 
+def test_a_scalar_program_keeps_its_reason(stored):
+    for executable in stored("version-3/trn1.floe"), floe_command.compile_model(stored("version-3/neuron.mlir")):
+        reasons = [reason for op in floe_command.profile(executable)["ops"] for reason in op["fallback_reasons"]]
+        assert reasons == ["no instruction computes `arith.divsi`"]
+        assert_computes_the_model(executable)
+
+
 def test_an_executable_for_two_cores(stored):
     executable, x = stored("version-1/trn2-two-cores.floe"), normal(640, 640, scale=0.04)
     assert floe_command.profile(executable)["cores"] == 2

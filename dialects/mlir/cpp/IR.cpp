@@ -84,11 +84,13 @@ bool floePrintBytecode(MlirContext context, MlirStringRef bytecode,
   return true;
 }
 
-void floeEmit(MlirLocation location, bool isError, bool isInternal,
-              MlirStringRef message, size_t noteCount,
+void floeEmit(MlirLocation location, MlirDiagnosticSeverity severity,
+              bool isInternal, MlirStringRef message, size_t noteCount,
               const MlirLocation *noteLocations, const MlirStringRef *notes) {
   InFlightDiagnostic diagnostic =
-      isError ? emitError(unwrap(location)) : emitWarning(unwrap(location));
+      severity == MlirDiagnosticError     ? emitError(unwrap(location))
+      : severity == MlirDiagnosticWarning ? emitWarning(unwrap(location))
+                                          : emitRemark(unwrap(location));
   diagnostic << unwrap(message);
   // Metadata is never printed, and stays with the diagnostic across threads.
   if (isInternal)

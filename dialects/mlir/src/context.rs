@@ -41,6 +41,7 @@ pub struct OwnedContext {
 struct Reports {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
+    remarks: Vec<Diagnostic>,
 }
 
 impl OwnedContext {
@@ -76,6 +77,11 @@ impl OwnedContext {
         self.take(|reports| &mut reports.warnings)
     }
 
+    /// The remarks made since the last call.
+    pub fn take_remarks(&self) -> Vec<Diagnostic> {
+        self.take(|reports| &mut reports.remarks)
+    }
+
     /// Why the last step failed: the errors that it reported.
     pub(crate) fn take_error(&self) -> Error {
         let errors = Error::all(self.take_errors().into_iter().map(Error::from));
@@ -98,6 +104,7 @@ impl OwnedContext {
 impl Drop for OwnedContext {
     fn drop(&mut self) {
         self.context().stop_watching();
+        self.context().set_wants_remarks(false);
     }
 }
 
@@ -118,7 +125,13 @@ unsafe extern "C" fn keep(raw: MlirDiagnostic, reports: *mut c_void) -> MlirLogi
     }
     // SAFETY: `OwnedContext::new` attached this handler with a pointer to its reports.
     let mut reports = unsafe { &*reports.cast::<Mutex<Reports>>() }.lock().unwrap_or_else(PoisonError::into_inner);
-    let is_error = ffi!(mlirDiagnosticGetSeverity(raw)) == MlirDiagnosticSeverity_MlirDiagnosticError;
-    if is_error { &mut reports.errors } else { &mut reports.warnings }.push(diagnostic);
+    let severity = ffi!(mlirDiagnosticGetSeverity(raw));
+    if severity == MlirDiagnosticSeverity_MlirDiagnosticError {
+        reports.errors.push(diagnostic);
+    } else if severity == MlirDiagnosticSeverity_MlirDiagnosticRemark {
+        reports.remarks.push(diagnostic);
+    } else {
+        reports.warnings.push(diagnostic);
+    }
     MlirLogicalResult { value: 1 }
 }

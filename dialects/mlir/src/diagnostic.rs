@@ -2,6 +2,8 @@
 
 use std::{fmt, ops::Deref};
 
+use mlir_sys::*;
+
 use crate::{
     Context, Location, Place,
     glue::{ffi, floeEmit, string_ref},
@@ -12,7 +14,7 @@ pub(crate) const HELP_PREFIX: &str = "help: ";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The contents of an error or a warning.
+/// The contents of an error, a warning or a remark.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     pub place: Place,
@@ -96,16 +98,21 @@ impl Error {
 
     /// Reports this as one of several errors. The pass must still return an error, or it will not fail.
     pub fn report(self, context: Context<'_>) {
-        self.emit(context, true);
+        self.emit(context, MlirDiagnosticSeverity_MlirDiagnosticError);
     }
 
     /// Reports this as a warning, and lets the compile go on.
     pub fn warn(self, context: Context<'_>) {
-        self.emit(context, false);
+        self.emit(context, MlirDiagnosticSeverity_MlirDiagnosticWarning);
     }
 
-    pub(crate) fn emit(&self, context: Context<'_>, is_error: bool) {
-        self.0.iter().for_each(|diagnostic| diagnostic.emit(context, is_error));
+    /// Reports this as a remark, which explains a decision. Ask [`Context::wants_remarks`] first.
+    pub fn remark(self, context: Context<'_>) {
+        self.emit(context, MlirDiagnosticSeverity_MlirDiagnosticRemark);
+    }
+
+    fn emit(&self, context: Context<'_>, severity: MlirDiagnosticSeverity) {
+        self.0.iter().for_each(|diagnostic| diagnostic.emit(context, severity));
     }
 }
 
@@ -114,7 +121,7 @@ impl Diagnostic {
         Self { place, message, notes: Vec::new(), help: None, is_internal: false }
     }
 
-    fn emit(&self, context: Context<'_>, is_error: bool) {
+    fn emit(&self, context: Context<'_>, severity: MlirDiagnosticSeverity) {
         let locate = |place: &Place| {
             Location::from_place(context, if *place == Place::default() { &self.place } else { place }).raw()
         };
@@ -124,7 +131,7 @@ impl Diagnostic {
             self.notes.iter().chain(&help).map(|note| (locate(&note.place), string_ref(&note.message))).unzip();
         let location = locate(&self.place);
         let message = string_ref(&self.message);
-        ffi!(floeEmit(location, is_error, self.is_internal, message, notes.len(), locations.as_ptr(), notes.as_ptr()));
+        ffi!(floeEmit(location, severity, self.is_internal, message, notes.len(), locations.as_ptr(), notes.as_ptr()));
     }
 }
 

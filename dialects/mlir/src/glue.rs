@@ -57,7 +57,7 @@ unsafe extern "C" {
     ) -> bool;
     pub fn floeEmit(
         location: MlirLocation,
-        is_error: bool,
+        severity: MlirDiagnosticSeverity,
         is_internal: bool,
         message: MlirStringRef,
         note_count: usize,

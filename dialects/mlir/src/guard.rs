@@ -32,7 +32,7 @@ pub fn catch_panic<T>(activity: &str, body: impl FnOnce() -> Result<T>) -> Resul
 
 /// Runs `body` for a caller in C++: an error or a panic is reported to MLIR, at `op` unless it has its own place.
 pub(crate) fn report_failure<T>(activity: &str, op: Op<'_>, body: impl FnOnce() -> Result<T>) -> Option<T> {
-    catch_panic(activity, body).map_err(|error| error.or_at(op.location()).emit(op.context(), true)).ok()
+    catch_panic(activity, body).map_err(|error| error.or_at(op.location()).report(op.context())).ok()
 }
 
 fn install_hook() {

@@ -54,7 +54,7 @@ impl Context<'_> {
         watched().remove(&self.address());
     }
 
-    fn address(self) -> usize {
+    pub(crate) fn address(self) -> usize {
         self.raw().ptr.addr()
     }
 }

@@ -105,6 +105,7 @@ mod op;
 mod opt;
 mod pass;
 mod registry;
+mod remarks;
 mod types;
 mod value;
 pub mod view;

@@ -50,6 +50,11 @@ impl OptTool {
         }
     }
 
+    /// Makes the passes explain their decisions.
+    pub fn print_remarks(&self) {
+        crate::remarks::want_remarks_everywhere();
+    }
+
     /// Runs the passes on `text`, which messages call `name`. Those go to standard error.
     pub fn run(&self, text: &[u8], name: &str, verify_input: bool) -> OptOutput {
         let (dialects, mut succeeded) = (self.dialects.to_raw(), false);

@@ -36,7 +36,8 @@ def Penguin_Dialect : Dialect {
       exponential when it moves the division after the matmul.
     - Control flow on tensors is `scf.while`, `scf.if` and `func.call`.
     - The unit attribute `penguin.slow` on a nest, update, scan or sort that is
-      inside no other asks for it to become a scalar program.
+      inside no other asks for it to become a scalar program. The string
+      `penguin.fallback_reason`, on the op and then on the program, says why.
     - The attributes of a plan, such as `penguin.blocks`, say how a nest or an
       update is laid on the machine. `docs/code-generation.md` lists them.
   }];
@@ -247,7 +248,7 @@ def Penguin_ScalarCallOp :
     Penguin_Op<"scalar_call", [VerifiedInRust, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Run a scalar program";
   let description = [{
-    The slow road. The callee is a function in `scf`, `arith`, `math` and
+    The fallback. The callee is a function in `scf`, `arith`, `math` and
     `memref` that returns nothing. It takes a memref for each of the `ins`, then
     one marked `penguin.out` for each of the `outs`. A memref has as many
     elements as its tensor, in any shape, and of the signless type. Each result

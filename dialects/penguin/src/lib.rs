@@ -17,7 +17,7 @@ pub mod plan;
 mod verify;
 mod views;
 
-use floe_mlir::{Declared, Dialect, Op, Site, Value};
+use floe_mlir::{Attribute, Declared, Dialect, FuncOp, Op, Site, Value};
 
 pub use build::{Build, Store};
 pub use fast_math::{FastMath, FastMathAttributes};
@@ -37,6 +37,7 @@ pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold).att
     &plan::DMA_TRANSPOSES,
     &plan::DMA_SUMS,
     &SLOW,
+    &FALLBACK_REASON,
     &OUT,
     &PARALLEL,
     &fast_math::SOFTMAX_WEIGHT,
@@ -46,12 +47,23 @@ pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold).att
 pub static SLOW: Declared<()> =
     Declared::flag("penguin.slow", Site::Ops(&[NestOp::NAME, UpdateOp::NAME, ScanOp::NAME, SortOp::NAME]));
 
+/// Why an op is [`SLOW`], for people to read. It passes to the op's scalar program, and from there to the profile.
+pub static FALLBACK_REASON: Declared<String> = Declared::new(
+    "penguin.fallback_reason",
+    Site::Ops(&[NestOp::NAME, UpdateOp::NAME, ScanOp::NAME, SortOp::NAME, FuncOp::NAME]),
+    parse_text,
+);
+
 /// Marks each argument that a scalar program may write.
 pub static OUT: Declared<()> = Declared::flag("penguin.out", Site::Argument);
 
 /// Marks an outermost loop of a scalar program whose iterations are independent, provided that iteration `i` runs on
 /// processor `i` modulo the number of processors.
 pub static PARALLEL: Declared<()> = Declared::flag("penguin.parallel", Site::Ops(&["scf.for"]));
+
+fn parse_text(_: Op<'_>, value: Attribute<'_>) -> Result<String, String> {
+    Ok(value.as_str().ok_or("it must be a string")?.to_owned())
+}
 
 /// A chain of reshapes that comes back to a shape is the tensor that had it.
 fn fold(op: Op<'_>) -> Option<Value<'_>> {

@@ -99,7 +99,7 @@ fn fold_in_f32<'c>(op: Op<'c>, input: Tensor<'c>, init: Tensor<'c>) -> Tensor<'c
     Tensor::new(input.builder(), copy.result(0))
 }
 
-/// These few are left to the slow road.
+/// These few are left to the scalar fallback.
 fn depends_on_format(op: Op<'_>) -> bool {
     match AnyOp::cast(op) {
         Some(AnyOp::Compare(compare)) => compare.is_total_order(),

@@ -6,6 +6,7 @@ use floe_mlir::{FuncOp, Location, Op, Position, Result};
 use floe_module::{CallerType, RANDOM_KEY, Side};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
+use floe_penguin::FALLBACK_REASON;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
@@ -20,6 +21,9 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     };
     for name in program.scalar_program_names() {
         let function = module.lookup_symbol(name).and_then(FuncOp::cast).expect("the verifier has found it");
+        if let Some(reason) = FALLBACK_REASON.read(*function)? {
+            executable.fallback_reasons.insert(executable.scalar_programs.len() as u32, reason);
+        }
         executable.scalar_programs.push(floe_scalar_passes::translate(function)?);
     }
     let mut encoder = StreamEncoder::default();

@@ -1,8 +1,8 @@
 //! The reference executor: what a program means, before the compiler has changed anything.
 //!
-//! It takes penguin as the HLO lowering leaves it, sends every op down the slow road, and runs the scalar programs on
+//! It takes penguin as the HLO lowering leaves it, makes every op a scalar program, and runs those on
 //! the host. It shares nothing with fusion, selection, the back end or the simulator's engines, so it can judge them.
-//! It does share the HLO lowering and the slow road: only a comparison with JAX can see a fault in those.
+//! It does share the HLO lowering and the scalar fallback: only a comparison with JAX can see a fault in those.
 
 mod barriers;
 mod cut;

@@ -1,5 +1,5 @@
-//! The slow road, in two steps. `penguin-to-loops` turns a penguin op into a function of plain loops, which travels
-//! through the lower levels as IR. [`translate`] turns that function into the bytecode that an executable stores.
+//! The scalar fallback, in two steps. `penguin-to-loops` turns a penguin op into a function of plain loops, which
+//! travels through the lower levels as IR. [`translate`] turns that function into an executable's bytecode.
 
 mod to_loops;
 mod translate;

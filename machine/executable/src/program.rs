@@ -1,5 +1,6 @@
 //! An executable, as plain data.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use floe_isa::{ElementType, Engine, Instruction, Pattern, Register, Space, View};
@@ -17,6 +18,8 @@ pub struct Executable {
     pub constants: Vec<Constant>,
     /// What `scalar_program` instructions name, by position.
     pub scalar_programs: Vec<Program>,
+    /// By the position of a scalar program: why no instructions do its work, if that is known. Only profiles read it.
+    pub fallback_reasons: BTreeMap<u32, String>,
     /// What steps name, by position.
     pub sources: Vec<Source>,
     pub cores: Vec<Core>,

@@ -53,6 +53,7 @@ fn everything() -> Executable {
         scalar_programs: vec![Program::new(Code::default()).unwrap()],
         cores: vec![core.clone(), core],
         random_key: Some(80),
+        fallback_reasons: [(0, "no instruction sorts".into())].into(),
         ..small()
     }
 }
@@ -79,6 +80,7 @@ fn small() -> Executable {
         sources: vec![Source { op: "stablehlo.reshape".into(), file: "model.py".into(), line: 3, column: 8 }],
         cores: vec![core],
         random_key: None,
+        fallback_reasons: Default::default(),
     }
 }
 
@@ -114,6 +116,13 @@ fn only_a_random_key_needs_version_2_and_it_must_lie_in_hbm() {
     assert_eq!([small().encode()[8], keyed(88).encode()[8]], [1, 2]);
     keyed(88).check().unwrap();
     assert!(keyed(89).check().unwrap_err().to_string().starts_with("the random key is out of bounds"));
+}
+
+#[test]
+fn only_the_reason_for_a_scalar_program_needs_version_3() {
+    let silent = Executable { scalar_programs: vec![Program::new(Code::default()).unwrap()], ..small() };
+    let explained = Executable { fallback_reasons: [(0, "no instruction sorts".into())].into(), ..silent.clone() };
+    assert_eq!([silent.encode()[8], explained.encode()[8]], [1, 3]);
 }
 
 #[test]

@@ -31,6 +31,7 @@ pub struct Target {
     pub default_dge_levels: DgeLevels,
     pub features: Features,
     pub timing: Timing,
+    pub stalls: Stalls,
 }
 
 /// Sizes are for one partition.
@@ -156,6 +157,18 @@ pub struct DmaTiming {
     pub hbm_bytes_per_ns: f64,
 }
 
+/// The time that is lost where a pipeline of transfers and instructions drains and fills again. A planner that scores
+/// one kernel at a time cannot see it. These are tuned against the simulator, which does not read them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stalls {
+    /// Between two kernels: the last store of one, and the first load of the next.
+    pub kernel_boundary_ns: f64,
+    /// Around a barrier between two cores, the barrier itself included.
+    pub core_barrier_ns: f64,
+    /// What a kernel must gain from a second core, to repay its share of the barriers.
+    pub second_core_ns: f64,
+}
+
 /// Trainium1 and Inferentia2: NeuronCore-v2. C1, C2 and so on are the measurements listed in `docs/performance.md`.
 pub static TRN1: Target = Target {
     name: "trn1",
@@ -219,6 +232,7 @@ pub static TRN1: Target = Target {
             hbm_bytes_per_ns: 410.0, // AWS: a core's share, which its DMA engines cannot use up
         },
     },
+    stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
 };
 
 /// Trainium2: NeuronCore-v3. A figure is the same as on trn1 where AWS says so, or publishes nothing else.
@@ -291,6 +305,7 @@ pub static TRN2: Target = Target {
             hbm_bytes_per_ns: 660.0, // assumed from C22
         },
     },
+    stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
 };
 
 impl Target {

@@ -1,4 +1,4 @@
-//! Scalar programs: the slow road for what no fixed-function instruction computes.
+//! Scalar programs: the fallback for what no fixed-function instruction computes.
 //!
 //! A scalar program runs on GpSimd's processors and reads and writes HBM. An executable stores it as a small typed
 //! bytecode, so that a stranger's file is checked and never trusted. [`Code`] is bytecode that anyone may write;

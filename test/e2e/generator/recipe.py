@@ -113,7 +113,7 @@ def draw(
     own_size = rng.choices(list(Size), [100, 12 if own_machine is Machine.TRN2_TWO_CORES else 3, 2, 0.2])[0]
     machine, size = machine or own_machine, size or own_size
 
-    # The slow road is never split or spilled, so a wide type would only make a large program slow.
+    # A scalar program is never split or spilled, so a wide type would only make a large program slow.
     rare_types = NARROW_TYPES + (WIDE_TYPES if size is Size.SMALL else [])
     dtypes = tuple(rng.choice(EVERYDAY_TYPES if rng.random() < 0.75 else rare_types) for _ in range(2))
     steps, extents, extremes = rng.randint(2, MOST_STEPS[size]), _draw_extents(rng, size), rng.random() < 0.2

@@ -1,10 +1,10 @@
 // RUN: penguin-opt %s --split-input-file --verify-diagnostics --penguin-tile | FileCheck %s
 
-// A plan that is there stays. What the engines lack goes to the slow road.
+// A plan that is there stays. What the engines lack falls back to a scalar program.
 // CHECK-LABEL: func.func @three_nests
 // CHECK:         penguin.nest {{.*}} {penguin.blocks = array<i64: 7>}
 // CHECK:         penguin.nest {{.*}} {penguin.blocks = array<i64: {{.*}}>
-// CHECK:         penguin.nest {{.*}} {penguin.slow}
+// CHECK:         penguin.nest {{.*}} penguin.slow}
 func.func @three_nests(%x: tensor<100xi32>) -> (tensor<100xi32>, tensor<100xi32>, tensor<100xi32>) {
   %planned = penguin.nest (%i < 100) -> tensor<100xi32> attributes {penguin.blocks = array<i64: 7>} {
     %e = penguin.load %x[%i] : tensor<100xi32>
@@ -27,7 +27,7 @@ func.func @three_nests(%x: tensor<100xi32>) -> (tensor<100xi32>, tensor<100xi32>
 
 // An address that depends on data needs its DGE level.
 // CHECK-LABEL: func.func @gather_without_dge
-// CHECK:         penguin.nest {{.*}} {penguin.slow}
+// CHECK:         penguin.nest {{.*}} penguin.slow}
 module attributes {floe.dge_levels = []} {
   func.func @gather_without_dge(%rows: tensor<9x4xf32>, %at: tensor<5xi32>) -> tensor<5x4xf32> {
     %r = penguin.nest (%i < 5, %j < 4) -> tensor<5x4xf32> {

@@ -92,6 +92,16 @@ impl Compiler {
         self.context.take_warnings()
     }
 
+    /// Makes the passes that run from now on explain their decisions.
+    pub fn collect_remarks(&self) {
+        self.context.context().set_wants_remarks(true);
+    }
+
+    /// The remarks since the last call.
+    pub fn take_remarks(&self) -> Vec<Diagnostic> {
+        self.context.take_remarks()
+    }
+
     pub(crate) fn simulator<'a>(&'a self, executable: &'a Executable) -> Result<Simulator<'a>> {
         Ok(Simulator::new(executable)?
             .with_interrupt(self.interrupt.flag())
@@ -191,7 +201,7 @@ impl<'c> Model<'c> {
         Ok(FuncOp::all(self.op()).map(|function| (function.symbol().to_owned(), function.opt_level())).collect())
     }
 
-    pub(crate) fn compiler(&self) -> &'c Compiler {
+    pub fn compiler(&self) -> &'c Compiler {
         self.compiler
     }
 

@@ -9,6 +9,7 @@ use super::trim::{self, Trim};
 use crate::kernel::{Axes, AxisSet, Expr, Kernel, Linear, NodeId, Reduction, Source, TensorId};
 use crate::legalize::{Native, legalize};
 use crate::plan::Machine;
+use crate::reason::Infeasible;
 
 pub struct Facts {
     pub kernel: Kernel<Native>,
@@ -39,9 +40,9 @@ pub(super) struct NodeFacts {
 }
 
 impl Facts {
-    /// `None` if no plan can put `kernel` on the engines.
-    pub fn of(kernel: &Kernel, machine: Machine) -> Option<Self> {
-        Some(Self::of_native(legalize(kernel, machine.reducing_transfers)?, kernel.operands()))
+    /// Legalises `kernel` and analyses it. It fails if no plan could put it on the engines.
+    pub fn of(kernel: &Kernel, machine: Machine) -> Result<Self, Infeasible> {
+        Ok(Self::of_native(legalize(kernel, machine.has_reducing_transfers())?, kernel.operands()))
     }
 
     pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {

@@ -37,12 +37,9 @@ pub use scan::Scan;
 use crate::kernel::{Axis, AxisSet, Expr, Graph, NodeId};
 use crate::legalize::Native;
 use crate::plan::Plan;
+use crate::reason::Infeasible;
 use scope::{Grain, Position, Scope, Span};
 use value::{Key, Remembered};
-
-/// The plan asks for something that the hardware cannot do.
-#[derive(Debug)]
-pub struct Infeasible;
 
 type Result<T> = std::result::Result<T, Infeasible>;
 
@@ -56,15 +53,18 @@ pub enum Purpose {
 /// The work of one core. The function's parameters are the kernel's operands and then its results. They have no shapes
 /// yet.
 pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purpose) -> Result<Function> {
-    let (kernel, mut emitter) = (&facts.kernel, Emitter::new(facts, plan, core, target, purpose));
-    let serial = kernel.axes.iter().filter(|&&axis| kernel.serial_axes().contains(axis));
-    if plan.shard.is_some_and(|shard| !shard.suits(kernel))
-        || !serial
-            .zip(&plan.order)
-            .all(|(&axis, &placed)| axis == placed && plan.block(axis) == 1 && plan.lanes != Some(axis))
-    {
-        return Err(Infeasible);
+    let kernel = &facts.kernel;
+    if plan.shard.is_some_and(|shard| !shard.suits(kernel)) {
+        return Err(Infeasible::UnsafeShard);
     }
+    let serial = kernel.axes.iter().filter(|&&axis| kernel.serial_axes().contains(axis));
+    for (&axis, &placed) in serial.zip(&plan.order) {
+        if axis != placed || plan.block(axis) != 1 || plan.lanes == Some(axis) {
+            return Err(Infeasible::SerialStoresReordered);
+        }
+    }
+
+    let mut emitter = Emitter::new(facts, plan, core, target, purpose);
     emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
         let batch = emitter.batch(emitter.row_length(AxisSet::of(&kernel.axes)) * widest as i64);

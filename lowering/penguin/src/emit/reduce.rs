@@ -51,7 +51,7 @@ impl Emitter<'_> {
             contraction.is_some() && self.plan.block(reduction.axes[0]) >= self.len(reduction.axes[0]);
         // Every copy must add in the same order.
         if has_copies && !is_one_instruction {
-            return Err(Infeasible);
+            return Err(Infeasible::RecomputedSumInParts);
         }
         match (contraction, kernel.folding_operator(reduction)) {
             (Some(contraction), _) => self.contract(&contraction),
@@ -87,7 +87,7 @@ impl Emitter<'_> {
         })?;
         match self.remainder(node, reduction.axes[0]) {
             Some(Remainder::Repeats) => self.add_repeats(reduction.axes[0], &total, |emitter| emitter.tile(body))?,
-            Some(Remainder::Weighted { .. }) => return Err(Infeasible),
+            Some(Remainder::Weighted { .. }) => return Err(Infeasible::TrimmedSumOffTensor),
             None => {}
         }
         Ok(total)

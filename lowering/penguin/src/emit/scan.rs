@@ -13,7 +13,6 @@ use super::tile::Tile;
 use super::value::{PIECE_ELEMENTS, Value};
 use super::{Emitter, Facts, Purpose, Result};
 use crate::kernel::{Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, Nodes, Source, Store, TensorId};
-use crate::plan::neighbours::MEETING_NS;
 use crate::plan::{Machine, Plan, Shard, estimate};
 
 /// The terms of a sum that are added one after another.
@@ -66,7 +65,9 @@ impl Scan {
             plan.shard = shard;
             on_cores(&plan)
         });
-        let ns = |way: &Vec<Function>| estimate(&way[0], target, way.len()).ns + MEETING_NS * way.len() as f64;
+        let ns = |way: &Vec<Function>| {
+            estimate(&way[0], target, way.len()).ns + target.stalls.core_barrier_ns * way.len() as f64
+        };
         ways.min_by(|a, b| ns(a).total_cmp(&ns(b))).expect("one core is a way")
     }
 

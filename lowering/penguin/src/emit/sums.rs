@@ -23,11 +23,11 @@ impl Facts {
 impl Emitter<'_> {
     /// Stores the current spans of the result: the start of each row as usual, and the plan's share as its summands.
     pub fn store_summing(&mut self) -> Result<()> {
-        let (kernel, summands) = (&self.facts.kernel, self.facts.summands().ok_or(Infeasible)?);
+        let (kernel, summands) = (&self.facts.kernel, self.facts.summands().ok_or(Infeasible::NoSumForDma)?);
         let (written, axes) = (kernel.written().linear, AxisSet::of(&kernel.axes));
         let (Some(lanes), &[along]) = (self.lanes, &self.free_axes(axes)[..]) else { return self.store(0, None) };
         if written.coefficient(along) != 1 || summands.iter().any(|&side| !self.graph[side].axes.contains(along)) {
-            return Err(Infeasible);
+            return Err(Infeasible::NoSumForDma);
         }
         let plain = (self.len(along) - self.plan.dma_sums).max(0);
         self.part(along, 0, plain, |emitter| emitter.store(0, None))?;

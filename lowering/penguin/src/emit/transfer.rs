@@ -85,7 +85,7 @@ impl Emitter<'_> {
             (kernel.written(), AxisSet::of(&kernel.axes), self.graph[kernel.results[result]].dtype);
         let footprint = self.footprint(&address, dtype, Direction::Store);
         if axes.iter().any(|axis| self.len(axis) > 1 && !(address.linear.axes() | footprint.indexed).contains(axis)) {
-            return Err(Infeasible);
+            return Err(Infeasible::StoresCollide);
         }
         let has_gaps = footprint.length > self.row_length(axes);
         let found = if has_gaps { None } else { find(self, &footprint.strides)? };
@@ -241,7 +241,7 @@ impl Emitter<'_> {
             copy.offset_stride = address.data[0].1;
             match offsets.lanes {
                 Some(_) => copy.vector_offset = Some(self.column_access(offsets, rows)),
-                None if adds => return Err(Infeasible),
+                None if adds => return Err(Infeasible::SummingStoreByScalarOffset),
                 None => copy.scalar_offset = Some(self.column_access(offsets, 1)),
             }
             if let Some(store) = store.filter(|store| store.mask.is_some()) {

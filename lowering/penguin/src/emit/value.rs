@@ -217,7 +217,7 @@ impl<'a> Emitter<'a> {
 
     fn read_local(&mut self, local: NodeId, address: &Address) -> Result<Tile> {
         if self.lanes.is_some_and(|lanes| address.linear.axes().contains(lanes)) {
-            return Err(Infeasible);
+            return Err(Infeasible::LocalAlongLanes);
         }
         let (tile, own) = (self.local(local)?, self.expr(local).binds());
         let step = own.last().map_or(0, |&axis| tile.strides.coefficient(axis));

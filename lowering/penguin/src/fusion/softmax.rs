@@ -26,16 +26,29 @@ impl Graph<Operator> {
         self.scores_of_quotient(weight, sum, axis)
     }
 
-    /// The same, for the two sides of the division.
+    /// The x for which `weight` / `sum` is the softmax of x along `axis`.
     pub(super) fn scores_of_quotient(&mut self, weight: NodeId, sum: NodeId, axis: Axis) -> Option<NodeId> {
         let [exponent] = self.operands_of(weight, Operator::Exp)?;
         let [scores, peak] = self.operands_of(exponent, Operator::SubF)?;
         // The maximum must be of the very values that it is taken from, so neither may be rounded on the way.
-        let (scores, peak) = (self.unwidened(scores), self.unwidened(peak));
+        let scores = self.unwidened(scores);
+        let peak = self.unwidened(peak);
         let (greatest, score) = self.terms_of(peak, Operator::MaximumF, scores, axis)?;
-        let (sum, weight) = (self.bare(sum), self.bare(weight));
+        let sum = self.bare(sum);
+        let weight = self.bare(weight);
         let (term, exponential) = self.terms_of(sum, Operator::AddF, weight, axis)?;
-        (self.unwidened(greatest) == score && self.bare(term) == exponential).then_some(scores)
+        if self.unwidened(greatest) != score || self.bare(term) != exponential {
+            return None;
+        }
+        Some(scores)
+    }
+
+    /// The operand of `node` if that is the conversion `operator`, and otherwise `node`.
+    pub(super) fn beneath(&self, node: NodeId, operator: Operator) -> NodeId {
+        match self.as_apply(node) {
+            Some((found, &[operand])) if found == operator => operand,
+            _ => node,
+        }
     }
 
     /// An exponential in the matmul's type, marked as a softmax's.
@@ -48,7 +61,8 @@ impl Graph<Operator> {
     /// `product` divided by a softmax's `sum`, which has a reciprocal since it is at least 1.
     pub(super) fn over_sum(&mut self, product: NodeId, sum: NodeId) -> NodeId {
         let dtype = self[product].dtype;
-        let (one, sum) = (self.constant(1.0, dtype), self.converted(sum, dtype));
+        let one = self.constant(1.0, dtype);
+        let sum = self.converted(sum, dtype);
         let inverse = self.apply(Operator::DivF, &[one, sum], dtype);
         self.apply(Operator::MulF, &[product, inverse], dtype)
     }
@@ -80,7 +94,8 @@ impl Graph<Operator> {
     /// What `node` reads, if it is a load from a local row.
     pub(super) fn unstaged(&mut self, node: NodeId) -> Option<NodeId> {
         let Expr::Load(Source::Local(local), address) = self[node].expr.clone() else { return None };
-        let (&[own], body) = (self[local].expr.binds(), self[local].expr.operands()[0]) else { return None };
+        let &[own] = self[local].expr.binds() else { return None };
+        let body = self[local].expr.operands()[0];
         Some(self.substituted(body, own, &address.linear))
     }
 

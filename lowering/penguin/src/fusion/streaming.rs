@@ -6,34 +6,33 @@
 use floe_isa::DType::F32;
 use floe_penguin::FastMath;
 
+use crate::heuristics::{SHORTEST_STREAMED_ROW, STREAMED_CHUNKS};
 use crate::kernel::{Axes, Axis, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source};
 
-/// Shorter rows stay on the chip whole, which takes less arithmetic.
-const SHORTEST_ROW: i64 = 8192;
-const CHUNKS: std::ops::RangeInclusive<i64> = 512..=4096;
-
 impl Kernel {
+    /// This kernel with a long softmax streamed through its matmul, if it has one that can be.
     pub(super) fn with_softmax_streamed(&self) -> Option<Self> {
-        self.matmuls().find_map(|(matmul, [a, b])| {
-            [(a, b), (b, a)].into_iter().find_map(|(factor, other)| self.streamed(matmul, factor, other))
-        })
+        self.matmuls().find_map(|(matmul, [a, b])| self.streamed(matmul, a, b).or_else(|| self.streamed(matmul, b, a)))
     }
 
     fn streamed(&self, matmul: NodeId, factor: NodeId, other: NodeId) -> Option<Self> {
+        // Match a softmax over a long row that divides into chunks.
         let &[along] = self.graph[matmul].expr.binds() else { return None };
-        let length = Some(self.graph.extent(along))
-            .filter(|&length| length >= SHORTEST_ROW && self.graph[matmul].dtype == F32)?;
-        let width = CHUNKS.rev().find(|width| length % width == 0)?;
+        let length = self.graph.extent(along);
+        if length < SHORTEST_STREAMED_ROW || self.graph[matmul].dtype != F32 {
+            return None;
+        }
+        let width = STREAMED_CHUNKS.rev().find(|width| length % width == 0)?;
         let mut kernel = self.clone();
         let graph = &mut kernel.graph;
         let scores = graph.scores_of(factor, along)?;
         if !self.has_private_rows(factor) {
             return None;
         }
-        let rounded =
-            graph.as_apply(factor).filter(|found| found.0 == Operator::ExtF).map_or(factor, |found| found.1[0]);
+        let rounded = graph.beneath(factor, Operator::ExtF);
         let narrow = graph[rounded].dtype;
 
+        // Compute m, l and o for one chunk.
         graph.here = graph[rounded].location;
         let chunk = graph.new_axis(length / width);
         let in_chunk = |axis| Linear::variable(axis).plus_term(chunk, width);
@@ -58,6 +57,7 @@ impl Kernel {
             graph.apply_with(Operator::MulF, &factors, F32, FastMath::CONTRACT)
         });
 
+        // Combine the chunks, and divide.
         let zero = graph.constant(0.0, F32);
         let [inits, bodies] = [[least, zero, zero], [peak, sum, product]].map(Nodes::from);
         let combined = graph.rescaling_combiner();
@@ -91,6 +91,7 @@ impl Graph<Operator> {
         self.apply(Operator::Exp, &[below], F32)
     }
 
+    /// Combines two triples of m, l and o.
     fn rescaling_combiner(&mut self) -> Nodes {
         let [old, new] =
             [[0, 1, 2], [3, 4, 5]].map(|triple| triple.map(|position| self.add(Expr::Argument(position), F32)));

@@ -5,22 +5,24 @@ mod write;
 
 use std::ops::Index;
 
-use floe_isa::{DType, ElementType};
-use floe_mlir::{Context, Locations, Op, Type, Value};
+use floe_isa::{DType, ElementType, Space};
+use floe_mlir::{Context, LocId, Locations, Op, Result, Type, Value};
 use floe_penguin::{AnyOp, FastMathAttributes, ReshapeOp};
+use floe_walrus::model::Buffer;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use crate::kernel::{BOOL, TensorId};
+use crate::reason::Fallback;
 
 /// Numbers the tensors and the source locations that kernels mention.
-pub struct Names<'c> {
+pub struct ValueTable<'c> {
     tensors: IndexSet<Value<'c>, FxBuildHasher>,
     pub locations: Locations<'c>,
     fast_math: FastMathAttributes<'c>,
 }
 
-impl<'c> Names<'c> {
+impl<'c> ValueTable<'c> {
     pub fn new(context: Context<'c>) -> Self {
         Self {
             tensors: IndexSet::default(),
@@ -33,13 +35,18 @@ impl<'c> Names<'c> {
         (0..self.tensors.len() as u32).map(TensorId)
     }
 
-    /// A tensor has one number in all its shapes.
+    /// The number of a tensor that has been given one.
+    pub fn find(&self, value: Value<'c>) -> Option<TensorId> {
+        Some(TensorId(self.tensors.get_index_of(&unreshaped(value))? as u32))
+    }
+
+    /// Numbers a tensor. It has one number in all its shapes.
     pub fn tensor(&mut self, value: Value<'c>) -> TensorId {
         TensorId(self.tensors.insert_full(unreshaped(value)).0 as u32)
     }
 }
 
-impl<'c> Index<TensorId> for Names<'c> {
+impl<'c> Index<TensorId> for ValueTable<'c> {
     type Output = Value<'c>;
     fn index(&self, id: TensorId) -> &Value<'c> {
         &self.tensors[id.0 as usize]
@@ -81,9 +88,24 @@ pub fn erase_unused(function: Op<'_>) {
     }
 }
 
-/// The type in which the engines hold a scalar, if they can.
-fn dtype_of(ty: Type<'_>) -> Option<DType> {
-    if ty.is_index() { Some(DType::I32) } else { floe_instruction::element_of(ty)?.dtype() }
+/// The type in which the engines hold a scalar.
+fn dtype_of(ty: Type<'_>) -> Result<DType, Fallback> {
+    if ty.is_index() {
+        return Ok(DType::I32);
+    }
+    floe_instruction::element_of(ty).and_then(ElementType::dtype).ok_or_else(|| Fallback::Type(ty.to_string()))
+}
+
+/// A buffer in HBM that can hold `tensor`.
+pub fn buffer_for(tensor: Value<'_>, location: LocId) -> Result<Buffer> {
+    let ty = tensor.ty();
+    match floe_instruction::element_of(ty.element()) {
+        Some(element) if ty.is_tensor() && ty.is_static() => {
+            let shape: Vec<u64> = ty.shape().into_iter().map(|extent| extent as u64).collect();
+            Ok(Buffer::new(Space::Hbm, element, &shape, location))
+        }
+        _ => Err(tensor.location().error(format!("no buffer can hold a value of type {ty}"))),
+    }
 }
 
 pub fn scalar_type(context: Context<'_>, dtype: DType) -> Type<'_> {

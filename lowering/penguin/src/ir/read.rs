@@ -1,4 +1,4 @@
-//! From a penguin op to a kernel.
+//! From a penguin op to a kernel, or to the reason why the engines cannot compute it.
 
 use floe_isa::DType;
 use floe_mlir::{Attribute, Block, Op, Result, Value};
@@ -7,12 +7,13 @@ use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Names, dtype_of, unreshaped};
+use super::{ValueTable, dtype_of, unreshaped};
 use crate::emit::Scan;
 use crate::kernel::{
     Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
 };
 use crate::plan::{Plan, Shard};
+use crate::reason::Fallback;
 
 /// A kernel with the axes that its op has.
 pub struct Reading<'c> {
@@ -50,55 +51,71 @@ impl Reading<'_> {
     }
 }
 
-impl<'c> Names<'c> {
-    /// `None` unless `op` is a nest or an update whose types and operators the engines have.
-    pub fn read(&mut self, op: Op<'c>) -> Option<Reading<'c>> {
+impl<'c> ValueTable<'c> {
+    /// The kernel of a nest or an update. No other op has one.
+    pub fn read(&mut self, op: Op<'c>) -> Result<Reading<'c>, Fallback> {
         let mut reader = Reader::new(self, op)?;
-        let (axes, results, store) = match AnyOp::cast(op)? {
-            AnyOp::Nest(_) => {
-                let (axes, results) = reader.body(op)?;
-                (axes, results, None)
+        let (body, store) = match AnyOp::cast(op) {
+            Some(AnyOp::Nest(_)) => (reader.body(op)?, None),
+            Some(AnyOp::Update(update)) => {
+                let (body, store) = reader.update(update)?;
+                (body, Some(store))
             }
-            AnyOp::Update(update) => reader.update(update)?,
-            _ => return None,
+            Some(AnyOp::Scan(scan)) => {
+                // A type or an operator that the engines lack is the more telling reason.
+                reader.combiner(scan.combiner().block())?;
+                return Err(Fallback::Scan);
+            }
+            Some(AnyOp::Sort(_)) => return Err(Fallback::Sort),
+            _ => return Err(Fallback::Operator(op.name().to_owned())),
         };
-        reader.graph.here = reader.names.locations.intern(op.location());
-        Some(Reading { kernel: Kernel { graph: reader.graph, axes, results, store }, loops: reader.loops })
+        reader.graph.here = reader.table.locations.intern(op.location());
+        let kernel = Kernel { graph: reader.graph, axes: body.axes, results: body.results, store };
+        Ok(Reading { kernel, loops: reader.loops })
     }
 
-    /// The canonical kernel of an op that the middle end may rewrite. A plan names the axes of the op as it stands, so
-    /// an op with any part of one is left alone.
+    /// The canonical kernel of an op that the middle end may rewrite. A plan refers to the axes of the op as it stands,
+    /// so an op with any part of one is left alone.
     pub fn rewritable(&mut self, op: Op<'c>) -> Option<Kernel> {
-        if floe_penguin::plan::has_any_part(op) {
+        if !super::computes(op) || floe_penguin::plan::has_any_part(op) {
             return None;
         }
-        Some(self.read(op)?.kernel.canonical())
+        Some(self.read(op).ok()?.kernel.canonical())
     }
 
     pub fn has_engine_combiner(&mut self, scan: ScanOp<'c>) -> bool {
-        Reader::new(self, *scan).and_then(|mut reader| reader.combiner(scan.combiner().block())).is_some()
+        Reader::new(self, *scan).and_then(|mut reader| reader.combiner(scan.combiner().block())).is_ok()
     }
 
-    /// `None` unless `op` is a scan that one instruction can carry along a row.
+    /// The scan that `op` is, if one instruction can carry it along a row.
     pub fn read_scan(&mut self, op: Op<'c>) -> Option<Scan> {
-        let scan = ScanOp::cast(op).filter(|_| op.operand_count() == 1 && op.result(0).ty().element_count() > 0)?;
-        let mut reader = Reader::new(self, op)?;
-        let combined = reader.combiner(scan.combiner().block())?;
-        let (ty, dimension) = (op.result(0).ty(), scan.dimension() as usize);
+        let scan = ScanOp::cast(op)?;
+        let ty = op.result(0).ty();
+        if op.operand_count() != 1 || ty.element_count() == 0 {
+            return None;
+        }
+        let mut reader = Reader::new(self, op).ok()?;
+        let combined = reader.combiner(scan.combiner().block()).ok()?;
         let shape = ty.shape();
+        let dimension = scan.dimension() as usize;
         Some(Scan {
             op: reader.graph.combining_operator(&combined)?.float_fold()?,
-            dtype: dtype_of(ty.element())?,
-            shape: [&shape[..dimension], &shape[dimension..=dimension], &shape[dimension + 1..]]
-                .map(|part| part.iter().product()),
+            dtype: dtype_of(ty.element()).ok()?,
+            shape: [shape[..dimension].iter().product(), shape[dimension], shape[dimension + 1..].iter().product()],
             reverse: scan.reverse(),
             location: reader.graph.here,
         })
     }
 }
 
+/// The axes that an op binds, and what it computes at each of their points.
+struct Body {
+    axes: Axes,
+    results: Nodes,
+}
+
 struct Reader<'a, 'c> {
-    names: &'a mut Names<'c>,
+    table: &'a mut ValueTable<'c>,
     top: Op<'c>,
     graph: Graph<Operator>,
     nodes: FxHashMap<Value<'c>, NodeId>,
@@ -106,30 +123,41 @@ struct Reader<'a, 'c> {
 }
 
 impl<'a, 'c> Reader<'a, 'c> {
-    fn new(names: &'a mut Names<'c>, top: Op<'c>) -> Option<Self> {
-        let graph = Graph::new(names.locations.intern(top.location()));
-        (!SLOW.is_on(top)).then(|| Self { names, top, graph, nodes: FxHashMap::default(), loops: Vec::new() })
+    fn new(table: &'a mut ValueTable<'c>, top: Op<'c>) -> Result<Self, Fallback> {
+        if SLOW.is_on(top) {
+            return Err(Fallback::Requested);
+        }
+        let graph = Graph::new(table.locations.intern(top.location()));
+        Ok(Self { table, top, graph, nodes: FxHashMap::default(), loops: Vec::new() })
     }
 
-    fn bind(&mut self, op: Op<'c>) -> Option<Axes> {
+    fn bind(&mut self, op: Op<'c>) -> Result<Axes, Fallback> {
         let mut bound = Axes::new();
         for axis in floe_penguin::axes(op) {
-            if axis.extent == 0 || self.graph.extents.len() >= Axis::LIMIT / 2 {
-                return None;
+            if axis.extent == 0 {
+                return Err(Fallback::EmptyAxis);
             }
-            bound.push(self.graph.new_axis(axis.extent));
-            self.nodes.insert(axis.value, self.graph.index(Linear::variable(*bound.last()?)));
+            // The other half is for the axes that fusion and selection add.
+            if self.graph.extents.len() >= Axis::LIMIT / 2 {
+                return Err(Fallback::TooManyAxes);
+            }
+            let own = self.graph.new_axis(axis.extent);
+            self.nodes.insert(axis.value, self.graph.index(Linear::variable(own)));
+            bound.push(own);
         }
         self.loops.push((op, bound.clone()));
-        Some(bound)
+        Ok(bound)
     }
 
-    fn body(&mut self, op: Op<'c>) -> Option<(Axes, Nodes)> {
-        Some((self.bind(op)?, self.all(op.body_block().terminator().operands())?))
+    fn body(&mut self, op: Op<'c>) -> Result<Body, Fallback> {
+        let axes = self.bind(op)?;
+        let results = self.all(op.body_block().terminator().operands())?;
+        Ok(Body { axes, results })
     }
 
-    fn update(&mut self, update: UpdateOp<'c>) -> Option<(Axes, Nodes, Option<Store>)> {
-        let (axes, store) = (self.bind(*update)?, update.store());
+    fn update(&mut self, update: UpdateOp<'c>) -> Result<(Body, Store), Fallback> {
+        let axes = self.bind(*update)?;
+        let store = update.store();
         let results = self.all([store.value()])?;
         let address = self.address(&store.indices(), update.dest())?;
         let mask = self.all(store.mask())?.first().copied();
@@ -137,128 +165,131 @@ impl<'a, 'c> Reader<'a, 'c> {
             Some(block) => Some(self.combiner(block)?[0]),
             None => None,
         };
-        let filler = NestOp::defining(unreshaped(update.dest()))
-            .and_then(|nest| nest.body_block().terminator().operands().exactly_one().ok());
-        let background = filler
-            .and_then(Value::as_constant)
-            .and_then(|value| number(value, self.graph[results[0]].dtype))
-            .map(f64::to_bits);
-        Some((
-            axes,
-            results,
-            Some(Store {
-                address,
-                mask,
-                combined,
-                unique: update.unique(),
-                size: update.dest().ty().element_count(),
-                background,
-            }),
-        ))
+        let background = filling(update.dest(), self.graph[results[0]].dtype).map(f64::to_bits);
+        let size = update.dest().ty().element_count();
+        Ok((Body { axes, results }, Store { address, mask, combined, unique: update.unique(), size, background }))
     }
 
-    fn combiner(&mut self, block: Block<'c>) -> Option<Nodes> {
+    fn combiner(&mut self, block: Block<'c>) -> Result<Nodes, Fallback> {
         for (position, argument) in block.arguments().enumerate() {
             self.nodes.insert(argument, self.graph.add(Expr::Argument(position), dtype_of(argument.ty())?));
         }
         let results = self.all(block.terminator().operands())?;
         let is_foreign = |expr: &Expr<_>| !matches!(expr, Expr::Argument(_) | Expr::Constant(_) | Expr::Apply(..));
-        results.iter().all(|&result| !self.graph.any_under(result, |node| is_foreign(&node.expr))).then_some(results)
+        if results.iter().any(|&result| self.graph.any_under(result, |node| is_foreign(&node.expr))) {
+            return Err(Fallback::CombinerReadsData);
+        }
+        Ok(results)
     }
 
-    fn all(&mut self, values: impl IntoIterator<Item = Value<'c>>) -> Option<Nodes> {
+    fn all(&mut self, values: impl IntoIterator<Item = Value<'c>>) -> Result<Nodes, Fallback> {
         values.into_iter().map(|value| self.node(value)).collect()
     }
 
-    fn node(&mut self, value: Value<'c>) -> Option<NodeId> {
+    fn node(&mut self, value: Value<'c>) -> Result<NodeId, Fallback> {
         if !self.nodes.contains_key(&value) {
-            let op = value.defining_op()?;
-            let outer_location = std::mem::replace(&mut self.graph.here, self.names.locations.intern(op.location()));
+            let op = value.defining_op().ok_or(Fallback::ScalarArgument)?;
+            let outer_location = std::mem::replace(&mut self.graph.here, self.table.locations.intern(op.location()));
             let results = crate::deep(|| self.results(op))?;
             self.graph.here = outer_location;
             self.nodes.extend(op.results().zip(results));
         }
-        self.nodes.get(&value).copied()
+        Ok(self.nodes[&value])
     }
 
-    fn results(&mut self, op: Op<'c>) -> Option<Nodes> {
-        let one = |node| Nodes::from_slice(&[node]);
-        match AnyOp::cast(op) {
-            Some(AnyOp::Load(load)) => {
-                self.load(load.tensor(), &load.indices(), dtype_of(load.result().ty())?).map(one)
-            }
-            Some(AnyOp::Nest(nest)) => self.local(nest).map(one),
-            Some(AnyOp::Reduce(reduce)) => self.reduce(reduce),
-            Some(_) => None,
-            None => self.arithmetic(op).map(one),
-        }
+    fn results(&mut self, op: Op<'c>) -> Result<Nodes, Fallback> {
+        let node = match AnyOp::cast(op) {
+            Some(AnyOp::Reduce(reduce)) => return self.reduce(reduce),
+            Some(AnyOp::Load(load)) => self.load(load.tensor(), &load.indices(), dtype_of(load.result().ty())?)?,
+            Some(AnyOp::Nest(nest)) => self.local(nest)?,
+            Some(_) => return Err(Fallback::Operator(op.name().to_owned())),
+            None => self.arithmetic(op)?,
+        };
+        Ok(Nodes::from_slice(&[node]))
     }
 
-    fn address(&mut self, indices: &[Index<'c>], tensor: Value<'c>) -> Option<Address> {
+    fn address(&mut self, indices: &[Index<'c>], tensor: Value<'c>) -> Result<Address, Fallback> {
         let flat = Index::flatten(indices, &tensor.ty().shape());
-        let terms: Vec<_> =
-            flat.terms.iter().map(|&(value, stride)| Some((self.node(value)?, stride))).collect::<Option<_>>()?;
-        Some(self.graph.address(Linear::constant(flat.constant), terms))
+        let mut terms = Vec::new();
+        for &(value, stride) in &flat.terms {
+            terms.push((self.node(value)?, stride));
+        }
+        Ok(self.graph.address(Linear::constant(flat.constant), terms))
     }
 
-    fn load(&mut self, tensor: Value<'c>, indices: &[Index<'c>], dtype: DType) -> Option<NodeId> {
+    fn load(&mut self, tensor: Value<'c>, indices: &[Index<'c>], dtype: DType) -> Result<NodeId, Fallback> {
         if let Some(splat) = tensor.as_constant().and_then(Attribute::as_dense).and_then(|dense| dense.splat_value()) {
             return self.constant(splat, dtype);
         }
         let address = self.address(indices, tensor)?;
         let is_local = tensor.defining_op().is_some_and(|op| op != self.top && self.top.contains(op));
-        let source = match is_local {
-            true if address.data.is_empty() => Source::Local(self.node(tensor)?),
-            true => return None,
-            false => Source::Tensor(self.names.tensor(tensor)),
-        };
-        Some(self.graph.add(Expr::Load(source, address), dtype))
+        if is_local && !address.data.is_empty() {
+            return Err(Fallback::GatherFromLocal);
+        }
+        let source =
+            if is_local { Source::Local(self.node(tensor)?) } else { Source::Tensor(self.table.tensor(tensor)) };
+        Ok(self.graph.add(Expr::Load(source, address), dtype))
     }
 
-    fn local(&mut self, nest: NestOp<'c>) -> Option<NodeId> {
-        let (axes, results) = self.body(*nest)?;
-        let body = results.into_iter().exactly_one().ok()?;
-        Some(self.graph.add(Expr::Local { axes, body }, self.graph[body].dtype))
+    fn local(&mut self, nest: NestOp<'c>) -> Result<NodeId, Fallback> {
+        let Body { axes, results } = self.body(*nest)?;
+        let [body] = results[..] else { return Err(Fallback::LocalWithSeveralResults) };
+        Ok(self.graph.add(Expr::Local { axes, body }, self.graph[body].dtype))
     }
 
-    fn reduce(&mut self, reduce: ReduceOp<'c>) -> Option<Nodes> {
+    fn reduce(&mut self, reduce: ReduceOp<'c>) -> Result<Nodes, Fallback> {
         let inits = self.all(reduce.inits())?;
-        let (axes, bodies) = self.body(*reduce)?;
+        let Body { axes, results: bodies } = self.body(*reduce)?;
         let combined = self.combiner(reduce.combiner().block())?;
-        Some(self.graph.reduce(Reduction { axes, inits, bodies, combined }))
+        Ok(self.graph.reduce(Reduction { axes, inits, bodies, combined }))
     }
 
-    fn constant(&mut self, value: Attribute<'c>, dtype: DType) -> Option<NodeId> {
-        Some(self.graph.constant(number(value, dtype)?, dtype))
+    fn constant(&mut self, value: Attribute<'c>, dtype: DType) -> Result<NodeId, Fallback> {
+        let number = number(value, dtype).ok_or_else(|| Fallback::Operator("arith.constant".to_owned()))?;
+        Ok(self.graph.constant(number, dtype))
     }
 
-    fn arithmetic(&mut self, op: Op<'c>) -> Option<NodeId> {
-        let dtype = dtype_of(op.results().exactly_one().ok()?.ty())?;
+    fn arithmetic(&mut self, op: Op<'c>) -> Result<NodeId, Fallback> {
+        let unknown = || Fallback::Operator(op.name().to_owned());
+        if op.result_count() != 1 {
+            return Err(unknown());
+        }
+        let dtype = dtype_of(op.result(0).ty())?;
         if let Some(value) = op.result(0).as_constant() {
             return self.constant(value, dtype);
         }
+
         let operands = self.all(op.operands())?;
-        let from = self.graph[*operands.first()?].dtype;
+        let from = self.graph[*operands.first().ok_or_else(unknown)?].dtype;
         let operator = match op.name() {
-            "arith.index_cast" | "arith.index_castui" if from == dtype => return Some(operands[0]),
+            "arith.index_cast" | "arith.index_castui" if from == dtype => return Ok(operands[0]),
             "arith.index_cast" | "arith.index_castui" if from == DType::I32 => Operator::TruncI,
             "arith.index_cast" => Operator::ExtSI,
             "arith.index_castui" => Operator::ExtUI,
-            _ if op.attribute("roundingmode").is_some() => return None,
+            _ if op.attribute("roundingmode").is_some() => return Err(Fallback::RoundingMode),
             name => {
-                Operator::named(name).or_else(|| Operator::comparison(name, op.attribute("predicate")?.as_int()?))?
+                let comparison = || Operator::comparison(name, op.attribute("predicate")?.as_int()?);
+                Operator::named(name).or_else(comparison).ok_or_else(unknown)?
             }
         };
+
         let takes_booleans = operands.iter().any(|&operand| self.graph[operand].dtype == BOOL);
         let gives_boolean = dtype == BOOL && operator.predicate().is_none();
         if (takes_booleans || gives_boolean) && !operator.suits_booleans() {
-            return None;
+            return Err(Fallback::OperatorOnBooleans(op.name().to_owned()));
         }
-        Some(self.graph.apply_with(operator, &operands, dtype, self.names.fast_math.read(op)))
+        Ok(self.graph.apply_with(operator, &operands, dtype, self.table.fast_math.read(op)))
     }
 }
 
-/// Every integer is read as signed, even from the splat of an unsigned tensor.
+/// The constant that a nest has filled `tensor` with, if one has.
+fn filling(tensor: Value<'_>, dtype: DType) -> Option<f64> {
+    let nest = NestOp::defining(unreshaped(tensor))?;
+    let element = nest.body_block().terminator().operands().exactly_one().ok()?;
+    number(element.as_constant()?, dtype)
+}
+
+/// The value of a constant. Every integer is read as signed, even from the splat of an unsigned tensor.
 fn number(value: Attribute<'_>, dtype: DType) -> Option<f64> {
     let spare = if dtype == BOOL { 0 } else { 64 - 8 * dtype.bytes() };
     value.as_float().or_else(|| Some((value.as_int()? << spare >> spare) as f64))

@@ -7,11 +7,11 @@ use floe_penguin::{Build, Index, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Names, scalar_type};
+use super::{ValueTable, scalar_type};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Source, Store};
 use crate::plan::Plan;
 
-impl<'c> Names<'c> {
+impl<'c> ValueTable<'c> {
     /// Puts `kernel` in the place of `op`, a nest or an update with results of the same sizes.
     pub fn replace(&self, op: Op<'c>, kernel: &Kernel, plan: Option<&Plan>) {
         let b = Builder::before(op);
@@ -52,7 +52,7 @@ impl<'c> Names<'c> {
 }
 
 struct Writer<'a, 'c> {
-    names: &'a Names<'c>,
+    table: &'a ValueTable<'c>,
     kernel: &'a Kernel,
     plan: Option<&'a Plan>,
     /// The open bodies, outermost first: the axes that each binds, and where its next op goes.
@@ -62,8 +62,8 @@ struct Writer<'a, 'c> {
 }
 
 impl<'a, 'c> Writer<'a, 'c> {
-    fn new(names: &'a Names<'c>, kernel: &'a Kernel, plan: Option<&'a Plan>) -> Self {
-        Self { names, kernel, plan, bodies: Vec::new(), axes: FxHashMap::default(), values: FxHashMap::default() }
+    fn new(table: &'a ValueTable<'c>, kernel: &'a Kernel, plan: Option<&'a Plan>) -> Self {
+        Self { table, kernel, plan, bodies: Vec::new(), axes: FxHashMap::default(), values: FxHashMap::default() }
     }
 
     fn inside<T>(
@@ -126,7 +126,7 @@ impl<'a, 'c> Writer<'a, 'c> {
         let node = &self.kernel.graph[id];
         let depth = self.bodies.iter().rposition(|body| body.0.meets(node.axes)).unwrap_or(0);
         let inner = self.bodies.split_off(depth + 1);
-        let value = crate::deep(|| self.build(self.bodies[depth].1.at(self.names.locations[node.location]), id));
+        let value = crate::deep(|| self.build(self.bodies[depth].1.at(self.table.locations[node.location]), id));
         self.bodies.extend(inner);
         self.values.insert(id, value);
         value
@@ -145,8 +145,8 @@ impl<'a, 'c> Writer<'a, 'c> {
                 let tensor = match *source {
                     Source::Local(local) => self.value(local),
                     Source::Tensor(tensor) => {
-                        let shape = self.shape_for(address, self.names[tensor].ty().shape());
-                        Builder::before(self.bodies[0].1.block().parent()).reshape(self.names[tensor], &shape)
+                        let shape = self.shape_for(address, self.table[tensor].ty().shape());
+                        Builder::before(self.bodies[0].1.block().parent()).reshape(self.table[tensor], &shape)
                     }
                 };
                 b.load(tensor, &self.indices(address, &tensor.ty().shape()))
@@ -157,7 +157,7 @@ impl<'a, 'c> Writer<'a, 'c> {
                 self.mark(op, axes).result(0)
             }
             Expr::Reduce(reduction) => {
-                let (inits, combiner) = (self.all(&reduction.inits), Writer::new(self.names, self.kernel, None));
+                let (inits, combiner) = (self.all(&reduction.inits), Writer::new(self.table, self.kernel, None));
                 let op = b.reduce(
                     &extents(&reduction.axes),
                     &inits,
@@ -182,7 +182,7 @@ impl<'a, 'c> Writer<'a, 'c> {
             (Some(value), _) => b.int(ty, value as i64),
             (_, Some((operator, _))) => {
                 let value = apply(b, operator, operands, ty);
-                self.names.fast_math.write(value.defining_op().expect("it was just built"), graph[id].fast_math);
+                self.table.fast_math.write(value.defining_op().expect("it was just built"), graph[id].fast_math);
                 value
             }
             _ => unreachable!("a combiner holds only constants and operators"),

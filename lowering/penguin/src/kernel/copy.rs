@@ -7,7 +7,7 @@ use super::{
     Address, Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
 };
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum AxisChange {
     #[default]
     None,

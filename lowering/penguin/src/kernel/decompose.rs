@@ -2,9 +2,10 @@
 
 use floe_isa::DType;
 use itertools::Itertools;
+use num_integer::Integer;
 
 use super::{Axes, Axis, AxisChange, AxisSet, Expr, Kernel, Linear, NodeId, Nodes, Reduction, Source, TensorId};
-use crate::plan::best_row_length;
+use crate::heuristics::STRIP_OVERHEAD;
 
 /// A reduction is split if it is at least this long, and its results fill at most a quarter of the partitions.
 const LONG_REDUCTION: i64 = 8192;
@@ -87,4 +88,12 @@ impl Kernel {
         let nodes = self.graph.nodes().map(|(id, _)| id);
         nodes.filter(|&id| id != reduction && (1..everywhere[id.index()]).contains(&inside[id.index()])).collect()
     }
+}
+
+/// The length of the rows into which to split an axis of `extent`, so that strips of `partitions` rows cover it at the
+/// least cost. A prime has none.
+pub fn best_row_length(extent: i64, partitions: i64) -> Option<i64> {
+    let small_divisors = (2..=extent.isqrt()).filter(|divisor| extent % divisor == 0);
+    let divisors = small_divisors.flat_map(|small| [small, extent / small]);
+    divisors.min_by_key(|&inner| Integer::div_ceil(&(extent / inner), &partitions) * (inner + STRIP_OVERHEAD))
 }

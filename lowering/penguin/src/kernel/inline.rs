@@ -9,9 +9,9 @@ use num_integer::Integer;
 use super::copy::Copier;
 use super::range::Ranges;
 use super::{Address, Axes, Axis, AxisChange, Expr, Graph, Kernel, Linear, Obstacle, Operator, Source, TensorId};
+use crate::heuristics::MOST_FUSED_NODES;
+use crate::reason::NotFused;
 
-/// Keeps the graph's recursive walks shallow, and the code for one tile short.
-const NODE_LIMIT: usize = 400;
 /// Leaves room for the axes that selection adds.
 const AXIS_LIMIT: usize = Axis::LIMIT / 2;
 
@@ -60,18 +60,20 @@ impl Kernel {
         self.loads().filter(|load| load.1 == tensor).map(|load| load.2).collect()
     }
 
-    /// This kernel with `producer` computed at each place that loads its result, `tensor`. `None` if an index
-    /// would not be linear, the kernel too large, or a sum computed twice.
-    pub fn inlining(&self, tensor: TensorId, producer: &Self) -> Option<Self> {
+    /// This kernel with `producer` computed at each place that loads its result, `tensor`.
+    pub fn inlining(&self, tensor: TensorId, producer: &Self) -> Result<Self, NotFused> {
         let shape = producer.shape();
-        let consumer = self.aligned_with(tensor, &shape)?;
+        let consumer = self.aligned_with(tensor, &shape).ok_or(NotFused::IndexNotLinear)?;
         let copies = consumer.addresses_of(tensor).len();
         let nodes = consumer.graph.size() + copies * producer.graph.size();
         let axes = consumer.graph.extents.len() + copies * (producer.graph.extents.len() - shape.len());
-        if nodes > NODE_LIMIT || axes > AXIS_LIMIT {
-            return None;
+        if nodes > MOST_FUSED_NODES {
+            return Err(NotFused::TooManyNodes { nodes, most: MOST_FUSED_NODES });
         }
-        let producer = if copies > 1 { &producer.repeatable()? } else { producer };
+        if axes > AXIS_LIMIT {
+            return Err(NotFused::TooManyAxes);
+        }
+        let producer = if copies > 1 { &producer.repeatable().ok_or(NotFused::SumComputedTwice)? } else { producer };
         let fused = consumer.copied(AxisChange::None, &mut |_, graph, source, address, _| {
             (source == Source::Tensor(tensor)).then(|| {
                 let indices = graph.indices(address, &shape).expect("the consumer was aligned");
@@ -80,7 +82,10 @@ impl Kernel {
                 copier.node(graph, producer.results[0], &mut |_, _, _, _, _| None)
             })
         });
-        fused.graph.local_obstacle().is_none().then(|| fused.canonical())
+        if fused.graph.local_obstacle().is_some() {
+            return Err(NotFused::IndexNotLinear);
+        }
+        Ok(fused.canonical())
     }
 
     /// A kernel that only reads the result of this one, which is `tensor`.

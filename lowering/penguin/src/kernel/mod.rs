@@ -19,7 +19,7 @@ use floe_penguin::FastMath;
 use itertools::Itertools;
 
 pub use copy::AxisChange;
-pub use decompose::SplitReduction;
+pub use decompose::{SplitReduction, best_row_length};
 pub use graph::{Address, BOOL, Expr, Graph, Node, NodeId, Nodes, Reduction, Source, TensorId};
 pub use linear::{Axes, Axis, AxisSet, Linear, Obstacle};
 pub use operator::{FloatPredicate, IntPredicate, Operator, Relation};

@@ -17,6 +17,7 @@ use crate::kernel::range::{Range, Ranges};
 use crate::kernel::{
     Address, AxisSet, BOOL, Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction, Source, Store, TensorId,
 };
+use crate::reason::Infeasible;
 
 /// The offset of a point that a mask removes. A transfer skips an offset that is out of range.
 const SKIPPED: i32 = -1;
@@ -26,9 +27,9 @@ const MOST_SHORT_TURNS: i64 = 256;
 const SHORT_TURN: i64 = 32;
 
 /// In the result, an address has at most one term that depends on data, a mask is part of that term, and a store's
-/// combiner is part of the body, unless it is a sum that `reducing_transfers` leaves to the transfer. `None` if the kernel
-/// stores in a way that DMA cannot.
-pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Option<Kernel<Native>> {
+/// combiner is part of the body, unless it is a sum that `reducing_transfers` leaves to the transfer. It fails if the
+/// kernel stores in a way that DMA cannot.
+pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Kernel<Native>, Infeasible> {
     let (mut source, mut results, mut stored_offset) = (kernel.graph.clone(), kernel.results.clone(), None);
     let offset = |(load, _, address)| Some((load, source.masked_offset(address, None, 0)?));
     let mut offsets: FxHashMap<_, _> = kernel.loads().filter_map(offset).collect();
@@ -38,8 +39,11 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Option<Kernel<Nati
         // A transfer skips whole windows, and so cannot follow a mask that varies within one.
         let indexed = source.indexed_axes(&store.address);
         let can_mask = store.mask.is_none_or(|mask| stored_offset.is_some() && source[mask].axes.within(indexed));
-        if !(store.unique || can_take_turns(kernel, store)) || !can_mask {
-            return None;
+        if !store.unique {
+            check_serial_stores(kernel, store)?;
+        }
+        if !can_mask {
+            return Err(Infeasible::MaskWithinWindow);
         }
         let is_sum = source.combining_operator(store.combined.as_slice()) == Some(Operator::AddF);
         if reducing_transfers && is_sum && store.unique && !indexed.is_empty() {
@@ -64,15 +68,21 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Option<Kernel<Nati
         let combined = left_to_transfer.map(|sum| legalizer.lower(sum));
         Store { mask: store.mask.map(|_| address.data[0].0), combined, address, ..*store }
     });
-    Some(Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store })
+    Ok(Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store })
 }
 
-/// Whether the stores of one turn cannot meet, and the turns are worth taking.
-fn can_take_turns(kernel: &Kernel, store: &Store) -> bool {
-    let (graph, serial) = (&kernel.graph, kernel.serial_axes());
-    let within_turn = serial.iter().fold(store.address.linear.clone(), |linear, axis| linear.without(axis));
-    let are_apart = within_turn.axes() == AxisSet::of(&kernel.axes) - serial && within_turn.is_nested(&graph.extents);
-    are_apart && (graph.points(serial) <= MOST_SHORT_TURNS || graph.points(within_turn.axes()) >= SHORT_TURN)
+/// Checks that stores which may overlap can be sent one window at a time, and that this is worth it.
+fn check_serial_stores(kernel: &Kernel, store: &Store) -> Result<(), Infeasible> {
+    let graph = &kernel.graph;
+    let serial = kernel.serial_axes();
+    let window = serial.iter().fold(store.address.linear.clone(), |linear, axis| linear.without(axis));
+    if window.axes() != AxisSet::of(&kernel.axes) - serial || !window.is_nested(&graph.extents) {
+        return Err(Infeasible::StoresOverlap);
+    }
+    if graph.points(serial) > MOST_SHORT_TURNS && graph.points(window.axes()) < SHORT_TURN {
+        return Err(Infeasible::ManyShortSerialStores);
+    }
+    Ok(())
 }
 
 struct Legalizer<'a> {

@@ -5,51 +5,79 @@
 
 use floe_mlir::{Op, Options, Pass, Result};
 use floe_penguin::plan::{BLOCKS, has_any_part};
-use itertools::{Itertools, izip};
 
-use crate::ir::{self, Names};
-use crate::plan::neighbours::{self, Candidate};
-use crate::plan::{ALWAYS_SHARD, Effort, Machine, Planner};
+use crate::ir::{self, ValueTable};
+use crate::kernel::Kernel;
+use crate::plan::{ALWAYS_SHARD, Machine};
+use crate::planner::affinity::{self, Candidate};
+use crate::planner::{Effort, Planner};
+use crate::reason::Fallback;
+use crate::remarks::{self, Subject};
 
 pub static PASS: Pass =
     Pass::on_function("penguin-block", "Block loop nests for reuse", run).options(&[ALWAYS_SHARD.spec]);
 
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
+    // What is left without a plan is for `penguin-tile` to report.
     plan_kernels(function, Machine::with_options(function, options)?, Effort::Thorough).map(drop)
 }
 
-/// Plans every kernel that has no plan, and returns the nests and updates that are left without one.
-pub fn plan_kernels(function: Op<'_>, machine: Machine, effort: Effort) -> Result<Vec<Op<'_>>> {
-    let mut names = Names::new(function.context());
-    let (mut kernels, mut refused) = (Vec::new(), Vec::new());
+/// An op that has no plan, and why.
+pub struct Unplanned<'c> {
+    pub op: Op<'c>,
+    pub reason: Fallback,
+}
+
+/// Plans every kernel that has no plan, and returns the ops that are left without one.
+pub fn plan_kernels(function: Op<'_>, machine: Machine, effort: Effort) -> Result<Vec<Unplanned<'_>>> {
+    // Read the kernels.
+    let mut table = ValueTable::new(function.context());
+    let mut unplanned = Vec::new();
+    let mut kernels: Vec<(Op, Kernel)> = Vec::new();
     for op in ir::tensor_ops(function).into_iter().filter(|&op| ir::computes(op)) {
-        match names.read(op) {
-            Some(reading) if reading.plan()?.is_some() => {}
-            Some(reading) => kernels.push((op, reading.kernel.canonical())),
-            None => refused.push(op),
+        match table.read(op) {
+            Ok(reading) if reading.plan()?.is_some() => {}
+            Ok(reading) => kernels.push((op, reading.kernel.canonical())),
+            Err(reason) => unplanned.push(Unplanned { op, reason }),
         }
     }
 
-    let ways = Planner::new(machine, effort).ways(kernels.iter().map(|entry| &entry.1));
-    let candidates = kernels.iter().zip(&ways).map(|((op, kernel), ways)| Candidate {
-        kernel,
-        results: op.results().map(|result| names.tensor(result)).collect(),
-        is_in_control: op.parent() != Some(function),
-        ways,
-    });
-    let picks = neighbours::agree(&candidates.collect_vec(), machine.target);
-    // Consumers go first, while the tensors that they name are still there.
-    for ((op, kernel), ways, pick) in izip!(kernels, &ways, picks).rev() {
-        match ways.get(pick) {
-            Some(choice) => {
-                if has_any_part(op) {
-                    let warning = op.error("has only part of a plan, which is ignored");
-                    warning.help(format!("a plan needs `{BLOCKS}` on its outermost op")).warn(op.context());
-                }
-                names.replace(op, &kernel.with_axes(choice.change), Some(&choice.plan));
+    // Search for each one's best plans.
+    let mut planner = Planner::new(machine, effort);
+    let all_findings = planner.search(kernels.iter().map(|(_, kernel)| kernel));
+    let mut planned = Vec::new();
+    let mut candidates = Vec::new();
+    for (&(op, ref kernel), findings) in kernels.iter().zip(all_findings) {
+        match &findings.choices {
+            Ok(choices) => {
+                let results = op.results().map(|result| table.tensor(result)).collect();
+                candidates.push(Candidate { kernel, results, is_in_control: op.parent() != Some(function), choices });
+                planned.push((op, findings));
             }
-            None => refused.push(op),
+            Err(reason) => unplanned.push(Unplanned { op, reason: Fallback::NoPlan(*reason) }),
         }
     }
-    Ok(refused)
+
+    // Pick among those, so that neighbouring kernels divide their tensors alike.
+    let picks = affinity::pick(&candidates, machine);
+    let mut rewrites = Vec::new();
+    let wants_remarks = function.context().wants_remarks();
+    for ((op, findings), candidate, pick) in itertools::izip!(planned, &candidates, picks) {
+        let choice = &candidate.choices[pick];
+        if has_any_part(op) {
+            let warning = op.error("has only part of a plan, which is ignored");
+            warning.help(format!("a plan needs `{BLOCKS}` on its outermost op")).warn(op.context());
+        }
+        if wants_remarks {
+            let subject = Subject::of_kernel(op, candidate.kernel, &table);
+            remarks::plan(subject, choice, &findings.trials).remark(op.context());
+        }
+        rewrites.push((op, candidate.kernel, choice));
+    }
+
+    // Consumers go first, while the tensors that they refer to are still there.
+    for (op, kernel, choice) in rewrites.into_iter().rev() {
+        table.replace(op, &kernel.with_axes(choice.change), Some(&choice.plan));
+    }
+    Ok(unplanned)
 }

@@ -1,93 +1,159 @@
 //! `penguin-fuse-elementwise`: the fusions that always pay, so that no cost model is asked about them.
 //!
 //! A view (a transpose, a broadcast, a slice, a widening) or a generated tensor (a constant, an iota, a mask) is
-//! computed at every load of it. A nest that repeats an earlier one is a view of it. Any other elementwise nest moves into its only consumer, if that reads each element
-//! once. It runs first, and leaves the later passes a tenth of the kernels.
+//! computed at every load of it. A nest that repeats an earlier one is a view of it. Any other elementwise nest moves
+//! into its only consumer, if that reads each element once.
+//!
+//! It runs first, and leaves the later passes a tenth of the kernels. They weigh what it passes over, so it is they
+//! that say why a fusion is refused.
 
 use floe_mlir::{Op, Options, Pass, Result};
-
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::fusion::{Flow, KernelId};
-use crate::kernel::{AxisSet, Expr, Kernel, Operator};
+use crate::fusion::{KernelGraph, KernelId};
+use crate::heuristics::MOST_GENERATING_NODES;
+use crate::kernel::{AxisSet, Expr, Kernel, Operator, TensorId};
 
 pub static PASS: Pass =
     Pass::on_function("penguin-fuse-elementwise", "Fuse views and elementwise nests into their consumers", run);
 
-/// A generated tensor with more nodes is cheaper to load than to compute at each use.
-const MOST_GENERATING_NODES: usize = 12;
+/// `fused` takes the place of `consumer`, and computes `producer` too.
+struct Fusion {
+    producer: KernelId,
+    consumer: KernelId,
+    fused: Kernel,
+}
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
-    let mut flow = Flow::read(function);
-    let mut computed = FxHashMap::default();
-    for id in flow.ids() {
-        if let Some((kernel, _)) = flow.producer(id).filter(|found| !is_free(found.0)) {
-            let computation = (flow.block(id), kernel.signature().without_fast_math(), kernel.operands());
-            let first = *computed.entry(computation).or_insert(id);
-            if let Some((original, result)) = flow.producer(first).filter(|_| first != id) {
-                let merged = original.standing_for(kernel);
-                let view = kernel.copy_of(result);
-                flow.replace(first, merged);
-                flow.replace(id, view);
+    let mut kernels = KernelGraph::read(function);
+
+    // Forwards, so that a chain of views is one view by the time that a kernel reads it.
+    let mut first_to_compute = FxHashMap::default();
+    for id in kernels.ids() {
+        let Some(producer) = kernels.producer(id) else { continue };
+        if !is_free(producer.kernel) {
+            let signature = producer.kernel.signature().without_fast_math();
+            let computation = (kernels.block(id), signature, producer.kernel.operands());
+            let first = *first_to_compute.entry(computation).or_insert(id);
+            if first != id {
+                merge_twins(&mut kernels, first, id);
             }
-        } else if let Some((matmul, fused)) = into_transpose(&flow, id) {
-            flow.replace(id, fused);
-            flow.prune(matmul);
+        } else if let Some(fusion) = matmul_into_transpose(&kernels, id) {
+            apply(&mut kernels, fusion);
         }
-        let Some((producer, tensor)) = flow.producer(id).filter(|found| is_free(found.0)) else { continue };
-        let producer = producer.repeatable().expect("what is free has no reduction");
-        flow.replace(id, producer.clone());
-        for reader in flow.readers(tensor) {
-            if let Some(fused) = flow.kernel(reader).and_then(|consumer| consumer.inlining(tensor, &producer)) {
-                flow.replace(reader, fused);
-            }
-        }
-        flow.prune(id);
+        inline_if_free(&mut kernels, id);
     }
-    for id in flow.ids().rev() {
-        if let Some((reader, fused)) = into_sole_reader(&flow, id) {
-            flow.replace(reader, fused);
+
+    // Backwards, so that the paths of a diamond have joined by the time that its top is reached.
+    for id in kernels.ids().rev() {
+        match into_sole_consumer(&kernels, id) {
+            Some(fusion) => apply(&mut kernels, fusion),
+            None => kernels.prune(id),
         }
-        flow.prune(id);
     }
-    flow.write();
+    kernels.write();
     Ok(())
 }
 
+fn apply(kernels: &mut KernelGraph, fusion: Fusion) {
+    kernels.replace(fusion.consumer, fusion.fused);
+    kernels.prune(fusion.producer);
+}
+
+/// Makes `repeat` a view of the result of `first`, which computes the same.
+fn merge_twins(kernels: &mut KernelGraph, first: KernelId, repeat: KernelId) {
+    let (Some(original), Some(twin)) = (kernels.producer(first), kernels.kernel(repeat)) else { return };
+    let merged = original.kernel.standing_for(twin);
+    let view = twin.copy_of(original.result);
+    kernels.replace(first, merged);
+    kernels.replace(repeat, view);
+}
+
+/// Computes a view or a generated tensor in each kernel that reads it.
+fn inline_if_free(kernels: &mut KernelGraph, id: KernelId) {
+    let Some(producer) = kernels.producer(id) else { return };
+    if !is_free(producer.kernel) {
+        return;
+    }
+    let tensor = producer.result;
+    let inlined = producer.kernel.repeatable().expect("what is free has no reduction");
+    kernels.replace(id, inlined.clone());
+    for reader in kernels.readers(tensor) {
+        if let Some(consumer) = kernels.kernel(reader)
+            && let Ok(fused) = consumer.inlining(tensor, &inlined)
+        {
+            kernels.replace(reader, fused);
+        }
+    }
+    kernels.prune(id);
+}
+
+/// Whether `kernel` is a view or a generated tensor, which costs no more to compute than to load.
 fn is_free(kernel: &Kernel) -> bool {
     let is_view = kernel.graph.nodes().all(|(_, node)| match &node.expr {
         Expr::Load(_, address) => address.data.is_empty(),
         Expr::Apply(operator, _) => matches!(operator, Operator::ExtF | Operator::ExtSI | Operator::Bitcast),
         _ => false,
     });
-    is_view
-        || (kernel.is_elementwise() && kernel.loads().next().is_none() && kernel.graph.size() <= MOST_GENERATING_NODES)
+    let is_generated = kernel.is_elementwise() && kernel.loads().next().is_none();
+    is_view || (is_generated && kernel.graph.size() <= MOST_GENERATING_NODES)
 }
 
-/// A `dot_general` puts its axes in a fixed order, and a transpose after it says which order the user had in mind.
-fn into_transpose(flow: &Flow, id: KernelId) -> Option<(KernelId, Kernel)> {
-    let view = flow.producer(id)?.0;
+/// Fuses a matmul into the view `id`, if that only transposes it. A `dot_general` puts its axes in a fixed order, and a
+/// transpose after it says which order the user had in mind.
+fn matmul_into_transpose(kernels: &KernelGraph, id: KernelId) -> Option<Fusion> {
+    let view = kernels.kernel(id)?;
     let (_, tensor, address) = view.loads().exactly_one().ok()?;
-    let matmul = flow.writer(tensor)?;
-    let producer = flow.producer(matmul).filter(|found| found.0.has_matmul() && found.0.points() == view.points())?.0;
-    let permutes = *address != view.written() && address.linear.axes() == AxisSet::of(&view.axes);
-    Some((matmul, (permutes && flow.consumers(matmul)?.len() == 1).then(|| view.inlining(tensor, producer))??))
+    let matmul = kernels.writer(tensor)?;
+    let product = kernels.movable_producer(matmul).ok()?.kernel;
+    if !product.has_matmul() {
+        return None;
+    }
+    let reads_each_once = product.points() == view.points() && address.linear.axes() == AxisSet::of(&view.axes);
+    if !reads_each_once || *address == view.written() {
+        return None;
+    }
+    // Another consumer would need the product in its first order.
+    if kernels.consumers(matmul).len() > 1 {
+        return None;
+    }
+    Some(Fusion { producer: matmul, consumer: id, fused: view.inlining(tensor, product).ok()? })
 }
 
-fn into_sole_reader(flow: &Flow, id: KernelId) -> Option<(KernelId, Kernel)> {
-    let ((producer, tensor), (reader, consumer)) =
-        (flow.producer(id)?, flow.consumers(id)?.into_iter().exactly_one().ok()?);
-    let [address] = consumer.addresses_of(tensor)[..] else { return None };
-    let loops = consumer.reductions().map(|(id, reduction)| consumer.graph[id].axes | AxisSet::of(&reduction.axes));
-    let visits = loops.chain([AxisSet::of(&consumer.axes)]).map(|axes| consumer.graph.points(axes)).max()?;
-    let is_read_once = producer.points() == 1
-        || (visits <= producer.points() && consumer.graph.points(address.linear.axes()) == visits);
+/// Fuses the elementwise kernel `id` into its only consumer, if that repeats none of its work.
+fn into_sole_consumer(kernels: &KernelGraph, id: KernelId) -> Option<Fusion> {
+    let producer = kernels.movable_producer(id).ok()?;
+    let [consumer] = kernels.consumers(id)[..] else { return None };
+    // A matmul reads its operands again for each block.
+    if !producer.kernel.is_elementwise() || consumer.kernel.has_matmul() {
+        return None;
+    }
+    if !reads_each_once(consumer.kernel, producer.result, producer.kernel.points()) {
+        return None;
+    }
     // A gather or a scatter limits how the kernel can be laid out, and that may or may not be worth it.
-    let is_plain = |kernel: &Kernel| {
-        !kernel.gathers() && kernel.store.as_ref().is_none_or(|store| store.unique && store.combined.is_none())
-    };
-    let pays =
-        producer.is_elementwise() && is_read_once && !consumer.has_matmul() && is_plain(producer) && is_plain(consumer);
-    Some((reader, pays.then(|| consumer.inlining(tensor, producer))??))
+    if is_irregular(producer.kernel) || is_irregular(consumer.kernel) {
+        return None;
+    }
+    let fused = consumer.kernel.inlining(producer.result, producer.kernel).ok()?;
+    Some(Fusion { producer: id, consumer: consumer.id, fused })
+}
+
+/// Whether `consumer` has one load of `tensor`, which reaches none of its `elements` twice.
+fn reads_each_once(consumer: &Kernel, tensor: TensorId, elements: i64) -> bool {
+    let [address] = consumer.addresses_of(tensor)[..] else { return false };
+    // A scalar is computed outside every loop.
+    if elements == 1 {
+        return true;
+    }
+    let graph = &consumer.graph;
+    let inner_loops = consumer.reductions().map(|(id, reduction)| graph[id].axes | AxisSet::of(&reduction.axes));
+    let visits = inner_loops.map(|axes| graph.points(axes)).fold(consumer.points(), i64::max);
+    visits <= elements && graph.points(address.linear.axes()) == visits
+}
+
+fn is_irregular(kernel: &Kernel) -> bool {
+    let scatters = kernel.store.as_ref().is_some_and(|store| !store.unique || store.combined.is_some());
+    kernel.gathers() || scatters
 }

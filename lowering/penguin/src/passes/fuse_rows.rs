@@ -6,23 +6,22 @@
 
 use floe_mlir::{Op, Options, Pass, Result};
 
-use crate::fusion::{Flow, Judge};
+use crate::fusion::{CostModel, KernelGraph};
+use crate::heuristics::ROW_FUSION_TOLERANCE;
 use crate::plan::Machine;
 
 pub static PASS: Pass =
     Pass::on_function("penguin-fuse-rows", "Fuse reductions with their producers and consumers", run);
 
-/// A fusion that only breaks even often opens the way for one that pays.
-const TOLERANCE: f64 = 1.05;
-
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
-    let (mut flow, mut judge) = (Flow::read(function), Judge::new(Machine::of(function)?, TOLERANCE));
+    let mut model = CostModel::new(Machine::of(function)?, ROW_FUSION_TOLERANCE);
+    let mut kernels = KernelGraph::read(function);
     // Going backwards, the paths of a diamond have joined by the time that its top is reached.
-    let last_first = flow.ids().rev();
-    judge.fuse(&mut flow, last_first, |producer, consumers| {
-        !producer.has_matmul() && !consumers.iter().any(|consumer| consumer.has_matmul())
+    let last_first = kernels.ids().rev();
+    model.fuse(&mut kernels, last_first, |producer, consumers| {
+        !producer.has_matmul() && !consumers.iter().any(|consumer| consumer.kernel.has_matmul())
     });
-    judge.stage_rows(&mut flow);
-    flow.write();
+    model.stage_rows(&mut kernels);
+    kernels.write();
     Ok(())
 }

@@ -1,56 +1,74 @@
 //! `penguin-layout`: stores a tensor transposed where that saves transposing it on the chip.
 //!
 //! A matmul wants the summed axis of each operand on the partitions, and a tensor whose innermost dimension is that
-//! axis must be turned first. Its producer can often write the transpose for nothing. The tensors that elementwise work
+//! axis must be transposed first. Its producer can often write the transpose for nothing. The tensors that elementwise work
 //! joins it to must then follow, so they are judged together: a convolutional network goes channels-first as a whole.
 //! Arguments and results keep their layout. It runs after fusion, when it can see every access as it will be.
 
 use std::collections::BTreeMap;
 
 use floe_mlir::{Op, Options, Pass, Result};
+use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::fusion::{Flow, Judge, KernelId};
-use crate::kernel::{AxisSet, Kernel, TensorId};
+use crate::fusion::{CostModel, KernelGraph, KernelId};
+use crate::heuristics::LAYOUT_TOLERANCE;
+use crate::kernel::{Address, AxisSet, Kernel, TensorId};
 use crate::plan::Machine;
+use crate::remarks;
 
 pub static PASS: Pass = Pass::on_function("penguin-layout", "Choose the layouts of tensors across the graph", run);
 
-/// A change must gain more than the cost model is likely to be out by. The matmuls themselves are the same before and
-/// after, and are most of the time, so that is little.
-const TOLERANCE: f64 = 0.99;
-
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
-    let (mut flow, mut judge) = (Flow::read(function), Judge::new(Machine::of(function)?, TOLERANCE));
-    let (links, mut seen) = (Links::of(&flow), FxHashSet::default());
-    for (tensor, columns) in wishes(&flow) {
+    let mut model = CostModel::new(Machine::of(function)?, LAYOUT_TOLERANCE);
+    let mut kernels = KernelGraph::read(function);
+    let links = Links::of(&kernels);
+    let mut seen = FxHashSet::default();
+    for Candidate { tensor, columns } in candidates(&kernels) {
         if seen.contains(&tensor) || links.fixed.contains(&tensor) {
             continue;
         }
-        let family =
-            reach(tensor, |member| links.neighbours(member).filter(|other| !links.fixed.contains(other)).collect());
-        seen.extend(family.iter().copied());
-        if let Some(changed) = transpose(&flow, &family, columns) {
-            judge.replace_if_quicker(&mut flow, changed);
+        let group = reach(tensor, |member| links.free_neighbours(member));
+        seen.extend(group.iter().copied());
+        let Some(changed) = transpose(&kernels, &group, columns) else { continue };
+
+        let scores = model.compare(&kernels, &changed);
+        let pays = scores.after_ns < scores.limit_ns;
+        let writer = kernels.writer(tensor).expect("a kernel writes each tensor that is not fixed");
+        kernels.remark(writer, |kernels| remarks::layout(kernels.subject(writer), group.len(), pays, scores));
+        if pays {
+            for (id, kernel) in changed {
+                kernels.replace(id, kernel);
+            }
         }
     }
-    flow.write();
+    kernels.write();
     Ok(())
 }
 
-/// Each tensor that a matmul sums along its rows, and the length of those rows.
-fn wishes(flow: &Flow) -> Vec<(TensorId, i64)> {
-    let of_kernel = |kernel: &Kernel| {
+/// A tensor that a matmul sums along its rows, and so would rather have transposed.
+struct Candidate {
+    tensor: TensorId,
+    /// The length of those rows.
+    columns: i64,
+}
+
+fn candidates(kernels: &KernelGraph) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for kernel in kernels.ids().filter_map(|id| kernels.kernel(id)) {
         let summed = summed_axes(kernel);
-        let wish = |(_, tensor, address): (_, TensorId, &crate::kernel::Address)| {
-            let mut steps = address.linear.terms().iter().sorted_by_key(|term| term.1.abs());
-            let &(depth, _) = steps.next().filter(|term| term.1 == 1 && summed.contains(term.0))?;
-            Some((tensor, steps.find(|term| term.0 != depth)?.1.abs()))
-        };
-        kernel.loads().filter_map(wish).collect_vec()
-    };
-    flow.ids().filter_map(|id| flow.kernel(id)).flat_map(of_kernel).collect()
+        for (_, tensor, address) in kernel.loads() {
+            let mut by_stride = address.linear.terms().iter().sorted_by_key(|(_, stride)| stride.abs());
+            if let Some(&(innermost, 1)) = by_stride.next()
+                && summed.contains(innermost)
+                && let Some(&(_, row_stride)) = by_stride.next()
+            {
+                candidates.push(Candidate { tensor, columns: row_stride.abs() });
+            }
+        }
+    }
+    candidates
 }
 
 fn summed_axes(kernel: &Kernel) -> AxisSet {
@@ -68,23 +86,21 @@ struct Links {
 }
 
 impl Links {
-    fn of(flow: &Flow) -> Self {
+    fn of(kernels: &KernelGraph) -> Self {
         let mut links = Self::default();
-        let join = |links: &mut FxHashMap<TensorId, Vec<TensorId>>, a, b| {
-            [(a, b), (b, a)].into_iter().for_each(|(from, to)| links.entry(from).or_default().push(to));
-        };
-        for (id, (kernel, result)) in flow.ids().filter_map(|id| Some((id, flow.kernel(id).zip(flow.result(id))?))) {
-            flow.destination(id).into_iter().for_each(|dest| join(&mut links.updates, result, dest));
-            let (row, summed) = (kernel.written().linear.innermost(), summed_axes(kernel));
-            for (_, operand, address) in
-                kernel.loads().filter(|load| load.2.linear.terms().len() + usize::from(kernel.axes.len() == 1) > 1)
-            {
-                if address.linear.innermost() == row && !address.linear.axes().meets(summed) {
+        for id in kernels.ids() {
+            let (Some(kernel), Some(result)) = (kernels.kernel(id), kernels.result(id)) else { continue };
+            if let Some(destination) = kernels.destination(id) {
+                join(&mut links.updates, result, destination);
+            }
+            for (_, operand, address) in kernel.loads() {
+                if runs_along_result(kernel, address) {
                     join(&mut links.rows, result, operand);
                 }
             }
         }
-        for tensor in flow.tensors().filter(|&tensor| !flow.is_private(tensor)) {
+        // An update cannot change a layout, so a chain of them is fixed if any of its tensors is.
+        for tensor in kernels.tensors().filter(|&tensor| !kernels.is_private(tensor)) {
             if !links.fixed.contains(&tensor) {
                 let chain = reach(tensor, |member| links.updates.get(&member).cloned().unwrap_or_default());
                 links.fixed.extend(chain);
@@ -93,33 +109,54 @@ impl Links {
         links
     }
 
-    fn neighbours(&self, tensor: TensorId) -> impl Iterator<Item = TensorId> {
-        [&self.updates, &self.rows].into_iter().filter_map(move |links| links.get(&tensor)).flatten().copied()
+    /// The tensors that are linked to `tensor`, and whose layout can change with it.
+    fn free_neighbours(&self, tensor: TensorId) -> Vec<TensorId> {
+        let linked = [&self.updates, &self.rows].into_iter().filter_map(|links| links.get(&tensor)).flatten();
+        linked.copied().filter(|other| !self.fixed.contains(other)).collect()
     }
 }
 
+fn join(links: &mut FxHashMap<TensorId, Vec<TensorId>>, a: TensorId, b: TensorId) {
+    links.entry(a).or_default().push(b);
+    links.entry(b).or_default().push(a);
+}
+
+/// Whether a load reads rows that run along those of the kernel's result, and not as a matmul's operand.
+fn runs_along_result(kernel: &Kernel, address: &Address) -> bool {
+    // A vector that is broadcast over a matrix has no layout to change.
+    let least_axes = if kernel.axes.len() == 1 { 1 } else { 2 };
+    address.linear.terms().len() >= least_axes
+        && address.linear.innermost() == kernel.written().linear.innermost()
+        && !address.linear.axes().meets(summed_axes(kernel))
+}
+
+/// `start` and all that `next` leads to from there, breadth first.
 fn reach(start: TensorId, next: impl Fn(TensorId) -> Vec<TensorId>) -> Vec<TensorId> {
-    let (mut found, mut seen, mut at) = (vec![start], FxHashSet::from_iter([start]), 0);
-    while let Some(&tensor) = found.get(at) {
-        found.extend(next(tensor).into_iter().filter(|&other| seen.insert(other)));
-        at += 1;
+    let mut found = IndexSet::from([start]);
+    let mut visited = 0;
+    while let Some(&tensor) = found.get_index(visited) {
+        found.extend(next(tensor));
+        visited += 1;
     }
-    found
+    found.into_iter().collect()
 }
 
-/// The kernels that change when every tensor of `family` is stored transposed, as they would then be.
-fn transpose(flow: &Flow, family: &[TensorId], columns: i64) -> Option<BTreeMap<KernelId, Kernel>> {
+/// The kernels that change when every tensor of `group` is stored transposed, as they would then be.
+fn transpose(kernels: &KernelGraph, group: &[TensorId], columns: i64) -> Option<BTreeMap<KernelId, Kernel>> {
     let mut changed = BTreeMap::new();
     let mut change = |id: KernelId, edit: &dyn Fn(&Kernel) -> Option<Kernel>| {
-        let edited = edit(changed.get(&id).or(flow.kernel(id))?)?;
+        let edited = edit(changed.get(&id).or(kernels.kernel(id))?)?;
         changed.insert(id, edited);
         Some(())
     };
-    for &tensor in family {
-        let size = flow.names[tensor].ty().element_count();
-        let matrix = (size % columns == 0).then_some([size / columns, columns])?;
-        change(flow.writer(tensor)?, &|kernel| kernel.writing_transposed(matrix))?;
-        for reader in flow.readers(tensor) {
+    for &tensor in group {
+        let size = kernels.table[tensor].ty().element_count();
+        if size % columns != 0 {
+            return None;
+        }
+        let matrix = [size / columns, columns];
+        change(kernels.writer(tensor)?, &|kernel| kernel.writing_transposed(matrix))?;
+        for reader in kernels.readers(tensor) {
             change(reader, &|kernel| kernel.reading_transposed(tensor, matrix))?;
         }
     }

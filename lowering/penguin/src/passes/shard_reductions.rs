@@ -7,32 +7,46 @@
 use floe_mlir::{Op, Options, Pass, Result};
 
 use super::decompose::replace_by_parts;
-use crate::ir::{self, Names};
+use crate::heuristics::SPLIT_REDUCTION_TOLERANCE;
+use crate::ir::{self, ValueTable};
 use crate::kernel::TensorId;
-use crate::plan::neighbours::MEETING_NS;
-use crate::plan::{ALWAYS_SHARD, Effort, Machine, Planner};
+use crate::plan::{ALWAYS_SHARD, Machine};
+use crate::planner::{Effort, Planner};
+use crate::reason::Scores;
+use crate::remarks::{self, Subject};
 
 pub static PASS: Pass = Pass::on_function("penguin-shard-reductions", "Divide long reductions between two cores", run)
     .options(&[ALWAYS_SHARD.spec]);
 
-/// A change must gain more than the cost model is likely to be out by.
-const TOLERANCE: f64 = 0.92;
-
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
-    let (mut names, machine) = (Names::new(function.context()), Machine::with_options(function, options)?);
+    let machine = Machine::with_options(function, options)?;
+    if machine.cores == 1 {
+        return Ok(());
+    }
+    let context = function.context();
+    let mut table = ValueTable::new(context);
     let mut planner = Planner::new(machine, Effort::Quick);
-    // Consumers go first, so that no tensor is replaced after it was named.
-    for op in ir::tensor_ops(function).into_iter().rev().filter(|&op| machine.cores > 1 && ir::computes(op)) {
-        let Some((split, whole)) = names.rewritable(op).and_then(|whole| Some((whole.halved_reduction()?, whole)))
-        else {
-            continue;
+    // Consumers go first, so that no tensor is replaced after it was numbered.
+    for op in ir::tensor_ops(function).into_iter().rev() {
+        let Some(whole) = table.rewritable(op) else { continue };
+        let Some(split) = whole.halved_reduction() else { continue };
+
+        // The partial results have no op yet, so they take a number that no tensor has.
+        let partials = TensorId(table.tensors().count() as u32);
+        let times = planner.times([&whole, &split.first.canonical(), &split.second(partials).canonical()]);
+        let [whole_ns, first_ns, second_ns] = times[..] else { unreachable!("each kernel has a time") };
+        let scores = Scores {
+            before_ns: whole_ns,
+            after_ns: first_ns + machine.target.stalls.core_barrier_ns + second_ns,
+            limit_ns: SPLIT_REDUCTION_TOLERANCE * whole_ns,
         };
-        let unnamed = TensorId(names.tensors().count() as u32);
-        if let [whole, first, second] =
-            planner.times([&whole, &split.first.canonical(), &split.second(unnamed).canonical()])[..]
-            && first + MEETING_NS + second < TOLERANCE * whole
-        {
-            replace_by_parts(op, &split, &mut names);
+
+        let pays = scores.after_ns < scores.limit_ns;
+        if context.wants_remarks() {
+            remarks::split_reduction(Subject::of_kernel(op, &whole, &table), pays, scores).remark(context);
+        }
+        if pays {
+            replace_by_parts(op, &split, &mut table);
         }
     }
     Ok(())

@@ -9,7 +9,8 @@ use std::cmp::Reverse;
 use floe_mlir::{Op, Options, Pass, PassOption, Result};
 use itertools::Itertools;
 
-use crate::fusion::{Flow, Judge};
+use crate::fusion::{Consumer, CostModel, KernelGraph, KernelId};
+use crate::heuristics::MATMUL_FUSION_TOLERANCES;
 use crate::kernel::Kernel;
 use crate::plan::Machine;
 
@@ -19,27 +20,28 @@ const PLAN: PassOption<usize> =
 pub static PASS: Pass =
     Pass::on_function("penguin-tritium", "Fuse into the loops of matmuls", run).options(&[PLAN.spec]);
 
-/// For each plan, how many times the cost of two kernels their fusion may be estimated at. The autotuner tries the
-/// later ones, since the estimate cannot see how neighbouring kernels overlap.
-const TOLERANCES: [f64; 8] = [1.0, 1.15, 0.85, 1.5, 0.7, 2.5, 0.5, 0.0];
-
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
-    let tolerance = TOLERANCES[options.get(&PLAN)?.min(TOLERANCES.len() - 1)];
-    let (mut flow, mut judge) = (Flow::read(function), Judge::new(Machine::of(function)?, tolerance));
-    let bytes = |id| {
-        flow.result(id)
-            .map(|tensor| flow.names[tensor].ty())
-            .map(|ty| ty.element_count() as usize * ty.element().byte_width().unwrap_or(1))
-    };
-    let largest_first = flow.ids().sorted_by_key(|&id| Reverse((bytes(id), id))).collect_vec();
-    judge.fuse(&mut flow, largest_first.clone(), |producer, consumers| {
-        producer.has_matmul() && consumers.iter().all(|consumer| consumer.is_elementwise())
-    });
-    let has_matmul = |producer: &Kernel, consumers: &[&Kernel]| {
-        producer.has_matmul() || consumers.iter().any(|consumer| consumer.has_matmul())
-    };
-    // A fusion can make another pay that did not before, as the streaming of a softmax does for its scores.
-    judge.fuse(&mut flow, largest_first.repeat(2), has_matmul);
-    flow.write();
+    let plan = options.get(&PLAN)?.min(MATMUL_FUSION_TOLERANCES.len() - 1);
+    let mut model = CostModel::new(Machine::of(function)?, MATMUL_FUSION_TOLERANCES[plan]);
+    let mut kernels = KernelGraph::read(function);
+    let largest_first = kernels.ids().sorted_by_key(|&id| Reverse((result_bytes(&kernels, id), id))).collect_vec();
+
+    model.fuse(&mut kernels, largest_first.clone(), is_matmul_with_epilogues);
+    // Twice, since one fusion can make another pay, as the streaming of a softmax does for its scores.
+    model.fuse(&mut kernels, largest_first.repeat(2), has_any_matmul);
+    kernels.write();
     Ok(())
+}
+
+fn result_bytes(kernels: &KernelGraph, id: KernelId) -> Option<usize> {
+    let ty = kernels.table[kernels.result(id)?].ty();
+    Some(ty.element_count() as usize * ty.element().byte_width().unwrap_or(1))
+}
+
+fn is_matmul_with_epilogues(producer: &Kernel, consumers: &[Consumer]) -> bool {
+    producer.has_matmul() && consumers.iter().all(|consumer| consumer.kernel.is_elementwise())
+}
+
+fn has_any_matmul(producer: &Kernel, consumers: &[Consumer]) -> bool {
+    producer.has_matmul() || consumers.iter().any(|consumer| consumer.kernel.has_matmul())
 }

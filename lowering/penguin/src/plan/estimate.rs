@@ -4,28 +4,21 @@
 //! that a loop refills. Where SBUF has no room for one, the time to fill the tile shows.
 
 use floe_isa::cost::{Cost, cost};
-use floe_isa::{Engine, Instruction, Space, Target, View, rules};
+use floe_isa::{DgeLevel, Engine, Instruction, Space, Target, View, rules};
 use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
 
 use super::Machine;
-
-/// The share of the other resources' time that a schedule fails to hide. It also favours plans that do less.
-const IMPERFECT_OVERLAP: f64 = 0.05;
-const CONTENTION_NORM: i32 = 8;
-/// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
-const TAKING_TURNS: f64 = 0.3;
-/// The share of the first loads and the last stores that neighbouring kernels do not hide.
-const EXPOSED_ENDS: f64 = 0.8;
-/// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
-const SBUF_RESERVE: f64 = 0.04;
-
-/// Of two plans that are as fast, the one with fewer instructions compiles sooner and is smaller.
-const INSTRUCTION_NS: f64 = 1.5;
+use crate::heuristics::{
+    CONTENTION_NORM, EXPOSED_ENDS, IMPERFECT_OVERLAP, INSTRUCTION_PENALTY_NS, SBUF_RESERVE, VECTOR_SCALAR_WAITING,
+};
+use crate::reason::Infeasible;
 
 pub struct Estimate {
     pub ns: f64,
     /// The greatest share of SBUF or PSUM that it needs at once. Above 1 it does not fit.
     pub fullness: f64,
+    /// Which of the two that is.
+    pub fullest: Space,
 }
 
 fn views<'a>(function: &Function, instruction: &'a Instruction<Access>) -> Instruction<View<'a>> {
@@ -40,49 +33,71 @@ pub fn obeys_rules(function: &Function, instruction: &Instruction<Access>, targe
     rules::check(&views(function, instruction), target).is_ok()
 }
 
-/// Whether every instruction obeys the hardware and the DGE levels.
-pub fn is_legal(function: &Function, machine: Machine) -> bool {
-    let mut is_legal = true;
+/// Checks that every instruction obeys the hardware and the DGE levels.
+pub fn check_legal(function: &Function, machine: Machine) -> Result<(), Infeasible> {
+    let mut verdict = Ok(());
     walk(&function.body, &mut |statement| {
-        if let (true, Statement::Instruction(instruction, _)) = (is_legal, statement) {
-            let permits = |per_row| if per_row { machine.vector_offsets } else { machine.scalar_offsets };
-            is_legal = instruction.indirection().is_none_or(|indirection| permits(indirection.per_row))
-                && obeys_rules(function, instruction, machine.target);
+        if let Statement::Instruction(instruction, _) = statement
+            && verdict.is_ok()
+        {
+            verdict = check_instruction(function, instruction, machine);
         }
     });
-    is_legal
+    verdict
 }
 
-/// `cores` run code like this at once, and share HBM.
+fn check_instruction(
+    function: &Function,
+    instruction: &Instruction<Access>,
+    machine: Machine,
+) -> Result<(), Infeasible> {
+    if let Some(indirection) = instruction.indirection() {
+        let level = if indirection.per_row { DgeLevel::VectorDynamicOffsets } else { DgeLevel::ScalarDynamicOffset };
+        if !machine.dge_levels.contains(level) {
+            return Err(Infeasible::DgeLevelOff(level));
+        }
+    }
+    if !obeys_rules(function, instruction, machine.target) {
+        return Err(Infeasible::BreaksRule { mnemonic: instruction.opcode().info().mnemonic });
+    }
+    Ok(())
+}
+
+/// The time and the memory of `function`, when `cores` run code like it at once and share HBM.
 pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate {
+    // Add up the time of each resource, and find the most memory that is live at once.
     let tiles = vec![TileUse::default(); function.buffers.len()];
     let mut tally = Tally { function, target, busy: Busy::default(), tiles, positions: Vec::new() };
     let [sbuf, psum] = tally.body(&function.body, 1.0);
-    let capacity = target.capacity(Space::Sbuf) as f64 * (1.0 - SBUF_RESERVE);
-
     let Busy { engines, dma, hbm_bytes, issue, psum_port, sbuf_port, instructions } = tally.busy;
+
+    // The busiest resource sets the pace.
     let dma = dma.max(cores as f64 * hbm_bytes / target.timing.dma.hbm_bytes_per_ns);
     let gpsimd = engines[Engine::GpSimd as usize];
     let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
-    let both = vector.max(scalar) + TAKING_TURNS * vector.min(scalar);
+    let both = vector.max(scalar) + VECTOR_SCALAR_WAITING * vector.min(scalar);
     let loads = [
         engines[Engine::Tensor as usize],
         both.max(psum_port).max(sbuf_port),
         dma,
         if target.features.hardware_dge { issue.max(gpsimd) } else { issue + gpsimd },
     ];
-    // Nearly the greatest of them, but two that are level are seldom both kept busy.
     let pace = loads.iter().map(|load| load.powi(CONTENTION_NORM)).sum::<f64>().powf(1.0 / f64::from(CONTENTION_NORM));
+
+    // The rest of the work is hidden, but for the first loads, the last stores, and tiles without a second copy.
     let rest = (engines.iter().sum::<f64>() + dma + issue - pace).max(0.0);
-    let ends: f64 = tally.tiles.iter().map(|tile| tile.transfer_ns / tile.lives.max(1.0)).sum();
-    Estimate {
-        ns: pace
-            + INSTRUCTION_NS * instructions
-            + IMPERFECT_OVERLAP * rest
-            + EXPOSED_ENDS * ends.min(rest)
-            + tally.stalls(capacity - sbuf).min(rest),
-        fullness: (sbuf / capacity).max(psum / target.capacity(Space::Psum) as f64),
-    }
+    let ends: f64 = tally.tiles.iter().map(|tile| tile.transfer_ns / tile.allocations.max(1.0)).sum();
+    let sbuf_capacity = target.capacity(Space::Sbuf) as f64 * (1.0 - SBUF_RESERVE);
+    let ns = pace
+        + INSTRUCTION_PENALTY_NS * instructions
+        + IMPERFECT_OVERLAP * rest
+        + EXPOSED_ENDS * ends.min(rest)
+        + tally.stalls(sbuf_capacity - sbuf).min(rest);
+
+    let sbuf_share = sbuf / sbuf_capacity;
+    let psum_share = psum / target.capacity(Space::Psum) as f64;
+    let fullest = if psum_share > sbuf_share { Space::Psum } else { Space::Sbuf };
+    Estimate { ns, fullness: sbuf_share.max(psum_share), fullest }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -98,9 +113,9 @@ struct Busy {
 
 #[derive(Clone, Default)]
 struct TileUse {
-    /// How often it is made.
-    lives: f64,
-    /// Over all its lives: the time to write it for the first time or to store it, and the transfers' part of that.
+    /// How often it is allocated.
+    allocations: f64,
+    /// Over all its allocations: the time to write it for the first time or to store it, and the transfers' part of that.
     turnover_ns: f64,
     transfer_ns: f64,
     /// The nesting of the body that makes it, and the last statement there that uses it.
@@ -118,7 +133,7 @@ struct Tally<'a> {
 }
 
 impl Tally<'_> {
-    /// The most bytes of a partition that `body` holds at once, in SBUF and in PSUM.
+    /// Adds up `body`, and gives the most bytes of a partition that it holds at once, in SBUF and in PSUM.
     fn body(&mut self, body: &[Statement], executions: f64) -> [f64; 2] {
         let depth = self.positions.len();
         self.positions.push(0);
@@ -128,7 +143,7 @@ impl Tally<'_> {
             match statement {
                 Statement::Alloc(tile) => {
                     self.tiles[tile.index()] =
-                        TileUse { lives: executions, depth, last_use: position, ..TileUse::default() }
+                        TileUse { allocations: executions, depth, last_use: position, ..TileUse::default() }
                 }
                 Statement::Instruction(instruction, _) => self.instruction(instruction, executions),
                 Statement::For { trips, body, .. } => nested[position] = self.body(body, executions * *trips as f64),
@@ -137,7 +152,10 @@ impl Tally<'_> {
         }
         self.positions.pop();
 
-        let (mut live, mut peak, mut ending) = ([0.0; 2], [0.0f64; 2], vec![[0.0; 2]; body.len()]);
+        // Every last use is known now, so a second walk can follow the live bytes.
+        let mut live = [0.0; 2];
+        let mut peak = [0.0f64; 2];
+        let mut ending = vec![[0.0; 2]; body.len()];
         for (position, statement) in body.iter().enumerate() {
             if let Statement::Alloc(tile) = statement {
                 let memory = usize::from(self.function[*tile].space == Space::Psum);
@@ -153,7 +171,8 @@ impl Tally<'_> {
     }
 
     fn bytes(&self, tile: BufferId) -> f64 {
-        let (buffer, alignment) = (&self.function[tile], self.target.alignment(self.function[tile].space));
+        let buffer = &self.function[tile];
+        let alignment = self.target.alignment(buffer.space);
         buffer.bytes().div_ceil(alignment) as f64 * alignment as f64
     }
 
@@ -189,18 +208,25 @@ impl Tally<'_> {
 
     /// The waiting that is left when `spare` bytes of each partition go to the second copies that help most.
     fn stalls(&self, mut spare: f64) -> f64 {
-        let refilled = (0..)
-            .map(BufferId)
-            .zip(&self.tiles)
-            .filter(|(id, tile)| tile.lives > 1.0 && self.function[*id].space == Space::Sbuf);
-        let mut copies: Vec<_> =
-            refilled.map(|(id, tile)| (self.bytes(id), tile.turnover_ns * (1.0 - 1.0 / tile.lives))).collect();
-        copies.sort_by(|a, b| (b.1 / b.0).total_cmp(&(a.1 / a.0)));
-        let stall = |(bytes, ns): (f64, f64)| {
-            let covered = (spare / bytes).clamp(0.0, 1.0);
-            spare -= bytes;
-            ns * (1.0 - covered)
-        };
-        copies.into_iter().map(stall).sum()
+        struct SecondCopy {
+            bytes: f64,
+            saved_ns: f64,
+        }
+        let mut copies = Vec::new();
+        for (id, tile) in (0..).map(BufferId).zip(&self.tiles) {
+            if tile.allocations > 1.0 && self.function[id].space == Space::Sbuf {
+                let saved_ns = tile.turnover_ns * (1.0 - 1.0 / tile.allocations);
+                copies.push(SecondCopy { bytes: self.bytes(id), saved_ns });
+            }
+        }
+        copies.sort_by(|a, b| (b.saved_ns / b.bytes).total_cmp(&(a.saved_ns / a.bytes)));
+
+        let mut waiting_ns = 0.0;
+        for copy in copies {
+            let covered = (spare / copy.bytes).clamp(0.0, 1.0);
+            spare -= copy.bytes;
+            waiting_ns += copy.saved_ns * (1.0 - covered);
+        }
+        waiting_ns
     }
 }

@@ -5,13 +5,12 @@ use std::ops::Range;
 use floe_dependence::DMA_WORD;
 use num_integer::Integer;
 
+use crate::heuristics::MANY_STRIPS;
 use crate::kernel::{Axis, Kernel};
 use crate::legalize::Native;
 
 /// Transfers that write into one word corrupt each other, so the cores must not share one.
 const WORD_BYTES: i64 = DMA_WORD as i64;
-/// An axis of at least this many strips is cut between strips even if it is not the lanes, as its readers may cut it.
-const MANY_STRIPS: i64 = 16;
 
 /// The first core has the steps of a parallel axis before `cut`, and the second has the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,24 +31,29 @@ impl Shard {
 
     /// Whether both cores have work, and no word of a result gets stores from both.
     pub fn suits(self, kernel: &Kernel<Native>) -> bool {
-        let (graph, written) = (&kernel.graph, kernel.written());
-        let (linear, step) = (&written.linear, written.linear.coefficient(self.axis));
-        let narrowest = kernel.results.iter().map(|&result| graph[result].dtype.bytes()).min().unwrap_or(1) as i64;
+        let graph = &kernel.graph;
+        let written = kernel.written();
+        let linear = &written.linear;
+        let step = linear.coefficient(self.axis);
+        let both_have_work = (1..graph.extent(self.axis)).contains(&self.cut);
+        let is_regular = step > 0 && written.data.is_empty() && linear.is_nested(&graph.extents);
+        if !both_have_work || !is_regular {
+            return false;
+        }
+
         // The halves meet at the cut, and at each step of an axis that lies outside this one.
-        let seams = || linear.terms().iter().map(|term| term.1).filter(|outer| outer.abs() >= step.abs());
+        let seams = || linear.terms().iter().map(|&(_, stride)| stride).filter(|stride| stride.abs() >= step);
+        let narrowest = kernel.results.iter().map(|&result| graph[result].dtype.bytes()).min().unwrap_or(1) as i64;
+
+        // Every seam must lie between two words, or else every seam in a gap that neither core stores to.
         let is_aligned = |elements: i64| elements * narrowest % WORD_BYTES == 0;
         let has_gap = |seam: i64| {
-            let inner = linear.terms().iter().filter(|term| term.1.abs() < seam.abs());
-            let reach: i64 = inner.map(|&(axis, step)| step.abs() * (graph.extent(axis) - 1)).sum();
+            let inner = linear.terms().iter().filter(|(_, stride)| stride.abs() < seam.abs());
+            let reach: i64 = inner.map(|&(axis, stride)| stride.abs() * (graph.extent(axis) - 1)).sum();
             (seam.abs() - reach - 1) * narrowest >= 2 * WORD_BYTES
         };
-        let are_aligned =
-            is_aligned(linear.constant + step * self.cut) && seams().all(|it| it == step || is_aligned(it));
-        (1..graph.extent(self.axis)).contains(&self.cut)
-            && step > 0
-            && written.data.is_empty()
-            && linear.is_nested(&graph.extents)
-            && (are_aligned || seams().all(has_gap))
+        let is_cut_aligned = is_aligned(linear.constant + step * self.cut);
+        (is_cut_aligned && seams().all(|seam| seam == step || is_aligned(seam))) || seams().all(has_gap)
     }
 
     /// The steps that `core` has, of an axis of `extent`.

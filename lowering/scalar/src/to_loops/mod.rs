@@ -10,7 +10,7 @@ mod rows;
 
 use floe_mlir::{Attribute, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
 use floe_module::HasOptLevel;
-use floe_penguin::{AnyOp, Build, LoadOp, OUT, SLOW};
+use floe_penguin::{AnyOp, Build, FALLBACK_REASON, LoadOp, OUT, SLOW};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
@@ -106,6 +106,9 @@ fn outline<'c>(op: Op<'c>, caller: FuncOp<'c>, name: &str) -> Result<()> {
     b.op("func.return").build();
     finish_signature(callee, ins.len());
     callee.set_opt_level(caller.opt_level());
+    if let Some(reason) = op.attribute(FALLBACK_REASON.name) {
+        FALLBACK_REASON.set(*callee, reason);
+    }
 
     outs.extend(lowering.into_scratch().into_iter().map(|ty| at_call.empty(ty)));
     op.replace_with(at_call.scalar_call(name, &ins, &outs).results().take(op.result_count()));

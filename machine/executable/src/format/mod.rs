@@ -14,7 +14,7 @@ use crate::Executable;
 /// How a file begins. The bytes around the name expose a transfer that took it for text.
 pub const MAGIC: [u8; 8] = *b"\x89FLOE\r\n\x1a";
 /// The newest version that this release reads. A file is written in the oldest that can hold it.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 /// The magic, the version, the length of the body, and its CRC-32.
 const HEADER_BYTES: usize = 24;
 
@@ -33,6 +33,13 @@ mod tags {
         pub const CORE: u64 = 8;
         /// From version 2.
         pub const RANDOM_KEY: u64 = 9;
+        /// From version 3.
+        pub const FALLBACK_REASON: u64 = 10;
+    }
+
+    pub mod fallback_reason {
+        pub const PROGRAM: u64 = 0;
+        pub const TEXT: u64 = 1;
     }
 
     pub mod tensor {
@@ -81,11 +88,22 @@ impl Executable {
         let mut file = write::executable(self, vec![0; HEADER_BYTES]);
         let (header, body) = file.split_at_mut(HEADER_BYTES);
         let (length, checksum) = (body.len() as u64, crc32fast::hash(body));
-        let version: u32 = if self.random_key.is_some() { 2 } else { 1 };
+        let version = self.oldest_version();
         header.copy_from_slice(
             &[&MAGIC[..], &version.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes()].concat(),
         );
         file
+    }
+
+    /// The oldest version of the format that can hold it.
+    fn oldest_version(&self) -> u32 {
+        if !self.fallback_reasons.is_empty() {
+            3
+        } else if self.random_key.is_some() {
+            2
+        } else {
+            1
+        }
     }
 
     /// Reads a file, in memory proportional to its size. Whether its program is legal is for [`Self::check`] to say.

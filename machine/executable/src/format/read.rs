@@ -28,8 +28,17 @@ pub fn executable(body: &[u8]) -> Result<Executable> {
                 fields.repeated(CORE, |item| item.record(|fields| core(fields, &patterns)))?
             },
             random_key: fields.optional(RANDOM_KEY)?.map(Item::unsigned).transpose()?,
+            fallback_reasons: fields
+                .repeated(FALLBACK_REASON, |item| item.record(fallback_reason))?
+                .into_iter()
+                .collect(),
         })
     })
+}
+
+fn fallback_reason(fields: &mut Reader) -> Result<(u32, String)> {
+    use tags::fallback_reason::*;
+    Ok((fields.required(PROGRAM)?.unsigned()?, fields.required(TEXT)?.text()?.into()))
 }
 
 fn tensor(fields: &mut Reader) -> Result<Tensor> {

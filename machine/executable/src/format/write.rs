@@ -43,6 +43,12 @@ pub fn executable(executable: &Executable, file: Vec<u8>) -> Vec<u8> {
     if let Some(address) = executable.random_key {
         out.unsigned(RANDOM_KEY, address);
     }
+    for (&program, reason) in &executable.fallback_reasons {
+        out.record(FALLBACK_REASON, |out| {
+            out.unsigned(tags::fallback_reason::PROGRAM, program);
+            out.text(tags::fallback_reason::TEXT, reason);
+        });
+    }
     out.0
 }
 

@@ -29,6 +29,13 @@ impl Timeline<'_> {
             let step = span.place.step(executable);
             profile.add(span, step, &Work::of(&step.instruction, target, &programs));
         }
+        for step in executable.steps() {
+            if let Instruction::ScalarProgram(call) = &step.instruction
+                && let Some(reason) = executable.fallback_reasons.get(&(call.program as u32))
+            {
+                profile.op_of(step).fallback_reasons.insert(reason.clone());
+            }
+        }
         for stretch in self.critical_path() {
             profile.charge(&stretch, stretch.span.place.step(executable));
         }

@@ -8,6 +8,8 @@ mod report;
 mod trace;
 mod units;
 
+use std::collections::BTreeSet;
+
 use floe_executable::Step;
 use floe_isa::{Engine, Instruction};
 use serde::Serialize;
@@ -164,6 +166,8 @@ pub struct OpProfile {
     pub table_loads: u64,
     /// The runs of scalar programs.
     pub scalar_programs: u64,
+    /// Why it has those, as far as the executable says.
+    pub fallback_reasons: BTreeSet<String>,
     /// Its position among the executable's sources.
     #[serde(skip)]
     pub source: Option<u32>,

@@ -25,7 +25,7 @@ impl Display for Profile {
         report.engines(f)?;
         report.overheads(f)?;
         report.ops(f, f.precision().unwrap_or(Self::OPS_SHOWN))?;
-        report.slow_road(f)
+        report.fallbacks(f)
     }
 }
 
@@ -159,7 +159,7 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn slow_road(&self, f: &mut Formatter) -> fmt::Result {
+    fn fallbacks(&self, f: &mut Formatter) -> fmt::Result {
         let ops = self.profile.ops.iter().zip(self.labels());
         let mut ops = ops.filter(|(op, _)| op.scalar_programs > 0).peekable();
         let Self { slow, .. } = self;
@@ -167,7 +167,14 @@ impl Report<'_> {
             let warning = "No instruction computes these ops, so they run as scalar programs on GpSimd, which is slow:";
             writeln!(f, "\n{slow}{warning}{slow:#}")?;
         }
-        ops.try_for_each(|(op, (name, place))| writeln!(f, "{:>8}  {name}  {place}", time(op.busy_us.gpsimd)))
+        for (op, (name, place)) in ops {
+            write!(f, "{:>8}  {name}  {place}", time(op.busy_us.gpsimd))?;
+            for reason in &op.fallback_reasons {
+                write!(f, "  ({})", reason.replace(char::is_control, " "))?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
     }
 
     fn labels(&self) -> impl Iterator<Item = (String, String)> {

@@ -3,9 +3,10 @@
 use anstream::{AutoStream, ColorChoice, stream::RawStream};
 use anstyle::{AnsiColor, Style};
 
-const LABELS: [(&str, Style); 4] = [
+const LABELS: [(&str, Style); 5] = [
     ("error:", AnsiColor::Red.on_default().bold()),
     ("warning:", AnsiColor::Yellow.on_default().bold()),
+    ("remark:", AnsiColor::Blue.on_default().bold()),
     ("note:", AnsiColor::Cyan.on_default().bold()),
     ("help:", AnsiColor::Green.on_default().bold()),
 ];

@@ -30,6 +30,10 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     reproducer: Option<PathBuf>,
 
+    /// Say at each op how it was fused and planned, or why not, with the estimates that were compared
+    #[arg(long)]
+    remarks: bool,
+
     #[command(flatten)]
     simulation: Simulation,
 
@@ -95,6 +99,10 @@ impl Arguments {
             &catch_panic("floe compile", || driver.tuned_plan(model)).map_err(|error| explain(error, model, plan))?;
         let driver = Driver { plan, ..driver };
         console.activity("compiling");
+        // Only now, so that the autotuner's trials say nothing.
+        if self.remarks {
+            model.compiler().collect_remarks();
+        }
         if let Some(path) = &self.reproducer {
             let text = model.reproducer(plan, stop)?;
             files::write(path, |out| out.write_all(text.as_bytes()))?;

@@ -127,10 +127,11 @@ impl Console {
         })
     }
 
-    /// As [`Self::attempt`], with the compiler's warnings before any error.
+    /// As [`Self::attempt`], with the compiler's remarks and warnings before any error.
     pub fn compile<T>(&self, compiler: &Compiler, model: &Source, step: impl FnOnce() -> Result<T>) -> Outcome<T> {
         self.attempt(Some(model), || {
             let outcome = step();
+            self.say(Verbosity::ALWAYS, &report::render_remarks(&compiler.take_remarks(), model));
             self.say(Verbosity::USER, &report::render_all("warning", &compiler.take_warnings(), Some(model)));
             outcome
         })

@@ -17,10 +17,19 @@ pub fn render_all(severity: &str, diagnostics: &[Diagnostic], source: Option<&So
     render_as(Some("floe"), severity, diagnostics, source)
 }
 
+/// Every distinct remark, however many there are, since they were asked for.
+pub fn render_remarks(remarks: &[Diagnostic], source: &Source) -> String {
+    distinct(remarks).into_iter().map(|remark| render(None, "remark", remark, Some(source))).collect()
+}
+
+fn distinct(diagnostics: &[Diagnostic]) -> Vec<&Diagnostic> {
+    let mut seen = HashSet::new();
+    diagnostics.iter().filter(|each| seen.insert((&each.place, &each.message))).collect()
+}
+
 /// As [`render_all`]. `tool` heads a message that is about no file. Without one, such a message stands bare.
 pub fn render_as(tool: Option<&str>, severity: &str, diagnostics: &[Diagnostic], source: Option<&Source>) -> String {
-    let mut seen = HashSet::new();
-    let mut distinct: Vec<_> = diagnostics.iter().filter(|each| seen.insert((&each.place, &each.message))).collect();
+    let mut distinct = distinct(diagnostics);
     let hidden = distinct.len().saturating_sub(MOST_SHOWN);
     if hidden > 0 {
         // Every kind of fault comes before the repeats of any.

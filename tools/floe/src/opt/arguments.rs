@@ -8,6 +8,7 @@ use crate::cli::files::Reader;
 
 pub const HELP: &str = "These are as in `floe compile`:
       --target <NAME>        The target of a module that names none. It runs --floe-set-target first
+      --remarks              Say at each op how it was fused and planned, or why not
       --max-file-size <GIB>  Refuse an input that is larger than this [default: 2]
 ";
 
@@ -18,6 +19,7 @@ pub struct Own {
     /// What the command line sets the target to, by whichever means.
     pub target: Option<&'static Target>,
     pub max_file_size: f64,
+    pub remarks: bool,
 }
 
 impl Own {
@@ -29,6 +31,7 @@ impl Own {
         Ok(Self {
             target: options_of_pass(arguments, SET_TARGET).and_then(target_among),
             max_file_size: take_last(arguments, "--max-file-size")?.unwrap_or(Reader::DEFAULT_GIB),
+            remarks: arguments.extract_if(.., |argument| argument == "--remarks").count() > 0,
         })
     }
 }

@@ -39,6 +39,9 @@ pub fn main(name: &str, title: &str, arguments: Vec<OsString>, own: Own, plan: &
 fn run(title: &str, mut arguments: Vec<OsString>, own: Own, plan: &Plan, subject: &mut Option<Source>) -> Result<bool> {
     let side_files = SideFile::divert(&mut arguments)?;
     let tool = OptTool::new(&registry(), title, arguments);
+    if own.remarks {
+        tool.print_remarks();
+    }
     let text = subject.insert(read(tool.input, own)?).to_text()?;
     check(&tool, &text, own, plan)?;
     // Upstream would verify the input before the target is set.

@@ -103,7 +103,8 @@ const COLUMNS = [
   ["Transposes", (op) => op.transposes, grouped, "overhead"],
   ["Table loads", (op) => op.table_loads, grouped, "overhead"],
   ["Scalar programs", (op) => op.scalar_programs, grouped, "overhead"],
-].filter(([, valueOf], column) => column < 3 || ops.some((op) => valueOf(op) > 0));
+  ["Why scalar", (op) => op.fallback_reasons.join("; "), undefined, "reason"],
+].filter(([, valueOf], column) => column < 3 || ops.some(valueOf));
 const sorting = { column: 2, descending: true };
 let shownRows = 200;
 

@@ -1,18 +1,20 @@
 //! The walrus functions of a module's kernels. Kernels with the same code and the same source share one.
 
+mod cache;
+
 use floe_mlir::{FuncOp, LocId, Op, Result, Value};
 use floe_module::{HasOptLevel, OptLevel};
 use floe_walrus::model::{Buffer, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::bufferize::buffer_for;
-use super::cache::{Key, cached};
+use self::cache::{Key, cached};
 use crate::emit::{Facts, Purpose, emit};
-use crate::ir::Names;
+use crate::ir::{ValueTable, buffer_for};
 use crate::kernel::{Kernel, Signature};
 use crate::plan::{Machine, Plan};
+use crate::reason::Infeasible;
 
-pub struct Kernels {
+pub struct Selector {
     pub machine: Machine,
     uses_cache: bool,
     functions: Vec<Function>,
@@ -20,17 +22,26 @@ pub struct Kernels {
     symbols: FxHashSet<String>,
 }
 
+/// The calls that compute an op.
+pub struct Calls<'c> {
+    /// A function for each core with a part in it.
+    pub callees: Vec<String>,
+    /// The tensors that each takes before the op's results.
+    pub operands: Vec<Value<'c>>,
+}
+
+/// Equal for kernels that can share their functions.
 #[derive(PartialEq, Eq, Hash)]
 struct Identity {
     signature: Signature,
     plan: Plan,
-    /// Of its parameters.
+    /// The bytes of each parameter.
     sizes: Vec<u64>,
     locations: Vec<LocId>,
     opt_level: Option<OptLevel>,
 }
 
-impl Kernels {
+impl Selector {
     pub fn new(module: Op<'_>, machine: Machine, uses_cache: bool) -> Self {
         let symbols = module.body_block().ops().filter_map(Op::symbol_name).map(Into::into).collect();
         Self { machine, uses_cache, functions: Vec::new(), known: FxHashMap::default(), symbols }
@@ -40,28 +51,31 @@ impl Kernels {
         self.functions
     }
 
-    /// The functions that compute `op`, one for each core with a part in it, and the tensors that they take before the
-    /// op's results.
-    pub fn callees<'c>(
-        &mut self,
-        op: Op<'c>,
-        caller: FuncOp<'c>,
-        names: &mut Names<'c>,
-    ) -> Result<(Vec<String>, Vec<Value<'c>>)> {
+    /// Selects instructions for `op`, unless that has been done for its like.
+    pub fn select<'c>(&mut self, op: Op<'c>, caller: FuncOp<'c>, table: &mut ValueTable<'c>) -> Result<Calls<'c>> {
         let parameters = |operands: &[Value<'c>]| -> Result<Vec<Buffer>> {
             operands.iter().copied().chain(op.results()).map(|tensor| buffer_for(tensor, LocId::UNKNOWN)).collect()
         };
-        if let Some(scan) = names.read_scan(op) {
+        if let Some(scan) = table.read_scan(op) {
             let operands = vec![op.operand(0)];
-            let (parts, parameters) = (scan.emit(self.machine), parameters(&operands)?);
-            return Ok((parts.into_iter().map(|part| self.add("scan", part, &parameters, caller)).collect(), operands));
+            let parameters = parameters(&operands)?;
+            let parts = scan.emit(self.machine);
+            let callees = parts.into_iter().map(|part| self.add("scan", part, &parameters, caller)).collect();
+            return Ok(Calls { callees, operands });
         }
+
+        // Read the kernel and its plan.
         let unplanned = || op.error("has no plan").help("run `penguin-tile` and `penguin-to-loops` first");
-        let reading = names.read(op).ok_or_else(unplanned)?;
-        let (mut plan, kernel) = (reading.plan()?.ok_or_else(unplanned)?, reading.kernel);
-        plan.shard.take_if(|_| self.machine.cores == 1);
-        let operands: Vec<_> = kernel.operands().into_iter().map(|tensor| names[tensor]).collect();
+        let reading = table.read(op).map_err(|reason| unplanned().note(reason))?;
+        let mut plan = reading.plan()?.ok_or_else(unplanned)?;
+        if self.machine.cores == 1 {
+            plan.shard = None;
+        }
+        let kernel = reading.kernel;
+        let operands: Vec<_> = kernel.operands().into_iter().map(|tensor| table[tensor]).collect();
         let parameters = parameters(&operands)?;
+
+        // Share the functions of an earlier kernel.
         let identity = Identity {
             signature: kernel.signature(),
             sizes: parameters.iter().map(Buffer::bytes).collect(),
@@ -70,27 +84,34 @@ impl Kernels {
             plan,
         };
         if let Some(known) = self.known.get(&identity) {
-            return Ok((known.clone(), operands));
+            return Ok(Calls { callees: known.clone(), operands });
         }
-        let (machine, plan, mut callees) = (self.machine, &identity.plan, Vec::new());
-        for core in plan.cores() {
-            let fresh = || emit(&Facts::of(&kernel, machine)?, plan, core, machine.target, Purpose::Run).ok();
-            let emitted = if self.uses_cache {
-                cached(Key::new(machine, kernel.signature(), plan.clone(), core), kernel.graph.here, fresh)
-            } else {
-                fresh()
-            };
-            let function = emitted.ok_or_else(|| op.error("has a plan that the engines cannot follow"))?;
+
+        // Emit a function for each core.
+        let mut callees = Vec::new();
+        for core in identity.plan.cores() {
+            let function = self
+                .emit_for_core(&kernel, &identity.plan, core)
+                .map_err(|reason| op.error(format!("has a plan that the engines cannot follow: {reason}")))?;
             callees.push(self.add(kind_of(&kernel), function, &parameters, caller));
         }
         self.known.insert(identity, callees.clone());
-        Ok((callees, operands))
+        Ok(Calls { callees, operands })
     }
 
-    /// Returns the name that it gives `function`.
+    fn emit_for_core(&self, kernel: &Kernel, plan: &Plan, core: u8) -> Result<Function, Infeasible> {
+        let fresh = || emit(&Facts::of(kernel, self.machine)?, plan, core, self.machine.target, Purpose::Run);
+        if !self.uses_cache {
+            return fresh();
+        }
+        cached(Key::new(self.machine, kernel.signature(), plan.clone(), core), kernel.graph.here, fresh)
+    }
+
+    /// Adds `function` with the shapes of `parameters`, and returns the name that it gives it.
     pub fn add(&mut self, kind: &str, mut function: Function, parameters: &[Buffer], caller: FuncOp<'_>) -> String {
         for (id, shaped) in function.parameters.clone().into_iter().zip(parameters.iter().cloned()) {
-            (function[id].element, function[id].shape) = (shaped.element, shaped.shape);
+            function[id].element = shaped.element;
+            function[id].shape = shaped.shape;
         }
         let mut candidates = (self.functions.len()..).map(|number| format!("{kind}{number}"));
         function.name = candidates.find(|name| self.symbols.insert(name.clone())).expect("the names never end");
@@ -99,7 +120,7 @@ impl Kernels {
     }
 }
 
-/// A word for a reader of the IR.
+/// What the kernel's functions are named after, for a reader of the IR.
 fn kind_of(kernel: &Kernel) -> &'static str {
     match kernel {
         _ if kernel.has_matmul() => "matmul",

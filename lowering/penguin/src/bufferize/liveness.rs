@@ -22,8 +22,10 @@ pub fn forwards_state(repeat: Op<'_>) -> bool {
     before.terminator().operands().skip(1).eq(before.arguments())
 }
 
+/// Whether a loop passes the tensor at `slot` from trip to trip unchanged.
 pub fn is_invariant(repeat: Op<'_>, slot: usize) -> bool {
-    let (before, body) = (repeat.region(0).block(), repeat.region(1).block());
+    let before = repeat.region(0).block();
+    let body = repeat.region(1).block();
     let is_forwarded =
         before.terminator().operands().nth(slot + 1).zip(before.arguments().nth(slot)).is_some_and(|(a, b)| a == b);
     is_forwarded && unreshaped(body.terminator().operand(slot)) == body.argument(slot)
@@ -34,40 +36,53 @@ pub fn destination(op: Op<'_>, position: usize) -> Option<Value<'_>> {
     match AnyOp::cast(op) {
         Some(AnyOp::Update(update)) => Some(update.dest()),
         Some(AnyOp::ScalarCall(call)) => Some(op.operand(op.operand_count() - call.result_count() + position)),
-        _ => (op.name() == "scf.while" && forwards_state(op)).then(|| op.operand(position)),
+        _ if op.name() == "scf.while" && forwards_state(op) => Some(op.operand(position)),
+        _ => None,
     }
 }
 
-pub struct Lives<'c> {
-    /// By owner: the position of the last op that uses it, and how often that op does.
-    last_uses: FxHashMap<Value<'c>, (usize, usize)>,
+/// The last use of a tensor in a block.
+#[derive(Clone, Copy, PartialEq)]
+struct LastUse {
+    /// Of the op in the block.
+    position: usize,
+    /// How often that op uses it.
+    count: usize,
+}
+
+pub struct Liveness<'c> {
+    /// By owner.
+    last_uses: FxHashMap<Value<'c>, LastUse>,
     positions: FxHashMap<Op<'c>, usize>,
     ops: Vec<Op<'c>>,
 }
 
-impl<'c> Lives<'c> {
+impl<'c> Liveness<'c> {
     pub fn of(block: Block<'c>) -> Self {
-        let positions: FxHashMap<_, _> = block.ops().zip(0..).collect();
         let mut last_uses = FxHashMap::default();
-        for op in block.ops().filter(|&op| ReshapeOp::cast(op).is_none()) {
+        for (position, op) in block.ops().enumerate().filter(|&(_, op)| ReshapeOp::cast(op).is_none()) {
             for tensor in op.walk().flat_map(Op::operands).filter(|operand| operand.ty().is_tensor()) {
-                let last = last_uses.entry(owner(tensor)).or_insert((positions[&op], 0));
-                *last = (positions[&op], if last.0 == positions[&op] { last.1 + 1 } else { 1 });
+                let unused_here = LastUse { position, count: 0 };
+                let last = last_uses.entry(owner(tensor)).or_insert(unused_here);
+                if last.position != position {
+                    *last = unused_here;
+                }
+                last.count += 1;
             }
         }
-        Self { last_uses, positions, ops: block.ops().collect() }
+        Self { last_uses, positions: block.ops().zip(0..).collect(), ops: block.ops().collect() }
     }
 
     /// Whether `op` uses `tensor` once, and nothing after it does.
     pub fn ends_at(&self, tensor: Value<'c>, op: Op<'c>) -> bool {
-        self.last_uses.get(&owner(tensor)) == Some(&(self.positions[&op], 1))
+        self.last_uses.get(&owner(tensor)) == Some(&LastUse { position: self.positions[&op], count: 1 })
     }
 
     pub fn last_user(&self, tensor: Value<'c>) -> Option<Op<'c>> {
-        self.last_uses.get(&owner(tensor)).map(|last| self.ops[last.0])
+        self.last_uses.get(&owner(tensor)).map(|last| self.ops[last.position])
     }
 
     pub fn ends_before(&self, tensor: Value<'c>, op: Op<'c>) -> bool {
-        self.last_uses.get(&owner(tensor)).is_none_or(|last| last.0 < self.positions[&op])
+        self.last_uses.get(&owner(tensor)).is_none_or(|last| last.position < self.positions[&op])
     }
 }

@@ -3,6 +3,9 @@
 //! An update works in place when nothing else needs what it overwrites. A tensor that ends up as a result or as a
 //! loop's next state is computed there directly. Otherwise a DMA copies it.
 
+mod copies;
+mod liveness;
+
 use floe_isa::{DType, DmaCopy, Pattern, Space};
 use floe_mlir::{Attribute, Block, FuncOp, LocId, Op, Result, Value, bail};
 use floe_module::HasOptLevel;
@@ -11,13 +14,13 @@ use floe_walrus::model::{Access, Buffer, BufferId, Function, Role, Statement};
 use itertools::izip;
 use rustc_hash::FxHashMap;
 
-use super::copies;
-use super::kernels::Kernels;
-use super::lives::{Lives, destination, forwards_state, is_invariant, owner};
-use crate::ir::Names;
+use self::liveness::{Liveness, destination, forwards_state, is_invariant, owner};
+use crate::ir::{ValueTable, buffer_for};
+use crate::select::{Calls, Selector};
 
-pub fn bufferize<'c>(source: FuncOp<'c>, names: &mut Names<'c>, kernels: &mut Kernels) -> Result<Function> {
-    let (block, location) = (source.body_block(), names.locations.intern(source.location()));
+pub fn bufferize<'c>(source: FuncOp<'c>, table: &mut ValueTable<'c>, selector: &mut Selector) -> Result<Function> {
+    let block = source.body_block();
+    let location = table.locations.intern(source.location());
     let function = Function {
         name: source.symbol().into(),
         public: source.is_public(),
@@ -25,7 +28,7 @@ pub fn bufferize<'c>(source: FuncOp<'c>, names: &mut Names<'c>, kernels: &mut Ke
         location,
         ..Function::default()
     };
-    let mut lowering = Bufferizer { source, names, kernels, function, buffers: FxHashMap::default(), location };
+    let mut lowering = Bufferizer { source, table, selector, function, buffers: FxHashMap::default(), location };
     for argument in block.arguments() {
         let input = lowering.function.add_parameter(buffer_for(argument, location)?.with_role(Role::Input));
         lowering.buffers.insert(argument, input);
@@ -33,26 +36,14 @@ pub fn bufferize<'c>(source: FuncOp<'c>, names: &mut Names<'c>, kernels: &mut Ke
     let mut outputs = Vec::new();
     for result in block.terminator().operands() {
         let buffer = lowering.function.add_parameter(buffer_for(result, location)?.with_role(Role::Output));
-        outputs.push(Delivery { tensor: result, buffer, occupant: None });
+        outputs.push(Yield { tensor: result, buffer, occupant: None });
     }
     let body = lowering.block(block, false, &outputs)?;
     Ok(Function { body, ..lowering.function })
 }
 
-pub fn buffer_for(tensor: Value<'_>, location: LocId) -> Result<Buffer> {
-    let ty = tensor.ty();
-    let element = floe_instruction::element_of(ty.element()).filter(|_| ty.is_tensor() && ty.is_static());
-    let element = element.ok_or_else(|| tensor.location().error(format!("no buffer can hold a value of type {ty}")))?;
-    Ok(Buffer::new(
-        Space::Hbm,
-        element,
-        &ty.shape().into_iter().map(|extent| extent as u64).collect::<Vec<_>>(),
-        location,
-    ))
-}
-
 /// When a block ends, `tensor` must be in `buffer`.
-struct Delivery<'c> {
+struct Yield<'c> {
     tensor: Value<'c>,
     buffer: BufferId,
     /// What the buffer holds when the block starts.
@@ -61,8 +52,8 @@ struct Delivery<'c> {
 
 struct Bufferizer<'a, 'c> {
     source: FuncOp<'c>,
-    names: &'a mut Names<'c>,
-    kernels: &'a mut Kernels,
+    table: &'a mut ValueTable<'c>,
+    selector: &'a mut Selector,
     function: Function,
     /// By owner.
     buffers: FxHashMap<Value<'c>, BufferId>,
@@ -73,9 +64,9 @@ struct Bufferizer<'a, 'c> {
 struct Body<'c> {
     block: Block<'c>,
     owns_arguments: bool,
-    lives: Lives<'c>,
+    liveness: Liveness<'c>,
     /// The results that are to be computed in a given buffer.
-    wishes: FxHashMap<Value<'c>, BufferId>,
+    buffer_hints: FxHashMap<Value<'c>, BufferId>,
     statements: Vec<Statement>,
 }
 
@@ -89,78 +80,88 @@ impl<'c> Body<'c> {
             }
             None => self.owns_arguments && dest.as_argument().is_some_and(|(block, _)| block == self.block),
         };
-        (is_owned && self.lives.ends_at(dest, op)).then_some(dest)
+        (is_owned && self.liveness.ends_at(dest, op)).then_some(dest)
     }
 
     /// The result that takes over the buffer of `tensor`, by overwriting it in place.
-    fn heir(&self, tensor: Value<'c>) -> Option<Value<'c>> {
-        let op = self.lives.last_user(tensor)?;
+    fn in_place_successor(&self, tensor: Value<'c>) -> Option<Value<'c>> {
+        let op = self.liveness.last_user(tensor)?;
         (0..op.result_count())
             .find(|&position| self.overwritten(op, position) == Some(tensor))
             .map(|position| op.result(position))
     }
 
-    /// Asks for the chain of updates that makes a delivery to start in its buffer.
-    fn wish(&mut self, delivery: &Delivery<'c>) {
-        let earlier = |tensor: &Value<'c>| {
-            tensor
-                .as_result()
-                .filter(|found| found.0.block() == Some(self.block))
-                .and_then(|(op, position)| self.overwritten(op, position))
+    /// Hints that the chain of updates which ends in a yielded tensor should start in the buffer that it is yielded in.
+    fn hint_buffer(&mut self, yielded: &Yield<'c>) {
+        // Follow the chain back to the op that starts it.
+        let mut start = owner(yielded.tensor);
+        let first_op = loop {
+            let Some((op, position)) = start.as_result() else { return };
+            if op.block() != Some(self.block) {
+                return;
+            }
+            match self.overwritten(op, position) {
+                Some(earlier) => start = earlier,
+                None => break op,
+            }
         };
-        let start = std::iter::successors(Some(owner(delivery.tensor)), earlier).last().expect("the chain has a start");
-        if let Some(op) = start.defining_op().filter(|op| op.block() == Some(self.block))
-            && std::iter::successors(delivery.occupant, |&held| self.heir(held))
-                .all(|held| self.lives.ends_before(held, op))
-        {
-            self.wishes.entry(start).or_insert(delivery.buffer);
+        // Whatever is in the buffer until then must be dead by then.
+        let is_free = std::iter::successors(yielded.occupant, |&held| self.in_place_successor(held))
+            .all(|held| self.liveness.ends_before(held, first_op));
+        if is_free {
+            self.buffer_hints.entry(start).or_insert(yielded.buffer);
         }
     }
 }
 
 impl<'c> Bufferizer<'_, 'c> {
-    fn block(&mut self, block: Block<'c>, owns_arguments: bool, deliveries: &[Delivery<'c>]) -> Result<Vec<Statement>> {
-        self.block_then(block, owns_arguments, deliveries, |_, _| Ok(())).map(|done| done.0)
+    fn block(&mut self, block: Block<'c>, owns_arguments: bool, yields: &[Yield<'c>]) -> Result<Vec<Statement>> {
+        self.block_then(block, owns_arguments, yields, |_, _| Ok(())).map(|(statements, ())| statements)
     }
 
-    /// `finish` runs after the block's ops, and before its deliveries.
+    /// Lowers a block. `finish` runs after its ops, and before the copies of what it yields.
     fn block_then<T>(
         &mut self,
         block: Block<'c>,
         owns_arguments: bool,
-        deliveries: &[Delivery<'c>],
+        yields: &[Yield<'c>],
         finish: impl FnOnce(&mut Self, &mut Body<'c>) -> Result<T>,
     ) -> Result<(Vec<Statement>, T)> {
         let mut body = Body {
             block,
             owns_arguments,
-            lives: Lives::of(block),
-            wishes: FxHashMap::default(),
+            liveness: Liveness::of(block),
+            buffer_hints: FxHashMap::default(),
             statements: Vec::new(),
         };
-        deliveries.iter().for_each(|delivery| body.wish(delivery));
+        for yielded in yields {
+            body.hint_buffer(yielded);
+        }
         for op in block.ops() {
-            self.location = self.names.locations.intern(op.location());
+            self.location = self.table.locations.intern(op.location());
             if op != block.terminator() {
                 self.op(&mut body, op)?;
             }
         }
         let finished = finish(self, &mut body)?;
 
+        // Copy the yielded tensors that were not computed in their buffers.
         let mut moves = Vec::new();
-        for delivery in deliveries {
-            let mut from = self.buffer(&mut body, delivery.tensor)?;
+        for yielded in yields {
+            let mut from = self.buffer(&mut body, yielded.tensor)?;
             // A loop that permutes its state would overwrite what it has yet to move.
-            if deliveries.iter().any(|other| other.buffer == from && other.occupant.is_some())
-                && from != delivery.buffer
-            {
-                let aside = self.temporary(&mut body, delivery.tensor)?;
+            if yields.iter().any(|other| other.buffer == from && other.occupant.is_some()) && from != yielded.buffer {
+                let aside = self.temporary(&mut body, yielded.tensor)?;
                 self.copy(&mut body, from, aside);
                 from = aside;
             }
-            moves.extend(EmptyOp::defining(owner(delivery.tensor)).is_none().then_some((from, delivery.buffer)));
+            if EmptyOp::defining(owner(yielded.tensor)).is_none() {
+                moves.push((from, yielded.buffer));
+            }
         }
-        moves.into_iter().for_each(|(from, to)| self.copy(&mut body, from, to));
+        for (from, to) in moves {
+            self.copy(&mut body, from, to);
+        }
         Ok((body.statements, finished))
     }
 
@@ -176,12 +177,12 @@ impl<'c> Bufferizer<'_, 'c> {
                 location,
             },
             (Some(_), _) => {
-                let (callees, operands) = self.kernels.callees(op, self.source, self.names)?;
-                return self.call(body, op, callees, operands);
+                let calls = self.selector.select(op, self.source, self.table)?;
+                return self.call(body, op, calls);
             }
             (_, "func.call") => {
                 let callee = op.attribute("callee").and_then(Attribute::as_symbol).expect("a call has a callee");
-                return self.call(body, op, vec![callee.into()], op.operands().collect());
+                return self.call(body, op, Calls { callees: vec![callee.into()], operands: op.operands().collect() });
             }
             (_, "scf.if") => self.branch(body, op)?,
             (_, "scf.while") => self.repeat(body, op)?,
@@ -192,7 +193,7 @@ impl<'c> Bufferizer<'_, 'c> {
         Ok(())
     }
 
-    fn call(&mut self, body: &mut Body<'c>, op: Op<'c>, callees: Vec<String>, operands: Vec<Value<'c>>) -> Result<()> {
+    fn call(&mut self, body: &mut Body<'c>, op: Op<'c>, Calls { callees, operands }: Calls<'c>) -> Result<()> {
         let arguments = [self.all_buffers(body, operands)?, self.results(body, op)?].concat();
         let call = |callee| Statement::Call { callee, arguments: arguments.clone(), location: self.location };
         body.statements.extend(callees.into_iter().map(call));
@@ -200,34 +201,37 @@ impl<'c> Bufferizer<'_, 'c> {
     }
 
     fn branch(&mut self, body: &mut Body<'c>, op: Op<'c>) -> Result<Statement> {
-        let (location, condition, results) =
-            (self.location, self.condition(body, op.operand(0))?, self.results(body, op)?);
+        let location = self.location;
+        let condition = self.condition(body, op.operand(0))?;
+        let results = self.results(body, op)?;
         let mut arm = |number: usize| {
             let Some(block) = op.region(number).first_block() else { return Ok(Vec::new()) };
-            let delivery = |(tensor, &buffer)| Delivery { tensor, buffer, occupant: None };
-            self.block(block, false, &block.terminator().operands().zip(&results).map(delivery).collect::<Vec<_>>())
+            let yielded = |(tensor, &buffer)| Yield { tensor, buffer, occupant: None };
+            self.block(block, false, &block.terminator().operands().zip(&results).map(yielded).collect::<Vec<_>>())
         };
         Ok(Statement::If { condition, then_body: arm(0)?, else_body: arm(1)?, location })
     }
 
-    /// The state has one set of buffers, which are also the loop's results.
+    /// Lowers a loop. Its state has one set of buffers, which are also its results.
     fn repeat(&mut self, body: &mut Body<'c>, op: Op<'c>) -> Result<Statement> {
         if !forwards_state(op) {
             bail!(op, "must hand on the arguments of its first region unchanged");
         }
-        let (location, test, step) = (self.location, op.region(0).block(), op.region(1).block());
-        let mut deliveries = Vec::new();
+        let location = self.location;
+        let test = op.region(0).block();
+        let step = op.region(1).block();
+        let mut yields = Vec::new();
         for (slot, tested, stepped) in
-            izip!(0.., test.arguments(), step.arguments()).filter(|found| !is_invariant(op, found.0))
+            izip!(0.., test.arguments(), step.arguments()).filter(|&(slot, ..)| !is_invariant(op, slot))
         {
             let buffer = self.result(body, op, slot)?;
             self.buffers.extend([(tested, buffer), (stepped, buffer)]);
-            deliveries.push(Delivery { tensor: step.terminator().operand(slot), buffer, occupant: Some(stepped) });
+            yields.push(Yield { tensor: step.terminator().operand(slot), buffer, occupant: Some(stepped) });
         }
         let (before, condition) = self.block_then(test, false, &[], |lowering, test| {
             lowering.condition(test, test.block.terminator().operand(0))
         })?;
-        Ok(Statement::While { before, condition, body: self.block(step, true, &deliveries)?, location })
+        Ok(Statement::While { before, condition, body: self.block(step, true, &yields)?, location })
     }
 
     /// Widens a boolean to the word that a branch tests.
@@ -257,12 +261,12 @@ impl<'c> Bufferizer<'_, 'c> {
         (0..op.result_count()).map(|position| self.result(body, op, position)).collect()
     }
 
-    /// The buffer for a result. If the op only changes a tensor, that tensor is in it.
+    /// The buffer for a result. If the op updates a tensor, the buffer holds that tensor when the op starts.
     fn result(&mut self, body: &mut Body<'c>, op: Op<'c>, position: usize) -> Result<BufferId> {
         let result = op.result(position);
-        let buffer = match (body.overwritten(op, position), body.wishes.get(&result)) {
+        let buffer = match (body.overwritten(op, position), body.buffer_hints.get(&result)) {
             (Some(dest), _) => self.buffers[&dest],
-            (None, Some(&wished)) => wished,
+            (None, Some(&hinted)) => hinted,
             (None, None) => self.temporary(body, result)?,
         };
         if let Some(dest) = destination(op, position).filter(|&dest| EmptyOp::defining(owner(dest)).is_none()) {
@@ -285,7 +289,7 @@ impl<'c> Bufferizer<'_, 'c> {
         let Some(dense) = tensor.as_constant().and_then(Attribute::as_dense) else {
             return self.temporary(body, tensor);
         };
-        let constant = buffer_for(tensor, self.names.locations.intern(tensor.location()))?;
+        let constant = buffer_for(tensor, self.table.locations.intern(tensor.location()))?;
         let buffer = self.function.add_buffer(constant.with_role(Role::Constant(dense.bytes().into())));
         self.buffers.insert(tensor, buffer);
         Ok(buffer)
@@ -299,11 +303,12 @@ impl<'c> Bufferizer<'_, 'c> {
 
     fn copy(&mut self, body: &mut Body<'c>, from: BufferId, to: BufferId) {
         let bytes = if from == to { 0 } else { self.function[to].bytes() };
-        let (share, location) = (copies::first_share(bytes, self.kernels.machine.cores), self.location);
+        let share = copies::first_share(bytes, self.selector.machine.cores);
+        let location = self.location;
         body.statements.extend(copies::transfers(from, to, 0..share, location));
         if share < bytes {
             let kernel = copies::on_second_core(&self.function[to], share..bytes, location);
-            let callee = self.kernels.add("copy", kernel, &[], self.source);
+            let callee = self.selector.add("copy", kernel, &[], self.source);
             body.statements.push(Statement::Call { callee, arguments: vec![from, to], location });
         }
     }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::kernel::Signature;
 use crate::plan::{Machine, Plan};
+use crate::reason::Infeasible;
 
 /// A process that compiles ever new shapes starts afresh at this many.
 const CAPACITY: usize = 4096;
@@ -23,14 +24,24 @@ pub struct Key {
 
 impl Key {
     pub fn new(machine: Machine, signature: Signature, plan: Plan, core: u8) -> Self {
-        Self { target: machine.target.name, reducing_transfers: machine.reducing_transfers, signature, plan, core }
+        Self {
+            target: machine.target.name,
+            reducing_transfers: machine.has_reducing_transfers(),
+            signature,
+            plan,
+            core,
+        }
     }
 }
 
 static COMPILED: LazyLock<Mutex<FxHashMap<Key, Function>>> = LazyLock::new(Mutex::default);
 
 /// The function for `key`, all of it attributed to `location`. `emit` runs only the first time.
-pub fn cached(key: Key, location: LocId, emit: impl FnOnce() -> Option<Function>) -> Option<Function> {
+pub fn cached(
+    key: Key,
+    location: LocId,
+    emit: impl FnOnce() -> Result<Function, Infeasible>,
+) -> Result<Function, Infeasible> {
     let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
     if compiled.len() >= CAPACITY {
         compiled.clear();
@@ -42,7 +53,7 @@ pub fn cached(key: Key, location: LocId, emit: impl FnOnce() -> Option<Function>
     function.location = location;
     function.buffers.iter_mut().for_each(|buffer| buffer.location = location);
     relocate(&mut function.body, location);
-    Some(function)
+    Ok(function)
 }
 
 fn relocate(body: &mut [Statement], to: LocId) {
@@ -71,7 +82,7 @@ mod tests {
         for value in [1.0, 1.0, 2.0, 1.0] {
             let emit = || {
                 emitted += 1;
-                Some(Function { name: value.to_string(), ..Function::default() })
+                Ok(Function { name: value.to_string(), ..Function::default() })
             };
             let key = Key {
                 target: "",
@@ -81,7 +92,7 @@ mod tests {
                 core: 0,
             };
             let function = cached(key, LocId::UNKNOWN, emit);
-            assert_eq!(function.map(|function| function.name), Some(value.to_string()));
+            assert_eq!(function.map(|function| function.name), Ok(value.to_string()));
         }
         assert_eq!(emitted, 2);
     }

@@ -1,0 +1,221 @@
+//! Makes the changes to a graph of kernels that the planner estimates to be quicker.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Consumer, KernelGraph, KernelId, Producer};
+use crate::heuristics::{
+    MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES, OPERATOR_PENALTY, RECOMPUTE_TOLERANCE,
+};
+use crate::kernel::Kernel;
+use crate::plan::Machine;
+use crate::planner::{Effort, Planner};
+use crate::reason::{Infeasible, NotFused, Scores};
+use crate::remarks;
+
+pub struct CostModel {
+    planner: Planner,
+    /// How many times the estimate before a change the estimate after it may be.
+    tolerance: f64,
+}
+
+/// A fusion that pays.
+struct Fusion {
+    /// What takes the place of each consumer.
+    fused: BTreeMap<KernelId, Kernel>,
+    scores: Scores,
+}
+
+/// One way to fuse a producer into one consumer, and its estimated time.
+struct Form {
+    kernel: Kernel,
+    ns: f64,
+}
+
+impl CostModel {
+    pub fn new(machine: Machine, tolerance: f64) -> Self {
+        Self { planner: Planner::new(machine, Effort::Quick), tolerance }
+    }
+
+    /// Fuses each of `producers` into its consumers where that pays, if `is_candidate` accepts them.
+    pub fn fuse(
+        &mut self,
+        kernels: &mut KernelGraph,
+        producers: impl IntoIterator<Item = KernelId>,
+        is_candidate: impl Fn(&Kernel, &[Consumer]) -> bool,
+    ) {
+        for id in producers {
+            let Some(producer) = kernels.kernel(id) else { continue };
+            let consumers = kernels.consumers(id);
+            if !consumers.is_empty() && is_candidate(producer, &consumers) {
+                let verdict = kernels.movable_producer(id).and_then(|producer| self.weigh(producer, &consumers));
+                apply(kernels, id, verdict);
+            }
+            kernels.prune(id);
+        }
+    }
+
+    /// Whether it is quicker for each consumer to compute the producer's result than to share it through HBM.
+    fn weigh(&mut self, producer: Producer, consumers: &[Consumer]) -> Result<Fusion, NotFused> {
+        if consumers.len() > MOST_CONSUMERS {
+            return Err(NotFused::TooManyConsumers(consumers.len()));
+        }
+
+        // Build every fused form. Copies of a producer must give the same bits.
+        let is_recomputed = consumers.len() > 1;
+        let inlined = if is_recomputed {
+            &producer.kernel.repeatable().ok_or(NotFused::SumComputedTwice)?
+        } else {
+            producer.kernel
+        };
+        let inlined = Producer { kernel: inlined, ..producer };
+        let forms: Vec<Vec<Kernel>> = consumers.iter().map(|it| fused_forms(inlined, it.kernel)).try_collect()?;
+
+        // Time the kernels as they are.
+        let apart = [producer.kernel].into_iter().chain(consumers.iter().map(|consumer| consumer.kernel));
+        let kernels_ns: Result<f64, _> = self.times(apart).into_iter().sum();
+        let boundary_ns = self.planner.machine.target.stalls.kernel_boundary_ns;
+        let apart_ns = kernels_ns.map_err(NotFused::ApartInfeasible)? + boundary_ns;
+
+        // Time the forms, all at once so that they are searched in parallel, and take each consumer's best.
+        let mut times = self.times(forms.iter().flatten()).into_iter();
+        let mut fused = BTreeMap::new();
+        let mut fused_ns = 0.0;
+        for (consumer, forms) in consumers.iter().zip(forms) {
+            let own_times = times.by_ref().take(forms.len()).collect_vec();
+            let best = best_form(forms, &own_times).map_err(|reason| NotFused::FusedInfeasible { reason, apart_ns })?;
+            fused_ns += best.ns;
+            fused.insert(consumer.id, best.kernel);
+        }
+
+        let margin = if is_recomputed { RECOMPUTE_TOLERANCE } else { 1.0 };
+        let scores = Scores { before_ns: apart_ns, after_ns: fused_ns, limit_ns: apart_ns * self.tolerance * margin };
+        if scores.after_ns > scores.limit_ns {
+            return Err(NotFused::Slower(scores));
+        }
+        Ok(Fusion { fused, scores })
+    }
+
+    /// The estimates for the kernels that `changed` has keys for: as they are, and as it has them.
+    pub fn compare(&mut self, kernels: &KernelGraph, changed: &BTreeMap<KernelId, Kernel>) -> Scores {
+        let unchanged = changed.keys().filter_map(|&id| kernels.kernel(id));
+        let times = self.planner.times(unchanged.chain(changed.values()));
+        let (before, after) = times.split_at(changed.len());
+        let before_ns = before.iter().sum();
+        Scores { before_ns, after_ns: after.iter().sum(), limit_ns: before_ns * self.tolerance }
+    }
+
+    /// Keeps on the chip the rows that a kernel reads several times, where they fit. This comes last, because a later
+    /// load of such a row would not share the local tensor.
+    pub fn stage_rows(&mut self, kernels: &mut KernelGraph) {
+        for id in kernels.ids() {
+            let Some(kernel) = kernels.kernel(id) else { continue };
+            let Some(staged) = kernel.with_rows_staged() else { continue };
+            if let [plain_ns, staged_ns] = self.planner.times([kernel, &staged])[..]
+                && staged_ns < plain_ns
+            {
+                kernels.replace(id, staged);
+            }
+        }
+    }
+
+    /// The time of each kernel, with its rows staged if that is quicker.
+    fn times<'k>(&mut self, kernels: impl Iterator<Item = &'k Kernel>) -> Vec<Result<f64, Infeasible>> {
+        let pairs = kernels.map(|kernel| (kernel, kernel.with_rows_staged())).collect_vec();
+        let both = pairs.iter().flat_map(|(kernel, staged)| [kernel, staged.as_ref().unwrap_or(kernel)]);
+        let times = self.planner.search(both).into_iter().map(|findings| findings.best_ns());
+        let quicker = |pair: (Result<f64, _>, Result<f64, _>)| match pair {
+            (Ok(plain_ns), Ok(staged_ns)) => Ok(plain_ns.min(staged_ns)),
+            (plain, Err(_)) => plain,
+            (Err(_), staged) => staged,
+        };
+        times.tuples().map(quicker).collect()
+    }
+}
+
+/// Records the verdict on the producer `id`, and makes the fusion if there is one.
+fn apply(kernels: &mut KernelGraph, id: KernelId, verdict: Result<Fusion, NotFused>) {
+    kernels.remark(id, |kernels| {
+        let consumers = kernels.consumers(id).iter().map(|consumer| kernels.subject(consumer.id)).collect_vec();
+        let outcome = verdict.as_ref().map(|fusion| fusion.scores).map_err(|reason| *reason);
+        remarks::fusion(kernels.subject(id), &consumers, outcome)
+    });
+    if let Ok(fusion) = verdict {
+        for (consumer, kernel) in fusion.fused {
+            kernels.replace(consumer, kernel);
+        }
+    }
+}
+
+/// The kernels that could take the place of `consumer` and compute `producer` too. There is at least one.
+fn fused_forms(producer: Producer, consumer: &Kernel) -> Result<Vec<Kernel>, NotFused> {
+    let matmuls_apart = producer.kernel.matmuls().count() + consumer.matmuls().count();
+    let inline_into = |consumer: &Kernel| -> Result<Kernel, NotFused> {
+        let fused = consumer.inlining(producer.result, producer.kernel)?;
+        check_size(&fused, matmuls_apart)?;
+        Ok(fused)
+    };
+    // With several loads, the producer runs once into a local tensor, or else at each of them.
+    let once = consumer.staged(producer.result).map(|staged| inline_into(&staged));
+    let at_each_load = inline_into(consumer);
+    let (fused, refusals): (Vec<Kernel>, Vec<NotFused>) = once.into_iter().chain([at_each_load]).partition_result();
+    if fused.is_empty() {
+        return Err(refusals[0]);
+    }
+
+    // A softmax that now feeds a matmul may be streamed, and otherwise divides after the matmul.
+    let mut forms = Vec::new();
+    for kernel in fused {
+        forms.extend(kernel.with_softmax_streamed());
+        forms.push(kernel.with_division_deferred());
+    }
+    Ok(forms)
+}
+
+/// Checks that a fused kernel is worth the time to plan it.
+fn check_size(fused: &Kernel, matmuls_apart: usize) -> Result<(), NotFused> {
+    let matmuls = fused.matmuls().count();
+    if matmuls > matmuls_apart {
+        return Err(NotFused::MatmulRepeated);
+    }
+    if matmuls > MOST_MATMULS {
+        return Err(NotFused::TooManyMatmuls(matmuls));
+    }
+    let reductions = fused.reductions().count();
+    if reductions > MOST_REDUCTIONS {
+        return Err(NotFused::TooManyReductions(reductions));
+    }
+    if fused.graph.size() > MOST_SCORED_NODES {
+        return Err(NotFused::TooManyNodes { nodes: fused.graph.size(), most: MOST_SCORED_NODES });
+    }
+    Ok(())
+}
+
+/// The quickest of `forms`, which have these `times`. Of two that are about as quick, it takes the smaller.
+fn best_form(forms: Vec<Kernel>, times: &[Result<f64, Infeasible>]) -> Result<Form, Infeasible> {
+    let feasible = forms.into_iter().zip(times).filter_map(|(kernel, time)| Some(Form { kernel, ns: time.ok()? }));
+    let rank = |form: &Form| form.ns * OPERATOR_PENALTY.powi(form.kernel.varying_operators() as i32);
+    match feasible.min_by(|a, b| rank(a).total_cmp(&rank(b))) {
+        Some(best) => Ok(best),
+        None => Err(times.iter().filter_map(|time| time.err()).min().expect("there was a form")),
+    }
+}
+
+impl Kernel {
+    /// How many of its operators are computed more than once.
+    fn varying_operators(&self) -> usize {
+        self.graph.nodes().filter(|(id, node)| !node.axes.is_empty() && self.graph.as_apply(*id).is_some()).count()
+    }
+
+    /// This kernel with a local tensor for each row that it reads twice, if there is such a row.
+    fn with_rows_staged(&self) -> Option<Self> {
+        let mut staged: Option<Self> = None;
+        for tensor in self.operands() {
+            if let Some(next) = staged.as_ref().unwrap_or(self).staged(tensor) {
+                staged = Some(next);
+            }
+        }
+        Some(staged?.canonical())
+    }
+}

@@ -1,0 +1,103 @@
+//! The constants that steer this crate's choices, each with its reason. Changing one changes speed, never a result
+//! beyond its rounding. They are tuned against the simulator, and `make baseline` shows what a change does.
+//!
+//! Times and limits of the hardware are in the target. Constants that correctness rests on are beside their code.
+
+use std::ops::RangeInclusive;
+
+// Fusion: what is tried
+
+/// A generated tensor with more nodes is cheaper to load than to compute at each use.
+pub const MOST_GENERATING_NODES: usize = 12;
+/// Each consumer computes the producer again, which hardly ever pays for more than these.
+pub const MOST_CONSUMERS: usize = 4;
+/// The weights of more matmuls would not stay on the chip together, and each multiplies the plans to search.
+pub const MOST_MATMULS: usize = 2;
+/// Enough for the gradient of a normalisation. The time to plan a kernel grows with its reductions.
+pub const MOST_REDUCTIONS: usize = 8;
+/// The largest fused kernel that is scored. A chain of small ops would otherwise be planned again at each link.
+pub const MOST_SCORED_NODES: usize = 128;
+/// The largest kernel that any fusion makes. It keeps recursive walks shallow, and the code for one tile short.
+pub const MOST_FUSED_NODES: usize = 400;
+/// A softmax over shorter rows is not streamed. They stay on the chip whole, which takes less arithmetic.
+pub const SHORTEST_STREAMED_ROW: i64 = 8192;
+/// The chunks of a streamed row: long enough to repay the rescaling after each, and no longer than one instruction.
+pub const STREAMED_CHUNKS: RangeInclusive<i64> = 512..=4096;
+
+// Fusion: what is accepted. A tolerance is how many times the old estimate the new one may be.
+
+/// For `penguin-fuse-rows`. A fusion that only breaks even often opens the way for one that pays.
+pub const ROW_FUSION_TOLERANCE: f64 = 1.05;
+/// For each `plan` of `penguin-tritium`. The autotuner tries the later ones, since the estimate cannot see how
+/// neighbouring kernels overlap.
+pub const MATMUL_FUSION_TOLERANCES: [f64; 8] = [1.0, 1.15, 0.85, 1.5, 0.7, 2.5, 0.5, 0.0];
+/// Multiplies a tolerance when several consumers each compute the producer. The loads that this saves may not have
+/// been needed anyway, since the back end keeps what it can in SBUF.
+pub const RECOMPUTE_TOLERANCE: f64 = 0.93;
+/// For `penguin-layout`. The matmuls are most of the time and are the same before and after, so the estimate's error
+/// mostly cancels.
+pub const LAYOUT_TOLERANCE: f64 = 0.99;
+/// For `penguin-shard-reductions`. It compares unlike kernels, so the gain must exceed the estimate's whole error.
+pub const SPLIT_REDUCTION_TOLERANCE: f64 = 0.92;
+/// Multiplies the time of a fused form for each of its operators, to choose between forms of about the same time.
+/// Repeated work that DMA hides now would show after the next fusion.
+pub const OPERATOR_PENALTY: f64 = 1.01;
+
+// The planner's first guesses
+
+/// The elements of a row that a first guess moves at a time: enough for DMA to reach its full rate.
+pub const FIRST_ROW_BLOCK: i64 = 4096;
+/// A first guess at each side of a matmul's blocks, at which Tensor and not DMA sets the pace.
+pub const FIRST_MATMUL_BLOCK: i64 = 1024;
+/// What a strip costs besides its elements, as a number of them. It makes a split axis prefer long rows.
+pub const STRIP_OVERHEAD: i64 = 1024;
+/// An axis of at least this many strips is cut between strips even if it is not the lanes, as its readers may cut it.
+pub const MANY_STRIPS: i64 = 16;
+
+// The planner's search
+
+/// A thorough search descends from this many guesses for each core, since each shard axis brings guesses of its own.
+pub const DESCENTS_PER_CORE: usize = 4;
+/// A guess that takes more than this many times the best plan so far is not expected to catch up.
+pub const DESCENT_REACH: f64 = 2.0;
+/// A slower shard axis may still win by suiting its neighbours. It is tried if its first guess takes up to
+/// `SHARD_REACH` times the best plan, plus the `SHARD_REACH_BARRIERS` barriers that it could save.
+pub const SHARD_REACH: f64 = 1.6;
+pub const SHARD_REACH_BARRIERS: f64 = 3.0;
+/// Added to the score of a plan that does not fit, as a multiple of its time. The score then falls as it gets closer.
+pub const OVERFLOW_PENALTY: f64 = 3.0;
+/// A smaller gain is within the estimate's error, and is not worth another round.
+pub const LEAST_GAIN: f64 = 0.002;
+/// Multiplies the time on one core under `always-shard`, so that one core is chosen only if two cannot be.
+pub const ONE_CORE_PENALTY: f64 = 100.0;
+/// A cut that a mask makes uneven moves by this part of its axis at a time, which bounds the rounds that it takes.
+pub const CUT_STEPS: i64 = 16;
+/// Transposing transfers are tried if they take less than this many times a copy. Slower ones lose to Tensor.
+pub const CHEAP_TRANSPOSE: f64 = 2.0;
+/// The share of the time to load a tensor that shows when it passes between cores, and so cannot stay on the chip.
+pub const EXPOSED_LOAD: f64 = 0.5;
+/// The rounds in which kernels adapt their shard axes to their neighbours'. Each carries a choice one kernel back.
+pub const AFFINITY_SWEEPS: usize = 3;
+
+// The estimate
+
+/// The resources' times combine by this norm. It gives nearly the greatest, but more if two are level, since a schedule
+/// seldom keeps both busy.
+pub const CONTENTION_NORM: i32 = 8;
+/// The share of the other resources' time that a schedule fails to hide. It also favours plans that do less.
+pub const IMPERFECT_OVERLAP: f64 = 0.05;
+/// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
+pub const VECTOR_SCALAR_WAITING: f64 = 0.3;
+/// The share of the first loads and the last stores that neighbouring kernels do not hide.
+pub const EXPOSED_ENDS: f64 = 0.8;
+/// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
+pub const SBUF_RESERVE: f64 = 0.04;
+/// Charged for each instruction. Of two plans that are as fast, the one with fewer compiles sooner and is smaller.
+pub const INSTRUCTION_PENALTY_NS: f64 = 1.5;
+
+// Copies of whole tensors
+
+/// A copy is cut into runs of this many bytes, so that the DMA engines share it.
+pub const COPY_RUN_BYTES: u64 = 8192;
+/// Two cores share a copy of at least this many bytes. A shorter one is over before they could meet.
+pub const LEAST_SHARED_COPY_BYTES: u64 = 1 << 20;

@@ -1,0 +1,46 @@
+//! What a plan is made for.
+
+use floe_isa::{DgeLevel, DgeLevels, Target};
+use floe_mlir::{Op, Options, PassOption, Result};
+
+pub const ALWAYS_SHARD: PassOption<bool> =
+    PassOption::new("always-shard", "false", "Split kernels between two cores even where that does not pay");
+
+/// The target, how many of its cores there are, and the DGE levels in force.
+#[derive(Clone, Copy)]
+pub struct Machine {
+    pub target: &'static Target,
+    pub cores: u32,
+    pub dge_levels: DgeLevels,
+    pub always_shards: bool,
+}
+
+impl Machine {
+    pub fn of(op: Op<'_>) -> Result<Self> {
+        Ok(Self {
+            target: floe_module::target_of(op)?,
+            cores: floe_module::cores_of(op)?,
+            dge_levels: floe_module::dge_levels_of(op)?,
+            always_shards: false,
+        })
+    }
+
+    /// For a pass that has the option [`ALWAYS_SHARD`].
+    pub fn with_options(op: Op<'_>, options: &Options) -> Result<Self> {
+        let machine = Self::of(op)?;
+        Ok(Self { always_shards: machine.cores > 1 && options.get(&ALWAYS_SHARD)?, ..machine })
+    }
+
+    pub fn has_reducing_transfers(self) -> bool {
+        self.dge_levels.contains(DgeLevel::DstReduce)
+    }
+
+    pub fn partitions(self) -> i64 {
+        self.target.partitions.into()
+    }
+
+    /// The bytes of SBUF that a program may use, over all the partitions of one core.
+    pub fn sbuf_bytes(self) -> u64 {
+        self.target.sbuf.usable_bytes * u64::from(self.target.partitions)
+    }
+}

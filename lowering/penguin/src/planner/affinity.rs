@@ -1,0 +1,133 @@
+//! Chooses among each kernel's ways to use two cores, so that a tensor tends to be read by the core that wrote it.
+//!
+//! Such a tensor needs no barrier, and may stay in SBUF. This only weighs costs. `walrus-split-cores` finds from the
+//! transfers themselves where the cores must meet.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Choice;
+use crate::heuristics::{AFFINITY_SWEEPS, EXPOSED_LOAD};
+use crate::kernel::{Address, Kernel, TensorId};
+use crate::plan::Machine;
+
+/// A kernel that has a plan.
+pub struct Candidate<'a> {
+    pub kernel: &'a Kernel,
+    pub results: Vec<TensorId>,
+    /// Whether it is in a loop or a branch, which both cores must then enter and leave together.
+    pub is_in_control: bool,
+    /// The quickest first.
+    pub choices: &'a [Choice],
+}
+
+/// Which core touches each element of a tensor.
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    First,
+    Both,
+    /// Of every `period` elements, the second core has those from `boundary` on.
+    Split {
+        boundary: i64,
+        period: i64,
+    },
+}
+
+/// The owners of a kernel's results and of its operands, under one of its choices.
+struct Owners {
+    written: Owner,
+    read: Vec<(TensorId, Owner)>,
+}
+
+impl Owners {
+    fn of(kernel: &Kernel, choice: &Choice) -> Self {
+        let kernel = kernel.with_axes(choice.change);
+        let owner = |address: &Address| {
+            let Some(shard) = choice.plan.shard else { return Owner::First };
+            match address.linear.coefficient(shard.axis) {
+                0 => Owner::Both,
+                step => Owner::Split { boundary: step * shard.cut, period: step * kernel.graph.extent(shard.axis) },
+            }
+        };
+        let read = kernel.loads().map(|(_, tensor, address)| (tensor, owner(address))).collect();
+        Self { written: owner(&kernel.written()), read }
+    }
+}
+
+/// A tensor that one candidate writes and another reads.
+struct Edge {
+    producer: usize,
+    consumer: usize,
+    tensor: TensorId,
+    /// What it costs if the tensor passes between the cores.
+    crossing_ns: f64,
+}
+
+impl Edge {
+    fn crosses(&self, producer: &Owners, consumer: &Owners) -> bool {
+        consumer.read.iter().any(|&(tensor, owner)| tensor == self.tensor && owner != producer.written)
+    }
+}
+
+/// For each candidate, the position of the choice to take.
+pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
+    let mut picks = vec![0; candidates.len()];
+    if candidates.iter().all(|candidate| candidate.choices.len() < 2) {
+        return picks;
+    }
+    let all_owners = |it: &Candidate| it.choices.iter().map(|choice| Owners::of(it.kernel, choice)).collect_vec();
+    let owners = candidates.iter().map(all_owners).collect_vec();
+    let edges = edges(candidates, machine);
+    let edges_at = edges.iter().flat_map(|edge| [(edge.producer, edge), (edge.consumer, edge)]).into_group_map();
+
+    // The time of the kernel `own` under one of its choices, with the barriers that its neighbours' picks then need.
+    let total_ns = |own: usize, position: usize, picks: &[usize]| {
+        let owners_of = |kernel: usize| &owners[kernel][if kernel == own { position } else { picks[kernel] }];
+        let mut crossed = FxHashSet::default();
+        let mut crossing_ns = 0.0;
+        for edge in edges_at.get(&own).into_iter().flatten() {
+            // One barrier serves all the readers of a tensor.
+            if edge.crosses(owners_of(edge.producer), owners_of(edge.consumer)) && crossed.insert(edge.tensor) {
+                crossing_ns += edge.crossing_ns;
+            }
+        }
+        let choice = &candidates[own].choices[position];
+        let shares_control = candidates[own].is_in_control && choice.plan.shard.is_some();
+        let control_ns = if shares_control { machine.target.stalls.core_barrier_ns } else { 0.0 };
+        choice.ns + control_ns + crossing_ns
+    };
+
+    // One kernel after another takes what is best beside its neighbours as they are.
+    for _ in 0..AFFINITY_SWEEPS {
+        for (own, candidate) in candidates.iter().enumerate() {
+            let totals = (0..candidate.choices.len()).map(|position| total_ns(own, position, &picks));
+            picks[own] = totals.position_min_by(f64::total_cmp).expect("a candidate has a choice");
+        }
+    }
+    picks
+}
+
+fn edges(candidates: &[Candidate], machine: Machine) -> Vec<Edge> {
+    let mut producers = FxHashMap::default();
+    for (position, candidate) in candidates.iter().enumerate() {
+        producers.extend(candidate.results.iter().map(|&tensor| (tensor, position)));
+    }
+    let mut edges = Vec::new();
+    for (consumer, candidate) in candidates.iter().enumerate() {
+        for tensor in candidate.kernel.operands() {
+            if let Some(&producer) = producers.get(&tensor) {
+                let crossing_ns = crossing_ns(candidates[producer].kernel, machine);
+                edges.push(Edge { producer, consumer, tensor, crossing_ns });
+            }
+        }
+    }
+    edges
+}
+
+/// A barrier, and the load of a result that could otherwise have stayed in SBUF.
+fn crossing_ns(producer: &Kernel, machine: Machine) -> f64 {
+    let bytes = producer.points() as f64 * producer.graph[producer.results[0]].dtype.bytes() as f64;
+    let could_stay = bytes <= machine.sbuf_bytes() as f64;
+    let load_ns = if could_stay { bytes / machine.target.timing.dma.hbm_bytes_per_ns } else { 0.0 };
+    machine.target.stalls.core_barrier_ns + EXPOSED_LOAD * load_ns
+}

@@ -1,0 +1,99 @@
+//! Finds the quickest plan for each kernel, and keeps what else it tried, so that a remark can say why.
+
+pub mod affinity;
+mod search;
+mod start;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::kernel::{Axes, AxisChange, Kernel, Signature};
+use crate::plan::{Machine, Plan};
+use crate::reason::Infeasible;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Small blocks that are legal, and no more.
+    Least,
+    /// Enough to compare kernels.
+    Quick,
+    Thorough,
+}
+
+/// A feasible plan, and its estimated time.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    /// The plan is for the kernel after this change.
+    pub change: AxisChange,
+    pub plan: Plan,
+    pub arrangement: Arrangement,
+    pub ns: f64,
+}
+
+/// The part of a plan that a descent never changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Arrangement {
+    /// The parallel axes, and their extents.
+    pub axes: Axes,
+    pub shape: Vec<i64>,
+    /// Positions in `axes`.
+    pub lanes: Option<usize>,
+    pub shard: Option<usize>,
+}
+
+/// The least time that was seen in one arrangement, or why no plan of it was feasible.
+pub struct Trial {
+    pub arrangement: Arrangement,
+    pub outcome: Result<f64, Infeasible>,
+}
+
+/// What the search for one kernel found.
+pub struct Findings {
+    /// The best plan, and then the best with each other shard axis that comes near it. There is at least one.
+    pub choices: Result<Vec<Choice>, Infeasible>,
+    pub trials: Vec<Trial>,
+}
+
+impl Findings {
+    pub fn best_ns(&self) -> Result<f64, Infeasible> {
+        match &self.choices {
+            Ok(choices) => Ok(choices[0].ns),
+            Err(reason) => Err(*reason),
+        }
+    }
+}
+
+/// Searches once for each distinct kernel, so a model's repeated layers cost nothing more.
+pub struct Planner {
+    pub machine: Machine,
+    effort: Effort,
+    known: FxHashMap<Signature, Findings>,
+}
+
+impl Planner {
+    pub fn new(machine: Machine, effort: Effort) -> Self {
+        Self { machine, effort, known: FxHashMap::default() }
+    }
+
+    /// The least time of each of these canonical kernels, which is infinite if it has no plan.
+    pub fn times<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<f64> {
+        self.search(kernels).iter().map(|findings| findings.best_ns().unwrap_or(f64::INFINITY)).collect()
+    }
+
+    /// The findings for each of these canonical kernels. Those that are new are searched in parallel.
+    pub fn search<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<&Findings> {
+        let signed = kernels.into_iter().map(|kernel| (kernel.signature(), kernel)).collect_vec();
+        let unknown = signed
+            .iter()
+            .filter(|(signature, _)| !self.known.contains_key(signature))
+            .unique_by(|(signature, _)| signature)
+            .collect_vec();
+        let found: Vec<_> = unknown
+            .into_par_iter()
+            .map(|(signature, kernel)| (signature.clone(), search::search(kernel, self.machine, self.effort)))
+            .collect();
+        self.known.extend(found);
+        signed.iter().map(|(signature, _)| &self.known[signature]).collect()
+    }
+}

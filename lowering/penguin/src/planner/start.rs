@@ -1,0 +1,164 @@
+//! The plans that a search starts from, and the block sizes that it may step through.
+
+use floe_isa::Target;
+use itertools::Itertools;
+use num_integer::Integer;
+
+use crate::emit::Facts;
+use crate::heuristics::{FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK};
+use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, best_row_length};
+use crate::plan::{Machine, Plan};
+
+/// The splits of the longest axis whose outer part best fills the partitions of one core, and of all. The inner part
+/// makes rows longer.
+pub fn splits_for_lanes(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {
+    if kernel.has_matmul() {
+        return Vec::new();
+    }
+    let longest = kernel.axes.iter().copied().max_by_key(|&axis| kernel.graph.extent(axis));
+    let Some(axis) = longest else { return Vec::new() };
+    let extent = kernel.graph.extent(axis);
+    let lanes = [1, machine.cores].map(|cores| i64::from(cores) * machine.partitions());
+    let rows = lanes.into_iter().filter(|&lanes| extent > lanes).filter_map(|lanes| best_row_length(extent, lanes));
+    rows.dedup().map(|inner| AxisChange::Split { axis, inner }).collect()
+}
+
+/// The sizes of even blocks of `extent`, largest first, down to `least`. From `unit` up they are multiples of it.
+pub fn ladder(extent: i64, unit: i64, least: i64) -> Vec<i64> {
+    let mut sizes = vec![extent];
+    // 2, 3, 4, 6, 8, 12 blocks, and so on.
+    let counts = (0..62).flat_map(|doublings| [2 << doublings, 3 << doublings]);
+    for count in counts.take_while(|&count| count < 2 * extent) {
+        let size = Integer::div_ceil(&extent, &count);
+        let is_near_unit = 2 * size > unit && extent > unit;
+        sizes.push(if is_near_unit { Integer::next_multiple_of(&size, &unit) } else { size });
+    }
+    sizes.push(least);
+    sizes.retain(|size| (least.min(extent)..=extent).contains(size));
+    sizes.dedup();
+    sizes
+}
+
+/// The axes of the kernel's matmuls, by the part that they play.
+#[derive(Default)]
+pub struct Roles {
+    pub summed: AxisSet,
+    /// Those that only one factor has, along which the other is reused.
+    pub reused: AxisSet,
+    /// Those that both factors have.
+    batch: AxisSet,
+    has_locals: bool,
+}
+
+impl Roles {
+    pub fn of(facts: &Facts) -> Self {
+        let graph = &facts.kernel.graph;
+        let mut roles = Self::default();
+        for (_, node) in graph.nodes() {
+            roles.has_locals |= matches!(node.expr, Expr::Local { .. });
+            if let Expr::Reduce(reduction) = &node.expr
+                && let Some([a, b]) = facts.kernel.factors(reduction)
+            {
+                let shared = graph[a].axes & graph[b].axes & node.axes;
+                roles.summed = roles.summed | AxisSet::of(&reduction.axes);
+                roles.batch = roles.batch | shared;
+                roles.reused = roles.reused | (node.axes - shared);
+            }
+        }
+        roles
+    }
+
+    pub fn has_matmul(&self) -> bool {
+        !self.summed.is_empty()
+    }
+}
+
+/// The most steps that a matmul's block has along the lanes, along its other reused axes together, and along each sum.
+struct Sides {
+    lanes: i64,
+    columns: i64,
+    summed: i64,
+}
+
+/// Blocks with no reuse to speak of: what the instructions themselves need.
+pub fn least(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Target) -> Plan {
+    let columns = target.matmul.moving.into();
+    let rows = by_rows(facts, lanes, columns, target);
+    if !roles.has_matmul() {
+        return rows;
+    }
+    by_sides(facts, roles, &rows, Sides { lanes: target.partitions.into(), columns, summed: columns })
+}
+
+/// Guesses that are far enough apart that a descent from one would not reach another.
+pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Target) -> Vec<Plan> {
+    let mut rows = by_rows(facts, lanes, FIRST_ROW_BLOCK, target);
+    // Whatever does not vary along the lanes is loaded once if their loop is innermost.
+    rows.order.sort_by_key(|&axis| Some(axis) == lanes);
+    if !roles.has_matmul() {
+        return vec![rows];
+    }
+
+    // Nothing is reused along a batch axis, so those loops go outermost.
+    rows.order.sort_by_key(|&axis| !roles.batch.contains(axis));
+    let square = |side: i64, summed: i64| by_sides(facts, roles, &rows, Sides { lanes: side, columns: side, summed });
+    let whole_sums = square(FIRST_MATMUL_BLOCK / 2, i64::MAX);
+    let mut lanes_outside = whole_sums.clone();
+    lanes_outside.order.sort_by_key(|&axis| (!roles.batch.contains(axis), Some(axis) != lanes));
+    let cubes = square(FIRST_MATMUL_BLOCK, FIRST_MATMUL_BLOCK);
+    [whole_sums, lanes_outside, cubes].into_iter().unique().collect()
+}
+
+/// `rows`, with blocks of about `sides` for the kernel's matmuls.
+fn by_sides(facts: &Facts, roles: &Roles, rows: &Plan, sides: Sides) -> Plan {
+    let mut plan = rows.clone();
+    let mut room = sides.columns;
+    for &axis in facts.order.iter().rev() {
+        let extent = facts.kernel.graph.extent(axis);
+        plan.blocks[axis.index()] = if Some(axis) == rows.lanes {
+            // Such local tensors are on the chip for a whole block, so it stays one strip.
+            let holds_locals = roles.has_locals && !facts.shares_rows;
+            if holds_locals { rows.block(axis) } else { extent.min(sides.lanes) }
+        } else if roles.summed.contains(axis) {
+            extent.min(sides.summed)
+        } else if roles.batch.contains(axis) {
+            1
+        } else if !facts.kernel.axes.contains(&axis) {
+            extent
+        } else {
+            let block = extent.min(room);
+            room = (room / extent).max(1);
+            block
+        };
+    }
+    plan
+}
+
+/// One strip of rows, each of about `elements`, taken from the innermost axes of every loop.
+fn by_rows(facts: &Facts, lanes: Option<Axis>, elements: i64, target: &Target) -> Plan {
+    let kernel = &facts.kernel;
+    let graph = &kernel.graph;
+
+    // The axes that vary together: in each inner loop, and in the kernel's own.
+    let inner_loops = graph.nodes().map(|(_, node)| node).filter(|node| !node.expr.binds().is_empty());
+    let loops = inner_loops.map(|node| node.axes | AxisSet::of(node.expr.binds())).chain([AxisSet::of(&kernel.axes)]);
+    let mut blocks = graph.extents.clone();
+    for axes in loops {
+        let mut room = elements;
+        for &axis in facts.order.iter().rev().filter(|&&axis| axes.contains(axis) && Some(axis) != lanes) {
+            blocks[axis.index()] = blocks[axis.index()].min(room);
+            room = (room / graph.extent(axis)).max(1);
+        }
+    }
+    if let Some(lanes) = lanes {
+        blocks[lanes.index()] = graph.extent(lanes).min(target.partitions.into());
+    }
+
+    // Stores that may overlap go one at a time, in the outermost loops.
+    let serial = kernel.serial_axes();
+    for axis in serial.iter() {
+        blocks[axis.index()] = 1;
+    }
+    let order = kernel.axes.iter().copied().sorted_by_key(|&axis| !serial.contains(axis)).collect();
+    Plan { lanes, order, blocks, ..Plan::default() }
+}
