@@ -38,7 +38,7 @@
 //!
 //! # A dialect crate
 //!
-//! It has `floe-ods` as a build dependency. `tools/floe/src/registry.rs` lists every dialect, and `dialects/plugin` those
+//! It has `floe-ods` as a build dependency. `tools/floe/src/registry.rs` lists every dialect, and the plugin those
 //! with ops.
 //!
 //! ```text

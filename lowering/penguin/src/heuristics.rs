@@ -5,6 +5,27 @@
 
 use std::ops::RangeInclusive;
 
+// Decomposition
+
+/// A reduction of at least this many steps is split in two, to give the first part work for every partition. A shorter
+/// one would not repay the second kernel.
+pub const LONG_REDUCTION: i64 = 8192;
+/// It is split only if the partitions outnumber its results this many times. Otherwise few enough are idle.
+pub const IDLE_PARTITIONS_FACTOR: i64 = 4;
+/// A reduction is not halved for two cores if it is shorter than this, or if its results outnumber its steps
+/// `MOST_RESULTS_PER_STEP` times. Storing and combining the partial results would cost more than it saves.
+pub const SHORTEST_HALVED_REDUCTION: i64 = 512;
+pub const MOST_RESULTS_PER_STEP: i64 = 1024;
+/// A scatter-add's one-hot matmul passes over all its results for each update. With more results than this, it is
+/// quicker to fetch the update's row, add to it and put it back.
+pub const MOST_ONE_HOT_RESULTS: i64 = 1 << 26;
+/// It also compares each index with every slice, which pays for up to this many slices for each element of one.
+pub const MOST_SLICES_PER_ELEMENT: i64 = 8192;
+/// Stores that may overlap wait for one another's transfers. If there are more than this, of fewer than `SHORT_STORE`
+/// elements each, a scalar program is quicker.
+pub const MOST_SHORT_SERIAL_STORES: i64 = 256;
+pub const SHORT_STORE: i64 = 32;
+
 // Fusion: what is tried
 
 /// A generated tensor with more nodes is cheaper to load than to compute at each use.
@@ -94,6 +115,31 @@ pub const EXPOSED_ENDS: f64 = 0.8;
 pub const SBUF_RESERVE: f64 = 0.04;
 /// Charged for each instruction. Of two plans that are as fast, the one with fewer compiles sooner and is smaller.
 pub const INSTRUCTION_PENALTY_NS: f64 = 1.5;
+
+// Instruction selection
+
+/// The elements that one elementwise instruction takes from each partition: enough to hide its start-up, and few enough
+/// for several engines to work on one row at once.
+pub const PIECE_ELEMENTS: i64 = 4096;
+/// The same for a general combiner. It is less, because each of its operators makes a tile at each halving of the row.
+pub const COMBINER_PIECE_ELEMENTS: i64 = 1024;
+/// A sum across the partitions of fewer terms is as quick on Vector as it is as a matmul with ones.
+pub const SHORTEST_COLUMN_ON_TENSOR: i64 = 16;
+/// After a matmul with fewer terms, reading PSUM takes most of the time, so two banks are read at once.
+pub const LONG_CONTRACTION: i64 = 512;
+/// An epilogue of up to this many operators reads PSUM a bank at a time. A longer one is quicker in long pieces, even
+/// though the sums must first be copied to SBUF.
+pub const LONGEST_EPILOGUE_ON_PSUM: u32 = 7;
+/// How many transposed squares leave PSUM in one copy. More would hold too many banks.
+pub const SQUARES_PER_COPY: i64 = 8;
+/// A transfer of this many bytes for each partition takes longer to move than to issue.
+pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
+/// A load may fetch up to this many times what it needs, to make its runs longer. The excess takes SBUF too.
+pub const MOST_OVERFETCH: i64 = 4;
+/// A loop under a mask is unrolled, so that each trip knows where the mask falls. These bound the code that this makes,
+/// for a loop over strips and for one over the chunks of a row.
+pub const MOST_UNROLLED_STRIPS: i64 = 256;
+pub const MOST_UNROLLED_CHUNKS: i64 = 8;
 
 // Copies of whole tensors
 

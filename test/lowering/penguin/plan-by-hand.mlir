@@ -1,5 +1,5 @@
-// RUN: penguin-opt %s --split-input-file --verify-diagnostics --penguin-middle-end-pipeline --penguin-block --penguin-tile \
-// RUN:   | FileCheck %s
+// RUN: penguin-opt %s --split-input-file --verify-diagnostics --penguin-middle-end-pipeline \
+// RUN:   --penguin-block --penguin-tile | FileCheck %s
 
 // The three nests would otherwise become one, and the plan would be lost with the axes that it names.
 // CHECK-LABEL: func.func @survives_fusion

@@ -80,7 +80,7 @@ impl<'c> Body<'c> {
             }
             None => self.owns_arguments && dest.as_argument().is_some_and(|(block, _)| block == self.block),
         };
-        (is_owned && self.liveness.ends_at(dest, op)).then_some(dest)
+        if is_owned && self.liveness.ends_at(dest, op) { Some(dest) } else { None }
     }
 
     /// The result that takes over the buffer of `tensor`, by overwriting it in place.

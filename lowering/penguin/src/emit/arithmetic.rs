@@ -101,7 +101,8 @@ impl Emitter<'_> {
         if is_column(a) || is_column(b) {
             let is_reversed = !is_column(b);
             let (data, column) = if is_reversed { (b, a) } else { (a, b) };
-            let (data, column) = (self.operand(data, &frame), self.column(op, column, &frame));
+            let data = self.operand(data, &frame);
+            let column = self.column(op, column, &frame);
             self.push(TensorScalar::new(result, data, op, column).reverse0(is_reversed && !commutes(op)));
         } else {
             let [a, b] = self.operand_pair(a, b, &frame);
@@ -111,7 +112,8 @@ impl Emitter<'_> {
 
     fn select(&mut self, predicate: &Value, chosen: &Value, other: &Value, dst: &Tile) {
         let frame = self.frame(dst);
-        let (result, predicate) = (self.access(dst, &frame), self.operand(predicate, &frame));
+        let result = self.access(dst, &frame);
+        let predicate = self.operand(predicate, &frame);
         let is_reversed = matches!(chosen, Value::Constant(..));
         let (chosen, other) = if is_reversed { (other, chosen) } else { (chosen, other) };
         let source = match chosen {

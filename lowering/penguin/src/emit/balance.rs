@@ -22,14 +22,22 @@ struct Candidate {
 }
 
 pub fn balance(function: &mut Function, target: &Target) {
-    let (mut vector, mut scalar, mut candidates, mut position) = (0.0, 0.0, Vec::new(), 0);
+    // Add up both engines' time, and find what could move.
+    let mut vector = 0.0;
+    let mut scalar = 0.0;
+    let mut candidates = Vec::new();
+    let mut position = 0;
     each_instruction(&function.body, 1.0, &mut |instruction, executions| {
         position += 1;
         if instruction.is_dma() || !matches!(instruction.engine(), Engine::Vector | Engine::Scalar) {
             return;
         }
         let cost = cost_in(function, instruction, target);
-        *if cost.engine == Engine::Vector { &mut vector } else { &mut scalar } += executions * cost.busy;
+        if cost.engine == Engine::Vector {
+            vector += executions * cost.busy;
+        } else {
+            scalar += executions * cost.busy;
+        }
         if let Some(moved) = on_scalar(function, instruction, target) {
             let on_scalar = executions * cost_in(function, &moved, target).busy;
             candidates.push(Candidate {
@@ -45,14 +53,18 @@ pub fn balance(function: &mut Function, target: &Target) {
     // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
     let rank = |it: &Candidate| (!it.reads_psum, (it.on_scalar / it.on_vector).round() as u64);
     candidates.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.on_vector.total_cmp(&a.on_vector)));
-    let moves = candidates.into_iter().filter(|candidate| {
-        let helps = scalar + candidate.on_scalar < vector;
-        if helps {
-            (vector, scalar) = (vector - candidate.on_vector, scalar + candidate.on_scalar);
+
+    // Take each in that order, if Scalar would still finish before Vector does now.
+    let mut moves = Vec::new();
+    for candidate in candidates {
+        if scalar + candidate.on_scalar < vector {
+            vector -= candidate.on_vector;
+            scalar += candidate.on_scalar;
+            moves.push(candidate);
         }
-        helps
-    });
-    let mut moves = moves.sorted_by_key(|candidate| candidate.position).peekable();
+    }
+
+    let mut moves = moves.into_iter().sorted_by_key(|candidate| candidate.position).peekable();
     let mut position = 0;
     apply(&mut function.body, &mut function.buffers, &mut || {
         position += 1;
@@ -85,7 +97,8 @@ fn apply(
             *instruction = moved;
             // A sum needs somewhere to put the copy that comes with it.
             if let Instruction::Activation(sum @ Activation { reduce_res: Some(_), .. }) = instruction {
-                let (rows, elements) = (sum.data.pattern.partitions(), sum.data.pattern.free_elements());
+                let rows = sum.data.pattern.partitions();
+                let elements = sum.data.pattern.free_elements();
                 let scratch = BufferId(buffers.len() as u32);
                 sum.dst = Access::new(scratch, 0, Pattern::tile(DType::BF16, rows, elements as u32));
                 buffers.push(Buffer::new(Space::Sbuf, DType::BF16, &[rows.into(), elements], *location));
@@ -134,7 +147,7 @@ fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer], target: 
             if stages.next_if(|stage| *stage == (AluOp::Maximum, &Column::float(0.0))).is_some() {
                 activation.op = ActivationFunction::Relu;
             }
-            stages.next().is_none().then_some(activation)
+            if stages.next().is_none() { Some(activation) } else { None }
         }
         _ => None,
     }

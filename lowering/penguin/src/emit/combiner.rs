@@ -7,14 +7,12 @@ use super::arithmetic::commutes;
 use super::tile::Tile;
 use super::value::Value;
 use super::{Emitter, Result};
+use crate::heuristics::COMBINER_PIECE_ELEMENTS;
 use crate::kernel::{Axis, AxisSet, Expr, NodeId, Reduction};
 use crate::legalize::Native;
 
-/// Every operator of a combiner makes a tile, for each of the halvings.
-const PIECE_ELEMENTS: i64 = 1024;
-
 impl Emitter<'_> {
-    /// Gives the first result, and remembers the others.
+    /// Computes a reduction by its combiner. It gives the first result, and remembers the others.
     pub fn combine(&mut self, node: NodeId, reduction: &Reduction) -> Result<Tile> {
         let kept = self.graph[node].axes;
         let mut totals = Vec::new();
@@ -35,7 +33,7 @@ impl Emitter<'_> {
         outer.pop();
         self.each(&outer, &mut |emitter| {
             emitter.each_strip(&totals[0], &mut |emitter| {
-                emitter.each(&emitter.pieces(kept.with(along), PIECE_ELEMENTS, 2), &mut |emitter| {
+                emitter.each(&emitter.pieces(kept.with(along), COMBINER_PIECE_ELEMENTS, 2), &mut |emitter| {
                     let rows = reduction.bodies.iter().map(|&body| emitter.tile(body)).collect::<Result<_>>()?;
                     emitter.halve_into(&totals, rows, along, reduction);
                     Ok(())
@@ -53,12 +51,15 @@ impl Emitter<'_> {
     }
 
     fn halve_into(&mut self, totals: &[Tile], mut rows: Vec<Tile>, along: Axis, reduction: &Reduction) {
-        let (whole, kept) = (self.len(along), totals[0].axes());
+        let whole = self.len(along);
+        let kept = totals[0].axes();
         // The last element of each odd level waits here, so that operands keep their order.
         let mut waiting = Vec::new();
         while self.len(along) > 1 {
             let len = self.len(along);
-            waiting.extend((len % 2 == 1).then(|| self.resampled(&rows, along, len - 1, 0)));
+            if len % 2 == 1 {
+                waiting.push(self.resampled(&rows, along, len - 1, 0));
+            }
             let pairs = [self.resampled(&rows, along, 0, 2), self.resampled(&rows, along, 1, 2)].concat();
             self.spans[along.index()].len = len / 2;
             rows = self.apply(reduction, &pairs, kept.with(along));
@@ -83,7 +84,8 @@ impl Emitter<'_> {
 
     /// The combiner's results for `arguments`, over `axes`.
     fn apply(&mut self, reduction: &Reduction, arguments: &[Tile], axes: AxisSet) -> Vec<Tile> {
-        let (graph, mut values) = (self.graph, FxHashMap::<NodeId, Value>::default());
+        let graph = self.graph;
+        let mut values = FxHashMap::<NodeId, Value>::default();
         let uses = graph.use_counts(&reduction.combined);
         for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
             let value = match &node.expr {

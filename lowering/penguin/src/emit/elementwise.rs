@@ -137,7 +137,8 @@ impl Emitter<'_> {
         if let Some(last) = self.stage(node, frame) {
             if let Some(first) = early(last.data) {
                 let data = self.unrounded(first.data)?;
-                let (data, column) = (self.operand(&data, frame), self.stage_column(first, frame)?);
+                let data = self.operand(&data, frame);
+                let column = self.stage_column(first, frame)?;
                 let instruction = TensorScalar::new(result, data, first.op, column).reverse0(first.is_reversed);
                 let column = self.stage_column(last, frame)?;
                 self.push(instruction.op1(op).operand1(column).reverse1(last.is_reversed));
@@ -147,7 +148,8 @@ impl Emitter<'_> {
             early(a).map(|first| (first, b, false)).or(early(b).map(|first| (first, a, true)))
             && !op.is_bitwise()
         {
-            let (data, whole) = (self.unrounded(first.data)?, self.unrounded(whole)?);
+            let data = self.unrounded(first.data)?;
+            let whole = self.unrounded(whole)?;
             let column = self.stage_column(first, frame)?;
             let [data, whole] = self.operand_pair(&data, &whole, frame);
             let instruction = ScalarTensorTensor::new(result, data, first.op, column, op, whole);
@@ -156,7 +158,8 @@ impl Emitter<'_> {
             self.push_or_split(instruction, between, dst, frame);
             return Ok(());
         }
-        let (a, b) = (self.unrounded(a)?, self.unrounded(b)?);
+        let a = self.unrounded(a)?;
+        let b = self.unrounded(b)?;
         self.alu(op, &a, &b, dst);
         Ok(())
     }

@@ -36,7 +36,7 @@ pub(super) struct NodeFacts {
     /// How many operators lie between it and loads or loops, along the longest path that keeps its axes.
     pub chain: u32,
     /// For a local tensor: the reductions of its rows, which can be computed while it is.
-    pub riders: Vec<NodeId>,
+    pub fused_reductions: Vec<NodeId>,
 }
 
 impl Facts {
@@ -51,6 +51,7 @@ impl Facts {
         let mut nodes: Vec<NodeFacts> = Vec::with_capacity(graph.size());
         let mut masked = AxisSet::EMPTY;
         for (id, node) in graph.nodes() {
+            // First what a node inherits from its operands, and then what it adds itself.
             let mut facts = NodeFacts { uses: uses[id.index()], ..NodeFacts::default() };
             let inputs = if matches!(node.expr, Expr::Load(..)) { Default::default() } else { node.expr.operands() };
             for input in inputs.iter().map(|input| &nodes[input.index()]) {
@@ -64,7 +65,8 @@ impl Facts {
             }
             match &node.expr {
                 Expr::Load(Source::Local(_), address) => {
-                    (facts.contiguous, facts.reads_local) = (address.linear.axes(), true);
+                    facts.contiguous = address.linear.axes();
+                    facts.reads_local = true;
                 }
                 Expr::Load(_, address) if node.axes.iter().count() > 1 => {
                     facts.contiguous = address.linear.innermost().into_iter().collect();
@@ -73,8 +75,10 @@ impl Facts {
                 Expr::Reduce(reduction) => {
                     let length = graph.points(AxisSet::of(&reduction.axes));
                     facts.contraction = kernel.factors(reduction).map(|_| length);
-                    if let Some(host) = kernel.host_of(reduction).filter(|_| facts.uses > 0) {
-                        nodes[host.index()].riders.push(id);
+                    if facts.uses > 0
+                        && let Some(producer) = kernel.producer_of(reduction)
+                    {
+                        nodes[producer.index()].fused_reductions.push(id);
                     }
                 }
                 _ => {}
@@ -82,15 +86,20 @@ impl Facts {
             facts.contiguous = facts.contiguous & node.axes;
             nodes.push(facts);
         }
-        let has_outside_rider = |factor: NodeId| {
+
+        // Whether a local tensor under `factor` has a fused reduction that something else uses.
+        let has_reduction_outside = |factor: NodeId| {
             let under = graph.use_counts(&[factor]);
             nodes
                 .iter()
                 .zip(&under)
-                .any(|(local, &uses)| uses > 0 && local.riders.iter().any(|rider| under[rider.index()] == 0))
+                .any(|(local, &uses)| uses > 0 && local.fused_reductions.iter().any(|fused| under[fused.index()] == 0))
         };
-        let shares_rows =
-            kernel.reductions().filter_map(|(_, reduction)| kernel.factors(reduction)).flatten().any(has_outside_rider);
+        let shares_rows = kernel
+            .reductions()
+            .filter_map(|(_, reduction)| kernel.factors(reduction))
+            .flatten()
+            .any(has_reduction_outside);
         Self {
             order: storage_order(&kernel),
             trims: trim::find(&kernel, &uses),
@@ -126,7 +135,11 @@ impl Kernel<Native> {
     pub(super) fn folding_operator(&self, reduction: &Reduction) -> Option<AluOp> {
         let Native::Alu(op) = self.graph.combining_operator(&reduction.combined)? else { return None };
         let starts_afresh = self.graph.as_constant(reduction.inits[0]) == Some(op.identity()?.into());
-        (starts_afresh && self.graph[reduction.combined[0]].dtype.is_float() && op != AluOp::Subtract).then_some(op)
+        if starts_afresh && self.graph[reduction.combined[0]].dtype.is_float() && op != AluOp::Subtract {
+            Some(op)
+        } else {
+            None
+        }
     }
 
     /// The two sides of a sum of products, if one of them is used for several results.
@@ -138,20 +151,24 @@ impl Kernel<Native> {
         // Tensor does not round the products.
         let is_sum =
             self.folding_operator(reduction) == Some(AluOp::Add) && self.graph.may_stay_wide(reduction.bodies[0]);
-        (is_sum && is_factor(a) && is_factor(b) && self.graph[a].axes != self.graph[b].axes).then_some([a, b])
+        if is_sum && is_factor(a) && is_factor(b) && self.graph[a].axes != self.graph[b].axes {
+            Some([a, b])
+        } else {
+            None
+        }
     }
 
     /// The local tensor whose whole rows `reduction` folds.
-    pub(super) fn host_of(&self, reduction: &Reduction) -> Option<NodeId> {
+    pub(super) fn producer_of(&self, reduction: &Reduction) -> Option<NodeId> {
         self.folding_operator(reduction)?;
         let (local, axis) = self.whole_row(reduction.bodies[0])?;
-        (reduction.axes[..] == [axis]).then_some(local)
+        if reduction.axes[..] == [axis] { Some(local) } else { None }
     }
 
     /// If `node` reads a local tensor of one axis from end to end: that tensor, and the axis that walks it.
     pub(super) fn whole_row(&self, node: NodeId) -> Option<(NodeId, crate::kernel::Axis)> {
         let Expr::Load(Source::Local(local), address) = &self.graph[node].expr else { return None };
         let (&[own], &[(axis, 1)]) = (self.graph[*local].expr.binds(), address.linear.terms()) else { return None };
-        (self.graph.extent(own) == self.graph.extent(axis)).then_some((*local, axis))
+        if self.graph.extent(own) == self.graph.extent(axis) { Some((*local, axis)) } else { None }
     }
 }

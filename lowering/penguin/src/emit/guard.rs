@@ -70,11 +70,13 @@ impl Emitter<'_> {
             Guard::Codes => DType::TF32,
             Guard::ClearedExponents => tile.dtype,
         };
-        let (lanes, len) = (tile.lanes.as_ref().expect("what is transposed has lanes"), self.len(*along));
+        let lanes = tile.lanes.as_ref().expect("what is transposed has lanes");
+        let len = self.len(*along);
         let axes = AxisSet::of(&[lanes.axis, *along]);
         let finite = self.allocate_strided(Space::Sbuf, dtype, axes, Linear::variable(*along), planes * len);
 
-        let (rows, folds) = (self.rows(tile), Integer::div_ceil(&self.len(lanes.axis), &self.partitions()));
+        let rows = self.rows(tile);
+        let folds = Integer::div_ceil(&self.len(lanes.axis), &self.partitions());
         let walk = [(lanes.fold, folds), (*stride, *planes), (tile.strides.coefficient(*along), len)];
         let read = on_chip(tile, &self.offset(tile), rows, walk);
         let written =

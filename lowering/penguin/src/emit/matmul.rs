@@ -1,7 +1,7 @@
 //! Sums of products on the Tensor engine: matmuls, convolutions, and sums down a column.
 //!
 //! The factor that has the lanes axis is stationary, and the other moves. One summed axis lies along the partitions
-//! of both, and any others are taps that accumulate into the same part of PSUM.
+//! of both, and any others, such as a convolution's window, accumulate into the same part of PSUM.
 
 use floe_isa::{AluOp, DType, Matmul, Space};
 use floe_walrus::model::Access;
@@ -12,30 +12,24 @@ use super::tile::{Tile, on_chip};
 use super::trim::Remainder;
 use super::value::{Key, PIECE_DIMENSIONS, Value};
 use super::{Emitter, Result};
+use crate::heuristics::{LONG_CONTRACTION, LONGEST_EPILOGUE_ON_PSUM, SHORTEST_COLUMN_ON_TENSOR};
 use crate::kernel::{Axes, Axis, AxisSet, BOOL, Expr, NodeId, Reduction, Source};
 use crate::legalize::Native;
-
-/// A shorter column is as quickly summed on Vector.
-const SHORTEST_COLUMN: i64 = 16;
-/// After a shorter contraction it is reading PSUM that takes the time, and two banks at once take less.
-const LONG_CONTRACTION: i64 = 512;
-
-/// A longer one takes fewer cycles in long pieces, though the sums must first be copied to SBUF for that.
-const SHORT_EPILOGUE: u32 = 7;
 
 pub struct Contraction {
     node: NodeId,
     /// Stationary, then moving. One that is absent is all `constant`.
     factors: [Option<NodeId>; 2],
     constant: f64,
-    /// The taps, and last the axis on the partitions.
+    /// The summed axes. The last lies along the partitions.
     summed: Axes,
 }
 
 impl Emitter<'_> {
     /// How Tensor computes `reduction` with the current lanes, if it should.
     pub fn contraction(&self, node: NodeId, reduction: &Reduction) -> Option<Contraction> {
-        let (kernel, body) = (&self.facts.kernel, reduction.bodies[0]);
+        let kernel = &self.facts.kernel;
+        let body = reduction.bodies[0];
         let has_lanes = |factor: NodeId| self.lanes.is_some_and(|lanes| self.graph[factor].axes.contains(lanes));
         let mut summed = reduction.axes.clone();
         summed.sort_by_key(|&axis| self.graph.extent(axis).min(self.partitions()));
@@ -46,6 +40,7 @@ impl Emitter<'_> {
                 let moves = |factor: NodeId| (!has_lanes(factor), self.graph.points(self.graph[factor].axes));
                 if moves(a) <= moves(b) { [Some(a), Some(b)] } else { [Some(b), Some(a)] }
             }
+            // Any other sum is a matmul with ones, if its terms lie across the partitions.
             _ => {
                 let facts = &self.facts.nodes[body.index()];
                 let is_sum =
@@ -54,7 +49,7 @@ impl Emitter<'_> {
                     !facts.contiguous.is_empty() && !facts.contiguous.contains(depth) && !facts.reads_local;
                 let rows_would_do =
                     self.lanes.is_some_and(|lanes| has_lanes(body) && !facts.contiguous.contains(lanes));
-                if !is_sum || !lies_across || rows_would_do || self.graph.extent(depth) < SHORTEST_COLUMN {
+                if !is_sum || !lies_across || rows_would_do || self.graph.extent(depth) < SHORTEST_COLUMN_ON_TENSOR {
                     return None;
                 }
                 if has_lanes(body) { [Some(body), None] } else { [None, Some(body)] }
@@ -66,19 +61,24 @@ impl Emitter<'_> {
     /// How much of a value over `axes` is taken at a time, if `node` reads it from PSUM.
     pub fn psum_elements(&self, node: NodeId, axes: AxisSet) -> Option<i64> {
         let facts = &self.facts.nodes[node.index()];
-        let length = facts.contraction.filter(|_| facts.chain <= SHORT_EPILOGUE)?;
+        let length = facts.contraction?;
+        if facts.chain > LONGEST_EPILOGUE_ON_PSUM {
+            return None;
+        }
         // Only in a single row is it certain that no matmul straddles two banks.
         let banks = if length < LONG_CONTRACTION && self.free_axes(axes).len() == 1 { 2 } else { 1 };
         Some(banks * i64::from(self.target.matmul.moving))
     }
 
     pub fn contract(&mut self, contraction: &Contraction) -> Result<Tile> {
-        let (node, axes) = (contraction.node, self.graph[contraction.node].axes);
+        let node = contraction.node;
+        let axes = self.graph[contraction.node].axes;
         let is_in_blocks = contraction.summed.iter().any(|&axis| self.plan.block(axis) < self.len(axis));
         self.once_for(node, if is_in_blocks { Grain::Block } else { Grain::Piece }, |emitter| {
             let elements = emitter.psum_elements(node, axes).unwrap_or(emitter.target.matmul.moving.into());
             let depth = contraction.summed[0];
             let remainder = emitter.remainder(node, depth);
+            // A sum that fits stays in PSUM. Any other is gathered in SBUF, a block and a piece at a time.
             let mut sum = if !is_in_blocks && emitter.row_length(axes) <= elements {
                 emitter.product(contraction)?
             } else {
@@ -89,6 +89,8 @@ impl Emitter<'_> {
                 })?;
                 total
             };
+
+            // A mask has cut the sum short. Add the other factor's sum over the rest, times the weight that is there.
             if let Some(Remainder::Weighted { weight, .. }) = remainder {
                 let factors = contraction.factors.map(|factor| factor.filter(|&factor| factor != weight));
                 // The weight may be zero, so the sum is scaled down until finite terms cannot overflow it.
@@ -121,7 +123,8 @@ impl Emitter<'_> {
         elements: i64,
         visit: &mut dyn FnMut(&mut Self, &Tile, bool) -> Result<()>,
     ) -> Result<()> {
-        let (axes, summed) = (self.graph[contraction.node].axes, AxisSet::of(&contraction.summed));
+        let axes = self.graph[contraction.node].axes;
+        let summed = AxisSet::of(&contraction.summed);
         self.accumulating(&self.blocks(&contraction.summed), summed, true, &mut |emitter, first| {
             let pieces: Steps =
                 emitter.strips(axes).into_iter().chain(emitter.pieces(axes, elements, PIECE_DIMENSIONS)).collect();
@@ -135,20 +138,21 @@ impl Emitter<'_> {
     /// The sum over the current spans, for one piece of the result.
     fn product(&mut self, contraction: &Contraction) -> Result<Tile> {
         let Contraction { node, factors, constant, summed } = contraction;
-        let (&depth, taps) = summed.split_last().expect("a contraction has an axis");
+        let (&depth, window) = summed.split_last().expect("a contraction has an axis");
         let axes = self.graph[*node].axes;
         let fixed = axes & factors[0].map_or(AxisSet::EMPTY, |stationary| self.graph[stationary].axes);
         let dst = self.allocate(Space::Psum, DType::F32, axes);
 
-        let (dtypes, side) = (self.operand_types(*factors), self.partitions());
+        let dtypes = self.operand_types(*factors);
+        let side = self.partitions();
         let may_double = self.target.features.double_row && dtypes.iter().all(|dtype| dtype.bytes() == 1);
         let one_by_one = self.free_axes(fixed).into_iter().map(|axis| self.piece(axis, 1));
         // Two rows on each partition take a dimension.
         let dimensions = PIECE_DIMENSIONS - usize::from(may_double);
         let columns = self.pieces(axes - fixed, self.target.matmul.moving.into(), dimensions);
-        let pairs = may_double.then(|| self.piece(depth, 2 * side));
+        let pairs = if may_double { Some(self.piece(depth, 2 * side)) } else { None };
         let steps: Steps =
-            one_by_one.chain(columns).chain(taps.iter().map(|&tap| self.piece(tap, 1))).chain(pairs).collect();
+            one_by_one.chain(columns).chain(window.iter().map(|&axis| self.piece(axis, 1))).chain(pairs).collect();
         let summed = AxisSet::of(summed);
         self.accumulating(&steps, summed, true, &mut |emitter, first| {
             let rows = if may_double && emitter.len(depth) == 2 * side { 2 * side } else { side };
@@ -170,7 +174,8 @@ impl Emitter<'_> {
 
     /// One instruction over the current spans. If `depth` has two strips, each partition has a row of both.
     fn matmul(&self, dst: &Tile, stationary: &Tile, moving: &Tile, depth: Axis) -> Matmul<Access> {
-        let (frame, rows) = (self.frame(dst), self.len(depth).min(self.partitions()));
+        let frame = self.frame(dst);
+        let rows = self.len(depth).min(self.partitions());
         let strips = self.len(depth) / rows;
         let operand = |tile: &Tile, columns: Vec<(i64, i64)>| {
             let fold = tile.lanes.as_ref().map_or(0, |lanes| lanes.fold);
@@ -182,7 +187,7 @@ impl Emitter<'_> {
         Matmul { double_row: strips == 2, ..Matmul::new(self.access(dst, &frame), stationary, moving) }
     }
 
-    /// A type of four bytes pairs only with another.
+    /// The types in which Tensor takes the factors. If one has four bytes, the other must too.
     fn operand_types(&self, factors: [Option<NodeId>; 2]) -> [DType; 2] {
         let own = factors.map(|factor| factor.map_or(DType::BF16, |factor| self.graph[factor].dtype));
         let is_wide = own.iter().any(|dtype| dtype.bytes() == 4);
@@ -207,7 +212,8 @@ impl Emitter<'_> {
 
     /// The axis to have along the partitions while `node` is computed, if `depth` is a poor one.
     fn natural_lanes(&self, node: NodeId, depth: Axis) -> Option<Axis> {
-        let (facts, axes) = (&self.facts.nodes[node.index()], self.graph[node].axes);
+        let facts = &self.facts.nodes[node.index()];
+        let axes = self.graph[node].axes;
         let is_loaded = matches!(self.expr(node), Expr::Load(Source::Tensor(_), address) if address.data.is_empty());
         if !facts.contiguous.contains(depth) || (is_loaded && self.plan.dma_transposes) {
             return None;

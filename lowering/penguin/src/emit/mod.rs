@@ -106,7 +106,8 @@ impl<'a> Emitter<'a> {
             function.add_parameter(Buffer::new(Space::Hbm, DType::U8, &[], graph.here).with_role(role));
         }
         let span = |axis: Axis| {
-            let (extent, shard) = (graph.extent(axis), plan.shard.filter(|shard| shard.axis == axis));
+            let extent = graph.extent(axis);
+            let shard = plan.shard.filter(|shard| shard.axis == axis);
             let steps = shard.map_or(0..extent, |shard| shard.steps(core, extent));
             Span { start: Position::constant(steps.start), len: steps.end - steps.start }
         };

@@ -12,18 +12,30 @@ use crate::legalize::Native;
 /// Up to here fp32 holds every integer.
 pub const EXACT_IN_FP32: i64 = 1 << 24;
 
+/// How an index changes over a tile.
+struct Slopes {
+    /// From one partition to the next.
+    across: i64,
+    /// For each free dimension.
+    steps: Vec<i64>,
+    counts: Vec<i64>,
+}
+
 impl Emitter<'_> {
-    /// What `linear` adds for each partition, and the step and the count of each free dimension.
-    fn slopes(&self, linear: &Linear, frame: &Frame) -> (i64, Vec<i64>, Vec<i64>) {
-        let free = frame.free.iter().map(|&axis| (linear.coefficient(axis), self.len(axis)));
-        let (steps, counts) = free.chain(frame.free.is_empty().then_some((0, 1))).unzip();
-        (self.lanes.map_or(0, |lanes| linear.coefficient(lanes)), steps, counts)
+    fn slopes(&self, linear: &Linear, frame: &Frame) -> Slopes {
+        let across = self.lanes.map_or(0, |lanes| linear.coefficient(lanes));
+        if frame.free.is_empty() {
+            return Slopes { across, steps: vec![0], counts: vec![1] };
+        }
+        let (steps, counts) = frame.free.iter().map(|&axis| (linear.coefficient(axis), self.len(axis))).unzip();
+        Slopes { across, steps, counts }
     }
 
-    /// The offset of an `iota` is a constant, so what the loops add comes from a table.
+    /// Writes `linear` to `dst`. An `iota`'s offset is a constant, so what the loops add comes from a table.
     pub fn positions(&mut self, linear: &Linear, dst: &Tile) -> Result<()> {
-        let (frame, start) = (self.frame(dst), self.at_start(linear));
-        let (across, steps, counts) = self.slopes(linear, &frame);
+        let frame = self.frame(dst);
+        let start = self.at_start(linear);
+        let Slopes { across, steps, counts } = self.slopes(linear, &frame);
         self.push(Iota::new(self.access(dst, &frame), steps, counts).offset(start.constant).channel_multiplier(across));
 
         let (low, high) = self.bounds(linear);
@@ -51,14 +63,16 @@ impl Emitter<'_> {
             ((_, ..0), _) => return self.write(fill, dst),
             (_, Some(offset)) => {
                 self.write(kept, dst)?;
-                let (frame, fill) =
-                    (self.frame(dst), self.graph.as_constant(fill).expect("a mask fills with a constant"));
-                let (tile, (across, steps, counts)) = (self.access(dst, &frame), self.slopes(linear, &frame));
+                let frame = self.frame(dst);
+                let fill = self.graph.as_constant(fill).expect("a mask fills with a constant");
+                let tile = self.access(dst, &frame);
+                let Slopes { across, steps, counts } = self.slopes(linear, &frame);
                 let select = AffineSelect::new(tile.clone(), steps, counts, tile, Immediate::Float(fill as f32));
                 self.push(select.cmp_op(AluOp::GreaterEqual).offset(offset).channel_multiplier(across));
             }
             (_, None) => {
-                let (index, holds) = (self.value(test)?, self.allocate(Space::Sbuf, BOOL, linear.axes()));
+                let index = self.value(test)?;
+                let holds = self.allocate(Space::Sbuf, BOOL, linear.axes());
                 self.alu(AluOp::GreaterEqual, &index, &Value::Constant(0.0, DType::F32), &holds);
                 let operands = [Value::Tile(holds), self.value(kept)?, self.value(fill)?];
                 self.operate(Native::Select, &operands, dst);
@@ -74,6 +88,6 @@ impl Emitter<'_> {
         let axis = *self.free_axes(linear.axes()).last().filter(|&&axis| linear.coefficient(axis) == -1)?;
         let kept = self.len(axis) + self.bounds(linear).0;
         let kept = kept - kept % self.partitions();
-        (kept > 0 && kept < self.len(axis)).then_some((axis, kept))
+        if kept > 0 && kept < self.len(axis) { Some((axis, kept)) } else { None }
     }
 }

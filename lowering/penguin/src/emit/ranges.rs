@@ -23,14 +23,14 @@ struct Bound<'a> {
 impl<'a> Emitter<'a> {
     /// Writes `kept` where `predicate` holds and `fill` elsewhere, if that is such a mask. Returns whether it was.
     pub fn select_range(&mut self, [predicate, kept, fill]: [NodeId; 3], dst: &Tile) -> Result<bool> {
-        let (frame, dtype) = (self.frame(dst), dst.dtype);
+        let frame = self.frame(dst);
+        let dtype = dst.dtype;
         let is_fill =
             |value: f64| dtype.is_float() && dtype.bytes() > 1 && dtype.encode(value as f32) == dtype.encode(FILL);
-        let (true, &[along]) =
-            (self.target.features.range_select && self.graph.as_constant(fill).is_some_and(is_fill), &frame.free[..])
-        else {
+        if !self.target.features.range_select || !self.graph.as_constant(fill).is_some_and(is_fill) {
             return Ok(false);
-        };
+        }
+        let &[along] = &frame.free[..] else { return Ok(false) };
         let Some([first, second]) = self.range(predicate, along) else { return Ok(false) };
         let kept = self.value(kept)?;
         let kept = self.operand(&kept, &frame);
@@ -54,19 +54,26 @@ impl<'a> Emitter<'a> {
 
     fn bound(&self, comparison: NodeId, along: Axis) -> Option<Bound<'a>> {
         let (Native::Alu(op), &[a, b]) = self.graph.as_apply(comparison)? else { return None };
-        (op.is_comparison() && op != AluOp::NotEqual).then_some(())?;
+        if !op.is_comparison() || op == AluOp::NotEqual {
+            return None;
+        }
         [(a, op, b), (b, mirrored(op), a)].into_iter().find_map(|(index, op, bound)| {
             let Expr::Index(position) = self.expr(index) else { return None };
             let (low, high) = self.bounds(position);
             let is_exact = low >= 0 && high < EXACT_IN_FP32;
             let is_column = !self.graph[bound].axes.contains(along) && self.graph[bound].dtype.is_integer();
-            (position.coefficient(along) == 1 && is_exact && is_column).then_some(Bound { position, op, bound })
+            if position.coefficient(along) == 1 && is_exact && is_column {
+                Some(Bound { position, op, bound })
+            } else {
+                None
+            }
         })
     }
 
     /// The instruction counts from 0 in every row, so the position at which the row starts is taken from the bound.
     fn bound_in_piece(&mut self, Bound { position, bound, .. }: Bound, dst: &Tile) -> Result<Tile> {
-        let (bound, column) = (self.value(bound)?, self.allocate_column(dst));
+        let bound = self.value(bound)?;
+        let column = self.allocate_column(dst);
         self.positions(position, &column)?;
         self.alu(AluOp::Subtract, &bound, &Value::from(&column), &column);
         Ok(column)

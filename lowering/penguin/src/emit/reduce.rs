@@ -6,8 +6,8 @@ use floe_walrus::model::{Access, Statement};
 use super::scope::Grain;
 use super::tile::{Tile, strided};
 use super::trim::Remainder;
-use super::value::PIECE_ELEMENTS;
 use super::{Emitter, Infeasible, Result};
+use crate::heuristics::PIECE_ELEMENTS;
 use crate::kernel::{Axes, Axis, AxisSet, Expr, NodeId, Reduction};
 
 /// `tensor_reduce` walks one more free dimension than the instructions that might feed it: enough for a pooling window.
@@ -27,8 +27,8 @@ impl Fold {
     }
 }
 
-/// A reduction that is computed along with a local tensor.
-pub struct Rider {
+/// A reduction of a local tensor's rows, which is computed while that tensor is.
+pub struct FusedReduction {
     pub node: NodeId,
     pub fold: Fold,
     pub total: Tile,
@@ -37,8 +37,8 @@ pub struct Rider {
 impl Emitter<'_> {
     pub fn reduce(&mut self, node: NodeId, reduction: &Reduction) -> Result<Tile> {
         let kernel = &self.facts.kernel;
-        if let Some(host) = kernel.host_of(reduction) {
-            self.local(host)?;
+        if let Some(producer) = kernel.producer_of(reduction) {
+            self.local(producer)?;
         }
         if let Some(done) = self.recall(self.key(node)) {
             return Ok(done);
@@ -49,7 +49,7 @@ impl Emitter<'_> {
             && !self.graph[reduction.bodies[0]].fast_math.contract;
         let is_one_instruction =
             contraction.is_some() && self.plan.block(reduction.axes[0]) >= self.len(reduction.axes[0]);
-        // Every copy must add in the same order.
+        // A product without `contract` may be computed elsewhere too, and every copy must add in the same order.
         if has_copies && !is_one_instruction {
             return Err(Infeasible::RecomputedSumInParts);
         }
@@ -65,7 +65,9 @@ impl Emitter<'_> {
     }
 
     fn fold(&mut self, node: NodeId, reduction: &Reduction, op: AluOp) -> Result<Tile> {
-        let (kept, summed, body) = (self.graph[node].axes, AxisSet::of(&reduction.axes), reduction.bodies[0]);
+        let kept = self.graph[node].axes;
+        let summed = AxisSet::of(&reduction.axes);
+        let body = reduction.bodies[0];
         let total = self.allocate(Space::Sbuf, self.graph[node].dtype, kept);
         let fold = Fold { op, takes_unrounded: self.has_one_use(body) && self.graph[body].fast_math.contract };
         self.accumulating(&self.blocks(&reduction.axes), summed, true, &mut |emitter, first| {
@@ -94,23 +96,24 @@ impl Emitter<'_> {
     }
 
     /// Makes the totals of the reductions that are computed along with `local`.
-    pub fn start_riders(&mut self, local: NodeId) -> Vec<Rider> {
-        let riders = &self.facts.nodes[local.index()].riders;
+    pub fn start_fused_reductions(&mut self, local: NodeId) -> Vec<FusedReduction> {
+        let fused = &self.facts.nodes[local.index()].fused_reductions;
         let takes_unrounded = self.graph[self.expr(local).operands()[0]].fast_math.is_softmax_weight;
-        let start = |&rider: &NodeId| {
-            let Expr::Reduce(reduction) = self.expr(rider) else { unreachable!("a rider is a reduction") };
-            let total = self.allocate(Space::Sbuf, DType::F32, self.graph[rider].axes);
-            self.remember(self.key(rider), &total);
-            let op = self.facts.kernel.folding_operator(reduction).expect("a rider has one operator");
-            Rider { node: rider, fold: Fold { op, takes_unrounded }, total }
+        let start = |&node: &NodeId| {
+            let Expr::Reduce(reduction) = self.expr(node) else { unreachable!("only reductions are fused") };
+            let total = self.allocate(Space::Sbuf, DType::F32, self.graph[node].axes);
+            self.remember(self.key(node), &total);
+            let op = self.facts.kernel.folding_operator(reduction).expect("a fused reduction has one operator");
+            FusedReduction { node, fold: Fold { op, takes_unrounded }, total }
         };
-        riders.iter().map(start).collect()
+        fused.iter().map(start).collect()
     }
 
     /// Folds the current piece of `data` along `summed` into `total`, which on the `first` visit holds nothing yet.
     pub fn accumulate(&mut self, fold: Fold, data: &Tile, summed: &[Axis], total: &Tile, first: bool) {
         let op = fold.op;
-        let (frame, inner) = (self.frame(total), self.free_axes(AxisSet::of(summed)));
+        let frame = self.frame(total);
+        let inner = self.free_axes(AxisSet::of(summed));
         if inner.is_empty() {
             return if first {
                 self.copy(&data.into(), total)
@@ -121,7 +124,7 @@ impl Emitter<'_> {
         let axes: Axes = frame.free.iter().chain(&inner).copied().collect();
         let dimensions = [(1, frame.rows)].into_iter().chain(self.dimensions(data, &axes));
         let rows = strided(data.buffer, data.dtype, &self.offset(data), dimensions);
-        let producer = frame.free.is_empty().then(|| self.take_producer(&rows, fold)).flatten();
+        let producer = if frame.free.is_empty() { self.take_producer(&rows, fold) } else { None };
 
         let partial = if first { total.clone() } else { self.allocate(Space::Sbuf, total.dtype, total.axes()) };
         let result = self.access(&partial, &frame);

@@ -10,8 +10,9 @@ use itertools::Itertools;
 
 use super::scope::{Grain, Step};
 use super::tile::Tile;
-use super::value::{PIECE_ELEMENTS, Value};
+use super::value::Value;
 use super::{Emitter, Facts, Purpose, Result};
+use crate::heuristics::PIECE_ELEMENTS;
 use crate::kernel::{Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, Nodes, Source, Store, TensorId};
 use crate::plan::{Machine, Plan, Shard, estimate};
 
@@ -30,7 +31,8 @@ pub struct Scan {
 impl Scan {
     /// A function for each core with a part in it. They take the input and the result.
     pub fn emit(&self, machine: Machine) -> Vec<Function> {
-        let (mut graph, target) = (Graph::new(self.location), machine.target);
+        let mut graph = Graph::new(self.location);
+        let target = machine.target;
         let [before, along, after] = self.shape.map(|extent| graph.new_axis(extent));
         let mut position = Linear::row_major(&[before, along, after], &graph.extents);
         if self.reverse {
@@ -54,13 +56,15 @@ impl Scan {
         let facts =
             Facts::of_native(Kernel { graph, axes, results: Nodes::from_slice(&[input]), store }, vec![TensorId(0)]);
 
+        // Emit it on one core, and on two along each axis that is not scanned, and take the quickest.
         let on_cores = |plan: &Plan| {
             let emitter = |core| Emitter::new(&facts, plan, core, target, Purpose::Run);
             plan.cores().map(|core| self.emit_rows(emitter(core))).collect_vec()
         };
-        let halves = [lanes, other].into_iter().filter(|_| machine.cores > 1);
-        let shards =
-            halves.filter_map(|axis| Shard::even(&facts.kernel, axis, axis == lanes, target.partitions.into()));
+        let halves = if machine.cores > 1 { vec![lanes, other] } else { Vec::new() };
+        let shards = halves
+            .into_iter()
+            .filter_map(|axis| Shard::even(&facts.kernel, axis, axis == lanes, target.partitions.into()));
         let ways = [None].into_iter().chain(shards.map(Some)).map(|shard| {
             plan.shard = shard;
             on_cores(&plan)
@@ -126,7 +130,8 @@ impl Emitter<'_> {
         let data = self.tile(self.facts.kernel.results[0])?;
         let running = self.allocate(Space::Sbuf, DType::F32, AxisSet::of(&[lanes, along]));
         let frame = self.frame(&running);
-        let (data, neutral) = (self.access(&data, &frame), self.operand(&identity(op), &frame));
+        let data = self.access(&data, &frame);
+        let neutral = self.operand(&identity(op), &frame);
         self.push(TensorTensorScan::new(self.access(&running, &frame), data, neutral, initial, op, op));
         let last = Tile { base: running.base.clone().plus(self.len(along) - 1), ..running.clone() };
         Ok((Value::Tile(running), Value::Tile(last)))

@@ -6,12 +6,8 @@ use num_integer::div_ceil;
 use smallvec::SmallVec;
 
 use super::{Emitter, Purpose, Result};
+use crate::heuristics::{MOST_UNROLLED_CHUNKS, MOST_UNROLLED_STRIPS, WORTHWHILE_TRANSFER_BYTES};
 use crate::kernel::{Axes, Axis, AxisSet, Linear};
-
-/// A transfer of this much for each partition outlasts its issue.
-pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
-const MOST_UNROLLED_STRIPS: i64 = 256;
-const MOST_UNROLLED_CHUNKS: i64 = 8;
 
 /// A number that depends on the trips of the open loops.
 pub type Position = Linear<IndexId>;
@@ -124,7 +120,8 @@ impl<'a> Emitter<'a> {
         let free = self.free_axes(axes);
         let longest: AxisSet =
             free.iter().copied().sorted_by_key(|&axis| self.len(axis)).rev().take(dimensions).collect();
-        let (mut steps, mut room) = (Steps::new(), elements);
+        let mut steps = Steps::new();
+        let mut room = elements;
         for &axis in free.iter().rev() {
             let whole = self.len(axis);
             let len = match longest.contains(axis) {
@@ -155,7 +152,8 @@ impl<'a> Emitter<'a> {
         if len <= step.len {
             return self.accumulating(inner, summed, first, visit);
         }
-        let (trips, rest) = (len / step.len, len % step.len);
+        let trips = len / step.len;
+        let rest = len % step.len;
         let peeled = i64::from(first && summed.contains(step.axis));
         let mut run = |emitter: &mut Self, from: i64, trips: i64, len: i64, stride: i64| {
             let first = first && (peeled == 0 || from == 0);

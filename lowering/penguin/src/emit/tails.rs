@@ -6,8 +6,9 @@ use num_integer::Integer;
 use super::scope::{Grain, Position, Span};
 use super::tile::Tile;
 use super::trim::{Remainder, Tail, Trim};
-use super::value::{PIECE_DIMENSIONS, PIECE_ELEMENTS, Value};
+use super::value::{PIECE_DIMENSIONS, Value};
 use super::{Emitter, Result};
+use crate::heuristics::PIECE_ELEMENTS;
 use crate::kernel::{Axis, Expr, NodeId};
 
 /// The tail of a kernel's result in the current rows.

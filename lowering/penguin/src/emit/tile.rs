@@ -63,7 +63,8 @@ impl Emitter<'_> {
     }
 
     pub fn allocate_in_order(&mut self, space: Space, dtype: DType, axes: AxisSet, free: &[Axis]) -> Tile {
-        let (mut strides, mut length) = (Linear::default(), 1i64);
+        let mut strides = Linear::default();
+        let mut length = 1i64;
         for &axis in free.iter().rev() {
             strides = strides.plus_term(axis, length);
             length = length.saturating_mul(self.len(axis));

@@ -5,17 +5,16 @@ use floe_walrus::model::BufferId;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::scope::{Position, Steps, WORTHWHILE_TRANSFER_BYTES};
+use super::scope::{Position, Steps};
 use super::tails::ResultTail;
 use super::tile::{Simplified, Tile, on_chip, strided};
 use super::value::immediate;
 use super::{Emitter, Infeasible, Result};
+use crate::heuristics::{MOST_OVERFETCH, WORTHWHILE_TRANSFER_BYTES};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Linear, NodeId, Source, TensorId};
 
-/// A transfer has one more, for the folds.
+/// The free dimensions that one transfer walks within a strip. It has one more, which steps from strip to strip.
 const MOST_DIMENSIONS: usize = 3;
-/// How much more than it needs a load may fetch, to make its runs longer.
-const MOST_WASTE: i64 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Direction {
@@ -46,7 +45,8 @@ impl Emitter<'_> {
     pub fn load(&mut self, tensor: TensorId, address: &Address, node: NodeId) -> Result<Tile> {
         // The tensor that is being updated comes after the operands.
         let position = self.facts.operands.iter().take_while(|&&operand| operand != tensor).count();
-        let (axes, dtype) = (self.graph[node].axes, self.graph[node].dtype);
+        let axes = self.graph[node].axes;
+        let dtype = self.graph[node].dtype;
         let footprint = self.footprint(address, dtype, Direction::Load);
         let tile = self.allocate_strided(Space::Sbuf, dtype, axes, footprint.strides.clone(), footprint.length);
         self.transfer(Direction::Load, self.function.parameters[position], address, &footprint, &tile)?;
@@ -62,7 +62,7 @@ impl Emitter<'_> {
                 Expr::Load(Source::Tensor(_), source) => {
                     let is_laid_out =
                         emitter.footprint(source, emitter.graph[node].dtype, Direction::Load).strides == *footprint;
-                    is_laid_out.then(|| emitter.tile(node)).transpose()
+                    if is_laid_out { emitter.tile(node).map(Some) } else { Ok(None) }
                 }
                 _ => Ok(None),
             },
@@ -81,8 +81,9 @@ impl Emitter<'_> {
         fill: impl FnOnce(&mut Self, &Tile) -> Result<()>,
     ) -> Result<()> {
         let kernel = &self.facts.kernel;
-        let (address, axes, dtype) =
-            (kernel.written(), AxisSet::of(&kernel.axes), self.graph[kernel.results[result]].dtype);
+        let address = kernel.written();
+        let axes = AxisSet::of(&kernel.axes);
+        let dtype = self.graph[kernel.results[result]].dtype;
         let footprint = self.footprint(&address, dtype, Direction::Store);
         if axes.iter().any(|axis| self.len(axis) > 1 && !(address.linear.axes() | footprint.indexed).contains(axis)) {
             return Err(Infeasible::StoresCollide);
@@ -93,7 +94,7 @@ impl Emitter<'_> {
             Some(tile) => tile,
             None => {
                 let tile = self.allocate_strided(Space::Sbuf, dtype, axes, footprint.strides.clone(), footprint.length);
-                if let Some(value) = self.background().filter(|_| has_gaps) {
+                if has_gaps && let Some(value) = self.background() {
                     let buffer = &self.function[tile.buffer];
                     let all =
                         on_chip(&tile, &Position::default(), buffer.shape[0] as i64, [(1, buffer.shape[1] as i64)]);
@@ -109,9 +110,11 @@ impl Emitter<'_> {
     fn background(&self) -> Option<f64> {
         let store = self.facts.kernel.store.as_ref()?;
         let is_plain = store.address.data.is_empty() && store.address.linear.is_nested(&self.graph.extents);
-        store.background.filter(|_| is_plain).map(f64::from_bits)
+        if is_plain { store.background.map(f64::from_bits) } else { None }
     }
 
+    /// The box of HBM that the current spans of `address` cover.
+    ///
     /// Axes join one dimension if they continue it, or if they leave gaps that are quicker to move than to skip. For a
     /// load they may also overlap it, as the windows of a convolution do.
     fn footprint(&self, address: &Address, dtype: DType, direction: Direction) -> Footprint {
@@ -129,7 +132,7 @@ impl Emitter<'_> {
             let steps = coefficient.abs() / stride;
             let joined = count + steps * (len - 1);
             let is_quicker =
-                || stride == 1 && steps <= MOST_WASTE * count && run_ns(joined) < len as f64 * run_ns(count);
+                || stride == 1 && steps <= MOST_OVERFETCH * count && run_ns(joined) < len as f64 * run_ns(count);
             // A gap must not be what another block stores.
             let is_whole = |term: &(Axis, i64)| {
                 term.1.abs() >= coefficient.abs()
@@ -185,7 +188,8 @@ impl Emitter<'_> {
 
     /// Whether the partitions take consecutive elements of HBM, and a transposing transfer beats single elements.
     fn transposes(&self, Transfer { direction, address, footprint, tile, .. }: &Transfer) -> bool {
-        let (dma, width) = (&self.target.timing.dma, tile.dtype.bytes() as f64);
+        let dma = &self.target.timing.dma;
+        let width = tile.dtype.bytes() as f64;
         let is_possible = *direction == Direction::Load && address.data.is_empty() && width > 1.0;
         let is_across = tile.lanes.as_ref().is_some_and(|lanes| address.linear.coefficient(lanes.axis) == 1);
         let run = footprint.dimensions.last().filter(|inner| inner.0 == 1).map_or(1.0, |inner| inner.1 as f64);
@@ -197,7 +201,8 @@ impl Emitter<'_> {
     }
 
     fn transfer_box(&mut self, transfer: &Transfer) -> Result<()> {
-        let (linear, tile) = (&transfer.address.linear, transfer.tile);
+        let linear = &transfer.address.linear;
+        let tile = transfer.tile;
         let within = tile.lanes.iter().fold(linear.clone(), |linear, lanes| linear.without(lanes.axis));
         let in_hbm = self.at_start(linear).plus(self.reach_below(&within));
         let on_chip = self.offset(tile).plus(self.reach_below(&tile.strides));
@@ -213,21 +218,26 @@ impl Emitter<'_> {
     ) -> Result<()> {
         let elements =
             |dimensions: &[(i64, i64)]| dimensions.iter().map(|dimension| dimension.1).fold(1, i64::saturating_mul);
-        if let Some((&(stride, count), inner)) = dimensions.split_first().filter(|_| dimensions.len() > MOST_DIMENSIONS)
+        // Dimensions that one transfer cannot walk become loops.
+        if dimensions.len() > MOST_DIMENSIONS
+            && let Some((&(stride, count), inner)) = dimensions.split_first()
         {
             return self.repeat(count, |emitter, step| {
-                let (in_hbm, in_sbuf) =
-                    (in_hbm.plus_scaled(&step, stride), in_sbuf.plus_scaled(&step, elements(inner)));
+                let in_hbm = in_hbm.plus_scaled(&step, stride);
+                let in_sbuf = in_sbuf.plus_scaled(&step, elements(inner));
                 emitter.transfer_dimensions(transfer, inner, in_hbm, in_sbuf)
             });
         }
         let Transfer { direction, tensor, address, tile, .. } = *transfer;
-        let (rows, side) = (self.rows(tile), self.partitions());
+        let rows = self.rows(tile);
+        let side = self.partitions();
         let (across, folds, fold) = tile.lanes.as_ref().map_or((0, 1, 0), |lanes| {
             (address.linear.coefficient(lanes.axis), (self.len(lanes.axis) / side).max(1), lanes.fold)
         });
         let chip = on_chip(tile, &in_sbuf, rows, [(fold, folds), (1, elements(dimensions))]);
-        if let Some((&last, others)) = dimensions.split_last().filter(|_| self.transposes(transfer)) {
+        if self.transposes(transfer)
+            && let Some((&last, others)) = dimensions.split_last()
+        {
             let swapped = [last].into_iter().chain(others.iter().copied()).chain([(1, rows)]);
             self.push(DmaTranspose::new(chip, strided(tensor, tile.dtype, &in_hbm, swapped)));
             return Ok(());
@@ -235,8 +245,10 @@ impl Emitter<'_> {
         let all = [(across, rows), (across * side, folds)].into_iter().chain(dimensions.iter().copied());
         let hbm = strided(tensor, tile.dtype, &in_hbm, all).simplified();
         let mut copy = if direction == Direction::Load { DmaCopy::new(chip, hbm) } else { DmaCopy::new(hbm, chip) };
-        let store = self.facts.kernel.store.as_ref().filter(|_| direction == Direction::Store);
+        let store = if direction == Direction::Store { self.facts.kernel.store.as_ref() } else { None };
         let adds = store.is_some_and(|store| store.combined.is_some());
+
+        // An address that depends on data adds an offset, which a mask puts out of range.
         if let Some(offsets) = &transfer.offsets {
             copy.offset_stride = address.data[0].1;
             match offsets.lanes {

@@ -8,10 +8,8 @@ use super::scope::{Grain, Position, Step};
 use super::tile::{Tile, on_chip};
 use super::value::Value;
 use super::{Emitter, Result};
+use crate::heuristics::SQUARES_PER_COPY;
 use crate::kernel::{Axis, AxisSet, Linear, NodeId};
-
-/// How many transposed squares leave PSUM in one copy. More would hold too many banks.
-const SQUARES_PER_COPY: i64 = 8;
 
 /// The matrices that a tile holds side by side, one for each point of its other axes. Windows that overlap share them.
 #[derive(Clone)]
@@ -24,17 +22,19 @@ struct Planes {
 }
 
 impl Emitter<'_> {
-    /// `node` over the current spans, computed with the lanes `from`, and turned to have the lanes `to`.
+    /// `node` over the current spans, computed with the lanes `from`, and transposed to have the lanes `to`.
     pub fn transposed(&mut self, node: NodeId, dtype: DType, from: Axis, to: Axis) -> Result<Tile> {
         let guard = self.guard_for(node, from);
         if guard == Guard::Codes && dtype != self.graph[node].dtype {
-            let turned = self.transposed(node, self.graph[node].dtype, from, to)?;
+            let narrow = self.transposed(node, self.graph[node].dtype, from, to)?;
             return self.with_lanes(to, |emitter| {
-                let widened = emitter.allocate(Space::Sbuf, dtype, turned.axes());
-                emitter.copy_all(&Value::Tile(turned), &widened).map(|()| widened)
+                let widened = emitter.allocate(Space::Sbuf, dtype, narrow.axes());
+                emitter.copy_all(&Value::Tile(narrow), &widened).map(|()| widened)
             });
         }
-        let (axes, depth, side) = (self.graph[node].axes, self.scopes.len() - 1, self.partitions());
+        let axes = self.graph[node].axes;
+        let depth = self.scopes.len() - 1;
+        let side = self.partitions();
         let others = axes.without(from).without(to);
         let squares_per_strip =
             others.iter().map(|axis| self.len(axis)).fold(Integer::div_ceil(&self.len(to), &side), i64::saturating_mul);
@@ -61,12 +61,14 @@ impl Emitter<'_> {
                 emitter.in_even_strips(from, &mut |emitter| {
                     emitter.in_even_strips(to, &mut |emitter| {
                         if guard != Guard::Codes {
-                            return emitter.turn(&source, &planes, dst, [from, to], guard);
+                            return emitter.transpose_squares(&source, &planes, dst, [from, to], guard);
                         }
                         let parts = as_bits(&source);
                         let planes = Planes { stride: planes.stride * parts.len() as i64, ..planes.clone() };
                         let mut pairs = parts.iter().zip(as_bits(dst));
-                        pairs.try_for_each(|(source, dst)| emitter.turn(source, &planes, &dst, [from, to], guard))
+                        pairs.try_for_each(|(source, dst)| {
+                            emitter.transpose_squares(source, &planes, &dst, [from, to], guard)
+                        })
                     })
                 })
             })
@@ -74,6 +76,7 @@ impl Emitter<'_> {
         Ok(result.expect("a span is never empty"))
     }
 
+    /// `node` in SBUF, and its planes. It is copied if its layout would leave unused planes between the used ones.
     fn in_planes(&mut self, node: NodeId, others: AxisSet, to: Axis) -> Result<(Tile, Planes)> {
         let mut source = self.resident(node, self.graph[node].dtype)?;
         if self.planes(&source, others).count > self.row_length(others) {
@@ -102,12 +105,19 @@ impl Emitter<'_> {
     }
 
     /// Transposes the current spans. Each is one short strip, or whole strips.
-    fn turn(&mut self, source: &Tile, planes: &Planes, dst: &Tile, [from, to]: [Axis; 2], guard: Guard) -> Result<()> {
+    fn transpose_squares(
+        &mut self,
+        source: &Tile,
+        planes: &Planes,
+        dst: &Tile,
+        [from, to]: [Axis; 2],
+        guard: Guard,
+    ) -> Result<()> {
         let side = self.partitions();
         let room = (SQUARES_PER_COPY / Integer::div_ceil(&self.len(from), &side)).max(1);
         // A copy walks two dimensions. The outer is the planes or else the folds of `dst`.
         let (planes_per_copy, folds_per_copy) = if planes.count > self.len(to) / side { (room, 1) } else { (1, room) };
-        let turned = match source.dtype {
+        let in_psum = match source.dtype {
             _ if !self.target.features.exact_transpose => DType::F32,
             narrow if narrow.bytes() == 1 => DType::BF16,
             own => own,
@@ -115,13 +125,15 @@ impl Emitter<'_> {
         let below = self.reach_below(&planes.index);
         let plane_in_dst = dst.lanes.as_ref().map_or(0, |lanes| lanes.fold / planes.count);
 
+        // Transposes the squares of `count` planes into PSUM, one instruction each, and copies them all out with one.
         let copy = |emitter: &mut Self, first_plane: Position, count: i64| {
-            let (columns, rows) = (emitter.len(from), emitter.len(to).min(side));
-            let (folds, slot) =
-                (Integer::div_ceil(&emitter.len(to), &side), Integer::next_multiple_of(&columns, &side));
+            let columns = emitter.len(from);
+            let rows = emitter.len(to).min(side);
+            let folds = Integer::div_ceil(&emitter.len(to), &side);
+            let slot = Integer::next_multiple_of(&columns, &side);
             let squares = Tile {
                 space: Space::Psum,
-                ..Tile::fixed(emitter.new_buffer(Space::Psum, turned, rows, count * folds * slot), turned)
+                ..Tile::fixed(emitter.new_buffer(Space::Psum, in_psum, rows, count * folds * slot), in_psum)
             };
             let origins = [from, to].map(|axis| emitter.span(axis).start.clone());
             let base = source.base.clone().plus_scaled(&first_plane, planes.stride);
@@ -152,10 +164,11 @@ impl Emitter<'_> {
             if guard == Guard::Codes {
                 emitter.decode(written, read(DType::I32));
             } else {
-                emitter.push(TensorCopy::new(written, read(turned)));
+                emitter.push(TensorCopy::new(written, read(in_psum)));
             }
             Ok(())
         };
+
         let (batches, rest) = planes.count.div_rem(&planes_per_copy);
         self.each(&[self.piece(to, folds_per_copy * side)], &mut |emitter| {
             emitter.repeat(batches, |emitter, batch| {

@@ -180,5 +180,5 @@ fn tail_of_operator(graph: &Graph<Native>, tails: &[Option<Tail>], node: NodeId)
         Native::Alu(AluOp::Add) if has(f64::NEG_INFINITY) && operands.iter().any(is_column) => Some(f64::NEG_INFINITY),
         _ => None,
     };
-    (is_uniform || value == Some(0.0)).then_some(Tail { axis, is_uniform, value })
+    if is_uniform || value == Some(0.0) { Some(Tail { axis, is_uniform, value }) } else { None }
 }

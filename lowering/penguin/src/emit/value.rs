@@ -5,11 +5,10 @@ use floe_isa::{DType, Immediate, Memset, Space};
 use super::scope::{Grain, Visit};
 use super::tile::Tile;
 use super::{Emitter, Infeasible, Result};
+use crate::heuristics::PIECE_ELEMENTS;
 use crate::kernel::{Address, Axes, Axis, AxisSet, Expr, Linear, NodeId, Source};
 use crate::legalize::Native;
 
-/// Long enough to hide an instruction's start-up, and short enough for engines to work on one row together.
-pub const PIECE_ELEMENTS: i64 = 4096;
 /// The free dimensions that every elementwise instruction can walk.
 pub const PIECE_DIMENSIONS: usize = 3;
 
@@ -93,7 +92,7 @@ impl<'a> Emitter<'a> {
         self.once(self.key(node), home, |emitter| emitter.on_behalf_of(node, make))
     }
 
-    /// Unless `node` is a load, the spans must be those of one piece.
+    /// The value of `node` over the current spans. Unless it is a load, they must be those of one piece.
     pub fn value(&mut self, node: NodeId) -> Result<Value> {
         let dtype = self.graph[node].dtype;
         Ok(Value::Tile(match self.expr(node) {
@@ -191,22 +190,25 @@ impl<'a> Emitter<'a> {
             if let (Expr::Load(..), [_]) = (emitter.expr(*body), &own[..]) {
                 return emitter.tile(*body);
             }
-            let (around, inside) = (emitter.graph[local].axes, AxisSet::of(own));
+            let around = emitter.graph[local].axes;
+            let inside = AxisSet::of(own);
             let free: Axes = emitter.free_axes(around).into_iter().chain(own.iter().copied()).collect();
             let dst = emitter.allocate_in_order(Space::Sbuf, emitter.graph[local].dtype, around, &free);
-            let riders = emitter.start_riders(local);
-            let summed = if riders.is_empty() { AxisSet::EMPTY } else { inside };
+            let fused = emitter.start_fused_reductions(local);
+            let summed = if fused.is_empty() { AxisSet::EMPTY } else { inside };
             emitter.each_strip(&dst, &mut |emitter| {
                 emitter.accumulating(&emitter.blocks(own), summed, true, &mut |emitter, first| {
                     emitter.each_piece(*body, around | inside, summed, first, &mut |emitter, first| {
                         emitter.write(*body, &dst)?;
-                        riders.iter().for_each(|rider| emitter.accumulate(rider.fold, &dst, own, &rider.total, first));
+                        for reduction in &fused {
+                            emitter.accumulate(reduction.fold, &dst, own, &reduction.total, first);
+                        }
                         Ok(())
                     })
                 })?;
-                for rider in &riders {
-                    if emitter.remainder(rider.node, own[0]).is_some() {
-                        emitter.add_repeats(own[0], &rider.total, |_| Ok(dst.clone()))?;
+                for reduction in &fused {
+                    if emitter.remainder(reduction.node, own[0]).is_some() {
+                        emitter.add_repeats(own[0], &reduction.total, |_| Ok(dst.clone()))?;
                     }
                 }
                 Ok(())
@@ -219,7 +221,8 @@ impl<'a> Emitter<'a> {
         if self.lanes.is_some_and(|lanes| address.linear.axes().contains(lanes)) {
             return Err(Infeasible::LocalAlongLanes);
         }
-        let (tile, own) = (self.local(local)?, self.expr(local).binds());
+        let tile = self.local(local)?;
+        let own = self.expr(local).binds();
         let step = own.last().map_or(0, |&axis| tile.strides.coefficient(axis));
         let around: Linear = own.iter().fold(tile.strides.clone(), |strides, &axis| strides.without(axis));
         let strides = around.plus_scaled(&address.linear.clone().plus(-address.linear.constant), step);

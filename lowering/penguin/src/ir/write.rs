@@ -15,9 +15,9 @@ impl<'c> ValueTable<'c> {
     /// Puts `kernel` in the place of `op`, a nest or an update with results of the same sizes.
     pub fn replace(&self, op: Op<'c>, kernel: &Kernel, plan: Option<&Plan>) {
         let b = Builder::before(op);
-        let written = match UpdateOp::cast(op).filter(|_| kernel.store.is_some()) {
-            Some(update) => self.update(b, update.dest(), kernel, plan),
-            None => self.nest(b, &op.results().map(|result| result.ty().element()).collect_vec(), kernel, plan),
+        let written = match UpdateOp::cast(op) {
+            Some(update) if kernel.store.is_some() => self.update(b, update.dest(), kernel, plan),
+            _ => self.nest(b, &op.results().map(|result| result.ty().element()).collect_vec(), kernel, plan),
         };
         op.replace_with(written.results().zip(op.results()).map(|(new, old)| b.reshape(new, &old.ty().shape())));
     }
@@ -157,7 +157,8 @@ impl<'a, 'c> Writer<'a, 'c> {
                 self.mark(op, axes).result(0)
             }
             Expr::Reduce(reduction) => {
-                let (inits, combiner) = (self.all(&reduction.inits), Writer::new(self.table, self.kernel, None));
+                let inits = self.all(&reduction.inits);
+                let combiner = Writer::new(self.table, self.kernel, None);
                 let op = b.reduce(
                     &extents(&reduction.axes),
                     &inits,
@@ -190,7 +191,8 @@ impl<'a, 'c> Writer<'a, 'c> {
     }
 
     fn combine(&self, b: Builder<'c>, results: &[NodeId], arguments: &[Value<'c>]) -> Vec<Value<'c>> {
-        let (graph, mut values) = (&self.kernel.graph, FxHashMap::<NodeId, Value>::default());
+        let graph = &self.kernel.graph;
+        let mut values = FxHashMap::<NodeId, Value>::default();
         let uses = graph.use_counts(results);
         for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
             let value = match node.expr {
@@ -209,7 +211,7 @@ impl<'a, 'c> Writer<'a, 'c> {
             let step = b.op("arith.index_cast").operand(self.axes[axis]).result(ty).value();
             if *factor == 1 { step } else { apply(b, Operator::MulI, &[step, b.int(ty, *factor)], ty) }
         });
-        let constant = (linear.constant != 0).then(|| b.int(ty, linear.constant));
+        let constant = if linear.constant == 0 { None } else { Some(b.int(ty, linear.constant)) };
         let sum = terms.chain(constant).reduce(|sum, term| apply(b, Operator::AddI, &[sum, term], ty));
         sum.expect("an index has a term")
     }
@@ -228,8 +230,11 @@ impl<'a, 'c> Writer<'a, 'c> {
             address.linear.delinearize(shape, &self.kernel.graph.extents).is_ok()
                 && address.data.iter().all(has_dimension)
         };
+        if fits(&own) {
+            return own;
+        }
         // A start that depends on data may carry from one dimension into the next, unless the tensor has them itself.
-        [own].into_iter().chain(address.data.is_empty().then_some(by_strides)).find(fits).unwrap_or(vec![size])
+        if address.data.is_empty() && fits(&by_strides) { by_strides } else { vec![size] }
     }
 
     /// For a `shape` from [`Self::shape_for`].
@@ -242,7 +247,8 @@ impl<'a, 'c> Writer<'a, 'c> {
         };
         let mut indices = parts.iter().map(index).collect_vec();
         for &(node, stride) in &address.data {
-            let (value, b) = (self.value(node), self.bodies.last().expect("a body is open").1);
+            let value = self.value(node);
+            let b = self.bodies.last().expect("a body is open").1;
             let start = Index::from(b.op("arith.index_cast").operand(value).result(Type::index(b.context())).value());
             let (dimension, factor) = dimension_with_stride(shape, stride).map_or((0, stride), |found| (found, 1));
             indices[dimension] = start * factor + indices[dimension].clone();

@@ -5,14 +5,9 @@ use itertools::Itertools;
 use num_integer::Integer;
 
 use super::{Axes, Axis, AxisChange, AxisSet, Expr, Kernel, Linear, NodeId, Nodes, Reduction, Source, TensorId};
-use crate::heuristics::STRIP_OVERHEAD;
-
-/// A reduction is split if it is at least this long, and its results fill at most a quarter of the partitions.
-const LONG_REDUCTION: i64 = 8192;
-/// A reduction is not halved if it is shorter, or if its results outnumber its steps this many times. Storing and
-/// combining the partial results would cost more than it saves.
-const SHORTEST_HALVED: i64 = 512;
-const MOST_RESULTS_PER_STEP: i64 = 1024;
+use crate::heuristics::{
+    IDLE_PARTITIONS_FACTOR, LONG_REDUCTION, MOST_RESULTS_PER_STEP, SHORTEST_HALVED_REDUCTION, STRIP_OVERHEAD,
+};
 
 /// A reduction in two kernels. The first has one more parallel axis, which the second reduces.
 pub struct SplitReduction {
@@ -43,8 +38,12 @@ impl SplitReduction {
 impl Kernel {
     /// For a canonical nest with few results and one long reduction: parts enough for every partition.
     pub fn split_reduction(&self, partitions: i64) -> Option<SplitReduction> {
-        let axes = self.splittable_axes().filter(|_| !self.has_matmul())?;
-        if self.graph.points(AxisSet::of(axes)) < LONG_REDUCTION || 4 * self.points() > partitions {
+        if self.has_matmul() {
+            return None;
+        }
+        let axes = self.splittable_axes()?;
+        if self.graph.points(AxisSet::of(axes)) < LONG_REDUCTION || self.points() > partitions / IDLE_PARTITIONS_FACTOR
+        {
             return None;
         }
         let position = axes.iter().position_max_by_key(|&&axis| self.graph.extent(axis))?;
@@ -55,7 +54,7 @@ impl Kernel {
     pub fn halved_reduction(&self) -> Option<SplitReduction> {
         let axes = self.splittable_axes()?;
         let length = self.graph.points(AxisSet::of(axes));
-        if length < SHORTEST_HALVED || self.points() / MOST_RESULTS_PER_STEP > length {
+        if length < SHORTEST_HALVED_REDUCTION || self.points() / MOST_RESULTS_PER_STEP > length {
             return None;
         }
         let position = axes.iter().position(|&axis| self.graph.extent(axis) > 2 && self.graph.extent(axis) % 2 == 0)?;
@@ -64,9 +63,12 @@ impl Kernel {
 
     /// The axes of its only reduction, if that is by one operator and is not inside another loop.
     fn splittable_axes(&self) -> Option<&[Axis]> {
-        let (node, reduction) = self.reductions().exactly_one().ok().filter(|_| self.store.is_none())?;
+        if self.store.is_some() {
+            return None;
+        }
+        let (node, reduction) = self.reductions().exactly_one().ok()?;
         self.graph.combining_operator(&reduction.combined)?.identity(self.graph[reduction.inits[0]].dtype)?;
-        self.graph[node].axes.within(AxisSet::of(&self.axes)).then_some(&reduction.axes)
+        if self.graph[node].axes.within(AxisSet::of(&self.axes)) { Some(&reduction.axes) } else { None }
     }
 
     /// Splits the reduction's axis at `position`, and puts the outer part among the parallel axes at `place`.

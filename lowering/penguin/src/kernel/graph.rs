@@ -234,11 +234,12 @@ impl<O: Clone + Eq + Hash> Graph<O> {
 
     /// The operator of a combiner that is nothing but that operator.
     pub fn combining_operator(&self, combined: &[NodeId]) -> Option<O> {
-        let (operator, &[left, right]) = self.as_apply(*combined.first().filter(|_| combined.len() == 1)?)? else {
+        let &[only] = combined else { return None };
+        let (operator, &[left, right]) = self.as_apply(only)? else {
             return None;
         };
         let is_argument = |node: NodeId| matches!(self[node].expr, Expr::Argument(_));
-        (left != right && is_argument(left) && is_argument(right)).then_some(operator)
+        if left != right && is_argument(left) && is_argument(right) { Some(operator) } else { None }
     }
 
     /// How often each node is used by `roots` and by what they need, combiners included. Dead nodes count zero.

@@ -33,7 +33,8 @@ impl Graph<Operator> {
     /// `address` in a tensor of `shape`, as an index for each dimension. A term that depends on data must be known to
     /// stay in one.
     fn indices(&self, address: &Address, shape: &[i64]) -> Result<Vec<Address>, Obstacle> {
-        let (mut linear, mut extents) = (address.linear.clone(), self.extents.clone());
+        let mut linear = address.linear.clone();
+        let mut extents = self.extents.clone();
         let stand_ins = (extents.len() as u8..).map(Axis).zip(&address.data).collect_vec();
         for &(axis, &(node, stride)) in &stand_ins {
             let range = Some(Ranges::of(self).at(node)).filter(|range| range.is_natural()).ok_or(Obstacle::Carries)?;
@@ -57,7 +58,7 @@ impl Graph<Operator> {
 
 impl Kernel {
     pub fn addresses_of(&self, tensor: TensorId) -> Vec<&Address> {
-        self.loads().filter(|load| load.1 == tensor).map(|load| load.2).collect()
+        self.loads().filter(|&(_, read, _)| read == tensor).map(|(_, _, address)| address).collect()
     }
 
     /// This kernel with `producer` computed at each place that loads its result, `tensor`.

@@ -116,7 +116,7 @@ impl<V: Copy + Ord> Linear<V> {
     }
 
     pub fn as_constant(&self) -> Option<i64> {
-        self.terms.is_empty().then_some(self.constant)
+        if self.terms.is_empty() { Some(self.constant) } else { None }
     }
 
     pub fn coefficient(&self, variable: V) -> i64 {

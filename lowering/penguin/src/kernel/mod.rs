@@ -83,7 +83,7 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
 
     /// The tensors that it reads, in the order of first use.
     pub fn operands(&self) -> Vec<TensorId> {
-        self.loads().map(|load| load.1).unique().collect()
+        self.loads().map(|(_, tensor, _)| tensor).unique().collect()
     }
 
     pub fn reductions(&self) -> impl Iterator<Item = (NodeId, &Reduction)> {
@@ -98,14 +98,14 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
         self.graph.nodes().all(|(_, node)| node.expr.binds().is_empty())
     }
 
-    /// The axes along which the points of an update must take turns, since they may store to the same element.
+    /// The axes along which the points of an update must be stored one at a time, since they may overlap.
     pub fn serial_axes(&self) -> AxisSet {
         let may_meet = self.store.as_ref().filter(|store| !store.unique);
         may_meet.map_or(AxisSet::EMPTY, |store| self.graph.indexed_axes(&store.address))
     }
 
     pub fn gathers(&self) -> bool {
-        self.loads().any(|load| !load.2.data.is_empty())
+        self.loads().any(|(_, _, address)| !address.data.is_empty())
     }
 
     /// What decides the code: equal for canonical kernels that differ only in their tensors and source locations.
@@ -155,7 +155,7 @@ impl Kernel {
             let summed = AxisSet::of(&reduction.axes);
             let is_sum = graph.combining_operator(&reduction.combined) == Some(Operator::AddF);
             let both_vary = graph[left].axes.meets(summed) && graph[right].axes.meets(summed);
-            (is_sum && both_vary && graph[left].axes != graph[right].axes).then_some((id, [left, right]))
+            if is_sum && both_vary && graph[left].axes != graph[right].axes { Some((id, [left, right])) } else { None }
         })
     }
 

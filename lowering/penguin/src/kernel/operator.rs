@@ -1,4 +1,4 @@
-//! The `arith` and `math` ops that the engines can compute. A nest with any other op takes the slow road.
+//! The `arith` and `math` ops that the engines can compute. A nest with any other op becomes a scalar program.
 
 use floe_isa::{AluOp, DType};
 

@@ -14,7 +14,10 @@ impl Kernel {
     /// This kernel reading the transpose of `tensor`. `None` if an index would not be linear.
     pub fn reading_transposed(&self, tensor: TensorId, matrix: Matrix) -> Option<Self> {
         let is_static = self.addresses_of(tensor).iter().all(|address| address.data.is_empty());
-        let aligned = self.aligned_with(tensor, &matrix).filter(|_| is_static)?;
+        if !is_static {
+            return None;
+        }
+        let aligned = self.aligned_with(tensor, &matrix)?;
         let copy = aligned.copied(AxisChange::None, &mut |_, graph, source, address, dtype| {
             (source == Source::Tensor(tensor)).then(|| {
                 graph.add(Expr::Load(source, transposed(&address.linear, matrix, &graph.extents).into()), dtype)
@@ -25,8 +28,10 @@ impl Kernel {
 
     /// This kernel writing the transpose of its result.
     pub fn writing_transposed(&self, matrix: Matrix) -> Option<Self> {
-        let mut kernel =
-            self.aligned(&matrix, |kernel| vec![kernel.written()]).filter(|_| self.written().data.is_empty())?;
+        if !self.written().data.is_empty() {
+            return None;
+        }
+        let mut kernel = self.aligned(&matrix, |kernel| vec![kernel.written()])?;
         let linear = transposed(&kernel.written().linear, matrix, &kernel.graph.extents);
         if kernel.store.as_ref().is_none_or(|store| store.unique) {
             kernel.axes.sort_by_key(|&axis| -linear.coefficient(axis).abs());

@@ -15,12 +15,8 @@ use super::{
     Address, Axes, Axis, AxisSet, BOOL, Expr, FloatPredicate, Graph, IntPredicate, Kernel, Linear, NodeId, Nodes,
     Operator, Relation, Source, Store, TensorId,
 };
+use crate::heuristics::{MOST_ONE_HOT_RESULTS, MOST_SLICES_PER_ELEMENT};
 
-/// For each update, a one-hot matmul passes over all its results. With more elements than this, that takes longer than
-/// to fetch the update's row, add to it and put it back.
-const MOST_RESULTS: i64 = 1 << 26;
-/// It also compares each index with every slice. That pays for up to this many slices for each element of one.
-const MOST_SLICES_PER_ELEMENT: i64 = 8192;
 /// bf16 holds this, and its square overflows fp32.
 const HUGE: f64 = (1u128 << 100) as f64;
 
@@ -45,14 +41,15 @@ pub struct Grouped {
 }
 
 impl ScatterAdd {
-    /// `None` if `kernel` is no such update.
+    /// Matches `kernel` as an update that adds floats to whole slices.
     pub fn of(kernel: &Kernel) -> Option<Self> {
         let store = kernel.store.as_ref()?;
         if store.unique || kernel.graph.combining_operator(store.combined.as_slice())? != Operator::AddF {
             return None;
         }
         let mut kernel = kernel.repeatable()?;
-        let (graph, linear) = (&mut kernel.graph, &store.address.linear);
+        let graph = &mut kernel.graph;
+        let linear = &store.address.linear;
         let (slice, stride) = graph.masked_offset(&store.address, store.mask, -1)?;
 
         let above = linear.terms().iter().map(|term| term.1).filter(|&step| step > stride).min().unwrap_or(store.size);
@@ -75,10 +72,10 @@ impl ScatterAdd {
         self.kernel.graph.points(AxisSet::of(&self.updates))
     }
 
-    /// Whether a one-hot matrix with this many rows beats taking the updates in turn.
+    /// Whether a one-hot matrix with this many rows beats storing the updates one at a time.
     fn pays(&self, rows: i64) -> bool {
         let results = rows.saturating_mul(self.kernel.graph.points(self.address.axes().without(self.slices)));
-        results <= MOST_RESULTS && rows <= MOST_SLICES_PER_ELEMENT * self.address.coefficient(self.slices)
+        results <= MOST_ONE_HOT_RESULTS && rows <= MOST_SLICES_PER_ELEMENT * self.address.coefficient(self.slices)
     }
 
     /// A nest that computes every slice of the table that starts as `dest`.
@@ -156,7 +153,8 @@ impl ScatterAdd {
         graph: &mut Graph<Operator>,
         nodes: [NodeId; N],
     ) -> (Axes, [NodeId; N]) {
-        let (mut others, mut nodes) = (Axes::new(), nodes);
+        let mut others = Axes::new();
+        let mut nodes = nodes;
         for &axis in &self.updates {
             let other = graph.new_axis(graph.extent(axis));
             nodes = nodes.map(|node| graph.substituted(node, axis, &Linear::variable(other)));
@@ -203,7 +201,8 @@ impl Part {
             Self::Above => (bounded[0], 1.0),
             Self::Below => (bounded[1], -1.0),
             Self::Finite => {
-                let (is_finite, zero) = (graph.apply(Operator::AndI, &bounded, BOOL), graph.constant(0.0, dtype));
+                let is_finite = graph.apply(Operator::AndI, &bounded, BOOL);
+                let zero = graph.constant(0.0, dtype);
                 let finite = graph.apply(Operator::Select, &[is_finite, update, zero], dtype);
                 return [graph.apply(Operator::UIToFP, &[hits], dtype), finite];
             }

@@ -70,7 +70,7 @@ impl Graph<Operator> {
             (AddF, &[zero, sum]) => {
                 let Expr::Reduce(reduction) = &self[sum].expr else { return None };
                 let is_sum = self.combining_operator(&reduction.combined) == Some(AddF);
-                (is_sum && self.as_constant(zero) == Some(0.0)).then_some(sum)
+                if is_sum && self.as_constant(zero) == Some(0.0) { Some(sum) } else { None }
             }
             (_, &[left, right]) => {
                 let identity = Some(operator.identity(dtype)?);
@@ -83,7 +83,8 @@ impl Graph<Operator> {
 
     fn linear_arithmetic(&self, operator: Operator, operands: &[NodeId]) -> Option<Linear> {
         let &[left, right] = operands else { return None };
-        let (left, right) = (self.as_linear(left)?, self.as_linear(right)?);
+        let left = self.as_linear(left)?;
+        let right = self.as_linear(right)?;
         let result = match operator {
             Operator::AddI => left.plus_scaled(&right, 1),
             Operator::SubI => left.plus_scaled(&right, -1),
@@ -92,7 +93,7 @@ impl Graph<Operator> {
             _ => return None,
         };
         let (low, high) = result.bounds(&self.extents);
-        (i32::try_from(low).is_ok() && i32::try_from(high).is_ok()).then_some(result)
+        if i32::try_from(low).is_ok() && i32::try_from(high).is_ok() { Some(result) } else { None }
     }
 
     /// The results of a reduction, which over one point or none is no loop. One by a single operator starts from that
@@ -101,7 +102,8 @@ impl Graph<Operator> {
         if reduction.axes.iter().any(|&axis| self.extent(axis) == 0) {
             return reduction.inits;
         }
-        let (init, dtype) = (reduction.inits[0], self[reduction.inits[0]].dtype);
+        let init = reduction.inits[0];
+        let dtype = self[reduction.inits[0]].dtype;
         let operator = self.combining_operator(&reduction.combined);
         if let Some((operator, identity)) = operator.and_then(|operator| Some((operator, operator.identity(dtype)?))) {
             if self.as_constant(init) != Some(identity) {

@@ -86,7 +86,8 @@ impl Graph<Native> {
 
     /// `a / b` in fp32 as IEEE 754 defines it, subnormals included.
     fn rounded_quotient(&mut self, a: NodeId, b: NodeId) -> NodeId {
-        let (dividend, divisor) = (self.normalised(a), self.normalised(b));
+        let dividend = self.normalised(a);
+        let divisor = self.normalised(b);
         let inverse = self.reciprocal(divisor.significand);
         let rough = self.times(dividend.significand, inverse);
 
@@ -129,9 +130,11 @@ impl Graph<Native> {
         let guess = self.cast(guess, DType::I32);
 
         let quarters = 2f64.powi(FRACTION_BITS + 1);
-        let (digits, shift) = (self.times(a, quarters / 4.0), self.plus(places, 2.0));
+        let digits = self.times(a, quarters / 4.0);
+        let shift = self.plus(places, 2.0);
         let dividend = self.bits(AluOp::LeftShift, digits, shift);
-        let (divisor, half_divisor) = (self.times(b, quarters), self.times(b, quarters / 2.0));
+        let divisor = self.times(b, quarters);
+        let half_divisor = self.times(b, quarters / 2.0);
         let covered = self.exact(AluOp::Multiply, guess, divisor);
         let remainder = self.exact(AluOp::Subtract, dividend, covered);
 

@@ -32,7 +32,8 @@ impl Graph<Native> {
 
     /// `x`, negated where `sign` is negative.
     pub(super) fn signed_by(&mut self, x: NodeId, sign: NodeId) -> NodeId {
-        let (x, sign) = (self.float_bits(x), self.float_bits(sign));
+        let x = self.float_bits(x);
+        let sign = self.float_bits(sign);
         let sign = self.bits(AluOp::BitwiseAnd, sign, i32::MIN);
         let bits = self.bits(AluOp::BitwiseXor, x, sign);
         self.view(bits, DType::I32, DType::F32)
@@ -51,7 +52,8 @@ impl Graph<Native> {
 
     pub(super) fn round_even(&mut self, x: NodeId) -> NodeId {
         self.odd(x, |graph, magnitude| {
-            let (has_fraction, lifted) = (graph.alu(AluOp::Less, magnitude, WHOLE), graph.plus(magnitude, WHOLE));
+            let has_fraction = graph.alu(AluOp::Less, magnitude, WHOLE);
+            let lifted = graph.plus(magnitude, WHOLE);
             let rounded = graph.minus(lifted, WHOLE);
             graph.select(has_fraction, rounded, magnitude)
         })
@@ -99,13 +101,15 @@ impl Graph<Native> {
 
     pub(super) fn log(&mut self, x: NodeId) -> NodeId {
         let (tame, steps) = self.tamed(x);
-        let (log, correction) = (self.activation(Log, tame), self.times(steps, -RESCALE_EXPONENT * LN_2));
+        let log = self.activation(Log, tame);
+        let correction = self.times(steps, -RESCALE_EXPONENT * LN_2);
         self.plus(correction, log)
     }
 
     pub(super) fn sqrt(&mut self, x: NodeId) -> NodeId {
         let (tame, steps) = self.tamed(x);
-        let (root, correction) = (self.activation(Sqrt, tame), self.power_of_two(steps, -0.5 * RESCALE_EXPONENT));
+        let root = self.activation(Sqrt, tame);
+        let correction = self.power_of_two(steps, -0.5 * RESCALE_EXPONENT);
         self.times(root, correction)
     }
 
@@ -116,18 +120,23 @@ impl Graph<Native> {
         let divisor = self.affine(t, -0.5, 0.5);
         let inverse = self.reciprocal(divisor);
         let near = self.times(t, inverse);
-        let (exp, magnitude) = (self.activation(Exp, x), self.activation(Abs, x));
-        let (far, is_near) = (self.minus(exp, 1.0), self.alu(AluOp::Less, magnitude, 1.0));
+        let exp = self.activation(Exp, x);
+        let magnitude = self.activation(Abs, x);
+        let far = self.minus(exp, 1.0);
+        let is_near = self.alu(AluOp::Less, magnitude, 1.0);
         self.select(is_near, near, far)
     }
 
     /// log(u) for u = 1 + x, plus to first order what rounding u lost.
     pub(super) fn log1p(&mut self, x: NodeId) -> NodeId {
         let u = self.plus(x, 1.0);
-        let (log, kept, inverse) = (self.log(u), self.minus(u, 1.0), self.reciprocal(u));
+        let log = self.log(u);
+        let kept = self.minus(u, 1.0);
+        let inverse = self.reciprocal(u);
         let lost = self.minus(x, kept);
         let correction = self.times(lost, inverse);
-        let (corrected, magnitude) = (self.plus(log, correction), self.activation(Abs, x));
+        let corrected = self.plus(log, correction);
+        let magnitude = self.activation(Abs, x);
         // The logarithm is never above x, so this only gives a zero its sign.
         let signed = self.alu(AluOp::Minimum, corrected, x);
         let is_near = self.alu(AluOp::Less, magnitude, 1.0);
@@ -145,8 +154,10 @@ impl Graph<Native> {
         });
         let square = self.times(x, x);
         let exponent = self.times(square, -1.0);
-        let (decay, erf) = (self.activation(Exp, exponent), self.activation(Erf, x));
-        let (far, near) = (self.times(scaled, decay), self.minus(1.0, erf));
+        let decay = self.activation(Exp, exponent);
+        let erf = self.activation(Erf, x);
+        let far = self.times(scaled, decay);
+        let near = self.minus(1.0, erf);
         let is_far = self.alu(AluOp::Greater, x, 0.5);
         self.select(is_far, far, near)
     }
@@ -160,7 +171,8 @@ impl Graph<Native> {
 
     pub(super) fn cos(&mut self, x: NodeId) -> NodeId {
         let magnitude = self.activation(Abs, x);
-        let (phase, complement) = (self.phase(magnitude), self.minus(FRAC_PI_2, magnitude));
+        let phase = self.phase(magnitude);
+        let complement = self.minus(FRAC_PI_2, magnitude);
         let quarter_turn_on = self.exact(AluOp::Add, phase, 1 << 30);
         self.sine_of(magnitude, complement, quarter_turn_on)
     }
@@ -170,11 +182,13 @@ impl Graph<Native> {
         // Mirroring into ±π/2 before rounding to fp32 keeps the zeros of the sine accurate.
         let doubled = self.bits(AluOp::LeftShift, phase, 1);
         let top_bits_differ = self.bits(AluOp::BitwiseXor, doubled, phase);
-        let (is_far, mirrored) =
-            (self.alu(AluOp::Less, top_bits_differ, 0.0), self.exact(AluOp::Subtract, i32::MIN, phase));
+        let is_far = self.alu(AluOp::Less, top_bits_differ, 0.0);
+        let mirrored = self.exact(AluOp::Subtract, i32::MIN, phase);
         let near = self.select_as(is_far, mirrored, phase, DType::I32);
-        let (reduced, nan_unless_finite) = (self.times(near, TAU / 2f64.powi(32)), self.times(magnitude, 0.0));
-        let (reduced, is_small) = (self.plus(reduced, nan_unless_finite), self.alu(AluOp::Less, magnitude, 1.0));
+        let reduced = self.times(near, TAU / 2f64.powi(32));
+        let nan_unless_finite = self.times(magnitude, 0.0);
+        let reduced = self.plus(reduced, nan_unless_finite);
+        let is_small = self.alu(AluOp::Less, magnitude, 1.0);
         let angle = self.select(is_small, small_angle, reduced);
         self.activation(Sin, angle)
     }
@@ -199,15 +213,16 @@ impl Graph<Native> {
         let left = self.bits(AluOp::BitwiseAnd, position, 31);
         let right = self.bits(AluOp::BitwiseXor, left, 31);
         let [high, low] = [0, 1].map(|n| {
-            let (upper, halved) =
-                (self.bits(AluOp::LeftShift, words[n], left), self.bits(AluOp::RightShift, words[n + 1], 1));
+            let upper = self.bits(AluOp::LeftShift, words[n], left);
+            let halved = self.bits(AluOp::RightShift, words[n + 1], 1);
             let lower = self.bits(AluOp::RightShift, halved, right);
             self.bits(AluOp::BitwiseOr, upper, lower)
         });
 
         let low = self.view(low, DType::I32, DType::U32);
         let low = self.times(low, 2f64.powi(-32));
-        let (carried, wrapped) = (self.times(low, significand), self.exact(AluOp::Multiply, high, significand));
+        let carried = self.times(low, significand);
+        let wrapped = self.exact(AluOp::Multiply, high, significand);
         self.exact(AluOp::Add, wrapped, carried)
     }
 }

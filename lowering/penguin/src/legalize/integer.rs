@@ -26,7 +26,7 @@ fn unsigned_type(dtype: DType) -> DType {
 }
 
 impl Legalizer<'_> {
-    /// `None` if `operator` is not about integers.
+    /// Lowers `operator` if it is about integers, and leaves any other.
     pub(super) fn integer(&mut self, node: NodeId, operator: Operator, operands: &[NodeId]) -> Option<NodeId> {
         use Operator::*;
         let dtype = self.source[node].dtype;
@@ -46,12 +46,14 @@ impl Legalizer<'_> {
             (MaxSI | MinSI | MaxUI | MinUI, &[a, b]) => {
                 let relation = if matches!(operator, MaxSI | MaxUI) { Relation::Greater } else { Relation::Less };
                 let wins = self.compare(IntPredicate { relation, unsigned: matches!(operator, MaxUI | MinUI) }, a, b);
-                let (a, b) = (self.lower(a), self.lower(b));
+                let a = self.lower(a);
+                let b = self.lower(b);
                 self.out.select_as(wins, a, b, dtype)
             }
             (AbsI, &[a]) => {
                 let a = self.lower(a);
-                let (negative, negated) = (self.out.alu(AluOp::Less, a, 0.0), self.out.exact(AluOp::Subtract, 0, a));
+                let negative = self.out.alu(AluOp::Less, a, 0.0);
+                let negated = self.out.exact(AluOp::Subtract, 0, a);
                 let magnitude = self.out.select_as(negative, negated, a, DType::I32);
                 self.wrapped(magnitude, dtype)
             }
@@ -70,7 +72,8 @@ impl Legalizer<'_> {
                 let x = self.lower(x);
                 // A cast rounds to nearest, so it must be handed a whole number.
                 let magnitude = self.out.activation(ActivationFunction::Abs, x);
-                let (whole, sign) = (self.out.floor(magnitude), self.out.activation(ActivationFunction::Sign, x));
+                let whole = self.out.floor(magnitude);
+                let sign = self.out.activation(ActivationFunction::Sign, x);
                 let truncated = self.out.times(whole, sign);
                 self.out.view(truncated, if operator == FPToUI { unsigned_type(dtype) } else { dtype }, dtype)
             }
@@ -79,12 +82,14 @@ impl Legalizer<'_> {
     }
 
     fn plain(&mut self, op: AluOp, a: NodeId, b: NodeId, dtype: DType) -> NodeId {
-        let (a, b) = (self.lower(a), self.lower(b));
+        let a = self.lower(a);
+        let b = self.lower(b);
         self.out.alu_as(op, a, b, dtype)
     }
 
     fn bitwise(&mut self, op: AluOp, a: NodeId, b: NodeId) -> NodeId {
-        let (a, b) = (self.lower(a), self.lower(b));
+        let a = self.lower(a);
+        let b = self.lower(b);
         self.out.bits(op, a, b)
     }
 
@@ -110,7 +115,8 @@ impl Legalizer<'_> {
 
     /// The value of `node`'s bits read as unsigned.
     fn unsigned(&mut self, node: NodeId) -> NodeId {
-        let (value, dtype) = (self.lower(node), self.source[node].dtype);
+        let value = self.lower(node);
+        let dtype = self.source[node].dtype;
         if self.ranges.at(node).is_natural() { value } else { self.out.view(value, dtype, unsigned_type(dtype)) }
     }
 

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 pub use native::Native;
 
+use crate::heuristics::{MOST_SHORT_SERIAL_STORES, SHORT_STORE};
 use crate::kernel::range::{Range, Ranges};
 use crate::kernel::{
     Address, AxisSet, BOOL, Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction, Source, Store, TensorId,
@@ -21,16 +22,14 @@ use crate::reason::Infeasible;
 
 /// The offset of a point that a mask removes. A transfer skips an offset that is out of range.
 const SKIPPED: i32 = -1;
-/// Stores that take turns wait for one another's transfers. With more turns than this and fewer elements in each, the
-/// slow road is quicker.
-const MOST_SHORT_TURNS: i64 = 256;
-const SHORT_TURN: i64 = 32;
 
 /// In the result, an address has at most one term that depends on data, a mask is part of that term, and a store's
 /// combiner is part of the body, unless it is a sum that `reducing_transfers` leaves to the transfer. It fails if the
 /// kernel stores in a way that DMA cannot.
 pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Kernel<Native>, Infeasible> {
-    let (mut source, mut results, mut stored_offset) = (kernel.graph.clone(), kernel.results.clone(), None);
+    let mut source = kernel.graph.clone();
+    let mut results = kernel.results.clone();
+    let mut stored_offset = None;
     let offset = |(load, _, address)| Some((load, source.masked_offset(address, None, 0)?));
     let mut offsets: FxHashMap<_, _> = kernel.loads().filter_map(offset).collect();
     let mut left_to_transfer = None;
@@ -79,7 +78,7 @@ fn check_serial_stores(kernel: &Kernel, store: &Store) -> Result<(), Infeasible>
     if window.axes() != AxisSet::of(&kernel.axes) - serial || !window.is_nested(&graph.extents) {
         return Err(Infeasible::StoresOverlap);
     }
-    if graph.points(serial) > MOST_SHORT_TURNS && graph.points(window.axes()) < SHORT_TURN {
+    if graph.points(serial) > MOST_SHORT_SERIAL_STORES && graph.points(window.axes()) < SHORT_STORE {
         return Err(Infeasible::ManyShortSerialStores);
     }
     Ok(())
@@ -152,7 +151,8 @@ impl Legalizer<'_> {
     fn float(&mut self, id: NodeId, operator: Operator, operands: &[NodeId]) -> NodeId {
         let dtype = self.source[id].dtype;
         if let Some((test, kept, fill)) = spelled::mask(self.source, id) {
-            let (kept, fill) = (self.lower(kept), self.lower(fill));
+            let kept = self.lower(kept);
+            let fill = self.lower(fill);
             return self.out.mask(test, kept, fill, dtype);
         }
         if operator == Operator::ExtF {
@@ -228,8 +228,10 @@ impl Legalizer<'_> {
 
     /// The fp32 operator that reduces exactly as `operator` does, if there is one.
     fn folding_operator(&self, operator: Operator, reduction: &Reduction) -> Option<AluOp> {
-        let (body, points) = (reduction.bodies[0], self.source.points(AxisSet::of(&reduction.axes)) as f64);
-        let (range, dtype) = (self.ranges.at(body), self.source[body].dtype);
+        let body = reduction.bodies[0];
+        let points = self.source.points(AxisSet::of(&reduction.axes)) as f64;
+        let range = self.ranges.at(body);
+        let dtype = self.source[body].dtype;
         let total = Range { low: range.low * points, high: range.high * points };
         match operator {
             Operator::OrI if dtype == BOOL => Some(AluOp::Maximum),

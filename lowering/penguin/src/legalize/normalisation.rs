@@ -36,7 +36,8 @@ impl Graph<Native> {
         let magnitude = self.alu(AluOp::Abs, bias, 0.0);
         let fits = self.alu(AluOp::Less, magnitude, GREATEST_BIAS);
         let scale = self.times(scale, fits);
-        let (scaled, bias) = (self.times(x, scale), self.times(shift, scale));
+        let scaled = self.times(x, scale);
+        let bias = self.times(shift, scale);
         self.alu_as(AluOp::Add, scaled, bias, dtype)
     }
 }

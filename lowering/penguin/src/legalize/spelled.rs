@@ -12,7 +12,7 @@ const GELU_CUBIC: f64 = 0.044715;
 /// The function and its argument, if `node` spells one and nothing else sees the steps in between.
 pub fn activation(graph: &Graph<Operator>, uses: &[u32], node: NodeId) -> Option<(ActivationFunction, NodeId)> {
     let (function, x) = function(graph, node)?;
-    has_private_steps(graph, uses, node, x).then_some((function, x))
+    if has_private_steps(graph, uses, node, x) { Some((function, x)) } else { None }
 }
 
 /// Whether each operator between `x` and `root` may be contracted, and serves only `root`.
@@ -80,7 +80,8 @@ impl Reader<'_> {
     }
 
     fn unary(&self, node: NodeId, operator: Operator) -> Option<NodeId> {
-        self.graph.as_apply(self.bare(node)).filter(|found| found.0 == operator).map(|found| self.bare(found.1[0]))
+        let (found, operands) = self.graph.as_apply(self.bare(node))?;
+        if found == operator { Some(self.bare(operands[0])) } else { None }
     }
 
     fn both_ways(&self, node: NodeId, operator: Operator) -> impl Iterator<Item = (NodeId, NodeId)> {
@@ -91,21 +92,26 @@ impl Reader<'_> {
 
     fn one_plus(&self, node: NodeId) -> Option<NodeId> {
         self.both_ways(node, Operator::AddF)
-            .find(|sides| self.graph.as_constant(sides.0) == Some(1.0))
-            .map(|sides| sides.1)
+            .find(|&(one, _)| self.graph.as_constant(one) == Some(1.0))
+            .map(|(_, other)| other)
     }
 
     /// A constant and the factors that it multiplies.
     fn product(&self, node: NodeId) -> (f64, Vec<NodeId>) {
         // No activation has more, and a chain of squarings would otherwise unfold exponentially.
         const MOST_STEPS: usize = 8;
-        let (mut scale, mut factors, mut pending) = (1.0, Vec::new(), vec![node]);
+        let mut scale = 1.0;
+        let mut factors = Vec::new();
+        let mut pending = vec![node];
         let mut steps = 0..MOST_STEPS;
         while let Some(node) = pending.pop().map(|node| self.bare(node)) {
             match (self.graph.as_constant(node), self.graph.as_apply(node)) {
                 (Some(value), _) => scale *= value,
                 (_, Some((Operator::MulF, sides))) if steps.next().is_some() => pending.extend(sides),
-                (_, Some((Operator::NegF, &[inner]))) => (scale, _) = (-scale, pending.push(inner)),
+                (_, Some((Operator::NegF, &[inner]))) => {
+                    scale = -scale;
+                    pending.push(inner);
+                }
                 _ => factors.push(node),
             }
         }
@@ -122,7 +128,7 @@ impl Reader<'_> {
     fn sigmoid(&self, node: NodeId) -> Option<NodeId> {
         let (one, divisor) = self.both_ways(node, Operator::DivF).next()?;
         let exponent = self.unary(self.one_plus(divisor)?, Operator::Exp)?;
-        self.unary(exponent, Operator::NegF).filter(|_| self.graph.as_constant(one) == Some(1.0))
+        if self.graph.as_constant(one) == Some(1.0) { self.unary(exponent, Operator::NegF) } else { None }
     }
 
     /// The function that is `scale` × `x` × `gate`.
@@ -144,7 +150,7 @@ impl Reader<'_> {
             let has_cubic = |(linear, cubic)| linear == x && self.is_product(cubic, GELU_CUBIC, &[x; 3]);
             let is_gelu = self.is_product(argument, FRAC_2_SQRT_PI * FRAC_1_SQRT_2, &[sum])
                 && self.both_ways(sum, Operator::AddF).any(has_cubic);
-            is_gelu.then_some(ActivationFunction::GeluApprxTanh)
+            if is_gelu { Some(ActivationFunction::GeluApprxTanh) } else { None }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `penguin-layout`: stores a tensor transposed where that saves transposing it on the chip.
 //!
 //! A matmul wants the summed axis of each operand on the partitions, and a tensor whose innermost dimension is that
-//! axis must be transposed first. Its producer can often write the transpose for nothing. The tensors that elementwise work
+//! axis must be transposed first. Its producer can often do that for nothing. The tensors that elementwise work
 //! joins it to must then follow, so they are judged together: a convolutional network goes channels-first as a whole.
 //! Arguments and results keep their layout. It runs after fusion, when it can see every access as it will be.
 

@@ -115,7 +115,7 @@ struct Busy {
 struct TileUse {
     /// How often it is allocated.
     allocations: f64,
-    /// Over all its allocations: the time to write it for the first time or to store it, and the transfers' part of that.
+    /// Over all its allocations: the time to fill it or to store it, and the transfers' part of that.
     turnover_ns: f64,
     transfer_ns: f64,
     /// The nesting of the body that makes it, and the last statement there that uses it.
