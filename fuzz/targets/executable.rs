@@ -11,8 +11,10 @@ const MOST_HBM_BYTES: u64 = 1 << 22;
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let (length, checksum) = (body.len() as u64, crc32fast::hash(body));
-    let file = [&MAGIC[..], &VERSION.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes(), body].concat();
-    let Ok(executable) = Executable::decode(&file) else { return };
+    let file = |version: u32| {
+        [&MAGIC[..], &version.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes(), body].concat()
+    };
+    let Some(executable) = (1..=VERSION).find_map(|version| Executable::decode(&file(version)).ok()) else { return };
     assert_eq!(Executable::decode(&executable.encode()).unwrap(), executable);
     executable.to_string();
 

@@ -130,6 +130,10 @@ impl Executable {
             actual == checksum,
             "the executable has been altered: its checksum is {actual:08x}, not {checksum:08x}"
         );
-        read::executable(body).context("the executable is malformed")
+        let executable = read::executable(body).context("the executable is malformed")?;
+        // The checksum leaves out the version, which must therefore follow from the body.
+        let oldest = u64::from(executable.oldest_version());
+        ensure!(version == oldest, "the executable has been altered: its format version is {version}, not {oldest}");
+        Ok(executable)
     }
 }
