@@ -78,5 +78,9 @@ fn widen<'c>(update: UpdateOp<'c>, wide: Type<'c>) {
         let operands = sum.operands().map(|operand| if operand == old_argument { old } else { new });
         b.op(sum.name()).operands(operands).result(wide).value()
     });
+    // It has the same axes, so a plan that was written for it still holds.
+    for (name, value) in update.discardable_attributes() {
+        widened.set_attribute(name, value);
+    }
     update.replace_with([b.convert("arith.truncf", widened.result(), update.dest().ty().element())]);
 }

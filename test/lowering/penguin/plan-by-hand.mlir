@@ -58,3 +58,21 @@ func.func @not_for_the_engines(%x: tensor<8xi64>) -> tensor<8xi64> {
   }
   return %r : tensor<8xi64>
 }
+
+// -----
+
+// The update is built anew, to accumulate in f32.
+// CHECK-LABEL: func.func @survives_widening
+// CHECK:         penguin.update {{.*}} tensor<64x32xf32> {{.*}} {penguin.blocks = array<i64: 1, 8>}
+func.func @survives_widening(%x: tensor<64x32xbf16>, %at: tensor<16xi32>) -> tensor<64x32xbf16> {
+  %r = penguin.update %x (%i < 16, %j < 32) : tensor<64x32xbf16> attributes {penguin.blocks = array<i64: 1, 8>} {
+    %word = penguin.load %at[%i] : tensor<16xi32>
+    %row = arith.index_cast %word : i32 to index
+    %one = arith.constant 1.0 : bf16
+    penguin.store %one at [%row, %j] : bf16
+  } combine (%old: bf16, %new: bf16) {
+    %sum = arith.addf %old, %new : bf16
+    penguin.yield %sum : bf16
+  }
+  return %r : tensor<64x32xbf16>
+}
