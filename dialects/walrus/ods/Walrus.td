@@ -49,6 +49,8 @@ class Walrus_Op<string mnemonic, list<Trait> traits = []>
 // Buffers
 //===----------------------------------------------------------------------===//
 
+def Walrus_Count : ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<2147483647>]>;
+
 def Walrus_AllocOp : Walrus_Op<"alloc"> {
   let summary = "Make a buffer, with undefined contents";
   let description = [{
@@ -61,24 +63,44 @@ def Walrus_AllocOp : Walrus_Op<"alloc"> {
     %t = walrus.alloc : sbuf<128x512xbf16>
     %p = walrus.alloc at 2048 partition 64 : psum<64x512xf32>
     ```
+
+    After the type come the hints that one pass of the back end leaves for the next. A kernel needs none of them.
+
+    | Hint | Says |
+    |---|---|
+    | `id N` | The order in which the function's buffers were made, which breaks the allocators' ties. Those with no `id` come last, as they are written |
+    | `frame N` | Which inlined call gave it its address on the chip. Buffers of one frame that overlap are views of the same bytes |
+    | `movable` | An allocator chose its address on the chip, so `walrus-rotate` may choose another |
+    | `reuse_distance N` | Its space on the chip had better stay empty for N instructions after its last use |
+
+    ```mlir
+    %t = walrus.alloc at 4096 : sbuf<128x512xbf16> id 7 movable
+    ```
   }];
-  let arguments = (ins OptionalAttr<I64Attr>:$address, OptionalAttr<I64Attr>:$partition, UnitAttr:$spill);
+  let arguments = (ins OptionalAttr<I64Attr>:$address, OptionalAttr<I64Attr>:$partition, UnitAttr:$spill,
+                       OptionalAttr<Walrus_Count>:$id, OptionalAttr<Walrus_Count>:$frame, UnitAttr:$movable,
+                       OptionalAttr<Walrus_Count>:$reuse_distance);
   let results = (outs Res<Walrus_Buffer, "The buffer", [MemAlloc]>:$buffer);
   let assemblyFormat = [{
     (`spill` $spill^)? (`at` $address^)? (`partition` $partition^)? attr-dict `:` custom<BufferType>(type($buffer))
+    (`id` $id^)? (`frame` $frame^)? (`movable` $movable^)? (`reuse_distance` $reuse_distance^)?
   }];
 }
 
 def Walrus_ConstantOp : Walrus_Op<"constant", [Pure]> {
   let summary = "A read-only buffer in HBM, with its data";
   let description = [{
+    `at` and `id` are those of `walrus.alloc`.
+
     ```mlir
     %c = walrus.constant dense<[1.0, 2.0]> : tensor<2xf32> at 4096
     ```
   }];
-  let arguments = (ins ElementsAttr:$value, OptionalAttr<I64Attr>:$address);
+  let arguments = (ins ElementsAttr:$value, OptionalAttr<I64Attr>:$address, OptionalAttr<Walrus_Count>:$id);
   let results = (outs Walrus_HbmBuffer:$buffer);
-  let assemblyFormat = "$value (`at` $address^)? attr-dict `` custom<ConstantType>(ref($value), type($buffer))";
+  let assemblyFormat = [{
+    $value (`at` $address^)? (`id` $id^)? attr-dict `` custom<ConstantType>(ref($value), type($buffer))
+  }];
 }
 
 def Walrus_ReshapeOp : Walrus_Op<"reshape", [Pure]> {

@@ -5,7 +5,7 @@ use floe_mlir::{Attribute, Block, FuncOp, LocId, Locations, Op, Result, Value, b
 use floe_module::HasOptLevel;
 use rustc_hash::FxHashMap;
 
-use crate::model::{Access, Buffer, BufferId, Function, IndexId, Module, Offset, Role, Statement};
+use crate::model::{Access, Buffer, BufferId, Function, Hints, IndexId, Module, Offset, Role, Statement};
 use crate::operands::{FOR, Operands, Term, Trips};
 use crate::ops::{AllocOp, AnyOp, ConstantOp, NonzeroOp, ScalarProgramOp};
 use crate::signature::{check_scalar_program, check_types, core, is_walrus_function, parameters};
@@ -49,9 +49,16 @@ impl<'c> Reader<'_, 'c> {
             let id = self.define(argument, buffer);
             self.function.parameters.push(id);
         }
-        let (body, location) = (self.block(op.body_block())?, self.location(*op));
-        let (name, public, opt_level) = (op.symbol().to_owned(), op.is_public(), op.opt_level());
-        Ok(Function { name, public, body, opt_level, location, ..self.function })
+        let body = self.block(op.body_block())?;
+        Ok(Function {
+            name: op.symbol().to_owned(),
+            public: op.is_public(),
+            body,
+            opt_level: op.opt_level(),
+            location: self.location(*op),
+            origin: Some(op.symbol().to_owned()),
+            ..self.function
+        })
     }
 
     fn location(&mut self, op: Op<'c>) -> LocId {
@@ -88,21 +95,30 @@ impl<'c> Reader<'_, 'c> {
         Ok(body)
     }
 
-    fn declare(&mut self, op: Op<'c>, complete: impl FnOnce(Buffer) -> Buffer) -> Result<Statement> {
+    fn declare(&mut self, op: Op<'c>, hints: Hints, complete: impl FnOnce(Buffer) -> Buffer) -> Result<Statement> {
         let buffer = Buffer::of_type(op.result(0).ty()).map_err(|error| op.error(error))?;
         let address = op.attribute("address").and_then(Attribute::as_int).map(|address| address as u64);
-        Ok(Statement::Alloc(self.define(op.result(0), complete(Buffer { address, ..buffer }))))
+        let id = self.define(op.result(0), complete(Buffer { address, ..buffer }));
+        self.function.set_hints(id, hints);
+        Ok(Statement::Alloc(id))
     }
 
     fn alloc(&mut self, alloc: AllocOp<'c>) -> Result<Statement> {
         let role = if alloc.spill() { Role::Spill } else { Role::Temporary };
         let first_partition = alloc.partition().unwrap_or(0) as u8;
-        self.declare(*alloc, |buffer| Buffer { role, first_partition, ..buffer })
+        let hints = Hints {
+            id: alloc.id().map(|id| id as u32),
+            frame: alloc.frame().unwrap_or(0) as u32,
+            is_movable: alloc.movable(),
+            reuse_distance: alloc.reuse_distance().unwrap_or(0) as u32,
+        };
+        self.declare(*alloc, hints, |buffer| Buffer { role, first_partition, ..buffer })
     }
 
     fn constant(&mut self, constant: ConstantOp<'c>) -> Result<Statement> {
         let data = constant.value().as_dense().expect("a verified constant is dense").bytes();
-        self.declare(*constant, |buffer| buffer.with_role(Role::Constant(data.into())))
+        let hints = Hints { id: constant.id().map(|id| id as u32), ..Hints::default() };
+        self.declare(*constant, hints, |buffer| buffer.with_role(Role::Constant(data.into())))
     }
 
     fn access(&self, stored: StoredAccess, operands: &mut Operands<'c>) -> anyhow::Result<Access> {

@@ -40,12 +40,20 @@ fn verify_alloc(alloc: AllocOp<'_>) -> Result<()> {
     let buffer = buffer_of(*alloc, alloc.buffer())?;
     if buffer.space == Space::Hbm {
         ensure!(alloc.partition().is_none(), alloc, "names a partition, but HBM has none");
+        let has_hint = alloc.frame().is_some() || alloc.movable() || alloc.reuse_distance().is_some();
+        ensure!(!has_hint, alloc, "is in hbm, but `frame`, `movable` and `reuse_distance` are for buffers on the chip");
     } else {
         ensure!(!alloc.spill(), alloc, "is a spill slot in {}, but those are in hbm", buffer.space);
         let first = i128::from(alloc.partition().unwrap_or(0));
         let (end, available) = (first + i128::from(buffer.partitions()), target_of(*alloc)?.partitions);
         let fits = first >= 0 && end <= available.into();
         ensure!(fits, alloc, "takes partitions {first}..{end}, but there are {available}");
+        let is_about_address = alloc.frame().is_some() || alloc.movable();
+        ensure!(
+            alloc.address().is_some() || !is_about_address,
+            alloc,
+            "has no address, which `frame` and `movable` describe"
+        );
     }
     verify_place(*alloc, &buffer, alloc.address())
 }

@@ -22,12 +22,15 @@ pub fn write<'c>(op: Op<'c>, module: &Module, locations: &Locations<'c>) {
     };
     let signatures: FxHashMap<&str, Vec<Type>> =
         module.functions.iter().map(|function| (function.name.as_str(), signature(function))).collect();
+    let origins: FxHashMap<&str, FuncOp> = FuncOp::all(op).map(|old| (old.symbol(), old)).collect();
+    let foreign = |function: &Function| Some(ForeignAttributes::of(*origins.get(function.origin.as_deref()?)?));
+    let foreign: Vec<_> = module.functions.iter().map(|function| foreign(function).unwrap_or_default()).collect();
     let is_replaced = |old: &FuncOp| signatures.contains_key(old.symbol()) || is_walrus_function(*old);
     FuncOp::all(op).filter(is_replaced).for_each(|old| old.erase());
 
     let mut instructions = Writer::new(op.context(), "walrus");
     let builder = Builder::at_start(op.body_block(), op.location());
-    for function in &module.functions {
+    for (function, foreign) in module.functions.iter().zip(foreign) {
         let emitter = Emitter {
             function,
             locations,
@@ -37,7 +40,33 @@ pub fn write<'c>(op: Op<'c>, module: &Module, locations: &Locations<'c>) {
             indices: FxHashMap::default(),
             types: FxHashMap::default(),
         };
-        emitter.function(builder.at(locations[function.location]));
+        emitter.function(builder.at(locations[function.location]), foreign);
+    }
+}
+
+type NamedAttributes<'c> = Vec<(&'c str, Attribute<'c>)>;
+
+/// The attributes of a function that the model does not hold.
+#[derive(Default)]
+struct ForeignAttributes<'c> {
+    function: NamedAttributes<'c>,
+    /// For each argument, or empty.
+    arguments: Vec<NamedAttributes<'c>>,
+}
+
+impl<'c> ForeignAttributes<'c> {
+    fn of(op: FuncOp<'c>) -> Self {
+        let modelled = ["sym_name", "sym_visibility", "function_type", "arg_attrs", CORE, OptLevel::ATTRIBUTE];
+        let mut function = op.attributes();
+        function.retain(|(name, _)| !modelled.contains(name));
+
+        let mut arguments = Vec::new();
+        for dictionary in op.attribute("arg_attrs").and_then(Attribute::as_array).unwrap_or_default() {
+            let mut entries = dictionary.as_dictionary().unwrap_or_default();
+            entries.retain(|(name, _)| ![ADDRESS, OUTPUT].contains(name));
+            arguments.push(entries);
+        }
+        Self { function, arguments }
     }
 }
 
@@ -52,8 +81,9 @@ struct Emitter<'a, 'c> {
 }
 
 impl<'a, 'c> Emitter<'a, 'c> {
-    fn function(mut self, builder: Builder<'c>) {
-        let (function, context) = (self.function, builder.context());
+    fn function(mut self, builder: Builder<'c>, foreign: ForeignAttributes<'c>) {
+        let function = self.function;
+        let context = builder.context();
         let op = FuncOp::build(builder, &function.name, &self.signatures[function.name.as_str()], &[]);
         if !function.public {
             op.set_private();
@@ -62,12 +92,21 @@ impl<'a, 'c> Emitter<'a, 'c> {
             CORE.set(*op, Attribute::i64(context, function.core.into()));
         }
         op.set_opt_level(function.opt_level);
-        let attributes = |&id: &BufferId| {
-            let output = (function[id].role == Role::Output).then(|| (OUTPUT.name, Attribute::unit(context)));
-            let address = function[id].address.map(|address| (ADDRESS.name, Attribute::i64(context, address as i64)));
-            Attribute::dictionary(context, &Vec::from_iter(address.into_iter().chain(output)))
-        };
-        let attributes: Vec<_> = function.parameters.iter().map(attributes).collect();
+        for (name, value) in foreign.function {
+            op.set_attribute(name, value);
+        }
+        let mut of_arguments = foreign.arguments.into_iter();
+        let mut attributes = Vec::new();
+        for &id in &function.parameters {
+            let mut entries = of_arguments.next().unwrap_or_default();
+            if let Some(address) = function[id].address {
+                entries.push((ADDRESS.name, Attribute::i64(context, address as i64)));
+            }
+            if function[id].role == Role::Output {
+                entries.push((OUTPUT.name, Attribute::unit(context)));
+            }
+            attributes.push(Attribute::dictionary(context, &entries));
+        }
         if attributes.iter().any(|&entries| entries != Attribute::dictionary(context, &[])) {
             op.set_attribute("arg_attrs", Attribute::array(context, &attributes));
         }
@@ -128,14 +167,23 @@ impl<'a, 'c> Emitter<'a, 'c> {
         let key = (buffer.space, buffer.element, buffer.shape.as_slice());
         let ty = *self.types.entry(key).or_insert_with(|| buffer.memref_type(context));
         let number = |name, value: u64| (name, Attribute::i64(context, value as i64));
+        let unless_zero = |name, value: u32| if value == 0 { None } else { Some(number(name, value.into())) };
+        let hints = self.function.hints_of(id);
         let op = if let Role::Constant(data) = &buffer.role {
             builder.op(ConstantOp::NAME).attribute("value", Dense::new(buffer.tensor_type(context), data).attribute())
         } else {
-            let partition = (buffer.first_partition != 0).then(|| number("partition", buffer.first_partition.into()));
-            builder.op(AllocOp::NAME).attributes(partition).flag("spill", buffer.role == Role::Spill)
+            builder
+                .op(AllocOp::NAME)
+                .attributes(unless_zero("partition", buffer.first_partition.into()))
+                .flag("spill", buffer.role == Role::Spill)
+                .attributes(unless_zero("frame", hints.frame))
+                .flag("movable", hints.is_movable)
+                .attributes(unless_zero("reuse_distance", hints.reuse_distance))
         };
-        let address = buffer.address.map(|address| number("address", address));
-        self.buffers[id.index()] = Some(op.attributes(address).result(ty).value());
+        let op = op
+            .attributes(buffer.address.map(|address| number("address", address)))
+            .attributes(hints.id.map(|id| number("id", id.into())));
+        self.buffers[id.index()] = Some(op.result(ty).value());
     }
 
     /// The buffers of `accesses`, and then their loop indices.

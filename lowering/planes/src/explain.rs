@@ -95,7 +95,7 @@ impl Explanation<'_> {
     /// One for each opt tool.
     fn pipelines(&self) -> [(&'static str, String); 2] {
         let plan = &self.resolution.plan;
-        let walrus = plan.pipeline(self.from.max(Level::Walrus), Level::Neuron);
+        let walrus = plan.unfused_pipeline(self.from.max(Level::Walrus), Level::Neuron);
         [("penguin", plan.pipeline(self.from, Level::Walrus)), ("walrus", walrus)]
     }
 

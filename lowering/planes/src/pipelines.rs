@@ -1,6 +1,8 @@
 //! The passes of each stage, and the options that a plan gives them.
 
-use crate::{Allocator, BackendLevel, Level, Mode, Plan, Stage};
+use floe_options::Builder;
+
+use crate::{Level, Mode, Plan, Stage};
 
 #[rustfmt::skip]
 const HLO: &[&str] = &[
@@ -46,30 +48,48 @@ const ALLOCATORS: &[&str] = &["walrus-split-instructions", "walrus-allocate-stac
 
 const PEEPHOLE: &[&str] = &["walrus-peephole"];
 
-const BACK_END: &[&str] = &["walrus-split-cores", "walrus-build"];
+// The builder's passes follow.
+const BEFORE_BUILDER: &[&str] = &["walrus-split-cores"];
 
 const WALRUS_TO_NEURON: &[&str] = &["walrus-to-neuron"];
 
 impl Plan {
     /// The pipeline that takes a module from the level `from` down to `to`, as `--pass-pipeline` accepts it.
+    ///
+    /// It gives the same IR as [`Self::unfused_pipeline`], but runs the builder and `walrus-to-neuron` as one pass.
+    /// A large model has millions of walrus ops between those, which are then never made.
     pub fn pipeline(&self, from: Level, to: Level) -> String {
+        self.pipeline_of(from, to, |stage| match stage {
+            Stage::BackEnd => self.list(BEFORE_BUILDER),
+            Stage::WalrusToNeuron => self.builder().fused_to_neuron(),
+            _ => self.passes(stage),
+        })
+    }
+
+    /// The passes of each stage from the level `from` down to `to`, one by one.
+    pub fn unfused_pipeline(&self, from: Level, to: Level) -> String {
+        self.pipeline_of(from, to, |stage| self.passes(stage))
+    }
+
+    fn pipeline_of(&self, from: Level, to: Level, passes_of: impl Fn(Stage) -> String) -> String {
         let mut passes = vec![self.set_target()];
         if self.tensorizer.mode == Mode::Eager {
             passes.push("func.func(floe-ignore-opt-level)".to_owned());
         }
         let stages = Stage::between(from, to).filter(|stage| stage.runs_in(self.tensorizer.mode));
-        passes.extend(stages.map(|stage| self.passes(stage)).filter(|passes| !passes.is_empty()));
-        if let [.., back_end, last] = &mut passes[..]
-            && [last.as_str()] == WALRUS_TO_NEURON
-        {
-            // The unrolled walrus between these two would take a quarter of the time and half of the memory.
-            *back_end = match back_end.strip_suffix('}') {
-                Some(with_options) => format!("{with_options} to-neuron}}"),
-                None => format!("{back_end}{{to-neuron}}"),
-            };
-            passes.pop();
+        passes.extend(stages.map(passes_of));
+        format!("builtin.module({})", join(passes))
+    }
+
+    fn builder(&self) -> Builder {
+        Builder {
+            level: self.backend.level,
+            allocator: self.backend.allocator,
+            is_modular: self.driver.layers_per_module.is_some(),
+            keeps_transfers: self.backend.keeps_transfers,
+            verifies: self.verify.is_some(),
+            instruction_limit: self.backend.instruction_limit,
         }
-        format!("builtin.module({})", passes.join(","))
     }
 
     /// The pass that records the target, its cores and the DGE levels on the module.
@@ -80,8 +100,7 @@ impl Plan {
 
     /// A stage's passes, with commas between them.
     pub fn passes(&self, stage: Stage) -> String {
-        let list =
-            |passes: &[&str]| passes.iter().filter_map(|pass| self.configure(pass)).collect::<Vec<_>>().join(",");
+        let list = |passes: &[&str]| self.list(passes);
         let on_functions = |passes: &[&str]| match (list(passes), stage.skipped_from()) {
             (passes, _) if passes.is_empty() => passes,
             (passes, Some(level)) => {
@@ -97,14 +116,18 @@ impl Plan {
             Stage::Selection => format!("func.func({}),{}", list(TILING), list(SELECTION)),
             Stage::Allocators => list(ALLOCATORS),
             Stage::Peephole => list(PEEPHOLE),
-            Stage::BackEnd => list(BACK_END),
+            Stage::BackEnd => join([list(BEFORE_BUILDER), self.builder().pipeline()]),
             Stage::WalrusToNeuron => list(WALRUS_TO_NEURON),
         }
     }
 
+    fn list(&self, passes: &[&str]) -> String {
+        join(passes.iter().filter_map(|pass| self.configure(pass)))
+    }
+
     /// `pass` with the options that are not its defaults, unless the plan leaves it out.
     fn configure(&self, pass: &str) -> Option<String> {
-        let Self { auto_cast, verify, driver, tensorizer, backend, .. } = self;
+        let Self { auto_cast, driver, tensorizer, .. } = self;
         let options: Vec<Option<String>> = match pass {
             "hlo-auto-cast" => vec![Some(auto_cast.map(|cast| format!("mode={} type={}", cast.scope, cast.to))?)],
             "hlo-outline-layers" => vec![Some(format!("factor={}", driver.layers_per_module?))],
@@ -118,17 +141,15 @@ impl Plan {
             }
             "penguin-select" => vec![tensorizer.mode.initialises_global_state().then(|| "cache".to_owned())],
             "walrus-split-cores" if self.cores == 1 => return None,
-            "walrus-build" => vec![
-                (backend.level != BackendLevel::DEFAULT).then(|| format!("optlevel={}", backend.level)),
-                (backend.allocator == Allocator::LinearScan).then(|| format!("allocator={}", backend.allocator)),
-                driver.layers_per_module.map(|_| "modular".to_owned()),
-                backend.keeps_transfers.then(|| "keep-transfers".to_owned()),
-                verify.map(|_| "verify".to_owned()),
-                backend.instruction_limit.map(|limit| format!("max-instructions={limit}")),
-            ],
             _ => Vec::new(),
         };
         let options: Vec<String> = options.into_iter().flatten().collect();
         Some(if options.is_empty() { pass.to_owned() } else { format!("{pass}{{{}}}", options.join(" ")) })
     }
+}
+
+/// One pipeline from several, of which some may be empty.
+fn join(pipelines: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<String> = pipelines.into_iter().filter(|passes| !passes.is_empty()).collect();
+    parts.join(",")
 }

@@ -1,11 +1,11 @@
 //! The back end: from kernels in plain program order to a schedule in which every buffer has its address.
 //!
-//! A [`builders::Builder`] is a list of stages, and each stage is also a pass of its own. All of them work on a
-//! [`program::Program`], a flat list of steps. The algorithms of [`allocation`] and [`scheduling`] know nothing of it,
-//! or of MLIR.
+//! A [`floe_options::Builder`] is a list of [`passes`]. Each reads the module into [`program::Program`]s, which are flat
+//! lists of steps, and writes them back with all that the next pass needs. [`build`] can run a whole list on the same
+//! tables. The algorithms of [`allocation`] and [`scheduling`] know nothing of those, or of MLIR.
 
 mod allocation;
-mod builders;
+mod build;
 mod checker;
 mod kernel_passes;
 mod lists;
@@ -29,7 +29,7 @@ pub static PASSES: &[&Pass] = &[
     &kernel_passes::allocate_stack::PASS,
     &kernel_passes::peephole::PASS,
     &kernel_passes::share_kernels::PASS,
-    &builders::PASS,
+    &build::PASS,
     &passes::unroll::PASS,
     &passes::check_in_place::PASS,
     &passes::merge_transfers::PASS,

@@ -1,11 +1,13 @@
 //! States the buffers of one on-chip memory in the terms of the allocators.
 
 use floe_isa::Space;
+use floe_options::Strategy;
 use floe_walrus::model::{Buffer, BufferId};
 
-use crate::allocation::{Allocator, Claim, Request, Strategy, Tenant};
+use crate::allocation::{Allocator, Claim, Request, Tenant, allocator_for};
 use crate::liveness::Liveness;
 use crate::program::Program;
+use crate::stage::{Failure, Result};
 
 /// SBUF or PSUM, counted in granules of its alignment.
 #[derive(Clone, Copy)]
@@ -25,7 +27,7 @@ impl Memory {
             space,
             granule,
             capacity: (program.target.capacity(space) / granule) as u32,
-            allocator: strategy.for_space(space),
+            allocator: allocator_for(strategy, space),
         }
     }
 
@@ -42,6 +44,17 @@ impl Memory {
 
     pub fn address(&self, buffer: &Buffer) -> Option<u32> {
         Some((buffer.address? / self.granule) as u32)
+    }
+
+    /// Refuses a buffer that has its address here and is live across a call, since the callee may be given any address.
+    pub fn check_calls(&self, program: &Program, liveness: &Liveness) -> Result<()> {
+        let is_at_risk = |&id: &BufferId| {
+            program[id].space == self.space && program[id].address.is_some() && liveness.outlives_a_call(id)
+        };
+        let Some(buffer) = liveness.used().find(is_at_risk) else { return Ok(()) };
+        let message =
+            format!("this buffer has an address in {}, which a call during its life may overwrite", self.space);
+        Err(Failure::new(program[buffer].location, message).help_to_unroll())
     }
 
     /// The buffers here that are used and that `chosen` accepts, with fixed requests for the space of all the others.
@@ -84,7 +97,7 @@ impl Memory {
 
     pub fn request(&self, program: &Program, liveness: &Liveness, buffer: BufferId, claim: Claim) -> Request {
         let request = Request::new(self.size(&program[buffer]), liveness.life(buffer), claim);
-        let settled = request.live.end + program.notes[buffer.index()].lingers;
+        let settled = request.live.end + program.notes[buffer.index()].reuse_distance;
         Request { settled, enclosing: liveness.enclosing_loop(buffer), ..request }
     }
 

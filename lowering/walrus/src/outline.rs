@@ -3,6 +3,7 @@
 //! This looks only at the rolled module, so a program that is too large is refused before any step is made.
 
 use floe_isa::{Space, Unit};
+use floe_options::Loops;
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,21 +23,12 @@ pub struct Unrolling {
     pub keeps_layers: bool,
 }
 
-/// What becomes of static loops. If any are kept, so are the kernels that have several callers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Loops {
-    Unrolled,
-    Kept,
-    /// An innermost kept loop holds two copies of its body or more, since a buffer in it has only one address.
-    KeptAndDoubled,
-}
-
 impl Unrolling {
-    pub const fn full(limit: u64) -> Self {
-        Self { limit, loops: Loops::Unrolled, keeps_layers: false }
-    }
+    pub const DEFAULT_LIMIT: u64 = 20_000_000;
+    /// Of everything, however large.
+    pub const FULL: Self = Self { limit: u64::MAX, loops: Loops::Unrolled, keeps_layers: false };
 
-    pub fn shares_kernels(self) -> bool {
+    fn shares_kernels(self) -> bool {
         self.loops != Loops::Unrolled
     }
 }
@@ -58,18 +50,27 @@ struct Summary {
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(module: &'a Module, entry: &'a Function, unrolling: Unrolling) -> Result<Self> {
-        let functions = module.functions.iter().map(|function| (function.name.as_str(), function)).collect();
-        let (mut call_sites, summaries, copies): (FxHashMap<_, _>, _, _) = Default::default();
-        for function in &module.functions {
+    /// Covers the functions at `positions`, which call no others.
+    pub fn new(module: &'a Module, positions: &[usize], unrolling: Unrolling) -> Result<Self> {
+        let covered = positions.iter().map(|&position| &module.functions[position]);
+        let mut call_sites = FxHashMap::default();
+        for function in covered.clone() {
             walk(&function.body, &mut |statement| {
                 if let Statement::Call { callee, .. } = statement {
                     *call_sites.entry(callee.as_str()).or_default() += 1;
                 }
             });
         }
-        let mut outline = Self { unrolling, functions, call_sites, summaries, copies };
-        outline.summarize(entry)?;
+        let mut outline = Self {
+            unrolling,
+            functions: covered.clone().map(|function| (function.name.as_str(), function)).collect(),
+            call_sites,
+            summaries: FxHashMap::default(),
+            copies: FxHashMap::default(),
+        };
+        for function in covered.rev() {
+            outline.summarize(function)?;
+        }
         Ok(outline)
     }
 
@@ -86,8 +87,14 @@ impl<'a> Outline<'a> {
         self.summary(function).is_kept
     }
 
+    /// Whether a call of `callee` with `arguments` passes a buffer twice, and may write it.
+    pub fn has_aliased_arguments(&self, callee: &'a Function, arguments: &[BufferId]) -> bool {
+        let is_repeated = |buffer| arguments.iter().filter(|&&other| other == buffer).count() > 1;
+        self.written_parameters(callee).any(|at| is_repeated(arguments[at]))
+    }
+
     /// The positions of the parameters that `function` may write.
-    pub fn written_parameters(&self, function: &'a Function) -> impl Iterator<Item = usize> {
+    fn written_parameters(&self, function: &'a Function) -> impl Iterator<Item = usize> {
         let written = &self.summary(function).written;
         (0..function.parameters.len()).filter(|&at| written.contains(&function.parameters[at]))
     }
@@ -98,7 +105,7 @@ impl<'a> Outline<'a> {
     }
 
     fn summary(&self, function: &Function) -> &Summary {
-        self.summaries[function.name.as_str()].as_ref().expect("the entry function leads to it")
+        self.summaries[function.name.as_str()].as_ref().expect("the outline covers it")
     }
 
     fn summarize(&mut self, function: &'a Function) -> Result<()> {

@@ -31,6 +31,21 @@
 
 // -----
 
+// expected-error @below {{is in hbm, but `frame`, `movable` and `reuse_distance` are for buffers on the chip}}
+%a = walrus.alloc at 0 : hbm<8xf32> movable
+
+// -----
+
+// expected-error @below {{has no address, which `frame` and `movable` describe}}
+%a = walrus.alloc : sbuf<4x8xf32> movable
+
+// -----
+
+// expected-error @below {{attribute 'reuse_distance' failed to satisfy constraint}}
+%a = walrus.alloc : sbuf<4x8xf32> reuse_distance -1
+
+// -----
+
 // expected-error @below {{is a spill slot in sbuf, but those are in hbm}}
 %a = walrus.alloc spill : sbuf<128x8xf32>
 

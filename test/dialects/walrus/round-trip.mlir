@@ -16,6 +16,12 @@ func.func @main(%x: memref<256x512xf32, "hbm">, %y: memref<256x512xf32, "hbm"> {
   %s = walrus.alloc spill : hbm<128xf32>
   // CHECK: walrus.constant dense<[1, 2]> : tensor<2xi32> at 64
   %c = walrus.constant dense<[1, 2]> : tensor<2xi32> at 64
+  // CHECK: walrus.alloc at 0 : sbuf<4x8xf32> id 2 frame 9 movable
+  %placed = walrus.alloc at 0 : sbuf<4x8xf32> id 2 frame 9 movable
+  // CHECK: walrus.alloc : sbuf<4x8xf32> reuse_distance 12
+  %unplaced = walrus.alloc : sbuf<4x8xf32> reuse_distance 12
+  // CHECK: walrus.constant dense<3> : tensor<2xi32> id 0
+  %first = walrus.constant dense<3> : tensor<2xi32> id 0
 
   // CHECK: affine.for %[[I:.*]] = 0 to 2
   affine.for %i = 0 to 2 {

@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-allocate-hbm --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: walrus-opt %s --walrus-allocate-hbm=verify --split-input-file --verify-diagnostics | FileCheck %s
 
 // A chain of temporaries of 6 GiB fits in 16, because the third takes the space of the first.
 // CHECK: %arg0: {{.*}} {walrus.address = 0 : i64}
@@ -25,5 +25,14 @@ func.func @main() {
   // expected-note @below {{use a smaller batch}}
   %b = walrus.alloc : hbm<2000000000xf32>
   walrus.dma_copy %b[0:8], %a[0:8] : hbm<2000000000xf32>, hbm<3000000000xf32>
+  return
+}
+
+// -----
+
+// A buffer that nothing uses still keeps others from its address.
+// CHECK: %arg0: {{.*}} {walrus.address = 4096 : i64}
+func.func @main(%x: memref<8xf32, "hbm">) {
+  %reserved = walrus.alloc at 0 : hbm<1024xf32>
   return
 }

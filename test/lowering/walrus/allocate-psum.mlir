@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-allocate-psum --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: walrus-opt %s --walrus-allocate-psum=verify --split-input-file --verify-diagnostics | FileCheck %s
 
 // Two sums do not fit, so one lives in SBUF. Its matmuls borrow a bank, and Vector copies or adds what they wrote.
 // CHECK: %[[BANK:.*]] = walrus.alloc at 0 : psum<128x512xf32>

@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-allocate-sbuf --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: walrus-opt %s --walrus-allocate-sbuf=verify --split-input-file --verify-diagnostics | FileCheck %s
 
 // Only two of the three fit, so the one that is needed latest waits in HBM.
 // CHECK: walrus.memset %[[A:.*]] as f32, 1.0

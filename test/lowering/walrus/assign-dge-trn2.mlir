@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-assign-dge | FileCheck %s --check-prefixes=CHECK,ON
+// RUN: walrus-opt %s --walrus-assign-dge=verify | FileCheck %s --check-prefixes=CHECK,ON
 // RUN: walrus-opt %s --floe-set-target="target=trn2 dge-levels=io" --walrus-assign-dge \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,OFF
 // Hardware DGE needs no GpSimd, and with the level `transpose` it also transposes, 16 rows at a time.

@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-assign-dge | FileCheck %s --check-prefixes=CHECK,IO
+// RUN: walrus-opt %s --walrus-assign-dge=verify | FileCheck %s --check-prefixes=CHECK,IO
 // RUN: walrus-opt %s --floe-set-target=dge-levels=vector_dynamic_offsets,spill_reload --walrus-assign-dge \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,SPILL
 // RUN: not walrus-opt %s --floe-set-target=dge-levels=io --walrus-assign-dge 2>&1 | FileCheck %s --check-prefix=REFUSED

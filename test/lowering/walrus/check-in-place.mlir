@@ -1,5 +1,5 @@
 // RUN: walrus-opt %s --walrus-build=optlevel=7 --verify-diagnostics
-// RUN: walrus-opt %s --walrus-check-in-place --verify-diagnostics
+// RUN: walrus-opt %s --walrus-unroll --walrus-check-in-place --verify-diagnostics
 // RUN: walrus-opt %s --walrus-build=optlevel=2 | FileCheck %s
 // Each function's addresses are sound alone, but once inlined, the kernel's tile lands on one that its caller still needs.
 // Only level 7 objects: the others take the two as views of the same bytes.

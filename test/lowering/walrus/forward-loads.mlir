@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-forward-loads --split-input-file | FileCheck %s
+// RUN: walrus-opt %s --walrus-unroll --walrus-forward-loads=verify --split-input-file | FileCheck %s
 
 // A value that goes from one kernel to the next never reaches HBM, even when it is stored and loaded in other pieces.
 // CHECK-LABEL: func.func @main

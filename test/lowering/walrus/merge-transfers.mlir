@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-merge-transfers | FileCheck %s
+// RUN: walrus-opt %s --walrus-unroll --walrus-merge-transfers=verify | FileCheck %s
 
 func.func @main(%x: memref<512x2048xf32, "hbm">, %y: memref<128x64xf32, "hbm"> {walrus.output}) {
   %t = walrus.alloc : sbuf<128x2048xf32>

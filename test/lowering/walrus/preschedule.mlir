@@ -1,4 +1,4 @@
-// RUN: walrus-opt %S/Inputs/stream.mlir --walrus-preschedule --walrus-allocate-sbuf \
+// RUN: walrus-opt %S/Inputs/stream.mlir --walrus-unroll --walrus-preschedule=verify --walrus-allocate-sbuf=verify \
 // RUN:   | FileCheck %s --check-prefix=STREAM --implicit-check-not=spill
 // Loads run ahead of the stores, but never so far that anything spills.
 // STREAM: walrus.dma_copy %{{.*}}, %arg0[0:128, :]
@@ -7,7 +7,7 @@
 // STREAM: walrus.dma_copy %arg1[0:128, :]
 // STREAM: walrus.dma_copy %{{.*}}, %arg0[640:768, :]
 
-// RUN: walrus-opt %s --walrus-preschedule | FileCheck %s
+// RUN: walrus-opt %s --walrus-unroll --walrus-preschedule=verify | FileCheck %s
 // Activations that share a table go together, since each switch costs a load.
 // CHECK-COUNT-3: walrus.activation {{.*}} exp
 // CHECK-COUNT-3: walrus.activation {{.*}} sqrt

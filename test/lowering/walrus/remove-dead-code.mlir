@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-remove-dead-code | FileCheck %s --implicit-check-not=walrus.reciprocal --implicit-check-not="hbm<4x8xf32>"
+// RUN: walrus-opt %s --walrus-remove-dead-code=verify | FileCheck %s --implicit-check-not=walrus.reciprocal --implicit-check-not="hbm<4x8xf32>"
 // A chain that ends in a temporary goes. An instruction whose only result is in the accumulators stays.
 
 // CHECK: walrus.memset

@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-schedule --split-input-file | FileCheck %s
+// RUN: walrus-opt %s --walrus-schedule=verify --split-input-file | FileCheck %s
 // The second load starts before the first tile is computed. The third shares that tile's address, and so must wait.
 
 // CHECK: walrus.dma_copy %{{.*}}, %arg0[0:128, :]

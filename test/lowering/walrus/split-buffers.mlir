@@ -1,4 +1,4 @@
-// RUN: walrus-opt %s --walrus-split-buffers | FileCheck %s
+// RUN: walrus-opt %s --walrus-unroll --walrus-split-buffers=verify | FileCheck %s
 // Tiles that no operand straddles become buffers of their own. The last two are read together, so they stay one.
 
 // CHECK: %[[FIRST:.*]] = walrus.alloc : sbuf<128x256xf32>

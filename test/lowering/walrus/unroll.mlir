@@ -82,3 +82,11 @@ func.func private @kernel() {
   walrus.memset %t, 0.0 : sbuf<4x8xf32>
   return
 }
+
+// -----
+
+// The attributes of a function that stays are kept, though Floe does not know them.
+// CHECK: func.func @main(%arg0: {{.*}} {my.name = "x"}) attributes {my.tag}
+func.func @main(%x: memref<8xf32, "hbm"> {my.name = "x"}) attributes {my.tag} {
+  return
+}

@@ -47,6 +47,19 @@ pub struct Buffer {
     pub location: LocId,
 }
 
+/// What one pass of the back end tells the next about a buffer. The default says nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Hints {
+    /// Its place in the order in which the function's buffers were made, which breaks the allocators' ties.
+    pub id: Option<u32>,
+    /// The inlined call that gave it its address. Buffers of one frame that overlap are views of the same bytes.
+    pub frame: u32,
+    /// Whether an allocator chose its address, and so may choose another.
+    pub is_movable: bool,
+    /// For how many instructions after its last use its space had better stay empty.
+    pub reuse_distance: u32,
+}
+
 impl Buffer {
     /// A temporary with no address yet.
     pub fn new(space: Space, element: impl Into<ElementType>, shape: &[u64], location: LocId) -> Self {

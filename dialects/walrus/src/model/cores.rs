@@ -1,80 +1,139 @@
 //! A module with an entry function for each of several cores.
 
-use floe_isa::{DType, Space};
+use floe_isa::Space;
+use rustc_hash::FxHashMap;
 
-use super::{Buffer, Function, LocId, Module, Statement};
+use super::{Function, Module, Statement, walk};
 
 impl Module {
     /// The entry function of each core, in order.
     pub fn entries(&self) -> Vec<&Function> {
-        let first = self.entry().map(|position| &self.functions[position]);
-        first.into_iter().chain(self.functions.iter().filter(|function| function.public && function.core > 0)).collect()
+        self.entry_positions().into_iter().map(|position| &self.functions[position]).collect()
+    }
+
+    /// The positions of [`Self::entries`].
+    pub fn entry_positions(&self) -> Vec<usize> {
+        entry_positions(self.functions.iter())
     }
 
     /// Where the highest buffer that has an address in HBM ends.
     pub fn hbm_in_use(&self) -> u64 {
-        let in_hbm = self.functions.iter().flat_map(|function| &function.buffers).filter(|it| it.space == Space::Hbm);
-        in_hbm.filter_map(|buffer| Some(buffer.address? + buffer.bytes().max(1))).max().unwrap_or(0)
+        self.functions.iter().map(Function::hbm_in_use).max().unwrap_or(0)
     }
 
-    /// Applies `build`, which knows of one core only, to each core's program in turn.
-    ///
-    /// The cores share HBM. So each is given a buffer that covers all that has been placed so far, and the first one's
-    /// addresses for its parameters. Those that `build` chose come only afterwards, since a placed buffer's transfers
-    /// are left as they are.
-    pub fn build_each_core<E>(self, mut build: impl FnMut(Self) -> Result<Self, E>) -> Result<Self, E> {
-        let entries = self.entries();
+    /// The positions of the function at `root` and of all that it leads to, each after those that it calls.
+    pub fn callees_first(&self, root: usize) -> Vec<usize> {
+        let positions = self.functions.iter().map(|function| function.name.as_str()).zip(0..).collect();
+        let is_seen = vec![false; self.functions.len()];
+        let mut search = CallSearch { module: self, positions, is_seen, order: Vec::new() };
+        search.visit(root);
+        search.order
+    }
+
+    /// Gives each further core a copy of the functions that an earlier one calls too, so that each has one core.
+    pub fn separate_cores(&mut self) {
+        let entries = self.entry_positions();
         if entries.len() == 1 {
-            return build(self);
+            return;
         }
-        let mut built = Self::default();
-        for &entry in &entries {
-            let mut entry = entry.clone();
-            entry.place_parameters_as(entries[0]);
-            let taken =
-                Buffer::new(Space::Hbm, DType::U8, &[self.hbm_in_use().max(built.hbm_in_use())], LocId::UNKNOWN);
-            let taken = entry.add_buffer(Buffer { address: Some(0), ..taken });
-            entry.body.insert(0, Statement::Alloc(taken));
-            let kernels = self.functions.iter().filter(|function| !function.public).cloned();
-            let mut own = build(Self { functions: kernels.chain([entry]).collect() })?;
-            if let Some(first) = built.entries().first() {
-                let entries = own.functions.iter_mut().filter(|function| function.public);
-                entries.for_each(|entry| entry.place_parameters_as(first));
+        let mut is_taken = vec![false; self.functions.len()];
+        for entry in entries {
+            let mut copies = FxHashMap::default();
+            let mut own = self.callees_first(entry);
+            for position in &mut own {
+                if std::mem::replace(&mut is_taken[*position], true) {
+                    let original = &self.functions[*position];
+                    let copy = Function { name: self.unused_name(&original.name), public: false, ..original.clone() };
+                    copies.insert(original.name.clone(), copy.name.clone());
+                    *position = self.functions.len();
+                    self.functions.push(copy);
+                    is_taken.push(true);
+                }
             }
-            own.rename_apart_from(&built);
-            built.functions.append(&mut own.functions);
+            for position in own {
+                self.functions[position].redirect_calls(&copies);
+            }
         }
-        Ok(built)
     }
 
-    /// A kernel that both cores call has been built for each.
-    fn rename_apart_from(&mut self, other: &Self) {
-        for position in 0..self.functions.len() {
-            let old = self.functions[position].name.clone();
-            let new = other.unused_name(&old);
-            if new != old {
-                self.functions.iter_mut().for_each(|function| rename_calls(&mut function.body, &old, &new));
-                self.functions[position].name = new;
-            }
+    /// Gives the parameters of each further core the addresses of the first's, since they are the same tensors.
+    pub fn share_parameters(&mut self) {
+        let entries = self.entry_positions();
+        let Some((&first, further)) = entries.split_first() else { return };
+        let addresses = self.functions[first].parameter_addresses();
+        for &entry in further {
+            self.functions[entry].place_parameters(&addresses);
         }
     }
 }
 
 impl Function {
-    fn place_parameters_as(&mut self, other: &Self) {
-        for (own, &theirs) in self.parameters.clone().into_iter().zip(&other.parameters) {
-            self[own].address = other[theirs].address;
+    /// Where its highest buffer that has an address in HBM ends.
+    pub fn hbm_in_use(&self) -> u64 {
+        let in_hbm = self.buffers.iter().filter(|buffer| buffer.space == Space::Hbm);
+        in_hbm.filter_map(|buffer| Some(buffer.address? + buffer.bytes().max(1))).max().unwrap_or(0)
+    }
+
+    pub fn parameter_addresses(&self) -> Vec<Option<u64>> {
+        self.parameters.iter().map(|&parameter| self[parameter].address).collect()
+    }
+
+    pub fn place_parameters(&mut self, addresses: &[Option<u64>]) {
+        for (parameter, &address) in self.parameters.iter().zip(addresses) {
+            self.buffers[parameter.index()].address = address;
         }
+    }
+
+    /// Makes each call of a key of `replacements` go to its value.
+    pub fn redirect_calls(&mut self, replacements: &FxHashMap<String, String>) {
+        redirect_calls(&mut self.body, replacements);
     }
 }
 
-fn rename_calls(body: &mut [Statement], old: &str, new: &str) {
+/// The position among `functions` of the entry function of each core, in order.
+pub fn entry_positions<'a>(functions: impl Iterator<Item = &'a Function> + Clone) -> Vec<usize> {
+    let further = functions.clone().enumerate().filter(|(_, function)| function.public && function.core > 0);
+    first_entry(functions).into_iter().chain(further.map(|(position, _)| position)).collect()
+}
+
+/// The public function, or `main` if several are.
+pub(super) fn first_entry<'a>(functions: impl Iterator<Item = &'a Function>) -> Option<usize> {
+    let public: Vec<_> = functions.enumerate().filter(|(_, function)| function.public).collect();
+    match public[..] {
+        [(only, _)] => Some(only),
+        _ => public.into_iter().find(|(_, function)| function.name == "main").map(|(position, _)| position),
+    }
+}
+
+fn redirect_calls(body: &mut [Statement], replacements: &FxHashMap<String, String>) {
     for statement in body {
         if let Statement::Call { callee, .. } = statement
-            && callee == old
+            && let Some(replacement) = replacements.get(callee)
         {
-            *callee = new.to_owned();
+            callee.clone_from(replacement);
         }
-        statement.bodies_mut().for_each(|nested| rename_calls(nested, old, new));
+        statement.bodies_mut().for_each(|nested| redirect_calls(nested, replacements));
+    }
+}
+
+/// A depth-first search of the call graph.
+struct CallSearch<'a> {
+    module: &'a Module,
+    positions: FxHashMap<&'a str, usize>,
+    is_seen: Vec<bool>,
+    order: Vec<usize>,
+}
+
+impl CallSearch<'_> {
+    fn visit(&mut self, function: usize) {
+        if std::mem::replace(&mut self.is_seen[function], true) {
+            return;
+        }
+        walk(&self.module.functions[function].body, &mut |statement| {
+            if let Statement::Call { callee, .. } = statement {
+                self.visit(self.positions[callee.as_str()]);
+            }
+        });
+        self.order.push(function);
     }
 }

@@ -7,12 +7,14 @@ mod access;
 mod buffer;
 mod cores;
 
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use floe_isa::{DType, Instruction, Pattern};
 
 pub use access::{Access, IndexId, Offset};
-pub use buffer::{Buffer, BufferId, Role};
+pub use buffer::{Buffer, BufferId, Hints, Role};
+pub use cores::entry_positions;
 pub use floe_isa::ElementType;
 pub use floe_mlir::LocId;
 pub use floe_module::OptLevel;
@@ -36,11 +38,7 @@ impl Module {
 
     /// The position of the entry function: the public one, or `main` if several are.
     pub fn entry(&self) -> Option<usize> {
-        let public: Vec<usize> = (0..self.functions.len()).filter(|&at| self.functions[at].public).collect();
-        match public[..] {
-            [only] => Some(only),
-            _ => public.into_iter().find(|&at| self.functions[at].name == "main"),
-        }
+        cores::first_entry(self.functions.iter())
     }
 }
 
@@ -55,9 +53,13 @@ pub struct Function {
     pub parameters: Vec<BufferId>,
     /// Indexed by [`BufferId`]. One that nothing mentions is harmless, and is not written to MLIR.
     pub buffers: Vec<Buffer>,
+    /// Of the buffers that have any.
+    pub hints: BTreeMap<BufferId, Hints>,
     pub body: Vec<Statement>,
     pub opt_level: Option<OptLevel>,
     pub location: LocId,
+    /// The function that it was read or copied from, whose foreign attributes it is written with.
+    pub origin: Option<String>,
 }
 
 impl Function {
@@ -73,6 +75,18 @@ impl Function {
         let id = self.add_buffer(buffer);
         self.parameters.push(id);
         id
+    }
+
+    pub fn hints_of(&self, id: BufferId) -> Hints {
+        self.hints.get(&id).copied().unwrap_or_default()
+    }
+
+    pub fn set_hints(&mut self, id: BufferId, hints: Hints) {
+        if hints == Hints::default() {
+            self.hints.remove(&id);
+        } else {
+            self.hints.insert(id, hints);
+        }
     }
 
     /// The bytes of an HBM buffer, as one run. A pattern cannot be empty, and its counts have 32 bits.

@@ -15,10 +15,10 @@ pub mod spill;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::ops::Range;
 
 use floe_isa::Space;
+use floe_options::Strategy;
 
 const SETTLING_ATTEMPTS: usize = 4;
 /// Space does not settle from one chapter to the next, so chapters are long.
@@ -87,39 +87,15 @@ pub trait Allocator: Sync {
     fn place(&self, requests: &[Request], capacity: u32) -> Vec<Option<u32>>;
 }
 
-/// The choice of allocators.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Strategy {
-    FirstFit,
-    Coloring,
-    LinearScan,
-    LoopColoring,
-    PerSpace,
-}
-
-impl Strategy {
-    pub fn for_space(self, space: Space) -> &'static dyn Allocator {
-        match (self, space) {
-            (Self::FirstFit, _) => &first_fit::FirstFit,
-            (Self::Coloring, _) => &coloring::Coloring,
-            (Self::LinearScan, _) => &linear_scan::LinearScan,
-            // Taking loops first could leave no bank where colouring in order of time would.
-            (Self::LoopColoring | Self::PerSpace, Space::Psum) => &per_space::ByTime,
-            (Self::LoopColoring, _) => &loop_coloring::LoopColoring,
-            (Self::PerSpace, _) => &per_space::ByDegree,
-        }
-    }
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::FirstFit => "first fit",
-            Self::Coloring => "coloring",
-            Self::LinearScan => "linear scan",
-            Self::LoopColoring => "loop-aware coloring",
-            Self::PerSpace => "per-space coloring",
-        })
+pub fn allocator_for(strategy: Strategy, space: Space) -> &'static dyn Allocator {
+    match (strategy, space) {
+        (Strategy::FirstFit, _) => &first_fit::FirstFit,
+        (Strategy::Coloring, _) => &coloring::Coloring,
+        (Strategy::LinearScan, _) => &linear_scan::LinearScan,
+        // Taking loops first could leave no bank where colouring in order of time would.
+        (Strategy::LoopColoring | Strategy::PerSpace, Space::Psum) => &per_space::ByTime,
+        (Strategy::LoopColoring, _) => &loop_coloring::LoopColoring,
+        (Strategy::PerSpace, _) => &per_space::ByDegree,
     }
 }
 

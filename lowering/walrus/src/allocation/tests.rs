@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use floe_isa::Space;
+use floe_options::Strategy;
 use proptest::prelude::*;
 use proptest::strategy::Strategy as Generator;
 
-use super::{Claim, Loop, Request, Strategy, pressure, rotation};
+use super::{Claim, Loop, Request, allocator_for, pressure, rotation};
 
 const STRATEGIES: [Strategy; 5] =
     [Strategy::FirstFit, Strategy::Coloring, Strategy::LinearScan, Strategy::LoopColoring, Strategy::PerSpace];
@@ -25,7 +26,7 @@ fn requests(sizes: Range<u32>) -> impl Generator<Value = Vec<Request>> {
 }
 
 fn place(strategy: Strategy, requests: &[Request], capacity: u32) -> Vec<Option<u32>> {
-    strategy.for_space(Space::Sbuf).place(requests, capacity)
+    allocator_for(strategy, Space::Sbuf).place(requests, capacity)
 }
 
 fn are_apart(requests: &[Request], addresses: &[Option<u32>], capacity: u32) -> bool {
@@ -61,7 +62,7 @@ proptest! {
     fn banks_need_no_more_than_their_pressure(requests in requests(1..2)) {
         let peak = pressure(&requests, &(0..460)).into_iter().max().unwrap();
         for strategy in STRATEGIES {
-            let addresses = strategy.for_space(Space::Psum).place(&requests, peak as u32);
+            let addresses = allocator_for(strategy, Space::Psum).place(&requests, peak as u32);
             prop_assert!(addresses.iter().all(Option::is_some), "{strategy:?}");
         }
     }

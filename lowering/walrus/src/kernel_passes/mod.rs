@@ -43,18 +43,9 @@ impl Calls {
                 }
             });
         }
-        let mut calls = Self { order: Vec::new(), callees, positions };
-        let mut is_seen = vec![false; module.functions.len()];
-        module.entry().into_iter().for_each(|entry| calls.visit(entry, &mut is_seen));
-        calls.order.reverse();
-        calls
-    }
-
-    fn visit(&mut self, function: usize, is_seen: &mut [bool]) {
-        if !std::mem::replace(&mut is_seen[function], true) {
-            self.callees[function].clone().into_iter().for_each(|callee| self.visit(callee, is_seen));
-            self.order.push(function);
-        }
+        let mut order = module.entry().map_or(Vec::new(), |entry| module.callees_first(entry));
+        order.reverse();
+        Self { order, callees, positions }
     }
 
     /// For each function, whether it is at `skip_allocators`. Without a level of its own, it is if any caller is.

@@ -4,42 +4,48 @@
 //! to store. A profile then counts all the calls under the first kernel's source.
 
 use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use floe_walrus::model::{Function, LocId, Module, Statement};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Calls, edit};
+use super::edit;
 
 pub static PASS: Pass =
-    Pass::on_module("walrus-share-kernels", "Call one of each set of identical kernels", |op, _| {
+    Pass::on_module(BackEndPass::ShareKernels.into_str(), "Call one of each set of identical kernels", |op, _| {
         edit(op, |module, _, _| share(module))
     });
 
+/// Each core shares only among its own kernels, since it has its own copy of each.
 pub fn share(module: &mut Module) {
+    module.separate_cores();
+    let mut reached = FxHashSet::default();
+    for entry in module.entry_positions() {
+        share_under(module, entry);
+        reached.extend(module.callees_first(entry));
+    }
+    let mut positions = 0..;
+    module.functions.retain(|_| positions.next().is_some_and(|at| reached.contains(&at)));
+}
+
+fn share_under(module: &mut Module, entry: usize) {
     let mut replacements: FxHashMap<String, String> = FxHashMap::default();
     // Kernels of one size, each without what may differ, and with its name.
     let mut distinct: FxHashMap<(usize, usize), Vec<(Function, String)>> = FxHashMap::default();
-    for at in Calls::of(module).order.into_iter().rev() {
-        let function = &mut module.functions[at];
-        each_statement(&mut function.body, &mut |statement| {
-            if let Statement::Call { callee, .. } = statement
-                && let Some(first) = replacements.get(callee)
-            {
-                callee.clone_from(first);
-            }
-        });
-        let (bare, name) = (anonymous(function), function.name.clone());
+    for position in module.callees_first(entry) {
+        let function = &mut module.functions[position];
+        function.redirect_calls(&replacements);
+        let bare = anonymous(function);
+        let name = function.name.clone();
         let alike = distinct.entry((bare.buffers.len(), bare.body.len())).or_default();
         match alike.iter().find(|(other, _)| *other == bare) {
             Some((_, first)) if !function.public => _ = replacements.insert(name, first.clone()),
             _ => alike.push((bare, name)),
         }
     }
-    let (reached, mut positions) = (FxHashSet::from_iter(Calls::of(module).order), 0..);
-    module.functions.retain(|_| positions.next().is_some_and(|at| reached.contains(&at)));
 }
 
 fn anonymous(function: &Function) -> Function {
-    let mut bare = Function { name: String::new(), location: LocId::UNKNOWN, ..function.clone() };
+    let mut bare = Function { name: String::new(), location: LocId::UNKNOWN, origin: None, ..function.clone() };
     bare.buffers.iter_mut().for_each(|buffer| buffer.location = LocId::UNKNOWN);
     each_statement(&mut bare.body, &mut |statement| match statement {
         Statement::Alloc(_) => {}

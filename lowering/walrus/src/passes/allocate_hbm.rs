@@ -5,62 +5,180 @@
 //! This runs last, since allocating SBUF adds spill slots, and scheduling is freer while tensors have no addresses.
 //!
 //! The temporaries of a function that is compiled on its own lie below those of its callers. Its parameters get no
-//! address, as each call gives them one. Nor do a second core's, which take the first's.
+//! address, as each call gives them one.
+//!
+//! The cores share HBM, so each core's buffers lie above all that has been placed before, and a second core's
+//! parameters take the first's addresses. It assumes that no function is called by both.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use floe_isa::{Space, Target};
-use floe_walrus::model::{Buffer, BufferId, Role};
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
+use floe_walrus::model::{Buffer, BufferId, Role, entry_positions};
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
 use crate::allocation::heap::Heap;
 use crate::liveness::Liveness;
 use crate::program::{Action, Program};
 use crate::settling::Settling;
-use crate::stage::{Failure, Result, Settings, stage};
+use crate::stage::{Failure, Result, Settings, Stage, VERIFY};
 
-stage!("walrus-allocate-hbm", "Place HBM buffers, reusing the space of dead ones", Arranges, OnAll(run));
+const SUMMARY: &str = "Place HBM buffers, reusing the space of dead ones";
+
+pub static STAGE: Stage = Stage::OnAll(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::AllocateHbm.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+        .options(&[VERIFY.spec]);
 
 const REST_NS: f64 = 50_000.0;
 /// How many buffers an error lists.
 const LARGEST_LISTED: usize = 3;
 
 fn run(programs: &mut [Program], _: &Settings) -> Result<()> {
+    let cores = functions_of_each_core(programs)?;
     let lives: Vec<Liveness> = programs.iter().map(Liveness::of).collect();
-    let mut heap = free_space(programs);
-    for (program, liveness) in programs.iter_mut().zip(&lives).rev() {
-        for buffer in program.buffer_ids() {
-            if is_permanent(program, liveness, buffer) && program[buffer].address.is_none() {
-                let address = heap.take(size(program.target, &program[buffer]));
-                program[buffer].address = Some(address.ok_or_else(|| out_of_memory(program, liveness, buffer))?);
-            }
-        }
+    for functions in &cores {
+        let in_use = programs.iter().map(|program| program.function.hbm_in_use()).max().unwrap_or(0);
+        let floor = if cores.len() > 1 { Some(in_use) } else { None };
+        Core { functions, lives: &lives, floor }.place(programs)?;
     }
-    // Where the temporaries of each function end, and those of all that it calls.
-    let mut tops: Vec<(String, u64)> = Vec::new();
+
+    let mut entries = cores.iter().map(|functions| functions[functions.len() - 1]);
+    let first = entries.next().expect("there is a core");
+    let addresses = programs[first].function.parameter_addresses();
+    for entry in entries {
+        programs[entry].function.place_parameters(&addresses);
+    }
+
+    // Nothing more will be placed, so the space that unused buffers have kept empty need not exist.
     for (program, liveness) in programs.iter_mut().zip(&lives) {
-        let top_of = |&step| match &program.form(step).action {
-            Action::Call(callee, _) => tops.iter().find(|(name, _)| name == callee).map(|&(_, top)| top),
-            _ => None,
-        };
-        let floor = program.steps.iter().filter_map(top_of).max().unwrap_or(0);
-        let top = place_temporaries(program, liveness, heap.above(floor))?;
-        tops.push((program.function.name.clone(), top.max(floor)));
+        let reservations: Vec<BufferId> = program.reservations(liveness).collect();
+        for buffer in reservations {
+            program[buffer].address = None;
+        }
     }
     Ok(())
 }
 
-fn size(target: &Target, buffer: &Buffer) -> u64 {
-    buffer.bytes().max(1).checked_next_multiple_of(target.alignment(Space::Hbm)).unwrap_or(u64::MAX)
+/// For each core, the positions of the functions that it runs. Each comes after those that it calls.
+fn functions_of_each_core(programs: &[Program]) -> Result<Vec<Vec<usize>>> {
+    let positions: FxHashMap<&str, usize> =
+        programs.iter().map(|program| program.function.name.as_str()).zip(0..).collect();
+    let mut is_taken = vec![false; programs.len()];
+    let mut cores = Vec::new();
+    for entry in entry_positions(programs.iter().map(|program| &program.function)) {
+        let mut functions = IndexSet::new();
+        add_callees_first(programs, &positions, entry, &mut functions);
+        for &position in &functions {
+            if std::mem::replace(&mut is_taken[position], true) {
+                let function = &programs[position].function;
+                let message = format!("both cores call `@{}`, and each needs its own buffers", function.name);
+                return Err(Failure::new(function.location, message).help_to_unroll());
+            }
+        }
+        cores.push(functions.into_iter().collect());
+    }
+    Ok(cores)
 }
 
-fn is_permanent(program: &Program, liveness: &Liveness, buffer: BufferId) -> bool {
-    match program[buffer].role {
-        Role::Input | Role::Output => program.function.public && program.function.core == 0,
-        Role::Constant(_) => !liveness.life(buffer).is_empty(),
-        Role::Temporary | Role::Spill => false,
+fn add_callees_first(programs: &[Program], positions: &FxHashMap<&str, usize>, at: usize, order: &mut IndexSet<usize>) {
+    if order.contains(&at) {
+        return;
     }
+    for callee in callees(&programs[at]) {
+        add_callees_first(programs, positions, positions[callee], order);
+    }
+    order.insert(at);
+}
+
+fn callees(program: &Program) -> impl Iterator<Item = &str> {
+    program.steps.iter().filter_map(|&step| match &program.form(step).action {
+        Action::Call(callee, _) => Some(callee.as_str()),
+        _ => None,
+    })
+}
+
+/// The part of a module that one core runs.
+struct Core<'a> {
+    /// Their positions. Each comes after those that it calls, so the entry function is last.
+    functions: &'a [usize],
+    /// For each function of the module.
+    lives: &'a [Liveness],
+    /// If there are several cores, where the HBM that another may use ends.
+    floor: Option<u64>,
+}
+
+impl Core<'_> {
+    fn place(&self, programs: &mut [Program]) -> Result<()> {
+        let mut heap = free_space(programs).above(self.first_address(programs[0].target));
+        for &at in self.functions.iter().rev() {
+            let program = &mut programs[at];
+            for buffer in program.buffer_ids() {
+                if self.is_permanent(program, at, buffer) && program[buffer].address.is_none() {
+                    let address = heap.take(size(program.target, &program[buffer]));
+                    program[buffer].address = Some(address.ok_or_else(|| self.out_of_memory(program, at, buffer))?);
+                }
+            }
+        }
+        // Where the temporaries of each function end, and those of all that it calls.
+        let mut tops: FxHashMap<String, u64> = FxHashMap::default();
+        for &at in self.functions {
+            let program = &mut programs[at];
+            let floor = callees(program).map(|callee| tops[callee]).max().unwrap_or(0);
+            let top = place_temporaries(program, &self.lives[at], heap.above(floor));
+            let top = top.map_err(|buffer| self.out_of_memory(program, at, buffer))?;
+            tops.insert(program.function.name.clone(), top.max(floor));
+        }
+        Ok(())
+    }
+
+    fn first_address(&self, target: &Target) -> u64 {
+        self.floor.unwrap_or(0).next_multiple_of(target.alignment(Space::Hbm))
+    }
+
+    /// Whether `buffer`, of the function at `at`, keeps its space for the whole program.
+    fn is_permanent(&self, program: &Program, at: usize, buffer: BufferId) -> bool {
+        match program[buffer].role {
+            Role::Input | Role::Output => self.functions.last() == Some(&at) && program.function.core == 0,
+            Role::Constant(_) => !self.lives[at].life(buffer).is_empty(),
+            Role::Temporary | Role::Spill => false,
+        }
+    }
+
+    fn out_of_memory(&self, program: &Program, at: usize, buffer: BufferId) -> Failure {
+        let liveness = &self.lives[at];
+        let position = liveness.life(buffer).start;
+        let is_reserved = |id: BufferId| program[id].address.is_some() && liveness.uses(id).is_empty();
+        let is_live = |&id: &BufferId| {
+            self.is_permanent(program, at, id) || is_reserved(id) || liveness.life(id).contains(&position)
+        };
+        let live = program.buffer_ids().filter(is_live).map(|id| &program[id]);
+        let mut live: Vec<_> = live.filter(|buffer| buffer.space == Space::Hbm).collect();
+        live.sort_by_key(|buffer| Reverse(buffer.bytes()));
+
+        let bytes = program[buffer].bytes();
+        let total = live.iter().fold(self.floor.unwrap_or(0), |total, buffer| total.saturating_add(buffer.bytes()));
+        let capacity = program.target.capacity(Space::Hbm);
+        let message = format!(
+            "no room in HBM for a tensor of {bytes} bytes: {total} bytes are live here, and a core has {capacity}"
+        );
+        let mut failure = Failure::new(program[buffer].location, message).help(match self.floor {
+            Some(_) => "two cores need more room for temporaries than one: try --lnc 1, or a smaller batch",
+            None => "use a smaller batch, or narrower types",
+        });
+        for large in live.iter().take(LARGEST_LISTED) {
+            failure = failure.note(large.location, format!("this tensor takes {} bytes", large.bytes()));
+        }
+        failure
+    }
+}
+
+fn size(target: &Target, buffer: &Buffer) -> u64 {
+    buffer.bytes().max(1).checked_next_multiple_of(target.alignment(Space::Hbm)).unwrap_or(u64::MAX)
 }
 
 /// All of HBM but the buffers that have addresses.
@@ -89,8 +207,8 @@ struct Held {
     size: u64,
 }
 
-/// Returns where the highest one ends.
-fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap) -> Result<u64> {
+/// Returns where the highest one ends, or the first that finds no room.
+fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap) -> Result<u64, BufferId> {
     let is_temporary = |buffer: &Buffer| {
         buffer.space == Space::Hbm && buffer.address.is_none() && matches!(buffer.role, Role::Temporary | Role::Spill)
     };
@@ -111,35 +229,10 @@ fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap)
             held.retain(|held| held.0.died > start);
             heap.take(size)
         });
-        let address = address.ok_or_else(|| out_of_memory(program, liveness, buffer))?;
+        let address = address.ok_or(buffer)?;
         program[buffer].address = Some(address);
         held.push(Reverse(Held { rested: settling.after(buffer, REST_NS).max(end), died: end, address, size }));
         top = top.max(address + size);
     }
     Ok(top)
-}
-
-fn out_of_memory(program: &Program, liveness: &Liveness, buffer: BufferId) -> Failure {
-    let position = liveness.life(buffer).start;
-    // Such as what the other core has taken.
-    let is_set_aside = |id: BufferId| program[id].address.is_some() && liveness.uses(id).is_empty();
-    let is_live = |&id: &BufferId| {
-        is_permanent(program, liveness, id) || is_set_aside(id) || liveness.life(id).contains(&position)
-    };
-    let live = program.buffer_ids().filter(is_live).map(|id| &program[id]);
-    let mut live: Vec<_> = live.filter(|buffer| buffer.space == Space::Hbm).collect();
-    live.sort_by_key(|buffer| Reverse(buffer.bytes()));
-    let total = live.iter().fold(0u64, |total, buffer| total.saturating_add(buffer.bytes()));
-    let (bytes, capacity) = (program[buffer].bytes(), program.target.capacity(Space::Hbm));
-    let message =
-        format!("no room in HBM for a tensor of {bytes} bytes: {total} bytes are live here, and a core has {capacity}");
-    let failure = Failure::new(program[buffer].location, message).help(if program.buffer_ids().any(is_set_aside) {
-        "two cores need more room for temporaries than one: try --lnc 1, or a smaller batch"
-    } else {
-        "use a smaller batch, or narrower types"
-    });
-    let largest = live.iter().take(LARGEST_LISTED);
-    largest.fold(failure, |failure, buffer| {
-        failure.note(buffer.location, format!("this tensor takes {} bytes", buffer.bytes()))
-    })
 }

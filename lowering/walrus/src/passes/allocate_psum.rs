@@ -8,15 +8,22 @@
 use std::ops::Range;
 
 use floe_isa::{AluOp, Engine, Instruction, Pattern, Space, TensorCopy, TensorTensor};
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use floe_walrus::model::{Access, Buffer, BufferId};
 
 use crate::allocation::{Claim, Request};
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::{LOCAL, Operand, Program, Slot, Step};
-use crate::stage::{Failure, Result, Settings, stage};
+use crate::stage::{ALLOCATOR, Failure, Result, Settings, Stage, VERIFY};
 
-stage!("walrus-allocate-psum", "Place PSUM buffers in banks, spilling to SBUF", Arranges, OnEach(run));
+const SUMMARY: &str = "Place PSUM buffers in banks, spilling to SBUF";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::AllocatePsum.into_str(), SUMMARY, |op, options| STAGE.run_with_allocator(op, options))
+        .options(&[ALLOCATOR.spec, VERIFY.spec]);
 
 /// Consecutive Tensor instructions that build up one result for a spilled buffer.
 struct Detour {
@@ -35,12 +42,18 @@ impl Detour {
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let (memory, liveness) = (Memory::new(program, Space::Psum, settings.strategy), Liveness::of(program));
+    memory.check_calls(program, &liveness)?;
     let (mut kept, fixed) = memory.unplaced(program, &liveness);
     let mut spilled = vec![false; program.function.buffers.len()];
     kept.iter().for_each(|&buffer| spilled[buffer.index()] = liveness.outlives_a_call(buffer));
     loop {
         kept.retain(|buffer| !spilled[buffer.index()]);
         let detours = if spilled.contains(&true) { find_detours(program, &spilled) } else { Vec::new() };
+        if let Some(moving) = detours.iter().find(|detour| !detour.home.offset.terms.is_empty()) {
+            let location = program.steps[moving.positions[0] as usize].location;
+            return Err(Failure::new(location, "this sum finds no PSUM bank, and cannot spill while a loop moves it")
+                .help_to_unroll());
+        }
         let own = kept.iter().map(|&buffer| memory.request(program, &liveness, buffer, Claim::Spillable));
         let borrowed = detours.iter().map(|detour| Request::new(1, detour.live(), Claim::Required));
         let requests: Vec<Request> = own.chain(borrowed).chain(fixed.iter().cloned()).collect();

@@ -5,6 +5,8 @@
 //! such buffers can; otherwise each lives in its slot, and visits SBUF in the regions that use it.
 
 use floe_isa::{DType, DmaCopy, Pattern, Space};
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use floe_walrus::model::{Access, Buffer, BufferId, Role};
 use rayon::prelude::*;
 
@@ -13,15 +15,21 @@ use crate::allocation::{Claim, Request, Tenant, chapters, place_all};
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::{LOCAL, Program, Step};
-use crate::stage::{Failure, Result, Settings, stage};
+use crate::stage::{ALLOCATOR, Failure, Result, Settings, Stage, VERIFY};
 
-stage!("walrus-allocate-sbuf", "Place SBUF buffers, spilling to HBM", Arranges, OnEach(run));
+const SUMMARY: &str = "Place SBUF buffers, spilling to HBM";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::AllocateSbuf.into_str(), SUMMARY, |op, options| STAGE.run_with_allocator(op, options))
+        .options(&[ALLOCATOR.spec, VERIFY.spec]);
 
 /// Spills move words, which DMA copies bit for bit.
 const WORD: DType = DType::U32;
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let (memory, liveness) = (Memory::new(program, Space::Sbuf, settings.strategy), Liveness::of(program));
+    memory.check_calls(program, &liveness)?;
     let (buffers, fixed) = memory.unplaced(program, &liveness);
     let own = buffers.iter().map(|&buffer| memory.request(program, &liveness, buffer, Claim::Spillable));
     let requests: Vec<Request> = own.chain(fixed).collect();

@@ -5,14 +5,21 @@
 //! kept, if the levels allow it. This runs before scheduling, since generating descriptors holds GpSimd.
 
 use floe_isa::{DgeLevel, DgeLevels, DgeMode, Engine, Instruction, Space, rules};
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use floe_walrus::model::Role;
 use rustc_hash::FxHashMap;
 
 use crate::program::{Program, Slot, Step};
 use crate::scheduling::time;
-use crate::stage::{Failure, Result, Settings, stage};
+use crate::stage::{Failure, Result, Settings, Stage, VERIFY};
 
-stage!("walrus-assign-dge", "Choose static or generated descriptors for each transfer", Arranges, OnEach(run));
+const SUMMARY: &str = "Choose static or generated descriptors for each transfer";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::AssignDge.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+        .options(&[VERIFY.spec]);
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let mut known = FxHashMap::default();

@@ -7,13 +7,18 @@
 use std::ops::Range;
 
 use floe_isa::Space;
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use floe_walrus::model::{Buffer, BufferId, Role};
 
 use crate::liveness::Liveness;
 use crate::program::Program;
-use crate::stage::{Failure, Result, Settings, stage};
+use crate::stage::{Failure, Result, Settings, Stage};
 
-stage!("walrus-check-in-place", "Refuse buffers that are live at once at the same address", Rewrites, OnEach(run));
+const SUMMARY: &str = "Refuse buffers that are live at once at the same address";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass = Pass::on_module(BackEndPass::CheckInPlace.into_str(), SUMMARY, |op, _| STAGE.run_as_check(op));
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     let liveness = Liveness::of(program);

@@ -4,12 +4,19 @@
 //! and so is a buffer with an address, since another may overlap it.
 
 use floe_isa::{Engine, Role};
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 
 use crate::liveness::Liveness;
 use crate::program::Program;
-use crate::stage::{Result, Settings, stage};
+use crate::stage::{Result, Settings, Stage, VERIFY};
 
-stage!("walrus-remove-dead-code", "Remove instructions whose results nothing reads", Arranges, OnEach(run));
+const SUMMARY: &str = "Remove instructions whose results nothing reads";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::RemoveDeadCode.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+        .options(&[VERIFY.spec]);
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     program.retain(&find_alive(program));

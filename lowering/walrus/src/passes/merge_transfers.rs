@@ -4,11 +4,18 @@
 //! runs before buffers are split, while the pieces are still in one.
 
 use floe_isa::{Dim, Instruction, Pattern, Space, rules};
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 
 use crate::program::{FormId, Program, Slot, Step};
-use crate::stage::{Result, Settings, stage};
+use crate::stage::{Result, Settings, Stage, VERIFY};
 
-stage!("walrus-merge-transfers", "Merge consecutive small copies into one", Arranges, OnEach(run));
+const SUMMARY: &str = "Merge consecutive small copies into one";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::MergeTransfers.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+        .options(&[VERIFY.spec]);
 
 /// Of each partition. A longer run moves no faster, and would only delay the first piece.
 const LARGEST_BYTES: u64 = 4096;

@@ -10,6 +10,8 @@
 use std::ops::Range;
 
 use floe_isa::Space;
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use rayon::prelude::*;
 
 use crate::allocation::{Claim, Request, Tenant, crowded, meets, pressure};
@@ -17,21 +19,24 @@ use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::Program;
 use crate::scheduling::{self, Ledger};
-use crate::stage::{Result, Settings, stage};
+use crate::stage::{ALLOCATOR, Result, Settings, Stage, VERIFY};
 use crate::windows::windows;
 
-stage!(
-    "walrus-preschedule",
-    "Overlap loads, compute and stores within the capacity of SBUF and PSUM",
-    Arranges,
-    OnEach(run)
-);
+const SUMMARY: &str = "Overlap loads, compute and stores within the capacity of SBUF and PSUM";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::Preschedule.into_str(), SUMMARY, |op, options| STAGE.run_with_allocator(op, options))
+        .options(&[ALLOCATOR.spec, VERIFY.spec]);
 
 /// The sixteenths of the spare room that look-ahead may use, after each failure to allocate. With less than the last,
 /// the lost overlap would cost more than a few spills.
 const SHARES: [u64; 5] = [16, 14, 12, 9, 6];
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
+    if program.parameters_may_alias {
+        return Ok(());
+    }
     let liveness = Liveness::of(program);
     let windows = windows(program, &liveness);
     let [psum, sbuf] = Memory::SPACES

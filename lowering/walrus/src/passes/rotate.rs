@@ -5,8 +5,10 @@
 //! when the hardware is done with it, and the buffers are moved apart. Successive tiles of a loop thus rotate through
 //! as many addresses as it takes for DMA to overlap compute, and as fit. Hand-placed buffers stay where they are.
 //!
-//! A buffer that has no address yet only has its life lengthened, for the allocators to see.
+//! A buffer that has no address yet only gets its `reuse_distance`, for the allocators to keep.
 
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use rayon::prelude::*;
 
 use crate::allocation::{Claim, Request, chapters, rotation};
@@ -14,15 +16,13 @@ use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::Program;
 use crate::settling::Settling;
-use crate::stage::{Result, Settings, stage};
+use crate::stage::{Result, Settings, Stage, VERIFY};
 
-stage!(
-    "walrus-rotate",
-    "Place on-chip buffers so that reusing an address causes no wait",
-    Arranges, OnEach(run),
-    then super::allocate_psum::STAGE,
-    super::allocate_sbuf::STAGE
-);
+const SUMMARY: &str = "Place on-chip buffers so that reusing an address causes no wait";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass = Pass::on_module(BackEndPass::Rotate.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+    .options(&[VERIFY.spec]);
 
 /// How long space should rest after its last use is complete, which leaves the scheduler some freedom.
 const REST_NS: f64 = 2000.0;
@@ -33,7 +33,7 @@ fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let (liveness, settling) = rayon::join(|| Liveness::of(program), || Settling::of(program));
     for buffer in liveness.used() {
         let rest_ns = if program[buffer].address.is_some() { REST_NS } else { EARLY_REST_NS };
-        program.notes[buffer.index()].lingers =
+        program.notes[buffer.index()].reuse_distance =
             settling.after(buffer, rest_ns).saturating_sub(liveness.life(buffer).end);
     }
     for space in Memory::SPACES {

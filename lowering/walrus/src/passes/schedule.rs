@@ -5,18 +5,28 @@
 
 use std::ops::Range;
 
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use rayon::prelude::*;
 
 use crate::program::Program;
 use crate::scheduling;
-use crate::stage::{Result, Settings, stage};
+use crate::stage::{Result, Settings, Stage, VERIFY};
 
-stage!("walrus-schedule", "Order instructions by when they can start", Arranges, OnEach(run));
+const SUMMARY: &str = "Order instructions by when they can start";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::Schedule.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+        .options(&[VERIFY.spec]);
 
 /// A longer region is scheduled in parts, in parallel.
 const LONGEST_PART: usize = 1 << 16;
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
+    if program.parameters_may_alias {
+        return Ok(());
+    }
     let cut = |region: Range<usize>| {
         region.clone().step_by(LONGEST_PART).map(move |at| at..region.end.min(at + LONGEST_PART))
     };

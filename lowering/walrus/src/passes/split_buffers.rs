@@ -7,17 +7,19 @@
 use std::ops::Range;
 
 use floe_isa::Space;
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use floe_walrus::model::{Buffer, BufferId};
 
 use crate::program::Program;
-use crate::stage::{Result, Settings, stage};
+use crate::stage::{Result, Settings, Stage, VERIFY};
 
-stage!(
-    "walrus-split-buffers",
-    "Give each separate piece of an on-chip buffer a life of its own",
-    Arranges,
-    OnEach(run)
-);
+const SUMMARY: &str = "Give each separate piece of an on-chip buffer a life of its own";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::SplitBuffers.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+        .options(&[VERIFY.spec]);
 
 /// Smaller pieces would cost compile time and gain little.
 const SMALLEST_PIECE: u64 = 512;

@@ -1,25 +1,59 @@
 //! Inlines kernels into their callers, and unrolls static loops.
 //!
 //! Each trip of a loop and each call gets fresh buffers for those that it allocates, so only true dependences join
-//! them. Constants are shared. This runs first, and its result is the form that the other passes work on: any of them
-//! that is given loops or calls unrolls them. A builder may keep some of both, as an [`Outline`] decides.
+//! them. Constants are shared. A builder may keep some loops and calls, as an [`Outline`] decides. Each core gets its
+//! own copy of a function that stays.
+//!
+//! This runs first, since the other passes see no further than the next loop or call.
 
-use floe_isa::{DType, Pattern, ScalarProgram, Space, Target};
+use floe_isa::{ScalarProgram, Space, Target};
+use floe_mlir::{Op, Options, Pass, PassOption};
+use floe_options::{BackEndPass, Loops};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, OptLevel, Role, Statement};
 use rustc_hash::FxHashMap;
 
 use crate::outline::{Outline, Unrolling};
 use crate::program::{Action, FormId, Motion, Operand, Program, Slot};
-use crate::stage::{Failure, Result, stage};
+use crate::stage::{self, Failure, Result};
 
-stage!("walrus-unroll", "Inline kernels and unroll static loops", Rewrites, OnAll(|_, _| Ok(())));
+const LOOPS: PassOption<Loops> =
+    PassOption::new("loops", "unroll", "For long loops: unroll, keep, or double, which keeps two trips or more in one");
+pub const MODULAR: PassOption<bool> = PassOption::new("modular", "false", "Compile each layer once, and call it");
+pub const MAX_INSTRUCTIONS: PassOption<u64> =
+    PassOption::new("max-instructions", "20000000", "The most instructions that a function may unroll to");
 
-/// The functions that are compiled on their own, each after those that it calls, and so the entry function last.
-pub fn unroll(module: &Module, target: &'static Target, unrolling: Unrolling) -> Result<Vec<Program>> {
-    let entry = &module.functions[module.entry().expect("a module that was read has an entry function")];
-    let (outline, mut programs) = (Outline::new(module, entry, unrolling)?, Vec::new());
-    Unroller::function(&outline, entry, entry.opt_level.unwrap_or_default(), target, &mut programs)?;
-    programs.iter_mut().rev().skip(1).for_each(|callee| callee.function.public = false);
+pub static PASS: Pass = Pass::on_module(BackEndPass::Unroll.into_str(), "Inline kernels and unroll static loops", run)
+    .options(&[LOOPS.spec, MODULAR.spec, MAX_INSTRUCTIONS.spec]);
+
+fn run(op: Op<'_>, options: &Options) -> floe_mlir::Result<()> {
+    let unrolling = Unrolling {
+        limit: options.get(&MAX_INSTRUCTIONS)?,
+        loops: options.get(&LOOPS)?,
+        keeps_layers: options.get(&MODULAR)?,
+    };
+    let target = floe_walrus::target_of(op)?;
+    let (module, locations) = floe_walrus::read(op)?;
+    let programs = unroll(module, target, unrolling).map_err(|failure| failure.located(&locations))?;
+    stage::write(op, programs, &locations);
+    Ok(())
+}
+
+/// For each core its entry function, and then those that it still calls, each before its own callees.
+pub fn unroll(mut module: Module, target: &'static Target, unrolling: Unrolling) -> Result<Vec<Program>> {
+    module.separate_cores();
+    module.share_parameters();
+    let mut programs = Vec::new();
+    for position in module.entry_positions() {
+        let entry = &module.functions[position];
+        let outline = Outline::new(&module, &module.callees_first(position), unrolling)?;
+        let mut own = Vec::new();
+        Unroller::function(&outline, entry, entry.opt_level.unwrap_or_default(), target, &mut own)?;
+        own.reverse();
+        for callee in &mut own[1..] {
+            callee.function.public = false;
+        }
+        programs.append(&mut own);
+    }
     Ok(programs)
 }
 
@@ -72,8 +106,16 @@ impl<'a, 'b> Unroller<'a, 'b> {
         program.steps.reserve(outline.size(function) as usize);
         let parameters: Vec<_> =
             function.parameters.iter().map(|&id| program.add_buffer(function[id].clone(), 0)).collect();
-        let (constants, forms, operands) = Default::default();
-        let mut unroller = Self { outline, finished, program, depth: 0, context: 0, constants, forms, operands };
+        let mut unroller = Self {
+            outline,
+            finished,
+            program,
+            depth: 0,
+            context: 0,
+            constants: FxHashMap::default(),
+            forms: FxHashMap::default(),
+            operands: Vec::new(),
+        };
         unroller.body(&function.body, &mut Frame::new(function, level, 0, &parameters))?;
         unroller.program.function.parameters = parameters;
         unroller.finished.push(unroller.program);
@@ -164,14 +206,12 @@ impl<'a, 'b> Unroller<'a, 'b> {
         let level = callee.opt_level.unwrap_or(frame.level);
         let actual: Vec<_> = arguments.iter().map(|&argument| self.buffer(argument, frame)).collect();
         // A function that is compiled on its own takes its parameters to be apart, and the whole chip to be free.
-        let may_alias = || {
-            self.outline
-                .written_parameters(callee)
-                .any(|at| actual.iter().filter(|&&other| other == actual[at]).count() > 1)
-        };
-        if !self.outline.is_kept(callee) || frame.holds_addresses || may_alias() {
-            let (start, inner) = (self.program.steps.len() as u32 + 1, Frame::new(callee, level, self.depth, &actual));
-            return self.body(&callee.body, &mut Frame { start, holds_addresses: frame.holds_addresses, ..inner });
+        if !self.outline.is_kept(callee) || frame.holds_addresses || self.outline.has_aliased_arguments(callee, &actual)
+        {
+            let mut inner = Frame::new(callee, level, self.depth, &actual);
+            inner.start = self.program.steps.len() as u32 + 1;
+            inner.holds_addresses = frame.holds_addresses;
+            return self.body(&callee.body, &mut inner);
         }
         if self.finished.iter().all(|program| program.function.name != name) {
             Unroller::function(self.outline, callee, level, self.program.target, self.finished)?;
@@ -206,7 +246,8 @@ impl<'a, 'b> Unroller<'a, 'b> {
         } else {
             self.program.add_buffer(buffer.clone(), depth)
         };
-        self.program.notes[fresh.index()].frame = frame.start;
+        // The function may itself hold calls that an earlier run inlined.
+        self.program.notes[fresh.index()].frame = frame.start + frame.function.hints_of(id).frame;
         *frame.buffers[id.index()].insert(fresh)
     }
 
@@ -220,13 +261,12 @@ impl<'a, 'b> Unroller<'a, 'b> {
         self.operands.push(Operand { buffer, offset });
     }
 
-    /// Adds operands that stand for whole buffers. The patterns of their slots only give sizes.
+    /// Adds operands that stand for whole buffers.
     fn whole_buffers(&mut self, ids: &[BufferId], frame: &mut Frame<'a>) -> Vec<Slot> {
         let whole = |&id: &BufferId| {
-            let pattern = Pattern::row_major(DType::U8, &[frame.function[id].bytes().try_into().unwrap_or(u32::MAX)]);
             let buffer = self.buffer(id, frame);
             self.operands.push(Operand { buffer, offset: 0 });
-            Slot { index: self.operands.len() - 1, space: Space::Hbm, partition: 0, pattern, motion: Vec::new() }
+            Slot::whole(self.operands.len() - 1, &frame.function[id])
         };
         ids.iter().map(whole).collect()
     }
@@ -263,11 +303,6 @@ impl<'a> Frame<'a> {
     }
 
     fn slot(&self, access: &Access, index: usize) -> Slot {
-        let buffer = &self.function[access.buffer];
-        let motion = access.offset.terms.iter().filter_map(|&(index, multiple)| {
-            self.binding(index).kept.map(|kept| Motion { elements: kept.elements * multiple, ..kept })
-        });
-        let partition = buffer.first_partition + access.partition;
-        Slot { index, space: buffer.space, partition, pattern: access.pattern.clone(), motion: motion.collect() }
+        Slot::new(index, access, &self.function[access.buffer], |loop_index| self.binding(loop_index).kept)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use floe_isa::Instruction;
-use floe_walrus::model::{Access, BufferId, Function, Offset, Role, Statement};
+use floe_isa::{Instruction, Space};
+use floe_walrus::model::{Access, BufferId, Function, Hints, Offset, Role, Statement, walk};
 
 use super::{Action, Program, Slot, Step};
 use crate::liveness::Liveness;
@@ -17,21 +17,68 @@ struct Open {
 }
 
 impl Program {
-    /// The function, with each buffer allocated just before its life starts.
+    /// The function, with each buffer allocated just before its live range starts.
     pub fn into_function(self) -> Function {
-        let liveness = Liveness::of(&self);
+        Function { body: self.body(), ..self.function }
+    }
+
+    /// As [`Self::into_function`], with the hints from which [`super::flatten`] makes this program again.
+    pub fn into_function_with_hints(mut self) -> Function {
+        let body = self.body();
+        let mut declared = Vec::new();
+        walk(&body, &mut |statement| {
+            if let Statement::Alloc(buffer) = *statement {
+                declared.push(buffer);
+            }
+        });
+        let mut by_making = declared.clone();
+        by_making.sort_unstable();
+        let needs_ids = by_making != declared;
+        for (id, buffer) in (0..).zip(by_making) {
+            let hints = Hints { id: if needs_ids { Some(id) } else { None }, ..self.hints(buffer) };
+            self.function.set_hints(buffer, hints);
+        }
+        Function { body, ..self.function }
+    }
+
+    /// Of the notes on `buffer`, those that a later pass may read.
+    fn hints(&self, buffer: BufferId) -> Hints {
+        let notes = self.notes[buffer.index()];
+        let none = Hints::default();
+        match (self[buffer].space, self[buffer].address) {
+            (Space::Hbm, _) => none,
+            (_, None) => Hints { reuse_distance: notes.reuse_distance, ..none },
+            (_, Some(_)) if notes.is_movable => Hints { is_movable: true, ..none },
+            (_, Some(_)) => Hints { frame: notes.frame, ..none },
+        }
+    }
+
+    fn body(&self) -> Vec<Statement> {
+        let liveness = Liveness::of(self);
         let is_parameter = |buffer: BufferId| matches!(self[buffer].role, Role::Input | Role::Output);
         let mut births: Vec<BufferId> = liveness.used().filter(|&buffer| !is_parameter(buffer)).collect();
         births.sort_by_key(|&buffer| liveness.life(buffer).start);
         let mut body = Vec::with_capacity(self.steps.len() + births.len());
-        let (mut births, mut open) = (births.into_iter().peekable(), Vec::new());
+        body.extend(self.reservations(&liveness).map(Statement::Alloc));
+
+        let mut births = births.into_iter().peekable();
+        let mut open = Vec::new();
         for (position, &step) in (0..).zip(&self.steps) {
             while let Some(buffer) = births.next_if(|&buffer| liveness.life(buffer).start == position) {
                 body.push(Statement::Alloc(buffer));
             }
             self.emit(step, &mut body, &mut open);
         }
-        Function { body, ..self.function }
+        body
+    }
+
+    /// The buffers that nothing uses, but whose addresses in HBM no other buffer may be given.
+    pub fn reservations(&self, liveness: &Liveness) -> impl Iterator<Item = BufferId> {
+        self.buffer_ids().filter(|&id| {
+            let buffer = &self[id];
+            let is_parameter = matches!(buffer.role, Role::Input | Role::Output);
+            buffer.space == Space::Hbm && buffer.address.is_some() && !is_parameter && liveness.uses(id).is_empty()
+        })
     }
 
     fn emit(&self, step: Step, body: &mut Vec<Statement>, open: &mut Vec<Open>) {

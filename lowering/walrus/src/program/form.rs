@@ -5,8 +5,8 @@
 
 use std::ops::{Index, Range};
 
-use floe_isa::{Instruction, Operand, Pattern, Role, Space, Target, View};
-use floe_walrus::model::IndexId;
+use floe_isa::{DType, Instruction, Operand, Pattern, Role, Space, Target, View};
+use floe_walrus::model::{Access, Buffer, IndexId};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
@@ -53,6 +53,27 @@ pub struct Motion {
 }
 
 impl Slot {
+    /// The slot of `access`, which is to `buffer`. `kept` gives the motion of one element in each loop that is kept.
+    pub fn new(index: usize, access: &Access, buffer: &Buffer, kept: impl Fn(IndexId) -> Option<Motion>) -> Self {
+        let motion = access.offset.terms.iter().filter_map(|&(loop_index, multiple)| {
+            let unit = kept(loop_index)?;
+            Some(Motion { elements: unit.elements * multiple, ..unit })
+        });
+        Self {
+            index,
+            space: buffer.space,
+            partition: buffer.first_partition + access.partition,
+            pattern: access.pattern.clone(),
+            motion: motion.collect(),
+        }
+    }
+
+    /// Stands for all of `buffer`, which is in HBM. Its pattern only gives the size.
+    pub fn whole(index: usize, buffer: &Buffer) -> Self {
+        let pattern = Pattern::row_major(DType::U8, &[buffer.bytes().try_into().unwrap_or(u32::MAX)]);
+        Self { index, space: Space::Hbm, partition: 0, pattern, motion: Vec::new() }
+    }
+
     pub fn partitions(&self) -> Range<u32> {
         let (first, count) =
             (self.partition.into(), if self.space == Space::Hbm { 1 } else { self.pattern.partitions() });

@@ -5,6 +5,7 @@
 
 mod dependences;
 mod emit;
+mod flatten;
 mod form;
 
 use std::mem;
@@ -13,6 +14,7 @@ use std::ops::{Index, IndexMut, Range};
 use floe_isa::{Instruction, Role, Target};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId};
 
+pub use flatten::flatten;
 pub use form::{Action, Form, FormId, Motion, Port, Slot};
 
 #[derive(Clone)]
@@ -25,12 +27,15 @@ pub struct Program {
     pub notes: Vec<Notes>,
     /// The functions that `scalar_program` instructions name by number.
     pub scalar_programs: Vec<String>,
+    /// Whether two parameters may be one tensor that it writes, so that its transfers must stay as they are.
+    /// Unrolling inlines every such call.
+    pub parameters_may_alias: bool,
     forms: form::Forms,
     operands: Vec<Operand>,
     steps_made: u32,
 }
 
-/// What the back end knows of a buffer, beyond what the IR says.
+/// What the back end knows of a buffer. The IR has the depth in its nesting, and the rest as hints.
 #[derive(Clone, Copy)]
 pub struct Notes {
     /// How many loops and choices enclose its allocation. It keeps its contents throughout any others.
@@ -40,7 +45,7 @@ pub struct Notes {
     /// Whether an allocator chose its address, and so may choose another.
     pub is_movable: bool,
     /// For how many steps after its last use its space had better stay empty.
-    pub lingers: u32,
+    pub reuse_distance: u32,
 }
 
 /// The depth of a buffer that is used in one region only, and holds nothing when the region is entered.
@@ -99,11 +104,13 @@ impl Program {
                 core,
                 opt_level,
                 location,
+                origin: function.origin.clone(),
                 ..Function::default()
             },
             steps: Vec::new(),
             notes: Vec::new(),
             scalar_programs: Vec::new(),
+            parameters_may_alias: false,
             forms: form::Forms::default(),
             operands: Vec::new(),
             steps_made: 0,
@@ -111,7 +118,7 @@ impl Program {
     }
 
     pub fn add_buffer(&mut self, buffer: Buffer, depth: u32) -> BufferId {
-        self.notes.push(Notes { depth, frame: 0, is_movable: false, lingers: 0 });
+        self.notes.push(Notes { depth, frame: 0, is_movable: false, reuse_distance: 0 });
         self.function.add_buffer(buffer)
     }
 
@@ -135,11 +142,9 @@ impl Program {
     pub fn new_instruction(&mut self, instruction: impl Into<Instruction<Access>>, location: LocId) -> Step {
         let mut operands = Vec::new();
         let instruction = instruction.into().map(|access| {
-            let (buffer, pattern) = (&self[access.buffer], access.pattern.clone());
-            let offset = access.offset.constant * pattern.dtype.bytes() as i64;
+            let offset = access.offset.constant * access.pattern.dtype.bytes() as i64;
             operands.push(Operand { buffer: access.buffer, offset });
-            let partition = buffer.first_partition + access.partition;
-            Slot { index: operands.len() - 1, space: buffer.space, partition, pattern, motion: Vec::new() }
+            Slot::new(operands.len() - 1, access, &self[access.buffer], |_| None)
         });
         let form = self.intern(Action::Run(instruction));
         self.new_step(form, operands, location)

@@ -2,33 +2,35 @@
 
 mod generate;
 
-use floe_isa::{DType, DmaCopy, Pattern, Space, Target, rules};
+use floe_isa::{DType, DgeLevels, DmaCopy, Pattern, Space, Target, rules};
+use floe_options::{Allocator, BackendLevel, Builder};
 use floe_walrus::model::{Access, Buffer, Function, LocId, Module, Role, Statement};
 use proptest::prelude::*;
 use strum::VariantArray;
 
-use crate::builders::Builder;
+use crate::build::{run_fused, stage_of};
 use crate::checker;
 use crate::outline::Unrolling;
 use crate::passes::unroll::unroll;
-use crate::program::{Action, Program};
-use crate::stage::{self, Kind, Settings};
-use floe_isa::DgeLevels;
-use floe_options::{Allocator, BackendLevel};
+use crate::program::{Action, Program, flatten};
+use crate::stage::Settings;
 
-const SETTINGS: Settings = Settings {
-    unrolling: Unrolling::full(u64::MAX),
-    strategy: crate::allocation::Strategy::Coloring,
-    verify: true,
-    dge: DgeLevels::NONE,
-};
+fn builder(level: BackendLevel, allocator: Allocator, is_modular: bool) -> Builder {
+    Builder { level, allocator, is_modular, keeps_transfers: false, verifies: true, instruction_limit: None }
+}
 
-fn build(module: Module, level: BackendLevel, allocator: Allocator, modular: bool) -> Vec<Program> {
-    let builder = Builder::at(level);
-    let mut settings = builder.adjust(SETTINGS, allocator);
-    settings.unrolling.keeps_layers = modular;
-    stage::build(module, Target::DEFAULT, builder.stages, &settings, &floe_mlir::Interrupt::default())
+fn build(module: Module, level: BackendLevel, allocator: Allocator, is_modular: bool) -> Vec<Program> {
+    let builder = builder(level, allocator, is_modular);
+    run_fused(module, Target::DEFAULT, &builder, DgeLevels::NONE, &floe_mlir::Interrupt::default())
         .unwrap_or_else(|failure| panic!("{}", failure.message))
+}
+
+/// Runs on `programs` what `builder` does after unrolling.
+fn apply_stages(builder: &Builder, programs: &mut [Program]) {
+    let settings = Settings { strategy: builder.strategy(), dge: DgeLevels::NONE };
+    for stage in builder.passes().into_iter().filter_map(stage_of) {
+        stage.apply(programs, &settings).unwrap_or_else(|failure| panic!("{}", failure.message));
+    }
 }
 
 /// Choices that are the same on every run.
@@ -57,6 +59,23 @@ proptest! {
             }
         }
     }
+
+    #[test]
+    fn the_passes_keep_the_meaning_of_what_was_never_unrolled(choices in prop::collection::vec(any::<u8>(), 0..700)) {
+        let before = flatten(generate::module(&choices), Target::DEFAULT).unwrap();
+        let mut after = before.clone();
+        let builder = builder(BackendLevel::DEFAULT, Allocator::Coloring, false);
+        let settings = Settings { strategy: builder.strategy(), dge: DgeLevels::NONE };
+        // A pass may refuse such a program, and those before it are still judged.
+        for stage in builder.passes().into_iter().filter_map(stage_of) {
+            let mut next = after.clone();
+            if stage.apply(&mut next, &settings).is_err() {
+                break;
+            }
+            after = next;
+        }
+        prop_assert_eq!(checker::check(&before, &after).map_err(|failure| failure.message), Ok(()));
+    }
 }
 
 #[test]
@@ -75,11 +94,9 @@ fn the_random_programs_spill_and_keep_loops_and_calls() {
 /// How many of a few programs the checker refuses once `damage` has been done to what the primary builder arranged.
 fn refusals(damage: impl Fn(&mut Program)) -> usize {
     let is_refused = |&seed: &u32| {
-        let before = unroll(&generate::module(&fixed_choices(seed)), Target::DEFAULT, SETTINGS.unrolling).unwrap();
+        let before = unroll(generate::module(&fixed_choices(seed)), Target::DEFAULT, Unrolling::FULL).unwrap();
         let mut after = before.clone();
-        for stage in Builder::at(BackendLevel::DEFAULT).stages.iter().filter(|stage| stage.kind == Kind::Arranges) {
-            stage.apply(&mut after, &SETTINGS).unwrap();
-        }
+        apply_stages(&builder(BackendLevel::DEFAULT, Allocator::Coloring, false), &mut after);
         damage(&mut after[0]);
         checker::check(&before, &after).is_err()
     };
@@ -150,7 +167,7 @@ fn the_checker_enters_every_arm() {
     let choice =
         |then_body, else_body| vec![Statement::If { condition: input.clone(), then_body, else_body, location }];
     function.body = (0..4).fold(choice(copy(), copy()), |rest, _| choice(choice(copy(), copy()), rest));
-    let before = unroll(&Module { functions: vec![function] }, Target::DEFAULT, SETTINGS.unrolling).unwrap();
+    let before = unroll(Module { functions: vec![function] }, Target::DEFAULT, Unrolling::FULL).unwrap();
     let is_seen_if_lost = |&position: &usize| {
         let mut after = before.clone();
         after[0].steps.remove(position);

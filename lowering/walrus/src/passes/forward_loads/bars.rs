@@ -48,6 +48,7 @@ pub fn of(program: &Program, step: Step) -> Option<Vec<Bar>> {
     let (pattern, rows) = (&tensor.slot.pattern, tile.slot.pattern.partitions());
     let is_plain = instruction.indirection().is_none()
         && tensor.slot.motion.is_empty()
+        && tile.slot.motion.is_empty()
         && pattern.dtype == tile.slot.pattern.dtype;
     let is_flat = rows == 1 && pattern.partitions() > 1;
     (is_plain && (is_flat || pattern.partitions() == rows)).then_some(())?;

@@ -10,6 +10,8 @@ mod pressure;
 use std::ops::Range;
 
 use floe_isa::Space;
+use floe_mlir::Pass;
+use floe_options::BackEndPass;
 use floe_walrus::model::{BufferId, Role};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -19,10 +21,15 @@ use self::pressure::Pressure;
 use crate::allocation::{meets, union};
 use crate::liveness::Liveness;
 use crate::program::{Operand, Program, Use};
-use crate::stage::{Result, Settings, stage};
+use crate::stage::{Result, Settings, Stage, VERIFY};
 use crate::windows::windows;
 
-stage!("walrus-forward-loads", "Read data that is still in SBUF instead of loading it again", Arranges, OnEach(run));
+const SUMMARY: &str = "Read data that is still in SBUF instead of loading it again";
+
+pub static STAGE: Stage = Stage::OnEach(run);
+pub static PASS: Pass =
+    Pass::on_module(BackEndPass::ForwardLoads.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
+        .options(&[VERIFY.spec]);
 
 /// How much of SBUF may be live in program order, in hundredths.
 const FULLEST_PERCENT: u64 = 75;
@@ -32,6 +39,9 @@ const SHORT_LIFE: usize = 128;
 const SHORT_LIVED_PERCENT: u64 = 250;
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
+    if program.parameters_may_alias {
+        return Ok(());
+    }
     let liveness = Liveness::of(program);
     let mut last_writes = vec![0; program.function.buffers.len()];
     for (position, &step) in (0..).zip(&program.steps) {
