@@ -7,6 +7,7 @@
 mod allocation;
 mod build;
 mod checker;
+mod completion;
 mod kernel_passes;
 mod lists;
 mod liveness;
@@ -15,7 +16,6 @@ mod outline;
 mod passes;
 mod program;
 mod scheduling;
-mod settling;
 mod stage;
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@ use floe_isa::Space;
 use floe_options::Strategy;
 use floe_walrus::model::{Buffer, BufferId};
 
-use crate::allocation::{Allocator, Claim, Request, Tenant, allocator_for};
+use crate::allocation::{Allocator, Claim, LiveRange, Request, allocator_for};
 use crate::liveness::Liveness;
 use crate::program::Program;
 use crate::stage::{Failure, Result};
@@ -97,11 +97,11 @@ impl Memory {
 
     pub fn request(&self, program: &Program, liveness: &Liveness, buffer: BufferId, claim: Claim) -> Request {
         let request = Request::new(self.size(&program[buffer]), liveness.life(buffer), claim);
-        let settled = request.live.end + program.notes[buffer.index()].reuse_distance;
-        Request { settled, enclosing: liveness.enclosing_loop(buffer), ..request }
+        let reusable_at = request.live.end + program.notes[buffer.index()].reuse_distance;
+        Request { reusable_at, enclosing: liveness.enclosing_loop(buffer), ..request }
     }
 
-    pub fn tenant<'a>(&self, program: &Program, liveness: &'a Liveness, buffer: BufferId) -> Tenant<'a> {
-        Tenant { size: self.size(&program[buffer]), uses: liveness.uses(buffer) }
+    pub fn live_range<'a>(&self, program: &Program, liveness: &'a Liveness, buffer: BufferId) -> LiveRange<'a> {
+        LiveRange { size: self.size(&program[buffer]), uses: liveness.uses(buffer) }
     }
 }

@@ -23,12 +23,13 @@ impl Allocator for Coloring {
     }
 }
 
-/// Gives each request in turn the lowest colour that has rested.
+/// Gives each request in turn the lowest colour that keeps its distance from the neighbours.
 pub(super) fn color(requests: &[Request], capacity: u32, order: &[usize]) -> Vec<Option<u32>> {
     let (mut occupancy, mut palette) = (Occupancy::new(requests), Palette::new(capacity));
     for &at in order {
         let request = &requests[at];
-        let choose = || palette.reset().avoid(request, occupancy.near(at)).most_rested(request.size, Palette::lowest);
+        let choose =
+            || palette.reset().avoid(request, occupancy.near(at)).least_recently_used(request.size, Palette::lowest);
         if let Some(address) = request.fixed().or_else(choose) {
             occupancy.place(at, address..address + request.size);
         }

@@ -1,6 +1,6 @@
 //! First fit: each request, as it starts, takes the lowest address that is free.
 //!
-//! It lets no space rest, so a loop reuses the same few addresses and its trips wait for one another.
+//! It ignores reuse distances, so a loop reuses the same few addresses and its trips wait for one another.
 
 use super::occupancy::Occupancy;
 use super::palette::Palette;

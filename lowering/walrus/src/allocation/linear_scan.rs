@@ -1,7 +1,7 @@
 //! Linear scan: one walk in program order, with no second thoughts.
 //!
-//! Each request takes the tightest gap that has rested. If none is large enough, the live request that ends last loses
-//! its place, be that an earlier one or the newcomer.
+//! Each request takes the tightest gap that keeps the reuse distances. If none is large enough, the live request that
+//! ends last loses its place, be that an earlier one or the newcomer.
 
 use super::occupancy::Occupancy;
 use super::palette::Palette;
@@ -15,8 +15,12 @@ impl Allocator for LinearScan {
         for at in super::order(requests, |at| requests[at].live.start) {
             let request = &requests[at];
             loop {
-                let choose =
-                    || palette.reset().avoid(request, occupancy.near(at)).most_rested(request.size, Palette::tightest);
+                let choose = || {
+                    palette
+                        .reset()
+                        .avoid(request, occupancy.near(at))
+                        .least_recently_used(request.size, Palette::tightest)
+                };
                 if let Some(address) = request.fixed().or_else(choose) {
                     occupancy.place(at, address..address + request.size);
                     break;

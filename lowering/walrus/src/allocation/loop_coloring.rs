@@ -31,7 +31,9 @@ impl Allocator for LoopColoring {
                 let (size, nodes) = (requests[at].size, [at].into_iter().chain(shadows[at]));
                 palette.reset();
                 nodes.clone().for_each(|node| _ = palette.avoid(&all[node], occupancy.near(node)));
-                if let Some(address) = requests[at].fixed().or_else(|| palette.most_rested(size, Palette::lowest)) {
+                if let Some(address) =
+                    requests[at].fixed().or_else(|| palette.least_recently_used(size, Palette::lowest))
+                {
                     nodes.for_each(|node| occupancy.place(node, address..address + size));
                 }
             }
@@ -40,9 +42,9 @@ impl Allocator for LoopColoring {
     }
 }
 
-/// A request that is never live, but settles as far into the trip as `request` ends past its middle.
+/// A request that is never live. Its reuse distance reaches as far into the trip as `request` ends past its middle.
 fn shadow(request: &Request) -> Option<Request> {
     let body = &request.enclosing.body;
     let past_middle = request.live.end.checked_sub(body.start.midpoint(body.end)).filter(|_| !body.is_empty())?;
-    Some(Request { live: body.start..body.start, settled: body.start + past_middle, ..request.clone() })
+    Some(Request { live: body.start..body.start, reusable_at: body.start + past_middle, ..request.clone() })
 }

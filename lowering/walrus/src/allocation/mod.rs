@@ -20,9 +20,10 @@ use std::ops::Range;
 use floe_isa::Space;
 use floe_options::Strategy;
 
-const SETTLING_ATTEMPTS: usize = 4;
-/// Space does not settle from one chapter to the next, so chapters are long.
-const SHORTEST_CHAPTER: usize = 4096;
+/// How often `place_all` gives up more reuse distances before it fails.
+const PLACING_ATTEMPTS: usize = 4;
+/// No reuse distance is kept from one group to the next, so a group has at least this many requests.
+const SMALLEST_GROUP: usize = 4096;
 
 /// A buffer, or a part of its life, that needs contiguous space.
 #[derive(Clone, Debug)]
@@ -31,7 +32,7 @@ pub struct Request {
     /// Two requests that are live at once must not overlap.
     pub live: Range<u32>,
     /// Reusing the space before this position, which is at least `live.end`, is correct but likely to stall.
-    pub settled: u32,
+    pub reusable_at: u32,
     pub claim: Claim,
     pub enclosing: Loop,
 }
@@ -56,7 +57,7 @@ pub enum Claim {
 
 impl Request {
     pub fn new(size: u32, live: Range<u32>, claim: Claim) -> Self {
-        Self { size, settled: live.end, live, claim, enclosing: Loop::default() }
+        Self { size, reusable_at: live.end, live, claim, enclosing: Loop::default() }
     }
 
     pub fn fixed(&self) -> Option<u32> {
@@ -64,15 +65,15 @@ impl Request {
     }
 }
 
-/// A buffer that lives in one straight-line region, and so may be moved in time or spilled.
+/// The live range of a buffer within one straight-line region, where it may be moved in time or spilled.
 #[derive(Clone, Copy)]
-pub struct Tenant<'a> {
+pub struct LiveRange<'a> {
     pub size: u32,
     /// The positions at which it must be present: at least one, in order and without repeats.
     pub uses: &'a [u32],
 }
 
-impl Tenant<'_> {
+impl LiveRange<'_> {
     pub fn live(&self) -> Range<u32> {
         self.uses[0]..self.uses[self.uses.len() - 1] + 1
     }
@@ -112,18 +113,18 @@ pub fn crowded(requests: &[Request], addresses: &[Option<u32>]) -> Vec<Range<u32
     union(unplaced.map(|(request, _)| request.live.clone()).collect())
 }
 
-/// An address for every request. Around those that find no room, the others give up their time to settle.
+/// An address for every request. Around those that find no room, the others give up their reuse distances.
 pub fn place_all(allocator: &dyn Allocator, mut requests: Vec<Request>, capacity: u32) -> Option<Vec<u32>> {
-    for _ in 0..SETTLING_ATTEMPTS {
+    for _ in 0..PLACING_ATTEMPTS {
         let addresses = allocator.place(&requests, capacity);
         let crowded = crowded(&requests, &addresses);
         if crowded.is_empty() {
             return addresses.into_iter().collect();
         }
         let is_in_the_way = |request: &&mut Request| {
-            request.settled > request.live.end && meets(&crowded, &(request.live.start..request.settled))
+            request.reusable_at > request.live.end && meets(&crowded, &(request.live.start..request.reusable_at))
         };
-        let given_up = requests.iter_mut().filter(is_in_the_way).map(|request| request.settled = request.live.end);
+        let given_up = requests.iter_mut().filter(is_in_the_way).map(|request| request.reusable_at = request.live.end);
         if given_up.count() == 0 {
             break;
         }
@@ -131,21 +132,21 @@ pub fn place_all(allocator: &dyn Allocator, mut requests: Vec<Request>, capacity
     None
 }
 
-/// Divides `requests`, by their positions in the list, into *chapters* that are never live at once.
+/// Divides `requests`, by their positions in the list, into groups that are never live at once.
 ///
 /// These are allocated independently and in parallel, and a failure in one costs no work in the others.
-pub fn chapters(requests: &[Request]) -> Vec<Vec<usize>> {
+pub fn independent_groups(requests: &[Request]) -> Vec<Vec<usize>> {
     let mut by_start: Vec<usize> = (0..requests.len()).collect();
     by_start.sort_by_key(|&at| requests[at].live.start);
-    let (mut chapters, mut end): (Vec<Vec<usize>>, u32) = (Vec::new(), 0);
+    let (mut groups, mut end): (Vec<Vec<usize>>, u32) = (Vec::new(), 0);
     for at in by_start {
-        match chapters.last_mut() {
-            Some(last) if last.len() < SHORTEST_CHAPTER || requests[at].live.start < end => last.push(at),
-            _ => chapters.push(vec![at]),
+        match groups.last_mut() {
+            Some(last) if last.len() < SMALLEST_GROUP || requests[at].live.start < end => last.push(at),
+            _ => groups.push(vec![at]),
         }
         end = end.max(requests[at].live.end);
     }
-    chapters
+    groups
 }
 
 /// The total size of the requests that are live at each of `positions`, which cover all their lives.

@@ -14,7 +14,7 @@ pub struct Node {
     /// Its position among the requests.
     pub request: usize,
     pub live: Range<u32>,
-    pub settled: u32,
+    pub reusable_at: u32,
     /// Empty until it is placed.
     pub space: Range<u32>,
 }
@@ -24,16 +24,16 @@ pub struct Occupancy {
     nodes: Vec<Node>,
     /// Where each request is among the nodes.
     rank: Vec<u32>,
-    /// For each bucket, the placed nodes of earlier buckets that have not settled when it begins.
+    /// For each bucket, the placed nodes of earlier buckets whose space is not yet reusable when it begins.
     reaching: Vec<Vec<u32>>,
 }
 
 impl Occupancy {
     pub fn new(requests: &[Request]) -> Self {
-        let node = |(request, Request { live, settled, .. }): (usize, &Request)| Node {
+        let node = |(request, Request { live, reusable_at, .. }): (usize, &Request)| Node {
             request,
             live: live.clone(),
-            settled: *settled,
+            reusable_at: *reusable_at,
             space: 0..0,
         };
         let mut nodes: Vec<Node> = requests.iter().enumerate().map(node).collect();
@@ -49,9 +49,9 @@ impl Occupancy {
         let rank = self.rank[request];
         let node = &mut self.nodes[rank as usize];
         node.space = space;
-        let settled = node.settled;
+        let reusable_at = node.reusable_at;
         for bucket in rank as usize / BUCKET + 1..self.reaching.len() {
-            if self.nodes[bucket * BUCKET].live.start >= settled {
+            if self.nodes[bucket * BUCKET].live.start >= reusable_at {
                 break;
             }
             self.reaching[bucket].push(rank);
@@ -63,13 +63,13 @@ impl Occupancy {
         self.nodes[self.rank[request] as usize].space = space;
     }
 
-    /// The placed requests that interfere with `request`, or *crowd* it: one starts before the other has settled.
+    /// The placed requests that interfere with `request`, or *crowd* it: one starts within the other's reuse distance.
     pub fn near(&self, request: usize) -> impl Iterator<Item = &Node> {
         let rank = self.rank[request] as usize;
         let (own, bucket) = (&self.nodes[rank], rank / BUCKET);
         let earlier = self.reaching[bucket].iter().map(|&rank| &self.nodes[rank as usize]);
-        let later = self.nodes[bucket * BUCKET..].iter().take_while(|node| node.live.start < own.settled);
-        earlier.chain(later).filter(|node| !node.space.is_empty() && node.settled > own.live.start)
+        let later = self.nodes[bucket * BUCKET..].iter().take_while(|node| node.live.start < own.reusable_at);
+        earlier.chain(later).filter(|node| !node.space.is_empty() && node.reusable_at > own.live.start)
     }
 
     /// For each request.

@@ -29,11 +29,11 @@ impl Palette {
 
     /// Rules out the space of the nodes `near` that interfere with `request`, and notes that of the others.
     pub fn avoid<'a>(&mut self, request: &Request, near: impl Iterator<Item = &'a Node>) -> &mut Self {
-        for Node { live, settled, space, .. } in near {
+        for Node { live, reusable_at, space, .. } in near {
             if live.end <= request.live.start {
-                self.crowding.push((Reverse(settled - request.live.start), space.start, space.end));
+                self.crowding.push((Reverse(reusable_at - request.live.start), space.start, space.end));
             } else if request.live.end <= live.start {
-                self.crowding.push((Reverse(request.settled - live.start), space.start, space.end));
+                self.crowding.push((Reverse(request.reusable_at - live.start), space.start, space.end));
             } else {
                 self.take(space.clone());
             }
@@ -57,7 +57,7 @@ impl Palette {
     /// What `choose` gives once as many crowding neighbours are avoided as leave any room, the worst first.
     ///
     /// In effect, that is the space that has been free for longest.
-    pub fn most_rested(&mut self, size: u32, choose: fn(&Self, u32) -> Option<u32>) -> Option<u32> {
+    pub fn least_recently_used(&mut self, size: u32, choose: fn(&Self, u32) -> Option<u32>) -> Option<u32> {
         let mut address = choose(self, size)?;
         self.crowding.sort_unstable();
         for at in 0..self.crowding.len() {

@@ -1,7 +1,7 @@
 //! Improves a placement that is already sound, and so cannot fail.
 //!
-//! Each request, as it starts, moves to the space that has rested longest among those that are free for its whole life.
-//! Its own is always one of them.
+//! Each request, as it starts, moves to the least recently used space among those that are free for its whole live
+//! range. Its own is always one of them.
 
 use super::Request;
 use super::occupancy::Occupancy;
@@ -19,7 +19,7 @@ pub fn rotate(requests: &[Request], addresses: &[u32], capacity: u32) -> Vec<u32
         let request = &requests[at];
         // Those that start later will keep their distance when their turn comes.
         let near = occupancy.near(at).filter(|node| node.request != at && node.live.start < request.live.end);
-        if let Some(address) = palette.reset().avoid(request, near).most_rested(request.size, Palette::lowest) {
+        if let Some(address) = palette.reset().avoid(request, near).least_recently_used(request.size, Palette::lowest) {
             occupancy.relocate(at, address..address + request.size);
         }
     }

@@ -13,8 +13,8 @@ const STRATEGIES: [Strategy; 5] =
     [Strategy::FirstFit, Strategy::Coloring, Strategy::LinearScan, Strategy::LoopColoring, Strategy::PerSpace];
 
 fn requests(sizes: Range<u32>) -> impl Generator<Value = Vec<Request>> {
-    let request = (sizes, 0..400u32, 1..60u32, 0..20u32).prop_map(|(size, start, length, settling)| Request {
-        settled: start + length + settling,
+    let request = (sizes, 0..400u32, 1..60u32, 0..20u32).prop_map(|(size, start, length, distance)| Request {
+        reusable_at: start + length + distance,
         enclosing: if 100 <= start && start + length <= 300 {
             Loop { body: 100..300, depth: 1 }
         } else {
@@ -85,8 +85,8 @@ fn fixed_requests_stay_and_are_avoided() {
 }
 
 #[test]
-fn only_first_fit_reuses_space_that_has_not_settled() {
-    let request = |at| Request { settled: at + 50, ..Request::new(2, at..at + 1, Claim::Spillable) };
+fn only_first_fit_ignores_reuse_distances() {
+    let request = |at| Request { reusable_at: at + 50, ..Request::new(2, at..at + 1, Claim::Spillable) };
     let requests: Vec<_> = (0..5).map(request).collect();
     for strategy in STRATEGIES {
         let expected = if strategy == Strategy::FirstFit { [0; 5] } else { [0, 2, 4, 0, 2] };

@@ -1,7 +1,7 @@
 //! Gives every HBM buffer an address, reusing the space of temporaries that are dead.
 //!
 //! Parameters, constants and buffers that have addresses keep their space for the whole program. Reuse makes the new
-//! buffer's writes wait for the old one's reads, so space rests for a while first, unless nothing else is left.
+//! buffer's writes wait for the old one's reads, so space stays empty for a while first, unless nothing else is left.
 //! This runs last, since allocating SBUF adds spill slots, and scheduling is freer while tensors have no addresses.
 //!
 //! The temporaries of a function that is compiled on its own lie below those of its callers. Its parameters get no
@@ -22,9 +22,9 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::allocation::heap::Heap;
+use crate::completion::Completion;
 use crate::liveness::Liveness;
 use crate::program::{Action, Program};
-use crate::settling::Settling;
 use crate::stage::{Failure, Result, Settings, Stage, VERIFY};
 
 const SUMMARY: &str = "Place HBM buffers, reusing the space of dead ones";
@@ -34,7 +34,8 @@ pub static PASS: Pass =
     Pass::on_module(BackEndPass::AllocateHbm.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
         .options(&[VERIFY.spec]);
 
-const REST_NS: f64 = 50_000.0;
+/// How long space should stay empty after its last use is complete.
+const REUSE_DELAY_NS: f64 = 50_000.0;
 /// How many buffers an error lists.
 const LARGEST_LISTED: usize = 3;
 
@@ -201,7 +202,7 @@ fn free_space(programs: &[Program]) -> Heap {
 /// The space of a temporary, until it is given back.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Held {
-    rested: u32,
+    reusable_at: u32,
     died: u32,
     address: u64,
     size: u64,
@@ -214,11 +215,11 @@ fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap)
     };
     let mut temporaries: Vec<BufferId> = liveness.used().filter(|&buffer| is_temporary(&program[buffer])).collect();
     temporaries.sort_by_key(|&buffer| liveness.life(buffer).start);
-    let (settling, mut held, mut top) = (Settling::of(program), BinaryHeap::<Reverse<Held>>::new(), 0);
+    let (completion, mut held, mut top) = (Completion::of(program), BinaryHeap::<Reverse<Held>>::new(), 0);
     for buffer in temporaries {
         let (Range { start, end }, size) = (liveness.life(buffer), size(program.target, &program[buffer]));
         while let Some(Reverse(first)) = held.peek()
-            && first.rested <= start
+            && first.reusable_at <= start
         {
             heap.release(first.address..first.address + first.size);
             held.pop();
@@ -231,7 +232,12 @@ fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap)
         });
         let address = address.ok_or(buffer)?;
         program[buffer].address = Some(address);
-        held.push(Reverse(Held { rested: settling.after(buffer, REST_NS).max(end), died: end, address, size }));
+        held.push(Reverse(Held {
+            reusable_at: completion.after(buffer, REUSE_DELAY_NS).max(end),
+            died: end,
+            address,
+            size,
+        }));
         top = top.max(address + size);
     }
     Ok(top)

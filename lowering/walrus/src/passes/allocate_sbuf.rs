@@ -1,8 +1,8 @@
 //! Gives every SBUF buffer an address, and spills to HBM what does not fit.
 //!
-//! Buffers that have addresses keep them. A spilled buffer becomes a new buffer for each of its stays in SBUF, and a
-//! slot in HBM that holds it between them. A buffer that lives across run-time control stays in SBUF throughout if all
-//! such buffers can; otherwise each lives in its slot, and visits SBUF in the regions that use it.
+//! Buffers that have addresses keep them. A spilled buffer becomes a new buffer for each segment of its live range, and
+//! a slot in HBM that holds it between them. A buffer that lives across run-time control is pinned in SBUF throughout
+//! if all such buffers can be; otherwise each lives in its slot, and is reloaded in the regions that use it.
 
 use floe_isa::{DType, DmaCopy, Pattern, Space};
 use floe_mlir::Pass;
@@ -10,8 +10,8 @@ use floe_options::BackEndPass;
 use floe_walrus::model::{Access, Buffer, BufferId, Role};
 use rayon::prelude::*;
 
-use crate::allocation::spill::{self, Stay};
-use crate::allocation::{Claim, Request, Tenant, chapters, place_all};
+use crate::allocation::spill::{self, Segment};
+use crate::allocation::{Claim, LiveRange, Request, independent_groups, place_all};
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::{LOCAL, Program, Step};
@@ -33,21 +33,21 @@ fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let (buffers, fixed) = memory.unplaced(program, &liveness);
     let own = buffers.iter().map(|&buffer| memory.request(program, &liveness, buffer, Claim::Spillable));
     let requests: Vec<Request> = own.chain(fixed).collect();
-    let decide = |chapter: Vec<usize>| {
-        let (own, fixed): (Vec<_>, Vec<_>) = chapter.into_iter().partition(|&at| at < buffers.len());
+    let decide = |group: Vec<usize>| {
+        let (own, fixed): (Vec<_>, Vec<_>) = group.into_iter().partition(|&at| at < buffers.len());
         let (buffers, fixed) =
             (own.iter().map(|&at| buffers[at]).collect(), fixed.iter().map(|&at| requests[at].clone()).collect());
-        Chapter { program, liveness: &liveness, memory, buffers, fixed }.decide()
+        Group { program, liveness: &liveness, memory, buffers, fixed }.decide()
     };
-    let decisions: Vec<_> = chapters(&requests).into_par_iter().map(decide).collect();
+    let decisions: Vec<_> = independent_groups(&requests).into_par_iter().map(decide).collect();
     let decisions: Vec<_> = decisions.into_iter().collect::<Result<_, u32>>().map_err(|at| too_large(program, at))?;
 
     let mut spiller = Spiller { program, liveness: &liveness, memory, stores: Vec::new(), reloads: Vec::new() };
-    for stays in decisions.iter().flat_map(|stays: &Vec<Stay>| stays.chunk_by(|a, b| a.tenant == b.tenant)) {
-        let buffer = BufferId(stays[0].tenant as u32);
-        match stays {
+    for segments in decisions.iter().flat_map(|segments: &Vec<Segment>| segments.chunk_by(|a, b| a.range == b.range)) {
+        let buffer = BufferId(segments[0].range as u32);
+        match segments {
             [only] if only.live == liveness.life(buffer) => memory.place(spiller.program, buffer, only.address),
-            _ => spiller.spill(buffer, stays),
+            _ => spiller.spill(buffer, segments),
         }
     }
     // Between two steps, room is made before it is taken.
@@ -58,7 +58,7 @@ fn run(program: &mut Program, settings: &Settings) -> Result<()> {
 }
 
 /// Buffers that are never live at once with any others.
-struct Chapter<'a> {
+struct Group<'a> {
     program: &'a Program,
     liveness: &'a Liveness,
     memory: Memory,
@@ -66,15 +66,15 @@ struct Chapter<'a> {
     fixed: Vec<Request>,
 }
 
-impl Chapter<'_> {
-    /// The stays of one buffer after another, each with its buffer for its tenant. Fails with a position at which too
+impl Group<'_> {
+    /// The segments of one buffer after another, each with the number of its buffer. Fails with a position at which too
     /// much must be present.
-    fn decide(&self) -> Result<Vec<Stay>, u32> {
-        let can_stay = |buffer| !self.liveness.outlives_a_call(buffer);
-        match self.buffers.iter().all(|&buffer| can_stay(buffer)).then(|| self.without_spills()).flatten() {
-            Some(stays) => Ok(stays),
+    fn decide(&self) -> Result<Vec<Segment>, u32> {
+        let can_pin = |buffer| !self.liveness.outlives_a_call(buffer);
+        match self.buffers.iter().all(|&buffer| can_pin(buffer)).then(|| self.without_spills()).flatten() {
+            Some(segments) => Ok(segments),
             None => self
-                .with_spills(|buffer| can_stay(buffer) && !self.liveness.is_local(buffer))
+                .with_spills(|buffer| can_pin(buffer) && !self.liveness.is_local(buffer))
                 .or_else(|_| self.with_spills(|_| false)),
         }
     }
@@ -84,42 +84,44 @@ impl Chapter<'_> {
         own.chain(self.fixed.iter().cloned()).collect()
     }
 
-    fn whole_lives(&self, buffers: &[BufferId], addresses: Vec<u32>) -> Vec<Stay> {
-        let stay = |(&buffer, address): (&BufferId, u32)| Stay {
-            tenant: buffer.index(),
+    fn whole_lives(&self, buffers: &[BufferId], addresses: Vec<u32>) -> Vec<Segment> {
+        let segment = |(&buffer, address): (&BufferId, u32)| Segment {
+            range: buffer.index(),
             live: self.liveness.life(buffer),
             address,
         };
-        buffers.iter().zip(addresses).map(stay).collect()
+        buffers.iter().zip(addresses).map(segment).collect()
     }
 
-    fn without_spills(&self) -> Option<Vec<Stay>> {
+    fn without_spills(&self) -> Option<Vec<Segment>> {
         let addresses =
             place_all(self.memory.allocator, self.requests(&self.buffers, Claim::Spillable), self.memory.capacity)?;
         Some(self.whole_lives(&self.buffers, addresses))
     }
 
-    fn with_spills(&self, is_resident: impl Fn(BufferId) -> bool) -> Result<Vec<Stay>, u32> {
-        let (residents, spillable): (Vec<_>, Vec<_>) = self.buffers.iter().partition(|&&buffer| is_resident(buffer));
-        let (mut owners, mut tenants) = (Vec::new(), Vec::new());
+    fn with_spills(&self, is_pinned: impl Fn(BufferId) -> bool) -> Result<Vec<Segment>, u32> {
+        let (pinned, spillable): (Vec<_>, Vec<_>) = self.buffers.iter().partition(|&&buffer| is_pinned(buffer));
+        let (mut owners, mut ranges) = (Vec::new(), Vec::new());
         for buffer in spillable {
-            let whole = self.memory.tenant(self.program, self.liveness, buffer);
+            let whole = self.memory.live_range(self.program, self.liveness, buffer);
             for uses in whole.uses.chunk_by(|&a, &b| self.liveness.marks_before(a) == self.liveness.marks_before(b + 1))
             {
                 owners.push(buffer);
-                tenants.push(Tenant { uses, ..whole });
+                ranges.push(LiveRange { uses, ..whole });
             }
         }
         let plan = spill::plan(
             self.memory.allocator,
             self.memory.capacity,
-            &self.requests(&residents, Claim::Required),
-            &tenants,
+            &self.requests(&pinned, Claim::Required),
+            &ranges,
         )?;
-        let mut stays = self.whole_lives(&residents, plan.residents);
-        stays.extend(plan.stays.into_iter().map(|stay| Stay { tenant: owners[stay.tenant].index(), ..stay }));
-        stays.sort_by_key(|stay| stay.tenant);
-        Ok(stays)
+        let mut segments = self.whole_lives(&pinned, plan.pinned);
+        segments.extend(
+            plan.segments.into_iter().map(|segment| Segment { range: owners[segment.range].index(), ..segment }),
+        );
+        segments.sort_by_key(|segment| segment.range);
+        Ok(segments)
     }
 }
 
@@ -146,8 +148,8 @@ struct Spiller<'a> {
 }
 
 impl Spiller<'_> {
-    /// `stays` are all of `buffer`'s, in order.
-    fn spill(&mut self, buffer: BufferId, stays: &[Stay]) {
+    /// `segments` are all of `buffer`'s, in order.
+    fn spill(&mut self, buffer: BufferId, segments: &[Segment]) {
         let (whole, life) = (self.program[buffer].clone(), self.liveness.life(buffer));
         let shape = [whole.partitions(), whole.bytes().div_ceil(WORD.bytes())];
         let slot = Buffer::new(Space::Hbm, WORD, &shape, whole.location).with_role(Role::Spill);
@@ -155,20 +157,21 @@ impl Spiller<'_> {
         let in_slot = Access::new(slot, 0, Pattern::row_major(WORD, &shape.map(|extent| extent as u32)));
 
         let mut uses = self.liveness.uses(buffer);
-        for stay in stays {
+        for segment in segments {
             let copy =
                 self.program.add_buffer(Buffer { element: WORD.into(), shape: shape.into(), ..whole.clone() }, LOCAL);
-            self.memory.place(self.program, copy, stay.address);
+            self.memory.place(self.program, copy, segment.address);
             let on_chip = Access::new(copy, 0, Pattern::tile(WORD, shape[0] as u32, shape[1] as u32));
-            let during = uses.split_off(..uses.partition_point(|&at| at < stay.live.end)).expect("a part of the uses");
-            if life.start < stay.live.start && !self.overwrites(during[0], buffer) {
+            let during =
+                uses.split_off(..uses.partition_point(|&at| at < segment.live.end)).expect("a part of the uses");
+            if life.start < segment.live.start && !self.overwrites(during[0], buffer) {
                 let reload =
                     self.program.new_instruction(DmaCopy::new(on_chip.clone(), in_slot.clone()), whole.location);
-                self.reloads.push((stay.live.start, reload));
+                self.reloads.push((segment.live.start, reload));
             }
-            if self.redirect(during, buffer, copy) && stay.live.end < life.end {
+            if self.redirect(during, buffer, copy) && segment.live.end < life.end {
                 let store = self.program.new_instruction(DmaCopy::new(in_slot.clone(), on_chip), whole.location);
-                self.stores.push((stay.live.end, store));
+                self.stores.push((segment.live.end, store));
             }
         }
     }

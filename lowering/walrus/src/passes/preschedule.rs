@@ -14,11 +14,11 @@ use floe_mlir::Pass;
 use floe_options::BackEndPass;
 use rayon::prelude::*;
 
-use crate::allocation::{Claim, Request, Tenant, crowded, meets, pressure};
+use crate::allocation::{Claim, LiveRange, Request, crowded, meets, pressure};
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::Program;
-use crate::scheduling::{self, Ledger};
+use crate::scheduling::{self, PressureTracker};
 use crate::stage::{ALLOCATOR, Result, Settings, Stage, VERIFY};
 use crate::windows::windows;
 
@@ -52,7 +52,7 @@ fn schedule(program: &Program, window: &Range<usize>, occupants: [Occupants; 2])
     let mut budgets = occupants.map(Budget::new);
     let mut attempts = 0;
     loop {
-        let order = scheduling::order(program.target, &tasks, &graph, budgets.iter().map(Budget::ledger).collect());
+        let order = scheduling::order(program.target, &tasks, &graph, budgets.iter().map(Budget::tracker).collect());
         attempts += 1;
         if attempts == SHARES.len() - 1 || budgets.each_mut().map(|budget| budget.tighten(&order)) == [false; 2] {
             return order;
@@ -65,9 +65,9 @@ struct Occupants<'a> {
     memory: Memory,
     window: Range<u32>,
     /// The buffers whose lives the order decides, by their first uses.
-    tenants: Vec<Tenant<'a>>,
+    ranges: Vec<LiveRange<'a>>,
     /// Those that have addresses or outlive the window, with their lives cut to it.
-    residents: Vec<Request>,
+    pinned: Vec<Request>,
 }
 
 fn occupants<'a>(
@@ -78,29 +78,25 @@ fn occupants<'a>(
 ) -> Vec<Occupants<'a>> {
     let empty = |window: &Range<usize>| {
         let window = window.start as u32..window.end as u32;
-        Occupants { memory, window, tenants: Vec::new(), residents: Vec::new() }
+        Occupants { memory, window, ranges: Vec::new(), pinned: Vec::new() }
     };
     let mut all: Vec<Occupants> = windows.iter().map(empty).collect();
     let first_after = |position: u32| windows.partition_point(|window| window.end <= position as usize);
 
-    let (mut buffers, mut residents) = memory.unplaced(program, liveness);
+    let (mut buffers, mut pinned) = memory.unplaced(program, liveness);
     buffers.sort_by_key(|&buffer| liveness.life(buffer).start);
     for buffer in buffers {
         let life = liveness.life(buffer);
         match all.get_mut(first_after(life.start)) {
             Some(home) if home.window.start <= life.start && life.end <= home.window.end => {
-                home.tenants.push(memory.tenant(program, liveness, buffer));
+                home.ranges.push(memory.live_range(program, liveness, buffer));
             }
-            _ => residents.push(memory.request(program, liveness, buffer, Claim::Required)),
+            _ => pinned.push(memory.request(program, liveness, buffer, Claim::Required)),
         }
     }
-    for Request { size, live, claim, .. } in residents {
+    for Request { size, live, claim, .. } in pinned {
         for met in all[first_after(live.start)..].iter_mut().take_while(|met| met.window.start < live.end) {
-            met.residents.push(Request::new(
-                size,
-                live.start.max(met.window.start)..live.end.min(met.window.end),
-                claim,
-            ));
+            met.pinned.push(Request::new(size, live.start.max(met.window.start)..live.end.min(met.window.end), claim));
         }
     }
     all
@@ -109,14 +105,14 @@ fn occupants<'a>(
 /// What one window may use of one memory.
 struct Budget<'a> {
     occupants: Occupants<'a>,
-    /// For each tenant, the room at its first use.
+    /// For each range, the room at its first use.
     rooms: Vec<Room>,
 }
 
 struct Room {
-    /// By the tenants, in program order.
+    /// By the live ranges, in program order.
     needed: u64,
-    /// What they and the residents leave.
+    /// What they and the pinned ones leave.
     spare: u64,
     /// Which of [`SHARES`] applies.
     share: usize,
@@ -124,42 +120,42 @@ struct Room {
 
 impl<'a> Budget<'a> {
     fn new(occupants: Occupants<'a>) -> Self {
-        let Occupants { memory, window, tenants, residents } = &occupants;
+        let Occupants { memory, window, ranges, pinned } = &occupants;
         let lives: Vec<_> =
-            tenants.iter().map(|tenant| Request::new(tenant.size, tenant.live(), Claim::Spillable)).collect();
-        let [reserved, needed] = [residents, &lives].map(|requests| pressure(requests, window));
+            ranges.iter().map(|range| Request::new(range.size, range.live(), Claim::Spillable)).collect();
+        let [reserved, needed] = [pinned, &lives].map(|requests| pressure(requests, window));
         // Banks are all alike and leave no gaps.
         let share = usize::from(memory.space != Space::Psum);
-        let room = |tenant: &Tenant| {
-            let at = (tenant.uses[0] - window.start) as usize;
+        let room = |range: &LiveRange| {
+            let at = (range.uses[0] - window.start) as usize;
             Room {
                 needed: needed[at],
                 spare: u64::from(memory.capacity).saturating_sub(needed[at] + reserved[at]),
                 share,
             }
         };
-        let rooms = tenants.iter().map(room).collect();
+        let rooms = ranges.iter().map(room).collect();
         Self { occupants, rooms }
     }
 
-    fn ledger(&self) -> Ledger {
-        let Occupants { window, tenants, .. } = &self.occupants;
+    fn tracker(&self) -> PressureTracker {
+        let Occupants { window, ranges, .. } = &self.occupants;
         let limits: Vec<u64> =
             self.rooms.iter().map(|room| room.needed + room.spare * SHARES[room.share] / 16).collect();
-        Ledger::new(tenants, &limits, window.start, window.len())
+        PressureTracker::new(ranges, &limits, window.start, window.len())
     }
 
     /// Shrinks the shares wherever `allocator` fails on `order`. Returns whether that changed any limit.
     fn tighten(&mut self, order: &[u32]) -> bool {
-        let Occupants { memory, window, tenants, residents } = &self.occupants;
+        let Occupants { memory, window, ranges, pinned } = &self.occupants;
         let mut moved_to = vec![0; order.len()];
         window.clone().zip(order).for_each(|(new, &old)| moved_to[old as usize] = new);
-        let request = |tenant: &Tenant| {
-            let uses = tenant.uses.iter().map(|&old| moved_to[(old - window.start) as usize]);
+        let request = |range: &LiveRange| {
+            let uses = range.uses.iter().map(|&old| moved_to[(old - window.start) as usize]);
             let (start, last) = uses.fold((u32::MAX, 0), |(start, last), at| (start.min(at), last.max(at)));
-            Request::new(tenant.size, start..last + 1, Claim::Spillable)
+            Request::new(range.size, start..last + 1, Claim::Spillable)
         };
-        let requests: Vec<Request> = tenants.iter().map(request).chain(residents.iter().cloned()).collect();
+        let requests: Vec<Request> = ranges.iter().map(request).chain(pinned.iter().cloned()).collect();
         let crowded = crowded(&requests, &memory.allocator.place(&requests, memory.capacity));
 
         let mut changed = false;

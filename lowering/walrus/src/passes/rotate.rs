@@ -11,11 +11,11 @@ use floe_mlir::Pass;
 use floe_options::BackEndPass;
 use rayon::prelude::*;
 
-use crate::allocation::{Claim, Request, chapters, rotation};
+use crate::allocation::{Claim, Request, independent_groups, rotation};
+use crate::completion::Completion;
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::Program;
-use crate::settling::Settling;
 use crate::stage::{Result, Settings, Stage, VERIFY};
 
 const SUMMARY: &str = "Place on-chip buffers so that reusing an address causes no wait";
@@ -24,17 +24,17 @@ pub static STAGE: Stage = Stage::OnEach(run);
 pub static PASS: Pass = Pass::on_module(BackEndPass::Rotate.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
     .options(&[VERIFY.spec]);
 
-/// How long space should rest after its last use is complete, which leaves the scheduler some freedom.
-const REST_NS: f64 = 2000.0;
+/// How long space should stay empty after its last use is complete, which leaves the scheduler some freedom.
+const REUSE_DELAY_NS: f64 = 2000.0;
 /// The same before allocation, when the program may be in an order in which nothing overlaps yet.
-const EARLY_REST_NS: f64 = 40_000.0;
+const EARLY_REUSE_DELAY_NS: f64 = 40_000.0;
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
-    let (liveness, settling) = rayon::join(|| Liveness::of(program), || Settling::of(program));
+    let (liveness, completion) = rayon::join(|| Liveness::of(program), || Completion::of(program));
     for buffer in liveness.used() {
-        let rest_ns = if program[buffer].address.is_some() { REST_NS } else { EARLY_REST_NS };
+        let delay_ns = if program[buffer].address.is_some() { REUSE_DELAY_NS } else { EARLY_REUSE_DELAY_NS };
         program.notes[buffer.index()].reuse_distance =
-            settling.after(buffer, rest_ns).saturating_sub(liveness.life(buffer).end);
+            completion.after(buffer, delay_ns).saturating_sub(liveness.life(buffer).end);
     }
     for space in Memory::SPACES {
         rotate(program, &liveness, Memory::new(program, space, settings.strategy));
@@ -47,12 +47,12 @@ fn rotate(program: &mut Program, liveness: &Liveness, memory: Memory) {
     let movable = buffers.iter().map(|&buffer| memory.request(program, liveness, buffer, Claim::Spillable));
     let requests: Vec<Request> = movable.chain(fixed).collect();
     let address = |&at: &usize| requests[at].fixed().or_else(|| memory.address(&program[buffers[at]]));
-    let place = |chapter: Vec<usize>| {
-        let own: Vec<Request> = chapter.iter().map(|&at| requests[at].clone()).collect();
-        let present: Vec<u32> = chapter.iter().filter_map(address).collect();
-        chapter.into_iter().zip(rotation::rotate(&own, &present, memory.capacity))
+    let place = |group: Vec<usize>| {
+        let own: Vec<Request> = group.iter().map(|&at| requests[at].clone()).collect();
+        let present: Vec<u32> = group.iter().filter_map(address).collect();
+        group.into_iter().zip(rotation::rotate(&own, &present, memory.capacity))
     };
-    let placed: Vec<(usize, u32)> = chapters(&requests).into_par_iter().flat_map_iter(place).collect();
+    let placed: Vec<(usize, u32)> = independent_groups(&requests).into_par_iter().flat_map_iter(place).collect();
     for (at, address) in placed.into_iter().filter(|&(at, _)| at < buffers.len()) {
         memory.place(program, buffers[at], address);
     }

@@ -10,22 +10,22 @@ use floe_dependence::{Graph, Kind};
 use floe_isa::Target;
 
 use super::clock::{Clock, Needs};
-use super::ledger::Margin;
-use super::{Ledger, Task, Time};
+use super::pressure_tracker::Margin;
+use super::{PressureTracker, Task, Time};
 
 /// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
 /// work.
 const TABLE_PATIENCE: Time = 32;
 
-/// The positions of `tasks` in the order in which they should start. `ledgers` hold back what would overfill a memory.
-pub fn order(target: &Target, tasks: &[&Task], graph: &Graph, ledgers: Vec<Ledger>) -> Vec<u32> {
+/// The positions of `tasks` in the order in which they should start. `trackers` hold back what would overfill a memory.
+pub fn order(target: &Target, tasks: &[&Task], graph: &Graph, trackers: Vec<PressureTracker>) -> Vec<u32> {
     let work_before = |total: &mut Time, task: &&Task| Some(std::mem::replace(total, *total + task.work));
     let waiting_for = graph.predecessor_counts().to_vec();
     let roots = (0..).zip(&waiting_for).filter(|&(_, &count)| count == 0);
     let mut scheduler = Scheduler {
         tasks,
         graph,
-        ledgers,
+        trackers,
         clock: Clock::new(target),
         now: 0,
         due: tasks.iter().scan(0, work_before).collect(),
@@ -41,7 +41,7 @@ pub fn order(target: &Target, tasks: &[&Task], graph: &Graph, ledgers: Vec<Ledge
 /// Ready tasks that compete for the same things, so that only the first need be considered.
 struct Queue {
     needs: Needs,
-    /// A bit for each ledger in which they open a buffer.
+    /// A bit for each tracker in which they open a buffer.
     opens: u32,
     tasks: BinaryHeap<Reverse<u32>>,
 }
@@ -49,7 +49,7 @@ struct Queue {
 struct Scheduler<'a> {
     tasks: &'a [&'a Task],
     graph: &'a Graph,
-    ledgers: Vec<Ledger>,
+    trackers: Vec<PressureTracker>,
     clock: Clock,
     now: Time,
     /// When each task would start if nothing overlapped. This is its priority.
@@ -70,7 +70,7 @@ impl Scheduler<'_> {
             match self.choose() {
                 Ok(queue) => break queue,
                 Err(Some(later)) => self.now = later,
-                // Only ledgers are in the way. Program order is always a way out, with spills if need be.
+                // Only trackers are in the way. Program order is always a way out, with spills if need be.
                 Err(None) => {
                     let earliest = (0..self.queues.len()).max_by_key(|&queue| self.queues[queue].tasks.peek());
                     break earliest.expect("dependences run forward, so some task is ready");
@@ -86,7 +86,8 @@ impl Scheduler<'_> {
     fn choose(&mut self) -> Result<usize, Option<Time>> {
         let now = self.now;
         let next_ready = self.enqueue_ready();
-        let mut next = self.ledgers.iter_mut().filter_map(|ledger| ledger.release_until(now)).chain(next_ready).min();
+        let mut next =
+            self.trackers.iter_mut().filter_map(|tracker| tracker.release_until(now)).chain(next_ready).min();
         self.candidates.clear();
         for (index, queue) in self.queues.iter().enumerate() {
             let Some(&Reverse(task)) = queue.tasks.peek() else { continue };
@@ -103,7 +104,7 @@ impl Scheduler<'_> {
         let mut candidates = self.candidates.iter();
         let admitted = candidates.find(|&&(_, task, queue)| {
             let margin = if self.queues[queue].needs.is_transfer() { Margin::LOAD } else { Margin::COMPUTE };
-            self.ledgers.iter_mut().all(|ledger| ledger.admits(task, margin))
+            self.trackers.iter_mut().all(|tracker| tracker.admits(task, margin))
         });
         admitted.map(|&(_, _, queue)| queue).ok_or(next)
     }
@@ -135,7 +136,7 @@ impl Scheduler<'_> {
             }
             self.pending.pop();
             let needs = self.tasks[task as usize].needs;
-            let opens = self.ledgers.iter().fold(0, |bits, ledger| bits << 1 | u32::from(ledger.would_open(task)));
+            let opens = self.trackers.iter().fold(0, |bits, tracker| bits << 1 | u32::from(tracker.would_open(task)));
             match self.queues.iter_mut().find(|queue| queue.needs == needs && queue.opens == opens) {
                 Some(queue) => queue.tasks.push(Reverse(task)),
                 None => self.queues.push(Queue { needs, opens, tasks: [Reverse(task)].into() }),
@@ -146,7 +147,7 @@ impl Scheduler<'_> {
 
     fn start(&mut self, task: u32) {
         let done = self.clock.run(self.tasks[task as usize], self.now);
-        self.ledgers.iter_mut().for_each(|ledger| ledger.run(task, done));
+        self.trackers.iter_mut().for_each(|tracker| tracker.run(task, done));
         for &(successor, kind) in self.graph.successors(task as usize) {
             let at = successor as usize;
             self.ready_at[at] = self.ready_at[at].max(if kind == Kind::InOrder { self.now } else { done });

@@ -4,8 +4,8 @@
 //! A store to a temporary that no load then needs is dropped too. This lengthens lives, so it runs before anything is
 //! scheduled or allocated, and stops while SBUF still has room for trips to overlap.
 
-mod bars;
 mod pressure;
+mod runs;
 
 use std::ops::Range;
 
@@ -16,8 +16,8 @@ use floe_walrus::model::{BufferId, Role};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use self::bars::{Bar, Mirrors};
 use self::pressure::Pressure;
+use self::runs::{AvailableCopies, StridedRun};
 use crate::allocation::{meets, union};
 use crate::liveness::Liveness;
 use crate::program::{Operand, Program, Use};
@@ -52,10 +52,10 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
     }
     let in_use = bytes_in_use(program, &liveness);
     let search = |window: Range<usize>| {
-        let (pressure, (ends, mirrors, aliases)) =
+        let (pressure, (ends, copies, aliases)) =
             (Pressure::new(window.start as u32, &in_use[window.clone()]), Default::default());
         let window = window.start as u32..window.end as u32;
-        Search { program, liveness: &liveness, last_writes: &last_writes, window, pressure, ends, mirrors, aliases }
+        Search { program, liveness: &liveness, last_writes: &last_writes, window, pressure, ends, copies, aliases }
             .run()
     };
     let found: Vec<_> = windows(program, &liveness).into_par_iter().map(search).collect();
@@ -153,7 +153,7 @@ struct Search<'a> {
     /// Of the lives that have been lengthened.
     ends: FxHashMap<BufferId, u32>,
     /// For each tensor, the parts of it that some tile holds too.
-    mirrors: FxHashMap<BufferId, Mirrors>,
+    copies: FxHashMap<BufferId, AvailableCopies>,
     aliases: FxHashMap<BufferId, Alias>,
 }
 
@@ -163,26 +163,26 @@ impl Search<'_> {
         for position in self.window.clone() {
             let step = program.steps[position as usize];
             let Some(tensor) = program.uses(step).find(|used| used.slot.space == Space::Hbm) else { continue };
-            let Some(mut bars) = bars::of(program, step) else {
+            let Some(mut runs) = runs::of(program, step) else {
                 for written in program.uses(step).filter(|used| used.role.writes()) {
-                    self.mirrors.entry(written.buffer).or_default().forget(written.bytes().unwrap_or(0..u64::MAX));
+                    self.copies.entry(written.buffer).or_default().forget(written.bytes().unwrap_or(0..u64::MAX));
                 }
                 continue;
             };
             if tensor.role.writes() {
-                for bar in &mut bars {
-                    bar.tile =
-                        self.aliases.get(&bar.tile.buffer).map_or(bar.tile, |alias| alias.resolve(bar.tile.offset));
-                    self.mirrors.entry(tensor.buffer).or_default().overwrite(bar);
+                for run in &mut runs {
+                    run.tile =
+                        self.aliases.get(&run.tile.buffer).map_or(run.tile, |alias| alias.resolve(run.tile.offset));
+                    self.copies.entry(tensor.buffer).or_default().overwrite(run);
                 }
-            } else if self.forward(position, tensor.buffer, &bars) {
+            } else if self.forward(position, tensor.buffer, &runs) {
                 continue;
             }
-            let lasts = |bar: &&Bar| {
-                self.last_writes[bar.tile.buffer.index()] <= position && self.is_within_window(bar.tile.buffer)
+            let lasts = |run: &&StridedRun| {
+                self.last_writes[run.tile.buffer.index()] <= position && self.is_within_window(run.tile.buffer)
             };
-            let lasting: Vec<Bar> = bars.iter().filter(lasts).cloned().collect();
-            lasting.into_iter().for_each(|bar| self.mirrors.entry(tensor.buffer).or_default().insert(bar));
+            let lasting: Vec<StridedRun> = runs.iter().filter(lasts).cloned().collect();
+            lasting.into_iter().for_each(|run| self.copies.entry(tensor.buffer).or_default().insert(run));
         }
         self.aliases
     }
@@ -192,12 +192,12 @@ impl Search<'_> {
         self.window.start <= life.start && life.end <= self.window.end
     }
 
-    /// Drops the load of `bars` at `position`, if it can be.
-    fn forward(&mut self, position: u32, tensor: BufferId, bars: &[Bar]) -> bool {
-        let tile = bars[0].tile.buffer;
+    /// Drops the load of `runs` at `position`, if it can be.
+    fn forward(&mut self, position: u32, tensor: BufferId, runs: &[StridedRun]) -> bool {
+        let tile = runs[0].tile.buffer;
         let is_only_write = self.liveness.life(tile).start == position && self.last_writes[tile.index()] == position;
-        let alias = (is_only_write && self.is_within_window(tile)).then(|| self.alias(tensor, bars)).flatten();
-        let Some((ends, alias)) = alias.and_then(|alias| Some((self.last_reads(&bars[0], &alias)?, alias))) else {
+        let alias = (is_only_write && self.is_within_window(tile)).then(|| self.alias(tensor, runs)).flatten();
+        let Some((ends, alias)) = alias.and_then(|alias| Some((self.last_reads(&runs[0], &alias)?, alias))) else {
             return false;
         };
         let is_forwarded = self.make_room(tile, ends);
@@ -205,13 +205,13 @@ impl Search<'_> {
         is_forwarded
     }
 
-    fn alias(&self, tensor: BufferId, bars: &[Bar]) -> Option<Alias> {
-        let (mirrors, mut alias) = (self.mirrors.get(&tensor)?, Alias::default());
-        for bar in bars {
+    fn alias(&self, tensor: BufferId, runs: &[StridedRun]) -> Option<Alias> {
+        let (copies, mut alias) = (self.copies.get(&tensor)?, Alias::default());
+        for run in runs {
             let mut done = 0;
-            while done < bar.length {
-                let (at, length) = mirrors.find(bar, done)?;
-                let start = bar.tile.offset + done as i64;
+            while done < run.length {
+                let (at, length) = copies.find(run, done)?;
+                let start = run.tile.offset + done as i64;
                 alias.push(start..start + length as i64, at);
                 done += length;
             }
@@ -220,7 +220,7 @@ impl Search<'_> {
     }
 
     /// Where the life of each tile in `alias` would end, if every reader of the tile of `loaded` can read just one.
-    fn last_reads(&self, loaded: &Bar, alias: &Alias) -> Option<Vec<(BufferId, u32)>> {
+    fn last_reads(&self, loaded: &StridedRun, alias: &Alias) -> Option<Vec<(BufferId, u32)>> {
         let mut ends: Vec<(BufferId, u32)> = Vec::new();
         for &position in self.liveness.uses(loaded.tile.buffer)[1..].iter().rev() {
             let reads = self

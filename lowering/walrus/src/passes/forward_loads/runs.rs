@@ -1,7 +1,7 @@
 //! Which parts of a tensor in HBM are also in SBUF.
 //!
-//! A plain copy is taken apart into *bars*: rows a fixed pitch apart, one for each partition, each a run of bytes that
-//! is contiguous on both sides.
+//! A plain copy is taken apart into strided runs: rows a fixed pitch apart, one for each partition, each of bytes that
+//! are contiguous on both sides.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,10 +11,10 @@ use floe_isa::{Instruction, Space};
 use crate::program::{Operand, Program, Step, Use};
 
 /// A copy of more is not followed.
-const MOST_BARS: u64 = 64;
+const MOST_RUNS: u64 = 64;
 
 #[derive(Clone)]
-pub struct Bar {
+pub struct StridedRun {
     /// Of the first row, in the tensor.
     address: u64,
     /// 0 if there is one row, or if all are the same.
@@ -25,7 +25,7 @@ pub struct Bar {
     pub tile: Operand,
 }
 
-impl Bar {
+impl StridedRun {
     fn hull(&self) -> Range<u64> {
         self.address..self.address + self.pitch * (self.partitions.len() as u64 - 1) + self.length
     }
@@ -39,8 +39,8 @@ impl Bar {
     }
 }
 
-/// The bars of `step`, if it copies bit for bit between fixed parts of buffers that have no addresses.
-pub fn of(program: &Program, step: Step) -> Option<Vec<Bar>> {
+/// The runs of `step`, if it copies bit for bit between fixed parts of buffers that have no addresses.
+pub fn of(program: &Program, step: Step) -> Option<Vec<StridedRun>> {
     let instruction = program.instruction(step).filter(|instruction| matches!(instruction, Instruction::DmaCopy(_)))?;
     let side =
         |space| program.uses(step).find(|used| used.slot.space == space && program[used.buffer].address.is_none());
@@ -58,17 +58,17 @@ pub fn of(program: &Program, step: Step) -> Option<Vec<Bar>> {
     // A run of HBM that is taken as one row may go on through the first dimension.
     let walked_as = if is_flat { Space::Hbm } else { Space::Sbuf };
     let (in_tensor, in_tile) = (pattern.contiguous_run(walked_as), tile.slot.pattern.contiguous_run(Space::Sbuf));
-    let run = in_tensor.min(in_tile);
-    let count = tile.slot.pattern.free_elements() / run;
-    (in_tensor.max(in_tile).is_multiple_of(run) && count <= MOST_BARS).then_some(())?;
-    let bar = |index: u64| Bar {
-        address: offset_of(&tensor, walked_as, index * run) as u64,
+    let elements = in_tensor.min(in_tile);
+    let count = tile.slot.pattern.free_elements() / elements;
+    (in_tensor.max(in_tile).is_multiple_of(elements) && count <= MOST_RUNS).then_some(())?;
+    let run = |index: u64| StridedRun {
+        address: offset_of(&tensor, walked_as, index * elements) as u64,
         pitch,
-        length: run * width,
+        length: elements * width,
         partitions: tile.slot.partitions(),
-        tile: Operand { buffer: tile.buffer, offset: offset_of(&tile, Space::Sbuf, index * run) },
+        tile: Operand { buffer: tile.buffer, offset: offset_of(&tile, Space::Sbuf, index * elements) },
     };
-    Some((0..count).map(bar).collect())
+    Some((0..count).map(run).collect())
 }
 
 /// In bytes, of element number `element` in the first row.
@@ -81,21 +81,21 @@ fn offset_of(used: &Use, walked_as: Space, mut element: u64) -> i64 {
     offset
 }
 
-/// Bars of one tensor whose tiles hold what it does.
+/// The runs of one tensor of which a tile holds a copy.
 #[derive(Default)]
-pub struct Mirrors {
-    by_address: BTreeMap<u64, Bar>,
+pub struct AvailableCopies {
+    by_address: BTreeMap<u64, StridedRun>,
     longest_hull: u64,
 }
 
-impl Mirrors {
-    pub fn insert(&mut self, bar: Bar) {
-        self.longest_hull = self.longest_hull.max(bar.hull().end - bar.address);
-        self.by_address.insert(bar.address, bar);
+impl AvailableCopies {
+    pub fn insert(&mut self, run: StridedRun) {
+        self.longest_hull = self.longest_hull.max(run.hull().end - run.address);
+        self.by_address.insert(run.address, run);
     }
 
     /// Where the rows of `wanted` are from their byte `from` on, and how many bytes of them are there.
-    pub fn find(&self, wanted: &Bar, from: u64) -> Option<(Operand, u64)> {
+    pub fn find(&self, wanted: &StridedRun, from: u64) -> Option<(Operand, u64)> {
         let address = wanted.address + from;
         let (_, held) = self.by_address.range(..=address).next_back()?;
         let skipped = address - held.address;
@@ -109,12 +109,12 @@ impl Mirrors {
         self.remove(bytes, |_| true);
     }
 
-    /// Forgets whatever may be in `bar`.
-    pub fn overwrite(&mut self, bar: &Bar) {
-        self.remove(bar.hull(), |held| !held.is_beside(bar));
+    /// Forgets whatever may be in `run`.
+    pub fn overwrite(&mut self, run: &StridedRun) {
+        self.remove(run.hull(), |held| !held.is_beside(run));
     }
 
-    fn remove(&mut self, bytes: Range<u64>, is_hit: impl Fn(&Bar) -> bool) {
+    fn remove(&mut self, bytes: Range<u64>, is_hit: impl Fn(&StridedRun) -> bool) {
         let near = bytes.start.saturating_sub(self.longest_hull)..bytes.end;
         self.by_address.extract_if(near, |_, held| bytes.start < held.hull().end && is_hit(held)).for_each(drop);
     }

@@ -8,14 +8,14 @@ use floe_walrus::model::BufferId;
 use crate::program::Program;
 use crate::scheduling::{Clock, Time, time};
 
-pub struct Settling {
+pub struct Completion {
     /// For each step. They never fall.
     starts: Vec<Time>,
     /// For each buffer, when its uses are all complete.
     done: Vec<Time>,
 }
 
-impl Settling {
+impl Completion {
     pub fn of(program: &Program) -> Self {
         let buffers = program.function.buffers.len();
         let (mut done, mut written) = (vec![0; buffers], vec![0; buffers]);
@@ -37,9 +37,9 @@ impl Settling {
         Self { starts, done }
     }
 
-    /// The first position that starts at least `rest_ns` after every use of `buffer` is complete.
-    pub fn after(&self, buffer: BufferId, rest_ns: f64) -> u32 {
-        let rested = self.done[buffer.index()] + time(rest_ns);
-        self.starts.partition_point(|&start| start < rested) as u32
+    /// The first position that starts at least `delay_ns` after every use of `buffer` is complete.
+    pub fn after(&self, buffer: BufferId, delay_ns: f64) -> u32 {
+        let reusable_at = self.done[buffer.index()] + time(delay_ns);
+        self.starts.partition_point(|&start| start < reusable_at) as u32
     }
 }

@@ -1,9 +1,9 @@
 //! Decides when a scheduler may *open* a buffer, by running the first instruction that uses it.
 //!
 //! Opening buffers early is what lets iterations overlap, but it can fill a memory with work that cannot finish. So,
-//! like a banker, the ledger admits only what leaves a way out: running all that remains in program order must still
-//! fit. It asks for more than that, because loads are always ready and would otherwise take all the spare room: the
-//! buffers that an opening jumps over must keep room to be double-buffered.
+//! as in the banker's algorithm, the tracker admits only what leaves a way out: running all that remains in program
+//! order must still fit. It asks for more than that, because loads are always ready and would otherwise take all the
+//! spare room: the buffers that an opening jumps over must keep room to be double-buffered.
 //!
 //! Buffers are numbered by their first uses, and pressure is tracked only at those.
 
@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Time;
-use crate::allocation::Tenant;
+use crate::allocation::LiveRange;
 use crate::lists::Lists;
 
 /// The most buffers that an opening may jump over, which bounds the work to check it.
@@ -35,7 +35,7 @@ impl Margin {
     pub const LOAD: Self = Self { unopened_percent: 200, limit_percent: 85 };
 }
 
-struct Account {
+struct Entry {
     size: i64,
     /// The first buffer that starts after this one's last use.
     end: usize,
@@ -64,9 +64,9 @@ impl Commitment {
 }
 
 /// The state of one memory.
-pub struct Ledger {
+pub struct PressureTracker {
     /// With a last entry that is never opened.
-    accounts: Vec<Account>,
+    entries: Vec<Entry>,
     /// For each instruction, the buffers that it uses.
     used_by: Lists,
     /// The first buffer that is not open.
@@ -80,11 +80,11 @@ pub struct Ledger {
     refused: u32,
 }
 
-impl Ledger {
-    /// `tenants` are in order of their first uses, which count from `first_position`. Program order must respect
-    /// `limits`, which has one for each tenant.
-    pub fn new(tenants: &[Tenant], limits: &[u64], first_position: u32, instructions: usize) -> Self {
-        let account = |size, end, uses_left, limit| Account {
+impl PressureTracker {
+    /// `ranges` are in order of their first uses, which count from `first_position`. Program order must respect
+    /// `limits`, which has one for each range.
+    pub fn new(ranges: &[LiveRange], limits: &[u64], first_position: u32, instructions: usize) -> Self {
+        let entry = |size, end, uses_left, limit| Entry {
             size,
             end,
             uses_left,
@@ -93,16 +93,16 @@ impl Ledger {
             limit,
             change: Commitment::default(),
         };
-        let (mut accounts, mut uses) = (Vec::with_capacity(tenants.len() + 1), Vec::new());
-        for (index, (tenant, &limit)) in (0..).zip(tenants.iter().zip(limits)) {
-            let end = tenants.partition_point(|other| other.uses[0] < tenant.live().end);
-            accounts.push(account(tenant.size.into(), end, tenant.uses.len(), limit as i64));
-            uses.extend(tenant.uses.iter().map(|position| (position - first_position, index)));
+        let (mut entries, mut uses) = (Vec::with_capacity(ranges.len() + 1), Vec::new());
+        for (index, (range, &limit)) in (0..).zip(ranges.iter().zip(limits)) {
+            let end = ranges.partition_point(|other| other.uses[0] < range.live().end);
+            entries.push(entry(range.size.into(), end, range.uses.len(), limit as i64));
+            uses.extend(range.uses.iter().map(|position| (position - first_position, index)));
         }
-        accounts.push(account(0, 0, 0, 0));
+        entries.push(entry(0, 0, 0, 0));
         let (used_by, releases) = (Lists::from_pairs(instructions, &uses), BinaryHeap::new());
-        let mut ledger = Self {
-            accounts,
+        let mut tracker = Self {
+            entries,
             used_by,
             oldest: 0,
             commitment: Commitment::default(),
@@ -110,25 +110,25 @@ impl Ledger {
             releases,
             refused: u32::MAX,
         };
-        for buffer in 0..tenants.len() {
-            ledger.commit(buffer, buffer, Commitment { open: 0, unopened: 1 });
+        for buffer in 0..ranges.len() {
+            tracker.commit(buffer, buffer, Commitment { open: 0, unopened: 1 });
         }
-        ledger
+        tracker
     }
 
     /// Adds `copies` of `buffer` to the commitment, from buffer `from` to the end of its life.
     fn commit(&mut self, buffer: usize, from: usize, copies: Commitment) {
-        let Account { size, end, .. } = self.accounts[buffer];
+        let Entry { size, end, .. } = self.entries[buffer];
         if end <= self.oldest {
             return;
         }
-        if from <= self.oldest { &mut self.commitment } else { &mut self.accounts[from].change }.add(copies, size);
-        self.accounts[end].change.add(copies, -size);
+        if from <= self.oldest { &mut self.commitment } else { &mut self.entries[from].change }.add(copies, size);
+        self.entries[end].change.add(copies, -size);
     }
 
     fn unopened(&self, instruction: u32) -> impl Iterator<Item = usize> {
         let used = self.used_by[instruction as usize].iter().map(|&buffer| buffer as usize);
-        used.filter(|&buffer| !self.accounts[buffer].is_open)
+        used.filter(|&buffer| !self.entries[buffer].is_open)
     }
 
     pub fn would_open(&self, instruction: u32) -> bool {
@@ -138,9 +138,9 @@ impl Ledger {
     /// Whether `instruction` may run now.
     pub fn admits(&mut self, instruction: u32, margin: Margin) -> bool {
         let Some(latest) = self.unopened(instruction).last() else { return true };
-        let size: i64 = self.unopened(instruction).map(|buffer| self.accounts[buffer].size).sum();
+        let size: i64 = self.unopened(instruction).map(|buffer| self.entries[buffer].size).sum();
         let admitted = instruction < self.refused
-            && self.in_use + size <= self.accounts[self.oldest].limit.max(self.accounts[latest].limit)
+            && self.in_use + size <= self.entries[self.oldest].limit.max(self.entries[latest].limit)
             && latest - self.oldest <= LONGEST_JUMP
             && (self.all_fit_up_to(latest) || self.leaves_room_before(latest, size, margin));
         if !admitted {
@@ -152,20 +152,20 @@ impl Ledger {
     /// Whether every buffer up to `latest` could be opened now.
     fn all_fit_up_to(&self, latest: usize) -> bool {
         let mut total = self.in_use;
-        self.accounts[self.oldest..=latest].iter().filter(|account| !account.is_open).all(|account| {
-            total += account.size;
-            total <= account.limit
+        self.entries[self.oldest..=latest].iter().filter(|entry| !entry.is_open).all(|entry| {
+            total += entry.size;
+            total <= entry.limit
         })
     }
 
     fn leaves_room_before(&self, latest: usize, size: i64, margin: Margin) -> bool {
         let mut commitment = self.commitment;
-        commitment.add(self.accounts[self.oldest].change, -1);
-        (self.oldest..latest).zip(&self.accounts[self.oldest..]).all(|(passed, account)| {
-            let extra = (self.accounts[latest].end - passed).min(MOST_EXTRA_PERCENT) as i64;
-            commitment.add(account.change, 1);
+        commitment.add(self.entries[self.oldest].change, -1);
+        (self.oldest..latest).zip(&self.entries[self.oldest..]).all(|(passed, entry)| {
+            let extra = (self.entries[latest].end - passed).min(MOST_EXTRA_PERCENT) as i64;
+            commitment.add(entry.change, 1);
             100 * (commitment.open + size) + (margin.unopened_percent + extra) * commitment.unopened
-                <= margin.limit_percent * account.limit
+                <= margin.limit_percent * entry.limit
         })
     }
 
@@ -173,14 +173,14 @@ impl Ledger {
     pub fn run(&mut self, instruction: u32, done: Time) {
         for index in 0..self.used_by[instruction as usize].len() {
             let buffer = self.used_by[instruction as usize][index] as usize;
-            if !self.accounts[buffer].is_open {
+            if !self.entries[buffer].is_open {
                 self.open(buffer);
             }
-            let account = &mut self.accounts[buffer];
-            account.done = account.done.max(done);
-            account.uses_left -= 1;
-            if account.uses_left == 0 {
-                self.releases.push(Reverse((account.done, account.size)));
+            let entry = &mut self.entries[buffer];
+            entry.done = entry.done.max(done);
+            entry.uses_left -= 1;
+            if entry.uses_left == 0 {
+                self.releases.push(Reverse((entry.done, entry.size)));
                 self.commit(buffer, self.oldest, Commitment { open: -1, unopened: 0 });
             }
         }
@@ -189,12 +189,12 @@ impl Ledger {
     fn open(&mut self, buffer: usize) {
         self.commit(buffer, buffer, Commitment { open: 0, unopened: -1 });
         self.commit(buffer, self.oldest, Commitment { open: 1, unopened: 0 });
-        self.accounts[buffer].is_open = true;
-        self.in_use += self.accounts[buffer].size;
+        self.entries[buffer].is_open = true;
+        self.in_use += self.entries[buffer].size;
         self.refused = u32::MAX;
-        while self.accounts[self.oldest].is_open {
+        while self.entries[self.oldest].is_open {
             self.oldest += 1;
-            self.commitment.add(self.accounts[self.oldest].change, 1);
+            self.commitment.add(self.entries[self.oldest].change, 1);
         }
     }
 
@@ -217,30 +217,30 @@ mod tests {
     use super::*;
 
     /// Buffer `n` has size 2, and is used by instructions `2n` and `2n + 1`.
-    fn ledger(limit: u64) -> Ledger {
+    fn tracker(limit: u64) -> PressureTracker {
         let uses: Vec<[u32; 2]> = (0..6).map(|buffer| [2 * buffer, 2 * buffer + 1]).collect();
-        let tenants: Vec<_> = uses.iter().map(|uses| Tenant { size: 2, uses }).collect();
-        Ledger::new(&tenants, &[limit; 6], 0, 12)
+        let ranges: Vec<_> = uses.iter().map(|uses| LiveRange { size: 2, uses }).collect();
+        PressureTracker::new(&ranges, &[limit; 6], 0, 12)
     }
 
     #[test]
     fn a_jump_leaves_room_to_double_buffer_what_it_passes() {
-        let mut ledger = ledger(8);
-        assert!(ledger.admits(8, Margin::LOAD));
-        ledger.run(8, 1);
-        assert!(ledger.admits(6, Margin::COMPUTE));
-        assert!(!ledger.admits(6, Margin::LOAD));
-        assert!(ledger.admits(0, Margin::LOAD));
+        let mut tracker = tracker(8);
+        assert!(tracker.admits(8, Margin::LOAD));
+        tracker.run(8, 1);
+        assert!(tracker.admits(6, Margin::COMPUTE));
+        assert!(!tracker.admits(6, Margin::LOAD));
+        assert!(tracker.admits(0, Margin::LOAD));
     }
 
     #[test]
     fn room_returns_when_the_last_use_is_complete() {
-        let mut ledger = ledger(2);
-        ledger.run(0, 10);
-        ledger.run(1, 20);
-        assert_eq!(ledger.release_until(19), Some(20));
-        assert!(!ledger.admits(2, Margin::LOAD));
-        assert_eq!(ledger.release_until(20), None);
-        assert!(ledger.admits(2, Margin::LOAD));
+        let mut tracker = tracker(2);
+        tracker.run(0, 10);
+        tracker.run(1, 20);
+        assert_eq!(tracker.release_until(19), Some(20));
+        assert!(!tracker.admits(2, Margin::LOAD));
+        assert_eq!(tracker.release_until(20), None);
+        assert!(tracker.admits(2, Margin::LOAD));
     }
 }
