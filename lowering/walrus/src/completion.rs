@@ -18,8 +18,10 @@ pub struct Completion {
 impl Completion {
     pub fn of(program: &Program) -> Self {
         let buffers = program.function.buffers.len();
-        let (mut done, mut written) = (vec![0; buffers], vec![0; buffers]);
-        let (mut clock, mut now) = (Clock::new(program.target), 0);
+        let mut done = vec![0; buffers];
+        let mut written = vec![0; buffers];
+        let mut clock = Clock::new(program.target);
+        let mut now = 0;
         let start = |&step| {
             let task = &program.form(step).task;
             // Other tiles of a tensor in HBM, and the other matmuls of a sum, are not waited for.
@@ -29,7 +31,9 @@ impl Completion {
             for used in program.uses(step) {
                 let buffer = used.buffer.index();
                 done[buffer] = complete.max(done[buffer]);
-                written[buffer] = if used.role.writes() { complete } else { written[buffer] };
+                if used.role.writes() {
+                    written[buffer] = complete;
+                }
             }
             now
         };

@@ -16,7 +16,8 @@ impl Lists {
         for list in 0..count {
             starts[list + 1] += starts[list];
         }
-        let (mut next, mut items) = (starts.clone(), vec![0; pairs.len()]);
+        let mut next = starts.clone();
+        let mut items = vec![0; pairs.len()];
         for &(list, item) in pairs {
             items[next[list as usize]] = item;
             next[list as usize] += 1;

@@ -22,7 +22,9 @@ pub struct Liveness {
 impl Liveness {
     pub fn of(program: &Program) -> Self {
         let buffers = program.function.buffers.len();
-        let (mut lives, mut marks, mut calls) = (vec![0..0; buffers], Vec::new(), Vec::new());
+        let mut lives = vec![0..0; buffers];
+        let mut marks = Vec::new();
+        let mut calls = Vec::new();
         let mut uses = Vec::with_capacity(3 * program.steps.len());
         // Each open loop or choice: where it starts, and the buffers from outside that it uses.
         let mut open: Vec<(u32, Vec<usize>)> = Vec::new();
@@ -37,7 +39,9 @@ impl Liveness {
                 let mut start = position;
                 if let Some((entry, crossing)) = open.get_mut(program.notes[buffer].depth as usize) {
                     start = *entry;
-                    crossing.extend((life.end <= start).then_some(buffer));
+                    if life.end <= start {
+                        crossing.push(buffer);
+                    }
                 }
                 *life = if life.end == 0 { start } else { life.start }..position + 1;
             }
@@ -96,7 +100,9 @@ impl Liveness {
 
 fn innermost_loops(program: &Program, marks: &[u32]) -> Vec<Loop> {
     // A loop is numbered when it opens, and learns its end later. Number 0 stands for none.
-    let (mut loops, mut open, mut innermost) = (vec![Loop::default()], vec![0], vec![0]);
+    let mut loops = vec![Loop::default()];
+    let mut open = vec![0];
+    let mut innermost = vec![0];
     for &position in marks {
         let around = open[open.len() - 1];
         match program.form(program.steps[position as usize]).action {

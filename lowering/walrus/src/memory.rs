@@ -1,5 +1,7 @@
 //! States the buffers of one on-chip memory in the terms of the allocators.
 
+use std::ops::Range;
+
 use floe_isa::Space;
 use floe_options::Strategy;
 use floe_walrus::model::{Buffer, BufferId};
@@ -16,6 +18,13 @@ pub struct Memory {
     granule: u64,
     pub capacity: u32,
     pub allocator: &'static dyn Allocator,
+}
+
+/// Where and when one buffer that has an address lies, or several that overlap.
+struct Extent {
+    frame: u32,
+    space: Range<u32>,
+    live: Range<u32>,
 }
 
 impl Memory {
@@ -70,23 +79,23 @@ impl Memory {
         let here = liveness.used().filter(|&buffer| program[buffer].space == self.space);
         let (chosen, others): (Vec<_>, Vec<_>) = here.partition(|&buffer| chosen(buffer));
         let extent = |id: BufferId| {
-            let (address, bytes) = (program[id].address?, program[id].bytes());
-            let space = (address / self.granule) as u32..(address + bytes).div_ceil(self.granule) as u32;
-            Some((program.notes[id.index()].frame, space, liveness.life(id)))
+            let address = program[id].address?;
+            let end = address + program[id].bytes();
+            let space = (address / self.granule) as u32..end.div_ceil(self.granule) as u32;
+            Some(Extent { frame: program.notes[id.index()].frame, space, live: liveness.life(id) })
         };
-        let mut extents: Vec<_> = others.into_iter().filter_map(extent).collect();
-        extents.sort_unstable_by_key(|(frame, space, _)| (*frame, space.start));
-        extents.dedup_by(|(frame, space, life), (kept_frame, kept_space, kept_life)| {
-            let overlaps = frame == kept_frame && space.start < kept_space.end;
+        let mut extents: Vec<Extent> = others.into_iter().filter_map(extent).collect();
+        extents.sort_unstable_by_key(|extent| (extent.frame, extent.space.start));
+        extents.dedup_by(|next, kept| {
+            let overlaps = next.frame == kept.frame && next.space.start < kept.space.end;
             if overlaps {
-                kept_space.end = kept_space.end.max(space.end);
-                *kept_life = kept_life.start.min(life.start)..kept_life.end.max(life.end);
+                kept.space.end = kept.space.end.max(next.space.end);
+                kept.live = kept.live.start.min(next.live.start)..kept.live.end.max(next.live.end);
             }
             overlaps
         });
-        let fixed = extents
-            .into_iter()
-            .map(|(_, space, life)| Request::new(space.len() as u32, life, Claim::Fixed(space.start)));
+        let request = |Extent { space, live, .. }| Request::new(space.len() as u32, live, Claim::Fixed(space.start));
+        let fixed = extents.into_iter().map(request);
         (chosen, fixed.collect())
     }
 

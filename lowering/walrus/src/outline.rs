@@ -117,7 +117,8 @@ impl<'a> Outline<'a> {
         };
         let size = self.count(function, &function.body)?;
         self.check_limit(size, function.location)?;
-        let (mut written, mut is_layer) = (FxHashSet::default(), false);
+        let mut written = FxHashSet::default();
+        let mut is_layer = false;
         walk(&function.body, &mut |statement| match statement {
             Statement::Instruction(instruction, _) if instruction.info().unit != Unit::Compute => {
                 written.extend(

@@ -25,7 +25,8 @@ impl Allocator for Coloring {
 
 /// Gives each request in turn the lowest colour that keeps its distance from the neighbours.
 pub(super) fn color(requests: &[Request], capacity: u32, order: &[usize]) -> Vec<Option<u32>> {
-    let (mut occupancy, mut palette) = (Occupancy::new(requests), Palette::new(capacity));
+    let mut occupancy = Occupancy::new(requests);
+    let mut palette = Palette::new(capacity);
     for &at in order {
         let request = &requests[at];
         let choose =
@@ -40,7 +41,8 @@ pub(super) fn color(requests: &[Request], capacity: u32, order: &[usize]) -> Vec
 /// Calls `color` with how often each request has failed so far, until none does. Returns what left least unplaced.
 pub(super) fn best_of_rounds(requests: &[Request], color: impl Fn(&[u8]) -> Vec<Option<u32>>) -> Vec<Option<u32>> {
     let mut failures = vec![0u8; requests.len()];
-    let mut best: Option<(u64, Vec<Option<u32>>)> = None;
+    let mut best = Vec::new();
+    let mut least_missing = u64::MAX;
     for _ in 0..ROUNDS {
         let addresses = color(&failures);
         let mut missing = 0;
@@ -51,7 +53,10 @@ pub(super) fn best_of_rounds(requests: &[Request], color: impl Fn(&[u8]) -> Vec<
         if missing == 0 {
             return addresses;
         }
-        best = best.filter(|&(least, _)| least <= missing).or(Some((missing, addresses)));
+        if missing < least_missing {
+            least_missing = missing;
+            best = addresses;
+        }
     }
-    best.expect("there is at least one round").1
+    best
 }

@@ -10,7 +10,8 @@ pub struct FirstFit;
 
 impl Allocator for FirstFit {
     fn place(&self, requests: &[Request], capacity: u32) -> Vec<Option<u32>> {
-        let (mut occupancy, mut palette) = (Occupancy::new(requests), Palette::new(capacity));
+        let mut occupancy = Occupancy::new(requests);
+        let mut palette = Palette::new(capacity);
         for at in super::order(requests, |at| requests[at].live.start) {
             let request = &requests[at];
             let lowest = || palette.reset().avoid(request, occupancy.near(at)).lowest(request.size);

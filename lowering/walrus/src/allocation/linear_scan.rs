@@ -11,7 +11,8 @@ pub struct LinearScan;
 
 impl Allocator for LinearScan {
     fn place(&self, requests: &[Request], capacity: u32) -> Vec<Option<u32>> {
-        let (mut occupancy, mut palette) = (Occupancy::new(requests), Palette::new(capacity));
+        let mut occupancy = Occupancy::new(requests);
+        let mut palette = Palette::new(capacity);
         for at in super::order(requests, |at| requests[at].live.start) {
             let request = &requests[at];
             loop {

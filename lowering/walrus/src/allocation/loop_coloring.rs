@@ -26,11 +26,15 @@ impl Allocator for LoopColoring {
                 let Request { size, live, enclosing, .. } = &requests[at];
                 (Reverse(failures[at]), Reverse(enclosing.depth), Reverse(*size), live.start)
             };
-            let (mut occupancy, mut palette) = (Occupancy::new(&all), Palette::new(capacity));
+            let mut occupancy = Occupancy::new(&all);
+            let mut palette = Palette::new(capacity);
             for at in super::order(requests, priority) {
-                let (size, nodes) = (requests[at].size, [at].into_iter().chain(shadows[at]));
+                let size = requests[at].size;
+                let nodes = [at].into_iter().chain(shadows[at]);
                 palette.reset();
-                nodes.clone().for_each(|node| _ = palette.avoid(&all[node], occupancy.near(node)));
+                for node in nodes.clone() {
+                    palette.avoid(&all[node], occupancy.near(node));
+                }
                 if let Some(address) =
                     requests[at].fixed().or_else(|| palette.least_recently_used(size, Palette::lowest))
                 {
@@ -45,6 +49,9 @@ impl Allocator for LoopColoring {
 /// A request that is never live. Its reuse distance reaches as far into the trip as `request` ends past its middle.
 fn shadow(request: &Request) -> Option<Request> {
     let body = &request.enclosing.body;
-    let past_middle = request.live.end.checked_sub(body.start.midpoint(body.end)).filter(|_| !body.is_empty())?;
+    if body.is_empty() {
+        return None;
+    }
+    let past_middle = request.live.end.checked_sub(body.start.midpoint(body.end))?;
     Some(Request { live: body.start..body.start, reusable_at: body.start + past_middle, ..request.clone() })
 }

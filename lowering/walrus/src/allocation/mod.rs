@@ -121,11 +121,15 @@ pub fn place_all(allocator: &dyn Allocator, mut requests: Vec<Request>, capacity
         if crowded.is_empty() {
             return addresses.into_iter().collect();
         }
-        let is_in_the_way = |request: &&mut Request| {
-            request.reusable_at > request.live.end && meets(&crowded, &(request.live.start..request.reusable_at))
-        };
-        let given_up = requests.iter_mut().filter(is_in_the_way).map(|request| request.reusable_at = request.live.end);
-        if given_up.count() == 0 {
+        let mut has_changed = false;
+        for request in &mut requests {
+            let has_distance = request.reusable_at > request.live.end;
+            if has_distance && meets(&crowded, &(request.live.start..request.reusable_at)) {
+                request.reusable_at = request.live.end;
+                has_changed = true;
+            }
+        }
+        if !has_changed {
             break;
         }
     }
@@ -138,7 +142,8 @@ pub fn place_all(allocator: &dyn Allocator, mut requests: Vec<Request>, capacity
 pub fn independent_groups(requests: &[Request]) -> Vec<Vec<usize>> {
     let mut by_start: Vec<usize> = (0..requests.len()).collect();
     by_start.sort_by_key(|&at| requests[at].live.start);
-    let (mut groups, mut end): (Vec<Vec<usize>>, u32) = (Vec::new(), 0);
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    let mut end = 0;
     for at in by_start {
         match groups.last_mut() {
             Some(last) if last.len() < SMALLEST_GROUP || requests[at].live.start < end => last.push(at),

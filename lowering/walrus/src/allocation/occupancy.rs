@@ -66,7 +66,8 @@ impl Occupancy {
     /// The placed requests that interfere with `request`, or *crowd* it: one starts within the other's reuse distance.
     pub fn near(&self, request: usize) -> impl Iterator<Item = &Node> {
         let rank = self.rank[request] as usize;
-        let (own, bucket) = (&self.nodes[rank], rank / BUCKET);
+        let own = &self.nodes[rank];
+        let bucket = rank / BUCKET;
         let earlier = self.reaching[bucket].iter().map(|&rank| &self.nodes[rank as usize]);
         let later = self.nodes[bucket * BUCKET..].iter().take_while(|node| node.live.start < own.reusable_at);
         earlier.chain(later).filter(|node| !node.space.is_empty() && node.reusable_at > own.live.start)
@@ -75,6 +76,6 @@ impl Occupancy {
     /// For each request.
     pub fn addresses(&self) -> Vec<Option<u32>> {
         let spaces = self.rank.iter().map(|&rank| &self.nodes[rank as usize].space);
-        spaces.map(|space| (!space.is_empty()).then_some(space.start)).collect()
+        spaces.map(|space| if space.is_empty() { None } else { Some(space.start) }).collect()
     }
 }

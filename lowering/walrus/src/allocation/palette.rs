@@ -11,8 +11,17 @@ pub struct Palette {
     capacity: u32,
     /// A bit for each granule.
     taken: Vec<u64>,
-    /// For each crowding neighbour: by how many positions it crowds, and the start and end of its space.
-    crowding: Vec<(Reverse<u32>, u32, u32)>,
+    crowding: Vec<Crowding>,
+}
+
+/// A neighbour that is not live at once with the request, but closer to it than a reuse distance.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Crowding {
+    /// By how many positions it is too close, so that the worst sorts first.
+    shortfall: Reverse<u32>,
+    /// Of its space.
+    start: u32,
+    end: u32,
 }
 
 impl Palette {
@@ -30,10 +39,11 @@ impl Palette {
     /// Rules out the space of the nodes `near` that interfere with `request`, and notes that of the others.
     pub fn avoid<'a>(&mut self, request: &Request, near: impl Iterator<Item = &'a Node>) -> &mut Self {
         for Node { live, reusable_at, space, .. } in near {
+            let crowding = |shortfall| Crowding { shortfall: Reverse(shortfall), start: space.start, end: space.end };
             if live.end <= request.live.start {
-                self.crowding.push((Reverse(reusable_at - request.live.start), space.start, space.end));
+                self.crowding.push(crowding(reusable_at - request.live.start));
             } else if request.live.end <= live.start {
-                self.crowding.push((Reverse(request.reusable_at - live.start), space.start, space.end));
+                self.crowding.push(crowding(request.reusable_at - live.start));
             } else {
                 self.take(space.clone());
             }
@@ -61,7 +71,7 @@ impl Palette {
         let mut address = choose(self, size)?;
         self.crowding.sort_unstable();
         for at in 0..self.crowding.len() {
-            let (_, start, end) = self.crowding[at];
+            let Crowding { start, end, .. } = self.crowding[at];
             self.take(start..end);
             if start < address + size && address < end {
                 let Some(roomier) = choose(self, size) else { break };
@@ -72,9 +82,11 @@ impl Palette {
     }
 
     fn take(&mut self, space: Range<u32>) {
-        let (mut start, end) = (space.start, space.end.min(self.capacity));
+        let mut start = space.start;
+        let end = space.end.min(self.capacity);
         while start < end {
-            let (word, bit) = (start / u64::BITS, start % u64::BITS);
+            let word = start / u64::BITS;
+            let bit = start % u64::BITS;
             let bits = (end - start).min(u64::BITS - bit);
             self.taken[word as usize] |= u64::MAX >> (u64::BITS - bits) << bit;
             start += bits;

@@ -20,8 +20,8 @@ pub struct ByDegree;
 
 impl Allocator for ByDegree {
     fn place(&self, requests: &[Request], capacity: u32) -> Vec<Option<u32>> {
-        let (started, ended) =
-            (Totals::new(requests, |request| request.live.start), Totals::new(requests, |request| request.live.end));
+        let started = Totals::new(requests, |request| request.live.start);
+        let ended = Totals::new(requests, |request| request.live.end);
         let degree = |request: &Request| started.before(request.live.end) - ended.before(request.live.start + 1);
         // Degrees within a factor of two count as equal, so that the tiles of a loop are still coloured in their order.
         let classes: Vec<u32> = requests.iter().map(|request| degree(request).max(1).ilog2()).collect();

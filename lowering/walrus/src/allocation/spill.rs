@@ -45,6 +45,7 @@ pub fn plan(allocator: &dyn Allocator, capacity: u32, pinned: &[Request], ranges
 
     let mut round = 0;
     loop {
+        // Split the ranges so that they fit by their sum, and try to place the segments.
         let segments = Sweep::run(ranges, &uses, positions.start, &limits);
         let request =
             |segment: &Segment| Request::new(ranges[segment.range].size, segment.live.clone(), Claim::Spillable);
@@ -58,13 +59,15 @@ pub fn plan(allocator: &dyn Allocator, capacity: u32, pinned: &[Request], ranges
                 segments.into_iter().zip(addresses).map(|(segment, address)| Segment { address, ..segment }).collect();
             return Ok(Plan { pinned, segments });
         };
+        // Ask for less wherever one found no room.
         match EIGHTHS_KEPT.get(round) {
             Some(&eighths) => {
                 let pressure = pressure(&requests[pinned.len()..], &positions);
                 let index = |position: u32| (position - positions.start) as usize;
-                for range in crowded.into_iter().map(|range| index(range.start)..index(range.end)) {
-                    let lowered = pressure[range.clone()].iter().max().map_or(0, |peak| peak * eighths / 8);
-                    limits[range].iter_mut().for_each(|limit| *limit = lowered.min(*limit));
+                for part in crowded {
+                    let part = index(part.start)..index(part.end);
+                    let lowered = pressure[part.clone()].iter().max().map_or(0, |peak| peak * eighths / 8);
+                    limits[part].iter_mut().for_each(|limit| *limit = lowered.min(*limit));
                 }
             }
             None if round == EIGHTHS_KEPT.len() => limits.fill(0),
@@ -89,7 +92,8 @@ struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     /// The segments, without addresses. `uses` are positions with their ranges, in order. `limits` start at `first`.
     fn run(ranges: &'a [LiveRange<'a>], uses: &[(u32, usize)], first: u32, limits: &[u64]) -> Vec<Segment> {
-        let (present, passed) = (vec![None; ranges.len()], vec![0; ranges.len()]);
+        let present = vec![None; ranges.len()];
+        let passed = vec![0; ranges.len()];
         let mut sweep =
             Self { ranges, segments: Vec::new(), present, passed, by_next_use: BinaryHeap::new(), total: 0 };
         let mut steps = uses.chunk_by(|a, b| a.0 == b.0).peekable();
@@ -132,7 +136,8 @@ impl<'a> Sweep<'a> {
     }
 
     fn evict_down_to(&mut self, limit: u64, position: u32) {
-        let (mut victims, mut left) = (Vec::new(), self.total);
+        let mut victims = Vec::new();
+        let mut left = self.total;
         while left > limit
             && let Some((next, range)) = self.by_next_use.pop()
             && next > position
@@ -159,11 +164,8 @@ mod tests {
 
     fn segments(capacity: u32, ranges: &[(u32, &[u32])]) -> Result<Vec<(usize, Range<u32>)>, u32> {
         let ranges: Vec<_> = ranges.iter().map(|&(size, uses)| LiveRange { size, uses }).collect();
-        Ok(plan(&Coloring, capacity, &[], &ranges)?
-            .segments
-            .into_iter()
-            .map(|segment| (segment.range, segment.live))
-            .collect())
+        let plan = plan(&Coloring, capacity, &[], &ranges)?;
+        Ok(plan.segments.into_iter().map(|segment| (segment.range, segment.live)).collect())
     }
 
     #[test]

@@ -71,7 +71,8 @@ impl<'a> Machine<'a> {
         for partitions in uses.chain(buffers.map(|(first, count)| first..first + count)) {
             bands.extend([partitions.start, partitions.end]);
         }
-        let (scopes, hidden) = (vec![FxHashMap::default()], FxHashMap::default());
+        let scopes = vec![FxHashMap::default()];
+        let hidden = FxHashMap::default();
         Self { program, module, original, named_transfers, bands, scopes, hidden, open: Vec::new(), marks_passed: 0 }
     }
 
@@ -89,7 +90,9 @@ impl<'a> Machine<'a> {
         }
         let mut position = 0;
         while let Some(&step) = program.steps.get(position) {
-            if let Some([dst, src]) = sides(program, step).filter(|_| !self.named_transfers.contains(&step.serial)) {
+            if let Some([dst, src]) = sides(program, step)
+                && !self.named_transfers.contains(&step.serial)
+            {
                 if dst.slot.space == Space::Hbm { self.store(&dst, &src) } else { self.load(&dst, &src) }
             } else if self.original.has_made(step) {
                 let event = (self.marks_passed, step.serial);
@@ -108,7 +111,7 @@ impl<'a> Machine<'a> {
         let is_matmul = matches!(program.instruction(step), Some(Instruction::Matmul(_)));
         let is_read = |used: &Use| used.bytes().is_none() || used.role.reads() && !(is_matmul && used.role.writes());
         let mut seen: Seen =
-            program.uses(step).map(|used| is_read(&used).then(|| self.digest(&used)).flatten()).collect();
+            program.uses(step).map(|used| if is_read(&used) { self.digest(&used) } else { None }).collect();
         match &program.form(step).action {
             Action::Run(instruction) => seen.extend(self.use_hidden_state(instruction, write)),
             Action::Call(callee, _) => self.clobber(callee),
@@ -118,8 +121,8 @@ impl<'a> Machine<'a> {
             let walk = self.walk(&used, moves);
             for Range { start: partition, .. } in self.rows(&used) {
                 let write = name((write, used.slot.index, partition));
-                let (memory, mut bytes) =
-                    (self.memory(used.buffer, partition), Bytes(vec![Piece::of(write, walk.length())]));
+                let memory = self.memory(used.buffer, partition);
+                let mut bytes = Bytes(vec![Piece::of(write, walk.length())]);
                 if is_matmul && used.role.reads() {
                     bytes = memory.read(&walk).plus(&bytes);
                 }
@@ -151,7 +154,8 @@ impl<'a> Machine<'a> {
     }
 
     fn load(&mut self, tile: &Use, tensor: &Use) {
-        let (from, to) = (self.walk(tensor, |_| true), self.walk(tile, |_| true));
+        let from = self.walk(tensor, |_| true);
+        let to = self.walk(tile, |_| true);
         let rows = self.memory(tensor.buffer, 0).read(&from);
         let rows = transfer::cast(rows, tensor.slot.pattern.dtype, tile.slot.pattern.dtype);
         let mut rows = Cursor::new(&rows);
@@ -161,7 +165,9 @@ impl<'a> Machine<'a> {
     }
 
     fn store(&mut self, tensor: &Use, tile: &Use) {
-        let (from, to, mut rows) = (self.walk(tile, |_| true), self.walk(tensor, |_| true), Bytes::default());
+        let from = self.walk(tile, |_| true);
+        let to = self.walk(tensor, |_| true);
+        let mut rows = Bytes::default();
         for band in self.rows(tile) {
             transfer::spread(&self.memory(tile.buffer, band.start).read(&from), band, &mut rows);
         }
@@ -213,10 +219,12 @@ impl<'a> Machine<'a> {
         if used.bytes().is_none() {
             return whole(self.program, used.buffer);
         }
-        let (pattern, space) = (&used.slot.pattern, used.slot.space);
+        let pattern = &used.slot.pattern;
+        let space = used.slot.space;
         let trip = |index| self.open.iter().find(|open| open.index == Some(index)).map_or(0, |open| open.trip as i64);
         let moved: i64 = used.slot.motion.iter().map(|motion| motion.elements * trip(motion.index)).sum();
-        let (base, width) = (self.program[used.buffer].address.unwrap_or(0), pattern.dtype.bytes());
+        let base = self.program[used.buffer].address.unwrap_or(0);
+        let width = pattern.dtype.bytes();
         Walk::new(
             base as i64 + used.offset + moved * width as i64,
             width,
@@ -225,7 +233,7 @@ impl<'a> Machine<'a> {
     }
 
     fn memory(&mut self, id: BufferId, partition: u32) -> &mut Memory {
-        let buffer = self.program[id].address.is_none().then_some(id);
+        let buffer = if self.program[id].address.is_none() { Some(id) } else { None };
         let depth = buffer.map_or(0, |id| (self.program.notes[id.index()].depth as usize).min(self.open.len()));
         self.scopes[depth].entry(Place { space: self.program[id].space, buffer, partition }).or_default()
     }
@@ -236,7 +244,8 @@ impl<'a> Machine<'a> {
         if !matches!(action(position), Action::Run(_)) {
             self.marks_passed += 1;
         }
-        let (depth, trip) = (self.open.len(), self.open.last().map_or(0, |open| open.trip));
+        let depth = self.open.len();
+        let trip = self.open.last().map_or(0, |open| open.trip);
         let script = self.open.last().map_or(script, |open| open.script + open.trip);
         match *action(position) {
             Action::Run(_) | Action::Call(..) => position + 1,
@@ -303,7 +312,10 @@ fn moves(dim: &&Dim) -> bool {
 pub fn sides(program: &Program, step: Step) -> Option<[Use<'_>; 2]> {
     let Some(Instruction::DmaCopy(copy)) = program.instruction(step) else { return None };
     let mut uses = program.uses(step);
-    (copy.dst.space != copy.src.space && uses.clone().count() == 2).then_some([uses.next()?, uses.next()?])
+    if copy.dst.space == copy.src.space || uses.clone().count() != 2 {
+        return None;
+    }
+    Some([uses.next()?, uses.next()?])
 }
 
 /// The buffers that someone else fills: the caller, the loader or the other core.

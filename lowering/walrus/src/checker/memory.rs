@@ -56,7 +56,8 @@ impl Bytes {
 
     /// One name for them all, unless nothing wrote some.
     pub fn digest(&self) -> Option<u64> {
-        self.0.iter().all(|piece| piece.first.is_some()).then(|| name(self))
+        let is_written = self.0.iter().all(|piece| piece.first.is_some());
+        if is_written { Some(name(self)) } else { None }
     }
 
     /// Whether `other`, which is as long, is the same wherever something wrote these.
@@ -71,7 +72,8 @@ impl Bytes {
 
     /// The bytes after `term`, which is as long, is added to them.
     pub fn plus(&self, term: &Self) -> Self {
-        let (mut sum, mut terms) = (Self::default(), Cursor::new(term));
+        let mut sum = Self::default();
+        let mut terms = Cursor::new(term);
         for piece in &self.0 {
             terms.advance(piece.length, |term| {
                 let add = |(old, new): (Symbol, Symbol)| Symbol { write: old.write.wrapping_add(new.write), ..new };
@@ -104,12 +106,16 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn advance(&mut self, mut bytes: u64, mut visit: impl FnMut(Piece)) {
-        while let Some(first) = self.pieces.first().filter(|_| bytes > 0) {
+        while bytes > 0
+            && let Some(first) = self.pieces.first()
+        {
             let piece = first.skip(self.passed).take(bytes);
             visit(piece);
-            (bytes, self.passed) = (bytes - piece.length, self.passed + piece.length);
+            bytes -= piece.length;
+            self.passed += piece.length;
             if self.passed == first.length {
-                (self.pieces, self.passed) = (&self.pieces[1..], 0);
+                self.pieces = &self.pieces[1..];
+                self.passed = 0;
             }
         }
     }
@@ -165,13 +171,15 @@ pub struct Memory {
 impl Memory {
     /// Of what [`Self::read`] gives.
     pub fn digest(&mut self, walk: &Walk) -> Option<u64> {
-        let only_run = walk.runs().next().filter(|_| walk.repeats.is_empty());
+        let only_run = if walk.repeats.is_empty() { walk.runs().next() } else { None };
         if let Some(&(_, digest)) = self.digests.iter().find(|(run, _)| Some(run) == only_run.as_ref()) {
             return digest;
         }
         let bytes = self.read(walk);
         let digest = bytes.digest();
-        if let Some(run) = only_run.filter(|_| bytes.0.len() > MANY_PIECES) {
+        if let Some(run) = only_run
+            && bytes.0.len() > MANY_PIECES
+        {
             self.digests.push_front((run, digest));
             self.digests.truncate(DIGESTS_KEPT);
         }
@@ -230,7 +238,8 @@ mod tests {
 
     #[test]
     fn a_digest_is_kept_until_a_write_touches_its_run() {
-        let (mut memory, table) = (Memory::default(), Walk::over(1..201));
+        let mut memory = Memory::default();
+        let table = Walk::over(1..201);
         let write =
             |memory: &mut Memory, at, name| memory.write(&Walk::over(at..at + 1), &Bytes(vec![Piece::of(name, 1)]));
         (0..202).for_each(|at| write(&mut memory, at, at));

@@ -81,8 +81,10 @@ fn scattered_transfers(program: &Program) -> FxHashSet<(u32, [&Pattern; 2])> {
     let scattered = |&step: &Step| {
         let [dst, src] = machine::sides(program, step)?;
         let rows = dst.slot.partitions().len().max(src.slot.partitions().len()) as u64;
-        (runs(&dst).max(runs(&src)) > MOST_RUNS_IN_A_ROW * rows)
-            .then_some((step.serial, [&dst.slot.pattern, &src.slot.pattern]))
+        if runs(&dst).max(runs(&src)) <= MOST_RUNS_IN_A_ROW * rows {
+            return None;
+        }
+        Some((step.serial, [&dst.slot.pattern, &src.slot.pattern]))
     };
     program.steps.iter().filter_map(scattered).collect()
 }

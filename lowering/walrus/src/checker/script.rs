@@ -16,7 +16,9 @@ pub struct Scripts {
 
 impl Scripts {
     pub fn of(program: &Program) -> Self {
-        let (mut arms, mut open, mut ways) = (FxHashMap::default(), Vec::new(), 1);
+        let mut arms = FxHashMap::default();
+        let mut open = Vec::new();
+        let mut ways = 1;
         for &step in &program.steps {
             match program.form(step).action {
                 Action::For { .. } | Action::While | Action::If(_) => {

@@ -31,7 +31,8 @@ pub fn gather(rows: &mut Cursor, band: Range<u32>, length: u64) -> Bytes {
         row
     };
     let mut rows: Vec<Cursor> = band.clone().map(start_row).collect();
-    let (mut bytes, mut left) = (Bytes::default(), length);
+    let mut bytes = Bytes::default();
+    let mut left = length;
     while left > 0 {
         let column: Vec<Piece> = rows.iter().map(Cursor::peek).collect();
         let length = column.iter().map(|piece| piece.length).fold(left, u64::min);
@@ -57,7 +58,9 @@ pub fn cast(bytes: Bytes, from: DType, to: DType) -> Bytes {
     if from == to {
         return bytes;
     }
-    let (mut source, mut cast, width) = (Cursor::new(&bytes), Bytes::default(), from.bytes());
+    let mut source = Cursor::new(&bytes);
+    let mut cast = Bytes::default();
+    let width = from.bytes();
     while !source.has_ended() {
         let Piece { first, length } = source.peek();
         let count = (length / width).max(1);

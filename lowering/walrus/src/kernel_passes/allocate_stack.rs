@@ -25,7 +25,8 @@ fn allocate(module: &mut Module, space: Space, target: &Target) {
     }
     let skips = calls.skips_allocators(module);
     for &at in &calls.order {
-        let (function, base) = (&mut module.functions[at], bases[at]);
+        let function = &mut module.functions[at];
+        let base = bases[at];
         let stack = Stack::of(function, space, target, Pop::WhenDead);
         let is_placed = !skips[at] && base + stack.height <= target.capacity(space);
         if is_placed {

@@ -25,7 +25,9 @@ fn assign(function: &mut Function, target: &Target, locations: &Locations) {
     let Some((space, stack)) = stacks.iter().find(|(space, stack)| stack.height > target.capacity(*space)) else {
         return stacks.iter().for_each(|(_, stack)| stack.place_at(0, function));
     };
-    let (location, height, capacity) = (locations[function.location], stack.height, target.capacity(*space));
+    let location = locations[function.location];
+    let height = stack.height;
+    let capacity = target.capacity(*space);
     Error::new(location, format!("fixed slots for this op would take {height} bytes of {space}, which has {capacity}"))
         .note("the allocators place its tiles, despite `skip_allocators`")
         .warn(location.context());

@@ -14,7 +14,8 @@ use rustc_hash::FxHashMap;
 
 /// Lets `transform` change the walrus functions of `op`.
 fn edit(op: Op<'_>, transform: impl FnOnce(&mut Module, &'static Target, &Locations)) -> Result<()> {
-    let (target, (mut module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
+    let target = floe_walrus::target_of(op)?;
+    let (mut module, locations) = floe_walrus::read(op)?;
     let original = module.clone();
     transform(&mut module, target, &locations);
     if module != original {

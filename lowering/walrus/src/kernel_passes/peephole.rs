@@ -61,11 +61,15 @@ impl Peephole<'_> {
             (Instruction::TensorScalar(a), Instruction::TensorScalar(b))
                 if b.data == *between && a.op1.or(b.op1).is_none() =>
             {
-                let (op1, operand1) = (Some(b.op0), (!b.op0.is_unary()).then(|| b.operand0.clone()));
+                let op1 = Some(b.op0);
+                let operand1 = if b.op0.is_unary() { None } else { Some(b.operand0.clone()) };
                 TensorScalar { dst: b.dst.clone(), op1, operand1, reverse1: b.reverse0, ..a.clone() }.into()
             }
             (Instruction::TensorScalar(a), Instruction::Activation(b)) if b.data == *between && b.scale.is_none() => {
-                let scale = (a.op0 == AluOp::Multiply && a.op1.is_none()).then(|| a.operand0.clone())?;
+                if a.op0 != AluOp::Multiply || a.op1.is_some() {
+                    return None;
+                }
+                let scale = a.operand0.clone();
                 Activation { data: a.data.clone(), scale: Some(scale), ..b.clone() }.into()
             }
             (_, Instruction::TensorCopy(copy)) if copy.src == *between && computes_in_fp32(first) => {

@@ -64,8 +64,8 @@ fn row(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<(u32, u6
     );
     let dst = instruction.operands().first()?.0;
     let &[_, Dim { count: length, .. }] = &dst.pattern.dims[..] else { return None };
-    let (mut holds, mut width) =
-        (is_elementwise && instruction.accumulators().is_none() && instruction.indirection().is_none(), 1);
+    let mut holds = is_elementwise && instruction.accumulators().is_none() && instruction.indirection().is_none();
+    let mut width = 1;
     instruction.for_each_operand(|field, access| {
         let [own, written] = [access, dst].map(|access| &buffers[access.buffer.index()]);
         let may_overlap =
@@ -77,5 +77,5 @@ fn row(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<(u32, u6
             width = width.max(access.pattern.dtype.bytes());
         }
     });
-    holds.then_some((length, width))
+    if holds { Some((length, width)) } else { None }
 }

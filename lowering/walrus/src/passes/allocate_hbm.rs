@@ -185,13 +185,15 @@ fn size(target: &Target, buffer: &Buffer) -> u64 {
 /// All of HBM but the buffers that have addresses.
 fn free_space(programs: &[Program]) -> Heap {
     let target = programs[0].target;
-    let (alignment, capacity) = (target.alignment(Space::Hbm), target.capacity(Space::Hbm));
+    let alignment = target.alignment(Space::Hbm);
+    let capacity = target.capacity(Space::Hbm);
     let buffers =
         programs.iter().flat_map(|program| &program.function.buffers).filter(|buffer| buffer.space == Space::Hbm);
     let placed = buffers.filter_map(|buffer| Some((buffer.address?, buffer.bytes())));
     let mut taken: Vec<(u64, u64)> = placed.chain([(capacity, 0)]).collect();
     taken.sort_unstable();
-    let (mut heap, mut free_from) = (Heap::default(), 0);
+    let mut heap = Heap::default();
+    let mut free_from = 0;
     for (address, bytes) in taken {
         heap.release(free_from..address.min(capacity));
         free_from = free_from.max((address + bytes).next_multiple_of(alignment));
@@ -215,9 +217,12 @@ fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap)
     };
     let mut temporaries: Vec<BufferId> = liveness.used().filter(|&buffer| is_temporary(&program[buffer])).collect();
     temporaries.sort_by_key(|&buffer| liveness.life(buffer).start);
-    let (completion, mut held, mut top) = (Completion::of(program), BinaryHeap::<Reverse<Held>>::new(), 0);
+    let completion = Completion::of(program);
+    let mut held = BinaryHeap::<Reverse<Held>>::new();
+    let mut top = 0;
     for buffer in temporaries {
-        let (Range { start, end }, size) = (liveness.life(buffer), size(program.target, &program[buffer]));
+        let Range { start, end } = liveness.life(buffer);
+        let size = size(program.target, &program[buffer]);
         while let Some(Reverse(first)) = held.peek()
             && first.reusable_at <= start
         {

@@ -41,11 +41,13 @@ impl Detour {
 }
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
-    let (memory, liveness) = (Memory::new(program, Space::Psum, settings.strategy), Liveness::of(program));
+    let memory = Memory::new(program, Space::Psum, settings.strategy);
+    let liveness = Liveness::of(program);
     memory.check_calls(program, &liveness)?;
     let (mut kept, fixed) = memory.unplaced(program, &liveness);
     let mut spilled = vec![false; program.function.buffers.len()];
     kept.iter().for_each(|&buffer| spilled[buffer.index()] = liveness.outlives_a_call(buffer));
+    // Each round spills the buffers that found no room in the last, until all that are left do.
     loop {
         kept.retain(|buffer| !spilled[buffer.index()]);
         let detours = if spilled.contains(&true) { find_detours(program, &spilled) } else { Vec::new() };
@@ -81,7 +83,8 @@ fn find_detours(program: &Program, spilled: &[bool]) -> Vec<Detour> {
         let on_spilled = program.uses(step).find(|used| spilled[used.buffer.index()]);
         match (program.instruction(step).map(Instruction::engine), on_spilled) {
             (Some(Engine::Tensor), Some(dst)) => {
-                let (home, accumulates) = (program.access(step, dst.slot), dst.role.reads());
+                let home = program.access(step, dst.slot);
+                let accumulates = dst.role.reads();
                 match detours.last_mut() {
                     Some(last) if last_can_grow && accumulates && last.home == home => last.positions.push(position),
                     _ => detours.push(Detour { home, accumulates, positions: vec![position] }),
@@ -134,16 +137,18 @@ fn divert(program: &mut Program, memory: Memory, detour: Detour, bank: u32) -> (
         program.operands_mut(step)[0] = Operand { buffer, offset: 0 };
         program.steps[position as usize].form = program.edited(step, |instruction| match instruction {
             Instruction::Matmul(matmul) => {
-                (matmul.dst.pattern, matmul.accumulate) = (pattern.clone(), position != positions[0])
+                matmul.dst.pattern = pattern.clone();
+                matmul.accumulate = position != positions[0];
             }
             Instruction::Transpose(transpose) => transpose.dst.pattern = pattern.clone(),
             _ => unreachable!("Tensor writes PSUM in no other way"),
         });
     }
     let result = Access::new(buffer, 0, pattern);
-    let eviction: Instruction<Access> = match accumulates {
-        true => TensorTensor::new(home.clone(), home, result, AluOp::Add).into(),
-        false => TensorCopy::new(home, result).into(),
+    let eviction: Instruction<Access> = if accumulates {
+        TensorTensor::new(home.clone(), home, result, AluOp::Add).into()
+    } else {
+        TensorCopy::new(home, result).into()
     };
     (end, program.new_instruction(eviction, location))
 }

@@ -28,22 +28,31 @@ pub static PASS: Pass =
 const WORD: DType = DType::U32;
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
-    let (memory, liveness) = (Memory::new(program, Space::Sbuf, settings.strategy), Liveness::of(program));
+    let memory = Memory::new(program, Space::Sbuf, settings.strategy);
+    let liveness = Liveness::of(program);
     memory.check_calls(program, &liveness)?;
+
+    // Decide for each group on its own, in parallel.
     let (buffers, fixed) = memory.unplaced(program, &liveness);
     let own = buffers.iter().map(|&buffer| memory.request(program, &liveness, buffer, Claim::Spillable));
     let requests: Vec<Request> = own.chain(fixed).collect();
-    let decide = |group: Vec<usize>| {
-        let (own, fixed): (Vec<_>, Vec<_>) = group.into_iter().partition(|&at| at < buffers.len());
-        let (buffers, fixed) =
-            (own.iter().map(|&at| buffers[at]).collect(), fixed.iter().map(|&at| requests[at].clone()).collect());
-        Group { program, liveness: &liveness, memory, buffers, fixed }.decide()
+    let decide = |members: Vec<usize>| {
+        let mut group = Group { program, liveness: &liveness, memory, buffers: Vec::new(), fixed: Vec::new() };
+        for at in members {
+            match buffers.get(at) {
+                Some(&buffer) => group.buffers.push(buffer),
+                None => group.fixed.push(requests[at].clone()),
+            }
+        }
+        group.decide()
     };
     let decisions: Vec<_> = independent_groups(&requests).into_par_iter().map(decide).collect();
-    let decisions: Vec<_> = decisions.into_iter().collect::<Result<_, u32>>().map_err(|at| too_large(program, at))?;
+    let decisions: Result<Vec<Vec<Segment>>, u32> = decisions.into_iter().collect();
+    let decisions = decisions.map_err(|position| too_large(program, position))?;
 
+    // Give out the addresses. A buffer with more than one segment, or with a shorter one, is spilled.
     let mut spiller = Spiller { program, liveness: &liveness, memory, stores: Vec::new(), reloads: Vec::new() };
-    for segments in decisions.iter().flat_map(|segments: &Vec<Segment>| segments.chunk_by(|a, b| a.range == b.range)) {
+    for segments in decisions.iter().flat_map(|segments| segments.chunk_by(|a, b| a.range == b.range)) {
         let buffer = BufferId(segments[0].range as u32);
         match segments {
             [only] if only.live == liveness.life(buffer) => memory.place(spiller.program, buffer, only.address),
@@ -71,12 +80,13 @@ impl Group<'_> {
     /// much must be present.
     fn decide(&self) -> Result<Vec<Segment>, u32> {
         let can_pin = |buffer| !self.liveness.outlives_a_call(buffer);
-        match self.buffers.iter().all(|&buffer| can_pin(buffer)).then(|| self.without_spills()).flatten() {
-            Some(segments) => Ok(segments),
-            None => self
-                .with_spills(|buffer| can_pin(buffer) && !self.liveness.is_local(buffer))
-                .or_else(|_| self.with_spills(|_| false)),
+        if self.buffers.iter().all(|&buffer| can_pin(buffer))
+            && let Some(segments) = self.without_spills()
+        {
+            return Ok(segments);
         }
+        let pinned_across_control = self.with_spills(|buffer| can_pin(buffer) && !self.liveness.is_local(buffer));
+        pinned_across_control.or_else(|_| self.with_spills(|_| false))
     }
 
     fn requests(&self, buffers: &[BufferId], claim: Claim) -> Vec<Request> {
@@ -101,25 +111,22 @@ impl Group<'_> {
 
     fn with_spills(&self, is_pinned: impl Fn(BufferId) -> bool) -> Result<Vec<Segment>, u32> {
         let (pinned, spillable): (Vec<_>, Vec<_>) = self.buffers.iter().partition(|&&buffer| is_pinned(buffer));
-        let (mut owners, mut ranges) = (Vec::new(), Vec::new());
+        let mut owners = Vec::new();
+        let mut ranges = Vec::new();
         for buffer in spillable {
             let whole = self.memory.live_range(self.program, self.liveness, buffer);
-            for uses in whole.uses.chunk_by(|&a, &b| self.liveness.marks_before(a) == self.liveness.marks_before(b + 1))
-            {
+            let in_one_region = |&a: &u32, &b: &u32| self.liveness.marks_before(a) == self.liveness.marks_before(b + 1);
+            for uses in whole.uses.chunk_by(in_one_region) {
                 owners.push(buffer);
                 ranges.push(LiveRange { uses, ..whole });
             }
         }
-        let plan = spill::plan(
-            self.memory.allocator,
-            self.memory.capacity,
-            &self.requests(&pinned, Claim::Required),
-            &ranges,
-        )?;
+        let required = self.requests(&pinned, Claim::Required);
+        let plan = spill::plan(self.memory.allocator, self.memory.capacity, &required, &ranges)?;
         let mut segments = self.whole_lives(&pinned, plan.pinned);
-        segments.extend(
-            plan.segments.into_iter().map(|segment| Segment { range: owners[segment.range].index(), ..segment }),
-        );
+        for segment in plan.segments {
+            segments.push(Segment { range: owners[segment.range].index(), ..segment });
+        }
         segments.sort_by_key(|segment| segment.range);
         Ok(segments)
     }
@@ -131,7 +138,8 @@ fn too_large(program: &Program, position: u32) -> Failure {
     buffers.sort_unstable();
     buffers.dedup();
     let in_sbuf = buffers.iter().map(|&buffer| &program[buffer]).filter(|buffer| buffer.space == Space::Sbuf);
-    let (needed, capacity) = (in_sbuf.map(Buffer::bytes).sum::<u64>(), program.target.capacity(Space::Sbuf));
+    let needed = in_sbuf.map(Buffer::bytes).sum::<u64>();
+    let capacity = program.target.capacity(Space::Sbuf);
     let why = if needed > capacity { "which has" } else { "and what is already placed leaves no such room among its" };
     let message =
         format!("the buffers of this instruction take {needed} bytes of each SBUF partition, {why} {capacity}");
@@ -150,7 +158,8 @@ struct Spiller<'a> {
 impl Spiller<'_> {
     /// `segments` are all of `buffer`'s, in order.
     fn spill(&mut self, buffer: BufferId, segments: &[Segment]) {
-        let (whole, life) = (self.program[buffer].clone(), self.liveness.life(buffer));
+        let whole = self.program[buffer].clone();
+        let life = self.liveness.life(buffer);
         let shape = [whole.partitions(), whole.bytes().div_ceil(WORD.bytes())];
         let slot = Buffer::new(Space::Hbm, WORD, &shape, whole.location).with_role(Role::Spill);
         let slot = self.program.add_buffer(slot, self.program.notes[buffer.index()].depth);
@@ -178,7 +187,8 @@ impl Spiller<'_> {
 
     /// Whether the step at `position` writes all of `buffer`, and reads none of it.
     fn overwrites(&self, position: u32, buffer: BufferId) -> bool {
-        let (whole, step) = (&self.program[buffer], self.program.steps[position as usize]);
+        let whole = &self.program[buffer];
+        let step = self.program.steps[position as usize];
         self.program.uses(step).filter(|used| used.buffer == buffer).all(|used| {
             let pattern = &used.slot.pattern;
             !used.role.reads()

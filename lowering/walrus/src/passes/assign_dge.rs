@@ -61,8 +61,11 @@ fn choose(program: &Program, step: Step, instruction: &Instruction<Slot>, levels
             true => (DgeLevel::VectorDynamicOffsets, DgeMode::Swdge),
             false => (DgeLevel::ScalarDynamicOffset, generated),
         };
-        let adds = matches!(instruction, Instruction::DmaCompute(_)).then_some(DgeLevel::DstReduce);
-        return match adds.into_iter().chain([level]).find(|&level| !levels.contains(level)) {
+        let needed: &[DgeLevel] = match instruction {
+            Instruction::DmaCompute(_) => &[DgeLevel::DstReduce, level],
+            _ => &[level],
+        };
+        return match needed.iter().find(|&&level| !levels.contains(level)) {
             Some(level) => refuse(format!("this transfer depends on data, which needs the DGE level `{level}`")),
             None => Ok(written.unwrap_or(mode)),
         };
@@ -99,6 +102,7 @@ fn levels_of_copy(program: &Program, step: Step) -> impl Iterator<Item = DgeLeve
             Role::Spill => Some(DgeLevel::SpillReload),
             Role::Temporary | Role::Constant(_) => None,
         };
-        by_role.into_iter().chain((!used.slot.motion.is_empty()).then_some(DgeLevel::ScalarDynamicOffset))
+        let by_motion = if used.slot.motion.is_empty() { None } else { Some(DgeLevel::ScalarDynamicOffset) };
+        by_role.into_iter().chain(by_motion)
     })
 }

@@ -30,10 +30,13 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
     placed.sort_by_key(|&buffer| life(buffer).start);
     let mut live: [Vec<BufferId>; Space::ALL.len()] = Default::default();
     for buffer in placed {
-        let (claimed, live) = (&program[buffer], &mut live[program[buffer].space as usize]);
+        let claimed = &program[buffer];
+        let live = &mut live[program[buffer].space as usize];
         live.retain(|&other| life(other).end > life(buffer).start);
         if let Some(holder) = live.iter().map(|&other| &program[other]).find(|holder| overlap(claimed, holder)) {
-            let (claimed_bytes, held, space) = (bytes(claimed), bytes(holder), claimed.space);
+            let claimed_bytes = bytes(claimed);
+            let held = bytes(holder);
+            let space = claimed.space;
             let message =
                 format!("once unrolled, this buffer is not in place: bytes {claimed_bytes:?} of {space} are taken");
             return Err(Failure::new(claimed.location, message)

@@ -21,7 +21,8 @@ pub static PASS: Pass =
 const LARGEST_BYTES: u64 = 4096;
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
-    let (mut kept, mut position) = (vec![true; program.steps.len()], 0);
+    let mut kept = vec![true; program.steps.len()];
+    let mut position = 0;
     while position < program.steps.len() {
         let mut merged = 1;
         if let Some((count, strides)) = series(program, &program.steps[position..])
@@ -43,8 +44,10 @@ fn series(program: &Program, steps: &[Step]) -> Option<(u32, [i64; 2])> {
     let Some(Instruction::DmaCopy(copy)) = program.instruction(steps[0]) else { return None };
     let &[dst, src] = program.operands(steps[0]) else { return None };
     let is_unplaced = [dst, src].iter().all(|operand| program[operand.buffer].address.is_none());
-    (is_unplaced && copy.dst.space != copy.src.space && copy.dst.pattern.partitions() == copy.src.pattern.partitions())
-        .then_some(())?;
+    let rows_match = copy.dst.pattern.partitions() == copy.src.pattern.partitions();
+    if !is_unplaced || copy.dst.space == copy.src.space || !rows_match {
+        return None;
+    }
 
     let strides = [program.operands(*second)[0].offset - dst.offset, program.operands(*second)[1].offset - src.offset];
     let most = LARGEST_BYTES / (copy.dst.pattern.free_elements() * copy.dst.pattern.dtype.bytes());
@@ -53,7 +56,7 @@ fn series(program: &Program, steps: &[Step]) -> Option<(u32, [i64; 2])> {
             && program.operands(*step) == [dst.moved(at * strides[0]), src.moved(at * strides[1])]
     };
     let count = (0..most as i64).zip(steps).take_while(continues).count() as u32;
-    (count > 1 && are_apart(&copy.dst, count, strides[0])).then_some((count, strides))
+    if count > 1 && are_apart(&copy.dst, count, strides[0]) { Some((count, strides)) } else { None }
 }
 
 /// Whether `count` copies of `dst`, `stride` bytes apart, share no byte, so that their order does not matter.

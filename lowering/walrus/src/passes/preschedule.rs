@@ -48,13 +48,18 @@ fn run(program: &mut Program, settings: &Settings) -> Result<()> {
 }
 
 fn schedule(program: &Program, window: &Range<usize>, occupants: [Occupants; 2]) -> Vec<u32> {
-    let (tasks, graph) = (program.tasks(window), program.dependences(window));
+    let tasks = program.tasks(window);
+    let graph = program.dependences(window);
     let mut budgets = occupants.map(Budget::new);
     let mut attempts = 0;
     loop {
         let order = scheduling::order(program.target, &tasks, &graph, budgets.iter().map(Budget::tracker).collect());
         attempts += 1;
-        if attempts == SHARES.len() - 1 || budgets.each_mut().map(|budget| budget.tighten(&order)) == [false; 2] {
+        if attempts == SHARES.len() - 1 {
+            return order;
+        }
+        let has_changed = budgets.each_mut().map(|budget| budget.tighten(&order));
+        if !has_changed.contains(&true) {
             return order;
         }
     }
@@ -125,7 +130,7 @@ impl<'a> Budget<'a> {
             ranges.iter().map(|range| Request::new(range.size, range.live(), Claim::Spillable)).collect();
         let [reserved, needed] = [pinned, &lives].map(|requests| pressure(requests, window));
         // Banks are all alike and leave no gaps.
-        let share = usize::from(memory.space != Space::Psum);
+        let share = if memory.space == Space::Psum { 0 } else { 1 };
         let room = |range: &LiveRange| {
             let at = (range.uses[0] - window.start) as usize;
             Room {

@@ -60,8 +60,8 @@ fn find_pieces(program: &Program) -> Vec<Vec<Range<u64>>> {
     for used in program.steps.iter().flat_map(|&step| program.uses(step)).filter(|used| can_split[used.buffer.index()])
     {
         let Range { start, end } = used.bytes().expect("on-chip operands stay within their patterns");
-        let (spans, span) =
-            (&mut pieces[used.buffer.index()], start - start % program.target.alignment(used.slot.space)..end);
+        let spans = &mut pieces[used.buffer.index()];
+        let span = start - start % program.target.alignment(used.slot.space)..end;
         if spans.last().is_none_or(|last| span.start < last.start || last.end < span.end) {
             spans.push(span);
         }

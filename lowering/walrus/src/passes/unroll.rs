@@ -167,7 +167,8 @@ impl<'a, 'b> Unroller<'a, 'b> {
             }
             Statement::Call { callee, arguments, location } => self.call(callee, arguments, *location, frame)?,
             Statement::ScalarProgram { callee, inputs, outputs, location } => {
-                let (inputs, outputs) = (self.whole_buffers(inputs, frame), self.whole_buffers(outputs, frame));
+                let inputs = self.whole_buffers(inputs, frame);
+                let outputs = self.whole_buffers(outputs, frame);
                 let call = ScalarProgram::new(self.program.scalar_programs.len() as i64, inputs, outputs);
                 self.program.scalar_programs.push(callee.clone());
                 self.mark(Action::Run(call.into()), *location);
@@ -192,11 +193,14 @@ impl<'a, 'b> Unroller<'a, 'b> {
         location: LocId,
         frame: &mut Frame<'a>,
     ) -> Result<u64> {
-        let (kept, outer) = (Motion { index: IndexId(self.depth), trips, elements: copies as i64 }, self.context);
+        let kept = Motion { index: IndexId(self.depth), trips, elements: copies as i64 };
+        let outer = self.context;
         self.mark(Action::For { index: kept.index, trips }, location);
-        (self.depth, self.context) = (self.depth + 1, self.program.steps.len());
+        self.depth += 1;
+        self.context = self.program.steps.len();
         (0..copies as i64).try_for_each(|value| self.trip(body, Binding { index, value, kept: Some(kept) }, frame))?;
-        (self.depth, self.context) = (self.depth - 1, outer);
+        self.depth -= 1;
+        self.context = outer;
         self.mark(Action::End, location);
         Ok(trips * copies)
     }
@@ -283,7 +287,8 @@ impl<'a> Frame<'a> {
 
     /// Notes a buffer that the function allocates, and refuses one that nothing may place.
     fn admit(&mut self, id: BufferId) -> Result<()> {
-        let (buffer, name) = (&self.function[id], &self.function.name);
+        let buffer = &self.function[id];
+        let name = &self.function.name;
         match (buffer.space, buffer.address) {
             (Space::Hbm, _) => {}
             (_, Some(_)) => self.holds_addresses = true,

@@ -27,7 +27,8 @@ impl Program {
         let steps = &self.steps[range.clone()];
         let mut unplaced: FxHashMap<BufferId, Unplaced> = FxHashMap::default();
         for used in steps.iter().flat_map(|&step| self.uses(step)).filter(|used| self[used.buffer].address.is_none()) {
-            let (number, motion) = (unplaced.len() as u32, &used.slot.motion[..]);
+            let number = unplaced.len() as u32;
+            let motion = &used.slot.motion[..];
             let known = unplaced.entry(used.buffer).or_insert(Unplaced { number, motion: Some(motion) });
             known.motion.take_if(|known| *known != motion);
         }
@@ -38,7 +39,8 @@ impl Program {
     fn site<'a>(&self, step: Step, slot: &'a Slot, unplaced: &FxHashMap<BufferId, Unplaced>) -> Site<'a> {
         let used = self.uses(step).nth(slot.index).expect("a slot has its operand");
         let buffer = &self[used.buffer];
-        let (base, unplaced) = (buffer.address.unwrap_or(0), buffer.address.is_none().then(|| &unplaced[&used.buffer]));
+        let base = buffer.address.unwrap_or(0);
+        let unplaced = unplaced.get(&used.buffer);
         let reach = match used.bytes() {
             None => Some(0..buffer.bytes()),
             Some(_) if slot.motion.is_empty() || unplaced.is_some_and(|unplaced| unplaced.motion.is_some()) => None,

@@ -88,7 +88,8 @@ impl Program {
         match &self.form(step).action {
             Action::Run(Instruction::ScalarProgram(call)) => {
                 let callee = self.scalar_programs[call.program as usize].clone();
-                let (inputs, outputs) = (buffers(&call.inputs), buffers(&call.outputs));
+                let inputs = buffers(&call.inputs);
+                let outputs = buffers(&call.outputs);
                 body.push(Statement::ScalarProgram { callee, inputs, outputs, location });
             }
             Action::Run(instruction) => {
@@ -104,7 +105,8 @@ impl Program {
                 begin(Some(Statement::If { condition, then_body: Vec::new(), else_body: Vec::new(), location }));
             }
             Action::Test(condition) => {
-                let (before, condition) = (mem::take(body), self.access(step, condition));
+                let before = mem::take(body);
+                let condition = self.access(step, condition);
                 let inner = open.last_mut().expect("a test is in a loop");
                 inner.statement = Some(Statement::While { before, condition, body: Vec::new(), location });
             }

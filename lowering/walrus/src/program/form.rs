@@ -75,8 +75,8 @@ impl Slot {
     }
 
     pub fn partitions(&self) -> Range<u32> {
-        let (first, count) =
-            (self.partition.into(), if self.space == Space::Hbm { 1 } else { self.pattern.partitions() });
+        let first = self.partition.into();
+        let count = if self.space == Space::Hbm { 1 } else { self.pattern.partitions() };
         first..first + count
     }
 
@@ -115,8 +115,11 @@ pub struct Form {
 
 impl Form {
     fn new(action: Action, target: &Target) -> Self {
-        let port =
-            |slot: &Slot, role, roams: bool| Port { slot: slot.clone(), role, span: (!roams).then(|| slot.span()) };
+        let port = |slot: &Slot, role, roams: bool| Port {
+            slot: slot.clone(),
+            role,
+            span: if roams { None } else { Some(slot.span()) },
+        };
         let (ports, task) = match &action {
             Action::Run(instruction) => {
                 let roams = instruction.indirection().is_some() || matches!(instruction, Instruction::ScalarProgram(_));

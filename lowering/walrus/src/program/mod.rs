@@ -196,9 +196,12 @@ impl Program {
 
     /// The positions of each straight-line region that is not empty.
     pub fn regions(&self) -> Vec<Range<usize>> {
-        let (mut regions, mut start) = (Vec::new(), 0);
+        let mut regions = Vec::new();
+        let mut start = 0;
         for run in self.steps.split(|&step| self.instruction(step).is_none()) {
-            regions.extend((!run.is_empty()).then_some(start..start + run.len()));
+            if !run.is_empty() {
+                regions.push(start..start + run.len());
+            }
             start += run.len() + 1;
         }
         regions
@@ -218,7 +221,8 @@ impl Program {
         }
         additions.sort_by_key(|&(position, _)| position);
         let merged = Vec::with_capacity(self.steps.len() + additions.len());
-        let (mut old, mut moved) = (mem::replace(&mut self.steps, merged).into_iter(), 0);
+        let mut old = mem::replace(&mut self.steps, merged).into_iter();
+        let mut moved = 0;
         for (position, step) in additions {
             self.steps.extend(old.by_ref().take((position - moved) as usize).chain([step]));
             moved = position;

@@ -69,7 +69,8 @@ impl Task {
             Some(function) if !function.is_in_every_table() => function.tables().map(|table| 1 << table as u32).sum(),
             _ => !0,
         };
-        let (needs, busy) = (Needs { engine: cost.engine, ports: cost.ports, tables, dma_engines }, time(cost.busy));
+        let needs = Needs { engine: cost.engine, ports: cost.ports, tables, dma_engines };
+        let busy = time(cost.busy);
         Self { needs, busy, tail: time(cost.tail), transfer, work: transfer.into_iter().fold(busy, Time::max) }
     }
 
@@ -109,7 +110,8 @@ struct Delays {
 impl Clock {
     pub fn new(target: &Target) -> Self {
         assert!(target.dma.engines as usize <= DMA_ENGINES, "the clock follows every DMA engine");
-        let (timing, nobody) = (&target.timing, Holder { engine: Engine::Sync, done: 0 });
+        let timing = &target.timing;
+        let nobody = Holder { engine: Engine::Sync, done: 0 };
         Self {
             engines: [0; Engine::COUNT],
             landed: [0; Engine::COUNT],

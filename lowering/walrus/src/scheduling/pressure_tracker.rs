@@ -93,14 +93,16 @@ impl PressureTracker {
             limit,
             change: Commitment::default(),
         };
-        let (mut entries, mut uses) = (Vec::with_capacity(ranges.len() + 1), Vec::new());
+        let mut entries = Vec::with_capacity(ranges.len() + 1);
+        let mut uses = Vec::new();
         for (index, (range, &limit)) in (0..).zip(ranges.iter().zip(limits)) {
             let end = ranges.partition_point(|other| other.uses[0] < range.live().end);
             entries.push(entry(range.size.into(), end, range.uses.len(), limit as i64));
             uses.extend(range.uses.iter().map(|position| (position - first_position, index)));
         }
         entries.push(entry(0, 0, 0, 0));
-        let (used_by, releases) = (Lists::from_pairs(instructions, &uses), BinaryHeap::new());
+        let used_by = Lists::from_pairs(instructions, &uses);
+        let releases = BinaryHeap::new();
         let mut tracker = Self {
             entries,
             used_by,

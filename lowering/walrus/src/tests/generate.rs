@@ -22,8 +22,8 @@ pub fn module(choices: &[u8]) -> Module {
     let mut functions: Vec<Function> = Vec::new();
     for name in ["kernel", "layer", "main"] {
         let function = Function { name: name.into(), public: name == "main", ..Function::default() };
-        let (choices, callee) =
-            (choices.next().unwrap_or_default().iter(), functions.last().map(|last| last.name.clone()));
+        let choices = choices.next().unwrap_or_default().iter();
+        let callee = functions.last().map(|last| last.name.clone());
         functions.push(Generator { choices, function, callee, visible: Vec::new(), indices: Vec::new() }.finish());
     }
     Module { functions }
@@ -73,7 +73,8 @@ impl Generator<'_> {
     }
 
     fn body(&mut self, depth: u32) -> Vec<Statement> {
-        let (mut body, visible) = (Vec::new(), self.visible.len());
+        let mut body = Vec::new();
+        let visible = self.visible.len();
         (0..=self.below(6)).for_each(|_| self.statement(depth, &mut body));
         self.visible.truncate(visible);
         body
@@ -88,18 +89,21 @@ impl Generator<'_> {
             6 | 7 => run(DmaCopy::new(self.written(Space::Sbuf, rows, 1), self.read(Space::Hbm, rows))),
             8 | 9 => run(DmaCopy::new(self.written(Space::Hbm, rows, 1), self.read(Space::Sbuf, rows))),
             10 => {
-                let (dst, left) = (self.written(Space::Sbuf, rows, 1), self.read(Space::Sbuf, rows));
+                let dst = self.written(Space::Sbuf, rows, 1);
+                let left = self.read(Space::Sbuf, rows);
                 run(TensorTensor::new(dst, left, self.read(Space::Psum, rows), AluOp::Add))
             }
             11 => run(TensorCopy::new(self.written(Space::Sbuf, rows, 1), self.read(Space::Sbuf, rows))),
             12 => {
-                let (dst, accumulates) = (self.written(Space::Psum, ROWS, 1), self.below(3) > 0);
+                let dst = self.written(Space::Psum, ROWS, 1);
+                let accumulates = self.below(3) > 0;
                 run(self.matmul(dst).accumulate(accumulates))
             }
             13 => {
                 let command = [ReduceCmd::Idle, ReduceCmd::ResetReduce, ReduceCmd::Reduce][self.below(3) as usize];
                 let function = [ActivationFunction::Exp, ActivationFunction::Silu][self.below(2) as usize];
-                let (dst, data) = (self.written(Space::Sbuf, rows, 1), self.read(Space::Sbuf, rows));
+                let dst = self.written(Space::Sbuf, rows, 1);
+                let data = self.read(Space::Sbuf, rows);
                 run(Activation::new(dst, function, data).reduce_cmd(command))
             }
             14 => {
@@ -108,7 +112,8 @@ impl Generator<'_> {
                 Statement::Call { callee, arguments, location: HERE }
             }
             15 | 16 => {
-                let (index, trips) = (IndexId(depth), self.below(MOST_TRIPS + 1).into());
+                let index = IndexId(depth);
+                let trips = self.below(MOST_TRIPS + 1).into();
                 self.indices.push(index);
                 let body = self.body(depth + 1);
                 self.indices.pop();
@@ -178,7 +183,8 @@ impl Generator<'_> {
     }
 
     fn part_of(&mut self, buffer: BufferId, rows: u32, units: u32) -> Access {
-        let (space, width) = (self.function[buffer].space, self.function[buffer].shape[1] as u32);
+        let space = self.function[buffer].space;
+        let width = self.function[buffer].shape[1] as u32;
         let spare = width / UNIT - units;
         let mut offset = Offset::from(i64::from(self.below(spare.min(3) + 1) * UNIT));
         if let Some(&index) = self.indices.last().filter(|_| spare > 3 + MOST_TRIPS)

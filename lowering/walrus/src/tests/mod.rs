@@ -157,8 +157,8 @@ fn the_checker_sees_a_spill_that_is_not_stored() {
 
 #[test]
 fn the_checker_enters_every_arm() {
-    let (mut function, location) =
-        (Function { name: "main".into(), public: true, ..Function::default() }, LocId::UNKNOWN);
+    let mut function = Function { name: "main".into(), public: true, ..Function::default() };
+    let location = LocId::UNKNOWN;
     let [input, output] = [Role::Input, Role::Output].map(|role| {
         let word = function.add_parameter(Buffer::new(Space::Hbm, DType::I32, &[1, 1], location).with_role(role));
         Access::new(word, 0, Pattern::tile(DType::I32, 1, 1))

@@ -50,16 +50,25 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
             .filter(|used| used.role.writes())
             .for_each(|used| last_writes[used.buffer.index()] = position);
     }
+
+    // Find the loads to drop in each window, in parallel.
     let in_use = bytes_in_use(program, &liveness);
     let search = |window: Range<usize>| {
-        let (pressure, (ends, copies, aliases)) =
-            (Pressure::new(window.start as u32, &in_use[window.clone()]), Default::default());
-        let window = window.start as u32..window.end as u32;
-        Search { program, liveness: &liveness, last_writes: &last_writes, window, pressure, ends, copies, aliases }
-            .run()
+        let search = Search {
+            program,
+            liveness: &liveness,
+            last_writes: &last_writes,
+            window: window.start as u32..window.end as u32,
+            pressure: Pressure::new(window.start as u32, &in_use[window]),
+            ends: FxHashMap::default(),
+            copies: FxHashMap::default(),
+            aliases: FxHashMap::default(),
+        };
+        search.run()
     };
     let found: Vec<_> = windows(program, &liveness).into_par_iter().map(search).collect();
 
+    // Drop them, and point the readers of their tiles at the earlier copies.
     let mut kept = vec![true; program.steps.len()];
     for (tile, alias) in found.into_iter().flatten() {
         let (&load, readers) = liveness.uses(tile).split_first().expect("the load uses its tile");
@@ -80,7 +89,8 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
 fn bytes_in_use(program: &Program, liveness: &Liveness) -> Vec<i64> {
     let mut in_use = vec![0; program.steps.len() + 1];
     for buffer in liveness.used().filter(|&buffer| program[buffer].space == Space::Sbuf) {
-        let (life, bytes) = (liveness.life(buffer), demand(program, liveness, buffer));
+        let life = liveness.life(buffer);
+        let bytes = demand(program, liveness, buffer);
         in_use[life.start as usize] += bytes;
         in_use[life.end as usize] -= bytes;
     }
@@ -196,17 +206,21 @@ impl Search<'_> {
     fn forward(&mut self, position: u32, tensor: BufferId, runs: &[StridedRun]) -> bool {
         let tile = runs[0].tile.buffer;
         let is_only_write = self.liveness.life(tile).start == position && self.last_writes[tile.index()] == position;
-        let alias = (is_only_write && self.is_within_window(tile)).then(|| self.alias(tensor, runs)).flatten();
-        let Some((ends, alias)) = alias.and_then(|alias| Some((self.last_reads(&runs[0], &alias)?, alias))) else {
+        if !is_only_write || !self.is_within_window(tile) {
             return false;
-        };
-        let is_forwarded = self.make_room(tile, ends);
-        self.aliases.extend(is_forwarded.then_some((tile, alias)));
-        is_forwarded
+        }
+        let Some(alias) = self.alias(tensor, runs) else { return false };
+        let Some(ends) = self.last_reads(&runs[0], &alias) else { return false };
+        if !self.make_room(tile, ends) {
+            return false;
+        }
+        self.aliases.insert(tile, alias);
+        true
     }
 
     fn alias(&self, tensor: BufferId, runs: &[StridedRun]) -> Option<Alias> {
-        let (copies, mut alias) = (self.copies.get(&tensor)?, Alias::default());
+        let copies = self.copies.get(&tensor)?;
+        let mut alias = Alias::default();
         for run in runs {
             let mut done = 0;
             while done < run.length {
@@ -216,7 +230,8 @@ impl Search<'_> {
                 done += length;
             }
         }
-        alias.0.is_sorted_by_key(|(bytes, _)| bytes.start).then_some(alias)
+        let is_in_order = alias.0.is_sorted_by_key(|(bytes, _)| bytes.start);
+        if is_in_order { Some(alias) } else { None }
     }
 
     /// Where the life of each tile in `alias` would end, if every reader of the tile of `loaded` can read just one.
@@ -228,11 +243,14 @@ impl Search<'_> {
                 .uses(self.program.steps[position as usize])
                 .filter(|used| used.buffer == loaded.tile.buffer);
             for read in reads {
-                let (Range { start, end }, rows) = (read.bytes()?, read.slot.partitions());
+                let Range { start, end } = read.bytes()?;
+                let rows = read.slot.partitions();
                 let (part, at) = alias.part_at(start as i64)?;
                 let is_aligned = (at.offset - part.start) % read.slot.pattern.dtype.bytes() as i64 == 0;
                 let has_rows = loaded.partitions.start <= rows.start && rows.end <= loaded.partitions.end;
-                (end as i64 <= part.end && is_aligned && has_rows).then_some(())?;
+                if end as i64 > part.end || !is_aligned || !has_rows {
+                    return None;
+                }
                 if ends.iter().all(|&(known, _)| known != at.buffer) {
                     ends.push((at.buffer, position + 1));
                 }

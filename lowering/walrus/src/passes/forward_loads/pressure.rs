@@ -44,7 +44,9 @@ impl Pressure {
         if positions.start <= start && end <= positions.end {
             return Some(self.peaks[node]);
         }
-        (positions.start < end && start < positions.end).then_some(())?;
+        if end <= positions.start || positions.end <= start {
+            return None;
+        }
         let lower = self.peak_under(2 * node, start..start.midpoint(end), positions);
         let upper = self.peak_under(2 * node + 1, start.midpoint(end)..end, positions);
         Some(self.added[node] + lower.max(upper)?)

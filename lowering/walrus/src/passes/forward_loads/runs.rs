@@ -44,23 +44,31 @@ pub fn of(program: &Program, step: Step) -> Option<Vec<StridedRun>> {
     let instruction = program.instruction(step).filter(|instruction| matches!(instruction, Instruction::DmaCopy(_)))?;
     let side =
         |space| program.uses(step).find(|used| used.slot.space == space && program[used.buffer].address.is_none());
-    let (tensor, tile) = (side(Space::Hbm)?, side(Space::Sbuf)?);
-    let (pattern, rows) = (&tensor.slot.pattern, tile.slot.pattern.partitions());
+    let tensor = side(Space::Hbm)?;
+    let tile = side(Space::Sbuf)?;
+    let pattern = &tensor.slot.pattern;
+    let rows = tile.slot.pattern.partitions();
     let is_plain = instruction.indirection().is_none()
         && tensor.slot.motion.is_empty()
         && tile.slot.motion.is_empty()
         && pattern.dtype == tile.slot.pattern.dtype;
     let is_flat = rows == 1 && pattern.partitions() > 1;
-    (is_plain && (is_flat || pattern.partitions() == rows)).then_some(())?;
+    let rows_match = is_flat || pattern.partitions() == rows;
+    if !is_plain || !rows_match {
+        return None;
+    }
     let width = pattern.dtype.bytes();
     let pitch = if rows == 1 { 0 } else { u64::try_from(pattern.dims[0].stride).ok()? * width };
 
     // A run of HBM that is taken as one row may go on through the first dimension.
     let walked_as = if is_flat { Space::Hbm } else { Space::Sbuf };
-    let (in_tensor, in_tile) = (pattern.contiguous_run(walked_as), tile.slot.pattern.contiguous_run(Space::Sbuf));
+    let in_tensor = pattern.contiguous_run(walked_as);
+    let in_tile = tile.slot.pattern.contiguous_run(Space::Sbuf);
     let elements = in_tensor.min(in_tile);
     let count = tile.slot.pattern.free_elements() / elements;
-    (in_tensor.max(in_tile).is_multiple_of(elements) && count <= MOST_RUNS).then_some(())?;
+    if !in_tensor.max(in_tile).is_multiple_of(elements) || count > MOST_RUNS {
+        return None;
+    }
     let run = |index: u64| StridedRun {
         address: offset_of(&tensor, walked_as, index * elements) as u64,
         pitch,
@@ -100,8 +108,11 @@ impl AvailableCopies {
         let (_, held) = self.by_address.range(..=address).next_back()?;
         let skipped = address - held.address;
         let has_rows = held.partitions.start == wanted.partitions.start && wanted.partitions.end <= held.partitions.end;
-        (skipped < held.length && held.pitch == wanted.pitch && has_rows)
-            .then(|| (held.tile.moved(skipped as i64), (held.length - skipped).min(wanted.length - from)))
+        if skipped >= held.length || held.pitch != wanted.pitch || !has_rows {
+            return None;
+        }
+        let length = (held.length - skipped).min(wanted.length - from);
+        Some((held.tile.moved(skipped as i64), length))
     }
 
     /// Forgets whatever may be in `bytes`.
