@@ -29,10 +29,14 @@ pub enum Stage {
 impl Stage {
     pub fn apply(&self, programs: &mut [Program], settings: &Settings) -> Result<()> {
         match self {
-            // Gathering first makes the error that of the first function, whichever thread met one first.
             Self::OnEach(run) => {
-                let outcomes: Vec<_> = programs.par_iter_mut().map(|program| run(program, settings)).collect();
-                outcomes.into_iter().collect()
+                // Unrolling puts each core's functions after its entry. One core at a time takes less memory.
+                for core in programs.chunk_by_mut(|_, next| !next.function.public) {
+                    // Gathering first makes the error that of the first function, whichever thread met one first.
+                    let outcomes: Vec<_> = core.par_iter_mut().map(|program| run(program, settings)).collect();
+                    outcomes.into_iter().collect::<Result<()>>()?;
+                }
+                Ok(())
             }
             Self::OnAll(run) => run(programs, settings),
         }

@@ -41,11 +41,16 @@ const LARGEST_LISTED: usize = 3;
 
 fn run(programs: &mut [Program], _: &Settings) -> Result<()> {
     let cores = functions_of_each_core(programs)?;
-    let lives: Vec<Liveness> = programs.iter().map(Liveness::of).collect();
+    let mut reservations = Vec::new();
     for functions in &cores {
         let in_use = programs.iter().map(|program| program.function.hbm_in_use()).max().unwrap_or(0);
         let floor = if cores.len() > 1 { Some(in_use) } else { None };
-        Core { functions, lives: &lives, floor }.place(programs)?;
+        let lives = functions.iter().map(|&at| (at, Liveness::of(&programs[at]))).collect();
+        let core = Core { functions, lives, floor };
+        core.place(programs)?;
+        for &at in functions {
+            reservations.extend(programs[at].reservations(&core.lives[&at]).map(|buffer| (at, buffer)));
+        }
     }
 
     let mut entries = cores.iter().map(|functions| functions[functions.len() - 1]);
@@ -56,11 +61,8 @@ fn run(programs: &mut [Program], _: &Settings) -> Result<()> {
     }
 
     // Nothing more will be placed, so the space that unused buffers have kept empty need not exist.
-    for (program, liveness) in programs.iter_mut().zip(&lives) {
-        let reservations: Vec<BufferId> = program.reservations(liveness).collect();
-        for buffer in reservations {
-            program[buffer].address = None;
-        }
+    for (at, buffer) in reservations {
+        programs[at][buffer].address = None;
     }
     Ok(())
 }
@@ -107,8 +109,8 @@ fn callees(program: &Program) -> impl Iterator<Item = &str> {
 struct Core<'a> {
     /// Their positions. Each comes after those that it calls, so the entry function is last.
     functions: &'a [usize],
-    /// For each function of the module.
-    lives: &'a [Liveness],
+    /// By those positions.
+    lives: FxHashMap<usize, Liveness>,
     /// If there are several cores, where the HBM that another may use ends.
     floor: Option<u64>,
 }
@@ -130,7 +132,7 @@ impl Core<'_> {
         for &at in self.functions {
             let program = &mut programs[at];
             let floor = callees(program).map(|callee| tops[callee]).max().unwrap_or(0);
-            let top = place_temporaries(program, &self.lives[at], heap.above(floor));
+            let top = place_temporaries(program, &self.lives[&at], heap.above(floor));
             let top = top.map_err(|buffer| self.out_of_memory(program, at, buffer))?;
             tops.insert(program.function.name.clone(), top.max(floor));
         }
@@ -145,13 +147,13 @@ impl Core<'_> {
     fn is_permanent(&self, program: &Program, at: usize, buffer: BufferId) -> bool {
         match program[buffer].role {
             Role::Input | Role::Output => self.functions.last() == Some(&at) && program.function.core == 0,
-            Role::Constant(_) => !self.lives[at].life(buffer).is_empty(),
+            Role::Constant(_) => !self.lives[&at].life(buffer).is_empty(),
             Role::Temporary | Role::Spill => false,
         }
     }
 
     fn out_of_memory(&self, program: &Program, at: usize, buffer: BufferId) -> Failure {
-        let liveness = &self.lives[at];
+        let liveness = &self.lives[&at];
         let position = liveness.life(buffer).start;
         let is_reserved = |id: BufferId| program[id].address.is_some() && liveness.uses(id).is_empty();
         let is_live = |&id: &BufferId| {

@@ -3,7 +3,7 @@
 mod generate;
 
 use floe_isa::{DType, DgeLevels, DmaCopy, Pattern, Space, Target, rules};
-use floe_options::{Allocator, BackendLevel, Builder};
+use floe_options::{Allocator, BackEndPass, BackendLevel, Builder, Strategy};
 use floe_walrus::model::{Access, Buffer, Function, LocId, Module, Role, Statement};
 use proptest::prelude::*;
 use strum::VariantArray;
@@ -15,22 +15,20 @@ use crate::passes::unroll::unroll;
 use crate::program::{Action, Program, flatten};
 use crate::stage::Settings;
 
+const SETTINGS: Settings = Settings { strategy: Strategy::Coloring, dge: DgeLevels::NONE };
+
 fn builder(level: BackendLevel, allocator: Allocator, is_modular: bool) -> Builder {
     Builder { level, allocator, is_modular, keeps_transfers: false, verifies: true, instruction_limit: None }
+}
+
+fn primary_passes() -> Vec<BackEndPass> {
+    builder(BackendLevel::DEFAULT, Allocator::Coloring, false).passes()
 }
 
 fn build(module: Module, level: BackendLevel, allocator: Allocator, is_modular: bool) -> Vec<Program> {
     let builder = builder(level, allocator, is_modular);
     run_fused(module, Target::DEFAULT, &builder, DgeLevels::NONE, &floe_mlir::Interrupt::default())
         .unwrap_or_else(|failure| panic!("{}", failure.message))
-}
-
-/// Runs on `programs` what `builder` does after unrolling.
-fn apply_stages(builder: &Builder, programs: &mut [Program]) {
-    let settings = Settings { strategy: builder.strategy(), dge: DgeLevels::NONE };
-    for stage in builder.passes().into_iter().filter_map(stage_of) {
-        stage.apply(programs, &settings).unwrap_or_else(|failure| panic!("{}", failure.message));
-    }
 }
 
 /// Choices that are the same on every run.
@@ -64,12 +62,12 @@ proptest! {
     fn the_passes_keep_the_meaning_of_what_was_never_unrolled(choices in prop::collection::vec(any::<u8>(), 0..700)) {
         let before = flatten(generate::module(&choices), Target::DEFAULT).unwrap();
         let mut after = before.clone();
-        let builder = builder(BackendLevel::DEFAULT, Allocator::Coloring, false);
-        let settings = Settings { strategy: builder.strategy(), dge: DgeLevels::NONE };
-        // A pass may refuse such a program, and those before it are still judged.
-        for stage in builder.passes().into_iter().filter_map(stage_of) {
+        for pass in primary_passes() {
+            let Some(stage) = stage_of(pass) else { continue };
             let mut next = after.clone();
-            if stage.apply(&mut next, &settings).is_err() {
+            if stage.apply(&mut next, &SETTINGS).is_err() {
+                // An allocator may refuse such a program, and the passes before it are still judged.
+                prop_assert!(matches!(pass, BackEndPass::AllocatePsum | BackEndPass::AllocateSbuf));
                 break;
             }
             after = next;
@@ -96,7 +94,9 @@ fn refusals(damage: impl Fn(&mut Program)) -> usize {
     let is_refused = |&seed: &u32| {
         let before = unroll(generate::module(&fixed_choices(seed)), Target::DEFAULT, Unrolling::FULL).unwrap();
         let mut after = before.clone();
-        apply_stages(&builder(BackendLevel::DEFAULT, Allocator::Coloring, false), &mut after);
+        for stage in primary_passes().into_iter().filter_map(stage_of) {
+            stage.apply(&mut after, &SETTINGS).unwrap();
+        }
         damage(&mut after[0]);
         checker::check(&before, &after).is_err()
     };
