@@ -7,7 +7,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 LLVM := $(or $(MLIR_SYS_220_PREFIX),/usr/lib/llvm-22)
 VENV ?= .venv
 CARGO_FLAGS := --locked --workspace --profile $(PROFILE)
-CPP := $(shell find dialects -name '*.cpp' -o -name '*.h')
+CPP := $(shell find support dialects tools -name '*.cpp' -o -name '*.h')
 
 export FLOE := $(TARGET)/$(PROFILE_DIR)/floe
 export PYTHONPATH := $(abspath tools/python)

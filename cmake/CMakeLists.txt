@@ -1,4 +1,4 @@
-# Builds the C++ of one crate into a static library. `dialects/ods` runs this from build scripts, with:
+# Builds the C++ of one crate into a static library. `support/ods` runs this from build scripts, with:
 #   FLOE_LIBRARY   the library's name
 #   FLOE_SOURCES   its C++ files
 #   FLOE_INCLUDES  where its headers and TableGen files are

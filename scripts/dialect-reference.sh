@@ -16,7 +16,7 @@ generate() {
   {
     echo "<!-- Generated from $ods by \`make docs\`. -->"
     "$llvm/bin/mlir-tblgen" "$ods" -gen-dialect-doc -dialect="$dialect" -op-include-regex="^${dialect}[.]" \
-      -I "$llvm/include" -I dialects/mlir/include -I dialects/instruction/ods -I machine/isa -I "$(dirname "$ods")" |
+      -I "$llvm/include" -I support/mlir/include -I dialects/instruction/ods -I machine/isa -I "$(dirname "$ods")" |
       sed -E "$edits" | cat --squeeze-blank
   } >"$pages/$dialect.md"
 }

@@ -7,7 +7,7 @@ mod target;
 use floe_mlir::Dialect;
 
 pub use convention::{CallerType, RANDOM_KEY, Side};
-pub use opt_level::{HasOptLevel, OptLevel};
+pub use opt_level::{HasOptLevel, OPT_LEVEL, OptLevel};
 pub use target::{CORES, DGE_LEVELS, TARGET, cores_of, dge_levels_of, target_of};
 
 include!(concat!(env!("OUT_DIR"), "/floe.rs"));

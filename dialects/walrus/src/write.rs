@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use floe_instruction::{Parts, StoredAccess, Writer};
 use floe_isa::{Instruction, Space};
 use floe_mlir::{AffineMap, Attribute, Builder, Dense, FuncOp, Locations, Op, Type, Value};
-use floe_module::HasOptLevel;
+use floe_module::{HasOptLevel, OPT_LEVEL};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -56,14 +56,14 @@ struct ForeignAttributes<'c> {
 
 impl<'c> ForeignAttributes<'c> {
     fn of(op: FuncOp<'c>) -> Self {
-        let modelled = ["sym_name", "sym_visibility", "function_type", "arg_attrs", CORE, OptLevel::ATTRIBUTE];
+        let modelled = ["sym_name", "sym_visibility", "function_type", "arg_attrs", CORE.name, OPT_LEVEL.name];
         let mut function = op.attributes();
         function.retain(|(name, _)| !modelled.contains(name));
 
         let mut arguments = Vec::new();
         for dictionary in op.attribute("arg_attrs").and_then(Attribute::as_array).unwrap_or_default() {
             let mut entries = dictionary.as_dictionary().unwrap_or_default();
-            entries.retain(|(name, _)| ![ADDRESS, OUTPUT].contains(name));
+            entries.retain(|(name, _)| ![ADDRESS.name, OUTPUT.name].contains(name));
             arguments.push(entries);
         }
         Self { function, arguments }

@@ -23,7 +23,7 @@ static PASSES: &[&[&Pass]] = &[
     floe_hlo_passes::PASSES,
     floe_penguin_passes::PASSES,
     floe_scalar_passes::PASSES,
-    floe_cores::PASSES,
+    floe_cores_passes::PASSES,
     floe_neuron_passes::PASSES,
     floe_reference::PASSES,
 ];

@@ -24,7 +24,7 @@ pub struct Library {
 
 impl Library {
     pub fn new(name: &str) -> Self {
-        let includes = vec![workspace().join("dialects/mlir/include")];
+        let includes = vec![workspace().join("support/mlir/include")];
         Self { name: format!("floe_{name}"), dialects: Vec::new(), sources: Vec::new(), includes }
     }
 
