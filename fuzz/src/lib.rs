@@ -4,8 +4,9 @@ mod tokens;
 
 use std::cell::RefCell;
 
-use floe::{Compiler, Source};
+use floe_compile::Compiler;
 use floe_mlir::{Result, Verification};
+use floe_source::Source;
 pub use tokens::replace_token;
 
 /// A context is slow to make, and never frees a type or an attribute.

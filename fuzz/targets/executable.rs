@@ -3,6 +3,7 @@
 #![no_main]
 
 use floe_executable::{Executable, MAGIC, VERSION};
+use floe_profile::Profile;
 use floe_simulator::Simulator;
 
 const MOST_INSTRUCTIONS: u64 = 500;
@@ -21,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let Ok(simulator) = Simulator::new(&executable) else { return };
     let simulator = simulator.with_instruction_limit(MOST_INSTRUCTIONS);
     _ = simulator.verify();
-    _ = simulator.profile().map(|profile| profile.to_string());
+    _ = simulator.timeline().map(|timeline| Profile::of(&timeline).to_string());
     if executable.hbm_bytes <= MOST_HBM_BYTES {
         // The file itself is the data, so that the fuzzer also steers the addresses and branches that depend on it.
         let data = |bytes| body.iter().copied().cycle().take(bytes as usize).collect();

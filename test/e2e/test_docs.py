@@ -72,6 +72,6 @@ def test_patches_for_contributors_still_apply():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_paths_are_in_the_source(page):
     named = re.findall(
-        r"`((?:bench|dialects|examples|lowering|machine|scripts|test|tools)/[\w./-]*)`", page.read_text()
+        r"`((?:bench|dialects|driver|examples|lowering|machine|scripts|support|test|tools)/[\w./-]*)`", page.read_text()
     )
     assert [path for path in named if not (ROOT / path).exists()] == []

@@ -9,8 +9,9 @@ use floe_module::{HasOptLevel, OptLevel};
 use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
 use floe_reference::Reference;
 use floe_simulator::Simulator;
+use floe_source::Source;
 
-use crate::{Source, blame, limits, registry::registry};
+use crate::{blame, limits, registry::registry};
 
 /// Owns what MLIR keeps for the models that it reads.
 pub struct Compiler {
@@ -82,7 +83,7 @@ impl Compiler {
     }
 
     pub fn read<'c>(&'c self, source: &'c Source) -> Result<Model<'c>> {
-        let module = source.parse(&self.context, self.target)?;
+        let module = source.parse(&registry(), &self.context, self.target)?;
         limits::check_structure(module.op())?;
         Ok(Model { compiler: self, source, level: level_of(module.op())?, module })
     }
@@ -225,7 +226,7 @@ impl<'c> Model<'c> {
 }
 
 /// The earliest level that any op belongs to.
-pub(crate) fn level_of(module: Op<'_>) -> Result<Level> {
+pub fn level_of(module: Op<'_>) -> Result<Level> {
     let own_level = |op: Op| match op.dialect() {
         "stablehlo" | "chlo" | "sdy" => Some(Level::Hlo),
         "penguin" => Some(Level::Penguin),

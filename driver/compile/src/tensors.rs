@@ -4,9 +4,8 @@ use std::{borrow::Cow, path::Path};
 
 use floe_isa::Target;
 use floe_mlir::{Error, Result};
+use floe_source::Source;
 use floe_tensors::{Side, TensorType, check_order, input_name};
-
-use crate::Source;
 
 /// How many items of a list a message shows.
 const SHOWN: usize = 8;

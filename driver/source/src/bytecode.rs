@@ -1,9 +1,8 @@
 //! How much time and memory a file of bytecode may take to become text. A sound one needs far less.
 
-use floe_mlir::{Allowance, Result, bytecode_to_text};
+use floe_mlir::{Allowance, Registry, Result, bytecode_to_text};
 
 use super::{BYTECODE_MAGIC, Source};
-use crate::registry::registry;
 
 /// The sections that hold the contents of attributes and of resources, and so a model's weights.
 const DATA_SECTIONS: [u8; 2] = [2, 5];
@@ -11,14 +10,14 @@ const DATA_SECTIONS: [u8; 2] = [2, 5];
 const DATA_BYTES_PER_SECOND: u64 = 5_000_000;
 const OTHER_BYTES_PER_SECOND: u64 = 50_000;
 
-pub fn to_text(source: &Source) -> Result<Vec<u8>> {
+pub fn to_text(source: &Source, registry: &Registry) -> Result<Vec<u8>> {
     let data = data_bytes(&source.bytes).unwrap_or(source.bytes.len() as u64);
     let other = source.bytes.len() as u64 - data;
     let allowance = Allowance {
         seconds: 1 + data / DATA_BYTES_PER_SECOND + other / OTHER_BYTES_PER_SECOND,
         bytes: (1 << 30) + 32 * data + 2048 * other,
     };
-    bytecode_to_text(&registry(), &source.bytes, &source.name, allowance)
+    bytecode_to_text(registry, &source.bytes, &source.name, allowance)
 }
 
 /// The size of the data sections, unless the file's outline is broken.

@@ -10,7 +10,7 @@ mod text;
 use std::borrow::Cow;
 
 use floe_isa::Target;
-use floe_mlir::{Error, Module, OwnedContext, Place, Position, Result};
+use floe_mlir::{Error, Module, OwnedContext, Place, Position, Registry, Result};
 
 const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
@@ -27,20 +27,26 @@ impl Source {
     }
 
     /// An error about the file as a whole.
-    pub(crate) fn error(&self, message: String) -> Error {
+    pub fn error(&self, message: String) -> Error {
         error_in(&self.name, 0, 0, message)
     }
 
     /// Parses and verifies the model. `target` is for one that names none.
-    pub(crate) fn parse<'c>(&self, context: &'c OwnedContext, target: Option<&'static Target>) -> Result<Module<'c>> {
+    pub fn parse<'c>(
+        &self,
+        registry: &Registry,
+        context: &'c OwnedContext,
+        target: Option<&'static Target>,
+    ) -> Result<Module<'c>> {
         if self.bytes.trim_ascii().is_empty() {
             return Err(Error::unlocated("the file is empty"));
         }
-        self.to_text()?.parse(context, target)
+        self.to_text(registry)?.parse(context, target)
     }
 
-    /// Whatever form the model has, as text that is safe to give to MLIR's parser.
-    pub(crate) fn to_text(&self) -> Result<Text<'_>> {
+    /// Whatever form the model has, as text that is safe to give to MLIR's parser. Bytecode is read with the
+    /// dialects of `registry`.
+    pub fn to_text(&self, registry: &Registry) -> Result<Text<'_>> {
         // This comes first because a proto's strings and constants may hold what marks another kind of file.
         if floe_proto::is_proto(&self.bytes) {
             // Under the file's own name, a position in this text would be looked up among the proto's bytes.
@@ -51,7 +57,7 @@ impl Source {
             return Err(refusal);
         }
         if self.bytes.starts_with(BYTECODE_MAGIC) {
-            return Text::checked(format!("{} (as text)", self.name), bytecode::to_text(self)?.into());
+            return Text::checked(format!("{} (as text)", self.name), bytecode::to_text(self, registry)?.into());
         }
         // MLIR's lexer would take a null for a space, and quote the rest of a binary file back at the user.
         if self.bytes.contains(&0) {
@@ -62,7 +68,7 @@ impl Source {
 }
 
 /// MLIR text that is within the limits on text, and the name by which messages call it.
-pub(crate) struct Text<'a> {
+pub struct Text<'a> {
     pub name: String,
     bytes: Cow<'a, [u8]>,
 }

@@ -10,11 +10,11 @@ use floe_walrus::model::Module;
 
 use crate::checker;
 use crate::kernel_passes::share_kernels;
-use crate::outline::Unrolling;
 use crate::passes::unroll::{MAX_INSTRUCTIONS, MODULAR};
 use crate::passes::*;
 use crate::program::Program;
 use crate::stage::{self, Failure, Result, Settings, Stage, VERIFY};
+use crate::unroll_plan::Unrolling;
 
 const OPTLEVEL: PassOption<BackendLevel> = PassOption::new("optlevel", "2", "The builder: 0, 1, 2, 3, 6, 7 or 8");
 const ALLOCATOR: PassOption<Allocator> = PassOption::new("allocator", "coloring", "At 1, 2, 3 and 6: coloring or lsa");

@@ -12,13 +12,13 @@ mod kernel_passes;
 mod lists;
 mod liveness;
 mod memory;
-mod outline;
 mod passes;
 mod program;
 mod scheduling;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod unroll_plan;
 mod windows;
 
 use floe_mlir::Pass;

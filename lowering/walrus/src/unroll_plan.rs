@@ -33,7 +33,7 @@ impl Unrolling {
     }
 }
 
-pub struct Outline<'a> {
+pub struct UnrollPlan<'a> {
     unrolling: Unrolling,
     functions: FxHashMap<&'a str, &'a Function>,
     call_sites: FxHashMap<&'a str, usize>,
@@ -49,7 +49,7 @@ struct Summary {
     written: FxHashSet<BufferId>,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> UnrollPlan<'a> {
     /// Covers the functions at `positions`, which call no others.
     pub fn new(module: &'a Module, positions: &[usize], unrolling: Unrolling) -> Result<Self> {
         let covered = positions.iter().map(|&position| &module.functions[position]);
@@ -61,7 +61,7 @@ impl<'a> Outline<'a> {
                 }
             });
         }
-        let mut outline = Self {
+        let mut plan = Self {
             unrolling,
             functions: covered.clone().map(|function| (function.name.as_str(), function)).collect(),
             call_sites,
@@ -69,9 +69,9 @@ impl<'a> Outline<'a> {
             copies: FxHashMap::default(),
         };
         for function in covered.rev() {
-            outline.summarize(function)?;
+            plan.summarize(function)?;
         }
-        Ok(outline)
+        Ok(plan)
     }
 
     pub fn function(&self, name: &str) -> &'a Function {
@@ -105,7 +105,7 @@ impl<'a> Outline<'a> {
     }
 
     fn summary(&self, function: &Function) -> &Summary {
-        self.summaries[function.name.as_str()].as_ref().expect("the outline covers it")
+        self.summaries[function.name.as_str()].as_ref().expect("the plan covers it")
     }
 
     fn summarize(&mut self, function: &'a Function) -> Result<()> {

@@ -2,30 +2,30 @@
 
 use floe_executable::{Operand, Source, Step};
 use floe_isa::{DType, DgeMode, Engine, Instruction, Space, Target, cost};
+use floe_simulator::{Span, Timeline};
 
-use super::critical_path::{Phase, Stretch};
-use super::{ByEngine, OpProfile, Profile, Roofline};
-use crate::{Span, Timeline};
+use crate::critical_path::{Phase, Stretch, critical_path};
+use crate::{ByEngine, OpProfile, Profile, Roofline};
 
-impl Timeline<'_> {
-    pub fn profile(&self) -> Profile {
-        let Self { executable, target, .. } = *self;
+impl Profile {
+    pub fn of(timeline: &Timeline) -> Self {
+        let Timeline { executable, target, .. } = *timeline;
         let sources = (0..).zip(&executable.sources).map(|(number, source)| op_profile(Some(number), source));
         let mut profile = Profile {
             target: target.name,
             cores: executable.cores.len(),
-            latency_us: self.latency_ns() / 1e3,
+            latency_us: timeline.latency_ns() / 1e3,
             launch_us: target.timing.launch_ns / 1e3,
             stored_instructions: executable.steps().count() as u64,
-            executed_instructions: self.spans.len() as u64,
+            executed_instructions: timeline.spans.len() as u64,
             scalar_programs: executable.scalar_programs.len(),
-            data_dependent: self.guessed,
+            data_dependent: timeline.guessed,
             engines_by_core: vec![ByEngine::default(); executable.cores.len()],
             ops: [op_profile(None, &Source::default())].into_iter().chain(sources).collect(),
             ..Profile::default()
         };
         let programs: Vec<_> = executable.scalar_programs.iter().map(|program| program.cost()).collect();
-        for span in &self.spans {
+        for span in &timeline.spans {
             let step = span.place.step(executable);
             profile.add(span, step, &Work::of(&step.instruction, target, &programs));
         }
@@ -36,12 +36,12 @@ impl Timeline<'_> {
                 profile.op_of(step).fallback_reasons.insert(reason.clone());
             }
         }
-        for stretch in self.critical_path() {
+        for stretch in critical_path(timeline) {
             profile.charge(&stretch, stretch.span.place.step(executable));
         }
 
         let cores = profile.cores as f64;
-        let hbm_us = self.compulsory_bytes as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3;
+        let hbm_us = timeline.compulsory_bytes as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3;
         profile.roofline = Roofline { matmul_us: profile.roofline.matmul_us / cores, hbm_us };
         profile.ops.retain(|op| op.instructions > 0);
         profile.ops.sort_by(|a, b| b.critical_us.total_cmp(&a.critical_us));

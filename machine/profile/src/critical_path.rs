@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 
-use crate::timeline::{Cause, SpanId};
-use crate::{Span, Timeline};
+use floe_simulator::{Cause, Span, SpanId, Timeline};
 
 /// A part of the latency, and the instruction that it belongs to.
 pub struct Stretch<'a> {
@@ -26,26 +25,24 @@ pub enum Phase {
     Handover,
 }
 
-impl Timeline<'_> {
-    /// The stretches in order. Each begins where the one before ends.
-    pub(super) fn critical_path(&self) -> Vec<Stretch<'_>> {
-        let spans = &self.spans;
-        let Some((last, span)) = (0..).zip(spans).max_by(|(_, a), (_, b)| a.done.total_cmp(&b.done)) else {
-            return Vec::new();
+/// The stretches in order. Each begins where the one before ends.
+pub fn critical_path<'a>(timeline: &'a Timeline) -> Vec<Stretch<'a>> {
+    let spans = &timeline.spans;
+    let Some((last, span)) = (0..).zip(spans).max_by(|(_, a), (_, b)| a.done.total_cmp(&b.done)) else {
+        return Vec::new();
+    };
+    let mut walk = Walk { spans, stretches: Vec::new(), now: span.done };
+    let mut cause = Cause::Done(last);
+    loop {
+        let id = match cause {
+            Cause::Launch => break,
+            Cause::Done(id) if spans[id as usize].movement.is_some() => walk.through_transfers(id),
+            Cause::Done(id) | Cause::Free(id) => walk.through_engine(id),
         };
-        let mut walk = Walk { spans, stretches: Vec::new(), now: span.done };
-        let mut cause = Cause::Done(last);
-        loop {
-            let id = match cause {
-                Cause::Launch => break,
-                Cause::Done(id) if spans[id as usize].movement.is_some() => walk.through_transfers(id),
-                Cause::Done(id) | Cause::Free(id) => walk.through_engine(id),
-            };
-            cause = spans[id as usize].cause;
-        }
-        walk.stretches.reverse();
-        walk.stretches
+        cause = spans[id as usize].cause;
     }
+    walk.stretches.reverse();
+    walk.stretches
 }
 
 struct Walk<'a> {

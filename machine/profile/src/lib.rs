@@ -1,4 +1,6 @@
 //! How long a program takes, and why. Serialised, a [`Profile`] is the output of `floe profile --json`.
+//!
+//! All of it is worked out from the simulator's timeline, and so are the trace and the page.
 
 mod count;
 mod critical_path;
@@ -13,6 +15,10 @@ use std::collections::BTreeSet;
 use floe_executable::Step;
 use floe_isa::{Engine, Instruction};
 use serde::Serialize;
+
+pub use occupancy::occupancy;
+pub use page::write_html;
+pub use trace::write_trace;
 
 /// Times are simulated. Counts are of what executes, padding and transposes included, over all cores.
 #[derive(Clone, Debug, Default, Serialize)]

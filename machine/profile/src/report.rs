@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 
-use super::units::{bytes, counted, digits, flops, grouped, time};
-use super::{OpProfile, Profile, Use};
+use crate::units::{bytes, counted, digits, flops, grouped, time};
+use crate::{OpProfile, Profile, Use};
 
 /// The DMA engines are well below their peak rate on runs that are shorter than this.
 const SHORT_RUN_BYTES: u64 = 2048;

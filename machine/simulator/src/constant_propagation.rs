@@ -24,13 +24,13 @@ type Memory = (u8, usize);
 
 const HBM: Memory = (Space::Hbm as u8, 0);
 
-pub struct Foresight<'a> {
+pub struct ConstantPropagation<'a> {
     datapath: Datapath<'a>,
     /// For each byte, a bit for each partition in which it is known.
     known: BTreeMap<(Memory, u64), u128>,
 }
 
-impl<'a> Foresight<'a> {
+impl<'a> ConstantPropagation<'a> {
     /// `None` if no branch could depend on memory, or if the host has no room for the program's.
     pub fn new(simulator: &Simulator<'a>) -> Option<Self> {
         simulator.executable.steps().find(|step| matches!(step.instruction, Instruction::RegisterLoad(_)))?;

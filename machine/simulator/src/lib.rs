@@ -1,13 +1,12 @@
 //! Runs, times and checks an executable. It sees the executable and nothing else.
 //!
 //! One event-driven `machine` steps the streams through simulated time, and needs no data. A run hands each
-//! instruction that it starts to the datapath, a profile only records when it started and why, and the checker asks
+//! instruction that it starts to the datapath, a timeline only records when it started and why, and the checker asks
 //! whether the semaphores would also have allowed a harmful order.
 
 mod check;
-mod foresight;
+mod constant_propagation;
 mod machine;
-mod profile;
 mod run;
 mod shuffle;
 mod timeline;
@@ -24,8 +23,7 @@ use floe_isa::{Instruction, Target};
 use floe_scalar::OutOfTrips;
 
 pub use crate::machine::Place;
-pub use crate::profile::*;
-pub use crate::timeline::{Span, Timeline};
+pub use crate::timeline::{Cause, Movement, Span, SpanId, Timeline};
 
 /// Whether a simulation was cut short by a limit, the host's memory or an interrupt, and found no fault in the program.
 pub fn was_cut_short(error: &anyhow::Error) -> bool {
@@ -134,9 +132,5 @@ impl<'a> Simulator<'a> {
     /// When each instruction runs. This needs no data: a loop whose trips depend on data counts once.
     pub fn timeline(&self) -> Result<Timeline<'a>> {
         Timeline::record(self)
-    }
-
-    pub fn profile(&self) -> Result<Profile> {
-        Ok(self.timeline()?.profile())
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use floe_executable::Executable;
 use floe_isa::Target;
 
-use crate::foresight::Foresight;
+use crate::constant_propagation::ConstantPropagation;
 use crate::machine::{Guess, Machine};
 use crate::traffic::Traffic;
 use crate::{Place, Simulator, Stopped};
@@ -34,8 +34,8 @@ pub struct Span {
     pub busy: f64,
     /// When its results are in memory.
     pub done: f64,
-    pub(crate) cause: Cause,
-    pub(crate) movement: Option<Movement>,
+    pub cause: Cause,
+    pub movement: Option<Movement>,
 }
 
 impl Span {
@@ -55,19 +55,21 @@ pub struct Movement {
 }
 
 pub struct Timeline<'a> {
-    pub(crate) executable: &'a Executable,
-    pub(crate) target: &'static Target,
-    pub(crate) spans: Vec<Span>,
+    pub executable: &'a Executable,
+    pub target: &'static Target,
+    /// Every instruction that executed. Those of one stream are in order.
+    pub spans: Vec<Span>,
     /// Whether data would have decided a branch.
-    pub(crate) guessed: bool,
-    pub(crate) compulsory_bytes: u64,
+    pub guessed: bool,
+    /// The HBM traffic that no schedule could avoid.
+    pub compulsory_bytes: u64,
 }
 
 impl<'a> Timeline<'a> {
     pub(crate) fn record(simulator: &Simulator<'a>) -> Result<Self> {
-        if let Some(foresight) = Foresight::new(simulator) {
+        if let Some(propagation) = ConstantPropagation::new(simulator) {
             let limit = simulator.instruction_limit.min(simulator.executable.steps().count() as u64 + MOST_FOLLOWED);
-            match Self::record_with(&simulator.with_instruction_limit(limit), Some(foresight)) {
+            match Self::record_with(&simulator.with_instruction_limit(limit), Some(propagation)) {
                 Err(error) if matches!(error.downcast_ref(), Some(Stopped::AtLimit(_))) => {}
                 followed => return followed,
             }
@@ -75,7 +77,7 @@ impl<'a> Timeline<'a> {
         Self::record_with(simulator, None)
     }
 
-    fn record_with(simulator: &Simulator<'a>, mut foresight: Option<Foresight>) -> Result<Self> {
+    fn record_with(simulator: &Simulator<'a>, mut propagation: Option<ConstantPropagation>) -> Result<Self> {
         let (mut machine, mut traffic) = (Machine::timed(simulator, Guess::ONCE), Traffic::new(simulator.executable));
         let mut spans = Vec::with_capacity(simulator.executable.steps().count());
         while let Some(group) = machine.advance()? {
@@ -84,7 +86,7 @@ impl<'a> Timeline<'a> {
                 "the program has not ended after {} instructions, and this machine has no room to record more",
                 spans.len()
             );
-            if let Some(word) = foresight.as_mut().and_then(|foresight| foresight.observe(&group)) {
+            if let Some(word) = propagation.as_mut().and_then(|propagation| propagation.observe(&group)) {
                 machine.sequencer(group[0].issued.place).receive(word);
             }
             group.iter().for_each(|started| traffic.observe(&started.issued.instruction));
@@ -97,11 +99,6 @@ impl<'a> Timeline<'a> {
             guessed: machine.has_guessed(),
             compulsory_bytes: traffic.compulsory_bytes(),
         })
-    }
-
-    /// Every instruction that executed. Those of one stream are in order.
-    pub fn spans(&self) -> &[Span] {
-        &self.spans
     }
 
     /// The time from the first instruction's start until the last is done.

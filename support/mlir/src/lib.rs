@@ -25,7 +25,7 @@
 //!     Ok(())
 //! }
 //!
-//! /// Each lowering crate exports such a list, and `tools/floe/src/registry.rs` names them all.
+//! /// Each lowering crate exports such a list, and `driver/compile/src/registry.rs` names them all.
 //! pub static PASSES: &[&Pass] = &[&PASS];
 //!
 //! let context = OwnedContext::new(&Registry { dialects: &[], passes: &[PASSES] });
@@ -38,7 +38,7 @@
 //!
 //! # A dialect crate
 //!
-//! It has `floe-ods` as a build dependency. `tools/floe/src/registry.rs` lists every dialect, and the plugin those
+//! It has `floe-ods` as a build dependency. `driver/compile/src/registry.rs` lists every dialect, and the plugin those
 //! with ops.
 //!
 //! ```text

@@ -1,21 +1,9 @@
-//! The driver behind the `floe` command and the Python package, and the registry that it shares with the opt tools and
-//! the language server.
+//! The `floe` command, the opt tools and the language server. They read files, call the driver and report.
 //!
-//! [`Compiler`] touches no file and prints nothing. That is left to [`cli`].
+//! Only their entry points are public, for the binaries and for the commands that a wheel installs.
 
-mod blame;
-pub mod cli;
-mod compiler;
-mod driver;
-mod limits;
-pub mod opt;
-pub mod registry;
-mod source;
-mod stack;
-mod tensors;
+mod cli;
+mod opt;
 
-pub use compiler::{Compiler, Model, Precision};
-pub use driver::{Driver, Emit, Progress};
-pub use source::Source;
-pub use stack::{STACK_MIB, on_large_stack};
-pub use tensors::types_of;
+pub use cli::main as floe_main;
+pub use opt::{language_server_main, penguin_main, walrus_main};

@@ -3,8 +3,7 @@
 use std::{borrow::Cow, collections::HashSet, fs};
 
 use floe_mlir::{Diagnostic, Place, Position};
-
-use crate::Source;
+use floe_source::Source;
 
 /// How many characters of a line to show on each side of the column. A constant can make a line megabytes long.
 const CONTEXT: usize = 100;

@@ -2,9 +2,11 @@
 
 use std::slice;
 
-use floe::{Compiler, Driver, Emit, Model, Source, cli::report};
+use floe_compile::{Compiler, Driver, Emit, Model};
+use floe_io::report;
 use floe_mlir::{Error, Verification};
 use floe_planes::{Flags, RemarkKind};
+use floe_source::Source;
 use pyo3::{import_exception, prelude::*};
 
 use crate::{

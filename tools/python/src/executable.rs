@@ -1,6 +1,8 @@
 //! An executable, and what the simulator tells about it.
 
+use floe_compile::tensors::types_of;
 use floe_mlir::{Error, Result};
+use floe_profile::{write_html, write_trace};
 use floe_simulator::Simulator;
 use floe_tensors::{TensorType, random_key};
 use pyo3::{import_exception, prelude::*, pybacked::PyBackedBytes, types::PyByteArray};
@@ -17,7 +19,7 @@ import_exception!(floe._errors, SimulationError);
 pub struct Executable(pub floe_executable::Executable);
 
 #[pyclass(frozen)]
-pub struct Profile(floe_simulator::Profile);
+pub struct Profile(floe_profile::Profile);
 
 /// The name of each tensor's element type, and its shape.
 type Signature = Vec<(&'static str, Vec<u64>)>;
@@ -50,7 +52,7 @@ impl Executable {
     fn signature(&self) -> (Signature, Signature) {
         let describe =
             |ty: &TensorType| (if ty.complex { "complex64" } else { ty.element.name() }, ty.stored_shape().to_vec());
-        [&self.0.inputs, &self.0.outputs].map(|tensors| floe::types_of(tensors).iter().map(describe).collect()).into()
+        [&self.0.inputs, &self.0.outputs].map(|tensors| types_of(tensors).iter().map(describe).collect()).into()
     }
 
     fn run<'py>(
@@ -70,20 +72,20 @@ impl Executable {
     }
 
     fn profile(&self, py: Python<'_>, job: &Job, limit: u64) -> PyResult<Profile> {
-        self.simulate(py, job, limit, |simulator| Ok(Profile(simulator.profile()?)))
+        self.simulate(py, job, limit, |simulator| Ok(Profile(floe_profile::Profile::of(&simulator.timeline()?))))
     }
 
     fn trace(&self, py: Python<'_>, job: &Job, limit: u64) -> PyResult<Vec<u8>> {
         self.simulate(py, job, limit, |simulator| {
             let mut trace = Vec::new();
-            simulator.timeline()?.write_trace(&mut trace).map(|()| trace).map_err(Error::unlocated)
+            write_trace(&simulator.timeline()?, &mut trace).map(|()| trace).map_err(Error::unlocated)
         })
     }
 
     fn html(&self, py: Python<'_>, job: &Job, limit: u64) -> PyResult<Vec<u8>> {
         self.simulate(py, job, limit, |simulator| {
             let mut page = Vec::new();
-            simulator.timeline()?.write_html(&mut page).map(|()| page).map_err(Error::unlocated)
+            write_html(&simulator.timeline()?, &mut page).map(|()| page).map_err(Error::unlocated)
         })
     }
 }

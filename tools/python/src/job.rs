@@ -2,8 +2,10 @@
 
 use std::sync::Mutex;
 
-use floe::{Progress, Source, cli::report};
+use floe_compile::Progress;
+use floe_io::report;
 use floe_mlir::{Diagnostic, Error, Interrupt, catch_panic};
+use floe_source::Source;
 use pyo3::{PyTypeInfo, prelude::*};
 
 #[pyclass(frozen)]

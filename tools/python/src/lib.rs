@@ -31,22 +31,22 @@ mod native {
 
     #[pyfunction]
     fn write(py: Python<'_>, path: PathBuf, contents: &[u8]) -> PyResult<()> {
-        py.detach(|| floe::cli::files::write(&path, |out| out.write_all(contents)))
+        py.detach(|| floe_io::write(&path, |out| out.write_all(contents)))
             .map_err(|error| PyOSError::new_err(error.to_string()))
     }
 
     #[pyfunction]
     fn floe_main(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
-        floe::cli::main(&launcher, &arguments)
+        floe::floe_main(&launcher, &arguments)
     }
 
     #[pyfunction]
     fn penguin_main(arguments: Vec<OsString>) -> u8 {
-        floe::opt::penguin_main(arguments)
+        floe::penguin_main(arguments)
     }
 
     #[pyfunction]
     fn walrus_main(arguments: Vec<OsString>) -> u8 {
-        floe::opt::walrus_main(arguments)
+        floe::walrus_main(arguments)
     }
 }

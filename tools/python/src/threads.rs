@@ -22,9 +22,9 @@ pub fn with_pool<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
 /// As [`with_pool`], on a stack that is deep enough for a compile.
 pub fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
     if is_forked() {
-        in_new_pool(ThreadPoolBuilder::new().stack_size(floe::STACK_MIB << 20), work)
+        in_new_pool(ThreadPoolBuilder::new().stack_size(floe_compile::STACK_MIB << 20), work)
     } else {
-        Ok(floe::on_large_stack(work)?.expect("each step reports its own panic"))
+        Ok(floe_compile::on_large_stack(work)?.expect("each step reports its own panic"))
     }
 }
 

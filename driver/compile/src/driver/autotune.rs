@@ -31,7 +31,7 @@ pub fn choose(model: &Model, plan: &Plan, progress: &dyn Progress) -> Result<Pla
         if !selections.insert(candidate.to_text()) {
             return Ok(None);
         }
-        let latency = model.compiler().simulator(&candidate.encode(&plan)?)?.profile()?.latency_us;
+        let latency = model.compiler().simulator(&candidate.encode(&plan)?)?.timeline()?.latency_ns() / 1e3;
         progress.step(&format!("fusion plan {choice} has a simulated latency of {latency:.1} us"));
         Ok(Some(latency))
     };

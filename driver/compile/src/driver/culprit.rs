@@ -2,9 +2,10 @@
 
 use floe_mlir::{Error, FuncOp, Op, Result};
 use floe_planes::{Level, Stage};
+use floe_source::Source;
 
 use super::compare::Trial;
-use crate::{Model, Source};
+use crate::Model;
 
 /// Fewer than for the verdict, since every part that is wrong pays for them all.
 const SHAKEN_RUNS: usize = 6;

@@ -12,9 +12,10 @@ pub use emit::Emit;
 use floe_executable::Executable;
 use floe_mlir::{Error, Result};
 use floe_planes::{Level, Plan, Verify};
+use floe_source::Source;
 use floe_tensors::{Floats, Spread};
 
-use crate::{Model, Source, blame, tensors};
+use crate::{Model, blame, tensors};
 
 const SEED: u64 = 0;
 

@@ -13,7 +13,7 @@ use crate::{auto_cast::is_product, calls::Functions};
 pub struct Structure(usize);
 
 /// Some ops of a block, with the loose ones that they need.
-pub struct Print<'c> {
+pub struct Fingerprint<'c> {
     pub structure: Structure,
     /// Each comes after those that it uses.
     pub ops: Vec<Op<'c>>,
@@ -46,7 +46,7 @@ enum Word<'c> {
     EndOfOp,
 }
 
-/// What a call adds to a print.
+/// What a call adds to a fingerprint.
 #[derive(Clone, Copy)]
 struct Summary {
     structure: Structure,
@@ -54,14 +54,14 @@ struct Summary {
     is_random: bool,
 }
 
-pub struct Printer<'c> {
+pub struct Fingerprinter<'c> {
     functions: Functions<'c>,
     structures: IndexSet<Vec<Word<'c>>, FxBuildHasher>,
-    /// Empty for a function that is being printed, so that recursion ends.
+    /// Empty for a function that is being fingerprinted, so that recursion ends.
     summaries: FxHashMap<FuncOp<'c>, Option<Summary>>,
 }
 
-impl<'c> Printer<'c> {
+impl<'c> Fingerprinter<'c> {
     pub fn new(module: Op<'c>) -> Self {
         Self { functions: Functions::of(module), structures: IndexSet::default(), summaries: FxHashMap::default() }
     }
@@ -70,7 +70,7 @@ impl<'c> Printer<'c> {
         self.functions.callee(op)
     }
 
-    pub fn print(&mut self, ops: &[Op<'c>], loose: &FxHashSet<Op<'c>>) -> Print<'c> {
+    pub fn fingerprint(&mut self, ops: &[Op<'c>], loose: &FxHashSet<Op<'c>>) -> Fingerprint<'c> {
         let mut draft = Draft::new(self, loose);
         ops.iter().for_each(|&op| draft.outer_op(op));
         draft.finish()
@@ -84,7 +84,7 @@ impl<'c> Printer<'c> {
         let none = FxHashSet::default();
         let mut draft = Draft::new(self, &none);
         draft.block(function.body()?);
-        let Print { structure, products, is_random, .. } = draft.finish();
+        let Fingerprint { structure, products, is_random, .. } = draft.finish();
         let summary = Some(Summary { structure, products, is_random });
         self.summaries.insert(function, summary);
         summary
@@ -92,22 +92,26 @@ impl<'c> Printer<'c> {
 }
 
 struct Draft<'a, 'c> {
-    printer: &'a mut Printer<'c>,
+    fingerprinter: &'a mut Fingerprinter<'c>,
     loose: &'a FxHashSet<Op<'c>>,
     words: Vec<Word<'c>>,
     locals: IndexSet<Value<'c>, FxBuildHasher>,
-    print: Print<'c>,
+    fingerprint: Fingerprint<'c>,
 }
 
 impl<'a, 'c> Draft<'a, 'c> {
-    fn new(printer: &'a mut Printer<'c>, loose: &'a FxHashSet<Op<'c>>) -> Self {
+    fn new(fingerprinter: &'a mut Fingerprinter<'c>, loose: &'a FxHashSet<Op<'c>>) -> Self {
         let (ops, inputs, constants) = Default::default();
-        let print = Print { structure: Structure(0), ops, inputs, constants, products: 0, is_random: false };
-        Self { printer, loose, words: Vec::new(), locals: IndexSet::default(), print }
+        let fingerprint =
+            Fingerprint { structure: Structure(0), ops, inputs, constants, products: 0, is_random: false };
+        Self { fingerprinter, loose, words: Vec::new(), locals: IndexSet::default(), fingerprint }
     }
 
-    fn finish(self) -> Print<'c> {
-        Print { structure: Structure(self.printer.structures.insert_full(self.words).0), ..self.print }
+    fn finish(self) -> Fingerprint<'c> {
+        Fingerprint {
+            structure: Structure(self.fingerprinter.structures.insert_full(self.words).0),
+            ..self.fingerprint
+        }
     }
 
     fn outer_op(&mut self, op: Op<'c>) {
@@ -119,21 +123,23 @@ impl<'a, 'c> Draft<'a, 'c> {
             }
         }
         self.op(op);
-        self.print.ops.push(op);
+        self.fingerprint.ops.push(op);
     }
 
     fn op(&mut self, op: Op<'c>) {
         self.words.push(Word::Op(op.name()));
-        let callee = self.printer.callee(op).and_then(|callee| Some((callee, self.printer.summary(callee)?)));
+        let callee =
+            self.fingerprinter.callee(op).and_then(|callee| Some((callee, self.fingerprinter.summary(callee)?)));
         // A callee counts by what it computes, and not by its name.
         let attributes =
             op.attributes().into_iter().filter(|(_, value)| callee.is_none() || value.as_symbol().is_none());
         self.words.extend(attributes.map(|(name, value)| Word::Attribute(name, value)));
         self.words.extend(callee.map(|(callee, summary)| Word::Callee(summary.structure, callee.opt_level())));
         let called = callee.map_or(0, |(_, summary)| summary.products);
-        self.print.products = self.print.products.saturating_add(called).saturating_add(is_product(op).into());
+        self.fingerprint.products =
+            self.fingerprint.products.saturating_add(called).saturating_add(is_product(op).into());
         if RngOp::cast(op).is_some() || callee.is_some_and(|(_, summary)| summary.is_random) {
-            self.print.is_random = true;
+            self.fingerprint.is_random = true;
         }
 
         (0..op.operand_count()).for_each(|index| self.operand(Use { user: op, index }));
@@ -158,10 +164,10 @@ impl<'a, 'c> Draft<'a, 'c> {
         let word = if let Some(number) = self.locals.get_index_of(&tensor) {
             Word::Local(number)
         } else if let Some(constant) = ConstantOp::defining(tensor) {
-            self.print.constants.push(ConstantUse { used, tensor, value: constant.value() });
+            self.fingerprint.constants.push(ConstantUse { used, tensor, value: constant.value() });
             Word::Constant(tensor.ty())
         } else {
-            Word::Input(self.print.inputs.insert_full(tensor).0, tensor.ty())
+            Word::Input(self.fingerprint.inputs.insert_full(tensor).0, tensor.ty())
         };
         self.words.push(word);
     }

@@ -2,12 +2,12 @@
 //!
 //! The layers of a block are what its markers enclose; or else its runs of repeated ops, and its repeated calls. They
 //! are grouped by `factor`. Each distinct group becomes a function, and each use of it a call that is marked `no_inline`.
-//! Finding layers is a heuristic, but sharing a function is not: only groups with equal [`Print`]s share one.
+//! Finding layers is a heuristic, but sharing a function is not: only groups with equal [`Fingerprint`]s share one.
 //!
 //! It runs before anything merges or moves ops, while every layer still looks as the framework traced it, and while
 //! calls and markers are still there.
 
-mod print;
+mod fingerprint;
 mod repeats;
 mod spine;
 
@@ -21,7 +21,7 @@ use itertools::{Itertools, izip};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{
-    print::{Print, Printer},
+    fingerprint::{Fingerprint, Fingerprinter},
     spine::Spine,
 };
 use crate::{calls::CallOp, regions::has_scalar_regions};
@@ -32,21 +32,22 @@ pub static PASS: Pass =
     Pass::on_module("hlo-outline-layers", "Make each distinct group of layers a function", run).options(&[FACTOR.spec]);
 
 fn run(module: Op<'_>, options: &Options) -> Result<()> {
-    let (factor, mut printer) = (options.get(&FACTOR)?.get(), Printer::new(module));
+    let (factor, mut fingerprinter) = (options.get(&FACTOR)?.get(), Fingerprinter::new(module));
     let mut blocks: IndexSet<Block> = FuncOp::all(module).filter(|f| f.is_public()).filter_map(FuncOp::body).collect();
     let mut cuts = Vec::new();
     while let Some(&block) = blocks.get_index(cuts.len()) {
-        let spine = Spine::of(block, &mut printer);
+        let spine = Spine::of(block, &mut fingerprinter);
         let groups = spine.series().iter().flat_map(|layers| layers.chunks(factor).map(span)).collect_vec();
         let grouped: FxHashSet<usize> = groups.iter().cloned().flatten().collect();
         // A layer is compiled whole, so layers are sought only in what the other ops hold or call.
         for (_, &op) in
             spine.ops.iter().enumerate().filter(|(at, op)| !grouped.contains(at) && !has_scalar_regions(**op))
         {
-            blocks
-                .extend(op.regions().filter_map(Region::first_block).chain(printer.callee(op).and_then(FuncOp::body)));
+            blocks.extend(
+                op.regions().filter_map(Region::first_block).chain(fingerprinter.callee(op).and_then(FuncOp::body)),
+            );
         }
-        cuts.push(Cut::plan(spine, groups, &mut printer));
+        cuts.push(Cut::plan(spine, groups, &mut fingerprinter));
     }
 
     if cuts.iter().all(|cut| cut.groups.is_empty()) {
@@ -71,7 +72,7 @@ fn span(layers: &[Range<usize>]) -> Range<usize> {
 /// A group of layers: consecutive ops of a spine.
 struct Group<'c> {
     range: Range<usize>,
-    print: Print<'c>,
+    fingerprint: Fingerprint<'c>,
     /// The number of the group's [`Module`].
     module: usize,
 }
@@ -93,21 +94,23 @@ struct Cut<'c> {
 }
 
 impl<'c> Cut<'c> {
-    fn plan(spine: Spine<'c>, ranges: Vec<Range<usize>>, printer: &mut Printer<'c>) -> Self {
+    fn plan(spine: Spine<'c>, ranges: Vec<Range<usize>>, fingerprinter: &mut Fingerprinter<'c>) -> Self {
         let (mut groups, mut modules) = (Vec::<Group>::new(), IndexMap::new());
         for range in ranges.into_iter().sorted_by_key(|range| range.start) {
-            let print = printer.print(&spine.ops[range.clone()], &spine.loose);
-            let entry = modules.entry(print.structure);
+            let fingerprint = fingerprinter.fingerprint(&spine.ops[range.clone()], &spine.loose);
+            let entry = modules.entry(fingerprint.structure);
             let number = entry.index();
-            let varies = vec![false; print.constants.len()];
+            let varies = vec![false; fingerprint.constants.len()];
             let module = entry.or_insert(Module { first_group: groups.len(), results: IndexSet::new(), varies });
             module.results.extend(spine.passed_on(range.clone()));
             if let Some(first) = groups.get(module.first_group) {
-                for (varies, own, theirs) in izip!(&mut module.varies, &print.constants, &first.print.constants) {
+                for (varies, own, theirs) in
+                    izip!(&mut module.varies, &fingerprint.constants, &first.fingerprint.constants)
+                {
                     *varies |= own.value != theirs.value;
                 }
             }
-            groups.push(Group { range, print, module: number });
+            groups.push(Group { range, fingerprint, module: number });
         }
         Self { spine, groups, modules: modules.into_values().collect() }
     }
@@ -120,7 +123,8 @@ impl<'c> Cut<'c> {
         for group in self.groups.iter().rev() {
             self.call(group, functions[group.module]);
         }
-        let replaced: FxHashSet<Op> = self.groups.iter().flat_map(|group| group.print.ops.iter().copied()).collect();
+        let replaced: FxHashSet<Op> =
+            self.groups.iter().flat_map(|group| group.fingerprint.ops.iter().copied()).collect();
         for op in in_order.into_iter().rev() {
             if (replaced.contains(&op) || self.spine.loose.contains(&op)) && !op.has_uses() {
                 op.erase();
@@ -129,8 +133,9 @@ impl<'c> Cut<'c> {
     }
 
     fn arguments(&self, group: &Group<'c>) -> Vec<Value<'c>> {
-        let varying = izip!(&group.print.constants, &self.modules[group.module].varies).filter(|&(_, &varies)| varies);
-        group.print.inputs.iter().copied().chain(varying.map(|(constant, _)| constant.tensor)).collect()
+        let varying =
+            izip!(&group.fingerprint.constants, &self.modules[group.module].varies).filter(|&(_, &varies)| varies);
+        group.fingerprint.inputs.iter().copied().chain(varying.map(|(constant, _)| constant.tensor)).collect()
     }
 
     fn results(&self, group: &Group<'c>) -> Vec<Value<'c>> {
@@ -140,7 +145,8 @@ impl<'c> Cut<'c> {
 
     fn outline(&self, module: &Module, name: &str) -> FuncOp<'c> {
         let group = &self.groups[module.first_group];
-        let (print, first, results) = (&group.print, self.spine.ops[group.range.start], self.results(group));
+        let (fingerprint, first, results) =
+            (&group.fingerprint, self.spine.ops[group.range.start], self.results(group));
         let [takes, gives] =
             [&self.arguments(group), &results].map(|values| values.iter().map(|value| value.ty()).collect_vec());
         let function =
@@ -149,18 +155,18 @@ impl<'c> Cut<'c> {
 
         let b = Builder::at_end(function.body_block(), first.location());
         let mut arguments = function.body_block().arguments();
-        let mut copies: Mapping = print.inputs.iter().copied().zip(arguments.by_ref()).collect();
+        let mut copies: Mapping = fingerprint.inputs.iter().copied().zip(arguments.by_ref()).collect();
         let copy_constant =
             |tensor: Value<'c>| b.clone_op(tensor.defining_op().expect("a constant is an op"), &mut Mapping::new());
-        let constants = izip!(&print.constants, &module.varies)
+        let constants = izip!(&fingerprint.constants, &module.varies)
             .map(|(constant, &varies)| match varies {
                 true => arguments.next().expect("each constant that varies is an argument"),
                 false => copy_constant(constant.tensor).result(0),
             })
             .collect_vec();
         let copied: FxHashMap<Op, Op> =
-            print.ops.iter().flat_map(|&op| op.walk().zip(b.clone_op(op, &mut copies).walk())).collect();
-        for (constant, value) in izip!(&print.constants, constants) {
+            fingerprint.ops.iter().flat_map(|&op| op.walk().zip(b.clone_op(op, &mut copies).walk())).collect();
+        for (constant, value) in izip!(&fingerprint.constants, constants) {
             copied[&constant.used.user].set_operand(constant.used.index, value);
         }
         b.op("func.return").operands(results.into_iter().map(|result| copies.lookup(result))).build();

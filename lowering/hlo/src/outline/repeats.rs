@@ -8,7 +8,7 @@ use std::{cmp::Reverse, ops::Range};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::print::Structure;
+use super::fingerprint::Structure;
 
 /// How many earlier equals of an item give a distance. Some item of a layer must occur no more often in it than this.
 const NEIGHBOURS: usize = 4;

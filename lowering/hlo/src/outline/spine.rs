@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    print::{Print, Printer},
+    fingerprint::{Fingerprint, Fingerprinter},
     repeats::{Item, find_runs},
 };
 use crate::expand_calls::{Marker, marker};
@@ -40,24 +40,28 @@ struct Cone {
 }
 
 impl<'c> Spine<'c> {
-    pub fn of(block: Block<'c>, printer: &mut Printer<'c>) -> Self {
-        let (ops, loose) = partition(block, printer);
-        let prints: Vec<Print> =
-            ops.iter().chain([&block.terminator()]).map(|&op| printer.print(&[op], &loose)).collect();
+    pub fn of(block: Block<'c>, fingerprinter: &mut Fingerprinter<'c>) -> Self {
+        let (ops, loose) = partition(block, fingerprinter);
+        let fingerprints: Vec<Fingerprint> =
+            ops.iter().chain([&block.terminator()]).map(|&op| fingerprinter.fingerprint(&[op], &loose)).collect();
         let positions: FxHashMap<Op, usize> = ops.iter().copied().zip(0..).collect();
-        let last_uses = prints
+        let last_uses = fingerprints
             .iter()
             .enumerate()
-            .flat_map(|(at, print)| print.inputs.iter().map(move |&input| (input, at)))
+            .flat_map(|(at, fingerprint)| fingerprint.inputs.iter().map(move |&input| (input, at)))
             .collect();
-        let item = |(op, print): (&Op<'c>, &Print<'c>)| Item {
-            structure: print.structure,
-            products: print.products,
+        let item = |(op, fingerprint): (&Op<'c>, &Fingerprint<'c>)| Item {
+            structure: fingerprint.structure,
+            products: fingerprint.products,
             bytes: op.results().map(bytes).fold(0, i64::saturating_add),
-            sources: print.inputs.iter().filter_map(|input| positions.get(&input.defining_op()?).copied()).collect(),
+            sources: fingerprint
+                .inputs
+                .iter()
+                .filter_map(|input| positions.get(&input.defining_op()?).copied())
+                .collect(),
         };
-        let items = ops.iter().zip(&prints).map(item).collect();
-        let calls = ops.iter().positions(|&op| printer.callee(op).is_some()).collect();
+        let items = ops.iter().zip(&fingerprints).map(item).collect();
+        let calls = ops.iter().positions(|&op| fingerprinter.callee(op).is_some()).collect();
         Self { block, ops, loose, items, last_uses, calls }
     }
 
@@ -105,14 +109,14 @@ fn bytes(value: Value<'_>) -> i64 {
 }
 
 /// The spine and the loose ops.
-fn partition<'c>(block: Block<'c>, printer: &mut Printer<'c>) -> (Vec<Op<'c>>, FxHashSet<Op<'c>>) {
+fn partition<'c>(block: Block<'c>, fingerprinter: &mut Fingerprinter<'c>) -> (Vec<Op<'c>>, FxHashSet<Op<'c>>) {
     let (mut spine, mut cones, none) = (Vec::new(), FxHashMap::<Op, Cone>::default(), FxHashSet::default());
     for op in block.ops().take_while(|&op| op != block.terminator()).filter(|&op| !stays_outside(op)) {
-        let print = printer.print(&[op], &none);
-        let sources = print.inputs.iter().map(|input| cones.get(&input.defining_op()?).copied()).collect_vec();
+        let fingerprint = fingerprinter.fingerprint(&[op], &none);
+        let sources = fingerprint.inputs.iter().map(|input| cones.get(&input.defining_op()?).copied()).collect_vec();
         let size = 1 + sources.iter().flatten().map(|cone| cone.size).sum::<usize>();
-        let is_constant = print.products == 0
-            && !print.is_random
+        let is_constant = fingerprint.products == 0
+            && !fingerprint.is_random
             && CustomCallOp::cast(op).is_none()
             && sources.iter().all(|cone| cone.is_some_and(|cone| cone.is_constant));
         if size <= MOST_LOOSE && (is_constant || is_view(op)) {

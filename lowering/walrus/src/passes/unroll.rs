@@ -1,7 +1,7 @@
 //! Inlines kernels into their callers, and unrolls static loops.
 //!
 //! Each trip of a loop and each call gets fresh buffers for those that it allocates, so only true dependences join
-//! them. Constants are shared. A builder may keep some loops and calls, as an [`Outline`] decides. Each core gets its
+//! them. Constants are shared. A builder may keep some loops and calls, as an [`UnrollPlan`] decides. Each core gets its
 //! own copy of a function that stays.
 //!
 //! This runs first, since the other passes see no further than the next loop or call.
@@ -12,9 +12,9 @@ use floe_options::{BackEndPass, Loops};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, OptLevel, Role, Statement};
 use rustc_hash::FxHashMap;
 
-use crate::outline::{Outline, Unrolling};
 use crate::program::{Action, FormId, Motion, Operand, Program, Slot};
 use crate::stage::{self, Failure, Result};
+use crate::unroll_plan::{UnrollPlan, Unrolling};
 
 const LOOPS: PassOption<Loops> =
     PassOption::new("loops", "unroll", "For long loops: unroll, keep, or double, which keeps two trips or more in one");
@@ -45,9 +45,9 @@ pub fn unroll(mut module: Module, target: &'static Target, unrolling: Unrolling)
     let mut programs = Vec::new();
     for position in module.entry_positions() {
         let entry = &module.functions[position];
-        let outline = Outline::new(&module, &module.callees_first(position), unrolling)?;
+        let plan = UnrollPlan::new(&module, &module.callees_first(position), unrolling)?;
         let mut own = Vec::new();
-        Unroller::function(&outline, entry, entry.opt_level.unwrap_or_default(), target, &mut own)?;
+        Unroller::function(&plan, entry, entry.opt_level.unwrap_or_default(), target, &mut own)?;
         own.reverse();
         for callee in &mut own[1..] {
             callee.function.public = false;
@@ -58,7 +58,7 @@ pub fn unroll(mut module: Module, target: &'static Target, unrolling: Unrolling)
 }
 
 struct Unroller<'a, 'b> {
-    outline: &'a Outline<'a>,
+    plan: &'a UnrollPlan<'a>,
     finished: &'b mut Vec<Program>,
     program: Program,
     /// How many loops and choices are open.
@@ -96,18 +96,18 @@ struct Binding {
 
 impl<'a, 'b> Unroller<'a, 'b> {
     fn function(
-        outline: &'a Outline<'a>,
+        plan: &'a UnrollPlan<'a>,
         function: &'a Function,
         level: OptLevel,
         target: &'static Target,
         finished: &'b mut Vec<Program>,
     ) -> Result<()> {
         let mut program = Program::new(function, target);
-        program.steps.reserve(outline.size(function) as usize);
+        program.steps.reserve(plan.size(function) as usize);
         let parameters: Vec<_> =
             function.parameters.iter().map(|&id| program.add_buffer(function[id].clone(), 0)).collect();
         let mut unroller = Self {
-            outline,
+            plan,
             finished,
             program,
             depth: 0,
@@ -142,7 +142,7 @@ impl<'a, 'b> Unroller<'a, 'b> {
                 self.push(form, *location);
             }
             &Statement::For { index, trips, ref body, location } => {
-                let done = match self.outline.copies_in_kept_loop(statement) {
+                let done = match self.plan.copies_in_kept_loop(statement) {
                     Some(copies) => self.keep_loop((index, body), trips / copies, copies, location, frame)?,
                     None => 0,
                 };
@@ -206,19 +206,18 @@ impl<'a, 'b> Unroller<'a, 'b> {
     }
 
     fn call(&mut self, name: &str, arguments: &[BufferId], location: LocId, frame: &mut Frame<'a>) -> Result<()> {
-        let callee = self.outline.function(name);
+        let callee = self.plan.function(name);
         let level = callee.opt_level.unwrap_or(frame.level);
         let actual: Vec<_> = arguments.iter().map(|&argument| self.buffer(argument, frame)).collect();
         // A function that is compiled on its own takes its parameters to be apart, and the whole chip to be free.
-        if !self.outline.is_kept(callee) || frame.holds_addresses || self.outline.has_aliased_arguments(callee, &actual)
-        {
+        if !self.plan.is_kept(callee) || frame.holds_addresses || self.plan.has_aliased_arguments(callee, &actual) {
             let mut inner = Frame::new(callee, level, self.depth, &actual);
             inner.start = self.program.steps.len() as u32 + 1;
             inner.holds_addresses = frame.holds_addresses;
             return self.body(&callee.body, &mut inner);
         }
         if self.finished.iter().all(|program| program.function.name != name) {
-            Unroller::function(self.outline, callee, level, self.program.target, self.finished)?;
+            Unroller::function(self.plan, callee, level, self.program.target, self.finished)?;
         }
         let slots = self.whole_buffers(arguments, frame);
         self.mark(Action::Call(name.to_owned(), slots), location);

@@ -7,8 +7,8 @@ use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, Rol
 use rustc_hash::FxHashSet;
 
 use super::{Action, Motion, Notes, Operand, Program, Slot};
-use crate::outline::{Outline, Unrolling};
 use crate::stage::Result;
+use crate::unroll_plan::{UnrollPlan, Unrolling};
 
 /// A program for each function, in order. It refuses recursion.
 pub fn flatten(mut module: Module, target: &'static Target) -> Result<Vec<Program>> {
@@ -25,12 +25,12 @@ pub fn flatten(mut module: Module, target: &'static Target) -> Result<Vec<Progra
 /// The positions of those that some call gives one tensor twice and that write it, and of all that they lead to.
 fn functions_with_aliased_parameters(module: &Module) -> Result<FxHashSet<usize>> {
     let all: Vec<usize> = (0..module.functions.len()).collect();
-    let outline = Outline::new(module, &all, Unrolling::FULL)?;
+    let plan = UnrollPlan::new(module, &all, Unrolling::FULL)?;
     let mut callees = FxHashSet::default();
     for function in &module.functions {
         walk(&function.body, &mut |statement| {
             if let Statement::Call { callee, arguments, .. } = statement
-                && outline.has_aliased_arguments(outline.function(callee), arguments)
+                && plan.has_aliased_arguments(plan.function(callee), arguments)
             {
                 callees.insert(callee);
             }

@@ -10,10 +10,10 @@ use strum::VariantArray;
 
 use crate::build::{run_fused, stage_of};
 use crate::checker;
-use crate::outline::Unrolling;
 use crate::passes::unroll::unroll;
 use crate::program::{Action, Program, flatten};
 use crate::stage::Settings;
+use crate::unroll_plan::Unrolling;
 
 const SETTINGS: Settings = Settings { strategy: Strategy::Coloring, dge: DgeLevels::NONE };
 

@@ -2,6 +2,7 @@
 
 use floe_executable::{Constant, Core, Executable, Operand, Step, Tensor};
 use floe_isa::{DType, DgeMode, DmaCopy, Instruction, Pattern, Space, Target, TensorCopy};
+use floe_profile::Profile;
 use floe_simulator::Simulator;
 
 pub fn sbuf(address: u64, dtype: DType, rows: u32, columns: u32) -> Operand {
@@ -184,4 +185,8 @@ pub fn ramp(count: u32) -> Vec<f32> {
 #[track_caller]
 pub fn assert_same(actual: &[f32], expected: &[f32]) {
     assert_eq!(format!("{actual:?}"), format!("{expected:?}"));
+}
+
+pub fn profile_of(executable: &Executable) -> Profile {
+    Profile::of(&Simulator::new(executable).unwrap().timeline().unwrap())
 }

@@ -47,7 +47,7 @@ fn count_words() -> Executable {
 #[test]
 fn data_decides_a_loop_in_a_run_and_a_profile_counts_it_once() {
     assert_eq!(run(count_words(), &[5, 6, 7, 0, 9]).unwrap(), 3);
-    let profile = Simulator::new(&count_words()).unwrap().profile().unwrap();
+    let profile = profile_of(&count_words());
     assert_eq!((profile.stored_instructions, profile.executed_instructions, profile.data_dependent), (5, 7, true));
     assert!(profile.to_string().contains("counted once"));
 }
@@ -84,7 +84,7 @@ fn a_counted_loop_waits_on_a_register_and_needs_no_data() {
         Step::new(RegisterAlu::new(R0, RegisterOp::Add, R0).value(1)),
         Step::new(Branch::new(0).condition(BranchCondition::Less).lhs(R0).value(3)),
     ]);
-    let profile = Simulator::new(&executable).unwrap().profile().unwrap();
+    let profile = profile_of(&executable);
     assert_eq!(
         (profile.executed_instructions, profile.static_descriptor_bytes, profile.data_dependent),
         (12, 48, false)
@@ -127,7 +127,7 @@ fn another_thread_can_stop_the_simulator() {
     let simulator = Simulator::new(&endless).unwrap().with_interrupt(&interrupted);
     std::thread::scope(|scope| {
         scope.spawn(|| interrupted.store(true, Ordering::Relaxed));
-        assert_fails(simulator.profile(), &["interrupted"]);
+        assert_fails(simulator.timeline().map(drop), &["interrupted"]);
     });
 }
 
@@ -146,7 +146,7 @@ fn a_deadlock_says_who_waits_for_what() {
         "which stands at 0 until scalar instruction 0",
         "sync instruction 1 waits for s3 >= 5, which stands at 4 and has no rise to come",
     ];
-    assert_fails(Simulator::new(&executable).unwrap().profile(), &expected);
+    assert_fails(Simulator::new(&executable).unwrap().timeline().map(drop), &expected);
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn divide() -> Executable {
 fn a_scalar_program_runs_within_its_buffers_and_costs_its_cycles() {
     assert_eq!(run(divide(), &[91, 3, 0, 7]).unwrap(), 13);
     assert_fails(run(divide(), &[91, 4]), &["gpsimd instruction 0", "out of bounds"]);
-    let profile = Simulator::new(&divide()).unwrap().profile().unwrap();
+    let profile = profile_of(&divide());
     assert_eq!((profile.scalar_programs, profile.hbm_read_bytes, profile.hbm_write_bytes), (1, 12, 4));
     assert!((profile.latency_us - (150. + 101.) / 1400.).abs() < 1e-9, "{}", profile.latency_us);
     assert!(profile.to_string().contains("run as scalar programs"));

@@ -139,7 +139,8 @@ fn exercise(instruction: Instruction<Operand>, word: i64) -> anyhow::Result<()> 
     };
     executable.cores = vec![executable.cores[0].clone(); cores];
     let simulator = Simulator::new(&executable)?.with_instruction_limit(100);
-    let (_, report) = (simulator.verify(), simulator.profile().map(|profile| profile.to_string()));
+    let (_, report) =
+        (simulator.verify(), simulator.timeline().map(|timeline| floe_profile::Profile::of(&timeline).to_string()));
     simulator.run_shuffled(&[], 0).and(report).map(drop)
 }
 

@@ -1,4 +1,4 @@
-//! The simulator on hand-built programs. This is one binary, because each links LLVM.
+//! The simulator and its profile, on hand-built programs. This is one binary, because each links LLVM.
 
 mod activations;
 mod builder;

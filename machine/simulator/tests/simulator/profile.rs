@@ -3,7 +3,8 @@
 use floe_executable::{Executable, Source, Step};
 use floe_isa::DType::*;
 use floe_isa::*;
-use floe_simulator::{Profile, Simulator};
+use floe_profile::{Profile, occupancy, write_html, write_trace};
+use floe_simulator::Simulator;
 use serde_json::{Value, json};
 
 use crate::builder::*;
@@ -25,7 +26,7 @@ pub fn dense() -> Executable {
 }
 
 fn profile() -> Profile {
-    Simulator::new(&dense()).unwrap().profile().unwrap()
+    profile_of(&dense())
 }
 
 #[test]
@@ -68,7 +69,7 @@ fn overheads_are_a_part_of_the_engines_work() {
 #[test]
 fn names_are_short_and_tell_ops_apart() {
     let source = |op: &str, column| Source { op: op.into(), file: "model.py".into(), line: 4, column };
-    let report = |sources| Simulator::new(&Executable { sources, ..dense() }).unwrap().profile().unwrap().to_string();
+    let report = |sources| profile_of(&Executable { sources, ..dense() }).to_string();
     let twins = report(vec![source("jit(f)/add", 3), source("jit(f)/add", 9)]);
     assert!(!twins.contains("jit(f)") && twins.contains("model.py:4:3") && twins.contains("model.py:4:9"), "{twins}");
     let long = report(vec![source(&("layer/".repeat(1000) + "exp"), 3), source("add", 9)]);
@@ -78,7 +79,7 @@ fn names_are_short_and_tell_ops_apart() {
 #[test]
 fn a_queue_of_transfers_is_bound_by_dma() {
     let load = |number: u64| Step::new(dma(&sbuf(number * 4096, U8, 128, 4096), &hbm(0, U8, 128, 4096)));
-    let profile = Simulator::new(&program((0..10).map(load))).unwrap().profile().unwrap();
+    let profile = profile_of(&program((0..10).map(load)));
     assert_eq!(profile.bound().0, "DMA");
     assert!((profile.bound().1 - profile.engines.dma.busy_us).abs() < 1e-9);
 }
@@ -86,7 +87,7 @@ fn a_queue_of_transfers_is_bound_by_dma() {
 #[test]
 fn short_runs_are_pointed_out() {
     let strided = dma(&sbuf(0, F32, 128, 64), &view(&hbm(0, F32, 1, 1), 0, [(1, 128), (128, 64)]));
-    let report = Simulator::new(&program([Step::new(strided)])).unwrap().profile().unwrap().to_string();
+    let report = profile_of(&program([Step::new(strided)])).to_string();
     assert!(report.contains("DMA runs of only 4 B"), "{report}");
 }
 
@@ -102,7 +103,7 @@ fn the_report_names_the_bound_and_the_users_line() {
 #[test]
 fn the_trace_has_a_track_for_each_engine_and_keeps_names_as_text() {
     let (executable, mut text) = (dense(), Vec::new());
-    Simulator::new(&executable).unwrap().timeline().unwrap().write_trace(&mut text).unwrap();
+    write_trace(&Simulator::new(&executable).unwrap().timeline().unwrap(), &mut text).unwrap();
     let trace: Value = serde_json::from_slice(&text).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
     let track = |name: &str| {
@@ -118,7 +119,7 @@ fn the_trace_has_a_track_for_each_engine_and_keeps_names_as_text() {
 fn a_tile_occupies_memory_from_its_write_to_its_last_read() {
     let executable = dense();
     let timeline = Simulator::new(&executable).unwrap().timeline().unwrap();
-    let (sbuf, psum) = (timeline.occupancy(0, Space::Sbuf, 100), timeline.occupancy(0, Space::Psum, 100));
+    let (sbuf, psum) = (occupancy(&timeline, 0, Space::Sbuf, 100), occupancy(&timeline, 0, Space::Psum, 100));
     assert_eq!([sbuf[1], sbuf[50], sbuf[98]].map(f32::round), [1024., 1024., 2048.]);
     assert_eq!([psum[1], psum[50], psum[98]].map(f32::round), [0., 2048., 0.]);
 }
@@ -126,7 +127,7 @@ fn a_tile_occupies_memory_from_its_write_to_its_last_read() {
 #[test]
 fn the_page_holds_names_only_as_data() {
     let (executable, mut page) = (dense(), Vec::new());
-    Simulator::new(&executable).unwrap().timeline().unwrap().write_html(&mut page).unwrap();
+    write_html(&Simulator::new(&executable).unwrap().timeline().unwrap(), &mut page).unwrap();
     let page = String::from_utf8(page).unwrap();
     let data = page.split_once(r#"type="application/json">"#).unwrap().1.split_once("</script>").unwrap().0;
     let data: Value = serde_json::from_str(data).unwrap();

@@ -10,7 +10,7 @@ use crate::builder::*;
 /// When each instruction of one stream starts, and when it is done.
 fn times(executable: &Executable, engine: Engine) -> Vec<(f64, f64)> {
     let timeline = Simulator::new(executable).unwrap().timeline().unwrap();
-    timeline.spans().iter().filter(|span| span.place.engine == engine).map(|span| (span.start, span.done)).collect()
+    timeline.spans.iter().filter(|span| span.place.engine == engine).map(|span| (span.start, span.done)).collect()
 }
 
 #[track_caller]

@@ -140,7 +140,7 @@ fn a_barrier_hands_over_only_what_was_waited_for() {
         on_cores([producer, vec![second, Step::new(dma(&word(SCRATCH), &word(2 * SCRATCH)))]])
     };
     let right = handover(barrier().after(0, 16), barrier());
-    let profile = Simulator::new(&right).unwrap().profile().unwrap();
+    let profile = profile_of(&right);
     assert_eq!((profile.cores, profile.hbm_read_bytes, profile.engines_by_core[1].sync.instructions), (2, 8, 2));
     assert_eq!(run(right, 1).unwrap(), [4, 5, 6, 7]);
     assert_fails(run(handover(barrier(), barrier()), 1), &["race: sync instruction 1 of core 1", "of core 0"]);

@@ -7,5 +7,5 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let launcher = env::current_exe().map_or("floe".into(), OsString::from);
-    floe::cli::main(&[launcher], &env::args_os().skip(1).collect::<Vec<_>>()).into()
+    floe::floe_main(&[launcher], &env::args_os().skip(1).collect::<Vec<_>>()).into()
 }

@@ -4,5 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    floe::opt::penguin_main(std::env::args_os().collect()).into()
+    floe::penguin_main(std::env::args_os().collect()).into()
 }

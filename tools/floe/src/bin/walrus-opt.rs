@@ -4,5 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    floe::opt::walrus_main(std::env::args_os().collect()).into()
+    floe::walrus_main(std::env::args_os().collect()).into()
 }

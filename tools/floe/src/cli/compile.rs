@@ -7,15 +7,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use floe_compile::{Driver, Emit, Model, Progress};
 use floe_mlir::{Error, Result, catch_panic};
 use floe_planes::{Level, Plan, Verify};
+use floe_source::Source;
 
 use super::{
     console::{Console, Outcome},
     files,
     options::{Options, Simulation, print_remarks},
 };
-use crate::{Driver, Emit, Model, Progress, Source};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -49,7 +50,7 @@ impl Arguments {
     pub fn execute(self, console: &mut Console, words: &[OsString]) -> Outcome {
         let output = self.output_path();
         let outputs = [&output].into_iter().chain(&self.reproducer).chain(&self.options.logfile);
-        files::check_apart(outputs, self.inputs.iter().chain([&self.model]))
+        floe_io::check_apart(outputs, self.inputs.iter().chain([&self.model]))
             .map_err(|refusal| console.refuse(refusal))?;
         self.options.set_up(console)?;
         let source =
@@ -67,7 +68,7 @@ impl Arguments {
         let compile =
             || console.during("compiling", || self.compile(console, &mut model, &resolution.plan, &inputs, words));
         let bytes = console.compile(&compiler, &source, compile)?;
-        console.attempt(None, || files::write(&output, |out| out.write_all(&bytes)))?;
+        console.attempt(None, || floe_io::write(&output, |out| out.write_all(&bytes)))?;
         if output.extension().is_some_and(|extension| extension == "neff") {
             console.warn(format_args!("{} is in Floe's own format, not a NEFF: no device loads it", output.display()));
         }
@@ -105,7 +106,7 @@ impl Arguments {
         }
         if let Some(path) = &self.reproducer {
             let text = model.reproducer(plan, stop)?;
-            files::write(path, |out| out.write_all(text.as_bytes()))?;
+            floe_io::write(path, |out| out.write_all(text.as_bytes()))?;
         }
         let outcome = catch_panic("floe compile", || match self.options.emit {
             None => Ok(driver.compile(model)?.encode()),
@@ -117,9 +118,9 @@ impl Arguments {
     fn output_path(&self) -> PathBuf {
         match &self.options.output {
             Some(path) => path.clone(),
-            None if self.options.emit.is_some() => files::STANDARD_STREAM.into(),
+            None if self.options.emit.is_some() => floe_io::STANDARD_STREAM.into(),
             None => {
-                let name = self.model.file_name().filter(|&name| name != files::STANDARD_STREAM);
+                let name = self.model.file_name().filter(|&name| name != floe_io::STANDARD_STREAM);
                 name.map_or(Path::new("model"), Path::new).with_extension("floe")
             }
         }

@@ -9,10 +9,12 @@ use std::{
     sync::{Arc, atomic::AtomicU64},
 };
 
+use floe_compile::{Compiler, Progress};
+use floe_io::report;
 use floe_mlir::{Error, Result, catch_panic};
+use floe_source::Source;
 
-use super::{colour, report, status::Status};
-use crate::{Compiler, Progress, Source};
+use super::{colour, status::Status};
 
 /// A failure that the user has been told about.
 pub enum Failure {

@@ -12,8 +12,6 @@ pub mod files;
 mod options;
 mod pass_reference;
 mod profile;
-mod replacement;
-pub mod report;
 mod run;
 mod status;
 mod tune;
@@ -82,7 +80,7 @@ pub fn main(launcher: &[OsString], arguments: &[OsString]) -> u8 {
             return if help_or_refusal.use_stderr() { 2 } else { 0 };
         }
     };
-    let outcome = match crate::on_large_stack(|| command.execute(launcher, arguments)) {
+    let outcome = match floe_compile::on_large_stack(|| command.execute(launcher, arguments)) {
         Ok(joined) => joined.unwrap_or(Err(Failure::Input)),
         Err(refusal) => Console::default().attempt(None, || Err(refusal)),
     };

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use floe_compile::{Compiler, Emit};
 use floe_executable::Executable;
 use floe_mlir::{Result, Verification};
 use floe_planes::{Flags, Inherited, RemarkKind, Resolution};
 use floe_simulator::Simulator;
 
 use super::console::{Console, Outcome, Verbosity};
-use crate::{Compiler, Emit};
 
 /// Those of a compile.
 #[derive(clap::Args)]

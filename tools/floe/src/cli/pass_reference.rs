@@ -1,10 +1,9 @@
 //! Writes `docs/passes.md` from the registry.
 
+use floe_compile::registry::registry;
 use floe_mlir::{OptionSpec, Pass};
 use floe_planes::{Plan, Stage};
 use strum::VariantArray;
-
-use crate::registry::registry;
 
 const INTRODUCTION: &str = "\
 <!-- Generated from the compiler's registry by `make docs`. -->

@@ -6,6 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use floe_compile::{
+    Compiler, Precision,
+    tensors::{self, first_few, types_of},
+};
 use floe_mlir::{Result, Verification};
 use floe_tensors::{Format, Side, Spread, TensorType, check_order, output_name, random_key};
 
@@ -13,10 +17,6 @@ use super::{
     console::{Console, Outcome},
     files,
     options::Simulation,
-};
-use crate::{
-    Compiler, Precision,
-    tensors::{self, first_few, types_of},
 };
 
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ type Inputs<'a> = Vec<Cow<'a, [u8]>>;
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
-        files::check_apart(&self.outputs, self.inputs.iter().chain([&self.file]))
+        floe_io::check_apart(&self.outputs, self.inputs.iter().chain([&self.file]))
             .map_err(|refusal| console.refuse(refusal))?;
         if self.reference { self.run_reference(console) } else { self.simulate(console) }
     }
@@ -153,10 +153,10 @@ fn write(paths: &[&Path], outputs: &[(&TensorType, &[u8])]) -> Result<()> {
     }
     let each = outputs.len() / paths.len();
     let drafts = paths.iter().enumerate().map(|(position, path)| {
-        files::draft(path, |out| Format::for_path(path).write(&outputs[position * each..][..each], out))
+        floe_io::draft(path, |out| Format::for_path(path).write(&outputs[position * each..][..each], out))
     });
     // No file is replaced until all have been written.
-    drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(files::Draft::commit)
+    drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(floe_io::Draft::commit)
 }
 
 fn summary(outputs: &[(&TensorType, &[u8])]) -> String {

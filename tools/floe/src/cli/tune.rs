@@ -1,12 +1,11 @@
-//! `floe tune`: searches the planes' settings for the lowest simulated latency.
-//!
-//! It changes one dial at a time, starting from the flags given, and keeps each change that helps. Every candidate is
-//! a real `floe compile` in a process of its own, so the flags in a row reproduce it and the budget can stop it.
+//! `floe tune`. Each candidate of the driver's search is a real `floe compile` in a process of its own, so the flags in
+//! a row reproduce it and the budget can stop it.
 
 use std::{
     ffi::OsString,
     fmt::Write,
     fs::{self, File},
+    ops::ControlFlow,
     path::{Path, PathBuf},
     process::Command,
     thread,
@@ -14,8 +13,9 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use floe_compile::{Compiler, tune};
 use floe_mlir::{Error, Verification};
-use floe_planes::{Flags, Inherited, Plan};
+use floe_planes::{Flags, Inherited};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -23,22 +23,6 @@ use super::{
     console::{Console, Outcome},
     files,
 };
-use crate::Compiler;
-
-/// The other settings of each dial, those that help most often first. None changes a precision.
-const DIALS: &[&[&[&str]]] = &[
-    &[&["--internal-autotune"], &["--no-enable-tritium-loopfusion"]],
-    &[
-        &["--allocator=lsa"],
-        &["--internal-smt-allocation"],
-        &["--internal-backend-options=--loops-in-backend"],
-        &["--internal-backend-options=--optlevel 8"],
-    ],
-    &[&["--internal-disable-dge-levels=io"], &["-O0"]],
-    &[&["--internal-tensorizer-opt-level=nki", "--internal-disable-birsim-validation"]],
-    &[&["--layer-unroll-factor=1"], &["--layer-unroll-factor=4"]],
-    &[&["--internal-autotune", "--internal-autotune-tritium-use-more-tripcounts"]],
-];
 
 const POLL: Duration = Duration::from_millis(5);
 
@@ -88,14 +72,12 @@ struct Search<'a> {
     directory: TempDir,
     start: Instant,
     budget: Duration,
-    inherited: Inherited,
-    tried: Vec<Plan>,
 }
 
 impl Arguments {
     pub fn execute(self, console: &Console, launcher: &[OsString]) -> Outcome {
         let start = Instant::now();
-        files::check_apart(&self.output, [&self.model]).map_err(|refusal| console.refuse(refusal))?;
+        floe_io::check_apart(&self.output, [&self.model]).map_err(|refusal| console.refuse(refusal))?;
         let source = console.attempt(None, || self.reader.model(&self.model))?;
         let compiler = Compiler::new(Verification::None).with_target(self.flags.target());
         let inherited = console.compile(&compiler, &source, || compiler.read(&source)?.inherited())?;
@@ -103,17 +85,17 @@ impl Arguments {
 
         console.attempt(None, || {
             let directory = TempDir::new().context("cannot make a temporary directory")?;
-            let is_file = self.model.as_path() != files::STANDARD_STREAM && self.model.is_file();
+            let is_file = self.model.as_path() != floe_io::STANDARD_STREAM && self.model.is_file();
             let (model, copy) =
-                if is_file { (&*self.model, &[][..]) } else { (Path::new(files::STANDARD_STREAM), &*source.bytes) };
+                if is_file { (&*self.model, &[][..]) } else { (Path::new(floe_io::STANDARD_STREAM), &*source.bytes) };
             fs::write(directory.path().join("stdin"), copy).context("cannot copy the model")?;
             let (model, budget) = (model.to_owned(), self.budget);
-            let mut search = Search { launcher, model, directory, start, budget, inherited, tried: Vec::new() };
-            let mut rows = search.run(console, self.flags.words())?;
+            let search = Search { launcher, model, directory, start, budget };
+            let mut rows = search.run(console, self.flags.words(), inherited)?;
             // The sort is stable, so a tie goes to the flags given.
             rows.sort_by(|a, b| a.latency_us.total_cmp(&b.latency_us));
             if let Some(path) = &self.output {
-                files::write(path, |out| out.write_all(&fs::read(&rows[0].executable)?))?;
+                floe_io::write(path, |out| out.write_all(&fs::read(&rows[0].executable)?))?;
             }
             if self.json { files::print_json(&to_json(&rows)) } else { files::print(table(&rows)) }
         })
@@ -122,54 +104,52 @@ impl Arguments {
 
 impl Search<'_> {
     /// The first row is that of the flags given.
-    fn run(&mut self, console: &Console, given: &[String]) -> Result<Vec<Row>, Error> {
-        self.is_new(given);
-        let first = self.measure(console, given.to_vec()).context("the model was not compiled with the flags given")?;
-        console.note(format_args!("{:.1} us simulated, with {}", first.latency_us, quoted(given)));
+    fn run(&self, console: &Console, given: &[String], inherited: Inherited) -> Result<Vec<Row>, Error> {
+        let first = self.measure(console, given, 0).context("the model was not compiled with the flags given")?;
+        let latency_us = first.latency_us;
+        console.note(format_args!("{latency_us:.1} us simulated, with {}", quoted(given)));
         let mut rows = vec![first];
-        for settings in DIALS {
-            let best = rows.iter().min_by(|a, b| a.latency_us.total_cmp(&b.latency_us)).expect("there is a first row");
-            let base = best.words.clone();
-            for setting in *settings {
-                let words: Vec<String> = base.iter().cloned().chain(setting.iter().map(|&word| word.into())).collect();
-                if self.start.elapsed() >= self.budget {
-                    console.note("the budget is spent, with settings left to try");
-                    return Ok(rows);
-                }
-                if !self.is_new(&words) {
-                    continue;
-                }
-                let flags = quoted(&words);
-                match self.measure(console, words) {
-                    Ok(row) => {
-                        console.note(format_args!("{:.1} us simulated, with {flags}", row.latency_us));
-                        rows.push(row);
-                    }
-                    Err(error) => console.note(format_args!("no result with {flags}: {error}")),
-                }
+        let outcome = tune::search(given, latency_us, inherited, |words| {
+            if self.start.elapsed() >= self.budget {
+                return ControlFlow::Break(());
             }
+            ControlFlow::Continue(self.add_row(console, words, &mut rows))
+        });
+        if outcome.is_break() {
+            console.note("the budget is spent, with settings left to try");
         }
         Ok(rows)
     }
 
-    /// Whether `words` resolve, and to a plan that has not been seen.
-    fn is_new(&mut self, words: &[String]) -> bool {
-        let resolution = Flags::from_words(words).ok().and_then(|flags| flags.resolve(self.inherited).ok());
-        let new = resolution.map(|resolution| resolution.plan).filter(|plan| !self.tried.contains(plan));
-        new.map(|plan| self.tried.push(plan)).is_some()
+    /// Gives its latency, unless there is no result.
+    fn add_row(&self, console: &Console, words: &[String], rows: &mut Vec<Row>) -> Option<f64> {
+        let flags = quoted(words);
+        match self.measure(console, words, rows.len()) {
+            Ok(row) => {
+                let latency_us = row.latency_us;
+                console.note(format_args!("{latency_us:.1} us simulated, with {flags}"));
+                rows.push(row);
+                Some(latency_us)
+            }
+            Err(error) => {
+                console.note(format_args!("no result with {flags}: {error}"));
+                None
+            }
+        }
     }
 
-    fn measure(&self, console: &Console, words: Vec<String>) -> anyhow::Result<Row> {
-        let (executable, start) = (self.directory.path().join(format!("{}.floe", self.tried.len())), Instant::now());
+    fn measure(&self, console: &Console, words: &[String], row: usize) -> anyhow::Result<Row> {
+        let executable = self.directory.path().join(format!("{row}.floe"));
+        let start = Instant::now();
         let mut compile = self.floe("compile")?;
-        compile.arg("--verbose=error").args(&words).arg("-o").arg(&executable).arg("--").arg(&self.model);
-        console.during(&format!("compiling with {}", quoted(&words)), || self.finish(&mut compile))?;
+        compile.arg("--verbose=error").args(words).arg("-o").arg(&executable).arg("--").arg(&self.model);
+        console.during(&format!("compiling with {}", quoted(words)), || self.finish(&mut compile))?;
         let compile_seconds = start.elapsed().as_secs_f64();
         let json =
             console.during("simulating", || self.finish(self.floe("profile")?.arg("--json").arg(&executable)))?;
         let profile: Value = serde_json::from_slice(&json)?;
         Ok(Row {
-            words,
+            words: words.to_vec(),
             executable,
             latency_us: profile["latency_us"].as_f64().context("a profile has a latency")?,
             stored_instructions: profile["stored_instructions"].as_u64().context("a profile has a size")?,

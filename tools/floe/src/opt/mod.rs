@@ -11,11 +11,11 @@ use std::{
     process::ExitCode,
 };
 
+use floe_compile::registry::{register_stages, registry};
 use floe_isa::Target;
 use floe_planes::{Inherited, Plan, Stage, take_walrus_flags, walrus_flags_help};
 
 use self::arguments::Own;
-use crate::registry::{register_stages, registry};
 
 /// `arguments` start with the tool's name. It gives the exit status, and can run only once in a process.
 pub fn penguin_main(mut arguments: Vec<OsString>) -> u8 {

@@ -6,21 +6,14 @@ use std::{
     path::Path,
 };
 
+use floe_compile::{level_of, limits, on_large_stack, registry::registry};
+use floe_io::{STANDARD_STREAM, report};
 use floe_mlir::{OptTool, OwnedContext, Result, catch_panic};
 use floe_planes::{Level, Plan};
+use floe_source::{Source, Text};
 
 use super::{arguments::Own, side_files::SideFile};
-use crate::{
-    Source,
-    cli::{
-        files::{self, Reader, STANDARD_STREAM},
-        report,
-    },
-    compiler::level_of,
-    limits, on_large_stack,
-    registry::registry,
-    source::Text,
-};
+use crate::cli::files::Reader;
 
 /// Gives the exit status.
 pub fn main(name: &str, title: &str, arguments: Vec<OsString>, own: Own, plan: &Plan) -> u8 {
@@ -42,14 +35,14 @@ fn run(title: &str, mut arguments: Vec<OsString>, own: Own, plan: &Plan, subject
     if own.remarks {
         tool.print_remarks();
     }
-    let text = subject.insert(read(tool.input, own)?).to_text()?;
+    let text = subject.insert(read(tool.input, own)?).to_text(&registry())?;
     check(&tool, &text, own, plan)?;
     // Upstream would verify the input before the target is set.
     let output = tool.run(text.bytes(), &text.name, own.target.is_none());
     *subject = None;
     side_files.into_iter().try_for_each(SideFile::deliver)?;
     if output.succeeded || tool.output == STANDARD_STREAM {
-        files::write(tool.output, |out| out.write_all(&output.bytes))?;
+        floe_io::write(tool.output, |out| out.write_all(&output.bytes))?;
     }
     Ok(output.succeeded)
 }

@@ -3,11 +3,11 @@
 use std::{ffi::OsString, fs, path::PathBuf};
 
 use anyhow::Context;
+use floe_io::STANDARD_STREAM;
 use floe_mlir::Result;
 use tempfile::TempDir;
 
 use super::arguments::take_last;
-use crate::cli::files::{self, STANDARD_STREAM};
 
 /// A crash's reproducer is not among them, since upstream's message says where that is.
 const OPTIONS: [&str; 3] = ["--log-actions-to", "--mlir-generate-reproducer", "--remarks-output-file"];
@@ -38,6 +38,6 @@ impl SideFile {
         if !self.temporary.exists() {
             return Ok(());
         }
-        files::write(&self.destination, |out| out.write_all(&fs::read(&self.temporary)?))
+        floe_io::write(&self.destination, |out| out.write_all(&fs::read(&self.temporary)?))
     }
 }
