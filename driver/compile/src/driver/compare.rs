@@ -11,8 +11,6 @@ use floe_tensors::{Comparison, Evidence, Mismatch, TensorType, output_name, valu
 use super::culprit;
 use crate::{Model, Precision, blame, tensors::types_of};
 
-const MISMATCH: &str = "the simulated result differs from the reference";
-
 /// A result is wrong if so many shaken runs do not explain it. Most right ones need none.
 const SHAKEN_RUNS: usize = 32;
 
@@ -33,13 +31,20 @@ pub struct Verdict {
 }
 
 impl Trial<'_> {
-    /// Turns a mismatch into an error, at the first op that goes wrong if that can be found.
-    pub fn require(&self, model: &Model, executable: &Executable) -> Result<Verdict> {
+    /// Turns a mismatch into an error, at the first op that goes wrong if that can be found. `explain` adds to that
+    /// error, and to no other.
+    pub fn require(
+        &self,
+        model: &Model,
+        executable: &Executable,
+        explain: impl FnOnce(Error) -> Error,
+    ) -> Result<Verdict> {
         let verdict = self.judge(model, executable, SHAKEN_RUNS)?;
         let Some((output, mismatch)) = &verdict.mismatch else { return Ok(verdict) };
-        let error = Error::unlocated(format!("{MISMATCH}: {}{mismatch}", output_name(*output)));
+        let name = output_name(*output);
+        let error = Error::unlocated(format!("the simulated result differs from the reference: {name}{mismatch}"));
         // The search only adds to the error, so its own failure must not hide it.
-        Err(culprit::locate(model, self, error.clone()).unwrap_or(error))
+        Err(explain(culprit::locate(model, self, error.clone()).unwrap_or(error)))
     }
 
     pub fn judge(&self, model: &Model, executable: &Executable, shaken_runs: usize) -> Result<Verdict> {
@@ -135,8 +140,4 @@ pub fn check_room(executable: &Executable) -> Result<()> {
         Error::unlocated(format!("comparing with the reference needs {bytes} bytes, which this machine lacks"))
             .help("--verify=static needs no data")
     })
-}
-
-pub fn is_mismatch(error: &Error) -> bool {
-    error.message.starts_with(MISMATCH)
 }

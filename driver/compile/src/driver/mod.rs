@@ -5,7 +5,7 @@ mod compare;
 mod culprit;
 mod emit;
 
-use std::time::Instant;
+use std::{convert::identity, time::Instant};
 
 use compare::Trial;
 pub use emit::Emit;
@@ -80,7 +80,7 @@ impl Driver<'_> {
             self.validate(model, from, &executable)?;
         }
         if verifies {
-            self.verify(model, from, &executable).map_err(|error| self.blame(error))?;
+            self.verify(model, from, &executable)?;
         }
         Ok(executable)
     }
@@ -89,7 +89,7 @@ impl Driver<'_> {
     fn validate(&self, model: &Model, from: Level, executable: &Executable) -> Result<()> {
         self.progress.step("validating the result against the reference executor");
         let inputs = floe_tensors::random(&tensors::types_of(&executable.inputs), SEED, Spread::default());
-        let outcome = Trial { plan: self.plan, from, inputs: &inputs }.require(model, executable);
+        let outcome = Trial { plan: self.plan, from, inputs: &inputs }.require(model, executable, identity);
         outcome.map(drop).map_err(|error| {
             error
                 .note("the nki mode simulates its result on seeded standard normal inputs")
@@ -101,7 +101,8 @@ impl Driver<'_> {
         self.progress.step("comparing the result with the reference executor's");
         let types = tensors::types_of(&executable.inputs);
         let compare = |inputs: &[Vec<u8>]| {
-            Trial { plan: self.plan, from, inputs }.require(model, executable).map(|verdict| verdict.finite_share)
+            let trial = Trial { plan: self.plan, from, inputs };
+            trial.require(model, executable, |mismatch| self.blame(mismatch)).map(|verdict| verdict.finite_share)
         };
         let (mut share, mut on) = (0.0, "seeded inputs");
         if self.inputs.is_empty() {
@@ -128,11 +129,11 @@ impl Driver<'_> {
     }
 
     /// A mismatch that no tolerance of the user's brought about is Floe's fault.
-    fn blame(&self, error: Error) -> Error {
-        if compare::is_mismatch(&error) && self.plan.tensorizer.tolerance.is_none() {
-            blame::on_floe(error, "unless the model magnifies a change of rounding that docs/numerics.md allows")
+    fn blame(&self, mismatch: Error) -> Error {
+        if self.plan.tensorizer.tolerance.is_none() {
+            blame::on_floe(mismatch, "unless the model magnifies a change of rounding that docs/numerics.md allows")
         } else {
-            error
+            mismatch
         }
     }
 }
