@@ -248,7 +248,7 @@ def Penguin_ScalarCallOp :
     Penguin_Op<"scalar_call", [VerifiedInRust, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Run a scalar program";
   let description = [{
-    The fallback. The callee is a function in `scf`, `arith`, `math` and
+    The scalar fallback. The callee is a function in `scf`, `arith`, `math` and
     `memref` that returns nothing. It takes a memref for each of the `ins`, then
     one marked `penguin.out` for each of the `outs`. A memref has as many
     elements as its tensor, in any shape, and of the signless type. Each result

@@ -162,7 +162,7 @@ foreach record = !filter(record, IsaInstructions, !and(!not(record.neuronOnly), 
 def Walrus_ScalarProgramOp : Walrus_Op<IsaScalarProgram.mnemonic, [AttrSizedOperandSegments]> {
   let summary = "Run a function on GpSimd's processors";
   let description = [{
-    This is the fallback for what no other instruction computes. `callee` is a private `func.func` in `scf`, `arith`,
+    The scalar fallback, for what no other instruction computes. `callee` is a private `func.func` in `scf`, `arith`,
     `math` and `memref`. Its arguments are memrefs without a memory space: one for each input and then one, with the
     attribute `penguin.out`, for each output. Each sees the first bytes of its buffer, in any shape or type.
 

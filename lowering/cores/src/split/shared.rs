@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use floe_isa::{Space, Target};
 use floe_walrus::model::{BufferId, Function, Module, Role, Statement, walk};
 
-/// How many statements a dead buffer rests. Reusing it sooner would make its new writes wait for its old reads.
-const REST: usize = 12;
+/// For how many statements a dead buffer's space stays empty. Reusing it sooner would
+/// make its new writes wait for its old reads.
+const REUSE_DISTANCE: usize = 12;
 
 /// Hands out addresses, one after another.
 pub struct SharedHbm {
@@ -52,7 +53,7 @@ pub fn reuse_dead_buffers(function: &mut Function, buffers: &BTreeSet<BufferId>)
             continue;
         }
         let fits = |(old, last_use): &&mut (BufferId, usize)| {
-            *last_use + REST < position && function[*old].bytes() == function[id].bytes()
+            *last_use + REUSE_DISTANCE < position && function[*old].bytes() == function[id].bytes()
         };
         match kept.iter_mut().find(fits) {
             Some((old, last_use)) => (_, *last_use) = (replacements.insert(id, *old), last_uses[&id]),
