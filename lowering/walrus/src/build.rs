@@ -3,7 +3,9 @@
 //! It hands them to MLIR as a nested pipeline. With `fused` it runs them itself, on tables that are read once and
 //! written once, and the result is the same.
 
-use floe_isa::{DgeLevels, Target};
+use std::sync::Arc;
+
+use floe_isa::DgeLevels;
 use floe_mlir::{Error, Interrupt, LocId, Op, Options, Pass, PassOption};
 use floe_options::{Allocator, BackEndPass, BackendLevel, Builder};
 use floe_walrus::model::Module;
@@ -12,7 +14,7 @@ use crate::checker;
 use crate::kernel_passes::share_kernels;
 use crate::passes::unroll::{MAX_INSTRUCTIONS, MODULAR};
 use crate::passes::*;
-use crate::program::Program;
+use crate::program::{CostModel, Program};
 use crate::stage::{self, Failure, Result, Settings, Stage, VERIFY};
 use crate::unroll_plan::Unrolling;
 
@@ -50,10 +52,10 @@ fn run(op: Op<'_>, options: &Options) -> floe_mlir::Result<()> {
         return Ok(());
     }
 
-    let target = floe_walrus::target_of(op)?;
     let dge = floe_target_passes::dge_levels(op)?;
     let (module, locations) = floe_walrus::read(op)?;
-    let programs = run_fused(module, target, &builder, dge, &op.context().interrupt());
+    let costs = &Arc::new(CostModel::of(op, &module)?);
+    let programs = run_fused(module, costs, &builder, dge, &op.context().interrupt());
     let programs = programs.map_err(|failure| failure.located(&locations))?;
     if to_neuron {
         let functions = programs.into_iter().map(Program::into_function).collect();
@@ -83,7 +85,7 @@ fn builder(options: &Options) -> floe_mlir::Result<Builder> {
 /// Runs the passes of `builder` one after another, on the same tables.
 pub fn run_fused(
     mut module: Module,
-    target: &'static Target,
+    costs: &Arc<CostModel>,
     builder: &Builder,
     dge: DgeLevels,
     interrupt: &Interrupt,
@@ -94,7 +96,7 @@ pub fn run_fused(
     }
     let limit = builder.instruction_limit.unwrap_or(Unrolling::DEFAULT_LIMIT);
     let unrolling = Unrolling { limit, loops: builder.loops(), keeps_layers: builder.is_modular };
-    let mut programs = unroll::unroll(module, target, unrolling)?;
+    let mut programs = unroll::unroll(module, costs, unrolling)?;
 
     let unrolled = if builder.verifies { Some(programs.clone()) } else { None };
     let settings = Settings { strategy: builder.strategy(), dge };

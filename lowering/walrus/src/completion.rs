@@ -6,7 +6,7 @@ use floe_isa::Space;
 use floe_walrus::model::BufferId;
 
 use crate::program::Program;
-use crate::scheduling::{Clock, Time, time};
+use crate::scheduling::{Time, time};
 
 pub struct Completion {
     /// For each step. They never fall.
@@ -20,10 +20,10 @@ impl Completion {
         let buffers = program.function.buffers.len();
         let mut done = vec![0; buffers];
         let mut written = vec![0; buffers];
-        let mut clock = Clock::new(program.target);
+        let mut clock = program.clock();
         let mut now = 0;
         let start = |&step| {
-            let task = &program.form(step).task;
+            let task = program.task(step);
             // Other tiles of a tensor in HBM, and the other matmuls of a sum, are not waited for.
             let inputs = program.uses(step).filter(|used| !used.role.writes() && used.slot.space != Space::Hbm);
             now = inputs.map(|used| written[used.buffer.index()]).fold(clock.free_for(&task.needs).max(now), Time::max);

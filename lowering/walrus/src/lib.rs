@@ -8,6 +8,7 @@ mod allocation;
 mod build;
 mod checker;
 mod completion;
+mod heuristics;
 mod kernel_passes;
 mod lists;
 mod liveness;

@@ -1,5 +1,7 @@
 //! A stage is what a pass does to the flat tables. This runs one as an MLIR pass.
 
+use std::sync::Arc;
+
 use floe_isa::DgeLevels;
 use floe_mlir::{Error, LocId, Locations, Op, Options, PassOption};
 use floe_options::Strategy;
@@ -7,7 +9,7 @@ use floe_walrus::model::Module;
 use rayon::prelude::*;
 
 use crate::checker;
-use crate::program::{self, Program};
+use crate::program::{self, CostModel, Program};
 
 pub const VERIFY: PassOption<bool> =
     PassOption::new("verify", "false", "Check that every read sees the write that it saw before");
@@ -69,12 +71,12 @@ impl Stage {
         strategy: Strategy,
         verifies: bool,
     ) -> floe_mlir::Result<(Vec<Program>, Locations<'c>)> {
-        let target = floe_walrus::target_of(op)?;
         let settings = Settings { strategy, dge: floe_target_passes::dge_levels(op)? };
         let (module, locations) = floe_walrus::read(op)?;
+        let costs = &Arc::new(CostModel::of(op, &module)?);
         let located = |failure: Failure| failure.located(&locations);
 
-        let mut programs = program::flatten(module, target).map_err(located)?;
+        let mut programs = program::flatten(module, costs).map_err(located)?;
         let before = if verifies { Some(programs.clone()) } else { None };
         self.apply(&mut programs, &settings).map_err(located)?;
         if let Some(before) = before {

@@ -7,12 +7,8 @@ use floe_options::Loops;
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::heuristics::{FEW_STEPS, LONGEST_DOUBLED_TRIP};
 use crate::stage::{Failure, Result};
-
-/// A loop or a kernel of at most this many steps is not worth keeping.
-const FEW_STEPS: u64 = 96;
-/// A longer trip has enough to overlap within itself.
-const LONGEST_DOUBLED: u64 = 600;
 
 #[derive(Clone, Copy)]
 pub struct Unrolling {
@@ -165,7 +161,8 @@ impl<'a> UnrollPlan<'a> {
         let mut size = trip.saturating_mul(trips);
         if self.unrolling.loops != Loops::Unrolled && size > FEW_STEPS && moves_only_hbm(function, body, index) {
             let is_innermost = self.copies.len() == kept_so_far;
-            let is_doubled = self.unrolling.loops == Loops::KeptAndDoubled && is_innermost && trip <= LONGEST_DOUBLED;
+            let is_doubled =
+                self.unrolling.loops == Loops::KeptAndDoubled && is_innermost && trip <= LONGEST_DOUBLED_TRIP;
             let copies = if is_doubled { (FEW_STEPS / 2 / trip).max(2) } else { 1 };
             if trips / copies > 1 {
                 self.copies.insert(statement, copies);

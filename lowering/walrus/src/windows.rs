@@ -7,20 +7,18 @@ use std::ops::Range;
 
 use floe_isa::Space;
 
+use crate::heuristics::{LONGEST_WINDOW, SHORTEST_WINDOW};
 use crate::liveness::Liveness;
 use crate::program::Program;
-
-/// A cut is made only this far from both ends of what is left.
-const SHORTEST: usize = 1 << 15;
-const LONGEST: usize = 1 << 18;
 
 pub fn windows(program: &Program, liveness: &Liveness) -> Vec<Range<usize>> {
     let mut windows = Vec::new();
     let mut crossing = None;
     for mut region in program.regions() {
-        while region.len() > 2 * SHORTEST {
+        while region.len() > 2 * SHORTEST_WINDOW {
             let crossing = crossing.get_or_insert_with(|| count_crossing(program, liveness));
-            let places = region.start + SHORTEST..(region.start + LONGEST).min(region.end - SHORTEST);
+            let places =
+                region.start + SHORTEST_WINDOW..(region.start + LONGEST_WINDOW).min(region.end - SHORTEST_WINDOW);
             let cut = places.min_by_key(|&place| crossing[place]).expect("there is a place to cut");
             windows.push(region.start..cut);
             region.start = cut;

@@ -4,6 +4,7 @@
 //! and an executable's name addresses. Whatever can show itself as a [`View`] gets the same rules and costs, so the
 //! verifiers, the scheduler and the simulator cannot disagree about the hardware.
 
+pub mod contention;
 pub mod cost;
 mod dge;
 mod dtype;

@@ -32,6 +32,7 @@ pub struct Target {
     pub features: Features,
     pub timing: Timing,
     pub stalls: Stalls,
+    pub reuse_delays: ReuseDelays,
 }
 
 /// Sizes are for one partition.
@@ -169,6 +170,18 @@ pub struct Stalls {
     pub second_core_ns: f64,
 }
 
+/// For how long the back end leaves space empty after its last use is complete, if there is room. A newcomer then need
+/// not wait when the hardware runs later than the scheduler's clock. The simulator does not read these.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ReuseDelays {
+    /// In SBUF and PSUM. It is somewhat more than a transfer's latency, which leaves the scheduler some freedom.
+    pub on_chip_ns: f64,
+    /// The same before allocation, when the program may be in an order in which nothing overlaps yet.
+    pub before_allocation_ns: f64,
+    /// HBM has room to spare, so this is far more than any queue of transfers should take.
+    pub hbm_ns: f64,
+}
+
 /// Trainium1 and Inferentia2: NeuronCore-v2. C1, C2 and so on are the measurements listed in `docs/performance.md`.
 pub static TRN1: Target = Target {
     name: "trn1",
@@ -233,6 +246,7 @@ pub static TRN1: Target = Target {
         },
     },
     stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
+    reuse_delays: ReuseDelays { on_chip_ns: 2000.0, before_allocation_ns: 40_000.0, hbm_ns: 50_000.0 },
 };
 
 /// Trainium2: NeuronCore-v3. A figure is the same as on trn1 where AWS says so, or publishes nothing else.
@@ -306,6 +320,7 @@ pub static TRN2: Target = Target {
         },
     },
     stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
+    reuse_delays: ReuseDelays { on_chip_ns: 2000.0, before_allocation_ns: 40_000.0, hbm_ns: 50_000.0 },
 };
 
 impl Target {

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use floe_executable::Executable;
 use floe_isa::Target;
+use floe_isa::contention::Movement;
 
 use crate::constant_propagation::ConstantPropagation;
 use crate::machine::{Guess, Machine};
@@ -35,7 +36,7 @@ pub struct Span {
     /// When its results are in memory.
     pub done: f64,
     pub cause: Cause,
-    pub movement: Option<Movement>,
+    pub movement: Option<Movement<f64, SpanId>>,
 }
 
 impl Span {
@@ -43,15 +44,6 @@ impl Span {
     pub fn free(&self) -> f64 {
         self.start + self.busy
     }
-}
-
-/// When a transfer's data moves.
-#[derive(Clone, Copy, Debug)]
-pub struct Movement {
-    pub begin: f64,
-    pub end: f64,
-    /// The transfer that it was queued behind.
-    pub behind: Option<SpanId>,
 }
 
 pub struct Timeline<'a> {

@@ -5,7 +5,7 @@
 //! loops, whose own edges are known by then, so the work is linear in the depth and not exponential.
 
 use floe_dependence::{Kind, Site, Tracker};
-use floe_isa::{Target, cost};
+use floe_isa::{Target, contention::Ports};
 
 use super::Position;
 use super::counters::Counters;
@@ -68,7 +68,7 @@ impl<F: FnMut(Trip, Position, &[Position])> Finder<'_, F> {
         let in_memory = self.tracker.add(&run.instruction, site).iter().filter(|found| found.kind != Kind::InOrder);
         self.found.extend(in_memory.map(|found| self.trace[found.on as usize]));
 
-        let ports = cost::ports(&run.instruction, self.target);
+        let ports = Ports::of(&run.instruction, self.target);
         for (holder, _) in self.port_holders.iter_mut().zip([ports.sbuf, ports.psum]).filter(|&(_, holds)| holds) {
             self.found.extend(holder.replace(position).filter(|&last| self.counters[last].engine != counted.engine));
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use floe_executable::{Change, Operand, Step, Threshold, Update};
-use floe_isa::{ActivationTable, BranchCondition, Engine, Instruction, RegisterOp, Space, Target, cost};
+use floe_isa::{ActivationTable, BranchCondition, Engine, Instruction, RegisterOp, Space, Target, contention::Ports};
 
 use super::Streams;
 use super::meaning::Event;
@@ -139,7 +139,7 @@ impl Core<'_> {
     }
 
     fn share_a_port(&self, first: &Instruction<Operand>, second: &Instruction<Operand>) -> bool {
-        let (a, b) = (cost::ports(first, self.target), cost::ports(second, self.target));
+        let (a, b) = (Ports::of(first, self.target), Ports::of(second, self.target));
         first.engine() != second.engine() && (a.sbuf && b.sbuf || a.psum && b.psum)
     }
 

@@ -3,6 +3,7 @@
 //! Engines, DMA and ports work at once, so the busiest of them sets the pace. That needs a second copy of each tile
 //! that a loop refills. Where SBUF has no room for one, the time to fill the tile shows.
 
+use floe_isa::contention::{PathLoad, hbm_ns};
 use floe_isa::cost::{Cost, cost};
 use floe_isa::{DgeLevel, Engine, Instruction, Space, Target, View, rules};
 use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
@@ -69,16 +70,16 @@ pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate 
     let tiles = vec![TileUse::default(); function.buffers.len()];
     let mut tally = Tally { function, target, busy: Busy::default(), tiles, positions: Vec::new() };
     let [sbuf, psum] = tally.body(&function.body, 1.0);
-    let Busy { engines, dma, hbm_bytes, issue, psum_port, sbuf_port, instructions } = tally.busy;
+    let Busy { engines, dma, hbm_bytes, issue, paths, instructions } = tally.busy;
 
     // The busiest resource sets the pace.
-    let dma = dma.max(cores as f64 * hbm_bytes / target.timing.dma.hbm_bytes_per_ns);
+    let dma = dma.max(hbm_ns(target, cores, hbm_bytes));
     let gpsimd = engines[Engine::GpSimd as usize];
     let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
     let both = vector.max(scalar) + VECTOR_SCALAR_WAITING * vector.min(scalar);
     let loads = [
         engines[Engine::Tensor as usize],
-        both.max(psum_port).max(sbuf_port),
+        both.max(paths.busiest_ns()),
         dma,
         if target.features.hardware_dge { issue.max(gpsimd) } else { issue + gpsimd },
     ];
@@ -106,8 +107,7 @@ struct Busy {
     dma: f64,
     hbm_bytes: f64,
     issue: f64,
-    psum_port: f64,
-    sbuf_port: f64,
+    paths: PathLoad,
     instructions: f64,
 }
 
@@ -186,9 +186,7 @@ impl Tally<'_> {
             self.busy.issue += executions * self.target.timing.dma.dge_issue_ns;
         } else {
             self.busy.engines[cost.engine as usize] += ns;
-            // The PSUM port is handed over only when the last results have landed.
-            self.busy.psum_port += if cost.ports.psum { ns + executions * cost.tail } else { 0.0 };
-            self.busy.sbuf_port += if cost.ports.sbuf { ns } else { 0.0 };
+            self.busy.paths.add(&cost, executions);
         }
         // What a store adds, such as a bias, may be the same tile each time.
         let addend = match instruction {

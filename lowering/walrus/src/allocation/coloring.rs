@@ -9,8 +9,7 @@ use std::cmp::Reverse;
 use super::occupancy::Occupancy;
 use super::palette::Palette;
 use super::{Allocator, Request};
-
-const ROUNDS: usize = 3;
+use crate::heuristics::COLORING_ROUNDS;
 
 pub struct Coloring;
 
@@ -43,7 +42,7 @@ pub(super) fn best_of_rounds(requests: &[Request], color: impl Fn(&[u8]) -> Vec<
     let mut failures = vec![0u8; requests.len()];
     let mut best = Vec::new();
     let mut least_missing = u64::MAX;
-    for _ in 0..ROUNDS {
+    for _ in 0..COLORING_ROUNDS {
         let addresses = color(&failures);
         let mut missing = 0;
         for at in (0..requests.len()).filter(|&at| addresses[at].is_none()) {

@@ -20,10 +20,7 @@ use std::ops::Range;
 use floe_isa::Space;
 use floe_options::Strategy;
 
-/// How often `place_all` gives up more reuse distances before it fails.
-const PLACING_ATTEMPTS: usize = 4;
-/// No reuse distance is kept from one group to the next, so a group has at least this many requests.
-const SMALLEST_GROUP: usize = 4096;
+use crate::heuristics::{PLACING_ATTEMPTS, SMALLEST_GROUP};
 
 /// A buffer, or a part of its life, that needs contiguous space.
 #[derive(Clone, Debug)]

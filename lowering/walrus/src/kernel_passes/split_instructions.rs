@@ -8,6 +8,7 @@ use floe_mlir::Pass;
 use floe_walrus::model::{Access, Buffer, Statement};
 
 use super::{Calls, edit, rewrite_bodies};
+use crate::heuristics::PIECES_IN_SBUF;
 
 pub static PASS: Pass =
     Pass::on_module("walrus-split-instructions", "Cut instructions over very long rows into several", |op, _| {
@@ -20,9 +21,6 @@ pub static PASS: Pass =
             }
         })
     });
-
-/// Three operands, double-buffered, should leave room to spare.
-const PIECES_IN_SBUF: u64 = 8;
 
 /// No operand of the pieces takes more than `longest` bytes of a partition.
 fn split(statement: Statement, buffers: &[Buffer], longest: u64) -> Vec<Statement> {

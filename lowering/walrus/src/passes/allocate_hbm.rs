@@ -34,8 +34,6 @@ pub static PASS: Pass =
     Pass::on_module(BackEndPass::AllocateHbm.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
         .options(&[VERIFY.spec]);
 
-/// How long space should stay empty after its last use is complete.
-const REUSE_DELAY_NS: f64 = 50_000.0;
 /// How many buffers an error lists.
 const LARGEST_LISTED: usize = 3;
 
@@ -240,7 +238,7 @@ fn place_temporaries(program: &mut Program, liveness: &Liveness, mut heap: Heap)
         let address = address.ok_or(buffer)?;
         program[buffer].address = Some(address);
         held.push(Reverse(Held {
-            reusable_at: completion.after(buffer, REUSE_DELAY_NS).max(end),
+            reusable_at: completion.after(buffer, program.target.reuse_delays.hbm_ns).max(end),
             died: end,
             address,
             size,

@@ -7,6 +7,7 @@ use floe_isa::{Dim, Instruction, Pattern, Space, rules};
 use floe_mlir::Pass;
 use floe_options::BackEndPass;
 
+use crate::heuristics::LARGEST_MERGED_BYTES;
 use crate::program::{FormId, Program, Slot, Step};
 use crate::stage::{Result, Settings, Stage, VERIFY};
 
@@ -16,9 +17,6 @@ pub static STAGE: Stage = Stage::OnEach(run);
 pub static PASS: Pass =
     Pass::on_module(BackEndPass::MergeTransfers.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
         .options(&[VERIFY.spec]);
-
-/// Of each partition. A longer run moves no faster, and would only delay the first piece.
-const LARGEST_BYTES: u64 = 4096;
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     let mut kept = vec![true; program.steps.len()];
@@ -50,7 +48,7 @@ fn series(program: &Program, steps: &[Step]) -> Option<(u32, [i64; 2])> {
     }
 
     let strides = [program.operands(*second)[0].offset - dst.offset, program.operands(*second)[1].offset - src.offset];
-    let most = LARGEST_BYTES / (copy.dst.pattern.free_elements() * copy.dst.pattern.dtype.bytes());
+    let most = LARGEST_MERGED_BYTES / (copy.dst.pattern.free_elements() * copy.dst.pattern.dtype.bytes());
     let continues = |&(at, step): &(i64, &Step)| {
         step.form == steps[0].form
             && program.operands(*step) == [dst.moved(at * strides[0]), src.moved(at * strides[1])]

@@ -15,6 +15,7 @@ use floe_options::BackEndPass;
 use rayon::prelude::*;
 
 use crate::allocation::{Claim, LiveRange, Request, crowded, meets, pressure};
+use crate::heuristics::LOOK_AHEAD_SHARES;
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::Program;
@@ -28,10 +29,6 @@ pub static STAGE: Stage = Stage::OnEach(run);
 pub static PASS: Pass =
     Pass::on_module(BackEndPass::Preschedule.into_str(), SUMMARY, |op, options| STAGE.run_with_allocator(op, options))
         .options(&[ALLOCATOR.spec, VERIFY.spec]);
-
-/// The sixteenths of the spare room that look-ahead may use, after each failure to allocate. With less than the last,
-/// the lost overlap would cost more than a few spills.
-const SHARES: [u64; 5] = [16, 14, 12, 9, 6];
 
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     if program.parameters_may_alias {
@@ -53,9 +50,9 @@ fn schedule(program: &Program, window: &Range<usize>, occupants: [Occupants; 2])
     let mut budgets = occupants.map(Budget::new);
     let mut attempts = 0;
     loop {
-        let order = scheduling::order(program.target, &tasks, &graph, budgets.iter().map(Budget::tracker).collect());
+        let order = scheduling::order(program.clock(), &tasks, &graph, budgets.iter().map(Budget::tracker).collect());
         attempts += 1;
-        if attempts == SHARES.len() - 1 {
+        if attempts == LOOK_AHEAD_SHARES.len() - 1 {
             return order;
         }
         let has_changed = budgets.each_mut().map(|budget| budget.tighten(&order));
@@ -119,7 +116,7 @@ struct Room {
     needed: u64,
     /// What they and the pinned ones leave.
     spare: u64,
-    /// Which of [`SHARES`] applies.
+    /// Which of [`LOOK_AHEAD_SHARES`] applies.
     share: usize,
 }
 
@@ -146,7 +143,7 @@ impl<'a> Budget<'a> {
     fn tracker(&self) -> PressureTracker {
         let Occupants { window, ranges, .. } = &self.occupants;
         let limits: Vec<u64> =
-            self.rooms.iter().map(|room| room.needed + room.spare * SHARES[room.share] / 16).collect();
+            self.rooms.iter().map(|room| room.needed + room.spare * LOOK_AHEAD_SHARES[room.share] / 16).collect();
         PressureTracker::new(ranges, &limits, window.start, window.len())
     }
 
@@ -165,7 +162,7 @@ impl<'a> Budget<'a> {
 
         let mut changed = false;
         for (request, room) in requests.iter().zip(&mut self.rooms) {
-            if meets(&crowded, &request.live) && room.share + 1 < SHARES.len() && room.spare > 0 {
+            if meets(&crowded, &request.live) && room.share + 1 < LOOK_AHEAD_SHARES.len() && room.spare > 0 {
                 room.share += 1;
                 changed = true;
             }

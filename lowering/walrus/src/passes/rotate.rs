@@ -24,15 +24,11 @@ pub static STAGE: Stage = Stage::OnEach(run);
 pub static PASS: Pass = Pass::on_module(BackEndPass::Rotate.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
     .options(&[VERIFY.spec]);
 
-/// How long space should stay empty after its last use is complete, which leaves the scheduler some freedom.
-const REUSE_DELAY_NS: f64 = 2000.0;
-/// The same before allocation, when the program may be in an order in which nothing overlaps yet.
-const EARLY_REUSE_DELAY_NS: f64 = 40_000.0;
-
 fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     let (liveness, completion) = rayon::join(|| Liveness::of(program), || Completion::of(program));
+    let delays = program.target.reuse_delays;
     for buffer in liveness.used() {
-        let delay_ns = if program[buffer].address.is_some() { REUSE_DELAY_NS } else { EARLY_REUSE_DELAY_NS };
+        let delay_ns = if program[buffer].address.is_some() { delays.on_chip_ns } else { delays.before_allocation_ns };
         program.notes[buffer.index()].reuse_distance =
             completion.after(buffer, delay_ns).saturating_sub(liveness.life(buffer).end);
     }

@@ -9,6 +9,7 @@ use floe_mlir::Pass;
 use floe_options::BackEndPass;
 use rayon::prelude::*;
 
+use crate::heuristics::LONGEST_PART;
 use crate::program::Program;
 use crate::scheduling;
 use crate::stage::{Result, Settings, Stage, VERIFY};
@@ -20,9 +21,6 @@ pub static PASS: Pass =
     Pass::on_module(BackEndPass::Schedule.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
         .options(&[VERIFY.spec]);
 
-/// A longer region is scheduled in parts, in parallel.
-const LONGEST_PART: usize = 1 << 16;
-
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     if program.parameters_may_alias {
         return Ok(());
@@ -31,7 +29,7 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
         region.clone().step_by(LONGEST_PART).map(move |at| at..region.end.min(at + LONGEST_PART))
     };
     let parts: Vec<Range<usize>> = program.regions().into_iter().flat_map(cut).collect();
-    let order = |part| scheduling::order(program.target, &program.tasks(part), &program.dependences(part), Vec::new());
+    let order = |part| scheduling::order(program.clock(), &program.tasks(part), &program.dependences(part), Vec::new());
     let orders: Vec<_> = parts.par_iter().map(order).collect();
     parts.into_iter().zip(orders).for_each(|(part, order)| program.reorder(part, &order));
     Ok(())

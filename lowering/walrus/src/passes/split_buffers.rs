@@ -11,6 +11,7 @@ use floe_mlir::Pass;
 use floe_options::BackEndPass;
 use floe_walrus::model::{Buffer, BufferId};
 
+use crate::heuristics::SMALLEST_PIECE;
 use crate::program::Program;
 use crate::stage::{Result, Settings, Stage, VERIFY};
 
@@ -20,9 +21,6 @@ pub static STAGE: Stage = Stage::OnEach(run);
 pub static PASS: Pass =
     Pass::on_module(BackEndPass::SplitBuffers.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
         .options(&[VERIFY.spec]);
-
-/// Smaller pieces would cost compile time and gain little.
-const SMALLEST_PIECE: u64 = 512;
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     let mut replacements: Vec<Vec<(u64, BufferId)>> = Vec::new();

@@ -6,13 +6,15 @@
 //!
 //! This runs first, since the other passes see no further than the next loop or call.
 
-use floe_isa::{ScalarProgram, Space, Target};
+use std::sync::Arc;
+
+use floe_isa::{ScalarProgram, Space};
 use floe_mlir::{Op, Options, Pass, PassOption};
 use floe_options::{BackEndPass, Loops};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, OptLevel, Role, Statement};
 use rustc_hash::FxHashMap;
 
-use crate::program::{Action, FormId, Motion, Operand, Program, Slot};
+use crate::program::{Action, CostModel, FormId, Motion, Operand, Program, Slot};
 use crate::stage::{self, Failure, Result};
 use crate::unroll_plan::{UnrollPlan, Unrolling};
 
@@ -31,15 +33,15 @@ fn run(op: Op<'_>, options: &Options) -> floe_mlir::Result<()> {
         loops: options.get(&LOOPS)?,
         keeps_layers: options.get(&MODULAR)?,
     };
-    let target = floe_walrus::target_of(op)?;
     let (module, locations) = floe_walrus::read(op)?;
-    let programs = unroll(module, target, unrolling).map_err(|failure| failure.located(&locations))?;
+    let costs = &Arc::new(CostModel::of(op, &module)?);
+    let programs = unroll(module, costs, unrolling).map_err(|failure| failure.located(&locations))?;
     stage::write(op, programs, &locations);
     Ok(())
 }
 
 /// For each core its entry function, and then those that it still calls, each before its own callees.
-pub fn unroll(mut module: Module, target: &'static Target, unrolling: Unrolling) -> Result<Vec<Program>> {
+pub fn unroll(mut module: Module, costs: &Arc<CostModel>, unrolling: Unrolling) -> Result<Vec<Program>> {
     module.separate_cores();
     module.share_parameters();
     let mut programs = Vec::new();
@@ -47,7 +49,7 @@ pub fn unroll(mut module: Module, target: &'static Target, unrolling: Unrolling)
         let entry = &module.functions[position];
         let plan = UnrollPlan::new(&module, &module.callees_first(position), unrolling)?;
         let mut own = Vec::new();
-        Unroller::function(&plan, entry, entry.opt_level.unwrap_or_default(), target, &mut own)?;
+        Unroller::function(&plan, entry, entry.opt_level.unwrap_or_default(), costs, &mut own)?;
         own.reverse();
         for callee in &mut own[1..] {
             callee.function.public = false;
@@ -59,6 +61,7 @@ pub fn unroll(mut module: Module, target: &'static Target, unrolling: Unrolling)
 
 struct Unroller<'a, 'b> {
     plan: &'a UnrollPlan<'a>,
+    costs: &'a Arc<CostModel>,
     finished: &'b mut Vec<Program>,
     program: Program,
     /// How many loops and choices are open.
@@ -99,15 +102,16 @@ impl<'a, 'b> Unroller<'a, 'b> {
         plan: &'a UnrollPlan<'a>,
         function: &'a Function,
         level: OptLevel,
-        target: &'static Target,
+        costs: &'a Arc<CostModel>,
         finished: &'b mut Vec<Program>,
     ) -> Result<()> {
-        let mut program = Program::new(function, target);
+        let mut program = Program::new(function, costs);
         program.steps.reserve(plan.size(function) as usize);
         let parameters: Vec<_> =
             function.parameters.iter().map(|&id| program.add_buffer(function[id].clone(), 0)).collect();
         let mut unroller = Self {
             plan,
+            costs,
             finished,
             program,
             depth: 0,
@@ -217,7 +221,7 @@ impl<'a, 'b> Unroller<'a, 'b> {
             return self.body(&callee.body, &mut inner);
         }
         if self.finished.iter().all(|program| program.function.name != name) {
-            Unroller::function(self.plan, callee, level, self.program.target, self.finished)?;
+            Unroller::function(self.plan, callee, level, self.costs, self.finished)?;
         }
         let slots = self.whole_buffers(arguments, frame);
         self.mark(Action::Call(name.to_owned(), slots), location);

@@ -7,7 +7,6 @@ use floe_walrus::model::BufferId;
 use rustc_hash::FxHashMap;
 
 use super::{Motion, Program, Slot, Step};
-use crate::scheduling::Task;
 
 /// A buffer with no address.
 struct Unplaced<'a> {
@@ -17,11 +16,6 @@ struct Unplaced<'a> {
 }
 
 impl Program {
-    /// The costs of the steps in `range`.
-    pub fn tasks(&self, range: &Range<usize>) -> Vec<&Task> {
-        self.steps[range.clone()].iter().map(|&step| &self.form(step).task).collect()
-    }
-
     /// The dependences within `range`, which holds no mark: by address where there is one, and otherwise by buffer.
     pub fn dependences(&self, range: &Range<usize>) -> Graph {
         let steps = &self.steps[range.clone()];

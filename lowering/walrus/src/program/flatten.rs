@@ -2,20 +2,22 @@
 //!
 //! This undoes [`Program::into_function_with_hints`], so a pass that reads what another wrote has the same tables.
 
-use floe_isa::{ScalarProgram, Target};
+use std::sync::Arc;
+
+use floe_isa::ScalarProgram;
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, Role, Statement, walk};
 use rustc_hash::FxHashSet;
 
-use super::{Action, Motion, Notes, Operand, Program, Slot};
+use super::{Action, CostModel, Motion, Notes, Operand, Program, Slot};
 use crate::stage::Result;
 use crate::unroll_plan::{UnrollPlan, Unrolling};
 
 /// A program for each function, in order. It refuses recursion.
-pub fn flatten(mut module: Module, target: &'static Target) -> Result<Vec<Program>> {
+pub fn flatten(mut module: Module, costs: &Arc<CostModel>) -> Result<Vec<Program>> {
     module.share_parameters();
     let aliased = functions_with_aliased_parameters(&module)?;
     let flatten = |(position, function)| {
-        let mut program = Flattener::function(&function, target);
+        let mut program = Flattener::function(&function, costs);
         program.parameters_may_alias = aliased.contains(&position);
         program
     };
@@ -54,8 +56,8 @@ struct Flattener<'a> {
 }
 
 impl<'a> Flattener<'a> {
-    fn function(function: &'a Function, target: &'static Target) -> Program {
-        let mut program = Program::new(function, target);
+    fn function(function: &'a Function, costs: &Arc<CostModel>) -> Program {
+        let mut program = Program::new(function, costs);
         let mut buffers = vec![BufferId(0); function.buffers.len()];
         for id in in_order_of_making(function) {
             let made = program.add_buffer(function[id].clone(), 0);

@@ -5,12 +5,13 @@
 
 use std::ops::{Index, Range};
 
-use floe_isa::{DType, Instruction, Operand, Pattern, Role, Space, Target, View};
+use floe_isa::cost::Cost;
+use floe_isa::{DType, Instruction, Operand, Pattern, Role, Space, View};
 use floe_walrus::model::{Access, Buffer, IndexId};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::scheduling::Task;
+use crate::scheduling::Timing;
 
 /// A step that is not an instruction is a *mark*. A kept loop is `For`, `End`; a loop that tests a word is `While`,
 /// `Test`, `End`; and a choice is `If`, `Else`, `End`, all with steps between them.
@@ -110,30 +111,32 @@ pub struct Form {
     pub action: Action,
     /// One for each operand.
     pub ports: Vec<Port>,
-    pub task: Task,
+    pub timing: Timing,
 }
 
 impl Form {
-    fn new(action: Action, target: &Target) -> Self {
+    fn new(action: Action, cost: impl FnOnce(&Instruction<Slot>) -> Cost) -> Self {
         let port = |slot: &Slot, role, roams: bool| Port {
             slot: slot.clone(),
             role,
             span: if roams { None } else { Some(slot.span()) },
         };
-        let (ports, task) = match &action {
+        let (ports, timing) = match &action {
             Action::Run(instruction) => {
                 let roams = instruction.indirection().is_some() || matches!(instruction, Instruction::ScalarProgram(_));
                 let ports = instruction.operands().into_iter();
                 let ports = ports.map(|(slot, role)| port(slot, role, roams && slot.space == Space::Hbm));
-                (ports.collect(), Task::new(instruction, target))
+                (ports.collect(), Timing::new(instruction, &cost(instruction)))
             }
-            Action::Test(condition) | Action::If(condition) => (vec![port(condition, Role::Read, false)], Task::NONE),
+            Action::Test(condition) | Action::If(condition) => {
+                (vec![port(condition, Role::Read, false)], Timing::none())
+            }
             Action::Call(_, slots) => {
-                (slots.iter().map(|slot| port(slot, Role::ReadWrite, true)).collect(), Task::NONE)
+                (slots.iter().map(|slot| port(slot, Role::ReadWrite, true)).collect(), Timing::none())
             }
-            Action::For { .. } | Action::While | Action::Else | Action::End => (Vec::new(), Task::NONE),
+            Action::For { .. } | Action::While | Action::Else | Action::End => (Vec::new(), Timing::none()),
         };
-        Self { action, ports, task }
+        Self { action, ports, timing }
     }
 
     pub fn instruction(&self) -> Option<&Instruction<Slot>> {
@@ -149,10 +152,10 @@ pub struct FormId(u32);
 pub struct Forms(IndexMap<Action, Form, FxBuildHasher>);
 
 impl Forms {
-    pub fn intern(&mut self, action: Action, target: &Target) -> FormId {
+    pub fn intern(&mut self, action: Action, cost: impl FnOnce(&Instruction<Slot>) -> Cost) -> FormId {
         let entry = self.0.entry(action);
         let id = FormId(entry.index() as u32);
-        entry.or_insert_with_key(|action| Form::new(action.clone(), target));
+        entry.or_insert_with_key(|action| Form::new(action.clone(), cost));
         id
     }
 }

@@ -3,6 +3,7 @@
 //! Control is kept as marks in the list, so a position says when a step runs, and the straight-line *regions* are the
 //! runs of instructions between marks. There are no allocations: a buffer lives from its first use to its last.
 
+mod costs;
 mod dependences;
 mod emit;
 mod flatten;
@@ -10,10 +11,12 @@ mod form;
 
 use std::mem;
 use std::ops::{Index, IndexMut, Range};
+use std::sync::Arc;
 
 use floe_isa::{Instruction, Role, Target};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId};
 
+pub use costs::CostModel;
 pub use flatten::flatten;
 pub use form::{Action, Form, FormId, Motion, Port, Slot};
 
@@ -30,6 +33,7 @@ pub struct Program {
     /// Whether two parameters may be one tensor that it writes, so that its transfers must stay as they are.
     /// Unrolling inlines every such call.
     pub parameters_may_alias: bool,
+    costs: Arc<CostModel>,
     forms: form::Forms,
     operands: Vec<Operand>,
     steps_made: u32,
@@ -94,10 +98,10 @@ impl Use<'_> {
 
 impl Program {
     /// A program with the name and the attributes of `function`, and nothing else.
-    pub fn new(function: &Function, target: &'static Target) -> Self {
+    pub fn new(function: &Function, costs: &Arc<CostModel>) -> Self {
         let Function { public, core, opt_level, location, .. } = *function;
         Self {
-            target,
+            target: costs.target,
             function: Function {
                 name: function.name.clone(),
                 public,
@@ -111,6 +115,7 @@ impl Program {
             notes: Vec::new(),
             scalar_programs: Vec::new(),
             parameters_may_alias: false,
+            costs: Arc::clone(costs),
             forms: form::Forms::default(),
             operands: Vec::new(),
             steps_made: 0,
@@ -127,7 +132,7 @@ impl Program {
     }
 
     pub fn intern(&mut self, action: Action) -> FormId {
-        self.forms.intern(action, self.target)
+        self.forms.intern(action, |instruction| self.costs.cost(instruction, &self.scalar_programs))
     }
 
     /// A step that is not in the list yet.

@@ -1,20 +1,20 @@
-//! The scheduler's model of time: when the engines, the shared ports and the DMA engines are free.
+//! The scheduler's time: when each instruction can start, and when its results can be used.
 //!
-//! Costs come from the target, as the simulator's do. What is modelled here besides is what semaphores will enforce:
-//! an engine takes a port over from another only once that one's instruction is complete.
+//! Instructions are booked on `floe_isa`'s model of contention, as the simulator's are. The clock adds what the program
+//! does not hold yet: the loads of activation tables, and the semaphores. By those, an engine takes a port over from
+//! another only once that one's instruction is complete.
 
-use floe_isa::cost::{self, Ports};
+use floe_isa::contention::{self, Core, Demand, DmaDemand, Paths, Ports, SharedHbm};
+use floe_isa::cost::Cost;
 use floe_isa::{Engine, Instruction, Operand, Target};
 
 /// In picoseconds.
 pub type Time = u64;
 
 pub fn time(nanoseconds: f64) -> Time {
-    (nanoseconds * 1000.0) as Time
+    contention::Time::from_ns(nanoseconds)
 }
 
-/// The most DMA engines that a target may have.
-const DMA_ENGINES: usize = 16;
 /// A set of activation tables, with a bit for each.
 type Tables = u32;
 
@@ -22,7 +22,8 @@ type Tables = u32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Needs {
     pub engine: Engine,
-    pub ports: Ports,
+    pub paths: Paths,
+    ports: Ports,
     /// The tables that it can run with.
     tables: Tables,
     /// The DMA engines that it gives work to, with a bit for each.
@@ -39,45 +40,50 @@ impl Needs {
     }
 }
 
-/// An instruction, as far as its timing goes.
+/// What is known of an instruction's timing without its addresses.
 #[derive(Clone, Debug)]
-pub struct Task {
+pub struct Timing {
     pub needs: Needs,
-    pub busy: Time,
-    tail: Time,
-    /// For how long it holds each DMA engine.
-    transfer: [Time; DMA_ENGINES],
+    demand: Demand<Time>,
     /// For how long it holds the engine that has most to do for it.
     pub work: Time,
 }
 
-impl Task {
-    /// What takes no time.
-    pub const NONE: Self = {
-        let needs =
-            Needs { engine: Engine::Sync, ports: Ports { sbuf: false, psum: false }, tables: !0, dma_engines: 0 };
-        Self { needs, busy: 0, tail: 0, transfer: [0; DMA_ENGINES], work: 0 }
-    };
-
-    pub fn new<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Self {
-        let cost = cost::cost(instruction, target);
-        let share =
-            |engine: usize| cost.transfer.as_ref().map_or(0, |transfer| time(transfer.engine_ns(engine as u32)));
-        let transfer: [Time; DMA_ENGINES] = std::array::from_fn(share);
-        let dma_engines = transfer.iter().rfold(0, |bits, &share| bits << 1 | u16::from(share > 0));
+impl Timing {
+    pub fn new<A: Operand>(instruction: &Instruction<A>, cost: &Cost) -> Self {
+        let demand = Demand::<Time>::from(cost);
         let tables = match instruction.tabulated_function() {
             Some(function) if !function.is_in_every_table() => function.tables().map(|table| 1 << table as u32).sum(),
             _ => !0,
         };
-        let needs = Needs { engine: cost.engine, ports: cost.ports, tables, dma_engines };
-        let busy = time(cost.busy);
-        Self { needs, busy, tail: time(cost.tail), transfer, work: transfer.into_iter().fold(busy, Time::max) }
+        let dma_engines = demand.transfer.as_ref().map_or(0, DmaDemand::engines);
+        let needs = Needs { engine: cost.engine, paths: cost.paths, ports: cost.ports, tables, dma_engines };
+        let work = demand.transfer.as_ref().map_or(0, DmaDemand::longest).max(demand.busy);
+        Self { needs, demand, work }
+    }
+
+    /// Of what takes no time.
+    pub fn none() -> Self {
+        let engine = Engine::Sync;
+        Self {
+            needs: Needs { engine, paths: Paths::default(), ports: Ports::default(), tables: !0, dma_engines: 0 },
+            demand: Demand { engine, busy: 0, tail: 0, uses_array: false, transfer: None },
+            work: 0,
+        }
     }
 
     /// For how long it holds the DMA engine that has most to do for it.
     pub fn transfer_time(&self) -> Time {
-        self.transfer.into_iter().fold(0, Time::max)
+        self.demand.transfer.as_ref().map_or(0, DmaDemand::longest)
     }
+}
+
+/// One instruction to be scheduled.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub timing: &'a Timing,
+    /// Those of `timing`, and the banks that its addresses put it on.
+    pub needs: Needs,
 }
 
 /// The last instruction that held a port.
@@ -88,44 +94,31 @@ struct Holder {
 }
 
 pub struct Clock {
+    core: Core<Time, ()>,
+    hbm: Option<SharedHbm>,
+    /// When each is free.
     engines: [Time; Engine::COUNT],
-    /// Results land in order, so none before this.
-    landed: [Time; Engine::COUNT],
     sbuf_port: Holder,
     psum_port: Holder,
-    dma_engines: [Time; DMA_ENGINES],
     /// The tables that would serve every activation since the last switch.
     tables: Tables,
-    delays: Delays,
-}
-
-struct Delays {
     semaphore: Time,
     table_load: Time,
-    weight_load: Time,
-    dma_start: Time,
-    dma_completion: Time,
 }
 
 impl Clock {
-    pub fn new(target: &Target) -> Self {
-        assert!(target.dma.engines as usize <= DMA_ENGINES, "the clock follows every DMA engine");
-        let timing = &target.timing;
+    /// For one of `cores`. Each is scheduled alone, so the others are taken to ask as much of HBM.
+    pub fn new(target: &Target, cores: usize) -> Self {
         let nobody = Holder { engine: Engine::Sync, done: 0 };
         Self {
+            core: Core::new(target),
+            hbm: SharedHbm::for_one(target, cores),
             engines: [0; Engine::COUNT],
-            landed: [0; Engine::COUNT],
             sbuf_port: nobody,
             psum_port: nobody,
-            dma_engines: [0; DMA_ENGINES],
             tables: !0,
-            delays: Delays {
-                semaphore: time(timing.semaphore_ns),
-                table_load: time(timing.table_load_ns),
-                weight_load: time(cost::weight_load_ns(target)),
-                dma_start: time(timing.dma.start_ns),
-                dma_completion: time(timing.dma.completion_ns),
-            },
+            semaphore: time(target.timing.semaphore_ns),
+            table_load: time(target.timing.table_load_ns),
         }
     }
 
@@ -134,15 +127,13 @@ impl Clock {
     /// A transfer is held back until its data would not have to queue. That costs nothing, and lets a more urgent one
     /// that becomes ready meanwhile go first.
     pub fn free_for(&self, needs: &Needs) -> Time {
+        let free = self.engines[needs.engine as usize];
+        if needs.is_transfer() {
+            return free.max(self.core.unqueued_issue(needs.dma_engines));
+        }
         let port = |needed: bool, holder: Holder| if needed && holder.engine != needs.engine { holder.done } else { 0 };
         let ports = port(needs.ports.sbuf, self.sbuf_port).max(port(needs.ports.psum, self.psum_port));
-        let free = self.engines[needs.engine as usize].max(ports);
-        if !needs.is_transfer() {
-            return free;
-        }
-        let used = self.dma_engines.iter().enumerate().filter(|(engine, _)| needs.dma_engines >> engine & 1 == 1);
-        let backlog = used.map(|(_, &free)| free).min().unwrap_or(0);
-        free.max(backlog.saturating_sub(self.delays.dma_start))
+        free.max(ports).max(self.core.last_held(needs.paths).until)
     }
 
     pub fn is_free(&self, engine: Engine, at: Time) -> bool {
@@ -151,22 +142,19 @@ impl Clock {
 
     /// The time that Scalar would spend loading a table first.
     pub fn table_switch(&self, needs: &Needs) -> Time {
-        if self.tables & needs.tables == 0 { self.delays.table_load } else { 0 }
+        if self.tables & needs.tables == 0 { self.table_load } else { 0 }
     }
 
-    /// Starts `task` at `start`. Returns when something that waits for it can start.
-    pub fn run(&mut self, task: &Task, start: Time) -> Time {
-        let Needs { engine, ports, tables, .. } = task.needs;
-        let was_idle = engine == Engine::Tensor && self.engines[engine as usize] < start;
-        let end = start + task.busy + self.table_switch(&task.needs) + Time::from(was_idle) * self.delays.weight_load;
-        self.engines[engine as usize] = end;
-        self.tables = Some(self.tables & tables).filter(|&common| common != 0).unwrap_or(tables);
-        if task.needs.is_transfer() {
-            return self.transfer(task, start) + self.delays.semaphore;
-        }
-        let landed = &mut self.landed[engine as usize];
-        *landed = (end + task.tail).max(*landed);
-        let done = *landed + self.delays.semaphore;
+    /// Starts `task` at `start`, which is no earlier than the last start. Returns when what waits for it can start.
+    pub fn run(&mut self, task: Task, start: Time) -> Time {
+        let Needs { engine, paths, ports, tables, .. } = task.needs;
+        let start = start + self.table_switch(&task.needs);
+        let common = self.tables & tables;
+        self.tables = if common == 0 { tables } else { common };
+
+        let booking = self.core.book(&task.timing.demand, paths, start, (), self.hbm.as_mut());
+        self.engines[engine as usize] = start + booking.busy;
+        let done = booking.done + self.semaphore;
         for (held, holder) in [(ports.sbuf, &mut self.sbuf_port), (ports.psum, &mut self.psum_port)] {
             if held {
                 *holder = Holder { engine, done };
@@ -174,13 +162,26 @@ impl Clock {
         }
         done
     }
+}
 
-    fn transfer(&mut self, task: &Task, issued: Time) -> Time {
-        let mut end = 0;
-        for (free, &share) in self.dma_engines.iter_mut().zip(&task.transfer).filter(|(_, share)| **share > 0) {
-            *free = (issued + self.delays.dma_start).max(*free) + share;
-            end = end.max(*free);
-        }
-        end + self.delays.dma_completion
+#[cfg(test)]
+mod tests {
+    use floe_isa::{DType, DmaCopy, Pattern, Space, View, cost::cost, target::TRN2};
+
+    use super::*;
+
+    #[test]
+    fn two_cores_load_at_half_the_rate_of_hbm() {
+        let tile = Pattern::tile(DType::F32, 128, 16384);
+        let tensor = Pattern::row_major(DType::F32, &[128, 16384]);
+        let load = DmaCopy::new(View::unplaced(Space::Sbuf, &tile), View::unplaced(Space::Hbm, &tensor)).into();
+        let timing = Timing::new(&load, &cost(&load, &TRN2));
+        let bytes_per_ns = |cores| {
+            let done = Clock::new(&TRN2, cores).run(Task { timing: &timing, needs: timing.needs }, 0);
+            tensor.bytes() as f64 / contention::Time::ns(done)
+        };
+        let share = TRN2.timing.dma.hbm_bytes_per_ns / 2.0;
+        assert!(bytes_per_ns(1) > share);
+        assert!((0.9 * share..share).contains(&bytes_per_ns(2)));
     }
 }

@@ -7,26 +7,21 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use floe_dependence::{Graph, Kind};
-use floe_isa::Target;
 
 use super::clock::{Clock, Needs};
-use super::pressure_tracker::Margin;
 use super::{PressureTracker, Task, Time};
-
-/// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
-/// work.
-const TABLE_PATIENCE: Time = 32;
+use crate::heuristics::{COMPUTE_MARGIN, LOAD_MARGIN, TABLE_PATIENCE};
 
 /// The positions of `tasks` in the order in which they should start. `trackers` hold back what would overfill a memory.
-pub fn order(target: &Target, tasks: &[&Task], graph: &Graph, trackers: Vec<PressureTracker>) -> Vec<u32> {
-    let work_before = |total: &mut Time, task: &&Task| Some(std::mem::replace(total, *total + task.work));
+pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<PressureTracker>) -> Vec<u32> {
+    let work_before = |total: &mut Time, task: &Task| Some(std::mem::replace(total, *total + task.timing.work));
     let waiting_for = graph.predecessor_counts().to_vec();
     let roots = (0..).zip(&waiting_for).filter(|&(_, &count)| count == 0);
     let mut scheduler = Scheduler {
         tasks,
         graph,
         trackers,
-        clock: Clock::new(target),
+        clock,
         now: 0,
         due: tasks.iter().scan(0, work_before).collect(),
         pending: roots.map(|(task, _)| Reverse((0, task))).collect(),
@@ -47,7 +42,7 @@ struct Queue {
 }
 
 struct Scheduler<'a> {
-    tasks: &'a [&'a Task],
+    tasks: &'a [Task<'a>],
     graph: &'a Graph,
     trackers: Vec<PressureTracker>,
     clock: Clock,
@@ -103,7 +98,7 @@ impl Scheduler<'_> {
         self.candidates.sort_unstable();
         let mut candidates = self.candidates.iter();
         let admitted = candidates.find(|&&(_, task, queue)| {
-            let margin = if self.queues[queue].needs.is_transfer() { Margin::LOAD } else { Margin::COMPUTE };
+            let margin = if self.queues[queue].needs.is_transfer() { LOAD_MARGIN } else { COMPUTE_MARGIN };
             self.trackers.iter_mut().all(|tracker| tracker.admits(task, margin))
         });
         admitted.map(|&(_, _, queue)| queue).ok_or(next)

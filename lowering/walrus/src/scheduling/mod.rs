@@ -4,6 +4,6 @@ mod clock;
 mod list;
 mod pressure_tracker;
 
-pub use clock::{Clock, Task, Time, time};
+pub use clock::{Clock, Task, Time, Timing, time};
 pub use list::order;
-pub use pressure_tracker::PressureTracker;
+pub use pressure_tracker::{Margin, PressureTracker};

@@ -12,27 +12,16 @@ use std::collections::BinaryHeap;
 
 use super::Time;
 use crate::allocation::LiveRange;
+use crate::heuristics::{LONGEST_JUMP, MOST_EXTRA_PERCENT};
 use crate::lists::Lists;
-
-/// The most buffers that an opening may jump over, which bounds the work to check it.
-const LONGEST_JUMP: usize = 512;
-/// The next trips of the running loop should get room before what is needed much later. So a buffer that is jumped
-/// over counts for one percent more with each buffer that starts between it and the end of the jumper, up to this.
-const MOST_EXTRA_PERCENT: usize = 200;
 
 /// How much room an opening must leave for the buffers that it jumps over.
 #[derive(Clone, Copy)]
 pub struct Margin {
     /// What they count for, of their sizes.
-    unopened_percent: i64,
+    pub unopened_percent: i64,
     /// What may be committed, of the limit.
-    limit_percent: i64,
-}
-
-impl Margin {
-    pub const COMPUTE: Self = Self { unopened_percent: 150, limit_percent: 100 };
-    /// Wider, so that the engines have room to work ahead on what has been loaded.
-    pub const LOAD: Self = Self { unopened_percent: 200, limit_percent: 85 };
+    pub limit_percent: i64,
 }
 
 struct Entry {
@@ -217,6 +206,7 @@ impl PressureTracker {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::heuristics::{COMPUTE_MARGIN, LOAD_MARGIN};
 
     /// Buffer `n` has size 2, and is used by instructions `2n` and `2n + 1`.
     fn tracker(limit: u64) -> PressureTracker {
@@ -228,11 +218,11 @@ mod tests {
     #[test]
     fn a_jump_leaves_room_to_double_buffer_what_it_passes() {
         let mut tracker = tracker(8);
-        assert!(tracker.admits(8, Margin::LOAD));
+        assert!(tracker.admits(8, LOAD_MARGIN));
         tracker.run(8, 1);
-        assert!(tracker.admits(6, Margin::COMPUTE));
-        assert!(!tracker.admits(6, Margin::LOAD));
-        assert!(tracker.admits(0, Margin::LOAD));
+        assert!(tracker.admits(6, COMPUTE_MARGIN));
+        assert!(!tracker.admits(6, LOAD_MARGIN));
+        assert!(tracker.admits(0, LOAD_MARGIN));
     }
 
     #[test]
@@ -241,8 +231,8 @@ mod tests {
         tracker.run(0, 10);
         tracker.run(1, 20);
         assert_eq!(tracker.release_until(19), Some(20));
-        assert!(!tracker.admits(2, Margin::LOAD));
+        assert!(!tracker.admits(2, LOAD_MARGIN));
         assert_eq!(tracker.release_until(20), None);
-        assert!(tracker.admits(2, Margin::LOAD));
+        assert!(tracker.admits(2, LOAD_MARGIN));
     }
 }

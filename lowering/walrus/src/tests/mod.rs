@@ -2,6 +2,8 @@
 
 mod generate;
 
+use std::sync::Arc;
+
 use floe_isa::{DType, DgeLevels, DmaCopy, Pattern, Space, Target, rules};
 use floe_options::{Allocator, BackEndPass, BackendLevel, Builder, Strategy};
 use floe_walrus::model::{Access, Buffer, Function, LocId, Module, Role, Statement};
@@ -11,11 +13,15 @@ use strum::VariantArray;
 use crate::build::{run_fused, stage_of};
 use crate::checker;
 use crate::passes::unroll::unroll;
-use crate::program::{Action, Program, flatten};
+use crate::program::{Action, CostModel, Program, flatten};
 use crate::stage::Settings;
 use crate::unroll_plan::Unrolling;
 
 const SETTINGS: Settings = Settings { strategy: Strategy::Coloring, dge: DgeLevels::NONE };
+
+fn costs() -> Arc<CostModel> {
+    Arc::new(CostModel::plain(Target::DEFAULT))
+}
 
 fn builder(level: BackendLevel, allocator: Allocator, is_modular: bool) -> Builder {
     Builder { level, allocator, is_modular, keeps_transfers: false, verifies: true, instruction_limit: None }
@@ -27,7 +33,7 @@ fn primary_passes() -> Vec<BackEndPass> {
 
 fn build(module: Module, level: BackendLevel, allocator: Allocator, is_modular: bool) -> Vec<Program> {
     let builder = builder(level, allocator, is_modular);
-    run_fused(module, Target::DEFAULT, &builder, DgeLevels::NONE, &floe_mlir::Interrupt::default())
+    run_fused(module, &costs(), &builder, DgeLevels::NONE, &floe_mlir::Interrupt::default())
         .unwrap_or_else(|failure| panic!("{}", failure.message))
 }
 
@@ -60,7 +66,7 @@ proptest! {
 
     #[test]
     fn the_passes_keep_the_meaning_of_what_was_never_unrolled(choices in prop::collection::vec(any::<u8>(), 0..700)) {
-        let before = flatten(generate::module(&choices), Target::DEFAULT).unwrap();
+        let before = flatten(generate::module(&choices), &costs()).unwrap();
         let mut after = before.clone();
         for pass in primary_passes() {
             let Some(stage) = stage_of(pass) else { continue };
@@ -92,7 +98,7 @@ fn the_random_programs_spill_and_keep_loops_and_calls() {
 /// How many of a few programs the checker refuses once `damage` has been done to what the primary builder arranged.
 fn refusals(damage: impl Fn(&mut Program)) -> usize {
     let is_refused = |&seed: &u32| {
-        let before = unroll(generate::module(&fixed_choices(seed)), Target::DEFAULT, Unrolling::FULL).unwrap();
+        let before = unroll(generate::module(&fixed_choices(seed)), &costs(), Unrolling::FULL).unwrap();
         let mut after = before.clone();
         for stage in primary_passes().into_iter().filter_map(stage_of) {
             stage.apply(&mut after, &SETTINGS).unwrap();
@@ -167,7 +173,7 @@ fn the_checker_enters_every_arm() {
     let choice =
         |then_body, else_body| vec![Statement::If { condition: input.clone(), then_body, else_body, location }];
     function.body = (0..4).fold(choice(copy(), copy()), |rest, _| choice(choice(copy(), copy()), rest));
-    let before = unroll(Module { functions: vec![function] }, Target::DEFAULT, Unrolling::FULL).unwrap();
+    let before = unroll(Module { functions: vec![function] }, &costs(), Unrolling::FULL).unwrap();
     let is_seen_if_lost = |&position: &usize| {
         let mut after = before.clone();
         after[0].steps.remove(position);

@@ -1,29 +1,39 @@
-//! The timing model for one instruction. The simulator adds what depends on its neighbours.
+//! The timing model for one instruction. [`contention`](crate::contention) adds what depends on its neighbours.
 //!
-//! An instruction holds its engine and its ports for `busy`. Its results and its semaphore update land `tail` later,
+//! An instruction holds its engine and its paths for `busy`. Its results and its semaphore update land `tail` later,
 //! in program order. Times are in nanoseconds, and the instruction must have passed [`rules`](crate::rules).
 
 mod cycles;
 mod transfer;
 
 pub use self::transfer::Transfer;
+use crate::contention::{Paths, Ports};
 use crate::generated::{any_compute, any_dma};
-use crate::{BranchCondition, DgeMode, Engine, Instruction, Operand, Space, Target, Unit, View};
+use crate::{BranchCondition, DgeMode, Engine, Instruction, Operand, Target, Unit, View};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cost {
     pub engine: Engine,
-    /// For a transfer, the time to issue it. For a scalar program, only the start-up: its own cycles come on top.
-    /// A matmul that finds the array idle takes [`weight_load_ns`] more, and a branch is costed as taken only if it
-    /// always is.
+    /// For a transfer, the time to issue it. For a scalar program, only the start-up, until [`Self::with_program`].
+    /// A branch is costed as taken only if it always is.
     pub busy: f64,
     pub tail: f64,
+    /// Whether it runs on Tensor's array, and so takes longer if it finds that idle.
+    pub uses_array: bool,
+    pub paths: Paths,
+    /// Those of its paths that need a semaphore.
     pub ports: Ports,
     /// The work that it hands to the DMA engines.
     pub transfer: Option<Transfer>,
 }
 
 impl Cost {
+    /// That of a `scalar_program` whose bytecode takes `cycles`.
+    #[must_use]
+    pub fn with_program(self, cycles: u64, target: &Target) -> Self {
+        Self { busy: self.busy + target.cycles_to_ns(Engine::GpSimd, cycles as f64), ..self }
+    }
+
     /// From its start until its results land, if nothing else competes.
     pub fn latency(&self, target: &Target) -> f64 {
         let dma = &target.timing.dma;
@@ -34,63 +44,16 @@ impl Cost {
     }
 }
 
-/// The memory ports that two engines share. Two instructions that hold the same one must not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ports {
-    /// Shared by Vector and GpSimd.
-    pub sbuf: bool,
-    /// Shared by Vector and Scalar.
-    pub psum: bool,
-}
-
 pub fn cost<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Cost {
     cost_of_views(&instruction.map(Operand::view), target)
 }
 
-pub fn ports<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Ports {
-    let mut ports = Ports::default();
-    if instruction.info().unit == Unit::Compute {
-        let (engine, features) = (instruction.engine(), &target.features);
-        instruction.for_each_operand(|_, operand| match (operand.view().space, engine) {
-            (Space::Sbuf, Engine::Vector | Engine::GpSimd) => ports.sbuf = features.shared_sbuf_port,
-            (Space::Psum, Engine::Vector | Engine::Scalar) => ports.psum = features.shared_psum_port,
-            _ => {}
-        });
-    }
-    ports
-}
-
-/// What an instruction has to itself while it is busy, on a target whose hardware makes the engines take turns.
-/// Unlike [`Ports`], these cost time but need no semaphore.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Arbitrated {
-    /// The bus to SBUF that GpSimd shares with Vector's fast modes.
-    pub sbuf_bus: bool,
-    /// A bit for each bank of PSUM that Vector or Scalar is on.
-    pub psum_banks: u32,
-}
-
-/// An operand with no address counts for no bank.
-pub fn arbitrated<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Arbitrated {
-    let (mut held, engine, features) = (Arbitrated::default(), instruction.engine(), &target.features);
-    if instruction.info().unit != Unit::Compute || engine == Engine::Tensor {
-        return held;
-    }
-    instruction.for_each_operand(|_, operand| match operand.view() {
-        View { space: Space::Sbuf, .. } => held.sbuf_bus |= engine == Engine::GpSimd && !features.shared_sbuf_port,
-        View { space: Space::Psum, address: Some(address), pattern, .. } if !features.shared_psum_port => {
-            let span = pattern.byte_span(Space::Psum);
-            let bank = |offset| address.saturating_add_signed(offset) / target.psum.bank_bytes;
-            (bank(span.start)..=bank(span.end - 1)).for_each(|bank| held.psum_banks |= 1 << bank);
-        }
-        _ => {}
-    });
-    held.sbuf_bus |= features.vector_fast_modes && cycles::fast_mode(&instruction.map(Operand::view), target).is_some();
-    held
+pub(crate) fn is_in_fast_mode(instruction: &Instruction<View>, target: &Target) -> bool {
+    cycles::fast_mode(instruction, target).is_some()
 }
 
 /// What a matmul or a Tensor transpose takes on top when it does not directly follow another.
-pub fn weight_load_ns(target: &Target) -> f64 {
+pub(crate) fn weight_load_ns(target: &Target) -> f64 {
     target.cycles_to_ns(Engine::Tensor, target.timing.weight_load_cycles as f64)
 }
 
@@ -106,7 +69,15 @@ fn cost_of_views(instruction: &Instruction<View>, target: &Target) -> Cost {
         any_dma!() => (issue_ns(instruction, target), 0.0),
         any_compute!() => compute_ns(instruction, target),
     };
-    Cost { engine, busy, tail, ports: ports(instruction, target), transfer: Transfer::of(instruction, target) }
+    Cost {
+        engine,
+        busy,
+        tail,
+        uses_array: engine == Engine::Tensor && instruction.info().unit == Unit::Compute,
+        paths: Paths::of(instruction, target),
+        ports: Ports::of(instruction, target),
+        transfer: Transfer::of(instruction, target),
+    }
 }
 
 fn issue_ns(instruction: &Instruction<View>, target: &Target) -> f64 {

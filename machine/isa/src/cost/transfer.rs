@@ -55,8 +55,12 @@ impl Transfer {
         Some(transfer)
     }
 
-    /// The time for which it holds DMA engine `engine`.
-    pub fn engine_ns(&self, engine: u32) -> f64 {
+    /// The time for which it holds each DMA engine.
+    pub fn shares_ns(&self) -> impl Iterator<Item = f64> {
+        (0..self.engines).map(|engine| self.engine_ns(engine))
+    }
+
+    fn engine_ns(&self, engine: u32) -> f64 {
         let (share, whole) = match &self.partitions {
             Some(rows) => {
                 let first = engine * self.partitions_per_engine;
@@ -70,7 +74,7 @@ impl Transfer {
 
     /// The time for which it holds the engine that has most to do.
     pub fn longest_ns(&self) -> f64 {
-        (0..self.engines).map(|engine| self.engine_ns(engine)).fold(0.0, f64::max)
+        self.shares_ns().fold(0.0, f64::max)
     }
 }
 

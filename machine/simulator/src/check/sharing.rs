@@ -1,6 +1,6 @@
 //! The hardware that engines must not be on at the same time, even for different bytes: ports, and banks of PSUM.
 
-use floe_isa::{Engine, Space, Target, cost};
+use floe_isa::{Engine, Space, Target, contention::Ports};
 
 use super::access::Access;
 use super::order::{ActionId, Order};
@@ -44,7 +44,7 @@ impl Sharing {
         accesses: &[Access],
         order: &Order,
     ) -> Result<(), (ActionId, String)> {
-        let ports = cost::ports(&*issued.instruction, self.target);
+        let ports = Ports::of(&*issued.instruction, self.target);
         for (is_held, users, space) in
             [(ports.sbuf, &mut self.sbuf_port, Space::Sbuf), (ports.psum, &mut self.psum_port, Space::Psum)]
         {

@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 use self::pressure::Pressure;
 use self::runs::{AvailableCopies, StridedRun};
 use crate::allocation::{meets, union};
+use crate::heuristics::{FULLEST_PERCENT, SHORT_LIFE, SHORT_LIVED_PERCENT};
 use crate::liveness::Liveness;
 use crate::program::{Operand, Program, Use};
 use crate::stage::{Result, Settings, Stage, VERIFY};
@@ -30,13 +31,6 @@ pub static STAGE: Stage = Stage::OnEach(run);
 pub static PASS: Pass =
     Pass::on_module(BackEndPass::ForwardLoads.into_str(), SUMMARY, |op, options| STAGE.run(op, options))
         .options(&[VERIFY.spec]);
-
-/// How much of SBUF may be live in program order, in hundredths.
-const FULLEST_PERCENT: u64 = 75;
-/// A tile that lives for no more steps than this belongs to a trip that should overlap with the next few.
-const SHORT_LIFE: usize = 128;
-/// So it counts for this much of its size.
-const SHORT_LIVED_PERCENT: u64 = 250;
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     if program.parameters_may_alias {

@@ -8,10 +8,8 @@ use std::ops::Range;
 
 use floe_isa::{Instruction, Space};
 
+use crate::heuristics::MOST_FORWARDED_RUNS;
 use crate::program::{Operand, Program, Step, Use};
-
-/// A copy of more is not followed.
-const MOST_RUNS: u64 = 64;
 
 #[derive(Clone)]
 pub struct StridedRun {
@@ -66,7 +64,7 @@ pub fn of(program: &Program, step: Step) -> Option<Vec<StridedRun>> {
     let in_tile = tile.slot.pattern.contiguous_run(Space::Sbuf);
     let elements = in_tensor.min(in_tile);
     let count = tile.slot.pattern.free_elements() / elements;
-    if !in_tensor.max(in_tile).is_multiple_of(elements) || count > MOST_RUNS {
+    if !in_tensor.max(in_tile).is_multiple_of(elements) || count > MOST_FORWARDED_RUNS {
         return None;
     }
     let run = |index: u64| StridedRun {

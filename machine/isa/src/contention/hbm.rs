@@ -3,8 +3,15 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use crate::Target;
+
 /// A rate below this, in bytes per nanosecond, is rounding error.
 const NO_RATE: f64 = 1e-6;
+
+/// The least time in which each of `cores` can move `bytes`, if they all do that at once.
+pub fn hbm_ns(target: &Target, cores: usize, bytes: f64) -> f64 {
+    cores as f64 * bytes / target.timing.dma.hbm_bytes_per_ns
+}
 
 pub struct SharedHbm {
     /// From each of these times until the next, the rate that is not yet booked. The last has all of it.
@@ -12,13 +19,23 @@ pub struct SharedHbm {
 }
 
 impl SharedHbm {
-    pub fn new(bytes_per_ns: f64) -> Self {
-        Self { spare: [(0.0, bytes_per_ns)].into() }
+    /// For all of `cores` to book on. One core alone cannot use up its HBM, and has no need of this.
+    pub fn for_all(target: &Target, cores: usize) -> Option<Self> {
+        Self::new(cores, target.timing.dma.hbm_bytes_per_ns)
+    }
+
+    /// For one of `cores` to book on, if the others do as it does.
+    pub fn for_one(target: &Target, cores: usize) -> Option<Self> {
+        Self::new(cores, 1.0 / hbm_ns(target, cores, 1.0))
+    }
+
+    fn new(cores: usize, bytes_per_ns: f64) -> Option<Self> {
+        if cores > 1 { Some(Self { spare: [(0.0, bytes_per_ns)].into() }) } else { None }
     }
 
     /// Books `bytes` that the DMA engines alone would move during `alone`, and returns when they have moved.
     /// No later booking begins before `horizon`.
-    pub fn book(&mut self, horizon: f64, alone: Range<f64>, mut bytes: f64) -> f64 {
+    pub(super) fn book(&mut self, horizon: f64, alone: Range<f64>, mut bytes: f64) -> f64 {
         while self.spare.get(1).is_some_and(|&(from, _)| from <= horizon) {
             self.spare.pop_front();
         }

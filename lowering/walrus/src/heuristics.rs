@@ -1,0 +1,70 @@
+//! The numbers by which the back end trades one cost against another, in the order of its passes.
+//!
+//! Any of them may change without making a program wrong, and `bench/baseline.json` then shows what that did. Times
+//! that depend on the hardware are in the target.
+
+use crate::scheduling::{Margin, Time};
+
+// Splitting instructions
+
+/// An operand may take at most one in this many bytes of SBUF, so that three, double-buffered, leave room to spare.
+pub const PIECES_IN_SBUF: u64 = 8;
+
+// Unrolling
+
+/// A loop or a kernel of at most this many steps is not kept, since that would save little and cost its overlap.
+pub const FEW_STEPS: u64 = 96;
+/// In steps. A longer trip of a kept loop has enough to overlap within itself, and is not doubled.
+pub const LONGEST_DOUBLED_TRIP: u64 = 600;
+
+// Optimising transfers
+
+/// Of each partition. A longer run moves no faster, and would only delay the first piece.
+pub const LARGEST_MERGED_BYTES: u64 = 4096;
+/// The bytes of a piece of a split buffer. Smaller ones would cost compile time and gain little.
+pub const SMALLEST_PIECE: u64 = 512;
+/// Load forwarding keeps a record for each strided run, so it does not follow a copy of more than this many.
+pub const MOST_FORWARDED_RUNS: u64 = 64;
+/// How much of SBUF forwarding may keep live in program order. The rest is for the scheduler to look ahead with.
+pub const FULLEST_PERCENT: u64 = 75;
+/// A tile that lives for no more steps than this belongs to a trip that should overlap with the next few.
+pub const SHORT_LIFE: usize = 128;
+/// So forwarding counts it for this much of its size.
+pub const SHORT_LIVED_PERCENT: u64 = 250;
+
+// Scheduling
+
+/// In steps. Nothing overlaps across a cut, so one is made only this far from both ends of what is left.
+pub const SHORTEST_WINDOW: usize = 1 << 15;
+/// In steps. Longer windows would leave too few to share among threads.
+pub const LONGEST_WINDOW: usize = 1 << 18;
+/// In steps. The last scheduler takes a longer region in parts, in parallel.
+pub const LONGEST_PART: usize = 1 << 16;
+/// The sixteenths of the spare room that look-ahead may use, after each failure to allocate. With less than the last,
+/// the lost overlap would cost more than a few spills.
+pub const LOOK_AHEAD_SHARES: [u64; 5] = [16, 14, 12, 9, 6];
+/// The most buffers that an opening may jump over, which bounds the work to check it.
+pub const LONGEST_JUMP: usize = 512;
+/// The next trips of the running loop should get room before what is needed much later. So a buffer that is jumped
+/// over counts for one percent more with each buffer that starts between it and the end of the jumper, up to this.
+pub const MOST_EXTRA_PERCENT: usize = 200;
+/// What a computation jumps over keeps room for part of a second copy.
+pub const COMPUTE_MARGIN: Margin = Margin { unopened_percent: 150, limit_percent: 100 };
+/// Loads are always ready, so theirs is wider, and the engines have room to work ahead on what has been loaded.
+pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, limit_percent: 85 };
+/// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
+/// work. Each switch holds up Scalar, and without a bound a run of one function would starve the others.
+pub const TABLE_PATIENCE: Time = 32;
+/// In cycles. A longer scalar program counts as this long. It still outlasts whatever could run beside it, and no sum
+/// of times overflows.
+pub const LONGEST_SCALAR_PROGRAM: u64 = 1 << 26;
+
+// Allocation
+
+/// How often the graph is coloured, each time with the last round's failures in front. Each round costs as much as the
+/// first.
+pub const COLORING_ROUNDS: usize = 3;
+/// How often placing gives up more reuse distances before it fails. A wait costs less than the spill that would follow.
+pub const PLACING_ATTEMPTS: usize = 4;
+/// No reuse distance is kept from one independent group to the next, so a group has at least this many requests.
+pub const SMALLEST_GROUP: usize = 4096;
