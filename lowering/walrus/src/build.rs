@@ -52,7 +52,7 @@ fn run(op: Op<'_>, options: &Options) -> floe_mlir::Result<()> {
         return Ok(());
     }
 
-    let dge = floe_target_passes::dge_levels(op)?;
+    let dge = floe_module::dge_levels_of(op)?;
     let (module, locations) = floe_walrus::read(op)?;
     let costs = &Arc::new(CostModel::of(op, &module)?);
     let programs = run_fused(module, costs, &builder, dge, &op.context().interrupt());

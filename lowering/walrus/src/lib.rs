@@ -1,8 +1,8 @@
 //! The back end: from kernels in plain program order to a schedule in which every buffer has its address.
 //!
-//! A [`floe_options::Builder`] is a list of [`passes`]. Each reads the module into [`program::Program`]s, which are flat
-//! lists of steps, and writes them back with all that the next pass needs. [`build`] can run a whole list on the same
-//! tables. The algorithms of [`allocation`] and [`scheduling`] know nothing of those, or of MLIR.
+//! A [`floe_options::Builder`] is a list of [`passes`]. Each reads the module into [`program::Program`]s, which are
+//! flat lists of steps, and writes them back with all that the next pass needs. [`build`] can run a whole list on the
+//! same tables. The algorithms of [`allocation`] and [`scheduling`] know nothing of those, or of MLIR.
 
 mod allocation;
 mod build;

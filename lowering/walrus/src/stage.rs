@@ -71,7 +71,7 @@ impl Stage {
         strategy: Strategy,
         verifies: bool,
     ) -> floe_mlir::Result<(Vec<Program>, Locations<'c>)> {
-        let settings = Settings { strategy, dge: floe_target_passes::dge_levels(op)? };
+        let settings = Settings { strategy, dge: floe_module::dge_levels_of(op)? };
         let (module, locations) = floe_walrus::read(op)?;
         let costs = &Arc::new(CostModel::of(op, &module)?);
         let located = |failure: Failure| failure.located(&locations);

@@ -1,8 +1,8 @@
 //! Inlines kernels into their callers, and unrolls static loops.
 //!
 //! Each trip of a loop and each call gets fresh buffers for those that it allocates, so only true dependences join
-//! them. Constants are shared. A builder may keep some loops and calls, as an [`UnrollPlan`] decides. Each core gets its
-//! own copy of a function that stays.
+//! them. Constants are shared. A builder may keep some loops and calls, as an [`UnrollPlan`] decides. Each core gets
+//! its own copy of a function that stays.
 //!
 //! This runs first, since the other passes see no further than the next loop or call.
 
