@@ -193,3 +193,12 @@ def test_an_8_bit_float_is_taken_for_no_other(tmp_path, monkeypatch, name):
         # NumPy's own files are alike for the two kinds of e4m3.
         for file in ["written.npy", "saved.npy"] if "f8E5M2" in (name, other) else ["written.npy"]:
             assert f"but the program takes {other.lower()}[2]" in refusal(executable, "--inputs", file)[1][0]
+
+
+@pytest.mark.parametrize(
+    "header", ["{" * 200, "{'descr': '<f4', 'shape': (2,)}", "[]"], ids=["nested", "short", "list"]
+)
+def test_a_header_that_describes_no_array_is_refused(swap, inputs, header):
+    Path("input0.npy").write_bytes(b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.encode())
+    with pytest.raises(FloeError, match="header does not describe an array"):
+        floe("run", swap, "--inputs", "input0.npy")

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use floe_isa::{DType, ElementType};
+use py_literal::Value;
 
 use super::{Format, Stored};
 use crate::{TensorType, element::little_endian};
@@ -114,30 +115,38 @@ fn split(file: &[u8]) -> Option<(&str, &[u8])> {
     Some((str::from_utf8(header).ok()?, data))
 }
 
-struct Header<'a> {
-    descr: &'a str,
+struct Header {
+    descr: String,
     /// Which 8-bit float it is, if the array holds records that say so.
     field: Option<&'static str>,
     fortran_order: bool,
     shape: Vec<u64>,
 }
 
-impl<'a> Header<'a> {
-    fn parse(text: &'a str) -> Option<Self> {
-        const QUOTES: [char; 2] = ['\'', '"'];
-        let after =
-            |key| Some(text.split_once(key)?.1.strip_prefix(QUOTES)?.trim_start().strip_prefix(':')?.trim_start());
-        let extents = after("shape")?.strip_prefix('(')?.split_once(')')?.0.split(',').map(str::trim);
-        let descr = after("descr")?;
-        let field = ElementType::all().filter_map(field_name).find(|name| descr.starts_with(&record(name)));
+impl Header {
+    /// NumPy's own limit.
+    const MOST_BYTES: usize = 10_000;
+    /// Those of the dictionary, the shape and a record. The parser's time is exponential in their nesting.
+    const MOST_BRACKETS: usize = 4;
+
+    fn parse(text: &str) -> Option<Self> {
+        if text.len() > Self::MOST_BYTES || text.matches(['(', '[', '{']).count() > Self::MOST_BRACKETS {
+            return None;
+        }
+        let Ok(Value::Dict(entries)) = text.trim().parse() else { return None };
+        let entry = |name: &str| {
+            let (_, value) = entries.iter().find(|(key, _)| key.as_string().is_some_and(|key| key == name))?;
+            Some(value)
+        };
+        let descr = entry("descr")?;
+        let spelling = descr.format_ascii().ok()?;
+        let field = ElementType::all().filter_map(field_name).find(|name| spelling == record(name));
+        let extents = entry("shape")?.as_tuple()?.iter();
         Some(Self {
-            descr: if field.is_some() { RAW_BYTE } else { descr.strip_prefix(QUOTES)?.split_once(QUOTES)?.0 },
+            descr: if field.is_some() { RAW_BYTE.to_owned() } else { descr.as_string()?.clone() },
             field,
-            fortran_order: after("fortran_order")?.starts_with("True"),
-            shape: extents
-                .filter(|extent| !extent.is_empty())
-                .map(|extent| extent.parse().ok())
-                .collect::<Option<_>>()?,
+            fortran_order: entry("fortran_order")?.as_boolean()?,
+            shape: extents.map(|extent| extent.as_integer()?.try_into().ok()).collect::<Option<_>>()?,
         })
     }
 }
