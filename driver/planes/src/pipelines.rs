@@ -1,57 +1,71 @@
 //! The passes of each stage, and the options that a plan gives them.
 
-use floe_options::Builder;
+use floe_options::{Builder, Configured};
 
+use self::Pass::*;
 use crate::{Level, Mode, Plan, Stage};
 
-#[rustfmt::skip]
-const HLO: &[&str] = &[
-    "hlo-check",
-    "hlo-name-ops",
-    "hlo-outline-layers",
-    "hlo-expand-calls",
-    "hlo-assign-levels",
-    "inline",
-    "symbol-dce",
-    "hlo-flatten-tuples",
-    "hlo-find-erfc",
-    "hlo-auto-cast",
-    "hlo-decompose",
-    "hlo-split-complex",
-    "hlo-emulate-e4m3fn",
+/// A pass of a stage. All but `Plain` take options from the plan, or are left out by it.
+#[derive(Clone, Copy)]
+enum Pass {
+    Plain(&'static str),
+    OutlineLayers,
+    AutoCast,
+    LowerHlo,
+    Tritium,
+    /// One that decides whether two cores share a nest.
+    Sharding(&'static str),
+    Select,
+    SplitCores,
+}
+
+const HLO: &[Pass] = &[
+    Plain("hlo-check"),
+    Plain("hlo-name-ops"),
+    OutlineLayers,
+    Plain("hlo-expand-calls"),
+    Plain("hlo-assign-levels"),
+    Plain("inline"),
+    Plain("symbol-dce"),
+    Plain("hlo-flatten-tuples"),
+    Plain("hlo-find-erfc"),
+    AutoCast,
+    Plain("hlo-decompose"),
+    Plain("hlo-split-complex"),
+    Plain("hlo-emulate-e4m3fn"),
     // Decomposing leaves dead ops and moves that cancel.
-    "canonicalize",
+    Plain("canonicalize"),
 ];
 
 // The reference executor runs what this makes, so nothing here may change the program's numerics.
-const HLO_TO_PENGUIN: &[&str] = &["hlo-to-penguin"];
+const HLO_TO_PENGUIN: &[Pass] = &[LowerHlo];
 
 // This list and the next hold function passes, which `floe-by-opt-level` runs or skips.
-const MIDDLE_END: &[&str] = &[
-    "penguin-decompose",
-    "penguin-widen-scatters",
-    "penguin-fuse-elementwise",
-    "penguin-fuse-rows",
-    "penguin-tritium",
-    "penguin-layout",
-    "penguin-shard-reductions",
+const MIDDLE_END: &[Pass] = &[
+    Plain("penguin-decompose"),
+    Plain("penguin-widen-scatters"),
+    Plain("penguin-fuse-elementwise"),
+    Plain("penguin-fuse-rows"),
+    Tritium,
+    Plain("penguin-layout"),
+    Sharding("penguin-shard-reductions"),
 ];
 
-const LOOP_LEVEL: &[&str] = &["penguin-block"];
+const LOOP_LEVEL: &[Pass] = &[Sharding("penguin-block")];
 
-const TILING: &[&str] = &["penguin-widen-scatters", "penguin-tile"];
+const TILING: &[Pass] = &[Plain("penguin-widen-scatters"), Sharding("penguin-tile")];
 
-const SELECTION: &[&str] = &["penguin-to-loops", "penguin-select", "walrus-assign-slots"];
+const SELECTION: &[Pass] = &[Plain("penguin-to-loops"), Select, Plain("walrus-assign-slots")];
 
 // These passes see the whole module, so each skips the functions at `skip_allocators` itself.
-const ALLOCATORS: &[&str] = &["walrus-split-instructions", "walrus-allocate-stack"];
+const ALLOCATORS: &[Pass] = &[Plain("walrus-split-instructions"), Plain("walrus-allocate-stack")];
 
-const PEEPHOLE: &[&str] = &["walrus-peephole"];
+const PEEPHOLE: &[Pass] = &[Plain("walrus-peephole")];
 
 // The builder's passes follow.
-const BEFORE_BUILDER: &[&str] = &["walrus-split-cores"];
+const BEFORE_BUILDER: &[Pass] = &[SplitCores];
 
-const WALRUS_TO_NEURON: &[&str] = &["walrus-to-neuron"];
+const WALRUS_TO_NEURON: &[Pass] = &[Plain("walrus-to-neuron")];
 
 impl Plan {
     /// The pipeline that takes a module from the level `from` down to `to`, as `--pass-pipeline` accepts it.
@@ -100,8 +114,8 @@ impl Plan {
 
     /// A stage's passes, with commas between them.
     pub fn passes(&self, stage: Stage) -> String {
-        let list = |passes: &[&str]| self.list(passes);
-        let on_functions = |passes: &[&str]| match (list(passes), stage.skipped_from()) {
+        let list = |passes: &[Pass]| self.list(passes);
+        let on_functions = |passes: &[Pass]| match (list(passes), stage.skipped_from()) {
             (passes, _) if passes.is_empty() => passes,
             (passes, Some(level)) => {
                 format!("func.func(floe-by-opt-level{{skipped-from={level} passes={{{passes}}}}})")
@@ -121,30 +135,45 @@ impl Plan {
         }
     }
 
-    fn list(&self, passes: &[&str]) -> String {
-        join(passes.iter().filter_map(|pass| self.configure(pass)))
+    fn list(&self, passes: &[Pass]) -> String {
+        join(passes.iter().filter_map(|&pass| Some(self.configure(pass)?.to_string())))
     }
 
-    /// `pass` with the options that are not its defaults, unless the plan leaves it out.
-    fn configure(&self, pass: &str) -> Option<String> {
-        let Self { auto_cast, driver, tensorizer, .. } = self;
-        let options: Vec<Option<String>> = match pass {
-            "hlo-auto-cast" => vec![Some(auto_cast.map(|cast| format!("mode={} type={}", cast.scope, cast.to))?)],
-            "hlo-outline-layers" => vec![Some(format!("factor={}", driver.layers_per_module?))],
-            "hlo-to-penguin" => vec![Some("fast-math".to_owned())],
-            "penguin-tritium" => {
-                let choice = tensorizer.tritium?.choice;
-                vec![(choice > 0).then(|| format!("plan={choice}"))]
+    /// `pass` with its options, unless the plan leaves it out.
+    fn configure(&self, pass: Pass) -> Option<Configured> {
+        let mut configured;
+        match pass {
+            Plain(name) => configured = Configured::new(name),
+            OutlineLayers => {
+                configured = Configured::new("hlo-outline-layers");
+                configured.set("factor", self.driver.layers_per_module?);
             }
-            "penguin-shard-reductions" | "penguin-block" | "penguin-tile" => {
-                vec![tensorizer.always_shards.then(|| "always-shard".to_owned())]
+            AutoCast => {
+                let cast = self.auto_cast?;
+                configured = Configured::new("hlo-auto-cast");
+                configured.set("mode", cast.scope);
+                configured.set("type", cast.to);
             }
-            "penguin-select" => vec![tensorizer.mode.initialises_global_state().then(|| "cache".to_owned())],
-            "walrus-split-cores" if self.cores == 1 => return None,
-            _ => Vec::new(),
-        };
-        let options: Vec<String> = options.into_iter().flatten().collect();
-        Some(if options.is_empty() { pass.to_owned() } else { format!("{pass}{{{}}}", options.join(" ")) })
+            LowerHlo => {
+                configured = Configured::new("hlo-to-penguin");
+                configured.switch("fast-math", true);
+            }
+            Tritium => {
+                configured = Configured::new("penguin-tritium");
+                configured.option("plan", self.tensorizer.tritium?.choice, 0);
+            }
+            Sharding(name) => {
+                configured = Configured::new(name);
+                configured.switch("always-shard", self.tensorizer.always_shards);
+            }
+            Select => {
+                configured = Configured::new("penguin-select");
+                configured.switch("cache", self.tensorizer.mode.initialises_global_state());
+            }
+            SplitCores if self.cores == 1 => return None,
+            SplitCores => configured = Configured::new("walrus-split-cores"),
+        }
+        Some(configured)
     }
 }
 

@@ -1,10 +1,8 @@
 //! The builders of plane 4: the passes of each level, in order, and the options that they are given.
 
-use std::fmt;
-
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
-use crate::{Allocator, BackendLevel, unknown_name};
+use crate::{Allocator, BackendLevel, Configured, unknown_name};
 
 /// A pass that a builder may run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
@@ -212,43 +210,5 @@ impl Builder {
             | AllocateHbm => configured.switch("verify", self.verifies),
         }
         configured
-    }
-}
-
-/// A pass with the options that are not its defaults. It shows as a pipeline spells it.
-struct Configured {
-    name: &'static str,
-    options: Vec<String>,
-}
-
-impl Configured {
-    fn new(name: &'static str) -> Self {
-        Self { name, options: Vec::new() }
-    }
-
-    fn set(&mut self, name: &str, value: impl fmt::Display) {
-        self.options.push(format!("{name}={value}"));
-    }
-
-    fn option<T: fmt::Display + PartialEq>(&mut self, name: &str, value: T, default: T) {
-        if value != default {
-            self.set(name, value);
-        }
-    }
-
-    fn switch(&mut self, name: &str, is_on: bool) {
-        if is_on {
-            self.options.push(name.to_owned());
-        }
-    }
-}
-
-impl fmt::Display for Configured {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)?;
-        if !self.options.is_empty() {
-            write!(f, "{{{}}}", self.options.join(" "))?;
-        }
-        Ok(())
     }
 }

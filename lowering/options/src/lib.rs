@@ -3,11 +3,13 @@
 //! They have a crate of their own so that no pass imports the flag parser, and the parser knows nothing of MLIR.
 
 mod builder;
+mod configured;
 
 use floe_isa::{DgeLevels, Target};
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
 pub use builder::{BackEndPass, Builder, Loops, Strategy};
+pub use configured::Configured;
 
 /// Why a text names no member of the enum `T`.
 pub fn unknown_name<T: VariantNames>(_text: &str) -> String {
