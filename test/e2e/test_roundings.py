@@ -36,6 +36,19 @@ def test_a_product_meets_its_own_extremes(check, dtype, terms, flags):
 
 
 @TARGETS
+@pytest.mark.parametrize("shape", [(29, 2, 3), (32, 8, 16), (3, 3, 1), (514, 7, 1)])
+def test_a_product_at_its_argmax_is_its_maximum(check, shape, flags):
+    rows, terms, columns = shape
+
+    def program(x, w, b):
+        t = x @ w + b
+        return jnp.take_along_axis(t, t.argmax(0)[None], 0) == t.max(0)
+
+    inputs = normal(rows, terms), normal(terms, columns), normal(rows, columns)
+    check(program, *inputs, expected=[np.ones((1, columns), bool)], flags=flags)
+
+
+@TARGETS
 def test_a_max_pool_loses_none_of_its_gradient(check, flags):
     def pooled(x):
         return lax.reduce_window(x * 0.3 + 0.7, -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID").sum()

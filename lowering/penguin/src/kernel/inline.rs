@@ -86,7 +86,12 @@ impl Kernel {
         if fused.graph.local_obstacle().is_some() {
             return Err(NotFused::IndexNotLinear);
         }
-        Ok(fused.canonical())
+        let fused = fused.canonical();
+        // A copy of a matmul that computes a single element is a plain sum, which adds in another order.
+        if fused.sums_that_may_differ() > self.sums_that_may_differ() + copies * producer.sums_that_may_differ() {
+            return Err(NotFused::SumComputedTwice);
+        }
+        Ok(fused)
     }
 
     /// A kernel that only reads the result of this one, which is `tensor`.

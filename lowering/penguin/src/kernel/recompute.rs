@@ -48,6 +48,18 @@ impl Kernel {
         Some(())
     }
 
+    /// How many short sums of products may have copies elsewhere, and yet are no matmuls.
+    pub(super) fn sums_that_may_differ(&self) -> usize {
+        let may_differ = |&(id, reduction): &(NodeId, &Reduction)| {
+            let term = reduction.bodies[0];
+            matches!(self.graph.as_apply(term), Some((Operator::MulF, _)))
+                && self.graph.combining_operator(&reduction.combined) == Some(Operator::AddF)
+                && !self.graph[term].fast_math.contract
+                && self.matmuls().all(|(matmul, _)| matmul != id)
+        };
+        self.reductions().filter(may_differ).count()
+    }
+
     /// This kernel as exact as `twin` too, which differs from it only in its flags.
     pub fn standing_for(&self, twin: &Self) -> Self {
         let mut kernel = self.clone();
