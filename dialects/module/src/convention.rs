@@ -41,7 +41,7 @@ impl CallerType {
         }
     }
 
-    fn attribute(self, side: Side) -> &'static Positions {
+    pub fn attribute(self, side: Side) -> &'static Positions {
         match (self, side) {
             (Self::Complex, Side::Input) => &COMPLEX_INPUTS,
             (Self::Complex, Side::Output) => &COMPLEX_OUTPUTS,
@@ -52,5 +52,6 @@ impl CallerType {
 }
 
 fn parse_positions(_: Op<'_>, value: Attribute<'_>) -> Result<Vec<usize>, String> {
-    value.as_positions().ok_or_else(|| "it must list positions, as `array<i64: 0, 2>` does".to_owned())
+    let positions = value.as_positions().filter(|positions| positions.is_sorted_by(|a, b| a < b));
+    positions.ok_or_else(|| "it must list positions in rising order, as `array<i64: 0, 2>` does".to_owned())
 }

@@ -32,10 +32,24 @@ pub fn has_any_part(op: Op<'_>) -> bool {
     outermost_part(op).is_some() || op.walk().any(|inner| BLOCKS.is_on(inner))
 }
 
-/// The name of an attribute of `op` that only the outermost op may have.
+/// Whether `op` has a plan. Part of one, without blocks on its outermost op, is taken off with a warning.
+pub fn keep_if_whole(op: Op<'_>) -> bool {
+    if !BLOCKS.is_on(op) && has_any_part(op) {
+        let warning = op.error("has only part of a plan, which is ignored");
+        warning.help(format!("a plan needs `{BLOCKS}` on its outermost op")).warn(op.context());
+        outermost_names().into_iter().for_each(|name| op.remove_attribute(name));
+        op.walk().for_each(|inner| inner.remove_attribute(BLOCKS.name));
+    }
+    BLOCKS.is_on(op)
+}
+
+/// The attributes that only the outermost op may have.
+fn outermost_names() -> [&'static str; 5] {
+    [LANES.name, ORDER.name, SHARD.name, DMA_TRANSPOSES.name, DMA_SUMS.name]
+}
+
 fn outermost_part(op: Op<'_>) -> Option<&'static str> {
-    let names = [LANES.name, ORDER.name, SHARD.name, DMA_TRANSPOSES.name, DMA_SUMS.name];
-    names.into_iter().find(|name| op.attribute(name).is_some())
+    outermost_names().into_iter().find(|name| op.attribute(name).is_some())
 }
 
 /// Checks the plan of `op` against its axes, which must have been verified.

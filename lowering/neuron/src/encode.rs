@@ -29,14 +29,16 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     let mut encoder = StreamEncoder::default();
     for op in program.body_block().ops() {
         match Part::of(op)? {
-            Part::Input(tensor) => push_named(module, &mut executable.inputs, Side::Input, tensor)?,
-            Part::Output(tensor) => push_named(module, &mut executable.outputs, Side::Output, tensor)?,
+            Part::Input(tensor) => push_named(&mut executable.inputs, Side::Input, tensor),
+            Part::Output(tensor) => push_named(&mut executable.outputs, Side::Output, tensor),
             Part::Constant(Tensor { address, .. }, data) => {
                 executable.constants.push(Constant { address, data: data.bytes().into() })
             }
             Part::Stream(stream) => encoder.encode(stream, &mut executable.cores)?,
         }
     }
+    restore_types(module, Side::Input, &mut executable.inputs)?;
+    restore_types(module, Side::Output, &mut executable.outputs)?;
     if RANDOM_KEY.is_on(module) {
         match executable.inputs.pop() {
             Some(key) if key.bytes() == Executable::RANDOM_KEY_BYTES => executable.random_key = Some(key.address),
@@ -47,15 +49,28 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     Ok(executable)
 }
 
-/// Adds `tensor` with the name and the type that a caller sees.
-fn push_named(module: Op<'_>, tensors: &mut Vec<Tensor>, side: Side, mut tensor: Tensor) -> Result<()> {
-    let position = tensors.len();
-    tensor.name = format!("{side}{position}");
-    tensor.complex = CallerType::Complex.positions(module, side)?.contains(&position);
-    if CallerType::E4m3fn.positions(module, side)?.contains(&position) && tensor.element.bytes() == 1 {
-        tensor.element = ElementType::F8E4M3FN;
+fn push_named(tensors: &mut Vec<Tensor>, side: Side, tensor: Tensor) {
+    tensors.push(Tensor { name: format!("{side}{}", tensors.len()), ..tensor });
+}
+
+/// Gives `tensors` the types that a caller sees.
+fn restore_types(module: Op<'_>, side: Side, tensors: &mut [Tensor]) -> Result<()> {
+    for seen in [CallerType::Complex, CallerType::E4m3fn] {
+        for position in seen.positions(module, side)? {
+            match (seen, tensors.get_mut(position)) {
+                (CallerType::Complex, Some(tensor)) if tensor.shape.ends_with(&[2]) => tensor.complex = true,
+                (CallerType::E4m3fn, Some(tensor)) if tensor.element.bytes() == 1 => {
+                    tensor.element = ElementType::F8E4M3FN;
+                }
+                (_, tensor) => {
+                    let found = tensor.map_or("not there".into(), |it| format!("{}{:?}", it.element, it.shape));
+                    return Err(
+                        module.error(format!("has `{}`, but {side}{position} is {found}", seen.attribute(side)))
+                    );
+                }
+            }
+        }
     }
-    tensors.push(tensor);
     Ok(())
 }
 

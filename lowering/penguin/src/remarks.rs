@@ -78,7 +78,18 @@ pub fn plan(kernel: Subject, chosen: &Choice, trials: &[Trial]) -> Error {
             Err(reason) => format!("{arrangement} is infeasible: {reason}"),
         });
     }
+    if trials.iter().any(|trial| trial.outcome.is_ok_and(|ns| ns < chosen.ns)) {
+        remark = remark.note("a plan that is quicker alone would lose more than that at barriers between the cores");
+    }
     remark
+}
+
+pub fn own_plan(kernel: Subject) -> Error {
+    kernel.says("keeps the plan that it has, and so is fused with nothing".to_owned())
+}
+
+pub fn scan(op: Subject) -> Error {
+    op.says("is a scan that one instruction carries along each row, and is fused with nothing".to_owned())
 }
 
 pub fn fallback(op: Subject, reason: &Fallback) -> Error {

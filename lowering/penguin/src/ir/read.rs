@@ -75,9 +75,9 @@ impl<'c> ValueTable<'c> {
     }
 
     /// The canonical kernel of an op that the middle end may rewrite. A plan refers to the axes of the op as it stands,
-    /// so an op with any part of one is left alone.
+    /// so an op with one is left alone.
     pub fn rewritable(&mut self, op: Op<'c>) -> Option<Kernel> {
-        if !super::computes(op) || floe_penguin::plan::has_any_part(op) {
+        if !super::computes(op) || floe_penguin::plan::keep_if_whole(op) {
             return None;
         }
         Some(self.read(op).ok()?.kernel.canonical())

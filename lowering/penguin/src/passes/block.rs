@@ -4,7 +4,7 @@
 //! pipelines the loops. It runs after fusion. A kernel that has a plan already keeps it.
 
 use floe_mlir::{Op, Options, Pass, Result};
-use floe_penguin::plan::{BLOCKS, has_any_part};
+use floe_penguin::plan::{BLOCKS, keep_if_whole};
 
 use crate::ir::{self, ValueTable};
 use crate::kernel::Kernel;
@@ -18,6 +18,11 @@ pub static PASS: Pass =
     Pass::on_function("penguin-block", "Block loop nests for reuse", run).options(&[ALWAYS_SHARD.spec]);
 
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
+    if function.context().wants_remarks() {
+        for op in ir::tensor_ops(function).into_iter().filter(|&op| BLOCKS.is_on(op)) {
+            remarks::own_plan(Subject::of_op(op)).remark(op.context());
+        }
+    }
     // What is left without a plan is for `penguin-tile` to report.
     plan_kernels(function, Machine::with_options(function, options)?, Effort::Thorough).map(drop)
 }
@@ -64,10 +69,7 @@ pub fn plan_kernels(function: Op<'_>, machine: Machine, effort: Effort) -> Resul
     let wants_remarks = function.context().wants_remarks();
     for ((op, findings), candidate, pick) in itertools::izip!(planned, &candidates, picks) {
         let choice = &candidate.choices[pick];
-        if has_any_part(op) {
-            let warning = op.error("has only part of a plan, which is ignored");
-            warning.help(format!("a plan needs `{BLOCKS}` on its outermost op")).warn(op.context());
-        }
+        keep_if_whole(op);
         if wants_remarks {
             let subject = Subject::of_kernel(op, candidate.kernel, &table);
             remarks::plan(subject, choice, &findings.trials).remark(op.context());

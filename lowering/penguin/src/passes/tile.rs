@@ -23,6 +23,8 @@ fn run(function: Op<'_>, options: &Options) -> Result<()> {
         // Selection has its own code for a scan that one instruction carries.
         if table.read_scan(op).is_none() {
             mark(op, &reason);
+        } else if op.context().wants_remarks() {
+            remarks::scan(Subject::of_op(op)).remark(op.context());
         }
     }
     ir::erase_unused(function);
