@@ -24,7 +24,7 @@ def IsaAluOp : IsaEnum<"AluOp", "An operator of the Vector and GpSimd ALUs",
     ["add", "subtract", "multiply", "maximum", "minimum",
      "equal", "not_equal", "greater", "greater_equal", "less", "less_equal",
      "logical_and", "logical_or", "logical_xor", "power", "abs", "rsqrt", "reciprocal",
-     "invert", "bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"]>;
+     "invert", "bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift", "arithmetic_right_shift"]>;
 
 def IsaActivationFunction : IsaEnum<"ActivationFunction", "A function that the Scalar engine tabulates",
     ["copy", "square", "abs", "sign", "relu", "exp", "log", "sqrt", "rsqrt", "reciprocal", "sin", "arctan",
@@ -34,7 +34,7 @@ def IsaActivationFunction : IsaEnum<"ActivationFunction", "A function that the S
 def IsaActivationTable : IsaEnum<"ActivationTable", "A set of functions that the Scalar engine holds at once",
     ["exp_tanh", "exp_log", "sigmoid", "trigonometric", "silu", "silu_dx",
      "gelu", "gelu_apprx_tanh", "gelu_apprx_sigmoid", "gelu_apprx_sigmoid_dx",
-     "sqrt", "rsqrt", "reciprocal", "softplus", "mish", "erf_dx"]>;
+     "sqrt", "rsqrt", "reciprocal", "softplus", "mish", "erf_dx", "packaged"]>;
 
 def IsaPartitionOp : IsaEnum<"PartitionOp", "A reduction across partitions",
     ["add", "average", "maximum", "bitwise_and", "bitwise_or"]>;
@@ -54,14 +54,16 @@ def IsaRegisterOp : IsaEnum<"RegisterOp", "An operator on 32-bit registers, whic
 def IsaBranchCondition : IsaEnum<"BranchCondition", "A signed comparison that decides a branch",
     ["always", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]>;
 
+def IsaPart : IsaEnum<"Part", "The bits of an fp32 operand that one pass of the array takes", ["whole", "low", "high"]>;
+
 defvar IsaEnums = [IsaEngine, IsaSpace, IsaDType, IsaAluOp, IsaActivationFunction, IsaActivationTable, IsaPartitionOp,
-                   IsaReduceCmd, IsaDgeMode, IsaOobMode, IsaRegisterOp, IsaBranchCondition];
+                   IsaReduceCmd, IsaDgeMode, IsaOobMode, IsaRegisterOp, IsaBranchCondition, IsaPart];
 
 //===----------------------------------------------------------------------===//
 // Fields that several instructions share
 //===----------------------------------------------------------------------===//
 
-defvar IsaIssuers = ["sync", "scalar", "gpsimd"];
+defvar IsaIssuers = ["sync", "scalar", "gpsimd", "vector"];
 defvar IsaSequencers = ["sync", "tensor", "vector", "scalar", "gpsimd"];
 
 def IsaResult : IsaDst<"The result">;
@@ -82,6 +84,10 @@ def IsaOffsetStride : IsaInteger<"offset_stride", "The elements that one unit of
 def IsaOffsetLimit : IsaInteger<"offset_limit", "Offsets are in range from 0 up to, but not including, this",
                                 "optional">;
 def IsaOobModeField : IsaChoice<"oob_mode", "Whether an offset out of range is a fault", IsaOobMode, "error">;
+
+def IsaPartField : IsaChoice<"part", "Which bits of fp32 take part", IsaPart, "whole">;
+def IsaArrayRow : IsaInteger<"row", "The first row of the array that the weights take", "defaulted">;
+def IsaArrayColumn : IsaInteger<"column", "Their first column", "defaulted">;
 
 def IsaSteps : IsaIntegers<"steps", "What each index adds to the value, outermost first">;
 def IsaCounts : IsaIntegers<"counts", "The extent of each index; their product is N">;
@@ -109,6 +115,7 @@ def IsaDmaCopy : IsaInstruction<1, "dma_copy", IsaIssuers, [
     With an offset, exactly one side is in HBM, and that side moves by the offset times `offset_stride` elements.
     `scalar_offset` moves all of it. `vector_offset` moves each index of its outermost dimension separately, which
     gathers or scatters rows; that dimension's own stride still applies, and is usually 0.
+    With neither, `offset_limit` bounds an offset in a register.
   }];
   let effects = [];
 }
@@ -184,6 +191,36 @@ def IsaTranspose : IsaInstruction<17, "transpose", ["tensor", "vector"], [
   let freeDims = 4;
 }
 
+// The hardware's own two steps, which `matmul` and `transpose` stand for.
+let neuronOnly = true in {
+
+def IsaLoadWeights : IsaInstruction<18, "load_weights", ["tensor"], [
+    IsaInput<"stationary", "K x M", "own", IsaSbuf>, IsaPartField, IsaArrayRow, IsaArrayColumn,
+    IsaFlag<"is_transpose", "The weights are to be transposed, which takes fp32 whole">]> {
+  let summary = "Load a tile into the array";
+  let description = [{
+    The weights stay until others are loaded at the same row and column. They load while the matmul before runs.
+    Where fp32 is split is not published. Here the high part is all of a value, and the low part is 0.
+  }];
+  let effects = ["weights"];
+}
+
+def IsaMatmulLoaded : IsaInstruction<19, "matmul_loaded", ["tensor"], [
+    IsaDst<"M x N, inside one bank", IsaPsum, "read_write">,
+    IsaInput<"moving", "K x N", "own", IsaSbuf>,
+    IsaFlag<"opens", "First marks all of the bank as fresh, on the partitions of `dst`">,
+    IsaPartField, IsaArrayRow, IsaArrayColumn,
+    IsaFlag<"is_transpose", "On trn2: `moving` is a permutation, and the weights are copied bit for bit">]> {
+  let summary = "Multiply the loaded weights by a tile";
+  let description = [{
+    A result replaces an element of `dst` that is fresh, and adds to any other. So several sums can share a bank.
+    The result is fp32, or u32 if the inputs are u8.
+  }];
+  let effects = ["weights"];
+}
+
+} // neuronOnly
+
 //===----------------------------------------------------------------------===//
 // Scalar engine
 //===----------------------------------------------------------------------===//
@@ -192,7 +229,7 @@ def IsaActivation : IsaInstruction<24, "activation", ["scalar"], [
     IsaResult,
     IsaChoice<"op", "The function, which the loaded table must hold", IsaActivationFunction>,
     IsaData,
-    IsaColumn<"bias", "Added after scaling; on trn1 it must be a tile", "optional">,
+    IsaColumn<"bias", "Added after scaling; on trn1 it must be a tile, but for `copy`", "optional">,
     IsaColumn<"scale", "An fp32 factor", "optional">,
     IsaReduceRes, IsaReduceCmdField<"idle">]> {
   let summary = "Compute `op(data * scale + bias)`, and perhaps its sum";
@@ -209,8 +246,18 @@ def IsaLoadActivationTable : IsaInstruction<25, "load_activation_table", ["scala
   let summary = "Replace the functions that Scalar holds";
   let description = [{
     Every table has `copy`, `square`, `abs`, `sign` and `relu`. None is loaded when a program starts.
+    `packaged` stands for a table that a NEFF brings with it, and holds every function.
   }];
   let effects = ["loads_table"];
+  let neuronOnly = true;
+}
+
+def IsaReadAccumulators : IsaInstruction<26, "read_accumulators", ["scalar", "vector"], [IsaDst<"P x 1">]> {
+  let summary = "Copy an engine's reduce accumulators out";
+  let description = [{
+    This is what `reduce_res` does, as an instruction of its own.
+  }];
+  let effects = ["reads_accumulators"];
   let neuronOnly = true;
 }
 
@@ -524,6 +571,120 @@ def IsaLocalGather : IsaInstruction<66, "local_gather", ["gpsimd"], [
 }
 
 } // freeDims = 4
+
+//===----------------------------------------------------------------------===//
+// What only NEFFs hold
+//===----------------------------------------------------------------------===//
+
+let neuronOnly = true, freeDims = 4 in {
+
+def IsaDmaFma : IsaInstruction<5, "dma_fma", IsaIssuers, [
+    IsaDst<"The sum", IsaDmaReach>,
+    IsaOperands<"srcs", "One to 16 terms", "read", IsaDmaReach>,
+    IsaIntegers<"scales", "The fp32 bits of each term's factor">, IsaDgeModeField]> {
+  let summary = "Scale and add tensors in the DMA engines";
+  let description = [{
+    It is `dma_compute` with factors, and its descriptors are static.
+  }];
+  let effects = [];
+  let unit = "dma";
+}
+
+def IsaLoadParameters : IsaInstruction<43, "load_parameters", ["vector"], []> {
+  let summary = "Take the time in which Vector loads a mask or some values";
+  let description = [{
+    The instruction that follows has them among its own fields.
+  }];
+  let effects = [];
+}
+
+def IsaStreamTranspose : IsaInstruction<44, "stream_transpose", ["vector"], [
+    IsaDst<"Has the type of `data`, and at most its N", IsaOnChip, "read_write">,
+    IsaInput<"data", "P and N are multiples of 32", "rows">,
+    IsaInteger<"kept_lanes", "A bit for each of 32 partitions that `dst` keeps as it is", "defaulted">]> {
+  let summary = "Transpose each block of 32 x 32 in its place";
+  let description = [{
+    Copies bit for bit. A shorter `dst` takes the leading elements of each row.
+  }];
+  let effects = [];
+}
+
+def IsaPool : IsaInstruction<55, "pool", ["vector"], [
+    IsaResult,
+    IsaChoice<"op", "`add` or `maximum`", IsaAluOp>,
+    IsaInput<"data", "The input", "rows">,
+    IsaImmediate<"scale", "The factor of each result">]> {
+  let summary = "Reduce the trailing free dimensions, and scale that";
+  let description = [{
+    The shapes say which dimensions, as for `tensor_reduce`.
+  }];
+  let effects = [];
+}
+
+def IsaBnGradients : IsaInstruction<59, "bn_gradients", ["vector"], [
+    IsaDst<"P x 3">,
+    IsaInput<"data", "x, the input of the normalisation", "rows">,
+    IsaInput<"gradient", "g, the gradient of its result, with the N of `data`", "rows">,
+    IsaInput<"mean", "m", "column">,
+    IsaInput<"factor", "f, the reciprocal of the standard deviation", "column">]> {
+  let summary = "Gather the sums of a batch normalisation's gradient";
+  let description = [{
+    With s the sum of `(x - m) * g` along a row, it writes the sum of g, then `s * f`, and then `s * f * f`.
+  }];
+  let effects = [];
+}
+
+def IsaBnBackprop : IsaInstruction<60, "bn_backprop", ["vector"], [
+    IsaResult,
+    IsaInput<"data", "x, the input of the normalisation">,
+    IsaInput<"gradient", "g, the gradient of its result">,
+    IsaInput<"coefficients", "P x 3: a, b and c", "rows">,
+    IsaColumn<"mean", "m">,
+    IsaImmediate<"count", "n, the elements of a channel">]> {
+  let summary = "Compute the gradient of a batch normalisation's input";
+  let description = [{
+    It is `(g * n - ((x - m) * c + a)) * b`.
+  }];
+  let effects = [];
+}
+
+def IsaAddressAlu : IsaInstruction<67, "address_alu", ["gpsimd"], [
+    IsaDst<"The result", IsaSbuf>,
+    IsaInput<"data", "The input", "rows", IsaSbuf>,
+    IsaOp0,
+    IsaColumn<"operand0", "The right side of `op0`", "required", "rows">,
+    IsaOptionalChoice<"op1", "The second operator", IsaAluOp>,
+    IsaColumn<"operand1", "The right side of `op1`", "optional", "rows">]> {
+  let summary = "Compute `(data op0 operand0) op1 operand1` in 64-bit integers";
+  let description = [{
+    It adds, subtracts and multiplies, and wraps. An i32 is one value, and a pair of u32 is one with its low word first.
+  }];
+  let effects = [];
+}
+
+def IsaRangeCheck : IsaInstruction<68, "range_check", ["gpsimd"], [
+    IsaDst<"Receives a zero for each address", IsaSbuf>,
+    IsaInput<"data", "Addresses, as for `address_alu`", "rows", IsaSbuf>,
+    IsaColumn<"start", "The lowest that is allowed", "required", "rows">,
+    IsaInteger<"bytes", "How many are allowed">]> {
+  let summary = "Stop the program if an address is out of its range";
+  let description = [{
+    It guards an indirect transfer.
+  }];
+  let effects = [];
+}
+
+def IsaOpaque : IsaInstruction<87, "opaque", IsaSequencers, [
+    IsaIntegers<"words", "Its 32-bit words, without the zeros at their end">]> {
+  let summary = "Stand for an instruction that could not be decoded";
+  let description = [{
+    It can be printed, and it has a time in a device's trace. The rules refuse it, so it never runs.
+  }];
+  let effects = ["sequencer"];
+  let unit = "sequencer";
+}
+
+} // neuronOnly
 
 //===----------------------------------------------------------------------===//
 // Scalar programs

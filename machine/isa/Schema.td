@@ -120,6 +120,7 @@ class IsaInstruction<int opcode_, string mnemonic_, list<string> engines_, list<
   string description = ?;
   // The state that it touches without naming it. There is no default, so that none is forgotten.
   // "accumulators": its engine's reduce accumulators, as its field `reduce_cmd` says.
+  // "reads_accumulators": it only reads those. "weights": what Tensor's array holds, and which of PSUM is fresh.
   // "reads_table": the function in its field `op`, from Scalar's table. "loads_table": it replaces that table.
   // "sequencer": its sequencer's registers, or where and when its stream goes on.
   // "other_core": it starts together with one like it, in the same engine's stream on the other core.

@@ -69,7 +69,7 @@ impl StepReader {
         let [_, _, _, update @ .., spill] = fields.sync;
         let located = |error| op.error(error);
         let (wait, update) = (condition(wait).map_err(located)?, self::update(update).map_err(located)?);
-        Ok(Step { instruction, wait, update, source: None, spill: spill != 0 })
+        Ok(Step { wait, update, spill: spill != 0, ..Step::new(instruction) })
     }
 
     fn operand(&mut self, stored: StoredAccess) -> anyhow::Result<Operand> {

@@ -7,6 +7,7 @@ mod blame;
 mod compiler;
 mod driver;
 pub mod limits;
+pub mod load;
 pub mod registry;
 mod stack;
 pub mod tensors;

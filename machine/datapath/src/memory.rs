@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 use floe_executable::Operand;
-use floe_isa::{Column, Dim, Engine, Space, Target};
+use floe_isa::{Column, DType, Dim, Engine, Space, Target};
 
+use crate::instructions::Array;
 use crate::kernels::cast;
 use crate::kernels::walk::Walk;
 use crate::tile::Tile;
@@ -16,6 +17,7 @@ pub struct OnChip {
     psum: Vec<f32>,
     /// For each engine, one for each row.
     accumulators: [Vec<f32>; Engine::COUNT],
+    pub array: Array,
 }
 
 impl OnChip {
@@ -26,13 +28,14 @@ impl OnChip {
             sbuf: vec![0; bytes(Space::Sbuf)],
             psum: vec![0.0; bytes(Space::Psum) / size_of::<f32>()],
             accumulators: Engine::ALL.map(|_| vec![0.0; partitions]),
+            array: Array::new(target),
         }
     }
 }
 
 /// The host's bytes from one partition to the next.
 fn pitch(space: Space, target: &Target) -> u64 {
-    target.capacity(space).next_multiple_of(PARTITION_GAP) + PARTITION_GAP
+    target.size(space).next_multiple_of(PARTITION_GAP) + PARTITION_GAP
 }
 
 pub struct Core<'a> {
@@ -122,7 +125,9 @@ impl Core<'_> {
         let pitch = pitch(Space::Psum, self.target) as usize / size_of::<f32>();
         let first = usize::from(tile.partition) * pitch + tile.address as usize / size_of::<f32>();
         let length = (tile.pattern.partitions() as usize - 1) * pitch + tile.pattern.free_elements() as usize;
-        let is_native = cfg!(target_endian = "little") && tile.pattern.is_contiguous(Space::Psum);
+        let is_native = cfg!(target_endian = "little")
+            && tile.pattern.dtype == DType::F32
+            && tile.pattern.is_contiguous(Space::Psum);
         is_native.then(|| (&mut self.on_chip.psum[first..][..length], pitch))
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use floe_isa::{DgeMode, Engine, Instruction, Register, ScalarProgram, Space, Target, rules};
 use rustc_hash::FxHashSet;
 
-use crate::{Change, Executable, Operand, Step, Threshold};
+use crate::{Change, Core, Executable, Operand, Step, Threshold};
 
 impl Executable {
     /// Returns the target, once every instruction is legal on it and every fixed address is in bounds.
@@ -24,6 +24,7 @@ impl Executable {
                         .map_err(|error| anyhow!("{}: {error}", self.describe(core, engine, position)))?;
                 }
             }
+            streams.check_room_for_descriptors(target)?;
         }
         Ok(target)
     }
@@ -79,6 +80,34 @@ impl Executable {
     }
 }
 
+impl Core {
+    /// Software DGE keeps its descriptors at one end of SBUF.
+    fn check_room_for_descriptors(&self, target: &Target) -> Result<()> {
+        // A queue that a program declares has its descriptors in HBM.
+        let needs_room =
+            |step: &Step| step.instruction.dge_mode() == Some(DgeMode::Swdge) && step.declared_queue.is_none();
+        if !self.stream(Engine::GpSimd).iter().any(needs_room) {
+            return Ok(());
+        }
+        let (mut start, mut end) = (u64::MAX, 0);
+        for step in self.streams.iter().flatten() {
+            step.instruction.for_each_operand(|_, operand| {
+                if operand.space == Space::Sbuf && operand.is_fixed() {
+                    let span = operand.pattern.byte_span(Space::Sbuf);
+                    start = start.min(operand.address.saturating_add_signed(span.start));
+                    end = end.max(operand.address.saturating_add_signed(span.end));
+                }
+            });
+        }
+        let usable = target.sbuf.usable_bytes;
+        ensure!(
+            end.saturating_sub(start) <= usable,
+            "the program uses bytes {start}..{end} of sbuf, but software DGE leaves it only {usable}"
+        );
+        Ok(())
+    }
+}
+
 /// What a step must obey in one stream.
 pub struct StreamRules<'a> {
     pub target: &'a Target,
@@ -96,6 +125,8 @@ impl StreamRules<'_> {
         rules::check(instruction, self.target)?;
         ensure!(engine == self.engine, "`{mnemonic}` is for {engine}, but is in the stream of {}", self.engine);
         ensure!(instruction.dge_mode() != Some(DgeMode::Unknown), "`{mnemonic}` has no `dge_mode`");
+        let is_queued = step.declared_queue.is_some() || step.chained;
+        ensure!(!is_queued || step.queue().is_some(), "`{mnemonic}` joins no queue");
         instruction.operands().iter().try_for_each(|(operand, _)| self.check_operand(operand, instruction))?;
         self.check_semaphores(step)?;
         match instruction {

@@ -74,11 +74,17 @@ impl Display for Step {
             f.write_str(if position == 0 { " " } else { ", " })?;
             write_field(f, field, value)?;
         }
+        if let Some(queue) = self.declared_queue {
+            write!(f, " on q{queue}")?;
+        }
         if let Some(wait) = self.wait {
             write!(f, " after {wait}")?;
         }
         if let Some(update) = self.update {
             write!(f, " then {update}")?;
+        }
+        if self.chained {
+            f.write_str(" (chained)")?;
         }
         if self.spill { f.write_str(" (spill)") } else { Ok(()) }
     }
@@ -95,6 +101,7 @@ fn write_field(f: &mut Formatter, field: &FieldInfo, value: Value<&Operand>) -> 
         }
         (Value::Case(case), FieldKind::Enum(info)) => f.write_str(info.cases[usize::from(case)]),
         (Value::Integer(integer), _) => integer.fmt(f),
+        (Value::Integers(words), _) if field.name == "words" => write!(f, "{words:08x?}"),
         (Value::Integers(integers), _) => write!(f, "{integers:?}"),
         (Value::Immediate(immediate), _) => immediate.fmt(f),
         (Value::Register(register), _) => register.fmt(f),

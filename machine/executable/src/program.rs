@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use floe_isa::{ElementType, Engine, Instruction, Pattern, Register, Space, View};
+use floe_isa::{ElementType, Engine, Instruction, Pattern, Queue, Register, Space, View};
 use floe_scalar::Program;
 use rustc_hash::FxHashSet;
 
@@ -110,11 +110,27 @@ pub struct Step {
     pub source: Option<u32>,
     /// Whether it spills or reloads a tile. This only tells the profile where to count its bytes.
     pub spill: bool,
+    /// The number of a transfer's queue, if it has another than the one that its instruction implies.
+    pub declared_queue: Option<u8>,
+    /// Whether it is a further part of the transfer before it, and so needs no issue of its own.
+    pub chained: bool,
 }
 
 impl Step {
     pub fn new(instruction: impl Into<Instruction<Operand>>) -> Self {
-        Self { instruction: instruction.into(), wait: None, update: None, source: None, spill: false }
+        let instruction = instruction.into();
+        Self { instruction, wait: None, update: None, source: None, spill: false, declared_queue: None, chained: false }
+    }
+
+    /// Whether it does nothing at all.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.instruction, Instruction::Wait(_)) && self.conditions().next().is_none() && self.update.is_none()
+    }
+
+    /// The queue that it joins, if it is a transfer within its core.
+    pub fn queue(&self) -> Option<Queue> {
+        let implied = self.instruction.queue()?;
+        Some(self.declared_queue.map_or(implied, Queue::declared))
     }
 
     /// Waits until `semaphore` has reached `count`.

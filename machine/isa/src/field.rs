@@ -164,6 +164,8 @@ pub enum Unit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Accumulators,
+    ReadsAccumulators,
+    Weights,
     ReadsTable,
     LoadsTable,
     Sequencer,

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use smallvec::SmallVec;
 
-use crate::{DgeMode, Effect, Instruction, InstructionInfo, OobMode, ReduceCmd, Role, Unit, View};
+use crate::{DgeMode, Effect, Engine, Instruction, InstructionInfo, OobMode, ReduceCmd, Role, Unit, View};
 
 /// The run-time offsets of a transfer, which move its HBM side.
 #[derive(Debug)]
@@ -15,6 +15,27 @@ pub struct Indirection<'a, A> {
     pub stride: i64,
     pub limit: Option<i64>,
     pub oob_mode: OobMode,
+}
+
+/// Each DMA engine does its parts of a queue's transfers in order. So when one is complete, all earlier ones are.
+/// It may well begin before they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Queue(u16);
+
+impl Queue {
+    const IMPLIED: u16 = (Engine::COUNT * DgeMode::ALL.len()) as u16;
+
+    /// One that a program declares for itself.
+    pub fn declared(number: u8) -> Self {
+        Self(Self::IMPLIED + u16::from(number))
+    }
+
+    /// Its entry in a table of all queues, which grows as far as it must.
+    pub fn entry<T: Clone + Default>(self, table: &mut Vec<T>) -> &mut T {
+        let index = usize::from(self.0);
+        table.resize(table.len().max(index + 1), T::default());
+        &mut table[index]
+    }
 }
 
 impl<A> Instruction<A> {
@@ -30,6 +51,11 @@ impl<A> Instruction<A> {
         self.info().unit == Unit::Dma
     }
 
+    /// Whether it takes one of the places that [`Target::pipeline_depth`](crate::Target) counts.
+    pub fn is_in_short_pipeline(&self) -> bool {
+        self.info().unit == Unit::Compute && matches!(self.engine(), Engine::Vector | Engine::Scalar)
+    }
+
     /// Whether it starts together with one like it, in the same engine's stream on the other core.
     pub fn meets_other_core(&self) -> bool {
         self.info().effects.contains(&Effect::OtherCore)
@@ -38,8 +64,8 @@ impl<A> Instruction<A> {
     /// Whether it must run even if nothing reads its operands or its accumulators afterwards.
     pub fn has_side_effects(&self) -> bool {
         self.info().effects.iter().any(|effect| match effect {
-            Effect::Accumulators | Effect::ReadsTable => false,
-            Effect::LoadsTable | Effect::Sequencer | Effect::OtherCore => true,
+            Effect::Accumulators | Effect::ReadsAccumulators | Effect::ReadsTable => false,
+            Effect::Weights | Effect::LoadsTable | Effect::Sequencer | Effect::OtherCore => true,
         })
     }
 
@@ -57,6 +83,8 @@ impl<A> Instruction<A> {
         self.for_each_operand(|field, operand| operands.push((operand, field.role)));
         let keeps_dst = match self {
             Self::Matmul(matmul) => matmul.accumulate,
+            Self::MatmulLoaded(matmul) => !matmul.opens,
+            Self::StreamTranspose(transpose) => transpose.kept_lanes != 0,
             Self::StreamShuffle(shuffle) => shuffle.shuffle_mask.contains(&crate::operators::LEAVE_PARTITION),
             Self::DmaCopy(copy) => copy.oob_mode == OobMode::Skip,
             Self::DmaCompute(sum) => sum.oob_mode == OobMode::Skip,
@@ -72,8 +100,14 @@ impl<A> Instruction<A> {
             Self::DmaCopy(dma) => Some(dma.dge_mode),
             Self::DmaTranspose(dma) => Some(dma.dge_mode),
             Self::DmaCompute(dma) => Some(dma.dge_mode),
+            Self::DmaFma(dma) => Some(dma.dge_mode),
             _ => None,
         }
+    }
+
+    /// The queue that it joins, if it is a transfer within its core. Each engine has one for each kind of descriptors.
+    pub fn queue(&self) -> Option<Queue> {
+        Some(Queue(self.engine() as u16 * DgeMode::ALL.len() as u16 + self.dge_mode()? as u16))
     }
 
     pub fn dge_mode_mut(&mut self) -> Option<&mut DgeMode> {
@@ -81,6 +115,7 @@ impl<A> Instruction<A> {
             Self::DmaCopy(dma) => Some(&mut dma.dge_mode),
             Self::DmaTranspose(dma) => Some(&mut dma.dge_mode),
             Self::DmaCompute(dma) => Some(&mut dma.dge_mode),
+            Self::DmaFma(dma) => Some(&mut dma.dge_mode),
             _ => None,
         }
     }
@@ -100,6 +135,9 @@ impl<A> Instruction<A> {
     ///
     /// An instruction that starts them afresh only writes them, even if it also stores them in `reduce_res`.
     pub fn accumulators(&self) -> Option<Role> {
+        if self.info().effects.contains(&Effect::ReadsAccumulators) {
+            return Some(Role::Read);
+        }
         match (self, self.reduce_cmd()?) {
             (Self::Activation(i), ReduceCmd::Idle) => i.reduce_res.as_ref().map(|_| Role::Read),
             (_, ReduceCmd::Reduce) => Some(Role::ReadWrite),

@@ -16,6 +16,7 @@ mod operators;
 mod pattern;
 pub mod rules;
 pub mod target;
+pub mod timing;
 
 #[allow(clippy::all, unused_variables)]
 mod generated {
@@ -31,7 +32,7 @@ pub use dge::{DgeLevel, DgeLevels};
 pub use element::ElementType;
 pub use field::*;
 pub use generated::*;
-pub use instruction::Indirection;
+pub use instruction::{Indirection, Queue};
 pub use operand::{Operand, View};
 pub use pattern::{Dim, Dims, Pattern};
 pub use target::Target;

@@ -3,7 +3,7 @@
 use std::f32::consts::{FRAC_PI_2, PI};
 use std::ops::RangeInclusive;
 
-use crate::{ActivationFunction, ActivationTable, AluOp, Engine, PartitionOp, StreamShuffle};
+use crate::{ActivationFunction, ActivationTable, AluOp, Engine, PartitionOp, StreamShuffle, StreamTranspose};
 
 /// The entry of a shuffle mask that leaves a partition as it is.
 pub(crate) const LEAVE_PARTITION: i64 = 255;
@@ -19,6 +19,15 @@ impl<A> StreamShuffle<A> {
     }
 }
 
+impl<A> StreamTranspose<A> {
+    /// The side of a block.
+    pub const SIDE: usize = 32;
+
+    pub fn writes(&self, row: usize) -> bool {
+        self.kept_lanes >> (row % Self::SIDE) & 1 == 0
+    }
+}
+
 impl Engine {
     pub const COUNT: usize = Self::ALL.len();
 }
@@ -27,7 +36,7 @@ impl AluOp {
     /// Whether it works on the bits of integers. The others are arithmetic, and work in fp32.
     pub fn is_bitwise(self) -> bool {
         use AluOp::*;
-        matches!(self, Invert | BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift | RightShift)
+        matches!(self, Invert | BitwiseAnd | BitwiseOr | BitwiseXor | LeftShift | RightShift | ArithmeticRightShift)
     }
 
     pub fn is_unary(self) -> bool {
@@ -69,9 +78,9 @@ impl ActivationFunction {
         matches!(self, Self::Copy | Self::Square | Self::Abs | Self::Sign | Self::Relu)
     }
 
-    /// The tables that hold it.
+    /// The tables that hold it, and that a compiler can choose.
     pub fn tables(self) -> impl Iterator<Item = ActivationTable> {
-        ActivationTable::ALL.into_iter().filter(move |table| table.holds(self))
+        ActivationTable::ALL.into_iter().filter(move |&table| table != ActivationTable::Packaged && table.holds(self))
     }
 
     /// The magnitudes for which it is right, if that is not all of them. Zeros, infinities and NaNs follow IEEE.
@@ -115,6 +124,7 @@ impl ActivationTable {
             Self::Softplus => &[Softplus],
             Self::Mish => &[Mish],
             Self::ErfDx => &[ErfDx],
+            Self::Packaged => &ActivationFunction::ALL,
         }
     }
 }

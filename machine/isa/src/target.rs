@@ -1,13 +1,13 @@
 //! Descriptions of the hardware, which the compiler and the simulator share.
 //!
 //! A target is only data. Code asks it what the hardware can do, and never tests its name.
-//! A timing parameter changes only for a published measurement; `docs/machine.md` says what each one rests on.
 
 use std::str::FromStr;
 
 use anyhow::anyhow;
 use itertools::Itertools;
 
+use crate::timing::{self, Timing};
 use crate::{DgeLevel, DgeLevels, Engine, Space};
 
 /// One physical NeuronCore.
@@ -26,6 +26,8 @@ pub struct Target {
     pub semaphores: u32,
     /// In each sequencer.
     pub registers: u32,
+    /// The most instructions that Vector or Scalar has in flight. AWS's compiler waits for none further back.
+    pub pipeline_depth: usize,
     pub matmul: MatmulLimits,
     pub dma: Dma,
     pub default_dge_levels: DgeLevels,
@@ -39,13 +41,13 @@ pub struct Target {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sbuf {
     pub bytes: u64,
-    /// A program may use the addresses below this. The rest holds software DGE's descriptors.
+    /// What is left for a program with software DGE, whose descriptors take the rest.
     pub usable_bytes: u64,
     /// What the address of a buffer is a multiple of.
     pub alignment: u64,
 }
 
-/// Sizes are for one partition. A buffer starts on a bank.
+/// Sizes are for one partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Psum {
     pub banks: u32,
@@ -81,81 +83,15 @@ pub struct Features {
     pub scalar_alu: bool,
     /// An activation's bias may be a constant, and `reciprocal` may have one.
     pub flexible_bias: bool,
-    /// Vector copies and computes faster when every tile holds bf16 or f16.
+    /// Vector copies and computes faster when it can read SBUF through a second port, or its tiles hold bf16 or f16.
     pub vector_fast_modes: bool,
     pub range_select: bool,
     /// An fp8 matmul can contract two rows on each partition, at twice the rate.
     pub double_row: bool,
     /// Vector and GpSimd must not be on SBUF at the same time.
     pub shared_sbuf_port: bool,
-    /// Vector and Scalar must not be on PSUM at the same time.
+    /// Vector and Scalar must not read PSUM at the same time.
     pub shared_psum_port: bool,
-}
-
-/// The parameters of the timing model. Cycles are those of the engine concerned.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Timing {
-    pub tensor_ghz: f64,
-    pub vector_ghz: f64,
-    pub scalar_ghz: f64,
-    pub gpsimd_ghz: f64,
-
-    /// The least that one pass of a matmul takes.
-    pub matmul_floor_cycles: u64,
-    /// Added to a matmul that finds the array idle, since nothing hides the load of its weights.
-    pub weight_load_cycles: u64,
-    pub matmul_tail_ns: f64,
-    /// The cycles for each column of an fp32 transpose.
-    pub fp32_transpose_cycles: u64,
-
-    /// Added to every instruction of Vector and Scalar.
-    pub startup_cycles: u64,
-    pub gpsimd_startup_cycles: u64,
-    pub vector_tail_cycles: u64,
-    pub scalar_tail_cycles: u64,
-    /// An innermost stride of more bytes than this halves an engine's rate.
-    pub fast_stride_bytes: u64,
-    /// The least that an instruction takes when an operand has a run-time offset.
-    pub runtime_offset_cycles: u64,
-    pub table_load_ns: f64,
-
-    /// From a semaphore's update to the start of an instruction that waits for it.
-    pub semaphore_ns: f64,
-    /// A separate wait, register arithmetic, or a branch that is not taken.
-    pub sequencer_ns: f64,
-    pub taken_branch_ns: f64,
-    pub register_memory_ns: f64,
-    /// From when both cores have come to a barrier until they go on.
-    pub core_barrier_ns: f64,
-    /// Launch and teardown, which a profile reports apart.
-    pub launch_ns: f64,
-
-    pub dma: DmaTiming,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct DmaTiming {
-    /// From the start of the issue until data can move.
-    pub start_ns: f64,
-    /// From the last byte until the semaphore's update.
-    pub completion_ns: f64,
-    pub static_issue_ns: f64,
-    /// The issue of a transfer whose descriptors are generated on the chip.
-    pub dge_issue_ns: f64,
-    /// The rate of one DMA engine.
-    pub bytes_per_ns: f64,
-    /// The least that a descriptor takes.
-    pub descriptor_floor_ns: f64,
-    /// What a descriptor takes on top of its bytes.
-    pub descriptor_overhead_ns: f64,
-    /// A descriptor takes no less than its first `short_run_bytes` would at `short_run_bytes_per_ns`.
-    pub short_run_bytes: f64,
-    pub short_run_bytes_per_ns: f64,
-    /// How many times longer a transposing transfer takes than a copy.
-    pub transpose_from_hbm: f64,
-    pub transpose_from_sbuf: f64,
-    /// The most that HBM gives to all of a program's cores together.
-    pub hbm_bytes_per_ns: f64,
 }
 
 /// The time that is lost where a pipeline of transfers and instructions drains and fills again. A planner that scores
@@ -182,7 +118,7 @@ pub struct ReuseDelays {
     pub hbm_ns: f64,
 }
 
-/// Trainium1 and Inferentia2: NeuronCore-v2. C1, C2 and so on are the measurements listed in `docs/performance.md`.
+/// Trainium1 and Inferentia2: NeuronCore-v2.
 pub static TRN1: Target = Target {
     name: "trn1",
     aliases: &["trn1n", "inf2"],
@@ -193,6 +129,7 @@ pub static TRN1: Target = Target {
     hbm_bytes: 16 << 30,
     semaphores: 256,
     registers: 64,
+    pipeline_depth: 10,
     matmul: MatmulLimits { contraction: 128, stationary: 128, moving: 512 },
     dma: Dma { engines: 16, descriptor_bytes: 16 },
     default_dge_levels: DgeLevels::of(&[DgeLevel::Io, DgeLevel::ScalarDynamicOffset, DgeLevel::VectorDynamicOffsets]),
@@ -207,49 +144,12 @@ pub static TRN1: Target = Target {
         shared_sbuf_port: true,
         shared_psum_port: true,
     },
-    timing: Timing {
-        // The clocks are in AWS's architecture guide.
-        tensor_ghz: 2.8,
-        vector_ghz: 1.12,
-        scalar_ghz: 1.4,
-        gpsimd_ghz: 1.4,
-        matmul_floor_cycles: 64,    // AWS's cost formulas
-        weight_load_cycles: 64,     // assumed from C12
-        matmul_tail_ns: 175.0,      // fitted to C12
-        fp32_transpose_cycles: 4,   // assumed: as an fp32 matmul
-        startup_cycles: 100,        // AWS, for small or dependent instructions; charging it always fits C10
-        gpsimd_startup_cycles: 150, // AWS's cost formulas
-        vector_tail_cycles: 60,     // assumed: AWS's figure for setting up a memory access
-        scalar_tail_cycles: 122,    // fitted to C14
-        fast_stride_bytes: 16,      // AWS's architecture guide
-        runtime_offset_cycles: 600, // AWS, for copies
-        table_load_ns: 370.0,       // C16
-        semaphore_ns: 30.0,         // C14, within one engine; assumed between engines
-        sequencer_ns: 20.0,         // assumed
-        taken_branch_ns: 100.0,     // assumed
-        register_memory_ns: 500.0,  // assumed
-        core_barrier_ns: 500.0,     // assumed: as a word through memory
-        launch_ns: 17_000.0,        // C9: 13 us before the first instruction and 4 after the last
-        dma: DmaTiming {
-            start_ns: 1000.0, // AWS gives 1300 ns in all; the split is assumed
-            completion_ns: 300.0,
-            static_issue_ns: 100.0,   // assumed
-            dge_issue_ns: 500.0,      // a third party's study of neuronx-cc
-            bytes_per_ns: 17.0,       // AWS's DMA guide
-            descriptor_floor_ns: 7.0, // C15
-            descriptor_overhead_ns: 0.0,
-            short_run_bytes: 1024.0, // fitted to C1, C2 and C3, with the rate below
-            short_run_bytes_per_ns: 6.5,
-            transpose_from_hbm: 4.0, // assumed: AWS says only that it is slow
-            transpose_from_sbuf: 4.0,
-            hbm_bytes_per_ns: 410.0, // AWS: a core's share, which its DMA engines cannot use up
-        },
-    },
+    timing: timing::TRN1,
     stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
     reuse_delays: ReuseDelays { on_chip_ns: 2000.0, before_allocation_ns: 40_000.0, hbm_ns: 50_000.0 },
 };
 
-/// Trainium2: NeuronCore-v3. A figure is the same as on trn1 where AWS says so, or publishes nothing else.
+/// Trainium2: NeuronCore-v3.
 pub static TRN2: Target = Target {
     name: "trn2",
     aliases: &["trn2n"],
@@ -260,6 +160,7 @@ pub static TRN2: Target = Target {
     hbm_bytes: 24 << 30,
     semaphores: 256,
     registers: 64,
+    pipeline_depth: 10,
     matmul: MatmulLimits { contraction: 128, stationary: 128, moving: 512 },
     dma: Dma { engines: 16, descriptor_bytes: 16 },
     default_dge_levels: DgeLevels::of(&[
@@ -281,44 +182,7 @@ pub static TRN2: Target = Target {
         shared_sbuf_port: false,
         shared_psum_port: false,
     },
-    timing: Timing {
-        // The clocks are in AWS's architecture guide.
-        tensor_ghz: 2.4,
-        vector_ghz: 0.96,
-        scalar_ghz: 1.2,
-        gpsimd_ghz: 1.2,
-        matmul_floor_cycles: 64,    // as on trn1
-        weight_load_cycles: 64,     // as on trn1
-        matmul_tail_ns: 165.0,      // fitted to C13
-        fp32_transpose_cycles: 2,   // AWS
-        startup_cycles: 100,        // as on trn1
-        gpsimd_startup_cycles: 150, // as on trn1
-        vector_tail_cycles: 60,     // as on trn1
-        scalar_tail_cycles: 252,    // fitted to C17 and C18
-        fast_stride_bytes: 16,      // as on trn1
-        runtime_offset_cycles: 600, // as on trn1
-        table_load_ns: 1290.0,      // C17
-        semaphore_ns: 30.0,         // as on trn1
-        sequencer_ns: 20.0,         // as on trn1
-        taken_branch_ns: 100.0,     // as on trn1
-        register_memory_ns: 500.0,  // as on trn1
-        core_barrier_ns: 500.0,     // as on trn1
-        launch_ns: 17_000.0,        // as on trn1
-        dma: DmaTiming {
-            start_ns: 1000.0,            // as on trn1
-            completion_ns: 300.0,        // as on trn1
-            static_issue_ns: 100.0,      // as on trn1
-            dge_issue_ns: 600.0,         // AWS for hardware DGE; fitted to C5 for software DGE
-            bytes_per_ns: 23.0,          // AWS's DMA guide
-            descriptor_floor_ns: 7.0,    // as on trn1
-            descriptor_overhead_ns: 4.0, // fitted to C5 and C6
-            short_run_bytes: 0.0,
-            short_run_bytes_per_ns: 6.5,   // as on trn1
-            transpose_from_hbm: 1.0 / 0.9, // AWS, as is the next
-            transpose_from_sbuf: 1.0 / 0.5,
-            hbm_bytes_per_ns: 660.0, // assumed from C22
-        },
-    },
+    timing: timing::TRN2,
     stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
     reuse_delays: ReuseDelays { on_chip_ns: 2000.0, before_allocation_ns: 40_000.0, hbm_ns: 50_000.0 },
 };
@@ -337,7 +201,12 @@ impl Target {
         Self::ALL.iter().map(|target| target.name).join(", ")
     }
 
-    /// The bytes that a program may use: all of HBM, or one partition of SBUF or PSUM.
+    /// The bytes of HBM, or of one partition of SBUF or PSUM.
+    pub fn size(&self, space: Space) -> u64 {
+        if space == Space::Sbuf { self.sbuf.bytes } else { self.capacity(space) }
+    }
+
+    /// The part of [`Self::size`] that any program may use.
     pub fn capacity(&self, space: Space) -> u64 {
         match space {
             Space::Hbm => self.hbm_bytes,
@@ -383,14 +252,5 @@ impl FromStr for &'static Target {
     fn from_str(name: &str) -> Result<Self, String> {
         let found = Target::ALL.iter().copied().find(|target| target.name == name || target.aliases.contains(&name));
         found.ok_or_else(|| format!("it must be one of {}", Target::known_names()))
-    }
-}
-
-impl DmaTiming {
-    /// The time for which one descriptor of `bytes` holds its DMA engine.
-    pub fn descriptor_ns(&self, bytes: f64) -> f64 {
-        let streaming = bytes / self.bytes_per_ns + self.descriptor_overhead_ns;
-        let short_run = bytes.min(self.short_run_bytes) / self.short_run_bytes_per_ns;
-        streaming.max(short_run).max(self.descriptor_floor_ns)
     }
 }

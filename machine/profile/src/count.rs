@@ -1,21 +1,27 @@
 //! Sums a timeline into a profile.
 
 use floe_executable::{Operand, Source, Step};
-use floe_isa::{DType, DgeMode, Engine, Instruction, Space, Target, cost};
-use floe_simulator::{Span, Timeline};
+use floe_isa::{DType, DgeMode, Engine, Instruction, Part, Space, Target, cost};
+use floe_simulator::{Measured, Span, Timeline};
 
 use crate::critical_path::{Phase, Stretch, critical_path};
-use crate::{ByEngine, OpProfile, Profile, Roofline};
+use crate::{ByEngine, OpProfile, Profile, Roofline, is_transpose};
 
 impl Profile {
     pub fn of(timeline: &Timeline) -> Self {
         let Timeline { executable, target, .. } = *timeline;
         let sources = (0..).zip(&executable.sources).map(|(number, source)| op_profile(Some(number), source));
+        let counted = timeline.measured.is_none().then_some(0);
         let mut profile = Profile {
             target: target.name,
             cores: executable.cores.len(),
             latency_us: timeline.latency_ns() / 1e3,
-            launch_us: target.timing.launch_ns / 1e3,
+            times: timeline.times(),
+            launch_us: timeline.measured.as_ref().map_or(target.timing.launch_ns, |it| it.launch_ns) / 1e3,
+            hbm_read_bytes: counted,
+            hbm_write_bytes: counted,
+            dge_transfers: counted,
+            static_descriptor_bytes: counted,
             stored_instructions: executable.steps().count() as u64,
             executed_instructions: timeline.spans.len() as u64,
             scalar_programs: executable.scalar_programs.len(),
@@ -27,7 +33,17 @@ impl Profile {
         let programs: Vec<_> = executable.scalar_programs.iter().map(|program| program.cost()).collect();
         for span in &timeline.spans {
             let step = span.place.step(executable);
-            profile.add(span, step, &Work::of(&step.instruction, target, &programs));
+            let mut work = Work::of(&step.instruction, target, &programs);
+            if let Some(movement) = span.movement.filter(|_| timeline.measured.is_some()) {
+                work.dma_ns = movement.end - movement.begin;
+            }
+            profile.add(span, step, &work);
+        }
+        if let Some(Measured { dma_busy_ns, dma_bytes, .. }) = &timeline.measured {
+            for (engines, busy_ns) in profile.engines_by_core.iter_mut().zip(dma_busy_ns) {
+                engines.dma.busy_us = busy_ns / 1e3;
+            }
+            (profile.engines.dma.busy_us, profile.dma_bytes) = (dma_busy_ns.iter().sum::<f64>() / 1e3, *dma_bytes);
         }
         for step in executable.steps() {
             if let Instruction::ScalarProgram(call) = &step.instruction
@@ -84,6 +100,18 @@ impl Work {
                     (true, false) => 4.0,
                 };
                 work.peak_ns = passes * work.flops as f64 / target.peak_flops_per_ns();
+            }
+            Instruction::MatmulLoaded(i) => {
+                let flops = 2 * i.moving.pattern.elements() * u64::from(i.dst.pattern.partitions());
+                let is_fp32 = i.moving.pattern.dtype == DType::F32;
+                // A product of fp32 is two of these, one for each part of the weights.
+                work.flops = if is_fp32 && !i.is_transpose { flops / 2 } else { flops };
+                if i.is_transpose {
+                    work.transpose_flops = flops;
+                } else {
+                    let passes = if is_fp32 && i.part == Part::Whole { 2.0 } else { 1.0 };
+                    work.peak_ns = passes * flops as f64 / target.peak_flops_per_ns();
+                }
             }
             Instruction::Transpose(i) if i.engine == Engine::Tensor => {
                 work.flops = 2 * i.data.pattern.elements() * u64::from(i.data.pattern.partitions());
@@ -147,7 +175,7 @@ impl Profile {
             engines.of(engine).busy_us += span.busy / 1e3;
             engines.of(engine).instructions += 1;
             engines.dma.busy_us += work.dma_ns / 1e3;
-            engines.dma.instructions += u64::from(instruction.is_dma());
+            engines.dma.instructions += u64::from(span.movement.is_some());
         }
         if let Some(overhead) = self.overheads.of(step) {
             overhead.busy_us += if instruction.is_dma() { work.dma_ns } else { span.busy } / 1e3;
@@ -157,12 +185,14 @@ impl Profile {
         self.transpose_flops += work.transpose_flops;
         self.roofline.matmul_us += work.peak_ns / 1e3;
         self.data_dependent |= work.data_dependent;
-        add(&mut self.hbm_read_bytes, work.read_bytes);
-        add(&mut self.hbm_write_bytes, work.written_bytes);
+        let add_if_counted = |total: &mut Option<u64>, more| total.iter_mut().for_each(|total| add(total, more));
+        add_if_counted(&mut self.hbm_read_bytes, work.read_bytes);
+        add_if_counted(&mut self.hbm_write_bytes, work.written_bytes);
+        add(&mut self.dma_bytes, work.dma_bytes);
         add(&mut self.spill_bytes, spilled);
         match instruction.dge_mode() {
-            Some(DgeMode::Swdge | DgeMode::Hwdge) => self.dge_transfers += 1,
-            _ => add(&mut self.static_descriptor_bytes, work.descriptor_bytes),
+            Some(DgeMode::Swdge | DgeMode::Hwdge) => add_if_counted(&mut self.dge_transfers, (!step.chained).into()),
+            _ => add_if_counted(&mut self.static_descriptor_bytes, work.descriptor_bytes),
         }
 
         let op = self.op_of(step);
@@ -176,7 +206,7 @@ impl Profile {
         add(&mut op.dma_bytes, work.dma_bytes);
         add(&mut op.dma_descriptors, work.descriptors);
         match instruction {
-            Instruction::Transpose(_) | Instruction::DmaTranspose(_) => op.transposes += 1,
+            transpose if is_transpose(transpose) => op.transposes += 1,
             Instruction::LoadActivationTable(_) => op.table_loads += 1,
             Instruction::ScalarProgram(_) => op.scalar_programs += 1,
             _ => {}

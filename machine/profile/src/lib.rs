@@ -1,7 +1,8 @@
 //! How long a program takes, and why. Serialised, a [`Profile`] is the output of `floe profile --json`.
 //!
-//! All of it is worked out from the simulator's timeline, and so are the trace and the page.
+//! All of it is worked out from a timeline, the simulator's or a device's, and so are the trace and the page.
 
+mod beside;
 mod count;
 mod critical_path;
 mod occupancy;
@@ -12,19 +13,22 @@ mod units;
 
 use std::collections::BTreeSet;
 
-use floe_executable::Step;
+use floe_executable::{Operand, Step};
 use floe_isa::{Engine, Instruction};
 use serde::Serialize;
 
+pub use beside::{Beside, Kind};
 pub use occupancy::occupancy;
 pub use page::write_html;
 pub use trace::write_trace;
 
-/// Times are simulated. Counts are of what executes, padding and transposes included, over all cores.
+/// Counts are of what executes, padding and transposes included, over all cores.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Profile {
     pub target: &'static str,
     pub cores: usize,
+    /// `simulated`, or `measured` if they are from a device's trace.
+    pub times: &'static str,
     /// Without `launch_us`.
     pub latency_us: f64,
     pub launch_us: f64,
@@ -33,12 +37,15 @@ pub struct Profile {
     pub matmul_flops: u64,
     /// The part of `matmul_flops` that only transposes.
     pub transpose_flops: u64,
-    pub hbm_read_bytes: u64,
-    pub hbm_write_bytes: u64,
+    /// A device's trace does not tell these, nor how its transfers got their descriptors.
+    pub hbm_read_bytes: Option<u64>,
+    pub hbm_write_bytes: Option<u64>,
+    /// What transfers move, on the chip too.
+    pub dma_bytes: u64,
     /// Both ways.
     pub spill_bytes: u64,
-    pub dge_transfers: u64,
-    pub static_descriptor_bytes: u64,
+    pub dge_transfers: Option<u64>,
+    pub static_descriptor_bytes: Option<u64>,
     /// How many the executable holds.
     pub scalar_programs: usize,
     /// Whether it has a loop or a branch that depends on data. Such a loop counts once.
@@ -50,6 +57,9 @@ pub struct Profile {
     pub critical_path_us: CriticalPath,
     /// Those that take most of the critical path come first.
     pub ops: Vec<OpProfile>,
+    /// Beside a device's trace, the simulator's times for the same program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulated: Option<Beside>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -105,8 +115,8 @@ pub struct Overheads {
 
 impl Overheads {
     fn of(&mut self, step: &Step) -> Option<&mut Use> {
-        match step.instruction {
-            Instruction::Transpose(_) | Instruction::DmaTranspose(_) => Some(&mut self.transposes),
+        match &step.instruction {
+            transpose if is_transpose(transpose) => Some(&mut self.transposes),
             Instruction::LoadActivationTable(_) => Some(&mut self.table_loads),
             Instruction::ScalarProgram(_) => Some(&mut self.scalar_programs),
             _ => step.spill.then_some(&mut self.spills),
@@ -121,6 +131,14 @@ impl Overheads {
             ("Spills", spills),
             ("Scalar programs", scalar_programs),
         ]
+    }
+}
+
+fn is_transpose(instruction: &Instruction<Operand>) -> bool {
+    match instruction {
+        Instruction::Transpose(_) | Instruction::DmaTranspose(_) | Instruction::StreamTranspose(_) => true,
+        Instruction::MatmulLoaded(matmul) => matmul.is_transpose,
+        _ => false,
     }
 }
 

@@ -14,7 +14,7 @@ const GRAIN: u64 = 64;
 /// The mean number of live bytes on a partition, in each of `bins` equal parts of the latency.
 pub fn occupancy(timeline: &Timeline, core: usize, space: Space, bins: usize) -> Vec<f32> {
     let mut histogram = Histogram { per_ns: bins as f64 / timeline.latency_ns(), slopes: vec![0.0; bins + 2] };
-    let mut lives = vec![0.0..0.0; timeline.target.capacity(space).div_ceil(GRAIN) as usize];
+    let mut lives = vec![0.0..0.0; timeline.target.size(space).div_ceil(GRAIN) as usize];
     for span in timeline.spans.iter().filter(|span| span.place.core() == core) {
         let mut operands = span.place.step(timeline.executable).instruction.operands();
         operands.retain(|(operand, _)| operand.space == space && operand.is_fixed());

@@ -25,7 +25,8 @@ impl Display for Profile {
         report.engines(f)?;
         report.overheads(f)?;
         report.ops(f, f.precision().unwrap_or(Self::OPS_SHOWN))?;
-        report.fallbacks(f)
+        report.fallbacks(f)?;
+        self.simulated.iter().try_for_each(|simulated| write!(f, "\n{}", simulated.table(self.latency_us)))
     }
 }
 
@@ -72,11 +73,11 @@ impl Report<'_> {
     }
 
     fn summary(&self, f: &mut Formatter) -> fmt::Result {
-        let (profile @ Profile { target, roofline, .. }, bold) = (self.profile, self.bold);
+        let (profile @ Profile { target, roofline, times, .. }, bold) = (self.profile, self.bold);
         let mut line = |label: &str, text: String| writeln!(f, "{bold}{label:11}{bold:#}{text}");
         let (latency, launch) = (time(profile.latency_us), time(profile.launch_us));
         let cores = counted(profile.cores as u64, "core");
-        line("Latency", format!("{latency}, simulated on {cores} of {target}; launch and teardown add {launch}"))?;
+        line("Latency", format!("{latency}, {times} on {cores} of {target}; launch and teardown add {launch}"))?;
         if roofline.us() > 0.0 {
             let [least, matmul, hbm] = [roofline.us(), roofline.matmul_us, roofline.hbm_us].map(time);
             let ratio = digits(profile.latency_us / roofline.us());
@@ -84,9 +85,13 @@ impl Report<'_> {
         }
         let (bound, us) = profile.bound();
         line("Bound by", format!("{bound}, with {} of the critical path", self.percent(us)))?;
-        let [read, written] = [profile.hbm_read_bytes, profile.hbm_write_bytes].map(bytes);
-        let spills = if profile.spill_bytes > 0 { format!("{} of", bytes(profile.spill_bytes)) } else { "no".into() };
-        line("HBM", format!("{read} read and {written} written, with {spills} spills"))?;
+        if let (Some(read), Some(written)) = (profile.hbm_read_bytes.map(bytes), profile.hbm_write_bytes.map(bytes)) {
+            let spills =
+                if profile.spill_bytes > 0 { format!("{} of", bytes(profile.spill_bytes)) } else { "no".into() };
+            line("HBM", format!("{read} read and {written} written, with {spills} spills"))?;
+        } else {
+            line("DMA", format!("{} moved; a trace does not say from where to where", bytes(profile.dma_bytes)))?;
+        }
         let (executed, stored) = (counted(profile.executed_instructions, "instruction"), profile.stored_instructions);
         let work = flops(profile.matmul_flops - profile.transpose_flops);
         line("Work", format!("{executed} executed and {} stored; {work} in matmuls", grouped(stored)))?;

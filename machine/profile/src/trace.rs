@@ -17,7 +17,7 @@ const OCCUPANCY_BINS: usize = 1 << 12;
 /// counter each for SBUF and PSUM.
 pub fn write_trace(timeline: &Timeline, out: impl Write) -> io::Result<()> {
     let mut out = BufWriter::new(out);
-    let about = json!({"target": timeline.target.name, "times": "simulated"});
+    let about = json!({"target": timeline.target.name, "times": timeline.times()});
     write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#)?;
     let mut separator = "\n";
     for event in names(timeline).chain(levels(timeline)) {
@@ -30,13 +30,14 @@ pub fn write_trace(timeline: &Timeline, out: impl Write) -> io::Result<()> {
     for (span, track, times) in bars(timeline) {
         let (step, core) = (span.place.step(timeline.executable), span.place.core());
         let (name, pid, tid) = (step.instruction.mnemonic(), core + 1, thread(core, track));
+        let lasts = (span.done - span.start).round();
         // Whole nanoseconds, so that no rounding makes neighbours overlap.
         let (start, end) = (times.start.round(), times.end.round());
         let (ts, dur) = (start / 1e3, (end - start) / 1e3);
         write!(out, r#"{separator}{{"ph":"X","name":"{name}","pid":{pid},"tid":{tid},"ts":{ts},"dur":{dur},"#)?;
         let source = step.source.map_or("null", |source| &sources[source as usize]);
         let (position, text) = (span.place.position(), json!(step.to_string()));
-        write!(out, r#""args":{{"source":{source},"position":{position},"instruction":{text}}}}}"#)?;
+        write!(out, r#""args":{{"source":{source},"position":{position},"lasts_ns":{lasts},"instruction":{text}}}}}"#)?;
     }
     writeln!(out, "\n]}}")?;
     out.flush()
@@ -47,7 +48,7 @@ fn names(timeline: &Timeline) -> impl Iterator<Item = Value> {
         let about = move |kind: &str, track: usize, what: Value| {
             json!({"ph": "M", "name": kind, "pid": core + 1, "tid": thread(core, track), "args": what})
         };
-        let name = format!("{} core {core} (simulated)", timeline.target.name);
+        let name = format!("{} core {core} ({})", timeline.target.name, timeline.times());
         let threads = ByEngine::NAMES.into_iter().enumerate();
         let threads = threads.map(move |(track, name)| about("thread_name", track, json!({"name": name})));
         [about("process_name", 0, json!({"name": name}))].into_iter().chain(threads)

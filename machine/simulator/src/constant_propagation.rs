@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use floe_datapath::Datapath;
 use floe_executable::Operand;
-use floe_isa::{Instruction, Space};
+use floe_isa::{Effect, Instruction, Space};
 
 use crate::machine::Started;
 use crate::{Simulator, run};
@@ -75,6 +75,7 @@ impl<'a> ConstantPropagation<'a> {
         };
         instruction.indirection().is_none()
             && instruction.accumulators().is_none()
+            && !instruction.info().effects.contains(&Effect::Weights)
             && (issued.stored.is_some() || !matches!(instruction, Instruction::RegisterStore(_)))
             && instruction.operands().into_iter().all(|(it, role)| is_tiny(it) && (!role.reads() || is_known(it)))
     }

@@ -23,7 +23,7 @@ use floe_isa::{Instruction, Target};
 use floe_scalar::OutOfTrips;
 
 pub use crate::machine::Place;
-pub use crate::timeline::{Cause, Span, SpanId, Timeline};
+pub use crate::timeline::{Cause, Measured, Span, SpanId, Timeline};
 
 /// Whether a simulation was cut short by a limit, the host's memory or an interrupt, and found no fault in the program.
 pub fn was_cut_short(error: &anyhow::Error) -> bool {

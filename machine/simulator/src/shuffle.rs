@@ -4,6 +4,8 @@
 //! instruction often stays in flight while many others pass it. This shares no reasoning with the checker, so it can
 //! judge whether a program that the checker accepts is harmless.
 
+use std::collections::VecDeque;
+
 use anyhow::Result;
 use fastrand::Rng;
 use floe_isa::{Engine, Instruction};
@@ -19,6 +21,11 @@ struct Erratic {
     random: Rng,
     /// For each stream, how long it takes over an instruction, and when its last one was done.
     streams: Vec<(f64, f64)>,
+    /// For each core and queue, when its last transfer was done.
+    queues: Vec<Vec<f64>>,
+    /// For each stream, when the instructions that fill its engine's pipeline are done.
+    pipelines: Vec<VecDeque<f64>>,
+    pipeline_depth: usize,
 }
 
 fn delay(random: &mut Rng) -> f64 {
@@ -36,7 +43,21 @@ impl Pace for Erratic {
             done = done.max(*last_done);
             *last_done = done;
         }
-        Span { place: issued.place, start: now, busy: *busy, done, cause, movement: None }
+        if let Some(queue) = issued.step.queue() {
+            let last_done = queue.entry(&mut self.queues[issued.place.core()]);
+            done = done.max(*last_done);
+            *last_done = done;
+        }
+        let mut busy = *busy;
+        if issued.instruction.is_in_short_pipeline() {
+            let pipeline = &mut self.pipelines[issued.place.stream()];
+            pipeline.push_back(done);
+            // A full pipeline holds up the stream.
+            if pipeline.len() == self.pipeline_depth {
+                busy = pipeline.pop_front().map_or(busy, |oldest| busy.max(oldest - now + 1.0));
+            }
+        }
+        Span { place: issued.place, start: now, busy, done, cause, movement: None }
     }
 
     fn nearly_done(&mut self, transfer: &Span) -> Option<f64> {
@@ -47,7 +68,13 @@ impl Pace for Erratic {
 pub fn run(simulator: &Simulator, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec<u8>>> {
     let (executable, mut random) = (simulator.executable, Rng::with_seed(seed));
     let streams = executable.cores.len() * Engine::COUNT;
-    let pace = Erratic { random: random.fork(), streams: vec![(0.0, 0.0); streams] };
+    let pace = Erratic {
+        random: random.fork(),
+        streams: vec![(0.0, 0.0); streams],
+        queues: vec![Vec::new(); executable.cores.len()],
+        pipelines: vec![VecDeque::new(); streams],
+        pipeline_depth: simulator.target.pipeline_depth,
+    };
     let (mut machine, mut datapath) = (Machine::new(simulator, Guess::ONCE, pace), run::load(simulator, inputs)?);
     let mut execute = |group: &Group| {
         run::execute(&mut datapath, group).map_err(|error| group[0].issued.place.blame(executable, error))

@@ -55,6 +55,18 @@ pub struct Timeline<'a> {
     pub guessed: bool,
     /// The HBM traffic that no schedule could avoid.
     pub compulsory_bytes: u64,
+    /// Set if the times are a device's, and not the simulator's.
+    pub measured: Option<Measured>,
+}
+
+/// What a device's trace has in place of the patterns of its transfers.
+#[derive(Clone, Debug)]
+pub struct Measured {
+    /// The part of the run that lies before and after the program.
+    pub launch_ns: f64,
+    /// For each core, the mean time for which its DMA engines moved data.
+    pub dma_busy_ns: Vec<f64>,
+    pub dma_bytes: u64,
 }
 
 impl<'a> Timeline<'a> {
@@ -90,7 +102,13 @@ impl<'a> Timeline<'a> {
             spans,
             guessed: machine.has_guessed(),
             compulsory_bytes: traffic.compulsory_bytes(),
+            measured: None,
         })
+    }
+
+    /// Where its times come from, as every report must say.
+    pub fn times(&self) -> &'static str {
+        if self.measured.is_some() { "measured" } else { "simulated" }
     }
 
     /// The time from the first instruction's start until the last is done.

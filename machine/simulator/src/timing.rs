@@ -35,7 +35,11 @@ impl Timing {
         if let Cow::Owned(moved) = &issued.instruction {
             cost.paths = Paths::of(&moved.map(Operand::view), self.target);
         }
+        if let Some(transfer) = &mut cost.transfer {
+            transfer.queue = issued.step.queue();
+        }
         match &issued.step.instruction {
+            _ if issued.step.chained => Cost { busy: 0.0, ..cost },
             Instruction::ScalarProgram(call) => {
                 cost.with_program(self.program_cycles[call.program as usize], self.target)
             }

@@ -1,28 +1,32 @@
 //! Matches the tensors of files with the inputs of a program.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use floe_isa::ElementType;
 
-use crate::{Stored, TensorType, input_name};
+use crate::{Port, Stored, input_name};
 
 /// Gives the data of each input, or else a sentence about every fault.
 ///
 /// A tensor without a name, as in a `.npy` file, is the input at its own position in `given`.
-pub fn bind<'a>(given: Vec<Stored<'a>>, expected: &[TensorType]) -> Result<Vec<Cow<'a, [u8]>>, Vec<String>> {
+pub fn bind<'a>(given: Vec<Stored<'a>>, expected: &[Port]) -> Result<Vec<Cow<'a, [u8]>>, Vec<String>> {
+    let positions: HashMap<&str, usize> = expected.iter().map(|port| port.name.as_str()).zip(0..).collect();
     let mut bound: Vec<Option<Stored>> = expected.iter().map(|_| None).collect();
     let mut faults = Vec::new();
-    for (position, tensor) in given.into_iter().enumerate() {
-        let name = tensor.name.clone().unwrap_or_else(|| input_name(position));
-        match position_named(&name).and_then(|position| bound.get_mut(position)) {
+    for (place, tensor) in given.into_iter().enumerate() {
+        let by_place = || expected.get(place).map_or_else(|| input_name(place), |port| port.name.clone());
+        let name = tensor.name.clone().unwrap_or_else(by_place);
+        let position = positions.get(name.as_str()).copied().or_else(|| position_named(&name));
+        match position.and_then(|position| bound.get_mut(position)) {
             None => faults.push(format!("the program has no input called `{}`", name.escape_debug())),
             Some(Some(_)) => faults.push(format!("`{name}` is given twice")),
             Some(free) => *free = Some(tensor),
         }
     }
     let mut inputs = Vec::new();
-    for (position, (tensor, ty)) in bound.into_iter().zip(expected).enumerate() {
-        let name = input_name(position);
+    for (tensor, Port { name, ty }) in bound.into_iter().zip(expected) {
+        let name = name.escape_debug();
         match tensor {
             None => faults.push(format!("`{name}` is missing: the program takes {ty}")),
             Some(tensor) if !tensor.holds(ty) => {
@@ -36,7 +40,7 @@ pub fn bind<'a>(given: Vec<Stored<'a>>, expected: &[TensorType]) -> Result<Vec<C
 
 /// `numpy.savez` calls its positional arguments `arr_0` and so on.
 fn position_named(name: &str) -> Option<usize> {
-    let digits = name.strip_prefix("input").or_else(|| name.strip_prefix("arr_"))?;
+    let digits = name.strip_prefix("arr_")?;
     digits.parse().ok().filter(|position: &usize| position.to_string() == digits)
 }
 

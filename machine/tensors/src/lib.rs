@@ -58,6 +58,20 @@ impl fmt::Display for TensorType {
     }
 }
 
+/// An input or an output of a program.
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub name: String,
+    pub ty: TensorType,
+}
+
+impl Port {
+    /// With the names that `name` gives their positions.
+    pub fn numbered(types: &[TensorType], name: fn(usize) -> String) -> Vec<Self> {
+        types.iter().enumerate().map(|(position, ty)| Self { name: name(position), ty: ty.clone() }).collect()
+    }
+}
+
 /// The name of the entry function's argument at `position`.
 pub fn input_name(position: usize) -> String {
     format!("input{position}")

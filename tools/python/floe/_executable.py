@@ -13,12 +13,14 @@ from ._tensors import TensorType
 
 
 class Executable:
-    """A program for the simulator, from `compile` or `load`. It is in Floe's own format, and no device loads it."""
+    """A program for the simulator, from `compile` or `load`. It saves in Floe's own format, which no device loads."""
 
     target: str
     cores: int
     inputs: tuple[TensorType, ...]
     outputs: tuple[TensorType, ...]
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
     max_instructions: int
     """A run or a profile that has executed this many raises `SimulationError`. It may be changed."""
 
@@ -26,11 +28,18 @@ class Executable:
         self._native = native
         self.target, self.cores = native.machine()
         self.inputs, self.outputs = (tuple(_tensors.tensor_type(*each) for each in side) for side in native.signature())
+        self.input_names, self.output_names = map(tuple, native.names())
         self.max_instructions = _native.MAX_INSTRUCTIONS
 
-    def __call__(self, *inputs: ArrayLike) -> Any:
-        """Simulates the program. One output comes back as a NumPy array, and any other number as a tuple of them."""
-        outputs = self.run(inputs)
+    def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> Any:
+        """Simulates the program. One output comes back as a NumPy array, and any other number as a tuple of them.
+
+        The inputs that are not given in order are given by name.
+        """
+        rest = self.input_names[len(inputs) :]
+        if named and named.keys() != set(rest):
+            raise TypeError(f"the inputs to give by name are {list(rest)}, not {list(named)}")
+        outputs = self.run([*inputs, *(named[name] for name in rest if named)])
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def run(self, inputs: Sequence[ArrayLike]) -> list[NDArray[Any]]:
@@ -66,11 +75,11 @@ class Executable:
         return f"<floe.{type(self).__name__} for {self.target}: ({inputs}) -> ({outputs})>"
 
     def _input_name(self, position: int) -> str:
-        return f"input{position}"
+        return self.input_names[position]
 
 
 def load(path: str | PathLike[str]) -> Executable:
-    """Reads what `Executable.save` or `floe compile` wrote."""
+    """Reads what `Executable.save` or `floe compile` wrote, or a NEFF."""
     return Executable(_native.Executable.decode(*read_file(path)))
 
 

@@ -1,6 +1,6 @@
 //! An executable, and what the simulator tells about it.
 
-use floe_compile::tensors::types_of;
+use floe_compile::{load, tensors::types_of};
 use floe_mlir::{Error, Result};
 use floe_profile::{write_html, write_trace};
 use floe_simulator::Simulator;
@@ -15,6 +15,9 @@ use crate::{
 import_exception!(floe._errors, LoadError);
 import_exception!(floe._errors, SimulationError);
 
+/// What a NEFF may unpack to.
+const MOST_UNPACKED_BYTES: u64 = 2 << 30;
+
 #[pyclass(frozen)]
 pub struct Executable(pub floe_executable::Executable);
 
@@ -28,9 +31,7 @@ type Signature = Vec<(&'static str, Vec<u64>)>;
 impl Executable {
     #[staticmethod]
     fn decode(py: Python<'_>, name: &str, file: &[u8]) -> PyResult<Self> {
-        let refusal = |error| Error::unlocated(format!("cannot load {name}: {error:#}"));
-        py.detach(|| attempt::<LoadError, _>(None, || floe_executable::Executable::decode(file).map_err(refusal)))
-            .map(Self)
+        py.detach(|| attempt::<LoadError, _>(None, || load::executable(name, file, MOST_UNPACKED_BYTES))).map(Self)
     }
 
     fn encode(&self, py: Python<'_>) -> Vec<u8> {
@@ -47,6 +48,10 @@ impl Executable {
 
     fn draws_random_numbers(&self) -> bool {
         self.0.random_key.is_some()
+    }
+
+    fn names(&self) -> (Vec<&str>, Vec<&str>) {
+        [&self.0.inputs, &self.0.outputs].map(|tensors| tensors.iter().map(|it| it.name.as_str()).collect()).into()
     }
 
     fn signature(&self) -> (Signature, Signature) {

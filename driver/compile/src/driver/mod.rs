@@ -13,7 +13,7 @@ use floe_executable::Executable;
 use floe_mlir::{Error, Result};
 use floe_planes::{Level, Plan, Verify};
 use floe_source::Source;
-use floe_tensors::{Floats, Spread};
+use floe_tensors::{Floats, Port, Spread, input_name};
 
 use crate::{Model, blame, tensors};
 
@@ -113,7 +113,8 @@ impl Driver<'_> {
                 }
             }
         } else {
-            let inputs: Vec<_> = tensors::bind(self.inputs, &types)?.into_iter().map(Vec::from).collect();
+            let inputs: Vec<_> =
+                tensors::bind(self.inputs, &Port::numbered(&types, input_name))?.into_iter().map(Vec::from).collect();
             (share, on) = (compare(&inputs)?, "the inputs given");
         }
         if share >= 1.0 {

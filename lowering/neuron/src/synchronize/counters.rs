@@ -8,10 +8,10 @@ use std::iter;
 use std::ops::{Index, Range};
 
 use floe_executable::{Change, Update};
-use floe_isa::Engine;
+use floe_isa::{Engine, Instruction};
 
 use super::{Edge, Position, Scope};
-use crate::listing::{Node, Refusal, Term, Wait};
+use crate::listing::{Node, Place, Refusal, Term, Wait};
 
 /// The semaphores below this are the engines', and those above it the transfers'.
 pub const BARRIER: u16 = Engine::COUNT as u16;
@@ -26,6 +26,8 @@ pub struct Counters {
     /// What each engine's semaphore starts from.
     head_starts: [i64; Engine::COUNT],
     transfers: usize,
+    /// For each queue, its latest transfer.
+    queues: Vec<Option<Position>>,
     /// What a transfer adds.
     dma_engines: u32,
 }
@@ -33,6 +35,8 @@ pub struct Counters {
 pub struct Counted {
     pub engine: Engine,
     pub semaphore: u16,
+    /// The transfer before it in its queue.
+    pub predecessor: Option<Position>,
     /// The semaphore's count once it has completed for the first time.
     count: u32,
     innermost: Option<u32>,
@@ -62,6 +66,7 @@ impl Counters {
             counts: vec![0; target.semaphores as usize],
             head_starts: [0; Engine::COUNT],
             transfers: 0,
+            queues: Vec::new(),
             dma_engines: target.dma.engines,
         };
         counters.count(segment, None).map(|()| counters)
@@ -70,7 +75,7 @@ impl Counters {
     fn count(&mut self, nodes: &[Node], innermost: Option<u32>) -> Result<(), Refusal> {
         for node in nodes {
             match node {
-                Node::Run(run) => self.count_instruction(run.instruction.engine(), run.instruction.is_dma(), innermost),
+                Node::Run(run) => self.count_instruction(&run.instruction, innermost),
                 Node::For { trips, body, location } => {
                     self.count_loop(*trips, body, innermost)?;
                     // Half of the range is kept for a head start.
@@ -85,14 +90,16 @@ impl Counters {
         Ok(())
     }
 
-    fn count_instruction(&mut self, engine: Engine, is_transfer: bool, innermost: Option<u32>) {
+    fn count_instruction(&mut self, instruction: &Instruction<Place>, innermost: Option<u32>) {
+        let (engine, is_transfer, position) = (instruction.engine(), instruction.is_dma(), self.len());
+        let predecessor = instruction.queue().and_then(|queue| queue.entry(&mut self.queues).replace(position));
         let first = usize::from(BARRIER) + 1;
         let semaphore =
             if is_transfer { first + self.transfers % (self.counts.len() - first) } else { engine as usize };
         self.transfers += usize::from(is_transfer);
         self.counts[semaphore] += if is_transfer { self.dma_engines.into() } else { 1 };
         let (semaphore, count) = (semaphore as u16, self.counts[semaphore] as u32);
-        self.instructions.push(Counted { engine, semaphore, count, innermost });
+        self.instructions.push(Counted { engine, semaphore, predecessor, count, innermost });
     }
 
     fn count_loop(&mut self, trips: u32, body: &[Node], parent: Option<u32>) -> Result<(), Refusal> {

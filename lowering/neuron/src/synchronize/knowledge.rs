@@ -2,10 +2,12 @@
 //!
 //! Waiting for an instruction teaches a stream all that the instruction's own stream knew when it started. A vector
 //! clock holds that knowledge. It has no entry for a transfer, of which hundreds are in flight. Instead each transfer
-//! has *witnesses*: the first instruction of each stream that waited for it. Whoever knows that a witness has started
-//! knows that the transfer is complete.
+//! has *witnesses*: the first instruction of each stream that waited for it, or for a later one of its queue. Whoever
+//! knows that a witness has started knows that the transfer is complete.
 //!
 //! A position stands for its latest run, so the clocks of a loop's first trip hold on every trip.
+
+use std::iter;
 
 use floe_isa::{Engine, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -92,12 +94,21 @@ impl Chooser<'_> {
         for &awaited in awaited {
             if !self.is_complete(awaited, &clock) {
                 self.learn(awaited, &mut clock);
-                self.witnesses[awaited as usize][engine] = waiter;
+                self.witness(awaited, engine, waiter);
                 self.edges.push(Edge { waiter, awaited });
             }
         }
         self.streams[engine] = clock;
         self.at_start.push(clock);
+    }
+
+    fn witness(&mut self, awaited: Position, engine: usize, waiter: Position) {
+        for proved in iter::successors(Some(awaited), |&position| self.counters[position].predecessor) {
+            match &mut self.witnesses[proved as usize][engine] {
+                witness @ &mut Position::MAX => *witness = waiter,
+                _ => break,
+            }
+        }
     }
 
     /// Adds the edges that only later trips have. These need the clocks of instructions that follow their waiters.

@@ -77,8 +77,9 @@ pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate 
     let gpsimd = engines[Engine::GpSimd as usize];
     let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
     let both = vector.max(scalar) + VECTOR_SCALAR_WAITING * vector.min(scalar);
+    let tensor = engines[Engine::Tensor as usize];
     let loads = [
-        engines[Engine::Tensor as usize],
+        tensor + target.timing.array.throttle.map_or(0.0, |throttle| throttle.warming_up_ns(tensor)),
         both.max(paths.busiest_ns()),
         dma,
         if target.features.hardware_dge { issue.max(gpsimd) } else { issue + gpsimd },
@@ -183,7 +184,7 @@ impl Tally<'_> {
         if let Some(transfer) = &cost.transfer {
             self.busy.dma += ns;
             self.busy.hbm_bytes += executions * transfer.hbm_bytes as f64;
-            self.busy.issue += executions * self.target.timing.dma.dge_issue_ns;
+            self.busy.issue += executions * self.target.timing.dma.software_dge.busy_ns;
         } else {
             self.busy.engines[cost.engine as usize] += ns;
             self.busy.paths.add(&cost, executions);

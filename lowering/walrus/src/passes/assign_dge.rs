@@ -78,7 +78,7 @@ fn choose(program: &Program, step: Step, instruction: &Instruction<Slot>, levels
         None => {}
     }
     // A transfer that is over before the next could be issued would leave the DMA engines idle.
-    let is_large = program.form(step).timing.transfer_time() >= time(program.target.timing.dma.dge_issue_ns);
+    let is_large = program.form(step).timing.transfer_time() >= time(program.target.timing.dma.software_dge.busy_ns);
     let permitted = match instruction {
         Instruction::DmaCopy(_) => levels_of_copy(program, step).any(|level| levels.contains(level)),
         Instruction::DmaTranspose(_) if levels.contains(DgeLevel::Transpose) => {

@@ -67,7 +67,7 @@ impl Timing {
         let engine = Engine::Sync;
         Self {
             needs: Needs { engine, paths: Paths::default(), ports: Ports::default(), tables: !0, dma_engines: 0 },
-            demand: Demand { engine, busy: 0, tail: 0, uses_array: false, transfer: None },
+            demand: Demand { engine, busy: 0, tail: 0, array: None, runs_ahead: false, transfer: None },
             work: 0,
         }
     }

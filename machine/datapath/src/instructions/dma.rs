@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use floe_executable::Operand;
-use floe_isa::{AluOp, DmaCompute, DmaCopy, DmaTranspose, Instruction, OobMode, Pattern, Space};
+use floe_isa::{AluOp, DmaCompute, DmaCopy, DmaFma, DmaTranspose, Instruction, OobMode, Pattern, Space};
 
 use crate::kernels::{alu::Stage, walk::Walk};
 use crate::memory::Core;
@@ -20,6 +20,15 @@ impl Core<'_> {
         let mut sum = self.values(&i.srcs[0])?.elements;
         for term in &i.srcs[1..] {
             Stage::from(AluOp::Add).with_each(&mut sum, &self.values(term)?.elements);
+        }
+        self.store(&i.dst, &sum)
+    }
+
+    pub(super) fn dma_fma(&mut self, i: &DmaFma<Operand>) -> Result<()> {
+        let mut sum = vec![-0.0; i.dst.pattern.elements() as usize];
+        for (term, &scale) in i.srcs.iter().zip(&i.scales) {
+            let scale = f32::from_bits(scale as u32);
+            sum.iter_mut().zip(self.values(term)?.elements).for_each(|(sum, value)| *sum += scale * value);
         }
         self.store(&i.dst, &sum)
     }

@@ -1,5 +1,7 @@
 //! What each instruction computes. `Instructions.td` says the same in words.
 
+mod addresses;
+mod array;
 mod dma;
 mod elementwise;
 mod gather;
@@ -11,6 +13,7 @@ use anyhow::Result;
 use floe_executable::Operand;
 use floe_isa::Instruction;
 
+pub use self::array::Array;
 use crate::memory::Core;
 
 impl Core<'_> {
@@ -19,8 +22,20 @@ impl Core<'_> {
             Instruction::DmaCopy(i) => self.copy(&i.dst, &i.src),
             Instruction::DmaTranspose(i) => self.dma_transpose(i),
             Instruction::DmaCompute(i) => self.dma_compute(i),
+            Instruction::DmaFma(i) => self.dma_fma(i),
             Instruction::Matmul(i) => self.matmul(i),
             Instruction::Transpose(i) => self.transpose(i),
+            Instruction::LoadWeights(i) => self.load_weights(i),
+            Instruction::MatmulLoaded(i) => self.matmul_loaded(i),
+            Instruction::StreamTranspose(i) => self.stream_transpose(i),
+            Instruction::ReadAccumulators(i) => self.store_accumulators(i.engine, Some(&i.dst), false),
+            Instruction::Pool(i) => self.pool(i),
+            Instruction::BnGradients(i) => self.bn_gradients(i),
+            Instruction::BnBackprop(i) => self.bn_backprop(i),
+            Instruction::AddressAlu(i) => self.address_alu(i),
+            Instruction::RangeCheck(i) => self.range_check(i),
+            Instruction::LoadParameters(_) => Ok(()),
+            Instruction::Opaque(_) => unreachable!("the rules refuse it"),
             Instruction::Activation(i) => self.activation(i),
             Instruction::TensorTensor(i) => self.tensor_tensor(i),
             Instruction::TensorScalar(i) => self.tensor_scalar(i),

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use floe_executable::Operand;
 use floe_isa::{
-    AluOp, BnAggr, BnStats, Column, Engine, PartitionOp, ReduceCmd, TensorPartitionReduce, TensorReduce,
-    TensorScalarCumulative, TensorScalarReduce, TensorTensorScan,
+    AluOp, BnAggr, BnBackprop, BnGradients, BnStats, Column, Engine, PartitionOp, Pool, ReduceCmd,
+    TensorPartitionReduce, TensorReduce, TensorScalarCumulative, TensorScalarReduce, TensorTensorScan,
 };
 
 use crate::kernels::alu::{self, Stage};
@@ -57,6 +57,13 @@ impl Core<'_> {
         let fold = |group| if negate { -alu::reduce(op, group) } else { alu::reduce(op, group) };
         let values = self.values(data)?.elements;
         self.store(dst, &values.chunks_exact(reduced).map(fold).collect::<Vec<_>>())
+    }
+
+    pub(super) fn pool(&mut self, Pool { dst, op, data, scale }: &Pool<Operand>) -> Result<()> {
+        let reduced = (data.pattern.free_elements() / dst.pattern.free_elements()) as usize;
+        let values = self.values(data)?.elements;
+        let results = values.chunks_exact(reduced).map(|group| alu::reduce(*op, group) * scale.to_f32());
+        self.store(dst, &results.collect::<Vec<_>>())
     }
 
     pub(super) fn tensor_scalar_reduce(&mut self, i: &TensorScalarReduce<Operand>) -> Result<()> {
@@ -129,6 +136,30 @@ impl Core<'_> {
             }
         }
         self.store(&i.dst, &results)
+    }
+
+    pub(super) fn bn_gradients(&mut self, i: &BnGradients<Operand>) -> Result<()> {
+        let (mut products, gradients) = (self.values(&i.data)?, self.values(&i.gradient)?);
+        Stage::from(AluOp::Subtract).with_column(&mut products.elements, &self.values(&i.mean)?.elements);
+        Stage::from(AluOp::Multiply).with_each(&mut products.elements, &gradients.elements);
+        let mut results = Vec::new();
+        for (row, factor) in self.values(&i.factor)?.elements.into_iter().enumerate() {
+            let scaled = alu::reduce(AluOp::Add, products.row(row)) * factor;
+            results.extend([alu::reduce(AluOp::Add, gradients.row(row)), scaled, scaled * factor]);
+        }
+        self.store(&i.dst, &results)
+    }
+
+    pub(super) fn bn_backprop(&mut self, i: &BnBackprop<Operand>) -> Result<()> {
+        let (mut tile, gradients) = (self.values(&i.data)?, self.values(&i.gradient)?);
+        let (coefficients, means) = (self.values(&i.coefficients)?.elements, self.column(&i.mean, &i.dst)?);
+        for (row, values) in tile.rows_mut().enumerate() {
+            let [a, b, c] = coefficients.as_chunks().0[row];
+            for (x, g) in values.iter_mut().zip(gradients.row(row)) {
+                *x = (g * i.count.to_f32() - ((*x - means[row]) * c + a)) * b;
+            }
+        }
+        self.store(&i.dst, &tile.elements)
     }
 
     pub(super) fn bn_aggr(&mut self, i: &BnAggr<Operand>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use floe_executable::Operand;
-use floe_isa::{Engine, Matmul, Transpose};
+use floe_isa::{Engine, Matmul, StreamTranspose, Transpose};
 
 use crate::kernels::{cast, gemm::Product, walk::Walk};
 use crate::memory::Core;
@@ -12,14 +12,31 @@ impl Core<'_> {
     pub(super) fn matmul(&mut self, i: &Matmul<Operand>) -> Result<()> {
         let (stationary, moving) = (self.values(&i.stationary)?.elements, self.values(&i.moving)?.elements);
         let columns = i.dst.pattern.free_elements() as usize;
-        let product = Product { stationary: &stationary, moving: &moving, columns, accumulates: i.accumulate };
-        if let Some((sums, pitch)) = self.sums_in_place(&i.dst) {
+        self.write_product(
+            &Product { stationary: &stationary, moving: &moving, columns, accumulates: i.accumulate },
+            &i.dst,
+        )
+    }
+
+    pub(super) fn write_product(&mut self, product: &Product, dst: &Operand) -> Result<()> {
+        if let Some((sums, pitch)) = self.sums_in_place(dst) {
             product.write(sums, pitch);
             return Ok(());
         }
-        let mut sums = self.values(&i.dst)?.elements;
-        product.write(&mut sums, columns);
-        self.store(&i.dst, &sums)
+        let mut sums = self.values(dst)?.elements;
+        product.write(&mut sums, product.columns);
+        self.store(dst, &sums)
+    }
+
+    pub(super) fn stream_transpose(&mut self, i: &StreamTranspose<Operand>) -> Result<()> {
+        const SIDE: usize = StreamTranspose::<()>::SIDE;
+        let (mut tile, data) = (self.bits(&i.dst)?, self.bits(&i.data)?);
+        for (row, elements) in tile.rows_mut().enumerate().filter(|&(row, _)| i.writes(row)) {
+            for (column, element) in elements.iter_mut().enumerate() {
+                *element = data.row(row / SIDE * SIDE + column % SIDE)[column / SIDE * SIDE + row % SIDE];
+            }
+        }
+        self.store_bits(&i.dst, &tile.elements)
     }
 
     pub(super) fn transpose(&mut self, Transpose { dst, data, engine }: &Transpose<Operand>) -> Result<()> {

@@ -50,6 +50,7 @@ pub fn bitwise(op: AluOp, a: u32, b: u32) -> u32 {
         AluOp::BitwiseXor => a ^ b,
         AluOp::LeftShift => a.unbounded_shl(b),
         AluOp::RightShift => a.unbounded_shr(b),
+        AluOp::ArithmeticRightShift => (a as i32).unbounded_shr(b) as u32,
         _ => unreachable!("`{op}` is not bitwise"),
     }
 }

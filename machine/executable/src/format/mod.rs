@@ -76,6 +76,9 @@ mod tags {
         pub const UPDATE: u64 = 2;
         pub const SOURCE: u64 = 3;
         pub const SPILL: u64 = 4;
+        /// From version 3, as is the next.
+        pub const QUEUE: u64 = 5;
+        pub const CHAINED: u64 = 6;
         /// The instruction's fields follow, tagged by their position from here. A list repeats its tag. An operand is
         /// the tuple of its pattern's position, its space, its address, its partition, and 1 more than each of its
         /// offset and base registers.
@@ -97,7 +100,7 @@ impl Executable {
 
     /// The oldest version of the format that can hold it.
     fn oldest_version(&self) -> u32 {
-        if !self.fallback_reasons.is_empty() {
+        if !self.fallback_reasons.is_empty() || self.steps().any(|step| step.declared_queue.is_some() || step.chained) {
             3
         } else if self.random_key.is_some() {
             2

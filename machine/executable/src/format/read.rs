@@ -96,6 +96,8 @@ fn step(fields: &mut Reader, patterns: &[Arc<Pattern>]) -> Result<Step> {
         update: fields.optional(UPDATE)?.map(update).transpose()?,
         source: fields.optional(SOURCE)?.map(Item::unsigned).transpose()?,
         spill: fields.optional(SPILL)?.map_or(Ok(false), flag)?,
+        declared_queue: fields.optional(QUEUE)?.map(Item::unsigned).transpose()?,
+        chained: fields.optional(CHAINED)?.map_or(Ok(false), flag)?,
         instruction: Instruction::from_fields(opcode, |info| {
             next_tag += 1;
             field(fields, next_tag - 1, info.kind, patterns)

@@ -95,6 +95,12 @@ fn step(out: &mut Writer, step: &Step, patterns: &PatternTable) {
     if step.spill {
         out.unsigned(SPILL, true);
     }
+    if let Some(queue) = step.declared_queue {
+        out.unsigned(QUEUE, queue);
+    }
+    if step.chained {
+        out.unsigned(CHAINED, true);
+    }
     let mut tag = FIRST_FIELD;
     step.instruction.for_each_field(|info, value| {
         if !info.is_default(&value) {

@@ -1,8 +1,8 @@
 //! The DMA engines of one core. Each does its part of the transfers in the order in which they were issued.
 
 use super::{Held, SharedHbm, Time};
-use crate::Target;
 use crate::cost::Transfer;
+use crate::{DgeMode, Queue, Target};
 
 /// The most DMA engines that a target may have.
 const MOST_ENGINES: usize = u16::BITS as usize;
@@ -13,6 +13,11 @@ pub struct DmaDemand<T> {
     /// For how long it holds each DMA engine.
     shares: [T; MOST_ENGINES],
     hbm_bytes: u64,
+    queue: Option<Queue>,
+    /// From the start of the issue until data can move.
+    start: T,
+    /// From the last byte until the transfer is done.
+    completion: T,
 }
 
 impl<T: Time> From<&Transfer> for DmaDemand<T> {
@@ -21,7 +26,8 @@ impl<T: Time> From<&Transfer> for DmaDemand<T> {
         for (share, ns) in shares.iter_mut().zip(transfer.shares_ns()) {
             *share = T::from_ns(ns);
         }
-        Self { shares, hbm_bytes: transfer.hbm_bytes }
+        let (start, completion) = (T::from_ns(transfer.issue.start_ns), T::from_ns(transfer.completion_ns));
+        Self { shares, hbm_bytes: transfer.hbm_bytes, queue: transfer.queue, start, completion }
     }
 }
 
@@ -48,10 +54,10 @@ pub struct Movement<T, Id> {
 
 pub struct DmaEngines<T, Id> {
     engines: Vec<Held<T, Id>>,
-    /// From the start of the issue until data can move.
+    /// For each queue, when its last transfer is done.
+    queues: Vec<T>,
+    /// The longest from the start of an issue until data can move.
     start: T,
-    /// From the last byte until the transfer is done.
-    completion: T,
 }
 
 impl<T: Time, Id: Copy> DmaEngines<T, Id> {
@@ -59,8 +65,10 @@ impl<T: Time, Id: Copy> DmaEngines<T, Id> {
         assert!(target.dma.engines as usize <= MOST_ENGINES, "a demand has a share for every DMA engine");
         Self {
             engines: vec![Held::by_nothing(); target.dma.engines as usize],
-            start: T::from_ns(target.timing.dma.start_ns),
-            completion: T::from_ns(target.timing.dma.completion_ns),
+            queues: Vec::new(),
+            start: T::from_ns(
+                DgeMode::ALL.map(|mode| target.timing.dma.issue(mode).start_ns).into_iter().fold(0.0, f64::max),
+            ),
         }
     }
 
@@ -78,7 +86,7 @@ impl<T: Time, Id: Copy> DmaEngines<T, Id> {
         id: Id,
         hbm: Option<&mut SharedHbm>,
     ) -> (Movement<T, Id>, T) {
-        let ready = issued + self.start;
+        let ready = issued + transfer.start;
         let mut last = Movement { begin: ready, end: ready, behind: None };
         for (engine, share) in self.serving(transfer) {
             let begin = engine.until.later(ready);
@@ -92,13 +100,19 @@ impl<T: Time, Id: Copy> DmaEngines<T, Id> {
         // If HBM cannot keep up, all the engines are held for as much longer.
         if let Some(hbm) = hbm {
             let alone = last.begin.ns()..last.end.ns();
-            let delay = T::from_ns(hbm.book(ready.ns(), alone, transfer.hbm_bytes as f64) - last.end.ns());
+            let delay = T::from_ns(hbm.book(issued.ns(), alone, transfer.hbm_bytes as f64) - last.end.ns());
             for (engine, _) in self.serving(transfer) {
                 engine.until = engine.until + delay;
             }
             last.end = last.end + delay;
         }
-        (last, last.end + self.completion)
+        let mut done = last.end + transfer.completion;
+        if let Some(queue) = transfer.queue {
+            let previous = queue.entry(&mut self.queues);
+            done = done.later(*previous);
+            *previous = done;
+        }
+        (last, done)
     }
 
     /// Each engine that has a share of `transfer`, with that share.

@@ -4,12 +4,15 @@
 //! little later, but never before an earlier instruction of its engine. A transfer is the exception: it holds its
 //! issuer only while it is issued, and is done when the DMA engines and HBM are.
 //!
+//! A sequencer runs ahead of its engine. While that is busy, it can pass a wait and load the next weights.
+//!
 //! The simulator and the schedulers book each instruction on a [`Core`]. The planner has no order to book in, so it
 //! adds the same demands up, in a [`PathLoad`] and by [`hbm_ns`].
 
 mod dma;
 mod hbm;
 mod paths;
+mod throttle;
 
 use std::ops::{Add, Sub};
 
@@ -17,7 +20,8 @@ use self::dma::DmaEngines;
 pub use self::dma::{DmaDemand, Movement};
 pub use self::hbm::{SharedHbm, hbm_ns};
 pub use self::paths::{PathLoad, Paths, Ports};
-use crate::cost::{self, Cost};
+use self::throttle::Governor;
+use crate::cost::{ArrayWork, Cost, Stage};
 use crate::{Engine, Target};
 
 /// The simulator counts nanoseconds in `f64`. A scheduler counts picoseconds in `u64`, which it can sort and compare
@@ -57,7 +61,8 @@ pub struct Demand<T> {
     pub engine: Engine,
     pub busy: T,
     pub tail: T,
-    pub uses_array: bool,
+    pub array: Option<ArrayWork<T>>,
+    pub runs_ahead: bool,
     pub transfer: Option<DmaDemand<T>>,
 }
 
@@ -67,7 +72,8 @@ impl<T: Time> From<&Cost> for Demand<T> {
             engine: cost.engine,
             busy: T::from_ns(cost.busy),
             tail: T::from_ns(cost.tail),
-            uses_array: cost.uses_array,
+            array: cost.array.map(|work| ArrayWork { load: work.load.in_units(), passes: work.passes.in_units() }),
+            runs_ahead: cost.runs_ahead,
             transfer: cost.transfer.as_ref().map(DmaDemand::from),
         }
     }
@@ -99,21 +105,27 @@ pub struct Booking<T, Id> {
 pub struct Core<T, Id> {
     /// When each engine's last instruction was done, transfers apart.
     done: [T; Engine::COUNT],
-    /// When the last matmul left the array.
-    multiplied: Option<T>,
+    leads: [Lead<T>; Engine::COUNT],
+    governor: Option<Governor>,
     paths: Vec<Held<T, Id>>,
     dma: DmaEngines<T, Id>,
-    weight_load: T,
+}
+
+/// How far a sequencer is ahead of its engine.
+#[derive(Clone, Copy, Default)]
+struct Lead<T> {
+    sequencer_free: T,
+    engine_free: T,
 }
 
 impl<T: Time, Id: Copy> Core<T, Id> {
     pub fn new(target: &Target) -> Self {
         Self {
             done: [T::default(); Engine::COUNT],
-            multiplied: None,
+            leads: [Lead::default(); Engine::COUNT],
+            governor: target.timing.array.throttle.map(Governor::new),
             paths: vec![Held::by_nothing(); Paths::count(target)],
             dma: DmaEngines::new(target),
-            weight_load: T::from_ns(cost::weight_load_ns(target)),
         }
     }
 
@@ -144,14 +156,7 @@ impl<T: Time, Id: Copy> Core<T, Id> {
         id: Id,
         hbm: Option<&mut SharedHbm>,
     ) -> Booking<T, Id> {
-        let mut busy = demand.busy;
-        if demand.uses_array {
-            // Only a matmul that is running can hide the load of the next one's weights.
-            if self.multiplied.is_none_or(|multiplied| multiplied < start) {
-                busy = busy + self.weight_load;
-            }
-            self.multiplied = Some(start + busy);
-        }
+        let busy = self.hold_engine(demand, start);
         for path in paths.numbers() {
             self.paths[path] = Held { until: start + busy, by: Some(id) };
         }
@@ -163,5 +168,38 @@ impl<T: Time, Id: Copy> Core<T, Id> {
         let done = &mut self.done[demand.engine as usize];
         *done = done.later(start + busy + demand.tail);
         Booking { busy, done: *done, movement: None }
+    }
+
+    /// Returns how long after `start` the engine is free again.
+    fn hold_engine(&mut self, demand: &Demand<T>, start: T) -> T {
+        let lead = self.leads[demand.engine as usize];
+        // A stream that has had to wait has lost its lead.
+        let fetched = if start > lead.engine_free { start } else { lead.sequencer_free };
+        let (sequencer_free, end) = match demand.array {
+            Some(ArrayWork { load, passes }) => {
+                let loaded = fetched + self.in_array(load, start).0;
+                let begin = loaded.later(start);
+                let (passing, active_ns) = self.in_array(passes, begin);
+                if let Some(governor) = self.governor.as_mut().filter(|_| active_ns > 0.0) {
+                    governor.record(begin.ns(), active_ns);
+                }
+                // The second set of weights is free once the passes have begun.
+                (if active_ns > 0.0 { begin } else { loaded }, begin + passing)
+            }
+            None if demand.runs_ahead => (fetched + demand.busy, start.later(fetched + demand.busy)),
+            // Only a computation leaves its sequencer free.
+            None if demand.tail > T::default() => (start, start + demand.busy),
+            None => (start + demand.busy, start + demand.busy),
+        };
+        let busy = end - start;
+        self.leads[demand.engine as usize] = Lead { sequencer_free, engine_free: start + busy };
+        busy
+    }
+
+    /// The time that `stage` takes if it begins at `begin`, and for how many nanoseconds the array is active.
+    fn in_array(&mut self, stage: Stage<T>, begin: T) -> (T, f64) {
+        let slowdown = self.governor.as_mut().map_or(1.0, |governor| governor.slowdown(begin.ns()));
+        let active_ns = slowdown * stage.active.ns();
+        (T::from_ns(active_ns).later(stage.feeding), active_ns)
     }
 }

@@ -21,9 +21,12 @@ impl Ports {
         let mut ports = Self::default();
         if instruction.info().unit == Unit::Compute {
             let (engine, features) = (instruction.engine(), &target.features);
-            instruction.for_each_operand(|_, operand| match (operand.view().space, engine) {
+            instruction.for_each_operand(|field, operand| match (operand.view().space, engine) {
                 (Space::Sbuf, Engine::Vector | Engine::GpSimd) => ports.sbuf = features.shared_sbuf_port,
-                (Space::Psum, Engine::Vector | Engine::Scalar) => ports.psum = features.shared_psum_port,
+                // AWS's compiler guards only the reads.
+                (Space::Psum, Engine::Vector | Engine::Scalar) if field.role.reads() => {
+                    ports.psum = features.shared_psum_port;
+                }
                 _ => {}
             });
         }
@@ -103,9 +106,12 @@ impl PathLoad {
         if cost.paths.0 & Paths::SBUF.0 != 0 {
             self.sbuf_ns += executions * cost.busy;
         }
+        if cost.paths.0 & !Paths::SBUF.0 != 0 {
+            self.psum_ns += executions * cost.busy;
+        }
         // A semaphore hands the port over only when the last results have landed.
         if cost.ports.psum {
-            self.psum_ns += executions * cost.busy + executions * cost.tail;
+            self.psum_ns += executions * cost.tail;
         }
     }
 

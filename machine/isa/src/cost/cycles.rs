@@ -1,32 +1,50 @@
 //! W: the cycles for which a compute instruction streams its operands. The number of partitions does not matter.
 //!
-//! The formulas are AWS's for trn1, but for those marked as assumed, for which it has published none.
+//! The formulas are AWS's for trn1, but for those marked as assumed. The fast modes are also seen in traces of trn2.
 
 use crate::generated::{any_dma, any_sequencer};
-use crate::target::Timing;
-use crate::{AluOp, DType, Engine, Instruction, LocalGather, Matmul, Space, Target, TensorTensor, View};
+use crate::timing::Timing;
+use crate::{AluOp, Column, DType, Engine, Instruction, LocalGather, Space, Target, TensorTensor, View};
 
 /// Copying the reduce accumulators out.
 const READ_ACCUMULATORS: u64 = 64;
 
+/// Of an instruction that does not use Tensor's array.
 pub fn work(instruction: &Instruction<View>, target: &Target) -> u64 {
     let timing = &target.timing;
-    let mut strided = false;
-    // The weights load in the background, and even at half the rate within a matmul's floor.
-    instruction.for_each_operand(|field, operand| strided |= field.name != "stationary" && is_strided(operand, timing));
-    let slowdown = if strided { 2 } else { 1 };
-    let passes =
-        |cycles_per_column: u64, columns: u64| cycles_per_column * (columns * slowdown).max(timing.matmul_floor_cycles);
-    match instruction {
-        Instruction::Matmul(i) => passes(cycles_per_column(i), i.dst.free_elements()),
-        Instruction::Transpose(i) if i.engine == Engine::Tensor => {
-            passes(if i.data.dtype() == DType::F32 { timing.fp32_transpose_cycles } else { 1 }, i.data.partitions())
+    let (mut slowdown, mut merging) = (1, 0);
+    instruction.for_each_operand(|field, operand| {
+        if is_scattered(operand, timing) {
+            slowdown = timing.scattered_slowdown;
+            if field.role.writes() && operand.dtype().bytes() < 4 {
+                merging = timing.partial_word_cycles * operand.free_elements();
+            }
         }
-        _ => slowdown * fast_mode(instruction, target).unwrap_or_else(|| streaming(instruction)),
+    });
+    let streamed = slowdown * fast_mode(instruction, target).unwrap_or_else(|| streaming(instruction));
+    setting_up(instruction, timing) + streamed.max(merging)
+}
+
+/// What comes before the first element, besides the start-up of every instruction.
+fn setting_up(instruction: &Instruction<View>, timing: &Timing) -> u64 {
+    let is_tile = |column: Option<&Column<View>>| column.is_some_and(|column| column.tile().is_some());
+    match instruction {
+        Instruction::Activation(i) if is_tile(i.scale.as_ref()) => {
+            timing.activation_cycles + timing.scale_column_cycles
+        }
+        Instruction::Activation(_) => timing.activation_cycles,
+        Instruction::TensorScalar(i) if is_tile(Some(&i.operand0)) || is_tile(i.operand1.as_ref()) => {
+            timing.vector_column_cycles
+        }
+        Instruction::ScalarTensorTensor(i) if is_tile(Some(&i.operand0)) => timing.vector_column_cycles,
+        Instruction::TensorScalarReduce(i) if is_tile(Some(&i.operand0)) => timing.vector_column_cycles,
+        _ => 0,
     }
 }
 
 /// The cycles of an instruction that runs in one of Vector's fast modes, which the hardware chooses by itself.
+///
+/// There are two doublings: SBUF can be read through a second port, and a word can hold two elements.
 pub fn fast_mode(instruction: &Instruction<View>, target: &Target) -> Option<u64> {
     if !target.features.vector_fast_modes || instruction.engine() != Engine::Vector {
         return None;
@@ -39,36 +57,27 @@ pub fn fast_mode(instruction: &Instruction<View>, target: &Target) -> Option<u64
         }
         Instruction::TensorTensor(i) => {
             let in_sbuf = i.data1.space == Space::Sbuf && i.data2.space == Space::Sbuf;
-            return (in_sbuf && [i.dst, i.data1, i.data2].iter().all(is_half)).then(|| i.dst.free_elements());
+            return in_sbuf.then(|| i.dst.free_elements());
         }
         _ => return None,
     };
     let is_dense = |tile: &View| innermost_stride(tile).is_none_or(|stride| stride == 1);
-    let per_cycle = match (dst.space, src.space) {
-        (Space::Psum, Space::Psum) => return None,
-        (Space::Sbuf, Space::Sbuf) if is_dense(&dst) && is_dense(&src) => 4,
-        _ => 2,
+    let per_cycle = match (dst.space, src.space, is_half(&dst) && is_half(&src)) {
+        (Space::Sbuf, Space::Sbuf, true) if is_dense(&dst) && is_dense(&src) => 4,
+        (Space::Sbuf, Space::Sbuf, false) if is_dense(&dst) && is_dense(&src) => 2,
+        (Space::Psum, Space::Psum, _) | (.., false) => return None,
+        (.., true) => 2,
     };
-    (is_half(&dst) && is_half(&src)).then(|| dst.free_elements().div_ceil(per_cycle))
+    Some(dst.free_elements().div_ceil(per_cycle))
 }
 
 fn innermost_stride(operand: &View) -> Option<i64> {
     operand.pattern.free_dims().iter().rfind(|dim| dim.count > 1).map(|dim| dim.stride)
 }
 
-fn is_strided(operand: &View, timing: &Timing) -> bool {
+pub fn is_scattered(operand: &View, timing: &Timing) -> bool {
     innermost_stride(operand)
         .is_some_and(|stride| stride.unsigned_abs() * operand.dtype().bytes() > timing.fast_stride_bytes)
-}
-
-fn cycles_per_column(i: &Matmul<View>) -> u64 {
-    if i.stationary.dtype() != DType::F32 && i.moving.dtype() != DType::F32 {
-        1
-    } else if i.is_stationary_onezero || i.is_moving_onezero {
-        2
-    } else {
-        4
-    }
 }
 
 fn streaming(instruction: &Instruction<View>) -> u64 {
@@ -109,13 +118,25 @@ fn streaming(instruction: &Instruction<View>) -> u64 {
         Instruction::RangeSelect(i) => n(&i.dst),
         Instruction::MatchReplace8(i) => n(&i.dst),
         Instruction::StreamShuffle(i) => n(&i.dst),
-        Instruction::ScalarProgram(_) => 0,
-        // These four are assumed.
+        Instruction::StreamTranspose(i) => n(&i.data),
+        Instruction::Pool(i) => n(&i.data),
+        Instruction::ReadAccumulators(_) | Instruction::ScalarProgram(_) => 0,
+        // The rest are assumed.
+        Instruction::LoadParameters(_) => 0,
+        Instruction::BnGradients(i) => 2 * n(&i.data),
+        Instruction::BnBackprop(i) => 2 * n(&i.data),
+        Instruction::AddressAlu(i) => 2 * n(&i.dst),
+        Instruction::RangeCheck(i) => 2 * n(&i.data),
         Instruction::TensorScalarCumulative(i) => n(&i.dst) * operator_rate(i.op0),
         Instruction::SelectReduce(i) => 2 * n(&i.dst),
         Instruction::NGather(i) => 8 * n(&i.dst),
         Instruction::TensorPartitionReduce(i) => i.data.pattern.elements().div_ceil(8),
-        Instruction::Matmul(_) | Instruction::LoadActivationTable(_) | any_dma!() | any_sequencer!() => {
+        Instruction::Matmul(_)
+        | Instruction::LoadWeights(_)
+        | Instruction::MatmulLoaded(_)
+        | Instruction::LoadActivationTable(_)
+        | any_dma!()
+        | any_sequencer!() => {
             unreachable!("`{}` is not costed by the elements that it streams", instruction.mnemonic())
         }
     }

@@ -3,13 +3,15 @@
 //! An instruction holds its engine and its paths for `busy`. Its results and its semaphore update land `tail` later,
 //! in program order. Times are in nanoseconds, and the instruction must have passed [`rules`](crate::rules).
 
+mod array;
 mod cycles;
 mod transfer;
 
+pub use self::array::{ArrayWork, Stage};
 pub use self::transfer::Transfer;
 use crate::contention::{Paths, Ports};
 use crate::generated::{any_compute, any_dma};
-use crate::{BranchCondition, DgeMode, Engine, Instruction, Operand, Target, Unit, View};
+use crate::{BranchCondition, Engine, Instruction, Operand, Target, View};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cost {
@@ -18,8 +20,10 @@ pub struct Cost {
     /// A branch is costed as taken only if it always is.
     pub busy: f64,
     pub tail: f64,
-    /// Whether it runs on Tensor's array, and so takes longer if it finds that idle.
-    pub uses_array: bool,
+    /// What it asks of Tensor's array. `busy` is then its pace in a run of such work at full speed.
+    pub array: Option<ArrayWork<f64>>,
+    /// Whether its sequencer can do it while the engine is still busy with the instruction before.
+    pub runs_ahead: bool,
     pub paths: Paths,
     /// Those of its paths that need a semaphore.
     pub ports: Ports,
@@ -35,10 +39,9 @@ impl Cost {
     }
 
     /// From its start until its results land, if nothing else competes.
-    pub fn latency(&self, target: &Target) -> f64 {
-        let dma = &target.timing.dma;
+    pub fn latency(&self) -> f64 {
         match &self.transfer {
-            Some(transfer) => dma.start_ns + transfer.longest_ns() + dma.completion_ns,
+            Some(transfer) => transfer.issue.start_ns + transfer.longest_ns() + transfer.completion_ns,
             None => self.busy + self.tail,
         }
     }
@@ -52,55 +55,60 @@ pub(crate) fn is_in_fast_mode(instruction: &Instruction<View>, target: &Target) 
     cycles::fast_mode(instruction, target).is_some()
 }
 
-/// What a matmul or a Tensor transpose takes on top when it does not directly follow another.
-pub(crate) fn weight_load_ns(target: &Target) -> f64 {
-    target.cycles_to_ns(Engine::Tensor, target.timing.weight_load_cycles as f64)
-}
-
 fn cost_of_views(instruction: &Instruction<View>, target: &Target) -> Cost {
-    let (engine, timing) = (instruction.engine(), &target.timing);
+    let timing = &target.timing;
+    let (mut array, transfer) = (ArrayWork::of(instruction, target), Transfer::of(instruction, target));
+    if let Some(ArrayWork { passes, .. }) = &mut array {
+        passes.feeding = passes.feeding.max(least_ns(instruction, target));
+    }
     let (busy, tail) = match instruction {
         Instruction::RegisterLoad(_) | Instruction::RegisterStore(_) => (timing.register_memory_ns, 0.0),
         Instruction::Branch(i) if i.condition == BranchCondition::Always => (timing.taken_branch_ns, 0.0),
         Instruction::CoreBarrier(_) => (timing.core_barrier_ns, 0.0),
-        Instruction::RegisterMove(_) | Instruction::RegisterAlu(_) | Instruction::Wait(_) | Instruction::Branch(_) => {
-            (timing.sequencer_ns, 0.0)
-        }
-        any_dma!() => (issue_ns(instruction, target), 0.0),
-        any_compute!() => compute_ns(instruction, target),
+        Instruction::RegisterMove(_)
+        | Instruction::RegisterAlu(_)
+        | Instruction::Wait(_)
+        | Instruction::Branch(_)
+        | Instruction::Opaque(_) => (timing.sequencer_ns, 0.0),
+        any_dma!() => (transfer.as_ref().expect("it is a transfer").issue.busy_ns, 0.0),
+        any_compute!() => compute_ns(instruction, array, target),
     };
     Cost {
-        engine,
+        engine: instruction.engine(),
         busy,
         tail,
-        uses_array: engine == Engine::Tensor && instruction.info().unit == Unit::Compute,
+        array,
+        runs_ahead: matches!(
+            instruction,
+            Instruction::Wait(_) | Instruction::RegisterMove(_) | Instruction::RegisterAlu(_)
+        ),
         paths: Paths::of(instruction, target),
         ports: Ports::of(instruction, target),
-        transfer: Transfer::of(instruction, target),
+        transfer,
     }
 }
 
-fn issue_ns(instruction: &Instruction<View>, target: &Target) -> f64 {
-    let generated = match instruction.dge_mode() {
-        Some(DgeMode::Unknown) => instruction.has_runtime_address(),
-        mode => matches!(mode, Some(DgeMode::Swdge | DgeMode::Hwdge)),
-    };
-    let dma = &target.timing.dma;
-    if generated { dma.dge_issue_ns } else { dma.static_issue_ns }
-}
-
-fn compute_ns(instruction: &Instruction<View>, target: &Target) -> (f64, f64) {
+fn compute_ns(instruction: &Instruction<View>, array: Option<ArrayWork<f64>>, target: &Target) -> (f64, f64) {
     let (engine, timing) = (instruction.engine(), &target.timing);
     if let Instruction::LoadActivationTable(_) = instruction {
         return (timing.table_load_ns, 0.0);
     }
     let ns = |cycles: u64| target.cycles_to_ns(engine, cycles as f64);
-    let (startup, tail) = match engine {
-        Engine::Tensor => (0, timing.matmul_tail_ns),
-        Engine::Vector => (timing.startup_cycles, ns(timing.vector_tail_cycles)),
-        Engine::Scalar => (timing.startup_cycles, ns(timing.scalar_tail_cycles)),
-        Engine::GpSimd | Engine::Sync => (timing.gpsimd_startup_cycles, 0.0),
+    if let Some(array) = array {
+        let tail = if array.passes == Stage::default() { 0.0 } else { timing.array.tail_ns };
+        return (array.period_ns(), tail);
+    }
+    let pipeline = match engine {
+        Engine::Vector => timing.vector,
+        Engine::Scalar => timing.scalar,
+        _ => timing.gpsimd,
     };
-    let floor = if instruction.has_runtime_address() { timing.runtime_offset_cycles } else { 0 };
-    (ns((startup + cycles::work(instruction, target)).max(floor)), tail)
+    let busy = ns(pipeline.startup_cycles + cycles::work(instruction, target));
+    (busy.max(least_ns(instruction, target)), ns(pipeline.tail_cycles))
+}
+
+/// A computation with a run-time offset takes at least this.
+fn least_ns(instruction: &Instruction<View>, target: &Target) -> f64 {
+    let cycles = if instruction.has_runtime_address() { target.timing.runtime_offset_cycles } else { 0 };
+    target.cycles_to_ns(instruction.engine(), cycles as f64)
 }

@@ -6,10 +6,15 @@
 use std::ops::Range;
 
 use crate::generated::{any_compute, any_sequencer};
-use crate::{Instruction, Space, Target, View};
+use crate::timing::Issue;
+use crate::{DgeMode, Instruction, Queue, Space, Target, View};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Transfer {
+    pub queue: Option<Queue>,
+    pub issue: Issue,
+    /// From the last byte until the semaphore's update.
+    pub completion_ns: f64,
     pub descriptors: u64,
     /// What it reads from HBM and writes to it.
     pub hbm_bytes: u64,
@@ -28,6 +33,7 @@ impl Transfer {
             Instruction::DmaCopy(i) => (&i.dst, std::slice::from_ref(&i.src), None),
             Instruction::Sendrecv(i) => (&i.dst, std::slice::from_ref(&i.src), None),
             Instruction::DmaCompute(i) => (&i.dst, &i.srcs[..], None),
+            Instruction::DmaFma(i) => (&i.dst, &i.srcs[..], None),
             Instruction::DmaTranspose(i) => {
                 let slowdown = if i.src.space == Space::Hbm { dma.transpose_from_hbm } else { dma.transpose_from_sbuf };
                 (&i.dst, std::slice::from_ref(&i.src), Some(slowdown))
@@ -36,7 +42,16 @@ impl Transfer {
         };
         let on_chip = [dst].into_iter().chain(srcs).find(|side| side.space == Space::Sbuf);
         let in_hbm = [dst].into_iter().chain(srcs).filter(|side| side.space == Space::Hbm);
+        let mode = match instruction.dge_mode() {
+            Some(DgeMode::Unknown) if !instruction.has_runtime_address() => DgeMode::None,
+            mode => mode.unwrap_or(DgeMode::None),
+        };
+        let stores = dst.space == Space::Hbm;
         let mut transfer = Self {
+            // Until its mode is chosen, it is not known which transfers it will follow.
+            queue: instruction.queue().filter(|_| instruction.dge_mode() != Some(DgeMode::Unknown)),
+            issue: dma.issue(mode),
+            completion_ns: if stores { dma.store_completion_ns } else { dma.load_completion_ns },
             descriptors: 0,
             hbm_bytes: in_hbm.fold(0, |total, side| total.saturating_add(side.pattern.bytes())),
             total_ns: 0.0,
@@ -48,9 +63,10 @@ impl Transfer {
         for src in srcs {
             let descriptors = if slowdown.is_some() { transposed_runs(dst, src) } else { shared_runs(dst, src) };
             let bytes = dst.pattern.bytes().max(src.pattern.bytes()) as f64;
+            let each = bytes / descriptors as f64;
+            let merging = if stores && each < dma.burst_bytes { dma.partial_burst_ns } else { 0.0 };
             transfer.descriptors += descriptors;
-            transfer.total_ns +=
-                slowdown.unwrap_or(1.0) * descriptors as f64 * dma.descriptor_ns(bytes / descriptors as f64);
+            transfer.total_ns += slowdown.unwrap_or(1.0) * descriptors as f64 * dma.descriptor_ns(each).max(merging);
         }
         Some(transfer)
     }

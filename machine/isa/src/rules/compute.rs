@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::operands::{fits_word, has_one_of, has_shape};
-use super::{elementwise, may_start_on, partition_alignment, tensor};
+use super::{addresses, elementwise, may_start_on, partition_alignment, tensor};
 use crate::generated::{any_dma, any_sequencer};
 use crate::operators::LEAVE_PARTITION;
 use crate::{
@@ -21,6 +21,9 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
     match instruction {
         Instruction::Matmul(i) => tensor::matmul(i, target),
         Instruction::Transpose(i) => tensor::transpose(i, target),
+        Instruction::LoadWeights(i) => tensor::load_weights(i, target),
+        Instruction::MatmulLoaded(i) => tensor::matmul_loaded(i, target),
+        Instruction::StreamTranspose(i) => tensor::stream_transpose(i),
         Instruction::Activation(i) => elementwise::activation(i, target),
         Instruction::TensorTensor(i) => elementwise::tensor_tensor(i),
         Instruction::TensorScalar(i) => elementwise::tensor_scalar(i, target),
@@ -51,6 +54,14 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
             ensure!(n.is_multiple_of(3), "`data` has {n} elements per partition, but must hold triples");
             has_elements("dst", &i.dst, 2)
         }
+        Instruction::BnGradients(i) => {
+            has_elements("dst", &i.dst, 3).and(has_elements("gradient", &i.gradient, i.data.free_elements()))
+        }
+        Instruction::BnBackprop(i) => has_elements("coefficients", &i.coefficients, 3),
+        Instruction::Pool(i) => elementwise::pool(i),
+        Instruction::ReadAccumulators(i) => has_elements("dst", &i.dst, 1),
+        Instruction::AddressAlu(i) => addresses::alu(i),
+        Instruction::RangeCheck(i) => addresses::range_check(i),
         Instruction::Max8(i) => search(("src", &i.src), ("dst", &i.dst), None),
         Instruction::FindIndex8(i) => search(("data", &i.data), ("vals", &i.vals), Some(("dst", &i.dst))),
         Instruction::MatchReplace8(i) => {
@@ -63,7 +74,10 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         Instruction::LocalGather(i) => local_gather(i),
         Instruction::ScalarProgram(i) => scalar_program(i),
         // The rules for their operands are all that these have.
-        Instruction::TensorCopy(_) | Instruction::Reciprocal(_) | Instruction::LoadActivationTable(_) => Ok(()),
+        Instruction::TensorCopy(_)
+        | Instruction::Reciprocal(_)
+        | Instruction::LoadActivationTable(_)
+        | Instruction::LoadParameters(_) => Ok(()),
         any_dma!() | any_sequencer!() => unreachable!("another unit has its own rules"),
     }
 }

@@ -17,6 +17,11 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         }
         Instruction::DmaTranspose(i) => transpose(i).map(|()| (&i.dst, &i.src))?,
         Instruction::DmaCompute(i) => (&i.dst, sum(i)?),
+        Instruction::DmaFma(i) => {
+            ensure!(i.scales.len() == i.srcs.len(), "it has {} sources but {} scales", i.srcs.len(), i.scales.len());
+            sum(&DmaCompute::new(i.dst, i.srcs.clone()).dge_mode(i.dge_mode))?;
+            (&i.dst, &i.srcs[0])
+        }
         Instruction::Sendrecv(i) => has_one_of("src", &i.src, &[i.dst.dtype()]).map(|()| (&i.dst, &i.src))?,
         any_compute!() | any_sequencer!() => unreachable!("another unit has its own rules"),
     };
@@ -104,7 +109,10 @@ fn descriptor_generation(instruction: &Instruction<View>, target: &Target) -> Re
         Some(DgeMode::Swdge) => ensure!(engine == Engine::GpSimd, "swdge is issued by gpsimd, not by {engine}"),
         Some(DgeMode::Hwdge) => {
             ensure!(target.features.hardware_dge, "{} has no hwdge", target.name);
-            ensure!(engine != Engine::GpSimd, "hwdge is issued by sync or scalar, not by gpsimd");
+            ensure!(
+                matches!(engine, Engine::Sync | Engine::Scalar),
+                "hwdge is issued by sync or scalar, not by {engine}"
+            );
             ensure!(!indirection.is_some_and(|indirection| indirection.per_row), "`vector_offset` needs swdge");
         }
         Some(DgeMode::Unknown) | None => {}

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::alternatives;
 use super::operands::{has_one_of, has_type};
 use crate::{
-    Activation, ActivationFunction, AluOp, Column, DType, Engine, Immediate, RangeSelect, ReduceCmd,
+    Activation, ActivationFunction, AluOp, Column, DType, Engine, Immediate, Pool, RangeSelect, ReduceCmd,
     ScalarTensorTensor, SelectReduce, Space, Target, TensorCopyPredicated, TensorReduce, TensorScalar,
     TensorScalarCumulative, TensorScalarReduce, TensorTensor, TensorTensorScan, View,
 };
@@ -16,7 +16,8 @@ pub fn activation(i: &Activation<View>, target: &Target) -> Result<()> {
         has_type("bias", bias, "another type", |dtype| dtype != DType::TF32)?;
     }
     if let (Some(bias), false) = (&i.bias, target.features.flexible_bias) {
-        ensure!(bias.tile().is_some(), "`bias` is a constant, but on {} it must be a tile", target.name);
+        let is_allowed = bias.tile().is_some() || i.op == ActivationFunction::Copy;
+        ensure!(is_allowed, "`bias` is a constant, but on {} it must be a tile", target.name);
         ensure!(i.op != ActivationFunction::Reciprocal, "`reciprocal` takes no `bias` on {}", target.name);
     }
     command_is(i.reduce_cmd, &[ReduceCmd::Idle, ReduceCmd::Reset, ReduceCmd::Reduce, ReduceCmd::ResetReduce])
@@ -29,6 +30,7 @@ pub fn tensor_tensor(i: &TensorTensor<View>) -> Result<()> {
     if i.engine == Engine::Vector {
         on_vector("op", op)?;
         not_both_in_psum(tiles[1], tiles[2])?;
+        shifts_words(op, &i.data1)?;
         return if op.is_bitwise() { hold_integers(&tiles) } else { Ok(()) };
     }
     ensure!(!op.is_bitwise(), "`{op}` runs on vector, not on gpsimd");
@@ -56,6 +58,7 @@ pub fn tensor_scalar(i: &TensorScalar<View>, target: &Target) -> Result<()> {
     if let Some(op1) = op1 {
         ensure!(op0.is_bitwise() == op1.is_bitwise(), "`{op0}` and `{op1}` must be both bitwise or both arithmetic");
     }
+    [op0].into_iter().chain(op1).try_for_each(|op| shifts_words(op, &i.data))?;
     let column = if op0.is_bitwise() { integer_column } else { fp32_column };
     if op0.is_bitwise() {
         hold_integers(&[("dst", &i.dst), ("data", &i.data)])?;
@@ -83,6 +86,15 @@ pub fn tensor_reduce(TensorReduce { dst, op, data, negate }: &TensorReduce<View>
         ensure!(!negate, "`negate` needs an arithmetic operator, not `{op}`");
         hold_integers(&[("dst", dst), ("data", data)])?;
     }
+    reduces_trailing_dims(dst, data)
+}
+
+pub fn pool(Pool { dst, op, data, .. }: &Pool<View>) -> Result<()> {
+    ensure!(matches!(op, AluOp::Add | AluOp::Maximum), "`op` is `{op}`, not add or maximum");
+    reduces_trailing_dims(dst, data)
+}
+
+fn reduces_trailing_dims(dst: &View, data: &View) -> Result<()> {
     let kept = dst.free_elements();
     let mut leading = data.pattern.free_dims().iter().scan(1, |product, dim| {
         *product *= u64::from(dim.count);
@@ -158,6 +170,13 @@ pub fn scalar_has_alu(target: &Target) -> Result<()> {
 
 pub fn hold_integers(tiles: &[(&str, &View)]) -> Result<()> {
     tiles.iter().try_for_each(|(name, tile)| has_type(name, tile, "integers for a bitwise operator", DType::is_integer))
+}
+
+/// Where a narrower type has its sign is not known to the ALU.
+fn shifts_words(op: AluOp, data: &View) -> Result<()> {
+    let dtype = data.dtype();
+    ensure!(op != AluOp::ArithmeticRightShift || dtype.is_wide_integer(), "`{op}` takes 32-bit integers, not {dtype}");
+    Ok(())
 }
 
 fn on_vector(name: &str, op: AluOp) -> Result<()> {

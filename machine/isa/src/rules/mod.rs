@@ -3,6 +3,7 @@
 //! The rules look at one instruction at a time. Those about addresses apply once an operand has one, so the same
 //! check serves before allocation, after it, and in the simulator.
 
+mod addresses;
 mod compute;
 mod dma;
 mod elementwise;

@@ -113,10 +113,10 @@ impl FieldOperand<'_> {
     fn check_bounds(&self) -> Result<()> {
         let (name, View { space, pattern, .. }) = (self.field.name, *self.view);
         let span = pattern.byte_span(space);
-        let (low, high, capacity) = (i128::from(span.start), i128::from(span.end), self.target.capacity(space));
+        let (low, high, capacity) = (i128::from(span.start), i128::from(span.end), self.target.size(space));
         let Some(address) = self.view.address else {
             let bytes = high - low;
-            ensure!(bytes <= capacity.into(), "`{name}` spans {bytes} bytes of {space}, which has {capacity} usable");
+            ensure!(bytes <= capacity.into(), "`{name}` spans {bytes} bytes of {space}, which has {capacity}");
             return Ok(());
         };
         let width = pattern.dtype.bytes();
@@ -127,7 +127,7 @@ impl FieldOperand<'_> {
         let (start, end) = (i128::from(address) + low, i128::from(address) + high);
         ensure!(
             start >= 0 && end <= capacity.into(),
-            "`{name}` is out of bounds: it touches bytes {start}..{end} of {space}, which has {capacity} usable"
+            "`{name}` is out of bounds: it touches bytes {start}..{end} of {space}, which has {capacity}"
         );
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The rules for registers, waits and branches.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::operands::{fits_word, holds_words};
 use crate::generated::{any_compute, any_dma};
@@ -28,6 +28,7 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
             fits_word("value", i.value)
         }
         Instruction::CoreBarrier(_) => Ok(()),
+        Instruction::Opaque(_) => bail!("what it does is not known"),
         any_compute!() | any_dma!() => unreachable!("another unit has its own rules"),
     }
 }

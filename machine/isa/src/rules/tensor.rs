@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::operands::{has_one_of, has_shape, has_type};
-use crate::{DType, Engine, Matmul, Space, Target, Transpose, View};
+use super::may_start_on;
+use super::operands::{fits_word, has_one_of, has_shape, has_type};
+use crate::{DType, Engine, LoadWeights, Matmul, MatmulLoaded, Part, Space, StreamTranspose, Target, Transpose, View};
 
 /// The side of the largest square that Vector transposes.
 const VECTOR_TRANSPOSE_SIDE: u64 = 32;
@@ -52,6 +53,47 @@ pub fn transpose(Transpose { dst, data, engine }: &Transpose<View>, target: &Tar
         dtype => has_one_of("dst", dst, &[dtype])?,
     }
     within_one_bank(dst, target)
+}
+
+pub fn load_weights(i: &LoadWeights<View>, target: &Target) -> Result<()> {
+    is_input_of_array("stationary", &i.stationary, i.part)?;
+    lies_in_array("row", i.row, i.stationary.partitions(), target.matmul.contraction)?;
+    lies_in_array("column", i.column, i.stationary.free_elements(), target.matmul.stationary)
+}
+
+pub fn matmul_loaded(i: &MatmulLoaded<View>, target: &Target) -> Result<()> {
+    let MatmulLoaded { dst, moving, .. } = i;
+    let (n, most) = (moving.free_elements(), target.matmul.moving);
+    ensure!(n <= most.into(), "`moving` has {n} elements per partition, over {most}");
+    has_shape("dst", dst, dst.partitions(), n)?;
+    is_input_of_array("moving", moving, i.part)?;
+    lies_in_array("row", i.row, moving.partitions(), target.matmul.contraction)?;
+    lies_in_array("column", i.column, dst.partitions(), target.matmul.stationary)?;
+    if i.is_transpose {
+        ensure!(target.features.exact_transpose, "{} has no `is_transpose`", target.name);
+    } else {
+        has_one_of("dst", dst, &[if moving.dtype() == DType::U8 { DType::U32 } else { DType::F32 }])?;
+    }
+    within_one_bank(dst, target)
+}
+
+fn is_input_of_array(name: &str, input: &View, part: Part) -> Result<()> {
+    ensure!(part == Part::Whole || input.dtype() == DType::F32, "only f32 has a {part} part, not {}", input.dtype());
+    has_type(name, input, "floats or u8", |dtype| dtype.is_float() || dtype == DType::U8)
+}
+
+fn lies_in_array(name: &str, first: i64, count: u64, side: u32) -> Result<()> {
+    let fits = u64::try_from(first)
+        .is_ok_and(|first| may_start_on(first, count) && first.saturating_add(count) <= side.into());
+    ensure!(fits, "`{name}` is {first}, where {count} of the array's {side} cannot start");
+    Ok(())
+}
+
+pub fn stream_transpose(StreamTranspose { dst, data, kept_lanes }: &StreamTranspose<View>) -> Result<()> {
+    let (p, n, side) = (data.partitions(), data.free_elements(), VECTOR_TRANSPOSE_SIDE);
+    ensure!(p.is_multiple_of(side) && n.is_multiple_of(side), "`data` is {p} x {n}, not blocks of {side} x {side}");
+    ensure!(dst.free_elements() <= n, "`dst` has {} elements per partition, over {n}", dst.free_elements());
+    fits_word("kept_lanes", *kept_lanes).and(has_one_of("dst", dst, &[data.dtype()]))
 }
 
 fn within_one_bank(dst: &View, target: &Target) -> Result<()> {

@@ -100,7 +100,7 @@ fn page_data(timeline: &Timeline) -> Value {
 
 /// A byte for each of some equal parts of the latency, in which 255 is full.
 fn memory_data(timeline: &Timeline, core: usize, space: Space) -> Value {
-    let (bins, capacity) = ((timeline.spans.len() / 4).clamp(1 << 13, 1 << 20), timeline.target.capacity(space));
+    let (bins, capacity) = ((timeline.spans.len() / 4).clamp(1 << 13, 1 << 20), timeline.target.size(space));
     let level = |bytes: f32| (255.0 * bytes / capacity as f32).round() as u8;
     let levels: Vec<u8> = occupancy(timeline, core, space, bins).into_iter().map(level).collect();
     json!({"name": space.name().to_uppercase(), "capacity": capacity, "levels": BASE64_STANDARD.encode(levels)})

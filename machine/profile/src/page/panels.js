@@ -5,14 +5,19 @@ function showSummary() {
   const loops = profile.data_dependent
     ? " A loop that depends on data or is too long to follow is counted once, and a branch by one arm."
     : "";
-  byId("machine").textContent = `Simulated on ${cores}, not measured on a device.${loops}`;
+  const isMeasured = profile.times === "measured";
+  byId("machine").textContent = isMeasured
+    ? `Measured on ${cores}, by the device's own trace.`
+    : `Simulated on ${cores}, not measured on a device.${loops}`;
   const roofline = 1e3 * Math.max(profile.roofline.matmul_us, profile.roofline.hbm_us);
   const times = roofline > 0 ? ` (${grouped(Number((latency / roofline).toPrecision(3)))} ×)` : "";
   const figures = [
     ["Latency", time(profile.latency_us * 1e3), `Launch and teardown add ${time(profile.launch_us * 1e3)}`],
     ["Roofline", time(roofline) + times, "The matmuls at their peak rate, or moving each tensor once"],
     ["Bound by", data.bound, "What takes most of the critical path"],
-    ["HBM traffic", bytes(traffic), `Spills are ${bytes(profile.spill_bytes)}`],
+    isMeasured
+      ? ["DMA traffic", bytes(profile.dma_bytes), "A trace does not say from where to where"]
+      : ["HBM traffic", bytes(traffic), `Spills are ${bytes(profile.spill_bytes)}`],
     ["Instructions", grouped(profile.executed_instructions), `${grouped(profile.stored_instructions)} are stored`],
   ];
   for (const [name, figure, title] of figures) {

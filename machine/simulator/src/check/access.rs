@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use floe_executable::Operand;
-use floe_isa::{Engine, Indirection, Instruction, Role, Space, StreamShuffle, Unit};
+use floe_isa::{Engine, Indirection, Instruction, Role, Space, StreamShuffle, StreamTranspose, Unit};
 use smallvec::SmallVec;
 
 use crate::machine::Issued;
@@ -106,6 +106,11 @@ pub fn of<'a>(issued: &'a Issued, transfers: Option<&'a [Instruction<Operand>]>)
         }
         (Instruction::CoreBarrier(_), _) => {}
         (Instruction::StreamShuffle(shuffle), _) => accesses.extend(shuffled_rows(shuffle)),
+        (Instruction::StreamTranspose(transpose), _) => accesses.extend(transposed_rows(transpose)),
+        // Whether it replaces an element or adds to it, Tensor has that to itself.
+        (Instruction::MatmulLoaded(matmul), _) => {
+            accesses.extend([Access::new(&matmul.moving, Mode::Read), Access::new(&matmul.dst, Mode::Open)]);
+        }
         (Instruction::ScalarProgram(call), _) => {
             accesses.extend(call.inputs.iter().map(|input| Access::new(input, Mode::MayRead)));
             accesses.extend(call.outputs.iter().map(|output| Access::new(output, Mode::Write)));
@@ -148,6 +153,14 @@ fn shuffled_rows(shuffle: &StreamShuffle<Operand>) -> [Access<'_>; 2] {
     }
     [(&shuffle.src, read, Mode::Read), (&shuffle.dst, written, Mode::Write)]
         .map(|(operand, rows, mode)| Access { rows: rows << operand.partition, ..Access::new(operand, mode) })
+}
+
+/// Whole blocks are read, of which a mask or a short `dst` keeps only a part.
+fn transposed_rows(transpose: &StreamTranspose<Operand>) -> [Access<'_>; 2] {
+    let dst = &transpose.dst;
+    let written = (0..dst.pattern.partitions() as usize).filter(|&row| transpose.writes(row));
+    let rows = written.fold(0, |rows: Rows, row| rows | 1 << row) << dst.partition;
+    [Access::new(&transpose.data, Mode::MayRead), Access { rows, ..Access::new(dst, Mode::Write) }]
 }
 
 /// Makes the HBM side of an indirect transfer cover all that its offsets can reach.

@@ -146,7 +146,7 @@ impl History {
         Ok(())
     }
 
-    /// A transfer rewrites whole words, so it must not overlap one that writes the rest of a word of `bytes`.
+    /// A transfer rewrites whole words, so it must not overlap one of another queue that writes the rest of a word of `bytes`.
     pub fn check_words(&self, bytes: &Range<u64>, rows: Rows, action: ActionId, order: &Order) -> Result<(), Fault> {
         let margins = [bytes.start / 4 * 4..bytes.start, bytes.end..bytes.end.saturating_add(3) / 4 * 4];
         for (bytes, cell) in
@@ -154,7 +154,7 @@ impl History {
         {
             let is_rival = |visit: &&Visit| visit.writes && visit.rows & rows != 0 && visit.action != action;
             for &Visit { action: other, rows: theirs, .. } in cell.visits.iter().filter(is_rival) {
-                if order.is_transfer(other) && !order.precedes(other, action) {
+                if order.is_transfer(other) && !order.precedes(other, action) && !order.share_a_queue(other, action) {
                     return Err(Fault { kind: Kind::SharedWord { other }, bytes, rows: rows & theirs });
                 }
             }

@@ -1,9 +1,11 @@
 //! Which executions of instructions, or actions, are complete before another starts, in every order.
 //!
 //! Each stream carries a vector clock. A stream starts its actions in order, and completes them in order but for its
-//! transfers, so two counts for each stream say all that is known of it. Transfers have no order among themselves.
-//! One is known to be complete by whoever knows that some stream has passed a wait that proved it.
+//! transfers, so two counts for each stream say all that is known of it. A transfer is known to be complete by
+//! whoever knows that some stream has passed a wait that proved it, or proved a later one of its queue.
 
+use std::collections::VecDeque;
+use std::iter;
 use std::ops::Range;
 
 use anyhow::{Result, anyhow, ensure};
@@ -56,6 +58,8 @@ pub struct Actions {
     all: Vec<Action>,
     /// For each transfer and each stream, the count of the first action whose wait proved it complete.
     proofs: Vec<[Option<std::num::NonZeroU32>; STREAMS]>,
+    /// For each transfer, the one before it in its queue.
+    predecessors: Vec<Option<u32>>,
 }
 
 impl Actions {
@@ -79,8 +83,12 @@ impl Actions {
     /// Records that `id` is complete once the waits of `witness` have passed.
     pub fn prove(&mut self, id: ActionId, witness: ActionId) {
         let Action { place, count, .. } = self.all[witness as usize];
-        if let Ending::Transfer(transfer) = self.all[id as usize].ending {
-            self.proofs[transfer as usize][place.stream()] = count.try_into().ok();
+        let Ending::Transfer(transfer) = self.all[id as usize].ending else { return };
+        for transfer in iter::successors(Some(transfer), |&transfer| self.predecessors[transfer as usize]) {
+            match &mut self.proofs[transfer as usize][place.stream()] {
+                Some(_) => break,
+                proof => *proof = count.try_into().ok(),
+            }
         }
     }
 
@@ -100,13 +108,26 @@ pub struct Order<'a> {
     clocks: [Clock; STREAMS],
     /// For each core.
     semaphores: Vec<Vec<Semaphore>>,
+    /// For each stream and queue, its latest transfer.
+    queues: [Vec<Option<u32>>; STREAMS],
+    /// For each stream, the counts of the actions that may still be in its engine's pipeline.
+    pipelines: [VecDeque<u32>; STREAMS],
+    pipeline_depth: usize,
 }
 
 impl<'a> Order<'a> {
     pub fn new(executable: &'a Executable, target: &Target) -> Self {
         let semaphores = |_| (0..target.semaphores).map(|_| Semaphore::default()).collect();
         let semaphores = executable.cores.iter().map(semaphores).collect();
-        Self { executable, actions: Actions::default(), clocks: [Clock::default(); STREAMS], semaphores }
+        Self {
+            executable,
+            actions: Actions::default(),
+            clocks: [Clock::default(); STREAMS],
+            semaphores,
+            queues: Default::default(),
+            pipelines: Default::default(),
+            pipeline_depth: target.pipeline_depth,
+        }
     }
 
     /// Makes an action of each instruction. Two that meet learn all that the other knows.
@@ -134,6 +155,13 @@ impl<'a> Order<'a> {
         self.place(earlier).stream() == self.place(later).stream() && in_order(earlier) && in_order(later)
     }
 
+    /// Whether the two are transfers of one queue.
+    pub fn share_a_queue(&self, first: ActionId, second: ActionId) -> bool {
+        let [first, second] =
+            [first, second].map(|id| (self.place(id).stream(), self.place(id).step(self.executable).queue()));
+        first == second && first.1.is_some()
+    }
+
     pub fn is_transfer(&self, id: ActionId) -> bool {
         self.actions.is_transfer(id)
     }
@@ -154,20 +182,32 @@ impl<'a> Order<'a> {
     }
 
     fn pass_waits(&mut self, issued: &Issued) -> Result<()> {
-        let has_room = self.actions.all.try_reserve(1).is_ok() && self.actions.proofs.try_reserve(1).is_ok();
+        let has_room = self.actions.all.try_reserve(1).is_ok()
+            && self.actions.proofs.try_reserve(1).is_ok()
+            && self.actions.predecessors.try_reserve(1).is_ok();
         ensure!(has_room, self.out_of_memory());
         let (id, place) = (self.actions.all.len() as ActionId, issued.place);
         let ending = match &*issued.instruction {
             Instruction::RegisterLoad(_) => Ending::Blocking,
             transfer if transfer.is_dma() => {
+                let number = self.actions.proofs.len() as u32;
+                let latest = issued.step.queue().map(|queue| queue.entry(&mut self.queues[place.stream()]));
+                self.actions.predecessors.push(latest.and_then(|latest| latest.replace(number)));
                 self.actions.proofs.push([None; STREAMS]);
-                Ending::Transfer(self.actions.proofs.len() as u32 - 1)
+                Ending::Transfer(number)
             }
             _ => Ending::InOrder,
         };
         let mut clock = self.clocks[place.stream()];
         let count = clock.started[place.stream()] + 1;
         self.actions.all.push(Action { place, count, ending });
+        if issued.instruction.is_in_short_pipeline() {
+            let pipeline = &mut self.pipelines[place.stream()];
+            if pipeline.len() == self.pipeline_depth {
+                clock.done[place.stream()] = pipeline.pop_front().unwrap_or(0).max(clock.done[place.stream()]);
+            }
+            pipeline.push_back(count);
+        }
         for wait in &issued.waits {
             let semaphore = &mut self.semaphores[place.core()][usize::from(wait.semaphore)];
             let outcome = semaphore.wait(id, wait.threshold, &mut clock, &mut self.actions);

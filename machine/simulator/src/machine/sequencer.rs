@@ -1,4 +1,4 @@
-//! One stream's own state: where it is, its registers, and Scalar's table. It knows nothing of time.
+//! One stream's own state: where it is, its registers, and what its engine has loaded. It knows nothing of time.
 //!
 //! Without data, a register that was loaded from memory is unknown, and so is all that is computed from it. A branch
 //! on such a register is guessed, and an operand that it moves keeps its offset.
@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use floe_executable::{Change, Condition, Executable, Operand, Step, Threshold, Update};
 use floe_isa::{
-    ActivationTable, Branch, BranchCondition, DgeMode, Engine, Instruction, Register, RegisterOp, Space, rules,
+    ActivationTable, Branch, BranchCondition, DgeMode, DmaCopy, Engine, Instruction, Register, RegisterOp, Space, rules,
 };
 use smallvec::SmallVec;
 
@@ -24,6 +24,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn new(core: u8, engine: Engine, position: u32) -> Self {
+        Self { core, engine, position }
+    }
+
     pub fn core(self) -> usize {
         self.core.into()
     }
@@ -112,6 +116,12 @@ impl Word {
     }
 }
 
+struct Weights {
+    /// K and M.
+    shape: (u64, u64),
+    is_transpose: bool,
+}
+
 pub struct Sequencer<'a> {
     simulator: Simulator<'a>,
     steps: &'a [Step],
@@ -120,6 +130,10 @@ pub struct Sequencer<'a> {
     /// The register of the last `register_load`.
     loading: Register,
     table: Option<ActivationTable>,
+    /// What is loaded at each row and column of the array.
+    weights: HashMap<(i64, i64), Weights>,
+    /// A bit for each bank of PSUM that a `matmul_loaded` has opened.
+    opened_banks: u64,
     guess: Guess,
     /// How often the branch at each position has been guessed.
     guessed: HashMap<u32, u32>,
@@ -136,6 +150,8 @@ impl<'a> Sequencer<'a> {
             registers: vec![Word::constant(0); simulator.target.registers as usize],
             loading: Register(0),
             table: None,
+            weights: HashMap::new(),
+            opened_banks: 0,
             guess,
             guessed: HashMap::new(),
             denied: HashSet::new(),
@@ -235,6 +251,13 @@ impl<'a> Sequencer<'a> {
             "{operand} depends on data, but static descriptors are built when the program is loaded"
         );
         let Some((units, elements)) = base.value.zip(offset.value) else { return Ok(operand.clone()) };
+        if let Instruction::DmaCopy(DmaCopy { offset_limit: Some(limit), .. }) = *instruction
+            && operand.offset.is_some()
+            && instruction.indirection().is_none()
+        {
+            let offset = i64::from(elements as i32);
+            ensure!((0..limit).contains(&offset), "out of bounds: {operand} is moved by {offset}, outside 0..{limit}");
+        }
         let distance = i64::from(units) * Operand::BASE_UNIT as i64
             + i64::from(elements as i32) * operand.pattern.dtype.bytes() as i64;
         let outside = || format!("{operand} is out of bounds, once its registers have moved it by {distance} bytes");
@@ -253,6 +276,11 @@ impl<'a> Sequencer<'a> {
                 Some(table) => ensure!(table.holds(i.op), "the loaded table, `{table}`, does not hold `{}`", i.op),
                 None => bail!("`{}` needs a table, but none has been loaded", i.op),
             },
+            Instruction::LoadWeights(i) => {
+                let shape = (i.stationary.pattern.partitions().into(), i.stationary.pattern.free_elements());
+                self.weights.insert((i.row, i.column), Weights { shape, is_transpose: i.is_transpose });
+            }
+            Instruction::MatmulLoaded(_) => self.multiply(&issued.instruction)?,
             Instruction::RegisterMove(i) => self.write(i.dst, self.read_or(i.src, i.value)),
             Instruction::RegisterLoad(i) => {
                 self.loading = i.dst;
@@ -268,6 +296,21 @@ impl<'a> Sequencer<'a> {
                 (self.next.position, issued.branched) = (branch.target as u32, true);
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn multiply(&mut self, instruction: &Instruction<Operand>) -> Result<()> {
+        let Instruction::MatmulLoaded(i) = instruction else { unreachable!("placing keeps the opcode") };
+        let (k, m) = (i.moving.pattern.partitions().into(), i.dst.pattern.partitions().into());
+        let loaded = self.weights.get(&(i.row, i.column)).context("no weights have been loaded")?;
+        let (rows, columns) = loaded.shape;
+        ensure!(loaded.is_transpose == i.is_transpose, "it and the load of its weights differ in `is_transpose`");
+        ensure!((rows, columns) == (k, m), "it needs weights of {k} x {m}, but those loaded are {rows} x {columns}");
+        if i.dst.is_fixed() {
+            let bank = i.dst.address / self.simulator.target.psum.bank_bytes;
+            self.opened_banks |= u64::from(i.opens) << bank;
+            ensure!(self.opened_banks >> bank & 1 == 1, "it adds to bank {bank} of psum, which no matmul has opened");
         }
         Ok(())
     }

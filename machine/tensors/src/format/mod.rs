@@ -14,7 +14,7 @@ use std::{
 use anyhow::{Result, ensure};
 use floe_isa::ElementType;
 
-use crate::{TensorType, output_name};
+use crate::{Port, TensorType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -60,12 +60,12 @@ impl Format {
     }
 
     /// Writes a program's outputs, under their names.
-    pub fn write(self, outputs: &[(&TensorType, &[u8])], out: &mut dyn Write) -> io::Result<()> {
-        let named = outputs.iter().enumerate().map(|(position, &(ty, data))| (output_name(position), ty, data));
+    pub fn write(self, outputs: &[(&Port, &[u8])], out: &mut dyn Write) -> io::Result<()> {
+        let named = outputs.iter().map(|&(port, data)| (port.name.clone(), &port.ty, data));
         match (self, outputs) {
             (Self::Safetensors, _) => safetensors::write(named, out),
             (Self::Npz, _) => npz::write(named, out),
-            (Self::Npy, &[(ty, data)]) => npy::write(ty, data, out),
+            (Self::Npy, &[(port, data)]) => npy::write(&port.ty, data, out),
             (Self::Npy, _) => Err(io::Error::other(format!("a .npy file holds one tensor, not {}", outputs.len()))),
         }
     }

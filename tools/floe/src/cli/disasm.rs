@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use floe_compile::load;
+
 use super::{
     console::{Console, Outcome},
     files,
@@ -9,7 +11,7 @@ use super::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What `floe compile` wrote. `-` is standard input
+    /// An executable or a NEFF. `-` is standard input
     executable: PathBuf,
 
     #[command(flatten)]
@@ -18,6 +20,16 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
-        console.attempt(None, || files::print(console.during("loading", || self.reader.executable(&self.executable))?))
+        console.attempt(None, || {
+            let file = self.reader.binary(&self.executable)?;
+            if !floe_neff::is_neff(&file.bytes) {
+                let load = || load::executable(&file.name, &file.bytes, self.reader.most_bytes());
+                return files::print(console.during("loading", load)?);
+            }
+            // What cannot be decoded is refused only once the rest has been printed.
+            let neff = console.during("loading", || self.reader.neff(&file))?;
+            files::print(&neff.executable)?;
+            neff.check_decoded().map_err(|error| file.error(error.to_string()))
+        })
     }
 }

@@ -7,10 +7,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use floe_compile::load;
 use floe_executable::Executable;
 use floe_io::STANDARD_STREAM;
 use floe_isa::Target;
 use floe_mlir::{Error, Result};
+use floe_neff::Neff;
 use floe_source::Source;
 
 /// No program has more inputs than fit in HBM, even with the waste of a file format.
@@ -49,7 +51,7 @@ pub fn read_tensors(paths: &[PathBuf]) -> Result<Vec<Source>> {
 /// Reads models and executables, up to a limit that only guards memory.
 #[derive(clap::Args)]
 pub struct Reader {
-    /// Refuse a model or an executable that is larger than this
+    /// Refuse a model or an executable that is larger than this, or unpacks to more
     #[arg(long, value_name = "GIB", default_value_t = Self::DEFAULT_GIB)]
     pub max_file_size: f64,
 }
@@ -66,16 +68,17 @@ impl Reader {
         read(path, self.most_bytes(), remedy).map(|Source { name, bytes }| Source::new(name, bytes))
     }
 
+    pub fn binary(&self, path: &Path) -> Result<Source> {
+        read(path, self.most_bytes(), "raise --max-file-size")
+    }
+
     pub fn executable(&self, path: &Path) -> Result<Executable> {
-        let Source { name, bytes } = read(path, self.most_bytes(), "raise --max-file-size")?;
-        Executable::decode(&bytes).map_err(|error| {
-            let error = Error::unlocated(format!("cannot load {name}: {error:#}"));
-            if bytes.starts_with(&floe_executable::MAGIC) {
-                error
-            } else {
-                error.help("`floe compile MODEL` makes one")
-            }
-        })
+        let Source { name, bytes } = self.binary(path)?;
+        load::executable(&name, &bytes, self.most_bytes())
+    }
+
+    pub fn neff(&self, Source { name, bytes }: &Source) -> Result<Neff> {
+        Neff::read(bytes, self.most_bytes()).map_err(|error| load::refusal(name, &error))
     }
 }
 

@@ -3,6 +3,7 @@
 //! Results go to standard output and messages to standard error. The exit status is 0 for success, 1 for a fault in
 //! the input and 2 for a wrong command line.
 
+mod check;
 mod colour;
 mod compile;
 mod console;
@@ -36,9 +37,12 @@ enum Command {
     /// Simulate an executable on inputs, and write its outputs
     #[command(after_help = "Example:\n  floe run model.floe --inputs in.safetensors --outputs out.safetensors")]
     Run(run::Arguments),
-    /// Report an executable's simulated latency, and where the time goes
+    /// Report an executable's simulated latency or a device's trace, and where the time goes
     #[command(after_help = "Example:\n  floe profile model.floe --html profile.html")]
     Profile(profile::Arguments),
+    /// Look for races, deadlocks and reads of what nothing wrote, in every order that an executable allows
+    #[command(after_help = "Example:\n  floe check model.neff")]
+    Check(check::Arguments),
     /// Show what a compile's flags resolve to, which had no effect, and the pipelines that would run
     #[command(after_help = "Example:\n  floe explain model.mlir -O3 --distribution-strategy fsdp")]
     Explain(explain::Arguments),
@@ -98,6 +102,7 @@ impl Command {
             Self::Compile(arguments) => arguments.execute(console, words),
             Self::Run(arguments) => arguments.execute(console),
             Self::Profile(arguments) => arguments.execute(console),
+            Self::Check(arguments) => arguments.execute(console),
             Self::Explain(arguments) => arguments.execute(console),
             Self::Tune(arguments) => arguments.execute(console, launcher),
             Self::Disasm(arguments) => arguments.execute(console),

@@ -5,8 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use floe_compile::load;
+use floe_executable::Executable;
 use floe_mlir::{Error, Result};
-use floe_profile::{Profile, write_html, write_trace};
+use floe_ntff::{Ntff, is_ntff};
+use floe_profile::{Beside, Profile, write_html, write_trace};
+use floe_simulator::Timeline;
+use floe_source::Source;
 
 use super::{
     colour,
@@ -17,8 +22,11 @@ use super::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What `floe compile` wrote. `-` is standard input
-    executable: PathBuf,
+    /// An executable, a NEFF, or a device's trace (NTFF). `-` is standard input
+    file: PathBuf,
+
+    /// With a trace, its NEFF, to show the simulated times beside the measured ones
+    neff: Option<PathBuf>,
 
     /// Print JSON
     #[arg(long)]
@@ -45,31 +53,61 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
-        floe_io::check_apart(self.trace.iter().chain(&self.html), [&self.executable])
+        floe_io::check_apart(self.trace.iter().chain(&self.html), [&self.file].into_iter().chain(&self.neff))
             .map_err(|refusal| console.refuse(refusal))?;
         console.attempt(None, || {
-            let executable = console.during("loading", || self.reader.executable(&self.executable))?;
-            let simulate = || Ok::<_, Error>(self.simulation.simulator(console, &executable)?.timeline()?);
-            let timeline = console.during("simulating", simulate)?;
-            if let Some(path) = &self.trace {
-                write(console, "writing the trace", path, |out| write_trace(&timeline, out))?;
-            }
-            if let Some(path) = &self.html {
-                write(console, "writing the page", path, |out| write_html(&timeline, out))?;
-            }
-            // The report would spoil a trace or a page that has gone to the same stream.
-            if self.trace.iter().chain(&self.html).any(|path| path.as_path() == floe_io::STANDARD_STREAM) {
-                return Ok(());
-            }
-            let profile = console.during("adding up", || Profile::of(&timeline));
-            if self.json {
-                files::print(serde_json::to_string_pretty(&profile).map_err(Error::unlocated)? + "\n")
-            } else if colour::is_wanted(&io::stdout()) {
-                files::print(format_args!("{profile:#.*}", self.ops))
-            } else {
-                files::print(format_args!("{profile:.*}", self.ops))
+            let first = self.reader.binary(&self.file)?;
+            match self.neff.as_ref().map(|path| self.reader.binary(path)).transpose()? {
+                Some(second) if is_ntff(&second.bytes) => self.measured(console, &second, Some(&first)),
+                second if second.is_some() || is_ntff(&first.bytes) => self.measured(console, &first, second.as_ref()),
+                _ => {
+                    let load = || load::executable(&first.name, &first.bytes, self.reader.most_bytes());
+                    let executable = console.during("loading", load)?;
+                    drop(first);
+                    self.report(console, &self.simulate(console, &executable)?, None)
+                }
             }
         })
+    }
+
+    fn simulate<'a>(&self, console: &'a Console, executable: &'a Executable) -> Result<Timeline<'a>> {
+        console.during("simulating", || Ok(self.simulation.simulator(console, executable)?.timeline()?))
+    }
+
+    fn measured(&self, console: &Console, trace: &Source, neff: Option<&Source>) -> Result<()> {
+        let ntff = console.during("loading", || Ntff::read(&trace.bytes));
+        let ntff = ntff.map_err(|error| load::refusal(&trace.name, &error))?;
+        let timeline = ntff.timeline();
+        let Some(file) = neff else { return self.report(console, &timeline, None) };
+
+        let neff = console.during("loading", || self.reader.neff(file))?;
+        if !ntff.is_of(&neff.id) {
+            return Err(Error::unlocated(format!("{} is the trace of another NEFF than {}", trace.name, file.name)));
+        }
+        let executable = neff.into_executable().map_err(|error| load::refusal(&file.name, &error))?;
+        let simulated = Beside::of(&timeline, &self.simulate(console, &executable)?);
+        self.report(console, &timeline, Some(simulated))
+    }
+
+    fn report(&self, console: &Console, timeline: &Timeline, simulated: Option<Beside>) -> Result<()> {
+        if let Some(path) = &self.trace {
+            write(console, "writing the trace", path, |out| write_trace(timeline, out))?;
+        }
+        if let Some(path) = &self.html {
+            write(console, "writing the page", path, |out| write_html(timeline, out))?;
+        }
+        // The report would spoil a trace or a page that has gone to the same stream.
+        if self.trace.iter().chain(&self.html).any(|path| path.as_path() == floe_io::STANDARD_STREAM) {
+            return Ok(());
+        }
+        let profile = Profile { simulated, ..console.during("adding up", || Profile::of(timeline)) };
+        if self.json {
+            files::print(serde_json::to_string_pretty(&profile).map_err(Error::unlocated)? + "\n")
+        } else if colour::is_wanted(&io::stdout()) {
+            files::print(format_args!("{profile:#.*}", self.ops))
+        } else {
+            files::print(format_args!("{profile:.*}", self.ops))
+        }
     }
 }
 

@@ -2,16 +2,18 @@
 
 use std::{
     borrow::Cow,
+    collections::HashMap,
+    ffi::OsStr,
     fmt::Write,
     path::{Path, PathBuf},
 };
 
 use floe_compile::{
     Compiler, Precision,
-    tensors::{self, first_few, types_of},
+    tensors::{self, first_few, ports_of},
 };
 use floe_mlir::{Result, Verification};
-use floe_tensors::{Format, Side, Spread, TensorType, check_order, output_name, random_key};
+use floe_tensors::{Format, Port, Side, Spread, check_order, input_name, output_name, random_key};
 
 use super::{
     console::{Console, Outcome},
@@ -21,11 +23,11 @@ use super::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What `floe compile` wrote or, with --reference, the model. `-` is standard input
+    /// An executable or a NEFF or, with --reference, the model. `-` is standard input
     file: PathBuf,
 
-    /// Safetensors or .npz files of tensors named input0, input1 and so on, or a .npy file for each input: inputN.npy is
-    /// input N, and others count in order
+    /// Safetensors or .npz files of tensors named input0, input1 and so on, or as a NEFF names them. Or a .npy file for
+    /// each input: one that is named for an input is that one, and others count in order
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     inputs: Vec<PathBuf>,
 
@@ -66,7 +68,7 @@ impl Arguments {
         let simulator =
             console.attempt(None, || console.during("loading", || self.simulation.simulator(console, &executable)))?;
         let simulator = simulator.with_random_key(random_key(self.seed, 0));
-        self.run(console, &types_of(&executable.inputs), &types_of(&executable.outputs), |inputs| {
+        self.run(console, &ports_of(&executable.inputs), &ports_of(&executable.outputs), |inputs| {
             console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
         })
     }
@@ -79,7 +81,8 @@ impl Arguments {
             .during("compiling", || console.compile(&compiler, &source, || model.reference(Precision::AsWritten)))?;
         let reference =
             reference.with_op_limit(self.simulation.max_instructions).with_random_key(random_key(self.seed, 0));
-        self.run(console, reference.inputs(), reference.outputs(), |inputs| {
+        let ports = [Port::numbered(reference.inputs(), input_name), Port::numbered(reference.outputs(), output_name)];
+        self.run(console, &ports[0], &ports[1], |inputs| {
             console.attempt(Some(&source), || reference.run(inputs.into_iter().map(Cow::into_owned).collect()))
         })
     }
@@ -87,38 +90,40 @@ impl Arguments {
     fn run(
         &self,
         console: &Console,
-        input_types: &[TensorType],
-        output_types: &[TensorType],
+        input_ports: &[Port],
+        output_ports: &[Port],
         program: impl FnOnce(Inputs) -> Outcome<Vec<Vec<u8>>>,
     ) -> Outcome {
-        let paths = self.output_paths(output_types.len()).map_err(|refusal| console.refuse(refusal))?;
+        let paths = self.output_paths(output_ports).map_err(|refusal| console.refuse(refusal))?;
         let files =
             console.attempt(None, || console.during("reading the inputs", || files::read_tensors(&self.inputs)))?;
         let inputs = match self.random_inputs {
             Some(_)
-                if input_types.iter().map(TensorType::bytes).fold(0, u64::saturating_add)
+                if input_ports.iter().map(|port| port.ty.bytes()).fold(0, u64::saturating_add)
                     > self.reader.most_bytes() =>
             {
                 return Err(console.refuse("the random inputs would be larger than --max-file-size allows"));
             }
             Some(seed) => {
-                let make = || floe_tensors::random(input_types, seed, Spread::default());
+                let types: Vec<_> = input_ports.iter().map(|port| port.ty.clone()).collect();
+                let make = || floe_tensors::random(&types, seed, Spread::default());
                 console.during("making inputs", make).into_iter().map(Cow::from).collect()
             }
-            None => console.attempt(None, || tensors::bind(&files, input_types))?,
+            None => console.attempt(None, || tensors::bind(&files, input_ports))?,
         };
         let data = console.during("running", || program(inputs))?;
-        let outputs: Vec<(&TensorType, &[u8])> = output_types.iter().zip(data.iter().map(Vec::as_slice)).collect();
+        let outputs: Vec<(&Port, &[u8])> = output_ports.iter().zip(data.iter().map(Vec::as_slice)).collect();
         console.attempt(None, || write(&paths, &outputs))
     }
 
     /// The files to write, in the order of the outputs.
-    fn output_paths(&self, count: usize) -> Result<Vec<&Path>, String> {
+    fn output_paths(&self, outputs: &[Port]) -> Result<Vec<&Path>, String> {
+        let count = outputs.len();
         let paths: Vec<&Path> = self.outputs.iter().map(PathBuf::as_path).collect();
         let separate = paths.iter().filter(|path| Format::for_path(path) == Format::Npy).count();
         match paths.len() {
             0 | 1 if separate == 0 => Ok(paths),
-            files if files == separate && files == count => in_order_of_outputs(&paths),
+            files if files == separate && files == count => in_order_of_outputs(&paths, outputs),
             _ => {
                 Err(format!("--outputs needs one safetensors or .npz file, or a .npy file for each of {count} outputs"))
             }
@@ -127,18 +132,18 @@ impl Arguments {
 }
 
 /// A file that is named for an output gets that one, and any other the one at its own place.
-fn in_order_of_outputs<'a>(paths: &[&'a Path]) -> Result<Vec<&'a Path>, String> {
+fn in_order_of_outputs<'a>(paths: &[&'a Path], outputs: &[Port]) -> Result<Vec<&'a Path>, String> {
     check_order(paths, Side::Output)?;
+    let positions: HashMap<&str, usize> = outputs.iter().map(|port| port.name.as_str()).zip(0..).collect();
     let mut ordered: Vec<Option<&Path>> = vec![None; paths.len()];
     for (place, &path) in paths.iter().enumerate() {
-        let position = Side::Output.position_of(path).unwrap_or(place);
-        let (name, file) = (output_name(position), path.display());
-        match ordered.get_mut(position) {
+        let namesake = path.file_stem().and_then(OsStr::to_str).filter(|stem| positions.contains_key(stem));
+        let name = namesake.map(str::to_owned).or(Side::Output.position_of(path).map(output_name));
+        let (name, file) = (name.unwrap_or_else(|| outputs[place].name.clone()), path.display());
+        match positions.get(name.as_str()).map(|&position| &mut ordered[position]) {
             None => {
-                return Err(format!(
-                    "{file} is named for `{name}`, but the last output is `{}`",
-                    output_name(paths.len() - 1)
-                ));
+                let last = outputs[paths.len() - 1].name.escape_debug();
+                return Err(format!("{file} is named for `{name}`, but the last output is `{last}`"));
             }
             Some(Some(other)) => return Err(format!("both {} and {file} stand for `{name}`", other.display())),
             Some(free) => *free = Some(path),
@@ -147,7 +152,7 @@ fn in_order_of_outputs<'a>(paths: &[&'a Path]) -> Result<Vec<&'a Path>, String> 
     Ok(ordered.into_iter().flatten().collect())
 }
 
-fn write(paths: &[&Path], outputs: &[(&TensorType, &[u8])]) -> Result<()> {
+fn write(paths: &[&Path], outputs: &[(&Port, &[u8])]) -> Result<()> {
     if paths.is_empty() {
         return files::print(summary(outputs));
     }
@@ -159,11 +164,11 @@ fn write(paths: &[&Path], outputs: &[(&TensorType, &[u8])]) -> Result<()> {
     drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(floe_io::Draft::commit)
 }
 
-fn summary(outputs: &[(&TensorType, &[u8])]) -> String {
+fn summary(outputs: &[(&Port, &[u8])]) -> String {
     let mut text = String::new();
-    for (position, (ty, data)) in outputs.iter().enumerate() {
+    for (Port { name, ty }, data) in outputs {
         let values = ty.elements(data).map(|bytes| floe_tensors::show(ty.element, bytes));
-        writeln!(text, "{}: {ty} = [{}]", output_name(position), first_few(values)).expect("a string can grow");
+        writeln!(text, "{}: {ty} = [{}]", name.escape_debug(), first_few(values)).expect("a string can grow");
     }
     text
 }

@@ -1,0 +1,67 @@
+//! Tensor's instructions.
+
+use anyhow::{Result, ensure};
+use floe_isa::{DType, LoadWeights, MatmulLoaded, Part};
+
+use super::{Decoded, Decoder, Fields};
+
+/// The rows or columns of the array for each bit of a group mask.
+const STRIP: i64 = 32;
+
+/// What a load and a matmul have in common.
+struct Tile {
+    dtype: DType,
+    part: Part,
+    is_transpose: bool,
+    /// K and M.
+    rows: u8,
+    columns: u8,
+    /// Where it lies in the array.
+    row: i64,
+    column: i64,
+}
+
+impl Tile {
+    fn of(fields: &Fields) -> Result<Self> {
+        let first_strip = |at| STRIP * i64::from(fields.u8(at).trailing_zeros());
+        let _bus = fields.u8(46);
+        Ok(Self {
+            dtype: fields.dtype(32)?,
+            part: fields.choice(
+                33,
+                "fp32 mode",
+                &[(0, Part::Whole), (1, Part::Low), (2, Part::High), (3, Part::Whole)],
+            )?,
+            is_transpose: fields.flag(34, "transpose flag")?,
+            rows: fields.u8(38),
+            columns: fields.u8(39),
+            row: first_strip(44),
+            column: first_strip(45),
+        })
+    }
+}
+
+impl Decoder {
+    /// The first element that is read is shifted on to the last column.
+    pub(super) fn load_weights(&mut self, fields: &Fields) -> Decoded {
+        let Tile { dtype, part, is_transpose, rows, columns, row, column } = Tile::of(fields)?;
+        let stationary = fields.walk(16, 3).reversed(dtype)?.tile(dtype, rows)?;
+        let elements = stationary.pattern.free_elements();
+        ensure!(elements == u64::from(columns), "it reads {elements} elements for {columns} columns");
+        Ok(LoadWeights { stationary, part, row, column, is_transpose }.into())
+    }
+
+    pub(super) fn matmul(&mut self, fields: &Fields) -> Decoded {
+        let Tile { dtype, part, is_transpose, rows, columns, row, column } = Tile::of(fields)?;
+        // The second bit closes a group, which changes no result.
+        let opens = fields.choice(43, "flags", &[(0, false), (1, true), (2, false), (3, true)])?;
+        let result = match dtype {
+            DType::F8E4M3 | DType::F8E5M2 if is_transpose => anyhow::bail!("Floe does not know how it transposes fp8"),
+            _ if is_transpose => dtype,
+            DType::U8 => DType::U32,
+            _ => DType::F32,
+        };
+        let (dst, moving) = (fields.tile(48, 3, result, columns)?, fields.tile(16, 3, dtype, rows)?);
+        Ok(MatmulLoaded { dst, moving, opens, part, row, column, is_transpose }.into())
+    }
+}
