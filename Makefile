@@ -52,7 +52,7 @@ search: build venv ## Run random programs and shrink what fails, with the option
 	$(VENV)/bin/python test/e2e/search.py $(SEARCH)
 
 fuzz: build venv ## Fuzz each reader for ten minutes, or only those in TARGETS
-	$(VENV)/bin/python fuzz/seed.py
+	PYTHONPATH=test/e2e $(VENV)/bin/python fuzz/seed.py
 	fuzz/run.sh $(TARGETS)
 
 bench: build venv ## Measure the tables of docs/performance.md, or only those in TABLES

@@ -1,4 +1,4 @@
-"""Holds the timing model against what AWS has measured on devices. docs/performance.md gives the sources."""
+"""Holds the timing model against what AWS has measured on devices. docs/clock.md gives the sources."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,7 +56,16 @@ def matmul(m: int, n: int, element: str = "bf16") -> str:
 
 
 def next_matmul(n: int) -> Simulation:
-    return stream("tensor", [f"{matmul(128, n)}, accumulate"], after=[matmul(128, n)])
+    """One more matmul, after enough of them to lift the throttle."""
+    another = f"{matmul(128, n)}, accumulate"
+    return stream("tensor", [another], after=[matmul(128, n), *[another] * 400])
+
+
+def pass_after_a_pause(target: str) -> float:
+    """One of the two passes of an fp32 matmul, on an array that has drained and is not throttled."""
+    one_pass = "matmul_loaded psum(0) f32[128, 512], sbuf(512) f32[128, 512], opens"
+    warming = ["load_weights sbuf(0) f32[128, 128], part = high", *[one_pass] * 40, f"{one_pass} then s0 += 1"]
+    return stream("tensor", [f"{one_pass} after s0 >= 1"], after=warming)(target)
 
 
 def load(words: int, rows: int = 1) -> Simulation:
@@ -70,8 +79,6 @@ def exponential(rows: int, columns: int) -> Simulation:
     return stream("scalar", [f"activation {tile}, exp, {tile}"], ["load_activation_table exp_tanh"])
 
 
-# An fp32 matmul takes two passes, and one if an operand holds only 0 and 1.
-ONE_PASS = f"{matmul(128, 512, 'f32')}, is_moving_onezero"
 TABLE = "load_activation_table reciprocal"
 WORD, COLUMN = "sbuf(0) f32[1, 1]", "sbuf(0) f32[128, 1]"
 LINK = f"activation {WORD}, copy, {WORD}, bias = {WORD}, scale = {WORD}"
@@ -89,24 +96,25 @@ POINTS = {
         Point("C9", "Mamba scan, states outermost", 2.34, "ms", kernel("mamba_by_state")),
         Point("C10", "Mamba scan, channels outermost", 1.61, "ms", kernel("mamba_by_channel"), "Vector's start-up"),
         Point("C11", "the same over 2,048 steps", 6.6, "ms", kernel("mamba_in_pieces")),
-        Point("C12", "one matmul, M 96, N 128", 219, "ns", stream("tensor", [matmul(96, 128)]), "Tensor's tail"),
+        Point("C12", "one matmul, M 96, N 128", 219, "ns", stream("tensor", [matmul(96, 128)])),
         Point("C14", "one-element activation", 159, "ns", stream("scalar", [FIRST_LINK], [TABLE]), "Scalar's tail"),
         Point("C14", "its period in a dependent chain", 189, "ns", stream("scalar", [NEXT_LINK], [TABLE, FIRST_LINK]),
               "semaphore delay"),
         Point("C15", "fp32 add, 64 x 8,192", 14968, "ns", stream("vector", [ADD])),
         Point("C15", "one DMA engine moving 32 KiB", 1810, "ns", load(8192)),
         Point("C15", "one DMA engine moving 4 bytes", 7, "ns", load(1), "least time of a descriptor"),
-        Point("C16", "load, exp, store, with launch", 29.26, "us", kernel("exponential", with_launch=True)),
+        Point("C16", "load, exp, store, with launch", 29.26, "us", kernel("exponential", with_launch=True),
+              "table load"),
     ],
     "trn2": [
-        Point("C5", "fp32 matmul, tiled", 39.89, "ms", kernel("matmul_tiled", "f32"), "DGE issue, DMA overhead"),
-        Point("C6", "the same, left loads hoisted", 28.20, "ms", kernel("matmul_hoisted", "f32"), "DMA overhead"),
-        Point("C7", "the same, in large blocks", 28.30, "ms", kernel("matmul_optimized", "f32"), "Vector's start-up"),
+        Point("C5", "fp32 matmul, tiled", 39.89, "ms", kernel("matmul_tiled", "f32")),
+        Point("C6", "the same, left loads hoisted", 28.20, "ms", kernel("matmul_hoisted", "f32")),
+        Point("C7", "the same, in large blocks", 28.30, "ms", kernel("matmul_optimized", "f32")),
         Point("C8", "the same, in 2 x 2 blocks", 28.41, "ms", kernel("matmul_blocked", "f32")),
-        Point("C13", "one pass of an fp32 matmul", 589, "ns", stream("tensor", [ONE_PASS]), "Tensor's tail"),
+        Point("C13", "one pass of an fp32 matmul", 589, "ns", pass_after_a_pause),
         Point("C17", "one DMA engine moving 4 rows of 8 KiB", 1416, "ns", load(2048, rows=4)),
-        Point("C17", "exp of 4 x 4,096", 3710, "ns", exponential(4, 4096), "Scalar's tail"),
-        Point("C18", "exp of 128 x 128", 400, "ns", exponential(128, 128), "Scalar's tail"),
+        Point("C17", "exp of 4 x 4,096", 3710, "ns", exponential(4, 4096)),
+        Point("C18", "exp of 128 x 128", 400, "ns", exponential(128, 128)),
         Point("C21", "back-to-back matmuls, N 1", 38.6, "ns", next_matmul(1)),
         Point("C21", "the same, N 128", 59.5, "ns", next_matmul(128)),
         Point("C21", "the same, N 512", 219, "ns", next_matmul(512)),

@@ -19,7 +19,12 @@ from simulation import simulation
 from table import Table, publish
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
-OTHER_PAGES = {"planes": PAGE.with_name("opt-levels.md"), "summary": PAGE.parents[1] / "README.md"}
+OTHER_PAGES = {
+    "calibration": PAGE.with_name("clock.md"),
+    "calibration-trn2": PAGE.with_name("clock.md"),
+    "planes": PAGE.with_name("opt-levels.md"),
+    "summary": PAGE.parents[1] / "README.md",
+}
 
 
 def latency_with_chart() -> Table:

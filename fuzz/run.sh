@@ -12,5 +12,5 @@ for target in ${*:-$(cargo fuzz list)}; do
   [[ -f corpus/$target.dict ]] && dictionary=("-dict=corpus/$target.dict")
   # The sanitizers need a nightly compiler. Overflow checks and debug assertions are on.
   cargo fuzz run --sanitizer none --codegen-units 16 "$target" -- \
-    -max_total_time="${FUZZ_SECONDS:-600}" -max_len=4096 -timeout=30 -print_final_stats=1 "${dictionary[@]}"
+    -max_total_time="${FUZZ_SECONDS:-600}" -max_len=8192 -timeout=30 -print_final_stats=1 "${dictionary[@]}"
 done

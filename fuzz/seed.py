@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import ml_dtypes
+import neff_encoder
 import numpy as np
 import safetensors.numpy
 from jax import lax
@@ -110,6 +111,13 @@ def command_lines() -> Iterator[bytes]:
             yield "\n".join(shlex.split(flag.replace('"', ""))).encode() if flag.count("'") != 1 else b""
 
 
+def neff_members() -> Iterator[bytes]:
+    """The test encoder's program, as targets/neff.rs takes it."""
+    for target in ("sunda", "cayman"):
+        members = neff_encoder.members_of(neff_encoder.doubling(), target=target)
+        yield b"".join(part + b"\n----\n" for name, data in members.items() for part in (name.encode(), data))
+
+
 def main() -> None:
     jax.config.update("jax_enable_x64", True)
     lowered: list[Any] = [jax.jit(model).lower(np.ones((4, 4), np.float32), np.ones(4, np.int32)) for model in MODELS]
@@ -120,13 +128,15 @@ def main() -> None:
     save("op_syntax", map(str.encode, modules + [model.as_text() for model in lowered]))
     save("hlo_proto", (model.compiler_ir("hlo").as_serialized_hlo_module_proto() for model in lowered))
     save("executable", bodies)
+    save("neff", neff_members())
+    save("ntff", (neff_encoder.trace_of_doubling(version=version) for version in (4, 6)))
     save("scalar_program", (program for body in bodies for program in scalar_programs(body)))
     save("tensor_file", tensor_files())
     save("options", command_lines())
 
     extremes = [str(sign * 2**bits - less) for sign in (1, -1) for bits in (31, 32, 62, 63) for less in (0, 1)]
     save_dictionary("op_syntax", [*re.findall(r"[a-z][\w.]{2,}", "".join(modules)), *extremes, "?x", "0x", "*x"])
-    for target, folder in (("hlo_proto", "driver/proto/src"), ("options", "driver/planes/src")):
+    for target, folder in (("hlo_proto", "driver/proto/src"), ("options", "driver/planes/src"), ("neff", "machine/neff/src")):
         sources = "".join(path.read_text() for path in (ROOT / folder).rglob("*.rs"))
         save_dictionary(target, re.findall(r'"([\w-]+)"', sources))
 

@@ -1,9 +1,11 @@
-//! What the targets that read a model share.
+//! What the targets share.
 
+mod commands;
 mod tokens;
 
 use std::cell::RefCell;
 
+pub use commands::exercise;
 use floe_compile::Compiler;
 use floe_mlir::{Result, Verification};
 use floe_source::Source;

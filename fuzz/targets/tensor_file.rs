@@ -14,12 +14,12 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         assert_eq!(tensor.data.len() as u64, ty.bytes());
         for format in [Format::Safetensors, Format::Npz, Format::Npy] {
             let mut written = Vec::new();
-            if format.write(&[(&ty, &tensor.data)], &mut written).is_ok() {
+            if format.write(&[(&floe_tensors::Port { name: "x".into(), ty: ty.clone() }, &tensor.data)], &mut written).is_ok() {
                 let again = &read(&written, u64::MAX).unwrap()[0];
                 assert!(again.holds(&ty) && again.data == tensor.data, "{tensor} comes back as {again}");
             }
         }
-        _ = bind(vec![tensor], &[ty]);
+        _ = bind(vec![tensor], &floe_tensors::Port::numbered(&[ty], floe_tensors::input_name));
     }
 });
 

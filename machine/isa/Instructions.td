@@ -629,7 +629,7 @@ def IsaBnGradients : IsaInstruction<59, "bn_gradients", ["vector"], [
     IsaInput<"factor", "f, the reciprocal of the standard deviation", "column">]> {
   let summary = "Gather the sums of a batch normalisation's gradient";
   let description = [{
-    With s the sum of `(x - m) * g` along a row, it writes the sum of g, then `s * f`, and then `s * f * f`.
+    With s the sum of `(x - m) * g` along a row, it writes the sum of g, then `s * f * f`, and then `s * f`.
   }];
   let effects = [];
 }
@@ -643,7 +643,7 @@ def IsaBnBackprop : IsaInstruction<60, "bn_backprop", ["vector"], [
     IsaImmediate<"count", "n, the elements of a channel">]> {
   let summary = "Compute the gradient of a batch normalisation's input";
   let description = [{
-    It is `(g * n - ((x - m) * c + a)) * b`.
+    It is `(g * n - ((x - m) * c + b)) * a`.
   }];
   let effects = [];
 }
@@ -669,7 +669,7 @@ def IsaRangeCheck : IsaInstruction<68, "range_check", ["gpsimd"], [
     IsaInteger<"bytes", "How many are allowed">]> {
   let summary = "Stop the program if an address is out of its range";
   let description = [{
-    It guards an indirect transfer.
+    It guards an indirect transfer, so its stream does not go on until it is complete.
   }];
   let effects = [];
 }

@@ -7,9 +7,10 @@ pub static TARGET: Declared<&Target> = Declared::new("floe.target", Site::MODULE
 pub static CORES: Declared<u32> = Declared::new("floe.cores", Site::MODULE, parse_cores);
 pub static DGE_LEVELS: Declared<DgeLevels> = Declared::new("floe.dge_levels", Site::MODULE, parse_dge_levels);
 
-/// The target of the module that is, or holds, `op`.
+/// The target of the module that is, or holds, `op`, with as much of SBUF as its DGE levels leave.
 pub fn target_of(op: Op<'_>) -> Result<&'static Target> {
-    Ok(TARGET.read(op.module())?.unwrap_or(Target::DEFAULT))
+    let target = TARGET.read(op.module())?.unwrap_or(Target::DEFAULT);
+    Ok(DGE_LEVELS.read(op.module())?.map_or(target, |levels| target.with_dge(levels)))
 }
 
 /// The cores that `op` may use: those of its module, or else all that its target has.

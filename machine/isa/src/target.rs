@@ -3,12 +3,16 @@
 //! A target is only data. Code asks it what the hardware can do, and never tests its name.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use anyhow::anyhow;
 use itertools::Itertools;
 
 use crate::timing::{self, Timing};
 use crate::{DgeLevel, DgeLevels, Engine, Space};
+
+/// What software DGE keeps of each partition of SBUF.
+const DGE_SCRATCH_BYTES: u64 = 16 << 10;
 
 /// One physical NeuronCore.
 #[derive(Clone, Debug, PartialEq)]
@@ -129,7 +133,7 @@ pub static TRN1: Target = Target {
     hbm_bytes: 16 << 30,
     semaphores: 256,
     registers: 64,
-    pipeline_depth: 10,
+    pipeline_depth: 8,
     matmul: MatmulLimits { contraction: 128, stationary: 128, moving: 512 },
     dma: Dma { engines: 16, descriptor_bytes: 16 },
     default_dge_levels: DgeLevels::of(&[DgeLevel::Io, DgeLevel::ScalarDynamicOffset, DgeLevel::VectorDynamicOffsets]),
@@ -160,7 +164,7 @@ pub static TRN2: Target = Target {
     hbm_bytes: 24 << 30,
     semaphores: 256,
     registers: 64,
-    pipeline_depth: 10,
+    pipeline_depth: 8,
     matmul: MatmulLimits { contraction: 128, stationary: 128, moving: 512 },
     dma: Dma { engines: 16, descriptor_bytes: 16 },
     default_dge_levels: DgeLevels::of(&[
@@ -195,6 +199,16 @@ impl Target {
     pub fn named(name: &str) -> anyhow::Result<&'static Target> {
         let found = Self::ALL.iter().copied().find(|target| target.name == name);
         found.ok_or_else(|| anyhow!("there is no description of the target `{name}`; Floe has {}", Self::known_names()))
+    }
+
+    /// It as a program with these DGE levels sees it. With none, no part of SBUF holds descriptors.
+    pub fn with_dge(&'static self, levels: DgeLevels) -> &'static Target {
+        static WITHOUT_DGE: LazyLock<Vec<Target>> = LazyLock::new(|| {
+            let whole = |sbuf: &Sbuf| Sbuf { usable_bytes: sbuf.usable_bytes + DGE_SCRATCH_BYTES, ..*sbuf };
+            Target::ALL.iter().map(|&target| Target { sbuf: whole(&target.sbuf), ..target.clone() }).collect()
+        });
+        let without = || WITHOUT_DGE.iter().find(|target| target.name == self.name).unwrap_or(self);
+        if levels == DgeLevels::NONE { without() } else { self }
     }
 
     fn known_names() -> String {

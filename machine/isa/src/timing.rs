@@ -3,7 +3,7 @@
 //! One changes only for a published measurement or a public device trace. "Traces" are those that `bench/clock.py`
 //! measures, and C1, C2 and so on are listed in `docs/clock.md`. Cycles are those of the engine concerned.
 
-use crate::DgeMode;
+use crate::{DgeMode, Engine};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timing {
@@ -23,10 +23,8 @@ pub struct Timing {
     pub scale_column_cycles: u64,
     /// An operand is scattered if its innermost stride has more bytes than this.
     pub fast_stride_bytes: u64,
-    /// How many times longer an instruction takes if an operand is scattered.
-    pub scattered_slowdown: u64,
     /// The least for each scattered element that is written, if it is less than a word and must be merged into one.
-    pub partial_word_cycles: u64,
+    pub partial_word_ns: f64,
     /// The least that an instruction takes when an operand has a run-time offset.
     pub runtime_offset_cycles: u64,
     pub table_load_ns: f64,
@@ -51,6 +49,8 @@ pub struct Pipeline {
     pub startup_cycles: u64,
     /// From then until its results have landed.
     pub tail_cycles: u64,
+    /// How many times longer it streams if an operand is scattered.
+    pub scattered_slowdown: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,6 +98,10 @@ pub struct DmaTiming {
     pub static_descriptors: Issue,
     pub software_dge: Issue,
     pub hardware_dge: Issue,
+    /// What the first transfer of a run waits for, on top of its issue.
+    pub cold_start_ns: f64,
+    /// What the first software DGE of a run takes on top.
+    pub software_dge_setup_ns: f64,
     /// From the last byte until the semaphore's update, if the bytes go to SBUF or to HBM.
     pub load_completion_ns: f64,
     pub store_completion_ns: f64,
@@ -105,7 +109,7 @@ pub struct DmaTiming {
     pub bytes_per_ns: f64,
     /// The least that a descriptor takes.
     pub descriptor_floor_ns: f64,
-    /// The same, if it writes fewer than `burst_bytes` of HBM, which must be read, merged and written back.
+    /// The same, if it moves fewer than `burst_bytes` from HBM to HBM. Several engines then write into each burst.
     pub partial_burst_ns: f64,
     pub burst_bytes: f64,
     /// What a descriptor takes on top of its bytes.
@@ -127,6 +131,34 @@ pub struct Issue {
     pub busy_ns: f64,
     /// From its start until data can move.
     pub start_ns: f64,
+}
+
+impl Timing {
+    /// The parameters that `bench/clock.py` fits to whole programs, since no single instruction shows them.
+    pub fn fitted(&mut self) -> [(&'static str, &mut f64); 10] {
+        let dma = &mut self.dma;
+        [
+            ("static_descriptors.start_ns", &mut dma.static_descriptors.start_ns),
+            ("software_dge.start_ns", &mut dma.software_dge.start_ns),
+            ("cold_start_ns", &mut dma.cold_start_ns),
+            ("software_dge_setup_ns", &mut dma.software_dge_setup_ns),
+            ("load_completion_ns", &mut dma.load_completion_ns),
+            ("store_completion_ns", &mut dma.store_completion_ns),
+            ("bytes_per_ns", &mut dma.bytes_per_ns),
+            ("descriptor_floor_ns", &mut dma.descriptor_floor_ns),
+            ("descriptor_overhead_ns", &mut dma.descriptor_overhead_ns),
+            ("partial_burst_ns", &mut dma.partial_burst_ns),
+        ]
+    }
+
+    /// Sync computes nothing.
+    pub fn pipeline(&self, engine: Engine) -> Pipeline {
+        match engine {
+            Engine::Vector => self.vector,
+            Engine::Scalar => self.scalar,
+            _ => self.gpsimd,
+        }
+    }
 }
 
 impl DmaTiming {
@@ -160,16 +192,16 @@ pub(crate) const TRN1: Timing = Timing {
         throttle: None,           // the traces of inf2 are too short to give a rule
         ..TRN2.array              // assumed, but for AWS's quarter of a cycle for each column of weights
     },
-    // AWS gives the 100 for small or dependent instructions, and charging it always fits C10.
-    vector: Pipeline { startup_cycles: 100, tail_cycles: 60 }, // the tail is AWS's figure for setting up an access
-    scalar: Pipeline { startup_cycles: 100, tail_cycles: 122 }, // the tail is fitted to C14
-    gpsimd: Pipeline { startup_cycles: 150, tail_cycles: 0 },  // AWS's cost formulas
-    activation_cycles: 0,                                      // AWS's cost formulas have none of these three
+    // AWS gives the 100 for small or dependent instructions, and charging it always fits C10. Vector's tail is its
+    // figure for setting up an access, and Scalar's is fitted to C14.
+    vector: Pipeline { startup_cycles: 100, tail_cycles: 60, scattered_slowdown: 2 },
+    scalar: Pipeline { startup_cycles: 100, tail_cycles: 122, scattered_slowdown: 2 },
+    gpsimd: Pipeline { startup_cycles: 150, tail_cycles: 0, scattered_slowdown: 2 }, // AWS's cost formulas
+    activation_cycles: 0, // AWS's cost formulas have none of these three
     vector_column_cycles: 0,
     scale_column_cycles: 0,
-    fast_stride_bytes: 16, // AWS's architecture guide, as is the next
-    scattered_slowdown: 2,
-    partial_word_cycles: 0,     // nothing is published
+    fast_stride_bytes: 16,      // AWS's architecture guide
+    partial_word_ns: 0.0,       // nothing is published
     runtime_offset_cycles: 600, // AWS, for copies
     table_load_ns: 370.0,       // C16, and traces of inf2
     semaphore_ns: 30.0,         // C14, and traces
@@ -183,7 +215,9 @@ pub(crate) const TRN1: Timing = Timing {
         // A third party's study of neuronx-cc has the first. AWS gives 1300 ns with the completion.
         software_dge: Issue { busy_ns: 500.0, start_ns: 1000.0 },
         hardware_dge: TRN2.dma.hardware_dge, // it has none
-        load_completion_ns: 300.0,           // traces, as is the next
+        cold_start_ns: 0.0,                  // no trace shows either
+        software_dge_setup_ns: 0.0,
+        load_completion_ns: 300.0, // traces, as is the next
         store_completion_ns: 460.0,
         bytes_per_ns: 17.0,       // AWS's DMA guide, and traces
         descriptor_floor_ns: 7.0, // C15
@@ -215,34 +249,36 @@ pub(crate) const TRN2: Timing = Timing {
         scattered_load_cycles: 24,
         throttle: Some(Throttle { slowdown: 2.0, window_ns: 4096.0 / 1.2, lifted_at: 0.75, returns_below: 0.35 }),
     },
-    vector: Pipeline { startup_cycles: 68, tail_cycles: 78 }, // traces
-    scalar: Pipeline { startup_cycles: 75, tail_cycles: 115 }, // traces
-    gpsimd: Pipeline { startup_cycles: 150, tail_cycles: 0 }, // as on trn1
-    activation_cycles: 140,                                   // traces, as are the next five
+    vector: Pipeline { startup_cycles: 68, tail_cycles: 78, scattered_slowdown: 1 }, // traces
+    scalar: Pipeline { startup_cycles: 75, tail_cycles: 115, scattered_slowdown: 2 }, // traces
+    gpsimd: Pipeline { startup_cycles: 150, tail_cycles: 0, scattered_slowdown: 2 }, // as on trn1
+    activation_cycles: 140,                                                          // traces, as are the next four
     vector_column_cycles: 60,
-    scale_column_cycles: 110,
+    scale_column_cycles: 130,
     fast_stride_bytes: 16,
-    scattered_slowdown: 1,
-    partial_word_cycles: 4,
+    partial_word_ns: 3.8,
     runtime_offset_cycles: 600, // as on trn1
     table_load_ns: 1283.0,      // traces, as are the next two
     semaphore_ns: 35.0,
     sequencer_ns: 75.0,
     taken_branch_ns: 100.0,    // as on trn1
-    register_memory_ns: 350.0, // traces
+    register_memory_ns: 335.0, // traces
     core_barrier_ns: 500.0,    // as on trn1
     launch_ns: 15_000.0,       // traces
     dma: DmaTiming {
-        static_descriptors: Issue { busy_ns: 82.0, start_ns: 1000.0 }, // traces, down to the overhead
-        software_dge: Issue { busy_ns: 590.0, start_ns: 1000.0 },
+        // All from traces, down to the short runs. See `Timing::fitted` for those that are fitted to whole programs.
+        static_descriptors: Issue { busy_ns: 82.0, start_ns: 1010.0 },
+        software_dge: Issue { busy_ns: 590.0, start_ns: 1620.0 },
         hardware_dge: Issue { busy_ns: 600.0, start_ns: 1280.0 },
-        load_completion_ns: 352.0,
-        store_completion_ns: 434.0,
-        bytes_per_ns: 23.0,
-        descriptor_floor_ns: 7.0,
-        partial_burst_ns: 100.0,
+        cold_start_ns: 589.0,
+        software_dge_setup_ns: 739.0,
+        load_completion_ns: 388.0,
+        store_completion_ns: 490.0,
+        bytes_per_ns: 24.1,
+        descriptor_floor_ns: 10.1,
+        partial_burst_ns: 104.0,
         burst_bytes: 32.0,
-        descriptor_overhead_ns: 4.0,
+        descriptor_overhead_ns: 5.3,
         short_run_bytes: 0.0,
         short_run_bytes_per_ns: 6.5,
         transpose_from_hbm: 1.0 / 0.9, // AWS, as is the next

@@ -21,7 +21,11 @@ pub fn find(spans: &mut [Span], core: &Core, mut completions: Completions, first
             (releaser < index).then_some(releaser)
         };
         let releaser = step.conditions().filter_map(releaser).max_by(|&a, &b| spans[a].done.total_cmp(&spans[b].done));
-        let before = latest[place.engine as usize].replace(index);
+        let holder = &mut latest[place.engine as usize];
+        let before = *holder;
+        if before.is_none_or(|before| spans[before].free() <= spans[index].free()) {
+            *holder = Some(index);
+        }
         spans[index].cause = match (releaser, before) {
             (Some(releaser), _) if before.is_none_or(|before| spans[releaser].done > spans[before].free()) => {
                 Cause::Done(first + releaser as SpanId)

@@ -6,7 +6,7 @@ use floe_isa::{Engine, Target, rules};
 use floe_neff::{Decoder, GENERATED_TRANSFER, REGISTER_LOAD, STATIC_TRANSFER, Slot, Sources};
 
 use crate::header::{self, ENGINES, part_of};
-use crate::transfers::QueueName;
+use crate::transfers::Signal;
 
 /// The kind of patch by which the runtime adds its own instructions.
 const INSERTED: u32 = 0;
@@ -65,14 +65,13 @@ impl<'a> Code<'a> {
         self.own.iter().map(step).collect()
     }
 
-    /// If the instruction at `position` starts a transfer, what tells its queue from the others.
-    pub fn queue_of(&self, engine: Engine, position: u32) -> Option<QueueName> {
+    /// If the instruction at `position` starts a transfer, what is known of how that completes.
+    pub fn signal_of(&self, engine: Engine, position: u32) -> Option<Signal> {
         let slot = self.own[position as usize];
-        let doorbell = match slot[0] {
-            REGISTER_WRITE => *slot[16..].first_chunk()?,
-            DIRECT_TRANSFER => [0; 8],
-            _ => return None,
-        };
-        Some(QueueName { engine, doorbell })
+        match slot[0] {
+            REGISTER_WRITE => Some(Signal::OfQueue { engine, doorbell: *slot[16..].first_chunk()? }),
+            DIRECT_TRANSFER => Some(Signal::Semaphore(slot[13])),
+            _ => None,
+        }
     }
 }

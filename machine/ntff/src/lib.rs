@@ -11,13 +11,13 @@ mod transfers;
 use anyhow::{Context, Result, bail, ensure};
 use floe_executable::{Core, Executable, Step};
 use floe_isa::target::{TRN1, TRN2};
-use floe_isa::{Engine, Target};
+use floe_isa::{Engine, Instruction, Target};
 use floe_neff::{Id, Sources};
 use floe_simulator::{Cause, Measured, Place, Span, Timeline};
 
 use self::header::Root;
 pub use self::header::is_ntff;
-use self::records::Records;
+use self::records::{Execution, Records};
 use self::transfers::Trigger;
 
 pub struct Ntff {
@@ -121,10 +121,9 @@ impl Run {
         let (mut streams, mut started) = (Core::default(), Vec::new());
         for engine in Engine::ALL {
             let code = code::Code::read(core, engine, raw).with_context(|| format!("the code of {engine}"))?;
+            let steps = code.steps(engine, target, sources);
             let executions = records.executions(engine, &code);
-            for (index, execution) in executions.iter().enumerate() {
-                // The pipeline takes the next instruction before the last has left it.
-                let free = executions.get(index + 1).map_or(execution.end, |next| next.start.min(execution.end));
+            for (execution, free) in executions.iter().zip(free_times(&executions, &steps)) {
                 let span = Span {
                     place: Place::new(number, engine, execution.position),
                     start: execution.start,
@@ -133,14 +132,34 @@ impl Run {
                     cause: Cause::Launch,
                     movement: None,
                 };
-                started.push((span, code.queue_of(engine, execution.position)));
+                started.push((span, code.signal_of(engine, execution.position)));
             }
-            streams.streams[engine as usize] = code.steps(engine, target, sources);
+            streams.streams[engine as usize] = steps;
         }
         started.sort_by(|(a, _), (b, _)| a.start.total_cmp(&b.start));
-        let queues = started.iter().map(|(_, queue)| *queue).enumerate();
-        let triggers = queues.filter_map(|(span, queue)| Some(Trigger { span, queue: queue? })).collect();
+        let signals = started.iter().map(|(_, signal)| *signal).enumerate();
+        let triggers = signals.filter_map(|(span, signal)| Some(Trigger { span, signal: signal? })).collect();
         let spans = started.into_iter().map(|(span, _)| span).collect();
         Ok(Self { core: streams, spans, triggers, records, total_ns: core.total_ps as f64 / 1e3 })
     }
+}
+
+/// When each instruction lets go of its engine, which takes the next before the last has left its pipeline.
+///
+/// Weights load beside the matmul before them, so that is the one that holds the engine.
+fn free_times(executions: &[Execution], steps: &[Step]) -> Vec<f64> {
+    let (mut next_start, mut next_work) = (f64::INFINITY, f64::INFINITY);
+    let mut times = vec![0.0; executions.len()];
+    for (index, Execution { position, start, end }) in executions.iter().enumerate().rev() {
+        let is_load = |position: u32| matches!(steps[position as usize].instruction, Instruction::LoadWeights(_));
+        if is_load(*position) {
+            let is_hidden = executions[..index].last().is_some_and(|before| before.end > *start);
+            times[index] = if is_hidden { *start } else { end.min(next_start) };
+        } else {
+            times[index] = end.min(next_work);
+            next_work = *start;
+        }
+        next_start = *start;
+    }
+    times
 }

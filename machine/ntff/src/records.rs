@@ -134,13 +134,14 @@ impl Records {
         for edge in &edges[opening..] {
             let Some(position) = position_of(edge) else { continue };
             if !edge.is_end {
-                let start = executions.last().map_or(edge.time, |previous| previous.start.max(edge.time));
                 in_flight.entry(position).or_default().push_back(executions.len());
-                executions.push(Execution { position, start, end: start });
+                executions.push(Execution { position, start: edge.time, end: edge.time });
             } else if let Some(index) = in_flight.get_mut(&position).and_then(VecDeque::pop_front) {
                 executions[index].end = executions[index].start.max(edge.time);
             }
         }
+        // The start of a software DGE is recorded late, after that of some instructions that follow it.
+        executions.sort_by(|a, b| a.start.total_cmp(&b.start));
         executions
     }
 

@@ -1,9 +1,9 @@
 //! Finds when each transfer was done, and when its data moved.
 //!
 //! A trace does not say which semaphore a static transfer has. But each queue has a set of its own, and completes in
-//! order. So a set is taken to belong to the queue that has waited longest when it first counts a whole transfer.
+//! order. So the sets are taken to begin counting in the order in which their queues were first used.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use floe_isa::contention::Movement;
 use floe_isa::{Engine, Target};
@@ -16,17 +16,21 @@ use crate::records::Records;
 const FIRST_SEMAPHORE: u8 = 8;
 const SEMAPHORES_IN_A_SET: u8 = 16;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct QueueName {
-    pub engine: Engine,
-    /// The address that starts a static transfer.
-    pub doorbell: [u8; 8],
+/// How a transfer's completion is told from the others'.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Signal {
+    Semaphore(u8),
+    /// It has some semaphore of the queue that a write to this address starts.
+    OfQueue {
+        engine: Engine,
+        doorbell: [u8; 8],
+    },
 }
 
 pub struct Trigger {
     /// A position among its core's spans.
     pub span: usize,
-    pub queue: QueueName,
+    pub signal: Signal,
 }
 
 /// `first` is the id of the first of `spans`.
@@ -37,19 +41,28 @@ pub fn complete(
     target: &Target,
     first: SpanId,
 ) -> Completions {
-    let mut unclaimed: BTreeMap<QueueName, VecDeque<usize>> = BTreeMap::new();
-    triggers.iter().for_each(|trigger| unclaimed.entry(trigger.queue).or_default().push_back(trigger.span));
-    let mut unclaimed: Vec<_> = unclaimed.into_values().collect();
-    unclaimed.sort_by_key(|queue| queue.front().copied());
-    let (mut unclaimed, mut queues) = (unclaimed.into_iter(), HashMap::new());
+    let (mut in_flight, mut queues) = (HashMap::<Signal, VecDeque<usize>>::new(), VecDeque::new());
+    for &Trigger { span, signal } in triggers {
+        if matches!(signal, Signal::OfQueue { .. }) && !in_flight.contains_key(&signal) {
+            queues.push_back(signal);
+        }
+        in_flight.entry(signal).or_default().push_back(span);
+    }
+    let mut owners = HashMap::new();
 
     let (starts, ends) = (sorted(records, |packet| packet.start), sorted(records, |packet| packet.end));
     let (mut completions, mut previous) = (Completions::new(), None::<(usize, f64)>);
-    let is_whole = |value: u32| value > 0 && value.is_multiple_of(target.dma.engines);
-    for count in records.counts.iter().filter(|count| count.semaphore >= FIRST_SEMAPHORE && is_whole(count.value)) {
-        let set = (count.semaphore - FIRST_SEMAPHORE) / SEMAPHORES_IN_A_SET;
-        let queue = queues.entry(set).or_insert_with(|| unclaimed.next().unwrap_or_default());
-        let Some(index) = queue.pop_front_if(|index| spans[*index].start < count.time) else { continue };
+    for count in records.counts.iter().filter(|count| count.semaphore >= FIRST_SEMAPHORE && count.value > 0) {
+        let (own, set) =
+            (Signal::Semaphore(count.semaphore), (count.semaphore - FIRST_SEMAPHORE) / SEMAPHORES_IN_A_SET);
+        let signal = if in_flight.contains_key(&own) {
+            Some(own)
+        } else {
+            *owners.entry(set).or_insert_with(|| queues.pop_front())
+        };
+        let is_whole = count.value.is_multiple_of(target.dma.engines);
+        let Some(waiting) = signal.and_then(|signal| in_flight.get_mut(&signal)).filter(|_| is_whole) else { continue };
+        let Some(index) = waiting.pop_front() else { continue };
         let span = &mut spans[index];
         span.done = count.time.max(span.free());
         completions.entry(count.semaphore.into()).or_default().push((count.value, index));

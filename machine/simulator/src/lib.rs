@@ -16,7 +16,7 @@ mod traffic;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{error, fmt};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use floe_datapath::NoRoom;
 use floe_executable::{Executable, Step};
 use floe_isa::{Instruction, Target};
@@ -88,6 +88,19 @@ impl<'a> Simulator<'a> {
     #[must_use]
     pub fn with_instruction_limit(self, limit: u64) -> Self {
         Self { instruction_limit: limit, ..self }
+    }
+
+    /// Its target with other values for some of [`Timing::fitted`](floe_isa::timing::Timing::fitted). That is never freed.
+    pub fn with_parameters(self, values: &[(String, f64)]) -> Result<Self> {
+        if values.is_empty() {
+            return Ok(self);
+        }
+        let mut target = self.target.clone();
+        for (name, value) in values {
+            let parameter = target.timing.fitted().into_iter().find(|(own, _)| own == name);
+            *parameter.with_context(|| format!("there is no fitted parameter `{name}`"))?.1 = *value;
+        }
+        Ok(Self { target: Box::leak(Box::new(target)), ..self })
     }
 
     /// Makes its runs draw the random numbers of `key`, and not those of 0.

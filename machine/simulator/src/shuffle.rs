@@ -87,8 +87,10 @@ pub fn run(simulator: &Simulator, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec
         }
         let Some(group) = group else { break };
         let (Issued { place, instruction, .. }, span) = (&group[0].issued, &group[0].span);
-        if let Instruction::RegisterLoad(_) = **instruction {
-            machine.sequencer(*place).receive(execute(&group)?.loaded.expect("it is a load"));
+        if let Instruction::RegisterLoad(_) | Instruction::RangeCheck(_) = **instruction {
+            if let Some(word) = execute(&group)?.loaded {
+                machine.sequencer(*place).receive(word);
+            }
             continue;
         }
         // An instruction takes effect as it starts, or as it ends. The array and the accumulators keep their order.

@@ -1,9 +1,11 @@
 //! Times each instruction by `floe_isa`'s costs and its model of contention, and records what it waited for.
 
 use std::borrow::Cow;
+use std::mem;
 
 use floe_isa::contention::{Booking, Core, Demand, Paths, SharedHbm};
 use floe_isa::cost::{self, Cost};
+use floe_isa::timing::DmaTiming;
 use floe_isa::{Instruction, Operand, Target};
 
 use crate::Simulator;
@@ -16,6 +18,30 @@ pub struct Timing {
     hbm: Option<SharedHbm>,
     /// What each scalar program takes.
     program_cycles: Vec<u64>,
+    /// For each core.
+    warmth: Vec<Warmth>,
+}
+
+/// What has been used before in this run. A scheduler sees only a part of a program, and takes all to be warm.
+#[derive(Clone, Copy, Default)]
+struct Warmth {
+    /// When data can first move, once a transfer has been issued.
+    dma_ready: Option<f64>,
+    software_dge: bool,
+}
+
+impl Warmth {
+    /// Adds to the `cost` of a transfer that is issued `now`.
+    fn delay(&mut self, cost: &mut Cost, now: f64, dma: &DmaTiming) {
+        let Some(transfer) = &mut cost.transfer else { return };
+        let start_ns = &mut transfer.issue.start_ns;
+        if transfer.is_software_dge && !mem::replace(&mut self.software_dge, true) {
+            cost.busy += dma.software_dge_setup_ns;
+            *start_ns += dma.software_dge_setup_ns;
+        }
+        let ready = *self.dma_ready.get_or_insert(now + *start_ns + dma.cold_start_ns);
+        *start_ns = start_ns.max(ready - now);
+    }
 }
 
 impl Timing {
@@ -25,6 +51,7 @@ impl Timing {
             cores: executable.cores.iter().map(|_| Core::new(target)).collect(),
             hbm: SharedHbm::for_all(target, executable.cores.len()),
             program_cycles: executable.scalar_programs.iter().map(|program| program.cost().cycles).collect(),
+            warmth: vec![Warmth::default(); executable.cores.len()],
         }
     }
 
@@ -51,7 +78,8 @@ impl Timing {
 
 impl Pace for Timing {
     fn book(&mut self, issued: &Issued, now: f64, cause: Cause, id: SpanId) -> Span {
-        let cost = self.cost(issued);
+        let mut cost = self.cost(issued);
+        self.warmth[issued.place.core()].delay(&mut cost, now, &self.target.timing.dma);
         let core = &mut self.cores[issued.place.core()];
         let held = core.last_held(cost.paths);
         let (start, cause) = match held.by {

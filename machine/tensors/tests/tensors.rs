@@ -1,7 +1,10 @@
 //! The formats are also tested against NumPy itself, in `test/e2e`.
 
 use floe_isa::{DType, ElementType};
-use floe_tensors::{Comparison, Evidence, Floats, Format, Spread, TensorType, bind, random, read, value, widen};
+use floe_tensors::{
+    Comparison, Evidence, Floats, Format, Port, Spread, TensorType, bind, input_name, output_name, random, read, value,
+    widen,
+};
 
 const FORMATS: [Format; 3] = [Format::Safetensors, Format::Npz, Format::Npy];
 
@@ -11,7 +14,7 @@ fn of(element: impl Into<ElementType>, shape: &[u64]) -> TensorType {
 
 fn written(format: Format, ty: &TensorType, data: &[u8]) -> Vec<u8> {
     let mut file = Vec::new();
-    format.write(&[(ty, data)], &mut file).unwrap();
+    format.write(&[(&Port { name: output_name(0), ty: ty.clone() }, data)], &mut file).unwrap();
     file
 }
 
@@ -55,7 +58,8 @@ fn every_mismatch_is_reported() {
     let named = written(Format::Safetensors, &of(DType::F32, &[2]), &[0; 8]);
     let given = [&floats, &floats, &named].into_iter().flat_map(|file| read(file, 100).unwrap()).collect();
     assert_eq!(
-        bind(given, &[of(DType::BF16, &[2]), of(DType::F32, &[1, 2]), of(DType::I8, &[])]).unwrap_err(),
+        bind(given, &Port::numbered(&[of(DType::BF16, &[2]), of(DType::F32, &[1, 2]), of(DType::I8, &[])], input_name))
+            .unwrap_err(),
         [
             "the program has no input called `output0`",
             "`input0` is f32[2], but the program takes bf16[2]",
@@ -69,7 +73,7 @@ fn every_mismatch_is_reported() {
 fn any_nonzero_byte_is_true() {
     let ty = of(ElementType::Bool, &[3]);
     let file = written(Format::Npy, &ty, &[0, 1, 255]);
-    assert_eq!(*bind(read(&file, 100).unwrap(), &[ty]).unwrap()[0], [0, 1, 1]);
+    assert_eq!(*bind(read(&file, 100).unwrap(), &Port::numbered(&[ty], input_name)).unwrap()[0], [0, 1, 1]);
 }
 
 #[test]

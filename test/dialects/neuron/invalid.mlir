@@ -110,8 +110,8 @@ neuron.program hbm 64 {
 
 neuron.program hbm 64 {
   neuron.stream vector {
-    // expected-error @below {{`dst` is out of bounds: it touches bytes 180224..180228 of sbuf, which has 180224 usable}}
-    neuron.memset sbuf(180224) f32[1, 1], 0.0
+    // expected-error @below {{`dst` is out of bounds: it touches bytes 196608..196612 of sbuf, which has 196608}}
+    neuron.memset sbuf(196608) f32[1, 1], 0.0
   }
 }
 

@@ -1,9 +1,8 @@
 // RUN: walrus-opt %s --walrus-to-neuron --split-input-file | FileCheck %s
 
-// The store waits only for the product, which already implies both loads. A second wait needs a step of its own.
+// A queue is first in, first out, so the product waits only for the later load. The store waits only for the product.
 // CHECK-LABEL: module @implied
 // CHECK:       neuron.stream vector {
-// CHECK-NEXT:    neuron.wait after s6 >= 16{{$}}
 // CHECK-NEXT:    neuron.tensor_tensor {{.*}} after s7 >= 16 then s1 += 1
 // CHECK:       neuron.stream sync {
 // CHECK-NEXT:    dge_mode = none then s6 += 16
@@ -19,6 +18,23 @@ module @implied {
     walrus.dma_copy %b, %x, dge_mode = none : sbuf<8x8xf32>, hbm<8x8xf32>
     walrus.tensor_tensor %a, %a, %b, multiply : sbuf<8x8xf32>, sbuf<8x8xf32>
     walrus.dma_copy %x, %a, dge_mode = none : hbm<8x8xf32>, sbuf<8x8xf32>
+    return
+  }
+}
+
+// -----
+
+// Loads of two queues have no order. A second wait needs a step of its own.
+// CHECK-LABEL: module @two_queues
+// CHECK:         neuron.wait after s6 >= 16{{$}}
+// CHECK-NEXT:    neuron.tensor_tensor {{.*}} after s7 >= 16 then s1 += 1
+module @two_queues {
+  func.func @main(%x: memref<8x8xf32, "hbm"> {walrus.address = 0}) {
+    %a = walrus.alloc at 0 : sbuf<8x8xf32>
+    %b = walrus.alloc at 32 : sbuf<8x8xf32>
+    walrus.dma_copy %a, %x, dge_mode = none : sbuf<8x8xf32>, hbm<8x8xf32>
+    walrus.dma_copy %b, %x, dge_mode = none, engine = scalar : sbuf<8x8xf32>, hbm<8x8xf32>
+    walrus.tensor_tensor %a, %a, %b, multiply : sbuf<8x8xf32>, sbuf<8x8xf32>
     return
   }
 }
@@ -67,19 +83,20 @@ module @banks {
 
 // -----
 
-// No two of these share a byte. Vector shares its SBUF port with GpSimd, and its PSUM port with Scalar.
+// No two of these share a byte. Vector shares its SBUF port with GpSimd, and its port that reads PSUM with Scalar.
 // CHECK-LABEL: module @ports
 // CHECK:         neuron.memset sbuf(32) f32[8, 8], 0.0 after s3 >= 1 then s1 += 1
-// CHECK-NEXT:    neuron.memset psum(0) f32[8, 8], 0.0 then s1 += 1
+// CHECK-NEXT:    neuron.tensor_copy sbuf(160) f32[8, 8], psum(0) f32[8, 8] then s1 += 1
 // CHECK:         neuron.activation sbuf(64) {{.*}} f32[8, 8] then s2 += 1
 // CHECK-NEXT:    neuron.activation sbuf(96) {{.*}} after s1 >= 2 then s2 += 1
 module @ports {
   func.func @main() {
     %a = walrus.alloc at 0 : sbuf<8x5x8xf32>
+    %b = walrus.alloc at 160 : sbuf<8x8xf32>
     %p = walrus.alloc at 0 : psum<8x1024xf32>
     walrus.memset %a[:, 0, :], 0.0, engine = gpsimd : sbuf<8x5x8xf32>
     walrus.memset %a[:, 1, :], 0.0 : sbuf<8x5x8xf32>
-    walrus.memset %p[:, 0:8], 0.0 : psum<8x1024xf32>
+    walrus.tensor_copy %b, %p[:, 0:8] : sbuf<8x8xf32>, psum<8x1024xf32>
     walrus.activation %a[:, 2, :], copy, %a[:, 4, :] : sbuf<8x5x8xf32>
     walrus.activation %a[:, 3, :], copy, %p[:, 512:520] : sbuf<8x5x8xf32>, psum<8x1024xf32>
     return

@@ -22,10 +22,10 @@ module @banks attributes {floe.target = "trn2"} {
 
 // -----
 
-// GpSimd holds the bus that a copy of bf16 needs for its fast mode. A copy of f32 does not need it.
+// GpSimd holds the bus that a copy needs for its fast mode. A reciprocal does not need it.
 // CHECK-LABEL: module @bus
 // CHECK:         walrus.iota
-// CHECK:         walrus.tensor_copy {{.*}}xf32>
+// CHECK:         walrus.reciprocal
 // CHECK:         walrus.tensor_copy {{.*}}xbf16>
 module @bus attributes {floe.target = "trn2"} {
   func.func @main() {
@@ -36,7 +36,7 @@ module @bus attributes {floe.target = "trn2"} {
     %d = walrus.alloc at 8192 : sbuf<128x512xf32>
     walrus.iota %i, [1], [512] : sbuf<128x512xi32>
     walrus.tensor_copy %b, %a : sbuf<128x512xbf16>, sbuf<128x512xbf16>
-    walrus.tensor_copy %d, %c : sbuf<128x512xf32>, sbuf<128x512xf32>
+    walrus.reciprocal %d, %c : sbuf<128x512xf32>, sbuf<128x512xf32>
     return
   }
 }

@@ -7,7 +7,9 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use floe_executable::{Change, Operand, Step, Threshold, Update};
-use floe_isa::{ActivationTable, BranchCondition, Engine, Instruction, RegisterOp, Space, Target, contention::Ports};
+use floe_isa::{
+    ActivationTable, BranchCondition, Engine, Instruction, Queue, RegisterOp, Space, Target, contention::Ports,
+};
 
 use super::Streams;
 use super::meaning::Event;
@@ -64,8 +66,8 @@ struct Core<'a> {
     target: &'a Target,
     sequencers: [Sequencer; Engine::COUNT],
     semaphores: Vec<u32>,
-    /// These complete in any order, and piece by piece.
-    transfers: Vec<Flight>,
+    /// These complete piece by piece, and in any order but within a queue.
+    transfers: Vec<(Option<Queue>, Flight)>,
     states: Vec<State>,
     table: Option<ActivationTable>,
 }
@@ -111,7 +113,7 @@ impl Core<'_> {
             }
         }
         match step.instruction.is_dma() {
-            true => self.transfers.push((event, step.update)),
+            true => self.transfers.push((step.queue(), (event, step.update))),
             false => self.sequencers[engine].flying.push_back((event, step.update)),
         }
         Ok(())
@@ -149,13 +151,17 @@ impl Core<'_> {
         let Some(choice) = rng.choice(0..busy.len() + self.transfers.len()) else { return false };
         let (event, update) = match choice.checked_sub(busy.len()) {
             None => self.sequencers[busy[choice]].flying.pop_front().unwrap(),
-            Some(transfer) => match &mut self.transfers[transfer].1 {
-                Some(update) if update.value == 16 => {
-                    update.value = 8;
-                    (None, Some(*update))
+            Some(transfer) => {
+                let queue = self.transfers[transfer].0;
+                let head = self.transfers.iter().position(|(other, _)| queue.is_some() && *other == queue);
+                match &mut self.transfers[transfer].1.1 {
+                    Some(update) if update.value == 16 => {
+                        update.value = 8;
+                        (None, Some(*update))
+                    }
+                    _ => self.transfers.remove(head.unwrap_or(transfer)).1,
                 }
-                _ => self.transfers.swap_remove(transfer),
-            },
+            }
         };
         event.into_iter().for_each(|event| self.states[event] = State::Complete);
         if let Some(Update { semaphore, change, value }) = update {

@@ -145,7 +145,7 @@ impl Core<'_> {
         let mut results = Vec::new();
         for (row, factor) in self.values(&i.factor)?.elements.into_iter().enumerate() {
             let scaled = alu::reduce(AluOp::Add, products.row(row)) * factor;
-            results.extend([alu::reduce(AluOp::Add, gradients.row(row)), scaled, scaled * factor]);
+            results.extend([alu::reduce(AluOp::Add, gradients.row(row)), scaled * factor, scaled]);
         }
         self.store(&i.dst, &results)
     }
@@ -156,7 +156,7 @@ impl Core<'_> {
         for (row, values) in tile.rows_mut().enumerate() {
             let [a, b, c] = coefficients.as_chunks().0[row];
             for (x, g) in values.iter_mut().zip(gradients.row(row)) {
-                *x = (g * i.count.to_f32() - ((*x - means[row]) * c + a)) * b;
+                *x = (g * i.count.to_f32() - ((*x - means[row]) * c + b)) * a;
             }
         }
         self.store(&i.dst, &tile.elements)

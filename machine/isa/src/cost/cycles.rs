@@ -11,13 +11,14 @@ const READ_ACCUMULATORS: u64 = 64;
 
 /// Of an instruction that does not use Tensor's array.
 pub fn work(instruction: &Instruction<View>, target: &Target) -> u64 {
-    let timing = &target.timing;
+    let (engine, timing) = (instruction.engine(), &target.timing);
     let (mut slowdown, mut merging) = (1, 0);
     instruction.for_each_operand(|field, operand| {
         if is_scattered(operand, timing) {
-            slowdown = timing.scattered_slowdown;
+            slowdown = timing.pipeline(engine).scattered_slowdown;
             if field.role.writes() && operand.dtype().bytes() < 4 {
-                merging = timing.partial_word_cycles * operand.free_elements();
+                merging =
+                    (timing.partial_word_ns * operand.free_elements() as f64 / target.cycles_to_ns(engine, 1.0)) as u64;
             }
         }
     });
@@ -63,6 +64,7 @@ pub fn fast_mode(instruction: &Instruction<View>, target: &Target) -> Option<u64
     };
     let is_dense = |tile: &View| innermost_stride(tile).is_none_or(|stride| stride == 1);
     let per_cycle = match (dst.space, src.space, is_half(&dst) && is_half(&src)) {
+        _ if is_scattered(&dst, &target.timing) || is_scattered(&src, &target.timing) => return None,
         (Space::Sbuf, Space::Sbuf, true) if is_dense(&dst) && is_dense(&src) => 4,
         (Space::Sbuf, Space::Sbuf, false) if is_dense(&dst) && is_dense(&src) => 2,
         (Space::Psum, Space::Psum, _) | (.., false) => return None,

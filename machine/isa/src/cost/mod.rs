@@ -98,11 +98,7 @@ fn compute_ns(instruction: &Instruction<View>, array: Option<ArrayWork<f64>>, ta
         let tail = if array.passes == Stage::default() { 0.0 } else { timing.array.tail_ns };
         return (array.period_ns(), tail);
     }
-    let pipeline = match engine {
-        Engine::Vector => timing.vector,
-        Engine::Scalar => timing.scalar,
-        _ => timing.gpsimd,
-    };
+    let pipeline = timing.pipeline(engine);
     let busy = ns(pipeline.startup_cycles + cycles::work(instruction, target));
     (busy.max(least_ns(instruction, target)), ns(pipeline.tail_cycles))
 }

@@ -13,6 +13,7 @@ use crate::{DgeMode, Instruction, Queue, Space, Target, View};
 pub struct Transfer {
     pub queue: Option<Queue>,
     pub issue: Issue,
+    pub is_software_dge: bool,
     /// From the last byte until the semaphore's update.
     pub completion_ns: f64,
     pub descriptors: u64,
@@ -51,6 +52,7 @@ impl Transfer {
             // Until its mode is chosen, it is not known which transfers it will follow.
             queue: instruction.queue().filter(|_| instruction.dge_mode() != Some(DgeMode::Unknown)),
             issue: dma.issue(mode),
+            is_software_dge: mode == DgeMode::Swdge,
             completion_ns: if stores { dma.store_completion_ns } else { dma.load_completion_ns },
             descriptors: 0,
             hbm_bytes: in_hbm.fold(0, |total, side| total.saturating_add(side.pattern.bytes())),
@@ -64,7 +66,7 @@ impl Transfer {
             let descriptors = if slowdown.is_some() { transposed_runs(dst, src) } else { shared_runs(dst, src) };
             let bytes = dst.pattern.bytes().max(src.pattern.bytes()) as f64;
             let each = bytes / descriptors as f64;
-            let merging = if stores && each < dma.burst_bytes { dma.partial_burst_ns } else { 0.0 };
+            let merging = if on_chip.is_none() && each < dma.burst_bytes { dma.partial_burst_ns } else { 0.0 };
             transfer.descriptors += descriptors;
             transfer.total_ns += slowdown.unwrap_or(1.0) * descriptors as f64 * dma.descriptor_ns(each).max(merging);
         }

@@ -25,14 +25,13 @@ impl Tile {
     fn of(fields: &Fields) -> Result<Self> {
         let first_strip = |at| STRIP * i64::from(fields.u8(at).trailing_zeros());
         let _bus = fields.u8(46);
+        let is_transpose = fields.flag(34, "transpose flag")?;
+        let part =
+            fields.choice(33, "fp32 mode", &[(0, Part::Whole), (1, Part::Low), (2, Part::High), (3, Part::Whole)])?;
         Ok(Self {
             dtype: fields.dtype(32)?,
-            part: fields.choice(
-                33,
-                "fp32 mode",
-                &[(0, Part::Whole), (1, Part::Low), (2, Part::High), (3, Part::Whole)],
-            )?,
-            is_transpose: fields.flag(34, "transpose flag")?,
+            part: if is_transpose { Part::Whole } else { part },
+            is_transpose,
             rows: fields.u8(38),
             columns: fields.u8(39),
             row: first_strip(44),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use floe_executable::{Change, Operand, Step, Update};
-use floe_isa::{DType, DgeMode, DmaCopy, Engine, Instruction, Pattern, Register, Space, Target};
+use floe_isa::{DType, DgeMode, DmaCopy, Engine, Instruction, Pattern, Register, Space, Target, Wait};
 
 use crate::decode::{Fields, SBUF_PITCH, Slot, dtype, events};
 use crate::descriptors::{self, Axis, Side};
@@ -122,13 +122,18 @@ impl<'a> Issuer<'a> {
     }
 
     /// One side is at addresses that a column of SBUF holds, one for each partition of the other side.
+    ///
+    /// Its queue first writes the descriptors, and the stream waits for that. So the transfer before is then complete.
     pub fn indirect_transfer(&self, slot: &Slot) -> Result<Vec<Step>> {
-        self.steps(slot, |fields| {
+        let mut earlier = Wait::new().engine(self.engine);
+        let steps = self.steps(slot, |fields| {
             let (number, queue) =
                 self.queue(|_, queue| queue.indirect_memcpy).context("no queue is for indirect transfers")?;
             let reach = self.variables.pointed_at.as_ref().context("no variable is a pointer")?;
             let scatters = fields.flag(60, "direction")?;
-            let _engines = fields.u16(58);
+            let written = u32::from(fields.u16(62)) << 16 | u32::from(fields.u16(58));
+            earlier.semaphore = queue.semaphore_set.first().map(|&semaphore| semaphore.into());
+            earlier.threshold = written.saturating_sub(queue.num_queues).into();
             let axes = |steps: usize| {
                 [0, 4].map(|at| Axis { step: fields.i32(steps + at).into(), count: fields.u32(steps + 8 + at).into() })
             };
@@ -155,7 +160,8 @@ impl<'a> Issuer<'a> {
                 queue: Some(number),
                 semaphore: queue.semaphore_set.first().copied(),
             })
-        })
+        })?;
+        Ok([Step::new(earlier)].into_iter().chain(steps).collect())
     }
 
     fn queue(&self, is_it: impl Fn(&str, &Queue) -> bool) -> Option<(u8, &Queue)> {

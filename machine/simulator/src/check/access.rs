@@ -155,12 +155,23 @@ fn shuffled_rows(shuffle: &StreamShuffle<Operand>) -> [Access<'_>; 2] {
         .map(|(operand, rows, mode)| Access { rows: rows << operand.partition, ..Access::new(operand, mode) })
 }
 
-/// Whole blocks are read, of which a mask or a short `dst` keeps only a part.
+/// Of a single block, only the columns that become written rows count, and the rows that become columns of `dst`.
 fn transposed_rows(transpose: &StreamTranspose<Operand>) -> [Access<'_>; 2] {
-    let dst = &transpose.dst;
-    let written = (0..dst.pattern.partitions() as usize).filter(|&row| transpose.writes(row));
-    let rows = written.fold(0, |rows: Rows, row| rows | 1 << row) << dst.partition;
-    [Access::new(&transpose.data, Mode::MayRead), Access { rows, ..Access::new(dst, Mode::Write) }]
+    const SIDE: usize = StreamTranspose::<()>::SIDE;
+    let StreamTranspose { dst, data, .. } = transpose;
+    let rows_where = |holds: &dyn Fn(usize) -> bool| {
+        (0..dst.pattern.partitions() as usize).filter(|&row| holds(row)).fold(0, |rows: Rows, row| rows | 1 << row)
+    };
+    let written = rows_where(&|row| transpose.writes(row));
+    let rows = rows_where(&|row| ((row % SIDE) as u64) < dst.pattern.free_elements()) << data.partition;
+    let mut read = Access { rows, ..Access::new(data, Mode::MayRead) };
+    if data.is_fixed() && data.pattern.free_elements() == SIDE as u64 && data.pattern.is_contiguous(data.space) {
+        let column = |lane: u32| data.address + u64::from(lane) * data.pattern.dtype.bytes();
+        let lanes = written as u32;
+        let end = u32::BITS - lanes.leading_zeros();
+        read.extent = Extent::Within(column(lanes.trailing_zeros().min(end))..column(end));
+    }
+    [read, Access { rows: written << dst.partition, ..Access::new(dst, Mode::Write) }]
 }
 
 /// Makes the HBM side of an indirect transfer cover all that its offsets can reach.

@@ -188,7 +188,7 @@ impl<'a> Order<'a> {
         ensure!(has_room, self.out_of_memory());
         let (id, place) = (self.actions.all.len() as ActionId, issued.place);
         let ending = match &*issued.instruction {
-            Instruction::RegisterLoad(_) => Ending::Blocking,
+            Instruction::RegisterLoad(_) | Instruction::RangeCheck(_) => Ending::Blocking,
             transfer if transfer.is_dma() => {
                 let number = self.actions.proofs.len() as u32;
                 let latest = issued.step.queue().map(|queue| queue.entry(&mut self.queues[place.stream()]));

@@ -132,10 +132,11 @@ fn a_shuffled_run_shows_what_the_timed_order_hides() {
 }
 
 #[test]
-fn transfers_must_not_share_a_word() {
+fn transfers_of_two_queues_must_not_share_a_word() {
     let bytes = |address| load(&sbuf(address, U8, 1, 2));
-    needs_a_wait(&[], bytes(0), bytes(2), &["the same word"]);
-    verify([bytes(2), bytes(4)]).unwrap();
+    needs_a_wait(&[], bytes(0), on(GpSimd, bytes(2)), &["the same word"]);
+    verify([bytes(2), on(GpSimd, bytes(4))]).unwrap();
+    verify([bytes(0), bytes(2)]).unwrap();
 }
 
 #[test]
@@ -160,8 +161,13 @@ fn ports_and_banks_are_shared_even_by_different_bytes() {
     needs_a_wait(&[], fill(&tile(0)), on(GpSimd, fill(&tile(1))), &["race", "the shared port of sbuf"]);
 
     let table = [filled(), vec![Step::new(LoadActivationTable::new(ActivationTable::Sqrt))]].concat();
-    let activation = Step::new(Activation::new(psum(1, 128, 16), ActivationFunction::Copy, tile(0)));
-    needs_a_wait(&table, fill(&psum(0, 128, 16)), activation, &["race", "the shared port of psum"]);
+    let activation = |dst, data| Step::new(Activation::new(dst, ActivationFunction::Copy, data));
+    verify(table.iter().cloned().chain([fill(&psum(0, 128, 16)), activation(psum(1, 128, 16), tile(0))])).unwrap();
+    let written =
+        [table, vec![fill(&psum(0, 128, 16)).then_add(20, 1), wait(Vector).after(20, 1), wait(Scalar).after(20, 1)]]
+            .concat();
+    let (first, second) = (copy(&tile(5), &psum(0, 128, 16)), activation(tile(6), psum(0, 128, 16)));
+    needs_a_wait(&written, first, second, &["race", "the shared port of psum"]);
 
     let beside = view(&psum(0, 16, 16), 16, [(1, 16), (1, 16)]);
     needs_a_wait(&filled(), Step::new(matmul(psum(0, 16, 16))), fill(&beside), &["race", "bank 0 of psum"]);

@@ -87,7 +87,7 @@ fn a_counted_loop_waits_on_a_register_and_needs_no_data() {
     let profile = profile_of(&executable);
     assert_eq!(
         (profile.executed_instructions, profile.static_descriptor_bytes, profile.data_dependent),
-        (12, 48, false)
+        (12, Some(48), false)
     );
     assert_eq!(run(executable, &[5, 6, 7, 8]).unwrap(), 7);
 }
@@ -105,8 +105,8 @@ fn registers_move_an_address_but_not_out_of_bounds() {
     assert_fails(copy(1 << 19, 0), &["out of bounds"]);
 
     let fill = Memset::new(Operand { offset: Some(R0), ..sbuf(0, F32, 1, 2) }, 0f32.into());
-    let steps = [Step::new(RegisterMove::new(R0).value(45055).engine(Engine::Vector)), Step::new(fill)];
-    assert_fails(run(program(steps), &[]), &["bytes 180220..180228 of sbuf"]);
+    let steps = [Step::new(RegisterMove::new(R0).value(49151).engine(Engine::Vector)), Step::new(fill)];
+    assert_fails(run(program(steps), &[]), &["bytes 196604..196612 of sbuf"]);
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn a_scalar_program_runs_within_its_buffers_and_costs_its_cycles() {
     assert_eq!(run(divide(), &[91, 3, 0, 7]).unwrap(), 13);
     assert_fails(run(divide(), &[91, 4]), &["gpsimd instruction 0", "out of bounds"]);
     let profile = profile_of(&divide());
-    assert_eq!((profile.scalar_programs, profile.hbm_read_bytes, profile.hbm_write_bytes), (1, 12, 4));
+    assert_eq!((profile.scalar_programs, profile.hbm_read_bytes, profile.hbm_write_bytes), (1, Some(12), Some(4)));
     assert!((profile.latency_us - (150. + 101.) / 1400.).abs() < 1e-9, "{}", profile.latency_us);
     assert!(profile.to_string().contains("run as scalar programs"));
 }

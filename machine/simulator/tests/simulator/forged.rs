@@ -12,7 +12,7 @@ use crate::builder::*;
 const FORGERIES_OF_EACH: usize = 30;
 const EXTREMES: [i64; 12] = [i64::MIN, -(1 << 31), -1, 0, 1, 2, 16, 128, 32767, (1 << 31) - 1, (1 << 32) - 1, i64::MAX];
 
-/// One legal instruction of each kind that needs no stored program.
+/// One legal instruction of each kind that has fields and can run with no stored program.
 fn legal() -> Vec<Instruction<Operand>> {
     let of = |dtype, columns| sbuf(256, dtype, 16, columns);
     let (t, column, far) = (|| of(F32, 16), || of(F32, 1), || hbm(256, F32, 16, 16));
@@ -52,6 +52,16 @@ fn legal() -> Vec<Instruction<Operand>> {
         StreamShuffle::new(t(), t(), vec![1; 32]).into(),
         NGather::new(t(), t(), of(U32, 16)).into(),
         LocalGather::new(t(), t(), of(U16, 1)).into(),
+        LoadWeights::new(t()).into(),
+        MatmulLoaded::new(psum(0, 16, 16), t()).opens(true).into(),
+        ReadAccumulators::new(column()).into(),
+        DmaFma::new(far(), vec![far(), t()], vec![0, 0]).dge_mode(DgeMode::None).into(),
+        StreamTranspose::new(sbuf(0, F32, 32, 32), sbuf(256, F32, 32, 32)).into(),
+        Pool::new(column(), Add, t(), 1f32.into()).into(),
+        BnGradients::new(of(F32, 3), t(), t(), column(), column()).into(),
+        BnBackprop::new(t(), t(), t(), of(F32, 3), one(), 1f32.into()).into(),
+        AddressAlu::new(of(U32, 4), of(I32, 2), Add, Column::Tile(of(U32, 2))).into(),
+        RangeCheck::new(of(U8, 1), of(U32, 2), Column::integer(-1), (1 << 32) - 1).into(),
         RegisterMove::new(register).into(),
         RegisterLoad::new(register, hbm(0, U32, 1, 1)).into(),
         RegisterStore::new(sbuf(0, U32, 1, 1), register).into(),
@@ -121,7 +131,7 @@ fn forged(instruction: &Instruction<Operand>, random: &mut Rng) -> Instruction<O
     Instruction::from_fields(instruction.opcode(), |_| Ok(values.next().unwrap())).unwrap()
 }
 
-/// Runs `instruction` in every way, after a table has been loaded, a tile filled and `r0` set.
+/// Runs `instruction` in every way, after a table and weights have been loaded, a tile filled and `r0` set.
 fn exercise(instruction: Instruction<Operand>, word: i64) -> anyhow::Result<()> {
     let start = RegisterMove::new(Register(0)).value((word as i32).into()).engine(instruction.engine());
     let cores = if instruction.meets_other_core() { 2 } else { 1 };
@@ -132,6 +142,7 @@ fn exercise(instruction: Instruction<Operand>, word: i64) -> anyhow::Result<()> 
         ..program([
             Step::new(LoadActivationTable::new(ActivationTable::ExpLog)),
             Step::new(Memset::new(sbuf(0, I32, 16, 128), (word as i32 as i64).into())).then_add(0, 1),
+            Step::new(LoadWeights::new(sbuf(0, F32, 16, 16))).after(0, 1),
             Step::new(start).after(0, 1),
             Step::new(instruction),
             Step::new(Wait::new()),
@@ -147,7 +158,11 @@ fn exercise(instruction: Instruction<Operand>, word: i64) -> anyhow::Result<()> 
 #[test]
 fn forged_fields_never_panic() {
     let mut random = Rng::with_seed(0);
-    let covered: Vec<_> = legal().iter().map(Instruction::opcode).chain([Opcode::ScalarProgram]).collect();
+    let covered: Vec<_> = legal()
+        .iter()
+        .map(Instruction::opcode)
+        .chain([Opcode::ScalarProgram, Opcode::LoadParameters, Opcode::Opaque])
+        .collect();
     assert!(Opcode::ALL.iter().all(|opcode| covered.contains(opcode)));
     for instruction in legal() {
         exercise(instruction.clone(), 0).unwrap();

@@ -51,7 +51,7 @@ fn the_critical_path_adds_up_to_the_latency() {
     let by_part = path.engines.named().iter().map(|(_, us)| **us).sum::<f64>() + path.dma_latency + path.handover;
     let by_op: f64 = profile.ops.iter().map(|op| op.critical_us).sum();
     assert!((by_part - profile.latency_us).abs() < 1e-9 && (by_op - profile.latency_us).abs() < 1e-9);
-    assert!((path.engines.tensor - (100. * 512. + 64.) / 2800.).abs() < 1e-9);
+    assert!((path.engines.tensor - (100. * 512. + 32.) / 2800.).abs() < 1e-9);
     assert!((profile.roofline.us() - 100. * 512. / 2800.).abs() < 1e-9);
     assert_eq!((profile.bound().0, &*profile.ops[0].op), ("Tensor", "dot_general"));
 }

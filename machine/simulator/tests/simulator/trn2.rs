@@ -82,12 +82,14 @@ fn double_rows_and_sixteen_bit_tiles_are_faster() {
                 .double_row(true)
                 .into()
         ),
-        512.
+        512. + 6.
     );
     let (dense, wide) = (sbuf(0, F16, 128, 400), sbuf(0, F32, 128, 400));
-    let copy = |src: &Operand| cycles(TensorCopy::new(dense.clone(), src.clone()).into()) - 100.;
-    assert_eq!([&dense, &view(&dense, 0, [(1, 128), (2, 400)]), &wide].map(copy), [100., 200., 400.]);
-    assert_eq!(cycles(TensorTensor::new(dense.clone(), dense.clone(), dense, AluOp::Maximum).into()), 500.);
+    let copy = |src: &Operand| cycles(TensorCopy::new(dense.clone(), src.clone()).into()) - 68.;
+    assert_eq!([&dense, &view(&dense, 0, [(1, 128), (2, 400)]), &wide].map(copy), [100., 200., 200.]);
+    assert_eq!(cycles(TensorTensor::new(dense.clone(), dense.clone(), dense, AluOp::Maximum).into()), 468.);
+    let scattered = view(&sbuf(0, F16, 128, 1), 0, [(1, 128), (9, 400)]);
+    assert_eq!(cycles(TensorCopy::new(scattered, sbuf(8192, F16, 128, 400)).into()), 68. + 1459.);
 }
 
 #[test]
@@ -100,15 +102,17 @@ fn the_hardware_orders_the_ports_and_only_one_bank_makes_engines_take_turns() {
         Step::new(TensorCopy::new(sbuf(engine as u64 * 2048, F32, 1, 500), psum(bank, 1, 500)).engine(engine))
     };
     let with_scalar_on = |bank| latency_ns(&on_cores([vec![read(0, Engine::Vector), read(bank, Engine::Scalar)]]));
-    assert!((with_scalar_on(0) - with_scalar_on(1) - 600. / 0.96).abs() < 0.01);
+    let (streams_ns, vector_tail_ns, scalar_ns) = (568. / 0.96, 78. / 0.96, (575. + 115.) / 1.2);
+    assert!((with_scalar_on(1) - streams_ns - vector_tail_ns).abs() < 0.01);
+    assert!((with_scalar_on(0) - streams_ns - scalar_ns).abs() < 0.01);
 }
 
 #[test]
 fn two_cores_share_the_bandwidth_of_hbm() {
     let stream =
         || (0..100).map(|_| Step::new(dma(&sbuf(0, U8, 128, 8192), &hbm(0, U8, 128, 8192)))).collect::<Vec<_>>();
-    let rate = |cores: f64, ns: f64| cores * 100. * 128. * 8192. / (ns - 1300.);
-    assert_eq!(rate(1., latency_ns(&on_cores([stream(), vec![]]))).round(), 364.);
+    let rate = |cores: f64, ns: f64| cores * 100. * 128. * 8192. / (ns - 1987.);
+    assert_eq!(rate(1., latency_ns(&on_cores([stream(), vec![]]))).round(), 380.);
     let both = rate(2., latency_ns(&on_cores([stream(), stream()])));
     assert!((620. ..=660.).contains(&both), "{both} GB/s");
 }
@@ -141,7 +145,7 @@ fn a_barrier_hands_over_only_what_was_waited_for() {
     };
     let right = handover(barrier().after(0, 16), barrier());
     let profile = profile_of(&right);
-    assert_eq!((profile.cores, profile.hbm_read_bytes, profile.engines_by_core[1].sync.instructions), (2, 8, 2));
+    assert_eq!((profile.cores, profile.hbm_read_bytes, profile.engines_by_core[1].sync.instructions), (2, Some(8), 2));
     assert_eq!(run(right, 1).unwrap(), [4, 5, 6, 7]);
     assert_fails(run(handover(barrier(), barrier()), 1), &["race: sync instruction 1 of core 1", "of core 0"]);
     let stood_up = handover(barrier().after(0, 16), Step::new(Wait::new()).after(0, 16));

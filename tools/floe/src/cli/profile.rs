@@ -44,6 +44,10 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 
+    /// For bench/clock.py: simulate with another value of a fitted parameter
+    #[arg(long, hide = true, value_name = "NAME=VALUE", value_parser = parameter)]
+    internal_parameter: Vec<(String, f64)>,
+
     #[command(flatten)]
     reader: files::Reader,
 
@@ -71,7 +75,9 @@ impl Arguments {
     }
 
     fn simulate<'a>(&self, console: &'a Console, executable: &'a Executable) -> Result<Timeline<'a>> {
-        console.during("simulating", || Ok(self.simulation.simulator(console, executable)?.timeline()?))
+        console.during("simulating", || {
+            Ok(self.simulation.simulator(console, executable)?.with_parameters(&self.internal_parameter)?.timeline()?)
+        })
     }
 
     fn measured(&self, console: &Console, trace: &Source, neff: Option<&Source>) -> Result<()> {
@@ -109,6 +115,11 @@ impl Arguments {
             files::print(format_args!("{profile:.*}", self.ops))
         }
     }
+}
+
+fn parameter(text: &str) -> Result<(String, f64), &'static str> {
+    let parsed = text.split_once('=').and_then(|(name, value)| Some((name.to_owned(), value.parse().ok()?)));
+    parsed.filter(|(_, value)| (1e-3..1e9).contains(value)).ok_or("it must be a name, `=` and a positive number")
 }
 
 fn write(
