@@ -1,4 +1,4 @@
-"""Fits the clock to public device traces, and prints its error on repositories that a fit has not seen.
+"""Fits the clock to public device traces, and writes its error on repositories that a fit has not seen to docs/clock.md.
 
 The traces hold AWS's code, so they stay in their own repositories. CLONES names a folder with a git directory
 OWNER+NAME/repo for each of REPOSITORIES. A program counts once, with the median of its runs.
@@ -18,7 +18,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from table import publish
 
+PAGE = Path(__file__).parent.parent / "docs" / "clock.md"
 REPOSITORIES = [
     "allenkchau/trainium-kernel-fusion",
     "chengli2003/asst4-trainium2",
@@ -134,16 +136,18 @@ def main() -> None:
         slopes = np.stack([(found - residuals) / NUDGE for found in nudged], axis=1)
         print("Fitted to all of trn2's programs:", json.dumps(fit(residuals, slopes), indent=2))
 
-        print("\n| Left out | Programs | Median error | Median size of error | Range |\n|---|---:|---:|---:|---|")
+        rows = ["| Left out of the fit | Programs | Median error | Median size of error | Range |"]
+        rows.append("|---|---:|---:|---:|---|")
         unseen = []
         for repository in dict.fromkeys(program.repository for program in programs):
             others = np.array([program.repository != repository for program in programs])
             own = [program for program in programs if program.repository == repository]
             unseen.append(errors(own, fit(residuals[others], slopes[others])))
-            print(row(f"[{repository}](https://github.com/{repository})", unseen[-1]))
-        print(row("All of these", np.concatenate(unseen)))
-        print(row("The same programs, with the clock as it is", errors(programs, {})))
-        print(row("trn1's, with the clock as it is", errors([it for it in everything if it.target == "trn1"], {})))
+            rows.append(row(f"[{repository}](https://github.com/{repository})", unseen[-1]))
+        rows.append(row("**All of these**", np.concatenate(unseen)))
+        rows.append(row("None: the same programs, with the clock as it is", errors(programs, {})))
+        rows.append(row("None: programs on trn1", errors([it for it in everything if it.target == "trn1"], {})))
+        publish(PAGE, "errors", "\n".join(rows))
         print("\nThe median time of each kind of instruction in trn2's programs:\n")
         print_kinds(programs)
 
