@@ -1,4 +1,4 @@
-"""Fits the clock to public device traces, and writes its error on repositories that a fit has not seen to docs/clock.md.
+"""Fits the clock to public device traces, and writes to docs/clock.md its error on those that a fit has not seen.
 
 The traces hold AWS's code, so they stay in their own repositories. CLONES names a folder with a git directory
 OWNER+NAME/repo for each of REPOSITORIES. A program counts once, with the median of its runs.

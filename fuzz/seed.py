@@ -136,7 +136,11 @@ def main() -> None:
 
     extremes = [str(sign * 2**bits - less) for sign in (1, -1) for bits in (31, 32, 62, 63) for less in (0, 1)]
     save_dictionary("op_syntax", [*re.findall(r"[a-z][\w.]{2,}", "".join(modules)), *extremes, "?x", "0x", "*x"])
-    for target, folder in (("hlo_proto", "driver/proto/src"), ("options", "driver/planes/src"), ("neff", "machine/neff/src")):
+    for target, folder in (
+        ("hlo_proto", "driver/proto/src"),
+        ("options", "driver/planes/src"),
+        ("neff", "machine/neff/src"),
+    ):
         sources = "".join(path.read_text() for path in (ROOT / folder).rglob("*.rs"))
         save_dictionary(target, re.findall(r'"([\w-]+)"', sources))
 

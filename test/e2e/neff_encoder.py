@@ -1,4 +1,4 @@
-"""Builds small NEFFs and NTFFs for the tests, from the layouts that docs/neff.md cites."""
+"""Builds small NEFFs and NTFFs for the tests."""
 
 import gzip
 import io

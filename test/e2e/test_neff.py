@@ -9,9 +9,25 @@ import pytest
 import safetensors.numpy
 from floe_command import FLOE, FloeError
 from floe_command import floe as command
-from neff_encoder import ADD, F32, Core, doubling, members_of, neff, pack, pattern, sbuf, slot, trace_of_doubling
+from neff_encoder import (
+    ADD,
+    ENGINES,
+    F32,
+    Core,
+    doubling,
+    members_of,
+    neff,
+    ntff,
+    pack,
+    pattern,
+    sbuf,
+    side,
+    slot,
+    trace_of_doubling,
+)
 
 X = np.random.default_rng(0).standard_normal((128, 64), np.float32)
+TERM = side("from", "x", "float32", 0, [256, 128], [1, 256])
 
 
 @pytest.fixture
@@ -111,6 +127,8 @@ def test_check_finds_a_deadlock_and_an_unwritten_read(saved):
         (slot(0x23, {50: 9}), "instruction 2 of sg00/Activation.bin (load table): byte 50 is 0x09"),
         (slot(0xA4, {4: 0x85}), "its wait mode, at byte 4, is 0x85"),
         (slot(0x02), "Floe does not know the element type 0"),
+        (slot(0x01, {32: F32, 44: 0xF5}), "its mask of rows, at byte 44, is 0xf5"),
+        (slot(0x6D), "only directly before the instruction that uses what it loads; it is listed as scalar's 1"),
     ],
 )
 def test_what_is_unknown_is_refused_and_the_rest_is_still_printed(saved, instruction, reason):
@@ -134,6 +152,11 @@ def test_what_is_unknown_is_refused_and_the_rest_is_still_printed(saved, instruc
         ({"from_sizes": [256, 2**40], "from_steps": [1, 0]}, "too many elements"),
         ({"from": "nothing"}, 'no variable "nothing"'),
         ({"saturate": True}, "unknown field `saturate`"),
+        ({"transpose_op": "WZXY"}, "only one of `transpose_op` and `transpose_shape`"),
+        ({"from_off": None}, "its source lacks one of"),
+        ({"from_dtype": "nonsense"}, 'the element type "nonsense" is unknown'),
+        ({"op": "fma", "from_arr": [TERM] * 16}, "it has 17 sources"),
+        ({"op": "add", "from_arr": [TERM | {"scale": 3.0}]}, "only an `fma` has a `scale`"),
     ],
 )
 def test_a_bad_descriptor_is_refused(saved, change, reason):
@@ -142,12 +165,41 @@ def test_a_bad_descriptor_is_refused(saved, change, reason):
     assert reason in refusal("profile", saved(neff(core)))
 
 
+def test_a_bad_transfer_or_queue_is_refused(saved):
+    twice, keyed, queued = doubling(), doubling(), doubling()
+    twice.code["sp"].append(twice.code["sp"][-1])
+    assert "no transfer 1 that is yet to start" in refusal("check", saved(neff(twice)))
+    keyed.transfers["sp"][0]["remote_semaphores"] = [1]
+    assert "unknown field `remote_semaphores`" in refusal("check", saved(neff(keyed)))
+    queued.queues["qIO"]["reorder"] = True
+    assert "unknown field `reorder`" in refusal("check", saved(neff(queued)))
+
+
+def test_a_constant_that_is_cut_is_refused(saved):
+    core = doubling()
+    core.constant("c", X)
+    core.files["c.npy"] = core.files["c.npy"][:-64]
+    assert "its shape needs" in refusal("check", saved(neff(core)))
+
+
+@pytest.mark.parametrize(("name", "file"), [("../y", "out.npz"), ("__metadata__", "out.safetensors")])
+def test_a_name_that_a_format_would_misread_is_refused(saved, tmp_path, name, file):
+    core = doubling()
+    core.tensor(name, "output", (128, 64))
+    core.store(name, sbuf(0))
+    assert "cannot be called" in refusal("run", saved(neff(core)), "--random-inputs=0", "-o", tmp_path / file)
+    assert not (tmp_path / file).exists()
+
+
 def test_a_damaged_container_is_refused(saved):
     whole, members = neff(doubling()), members_of(doubling())
     assert "cut short" in refusal("check", saved(whole[:-200]))
     assert "damaged" in refusal("check", saved(whole[:1200] + bytes([whole[1200] ^ 1]) + whole[1201:]))
+    assert "major version 3" in refusal("check", saved(whole[:24] + b"\x03" + whole[25:]))
     assert "sunda (trn1)" in refusal("check", saved(neff(doubling(), target="mariana")))
     assert "ends within an instruction" in refusal("check", saved(pack(members | {"sg00/PE.bin": bytes(70)})))
+    codeless = members["sg00/def.json"].replace(b"dve_instr", b"dve_code")
+    assert "names no code for vector" in refusal("check", saved(pack(members | {"sg00/def.json": codeless})))
     del members["sg00/DVE.bin"]
     assert 'no member "sg00/DVE.bin"' in refusal("check", saved(pack(members)))
 
@@ -188,11 +240,24 @@ def test_simulated_times_stand_beside_measured_ones(saved):
     (kind,) = (kind for kind in beside["kinds"] if kind["kind"] == "vector tensor-tensor")
     assert (kind["measured_ns"], kind["simulated_ns"]) == pytest.approx((220, 220), rel=0.02)
     assert command("profile", trace, program) == command("profile", program, trace)
-    assert "another NEFF" in refusal("profile", saved(trace_of_doubling(neff_id=b"other"), "trace"), program)
+    for other in (b"other", b""):
+        assert "another NEFF" in refusal("profile", saved(trace_of_doubling(neff_id=other), "trace"), program)
+
+
+def test_a_lost_count_leaves_only_its_own_transfer_untimed(saved):
+    code = {engine: [] for engine in ENGINES} | {"pool": [slot(0xB8, {13: 8})] * 3 + [slot(0xA4)]}
+    times = {engine: [] for engine in ENGINES} | {"pool": [(0, 50), (600, 650), (1200, 1250), (5000, 5010)]}
+    trace = saved(ntff(code, times, [(2000, 8, 15), (2590, 8, 30), (2600, 8, 32), (3200, 8, 48)], [], 20000))
+    assert json.loads(command("profile", trace, "--json"))["untimed_transfers"] == 1
+    events = json.loads(command("profile", trace, "--trace", "-"))["traceEvents"]
+    assert {event["args"]["lasts_ns"] for event in events if event["name"] == "transfer"} == {2000}
 
 
 def test_a_bad_trace_is_refused(saved):
     whole = trace_of_doubling()
     assert "cut short" in refusal("profile", saved(whole[:-40]))
+    assert "cut short" in refusal("profile", saved(whole[:100]))
+    unfinished = ntff({engine: [slot(0xA4)] * 2 for engine in ENGINES}, {it: [(0, 9)] for it in ENGINES}, [], [], 99)
+    assert "its records stop before the end" in refusal("profile", saved(unfinished))
     assert "version 9" in refusal("profile", saved(b"\x09" + whole[1:]))
     assert "it is a device's trace" in refusal("run", saved(whole))

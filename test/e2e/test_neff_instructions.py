@@ -6,8 +6,25 @@ import pytest
 from floe_command import floe as command
 from ml_dtypes import bfloat16
 from neff_encoder import (
-    ADD, BF16, F32, I32, MAXIMUM, MULTIPLY, PITCH, SUBTRACT, U8, U32, U64,
-    Core, neff, pattern, psum, sbuf, side, slot, word,
+    ADD,
+    BF16,
+    F32,
+    I32,
+    MAXIMUM,
+    MULTIPLY,
+    PITCH,
+    SUBTRACT,
+    U8,
+    U32,
+    U64,
+    Core,
+    neff,
+    pattern,
+    psum,
+    sbuf,
+    side,
+    slot,
+    word,
 )  # fmt: skip
 
 A, B, C, D, OUT = (sbuf(4096 * n) for n in range(5))

@@ -8,6 +8,7 @@ use flate2::read::GzDecoder;
 use serde::de::DeserializeOwned;
 
 const HEADER_BYTES: usize = 1024;
+const MAJOR_VERSION_AT: usize = 24;
 const ID_AT: usize = 204;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Far more than any has, since each takes memory besides its bytes.
@@ -38,6 +39,8 @@ impl Archive {
         let (found, expected) =
             (file.len() as u64, number_at(file, 16).unwrap_or(0).saturating_add(HEADER_BYTES as u64));
         ensure!(found >= expected, "the NEFF is cut short: it has {found} bytes of {expected}");
+        let major = number_at(file, MAJOR_VERSION_AT).unwrap_or_default();
+        ensure!(major <= 2, "the NEFF has major version {major}, but Floe reads up to 2");
         let (header, payload) = file.split_at(HEADER_BYTES);
         ensure!(payload.starts_with(&GZIP_MAGIC), "the NEFF is damaged: no gzip stream follows its header");
 

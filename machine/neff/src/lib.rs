@@ -19,13 +19,12 @@ pub use self::archive::{Id, is_neff};
 pub use self::decode::{Decoder, GENERATED_TRANSFER, REGISTER_LOAD, STATIC_TRANSFER, Slot, Sources};
 use self::memory::Hbm;
 use self::package::{Definition, Graphs};
-use self::streams::Streams;
+use self::streams::{Refusals, Streams};
 
 pub struct Neff {
     /// An instruction that could not be decoded is `opaque` in it.
     pub executable: Executable,
-    /// For each of those, where it is and why.
-    pub refusals: Vec<String>,
+    refusals: Option<Refusals>,
     pub id: Id,
 }
 
@@ -60,10 +59,10 @@ impl Neff {
     }
 
     pub fn check_decoded(&self) -> Result<()> {
-        match &self.refusals[..] {
-            [] => Ok(()),
-            [only] => bail!("{only}"),
-            [first, others @ ..] => bail!("{first}; {} more instructions are refused too", others.len()),
+        match &self.refusals {
+            None => Ok(()),
+            Some(Refusals { first, others: 0 }) => bail!("{first}"),
+            Some(Refusals { first, others }) => bail!("{first}, and {others} more instructions are refused too"),
         }
     }
 }

@@ -130,15 +130,13 @@ impl Hbm {
         Ok(bytes)
     }
 
-    /// The elements end a `.npy` file, so its header need not be read.
     fn constant(&mut self, variable: &Variable, folder: &Folder) -> Result<Range<u64>> {
-        let (file, size) =
-            (folder.member(variable.file_name.as_ref().context("it has no `file_name`")?)?, variable.size);
-        let header_bytes = (file.len() as u64).checked_sub(size);
-        let header_bytes = header_bytes.with_context(|| format!("it has {size} bytes, but its file {}", file.len()))?;
+        let file = folder.member(variable.file_name.as_ref().context("it has no `file_name`")?)?;
+        let (data, size) = (floe_tensors::read_npy(file)?.data, variable.size);
+        ensure!(data.len() as u64 == size, "it has {size} bytes, but its file {}", data.len());
         self.constant_bytes_left = self.constant_bytes_left.checked_sub(size).context("the constants are too large")?;
         let bytes = self.allocate(size)?;
-        self.executable.constants.push(Constant { address: bytes.start, data: file[header_bytes as usize..].into() });
+        self.executable.constants.push(Constant { address: bytes.start, data: data.into() });
         Ok(bytes)
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Result, bail};
 use floe_isa::Engine;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -91,6 +92,7 @@ pub enum Kind {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Queue {
     /// The DMA engines that serve it.
     pub num_queues: u32,
@@ -98,6 +100,14 @@ pub struct Queue {
     pub semaphore_set: Vec<u8>,
     #[serde(default)]
     pub indirect_memcpy: bool,
+    #[serde(rename = "type")]
+    _kind: Option<IgnoredAny>,
+    #[serde(rename = "owner")]
+    _owner: Option<IgnoredAny>,
+    #[serde(rename = "fabric_path")]
+    _fabric_path: Option<IgnoredAny>,
+    #[serde(rename = "dynamic_dma")]
+    _dynamic_dma: Option<IgnoredAny>,
 }
 
 /// An entry of `tensor_map.json`.
@@ -115,12 +125,15 @@ pub struct Transfers {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Transfer {
     pub id: u32,
     pub queue: String,
     pub semaphore: Option<u8>,
-    /// Each is parsed when it is used, so that a fault in it spoils only its own instruction.
-    pub desc: Vec<Box<serde_json::value::RawValue>>,
+    /// They are parsed when they are used, so that a fault in one spoils only its own instruction.
+    pub desc: Box<serde_json::value::RawValue>,
+    #[serde(rename = "#comment")]
+    _comment: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -146,7 +159,13 @@ pub struct Descriptor {
     #[serde(rename = "num_tiling_dimensions")]
     _num_tiling_dimensions: Option<IgnoredAny>,
     #[serde(rename = "scale_dtype")]
-    _scale_dtype: Option<IgnoredAny>,
+    _scale_dtype: Option<ScaleType>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ScaleType {
+    Float32,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -173,23 +192,21 @@ pub struct Term {
 
 impl Descriptor {
     /// A copy names its one source among its own keys, and a sum lists several.
-    pub fn terms(&self) -> Vec<Term> {
-        let own = || {
-            Some(Term {
-                from: self.from.clone()?,
-                from_dtype: self.from_dtype.clone()?,
-                from_off: self.from_off?,
-                from_sizes: self.from_sizes.clone()?,
-                from_steps: self.from_steps.clone()?,
-                scale: None,
-            })
+    pub fn terms(&self) -> Result<Vec<Term>> {
+        let Self { from, from_dtype, from_off, from_sizes, from_steps, .. } = self;
+        let own = match (from.clone(), from_dtype.clone(), *from_off, from_sizes.clone(), from_steps.clone()) {
+            (Some(from), Some(from_dtype), Some(from_off), Some(from_sizes), Some(from_steps)) => {
+                Some(Term { from, from_dtype, from_off, from_sizes, from_steps, scale: None })
+            }
+            (None, None, None, None, None) => None,
+            _ => bail!("its source lacks one of `from`, `from_dtype`, `from_off`, `from_sizes` and `from_steps`"),
         };
-        own().into_iter().chain(self.from_arr.iter().cloned()).collect()
+        Ok(own.into_iter().chain(self.from_arr.iter().cloned()).collect())
     }
 }
 
 /// The element type of a name such as `float32`.
-pub fn element_type(name: &str) -> anyhow::Result<floe_isa::ElementType> {
+pub fn element_type(name: &str) -> Result<floe_isa::ElementType> {
     use floe_isa::{DType, ElementType};
     Ok(ElementType::Native(match name {
         "int8" => DType::I8,
@@ -206,6 +223,6 @@ pub fn element_type(name: &str) -> anyhow::Result<floe_isa::ElementType> {
         "bool" => return Ok(ElementType::Bool),
         "int64" => return Ok(ElementType::I64),
         "uint64" => return Ok(ElementType::U64),
-        _ => anyhow::bail!("the element type {name:?} is unknown"),
+        _ => bail!("the element type {name:?} is unknown"),
     }))
 }

@@ -1,7 +1,7 @@
 //! The protobuf message that describes a trace, with only the fields that Floe reads.
 
 use anyhow::{Context, Result, ensure};
-use floe_isa::Engine;
+use floe_isa::{Engine, Target};
 use prost::Message;
 
 const MESSAGE_AT: usize = 128;
@@ -14,7 +14,7 @@ const MOST_MESSAGE_BYTES: u64 = 1 << 28;
 pub fn is_ntff(file: &[u8]) -> bool {
     matches!(file.first(), Some(1..=15))
         && message_bytes(file).is_some_and(|bytes| (1..=u32::MAX.into()).contains(&bytes))
-        && file.get(MESSAGE_AT) == Some(&NAME_KEY)
+        && file.get(MESSAGE_AT).is_none_or(|&key| key == NAME_KEY)
 }
 
 fn message_bytes(file: &[u8]) -> Option<u64> {
@@ -42,8 +42,9 @@ struct Node {
 
 #[derive(Message)]
 struct Graph {
-    #[prost(message, repeated, tag = "1")]
-    cores: Vec<Core>,
+    /// They are counted before they are decoded, since even an empty one is large.
+    #[prost(bytes, repeated, tag = "1")]
+    cores: Vec<Vec<u8>>,
 }
 
 #[derive(Message)]
@@ -152,15 +153,20 @@ impl Root {
         let (version, length) = (file[0], message_bytes(file).unwrap_or_default());
         ensure!((4..=6).contains(&version), "the NTFF has version {version}, but Floe reads 4 to 6");
         ensure!(length <= MOST_MESSAGE_BYTES, "its header has {length} bytes, over the limit of {MOST_MESSAGE_BYTES}");
-        let (message, raw) = file[MESSAGE_AT..].split_at_checked(length as usize).context(CUT_SHORT)?;
-        Ok((Self::decode(message).context("the NTFF is damaged")?, raw))
+        let (message, raw) =
+            file.get(MESSAGE_AT..).and_then(|rest| rest.split_at_checked(length as usize)).context(CUT_SHORT)?;
+        Ok((Self::decode(message).context(DAMAGED)?, raw))
     }
 
-    pub fn cores(&self) -> impl Iterator<Item = &Core> {
-        self.nodes.iter().flat_map(|node| &node.graph).flat_map(|graph| &graph.cores)
+    pub fn cores(&self, target: &Target) -> Result<Vec<Core>> {
+        let cores = || self.nodes.iter().flat_map(|node| &node.graph).flat_map(|graph| &graph.cores);
+        let count = cores().count();
+        ensure!(count <= target.max_cores as usize, "it has {count} cores, but a program on {} has fewer", target.name);
+        cores().map(|core| Core::decode(&core[..]).context(DAMAGED)).collect()
     }
 }
 
+const DAMAGED: &str = "the NTFF is damaged";
 const CUT_SHORT: &str = "the NTFF is cut short";
 
 pub fn part_of(raw: &[u8], offset: u64, size: u64) -> Result<&[u8]> {

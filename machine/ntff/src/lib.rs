@@ -48,11 +48,9 @@ impl Ntff {
             2 => &TRN2,
             chip => bail!("it is from the chip numbered {chip}, but Floe knows 1 (trn1) and 2 (trn2)"),
         };
-        let cores = root.cores().count();
-        ensure!(cores <= target.max_cores as usize, "it has {cores} cores, but a program on {} has fewer", target.name);
 
         let (mut runs, mut sources) = (Vec::new(), Sources::default());
-        for core in root.cores() {
+        for core in &root.cores(target)? {
             let run = Run::read(&root, core, raw, runs.len() as u8, target, &mut sources);
             let run = run.with_context(|| format!("the core {:?}", core.name))?;
             if runs.is_empty() || !run.core.streams.iter().flatten().all(Step::is_idle) {
@@ -72,6 +70,7 @@ impl Ntff {
                 launch_ns: (total_ns - (end - start)).max(0.0),
                 dma_busy_ns: Vec::new(),
                 dma_bytes: 0,
+                untimed: Vec::new(),
             },
             id: root.id,
         };
@@ -87,7 +86,7 @@ impl Ntff {
 
     /// Whether it may be the trace of the NEFF with `id`.
     pub fn is_of(&self, id: &Id) -> bool {
-        self.id.iter().zip(id).all(|(recorded, own)| recorded == own)
+        id.iter().take_while(|&&byte| byte != 0).eq(self.id.iter().take(id.len()).take_while(|&&byte| byte != 0))
     }
 
     fn add(&mut self, mut run: Run, start: f64, end: f64) {
@@ -96,8 +95,10 @@ impl Ntff {
             (span.start, span.done) = (span.start - start, span.done - start);
         }
         let first = self.spans.len() as u32;
-        let completions = transfers::complete(&mut run.spans, &run.triggers, &run.records, self.target, first);
+        let (completions, untimed) =
+            transfers::complete(&mut run.spans, &run.triggers, &run.records, self.target, first);
         causes::find(&mut run.spans, &run.core, completions, first);
+        self.measured.untimed.extend(untimed);
 
         let packets = &run.records.packets;
         let busy_ns: f64 = packets.iter().map(|packet| packet.end - packet.start).sum();
@@ -123,6 +124,8 @@ impl Run {
             let code = code::Code::read(core, engine, raw).with_context(|| format!("the code of {engine}"))?;
             let steps = code.steps(engine, target, sources);
             let executions = records.executions(engine, &code);
+            let has_ended = executions.iter().any(|execution| execution.position as usize + 1 == steps.len());
+            ensure!(has_ended || steps.is_empty(), "its records stop before the end of the code of {engine}");
             for (execution, free) in executions.iter().zip(free_times(&executions, &steps)) {
                 let span = Span {
                     place: Place::new(number, engine, execution.position),

@@ -20,7 +20,7 @@ pub struct Beside {
 #[derive(Clone, Debug, Serialize)]
 pub struct Kind {
     pub kind: String,
-    /// How many the device ran.
+    /// How many the trace has a time for.
     pub instructions: u64,
     /// The medians of how long they last.
     pub measured_ns: f64,
@@ -63,7 +63,8 @@ fn durations<'a>(timeline: &Timeline<'a>) -> BTreeMap<&'a str, Vec<f64>> {
     let executable = timeline.executable;
     let (mut durations, mut starts) =
         (BTreeMap::<_, Vec<f64>>::new(), vec![[0.0; Engine::COUNT]; executable.cores.len()]);
-    for span in &timeline.spans {
+    let untimed = timeline.measured.as_ref().map_or(&[][..], |measured| &measured.untimed);
+    for (_, span) in (0..).zip(&timeline.spans).filter(|(id, _)| untimed.binary_search(id).is_err()) {
         let (place, start) = (span.place, &mut starts[span.place.core()][span.place.engine as usize]);
         let step = place.step(executable);
         if !step.chained {

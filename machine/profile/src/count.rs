@@ -17,6 +17,7 @@ impl Profile {
             cores: executable.cores.len(),
             latency_us: timeline.latency_ns() / 1e3,
             times: timeline.times(),
+            untimed_transfers: timeline.measured.as_ref().map_or(0, |measured| measured.untimed.len()),
             launch_us: timeline.measured.as_ref().map_or(target.timing.launch_ns, |it| it.launch_ns) / 1e3,
             hbm_read_bytes: counted,
             hbm_write_bytes: counted,

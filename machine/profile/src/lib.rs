@@ -40,6 +40,8 @@ pub struct Profile {
     /// A device's trace does not tell these, nor how its transfers got their descriptors.
     pub hbm_read_bytes: Option<u64>,
     pub hbm_write_bytes: Option<u64>,
+    /// The transfers whose ends a device's trace does not tell.
+    pub untimed_transfers: usize,
     /// What transfers move, on the chip too.
     pub dma_bytes: u64,
     /// Both ways.

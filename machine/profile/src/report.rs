@@ -81,7 +81,12 @@ impl Report<'_> {
         if roofline.us() > 0.0 {
             let [least, matmul, hbm] = [roofline.us(), roofline.matmul_us, roofline.hbm_us].map(time);
             let ratio = digits(profile.latency_us / roofline.us());
-            line("Roofline", format!("{least} (matmuls {matmul}, HBM {hbm}); the latency is {ratio} times that"))?;
+            let parts = if profile.hbm_read_bytes.is_some() {
+                format!("matmuls {matmul}, HBM {hbm}")
+            } else {
+                "matmuls alone".into()
+            };
+            line("Roofline", format!("{least} ({parts}); the latency is {ratio} times that"))?;
         }
         let (bound, us) = profile.bound();
         line("Bound by", format!("{bound}, with {} of the critical path", self.percent(us)))?;
@@ -95,6 +100,10 @@ impl Report<'_> {
         let (executed, stored) = (counted(profile.executed_instructions, "instruction"), profile.stored_instructions);
         let work = flops(profile.matmul_flops - profile.transpose_flops);
         line("Work", format!("{executed} executed and {} stored; {work} in matmuls", grouped(stored)))?;
+        if profile.untimed_transfers > 0 {
+            let transfers = counted(profile.untimed_transfers as u64, "transfer");
+            line("Note", format!("The trace does not tell the end of {transfers}, so the critical path is a guess."))?;
+        }
         if profile.data_dependent {
             line(
                 "Note",

@@ -29,7 +29,13 @@ pub fn write_trace(timeline: &Timeline, out: impl Write) -> io::Result<()> {
         timeline.executable.sources.iter().map(|source| json!(source.to_string()).to_string()).collect();
     for (span, track, times) in bars(timeline) {
         let (step, core) = (span.place.step(timeline.executable), span.place.core());
-        let (name, pid, tid) = (step.instruction.mnemonic(), core + 1, thread(core, track));
+        // A device's trace holds transfers in the runtime's own form, which is not decoded.
+        let name = if span.movement.is_some() && !step.instruction.is_dma() {
+            "transfer"
+        } else {
+            step.instruction.mnemonic()
+        };
+        let (pid, tid) = (core + 1, thread(core, track));
         let lasts = (span.done - span.start).round();
         // Whole nanoseconds, so that no rounding makes neighbours overlap.
         let (start, end) = (times.start.round(), times.end.round());

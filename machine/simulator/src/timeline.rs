@@ -67,6 +67,8 @@ pub struct Measured {
     /// For each core, the mean time for which its DMA engines moved data.
     pub dma_busy_ns: Vec<f64>,
     pub dma_bytes: u64,
+    /// The transfers whose ends it does not tell, in order. Each is taken to end with its issue.
+    pub untimed: Vec<SpanId>,
 }
 
 impl<'a> Timeline<'a> {

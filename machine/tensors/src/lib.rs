@@ -17,7 +17,7 @@ pub use bind::bind;
 pub use compare::{Comparison, Mismatch};
 pub use element::{show, value, widen};
 use floe_isa::{DType, ElementType};
-pub use format::{Format, Stored, read};
+pub use format::{Format, Stored, read, read_npy};
 pub use numbering::{Side, check_order};
 pub use random::{Floats, Spread, random, random_key};
 pub use rounding::Evidence;

@@ -62,7 +62,7 @@ impl Decoder {
     pub(super) fn activate(&mut self, fields: &Fields) -> Decoded {
         let ([data_type, bias_type], partitions) = (fields.nibbles(32), fields.u8(34));
         // No function that is decoded takes the further scalar, whose source this is.
-        let _ = fields.u8(12);
+        fields.flag(12, "source of the further scalar")?;
         let scale = fields.scalar(36, fields.flag(13, "source of the scale")?, DType::F32, partitions)?;
         let bias = if fields.flag(15, "source of the bias")? {
             Column::float(fields.f32(40))

@@ -69,6 +69,15 @@ const OPCODES: &[(u8, &str, Option<Decode>)] = &[
     (EXTENSION, "extension", None),
 ];
 
+/// If `opcode` loads a tile into its engine, the opcode that uses that. The two are decoded as one read, by the second.
+pub fn user_of(opcode: u8) -> Option<u8> {
+    match opcode {
+        0x64 => Some(0x65),
+        0x6d => Some(0x6f),
+        _ => None,
+    }
+}
+
 /// What one instruction leaves in its engine for later ones is known here, since no branch is decoded.
 pub struct Decoder {
     engine: Engine,
@@ -79,7 +88,6 @@ pub struct Decoder {
     constants: HashMap<u8, u32>,
 }
 
-#[derive(Clone)]
 struct BnParameters {
     coefficients: Operand,
     mean: Column<Operand>,

@@ -62,7 +62,7 @@ impl Decoder {
     }
 
     pub(super) fn match_replace(&mut self, fields: &Fields) -> Decoded {
-        let ((dst, data), values) = (unary(fields)?, self.match_values.clone().context("no values have been loaded")?);
+        let ((dst, data), values) = (unary(fields)?, self.match_values.take().context("it follows no load of values")?);
         Ok(MatchReplace8::new(dst, data, values, fields.f32(40).into()).into())
     }
 
@@ -91,7 +91,7 @@ impl Decoder {
     pub(super) fn bn_backprop(&mut self, fields: &Fields) -> Decoded {
         let [dst, data, gradient] = binary(fields)?;
         let BnParameters { coefficients, mean, count } =
-            self.bn_parameters.clone().context("no parameters have been loaded")?;
+            self.bn_parameters.take().context("it follows no load of parameters")?;
         Ok(BnBackprop { dst, data, gradient, coefficients, mean, count }.into())
     }
 }

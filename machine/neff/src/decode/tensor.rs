@@ -7,6 +7,8 @@ use super::{Decoded, Decoder, Fields};
 
 /// The rows or columns of the array for each bit of a group mask.
 const STRIP: i64 = 32;
+/// A mask takes a quarter, a half or all of the array.
+const FIRST_STRIPS: &[(u8, i64)] = &[(1, 0), (2, 1), (4, 2), (8, 3), (3, 0), (12, 2), (15, 0)];
 
 /// What a load and a matmul have in common.
 struct Tile {
@@ -23,7 +25,7 @@ struct Tile {
 
 impl Tile {
     fn of(fields: &Fields) -> Result<Self> {
-        let first_strip = |at| STRIP * i64::from(fields.u8(at).trailing_zeros());
+        let first_strip = |at, what| anyhow::Ok(STRIP * fields.choice(at, what, FIRST_STRIPS)?);
         let _bus = fields.u8(46);
         let is_transpose = fields.flag(34, "transpose flag")?;
         let part =
@@ -34,8 +36,8 @@ impl Tile {
             is_transpose,
             rows: fields.u8(38),
             columns: fields.u8(39),
-            row: first_strip(44),
-            column: first_strip(45),
+            row: first_strip(44, "mask of rows")?,
+            column: first_strip(45, "mask of columns")?,
         })
     }
 }

@@ -15,12 +15,19 @@ use crate::package::{Descriptor, Operation, element_type};
 
 /// The most transfers that one descriptor may become.
 const MOST_PIECES: u64 = 1 << 14;
+const MOST_TERMS: usize = 16;
 
 type Transfers = Vec<Instruction<Operand>>;
 
 pub fn transfers(descriptor: &Descriptor, variables: &Variables) -> Result<Transfers> {
-    let (Descriptor { op, to, to_dtype, to_off, to_sizes, to_steps, .. }, terms) = (descriptor, descriptor.terms());
-    ensure!(terms.len() == 1 || matches!(op, Operation::Add | Operation::Fma), "it has {} sources", terms.len());
+    let (Descriptor { op, to, to_dtype, to_off, to_sizes, to_steps, .. }, terms) = (descriptor, descriptor.terms()?);
+    let most_terms = if matches!(op, Operation::Add | Operation::Fma) { MOST_TERMS } else { 1 };
+    ensure!((1..=most_terms).contains(&terms.len()), "it has {} sources", terms.len());
+    ensure!(*op == Operation::Fma || terms.iter().all(|term| term.scale.is_none()), "only an `fma` has a `scale`");
+    ensure!(
+        descriptor.transpose_op.is_some() == descriptor.transpose_shape.is_some(),
+        "it has only one of `transpose_op` and `transpose_shape`"
+    );
     let type_of = |name: &str| match (op, descriptor.transpose_element_size) {
         (Operation::Copy, Some(bytes)) => DType::unsigned(bytes).context("`transpose_element_size` is not 1, 2 or 4"),
         (Operation::Copy, None) => Ok(element_type(name)?.dtype().unwrap_or(DType::U32)),
@@ -38,7 +45,8 @@ pub fn transfers(descriptor: &Descriptor, variables: &Variables) -> Result<Trans
     let dst = side(to, *to_off, type_of(to_dtype)?, to_sizes, to_steps)?;
     let mut sides = vec![dst];
     for term in &terms {
-        let dtype = if *op == Operation::Copy { sides[0].dtype } else { type_of(&term.from_dtype)? };
+        let own = type_of(&term.from_dtype)?;
+        let dtype = if *op == Operation::Copy { sides[0].dtype } else { own };
         sides.push(side(&term.from, term.from_off, dtype, &term.from_sizes, &term.from_steps)?);
     }
     match (op, descriptor.transpose_op.as_deref().zip(descriptor.transpose_shape)) {

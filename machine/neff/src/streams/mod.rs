@@ -2,7 +2,7 @@
 
 mod transfers;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use floe_executable::{Core, Executable, Patterns, Step, Threshold};
 use floe_isa::{Engine, Instruction, Target};
 
@@ -17,25 +17,34 @@ use crate::package::{Definition, Transfers};
 const MOST_SPARE_STEPS: usize = 1 << 20;
 const STEPS_PER_INSTRUCTION: usize = 4;
 
+/// The instructions that could not be decoded.
+pub struct Refusals {
+    /// Where the first is, and why.
+    pub first: String,
+    pub others: usize,
+}
+
 pub struct Streams {
     target: &'static Target,
     cores: Vec<Core>,
     sources: Sources,
     patterns: Patterns,
-    refusals: Vec<String>,
+    refusals: Option<Refusals>,
     steps_left: usize,
 }
 
 impl Streams {
     pub fn new(target: &'static Target) -> Self {
         let (sources, patterns) = Default::default();
-        Self { target, cores: Vec::new(), sources, patterns, refusals: Vec::new(), steps_left: MOST_SPARE_STEPS }
+        Self { target, cores: Vec::new(), sources, patterns, refusals: None, steps_left: MOST_SPARE_STEPS }
     }
 
     pub fn add_core(&mut self, definition: &Definition, variables: &Variables, folder: &Folder) -> Result<()> {
         let mut core = Core::default();
         for engine in Engine::ALL {
-            let (transfers, Some(code)) = definition.members_of(engine) else { continue };
+            let (transfers, code) = definition.members_of(engine);
+            ensure!(transfers.is_none() || code.is_some(), "{:?} names no code for {engine}", folder.path("def.json"));
+            let Some(code) = code else { continue };
             let listed: Transfers = transfers.map(|name| folder.json(name)).transpose()?.unwrap_or_default();
             let issuer = Issuer::new(self.target, engine, definition, variables, &listed.dma);
             let ((slots, rest), member) = (folder.member(code)?.as_chunks(), folder.path(code));
@@ -51,7 +60,7 @@ impl Streams {
     }
 
     /// Returns `executable` with the cores, and the refusals.
-    pub fn finish(self, executable: Executable) -> (Executable, Vec<String>) {
+    pub fn finish(self, executable: Executable) -> (Executable, Option<Refusals>) {
         (Executable { cores: self.cores, sources: self.sources.0, ..executable }, self.refusals)
     }
 
@@ -66,7 +75,11 @@ impl Streams {
         let (mut decoder, mut stream) = (Decoder::new(engine), Vec::new());
         let mut slots = slots.iter().enumerate().peekable();
         while let Some((number, slot)) = slots.next() {
+            let next = slots.peek().map(|(_, next)| next[0]);
             let decoded = match slot[0] {
+                opcode if decode::user_of(opcode).is_some_and(|user| next != Some(user)) => {
+                    Err(anyhow!("Floe knows it only directly before the instruction that uses what it loads"))
+                }
                 decode::LABEL => label(slot),
                 decode::STATIC_TRANSFER => issuer.static_transfer(slot),
                 decode::INDIRECT_TRANSFER => issuer.indirect_transfer(slot),
@@ -80,13 +93,17 @@ impl Streams {
                 _ => decoder.decode(slot).map(|step| vec![step]),
             };
             let steps = decoded.unwrap_or_else(|error| {
-                let kind = Decoder::kind(slot[0]).map(|kind| format!(" ({kind})")).unwrap_or_default();
-                self.refusals.push(format!("instruction {number} of {}{kind}: {error:#}", member.escape_debug()));
+                self.refuse(|| {
+                    let kind = Decoder::kind(slot[0]).map(|kind| format!(" ({kind})")).unwrap_or_default();
+                    let (member, listed) = (member.escape_debug(), stream.len());
+                    format!("instruction {number} of {member}{kind}: {error:#}; it is listed as {engine}'s {listed}")
+                });
                 vec![decoder.opaque(slot)]
             });
             self.steps_left += STEPS_PER_INSTRUCTION;
-            ensure!(steps.len() <= self.steps_left, "the descriptors of {member:?} take too many transfers");
-            self.steps_left -= steps.len();
+            let made = steps.len().max(issuer.take_made());
+            ensure!(made <= self.steps_left, "the descriptors of {member:?} take too many transfers");
+            self.steps_left -= made;
             for mut step in steps {
                 step.instruction
                     .for_each_operand_mut(|_, operand| operand.pattern = self.patterns.share(&operand.pattern));
@@ -94,6 +111,13 @@ impl Streams {
             }
         }
         Ok(stream)
+    }
+
+    fn refuse(&mut self, describe: impl FnOnce() -> String) {
+        match &mut self.refusals {
+            Some(refusals) => refusals.others += 1,
+            None => self.refusals = Some(Refusals { first: describe(), others: 0 }),
+        }
     }
 
     /// An indirect transfer adds 2 for each DMA engine of its queue. Here every transfer adds the same.

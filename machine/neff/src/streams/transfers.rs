@@ -1,5 +1,6 @@
 //! Decodes the three instructions that start a transfer. Each may become several steps, in one queue.
 
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +10,7 @@ use floe_isa::{DType, DgeMode, DmaCopy, Engine, Instruction, Pattern, Register, 
 use crate::decode::{Fields, SBUF_PITCH, Slot, dtype, events};
 use crate::descriptors::{self, Axis, Side};
 use crate::memory::{Region, Variables};
-use crate::package::{Definition, Queue, Transfer};
+use crate::package::{Definition, Descriptor, Queue, Transfer};
 
 /// A bit of an address's marker.
 const OFFSET_IN_REGISTER: u8 = 0x08;
@@ -22,8 +23,10 @@ pub struct Issuer<'a> {
     engine: Engine,
     definition: &'a Definition,
     variables: &'a Variables,
-    /// By queue and id.
-    listed: HashMap<(&'a str, u32), &'a Transfer>,
+    /// By queue and id, those that have not been started. Nothing that is decoded branches, so each starts once.
+    listed: RefCell<HashMap<(&'a str, u32), &'a Transfer>>,
+    /// The transfers that have been made since [`Self::take_made`], those of refused instructions included.
+    made: Cell<usize>,
 }
 
 /// An instruction's transfers, and how they are queued and completed.
@@ -43,7 +46,11 @@ impl<'a> Issuer<'a> {
         listed: &'a [Transfer],
     ) -> Self {
         let listed = listed.iter().map(|transfer| ((transfer.queue.as_str(), transfer.id), transfer)).collect();
-        Self { target, engine, definition, variables, listed }
+        Self { target, engine, definition, variables, listed: RefCell::new(listed), made: Cell::new(0) }
+    }
+
+    pub fn take_made(&self) -> usize {
+        self.made.take()
     }
 
     pub fn static_transfer(&self, slot: &Slot) -> Result<Vec<Step>> {
@@ -51,15 +58,19 @@ impl<'a> Issuer<'a> {
             let (name, id) = (fields.bytes::<32>(12), fields.u32(48));
             let name = String::from_utf8_lossy(&name);
             let name = name.trim_end_matches('\0');
-            let listed = self.listed.get(&(name, id)).with_context(|| format!("{name:?} has no transfer {id}"))?;
-            let (number, queue) =
+            let (number, name, queue) =
                 self.queue(|other, _| other == name).with_context(|| format!("there is no queue {name:?}"))?;
+            let listed = self.listed.borrow_mut().remove(&(name, id));
+            let listed = listed.with_context(|| format!("{name:?} has no transfer {id} that is yet to start"))?;
             self.check_adds(queue.num_queues)?;
 
+            let parsed: Vec<Descriptor> = serde_json::from_str(listed.desc.get())
+                .with_context(|| format!("the descriptors of transfer {id} of {name:?}"))?;
             let mut transfers = Vec::new();
-            for (index, text) in listed.desc.iter().enumerate() {
-                let decode = || descriptors::transfers(&serde_json::from_str(text.get())?, self.variables);
-                transfers.extend(decode().with_context(|| format!("descriptor {index} of transfer {id} of {name:?}"))?);
+            for (index, descriptor) in parsed.iter().enumerate() {
+                let own = descriptors::transfers(descriptor, self.variables);
+                transfers.extend(own.with_context(|| format!("descriptor {index} of transfer {id} of {name:?}"))?);
+                self.made.set(transfers.len());
                 ensure!(transfers.len() <= super::MOST_SPARE_STEPS, "its descriptors take too many transfers");
             }
             Ok(Started { transfers, mode: DgeMode::None, queue: Some(number), semaphore: listed.semaphore })
@@ -83,6 +94,7 @@ impl<'a> Issuer<'a> {
             let (dst, dst_room) = self.generated_side(fields, [40, 48, 56, 60, 39], to).context("its destination")?;
 
             let mut transfers = descriptors::copies(&dst, &src)?;
+            self.made.set(transfers.len());
             for transfer in &mut transfers {
                 if let Instruction::DmaCopy(copy) = transfer {
                     copy.offset_limit = src_room.into_iter().chain(dst_room).min().map(|room| room as i64 + 1);
@@ -127,7 +139,7 @@ impl<'a> Issuer<'a> {
     pub fn indirect_transfer(&self, slot: &Slot) -> Result<Vec<Step>> {
         let mut earlier = Wait::new().engine(self.engine);
         let steps = self.steps(slot, |fields| {
-            let (number, queue) =
+            let (number, _, queue) =
                 self.queue(|_, queue| queue.indirect_memcpy).context("no queue is for indirect transfers")?;
             let reach = self.variables.pointed_at.as_ref().context("no variable is a pointer")?;
             let scatters = fields.flag(60, "direction")?;
@@ -164,9 +176,9 @@ impl<'a> Issuer<'a> {
         Ok([Step::new(earlier)].into_iter().chain(steps).collect())
     }
 
-    fn queue(&self, is_it: impl Fn(&str, &Queue) -> bool) -> Option<(u8, &Queue)> {
+    fn queue(&self, is_it: impl Fn(&str, &Queue) -> bool) -> Option<(u8, &'a str, &'a Queue)> {
         let mut queues = (0..=u8::MAX).zip(&self.definition.dma_queue);
-        queues.find(|(_, (name, queue))| is_it(name, queue)).map(|(number, (_, queue))| (number, queue))
+        queues.find(|(_, (name, queue))| is_it(name, queue)).map(|(number, (name, queue))| (number, &**name, queue))
     }
 
     fn check_adds(&self, amount: u32) -> Result<()> {

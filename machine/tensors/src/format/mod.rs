@@ -16,6 +16,8 @@ use floe_isa::ElementType;
 
 use crate::{Port, TensorType};
 
+pub use self::npy::read as read_npy;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Safetensors,
@@ -61,12 +63,24 @@ impl Format {
 
     /// Writes a program's outputs, under their names.
     pub fn write(self, outputs: &[(&Port, &[u8])], out: &mut dyn Write) -> io::Result<()> {
+        if let Some((Port { name, .. }, _)) = outputs.iter().find(|(port, _)| !self.can_name(&port.name)) {
+            return Err(io::Error::other(format!("a tensor cannot be called {name:?} in this format; use .npy files")));
+        }
         let named = outputs.iter().map(|&(port, data)| (port.name.clone(), &port.ty, data));
         match (self, outputs) {
             (Self::Safetensors, _) => safetensors::write(named, out),
             (Self::Npz, _) => npz::write(named, out),
             (Self::Npy, &[(port, data)]) => npy::write(&port.ty, data, out),
             (Self::Npy, _) => Err(io::Error::other(format!("a .npy file holds one tensor, not {}", outputs.len()))),
+        }
+    }
+
+    /// Safetensors keeps one name for itself. In an archive a name is a path, which must not lead out of its folder.
+    fn can_name(self, name: &str) -> bool {
+        match self {
+            Self::Safetensors => name != "__metadata__",
+            Self::Npz => name.split(['/', '\\']).all(|part| !matches!(part, "" | "..")),
+            Self::Npy => true,
         }
     }
 

@@ -21,7 +21,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self, console: &Console) -> Outcome {
         console.attempt(None, || {
-            let file = self.reader.binary(&self.executable)?;
+            let file = console.during("loading", || self.reader.binary(&self.executable))?;
             if !floe_neff::is_neff(&file.bytes) {
                 let load = || load::executable(&file.name, &file.bytes, self.reader.most_bytes());
                 return files::print(console.during("loading", load)?);

@@ -60,8 +60,9 @@ impl Arguments {
         floe_io::check_apart(self.trace.iter().chain(&self.html), [&self.file].into_iter().chain(&self.neff))
             .map_err(|refusal| console.refuse(refusal))?;
         console.attempt(None, || {
-            let first = self.reader.binary(&self.file)?;
-            match self.neff.as_ref().map(|path| self.reader.binary(path)).transpose()? {
+            let read = |path: &PathBuf| console.during("loading", || self.reader.binary(path));
+            let first = read(&self.file)?;
+            match self.neff.as_ref().map(read).transpose()? {
                 Some(second) if is_ntff(&second.bytes) => self.measured(console, &second, Some(&first)),
                 second if second.is_some() || is_ntff(&first.bytes) => self.measured(console, &first, second.as_ref()),
                 _ => {
