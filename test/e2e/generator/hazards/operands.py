@@ -48,8 +48,12 @@ def short_extent(b: Builder, *beside: int) -> int:
 
 def rearrangement(b: Builder) -> Function:
     """Data movement, which hides nothing from an op that looks at its result."""
-    options: list[Function] = [*[lambda x: x] * 3, jnp.transpose, jnp.ravel, lambda x: jnp.stack([x, x])]
-    return b.choose(options)
+    options: list[Function] = [jnp.transpose, jnp.ravel, lambda x: jnp.stack([x, x])]
+    return b.choose([*[_unchanged] * 3, *options])
+
+
+def _unchanged(x: jax.Array) -> jax.Array:
+    return x
 
 
 def whole_numbers(b: Builder, shape: Shape, dtype: Any, limit: int) -> jax.Array:

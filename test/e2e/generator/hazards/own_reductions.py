@@ -64,7 +64,8 @@ def _product(b: Builder, x: Value, dtype: Any) -> Value:
 
 
 def _extreme(b: Builder) -> Function:
-    return b.choose([jnp.max, jnp.max, jnp.min])
+    options: list[Function] = [jnp.max, jnp.max, jnp.min]
+    return b.choose(options)
 
 
 def _is_attained(b: Builder, t: Value, axis: int) -> Value:

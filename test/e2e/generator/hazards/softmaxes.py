@@ -10,6 +10,7 @@ from jax import lax
 
 from generator.builder import Builder, Value, computed
 from generator.hazards.operands import FLOATS, matrix_shape, operand, short_extent, showing
+from generator.ops import Function
 
 
 def _fill(b: Builder, dtype: Any) -> float:
@@ -62,7 +63,7 @@ def normalise_under_one_peak(b: Builder, x: Value) -> Value:
     (queries, keys), numbers = matrix_shape(b), b.numbers()
     heights = numbers.choice([0, 10, 20, 30], (queries, 1))
     scores = Value(b.given((numbers.uniform(-1, 1, (queries, keys)) + heights).astype(np.float32)))
-    peaks = [lambda: scores.array.max(), lambda: scores.array.max(0).max(), lambda: 31.0]
-    weights = jnp.exp(scores.array - b.choose(peaks)())
+    peaks: list[Function] = [jnp.max, lambda array: array.max(0).max(), lambda _: 31.0]
+    weights = jnp.exp(scores.array - b.choose(peaks)(scores.array))
     weights = (weights / weights.sum(-1, keepdims=True)).astype(b.choose([np.float16, np.float16, *FLOATS]))
     return showing(x, _weigh(b, weights, scores))
