@@ -1,4 +1,4 @@
-"""Exports a PyTorch module to StableHLO, compiles it, and checks the simulated result against PyTorch's.
+"""Exports a PyTorch module, compiles it, and checks the simulated result against PyTorch's.
 
 It needs `pip install torch==2.10.0 torchax jax`. A build of PyTorch for the CPU will do.
 """
@@ -6,10 +6,8 @@ It needs `pip install torch==2.10.0 torchax jax`. A build of PyTorch for the CPU
 import sys
 
 import floe
-import jax
 import numpy as np
 import torch
-from torchax.export import exported_program_to_stablehlo
 
 TOLERANCE = 1e-4
 
@@ -32,12 +30,9 @@ def main() -> None:
     torch.manual_seed(0)
     model, images = Classifier().eval(), torch.randn(4, 3, 64, 64)
 
-    weights, exported = exported_program_to_stablehlo(torch.export.export(model, (images,)))
-    executable = floe.compile(exported.mlir_module())
-
-    # The program takes the weights and then the module's arguments, without any that it does not use.
-    arguments = [*jax.tree.leaves(weights), images.numpy()]
-    result = executable(*(arguments[position] for position in exported.module_kept_var_idx))
+    forward, weights = floe.from_torch(torch.export.export(model, (images,)))
+    executable = floe.jit(forward).compile(weights, images.numpy())
+    result = executable(weights, images.numpy())
 
     expected = model(images).detach().numpy()
     error = np.abs(result - expected).max() / np.abs(expected).max()

@@ -29,6 +29,7 @@ _HOMES = {
     "TensorType": "_tensors",
     "compile": "_compile",
     "emit": "_compile",
+    "from_torch": "_torch",
     "jit": "_jit",
     "load": "_executable",
     "opt_level": "_opt_level",
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from ._profile import Profile as Profile
     from ._random import seed as seed
     from ._tensors import TensorType as TensorType
+    from ._torch import from_torch as from_torch
 else:
     __all__ = list(_HOMES)
 
