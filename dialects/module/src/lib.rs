@@ -3,12 +3,15 @@
 mod convention;
 mod opt_level;
 mod target;
+mod work;
 
 use floe_mlir::Dialect;
 
-pub use convention::{CallerType, RANDOM_KEY, Side};
+use convention::CALLER_TYPES;
+pub use convention::{CallerType, DONATED_INPUTS, RANDOM_KEY, Seen, Side, is_marked_as_donated};
 pub use opt_level::{HasOptLevel, OPT_LEVEL, OptLevel};
 pub use target::{CORES, DGE_LEVELS, TARGET, cores_of, dge_levels_of, target_of};
+pub use work::{LEAST_WORK, record_least_work};
 
 include!(concat!(env!("OUT_DIR"), "/floe.rs"));
 
@@ -16,10 +19,20 @@ pub static DIALECT: Dialect = DECLARED.attributes(&[
     &TARGET,
     &CORES,
     &DGE_LEVELS,
-    &convention::COMPLEX_INPUTS,
-    &convention::COMPLEX_OUTPUTS,
-    &convention::E4M3FN_INPUTS,
-    &convention::E4M3FN_OUTPUTS,
+    &CALLER_TYPES[0][0],
+    &CALLER_TYPES[0][1],
+    &CALLER_TYPES[1][0],
+    &CALLER_TYPES[1][1],
+    &CALLER_TYPES[2][0],
+    &CALLER_TYPES[2][1],
+    &CALLER_TYPES[3][0],
+    &CALLER_TYPES[3][1],
+    &CALLER_TYPES[4][0],
+    &CALLER_TYPES[4][1],
+    &CALLER_TYPES[5][0],
+    &CALLER_TYPES[5][1],
+    &DONATED_INPUTS,
+    &LEAST_WORK,
     &RANDOM_KEY,
     &opt_level::OPT_LEVEL,
 ]);

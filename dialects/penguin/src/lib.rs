@@ -36,12 +36,18 @@ pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold).att
     &plan::SHARD,
     &plan::DMA_TRANSPOSES,
     &plan::DMA_SUMS,
+    &UNIQUE_RUN,
     &SLOW,
     &FALLBACK_REASON,
     &OUT,
     &PARALLEL,
     &fast_math::SOFTMAX_WEIGHT,
 ]);
+
+/// Promises less than an update's `unique` does: cut into runs of this many, no two points of a run store to one element.
+pub static UNIQUE_RUN: Declared<i64> = Declared::new("penguin.unique_run", Site::Ops(&[UpdateOp::NAME]), |_, value| {
+    value.as_int().filter(|&points| points > 0).ok_or_else(|| "it must be a positive integer".to_owned())
+});
 
 /// Asks for an op to become a scalar program.
 pub static SLOW: Declared<()> =

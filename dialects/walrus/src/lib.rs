@@ -24,8 +24,12 @@ pub mod ops {
     include!(concat!(env!("OUT_DIR"), "/walrus.rs"));
 }
 
-pub static DIALECT: Dialect =
-    ops::DECLARED.verifier(verify::verify).attributes(&[&signature::OUTPUT, &signature::ADDRESS, &CORE]);
+pub static DIALECT: Dialect = ops::DECLARED.verifier(verify::verify).attributes(&[
+    &signature::OUTPUT,
+    &signature::DONOR,
+    &signature::ADDRESS,
+    &CORE,
+]);
 
 pub static PASSES: &[&Pass] = &[&normalize::PASS];
 

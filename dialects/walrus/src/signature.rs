@@ -11,6 +11,8 @@ use crate::verify::verify_place;
 
 /// Marks an argument that receives a result.
 pub static OUTPUT: Declared<()> = Declared::flag("walrus.output", Site::Argument);
+/// On an output: the position of the input that it takes the place of.
+pub static DONOR: Declared<i64> = Declared::new("walrus.donor", Site::Argument, parse_integer);
 /// An argument's address in HBM.
 pub static ADDRESS: Declared<i64> = Declared::new("walrus.address", Site::Argument, parse_integer);
 /// The core that runs a function.
@@ -83,9 +85,33 @@ pub fn parameters(function: FuncOp<'_>) -> Result<Vec<Buffer>> {
         }
         let address = attribute(position, ADDRESS.name).map(|value| ADDRESS.parse(*function, value)).transpose()?;
         verify_place(*function, &buffer, address)?;
-        parameters.push(Buffer { role, address: address.map(|address| address as u64), ..buffer });
+        let mut buffer = Buffer { role, address: address.map(|address| address as u64), ..buffer };
+        if let Some(donor) = attribute(position, DONOR.name) {
+            buffer.donor = Some(check_donor(function, DONOR.parse(*function, donor)?, &buffer, &parameters)?);
+        }
+        parameters.push(buffer);
     }
     Ok(parameters)
+}
+
+/// Checks that `output`, which follows the `earlier` parameters, can take the place of the one at `donor`.
+fn check_donor(function: FuncOp<'_>, donor: i64, output: &Buffer, earlier: &[Buffer]) -> Result<usize> {
+    let position = donor as usize;
+    let error = |why: &str| function.error(format!("has `{DONOR} = {donor}` on argument {}, but {why}", earlier.len()));
+    let Some(input) = earlier.get(position).filter(|input| input.role == Role::Input) else {
+        return Err(error("that is no input"));
+    };
+    if !function.is_public() || output.role != Role::Output {
+        Err(error("only an output of the entry function can have a donor"))
+    } else if input.bytes() != output.bytes() {
+        Err(error("their sizes differ"))
+    } else if earlier.iter().any(|other| other.donor == Some(position)) {
+        Err(error("another output has that donor"))
+    } else if input.address.is_some() || function.body_block().argument(position).has_uses() {
+        Err(error("the donor has an address or a use of its own").help("read it through the output"))
+    } else {
+        Ok(position)
+    }
 }
 
 /// Checks that `callee` is a scalar program to which `call` can hand its buffers.

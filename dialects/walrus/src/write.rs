@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::model::{Access, Buffer, BufferId, ElementType, Function, IndexId, Module, Role, Statement, walk};
 use crate::operands::FOR;
 use crate::ops::{AllocOp, ConstantOp, NonzeroOp, ReshapeOp, ScalarProgramOp};
-use crate::signature::{ADDRESS, CORE, OUTPUT, is_walrus_function};
+use crate::signature::{ADDRESS, CORE, DONOR, OUTPUT, is_walrus_function};
 
 /// Puts the functions of `module` into `op`, in place of the walrus functions there and of any others of the same
 /// names. A buffer that is used but has no [`Statement::Alloc`] is declared at the top of its function.
@@ -63,7 +63,7 @@ impl<'c> ForeignAttributes<'c> {
         let mut arguments = Vec::new();
         for dictionary in op.attribute("arg_attrs").and_then(Attribute::as_array).unwrap_or_default() {
             let mut entries = dictionary.as_dictionary().unwrap_or_default();
-            entries.retain(|(name, _)| ![ADDRESS.name, OUTPUT.name].contains(name));
+            entries.retain(|(name, _)| ![ADDRESS.name, DONOR.name, OUTPUT.name].contains(name));
             arguments.push(entries);
         }
         Self { function, arguments }
@@ -101,6 +101,9 @@ impl<'a, 'c> Emitter<'a, 'c> {
             let mut entries = of_arguments.next().unwrap_or_default();
             if let Some(address) = function[id].address {
                 entries.push((ADDRESS.name, Attribute::i64(context, address as i64)));
+            }
+            if let Some(donor) = function[id].donor {
+                entries.push((DONOR.name, Attribute::i64(context, donor as i64)));
             }
             if function[id].role == Role::Output {
                 entries.push((OUTPUT.name, Attribute::unit(context)));

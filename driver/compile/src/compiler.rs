@@ -126,6 +126,10 @@ impl<'c> Model<'c> {
     }
 
     pub fn lower(&mut self, plan: &Plan, to: Level) -> Result<()> {
+        self.lower_by(&plan.pipeline(self.level, to), plan, to)
+    }
+
+    fn lower_by(&mut self, pipeline: &str, plan: &Plan, to: Level) -> Result<()> {
         if self.level > to {
             return Err(Error::unlocated(format!("the program is at the {} level, which is past {to}", self.level))
                 .help("start from the model that it was compiled from"));
@@ -136,7 +140,7 @@ impl<'c> Model<'c> {
         if self.level < Level::Walrus && to >= Level::Walrus {
             limits::check_signature_fits(FuncOp::entry(self.op())?, plan.target.hbm_bytes)?;
         }
-        self.module.run_with(&plan.pipeline(self.level, to), self.compiler.verification)?;
+        self.module.run_with(pipeline, self.compiler.verification)?;
         if self.compiler.verification == Verification::None {
             self.module.verify().map_err(|error| blame::on_floe(error, "since the input was valid"))?;
         }
@@ -154,7 +158,7 @@ impl<'c> Model<'c> {
     pub fn to_nki(&mut self, plan: &Plan) -> Result<String> {
         // A program that is tiled already may have been written for two.
         let cores = if self.level < Level::Walrus { 1 } else { plan.cores };
-        self.lower(&Plan { cores, ..plan.clone() }, Level::Walrus)?;
+        self.lower(&Plan { cores, ignores_donations: true, ..plan.clone() }, Level::Walrus)?;
         floe_nki::emit(self.module.op())
     }
 
@@ -185,7 +189,8 @@ impl<'c> Model<'c> {
         if self.level == Level::Hlo && matches!(precision, Precision::Exact | Precision::Shaken { .. }) {
             self.run("func.func(hlo-expose-barriers)")?;
         }
-        self.lower(&Plan { auto_cast, ..self.plain_plan()? }, Level::Penguin)?;
+        let plan = Plan { auto_cast, ..self.plain_plan()? };
+        self.lower_by(&plan.reference_pipeline(self.level), &plan, Level::Penguin)?;
         match precision {
             Precision::AsWritten | Precision::Cast(_) => {}
             Precision::Exact => self.run("func.func(penguin-widen-floats)")?,

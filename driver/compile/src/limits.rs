@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::HashMap};
 
 use floe_mlir::{Attribute, Block, Error, FuncOp, Op, Region, Result, Type, Value};
+use floe_module::{DONATED_INPUTS, is_marked_as_donated};
 use floe_tensors::{input_name, output_name};
 
 use crate::tensors::first_few;
@@ -115,7 +116,11 @@ impl<'c> Calls<'c> {
 /// Only the back end knows what else needs HBM, but it need not be reached to see that these do not fit.
 pub fn check_signature_fits(entry: FuncOp<'_>, hbm_bytes: u64) -> Result<()> {
     let (inputs, outputs) = entry.signature();
-    let inputs = inputs.into_iter().enumerate().map(|(position, ty)| (input_name(position), ty));
+    // An output may take the place of a donated input.
+    let listed = DONATED_INPUTS.read(entry.module())?.unwrap_or_default();
+    let is_kept =
+        |&(position, _): &(usize, Type)| !listed.contains(&position) && !is_marked_as_donated(entry, position);
+    let inputs = inputs.into_iter().enumerate().filter(is_kept).map(|(position, ty)| (input_name(position), ty));
     let outputs = outputs.into_iter().enumerate().map(|(position, ty)| (output_name(position), ty));
     let mut tensors: Vec<(String, Type)> = inputs.chain(outputs).filter(|&(_, ty)| is_static_tensor(ty)).collect();
     let total = tensors.iter().map(|&(_, ty)| bytes(ty)).fold(0, u64::saturating_add);

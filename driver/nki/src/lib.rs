@@ -11,7 +11,7 @@ mod python;
 mod tensors;
 
 use floe_mlir::{Error, Op, Result};
-use floe_module::RANDOM_KEY;
+use floe_module::{CallerType, RANDOM_KEY, Seen, Side};
 use floe_walrus::model::{Buffer, BufferId, Function, Role};
 
 use crate::functions::{Writer, buffer_names};
@@ -24,7 +24,14 @@ const LINE_BYTES: usize = 48;
 
 /// The text of a Python module whose function `kernel` does what the walrus module `op` does.
 pub fn emit(op: Op<'_>) -> Result<String> {
-    let (target, (module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
+    let (target, (mut module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
+    for entry in module.functions.iter_mut().filter(|function| function.public) {
+        if let Some(donor) = entry.donors().next() {
+            let error = Error::new(locations[entry[donor].location], "a kernel in NKI cannot take a donated input");
+            return Err(error.help("compile from HLO, where `--emit nki` ignores donations"));
+        }
+        rejoin_words(op, entry)?;
+    }
     let (program, entries) = (Program::new(&module, &locations)?, module.entries());
     let mut code = Python::default();
     let mut outcomes = Vec::new();
@@ -59,6 +66,21 @@ fn helpers_of(code: &str) -> String {
     };
     let definitions = include_str!("helpers.py").trim_end().split("\n\n\ndef ").skip(1);
     definitions.filter(is_called).map(|definition| format!("\n\ndef {definition}\n")).collect()
+}
+
+/// Gives the parameters that are pairs of words their 64-bit types back, so that a caller passes them all as bytes.
+fn rejoin_words(op: Op<'_>, entry: &mut Function) -> Result<()> {
+    for (side, role) in [(Side::Input, Role::Input), (Side::Output, Role::Output)] {
+        let parameters: Vec<_> = entry.parameters.iter().copied().filter(|&id| entry[id].role == role).collect();
+        let mut types: Vec<_> =
+            parameters.iter().map(|&id| (entry[id].element, entry[id].shape.to_vec(), false)).collect();
+        let seen = types.iter_mut().map(|(element, shape, complex)| Seen { element, shape, complex });
+        CallerType::restore_all(op, side, &mut seen.collect::<Vec<_>>())?;
+        for (id, (element, shape, _)) in parameters.into_iter().zip(types).filter(|(_, ty)| ty.0.bytes() == 8) {
+            (entry[id].element, entry[id].shape) = (element, shape.into());
+        }
+    }
+    Ok(())
 }
 
 /// With one core the kernel is the entry function. With two, it calls the one of the core that it runs on.

@@ -9,6 +9,7 @@ use crate::{Level, Mode, Plan, Stage};
 #[derive(Clone, Copy)]
 enum Pass {
     Plain(&'static str),
+    RecordDonations,
     OutlineLayers,
     AutoCast,
     LowerHlo,
@@ -22,6 +23,7 @@ enum Pass {
 const HLO: &[Pass] = &[
     Plain("hlo-check"),
     Plain("hlo-name-ops"),
+    RecordDonations,
     OutlineLayers,
     Plain("hlo-expand-calls"),
     Plain("hlo-assign-levels"),
@@ -30,10 +32,22 @@ const HLO: &[Pass] = &[
     Plain("hlo-flatten-tuples"),
     Plain("hlo-find-erfc"),
     AutoCast,
+    Plain("hlo-least-work"),
     Plain("hlo-decompose"),
     Plain("hlo-split-complex"),
     Plain("hlo-emulate-e4m3fn"),
+    Plain("hlo-emulate-nibbles"),
     // Decomposing leaves dead ops and moves that cancel.
+    Plain("canonicalize"),
+];
+
+// The reference executor leaves these out, and so can judge them.
+const HLO_OPTIMISATION: &[Pass] = &[
+    Plain("hlo-simplify"),
+    Plain("canonicalize"),
+    Plain("hlo-narrow-integers"),
+    Plain("hlo-split-products"),
+    Plain("hlo-split-words"),
     Plain("canonicalize"),
 ];
 
@@ -42,6 +56,7 @@ const HLO_TO_PENGUIN: &[Pass] = &[LowerHlo];
 
 // This list and the next hold function passes, which `floe-by-opt-level` runs or skips.
 const MIDDLE_END: &[Pass] = &[
+    Plain("penguin-expand-sorts"),
     Plain("penguin-decompose"),
     Plain("penguin-widen-scatters"),
     Plain("penguin-fuse-elementwise"),
@@ -85,6 +100,13 @@ impl Plan {
         self.pipeline_of(from, to, |stage| self.passes(stage))
     }
 
+    /// The pipeline that lowers HLO to penguin, and optimises nothing.
+    pub fn reference_pipeline(&self, from: Level) -> String {
+        self.pipeline_of(from, Level::Penguin, |stage| {
+            if stage == Stage::HloOptimisation { String::new() } else { self.passes(stage) }
+        })
+    }
+
     fn pipeline_of(&self, from: Level, to: Level, passes_of: impl Fn(Stage) -> String) -> String {
         let mut passes = vec![self.set_target()];
         if self.tensorizer.mode == Mode::Eager {
@@ -124,6 +146,7 @@ impl Plan {
         };
         match stage {
             Stage::Hlo => list(HLO),
+            Stage::HloOptimisation => list(HLO_OPTIMISATION),
             Stage::HloToPenguin => list(HLO_TO_PENGUIN),
             Stage::MiddleEnd => on_functions(MIDDLE_END),
             Stage::LoopLevel => on_functions(LOOP_LEVEL),
@@ -144,6 +167,8 @@ impl Plan {
         let mut configured;
         match pass {
             Plain(name) => configured = Configured::new(name),
+            RecordDonations if self.ignores_donations => return None,
+            RecordDonations => configured = Configured::new("hlo-record-donations"),
             OutlineLayers => {
                 configured = Configured::new("hlo-outline-layers");
                 configured.set("factor", self.driver.layers_per_module?);

@@ -14,6 +14,8 @@ pub struct Plan {
     pub cores: u32,
     pub auto_cast: Option<AutoCast>,
     pub verify: Option<Verify>,
+    /// Set for a kernel in NKI, whose inputs stay its caller's.
+    pub ignores_donations: bool,
     pub driver: Driver,
     pub tensorizer: Tensorizer,
     pub backend: Backend,

@@ -23,6 +23,8 @@ pub enum Level {
 pub enum Stage {
     #[strum(to_string = "hlo-pipeline")]
     Hlo,
+    #[strum(to_string = "hlo-optimisation-pipeline")]
+    HloOptimisation,
     #[strum(to_string = "hlo-to-penguin-pipeline")]
     HloToPenguin,
     #[strum(to_string = "penguin-middle-end-pipeline")]
@@ -63,6 +65,7 @@ impl Stage {
     pub fn summary(self) -> &'static str {
         match self {
             Self::Hlo => "Check, inline and decompose HLO",
+            Self::HloOptimisation => "Simplify HLO, and bring its integers to what the engines have",
             Self::HloToPenguin => "Lower HLO to loop nests",
             Self::MiddleEnd => "Simplify and fuse loop nests",
             Self::LoopLevel => "Block loop nests for reuse",
@@ -77,7 +80,7 @@ impl Stage {
     /// The level that the stage starts from.
     pub fn level(self) -> Level {
         match self {
-            Self::Hlo | Self::HloToPenguin => Level::Hlo,
+            Self::Hlo | Self::HloOptimisation | Self::HloToPenguin => Level::Hlo,
             Self::MiddleEnd | Self::LoopLevel | Self::Selection => Level::Penguin,
             Self::Allocators | Self::Peephole | Self::BackEnd | Self::WalrusToNeuron => Level::Walrus,
         }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::{
-    messages::{Alias, Computation, Instruction, Module, Shape},
+    messages::{Alias, Computation, Donor, Instruction, Module, Shape},
     syntax::{Type, quote},
 };
 
@@ -42,22 +42,29 @@ impl Computation {
         root.map(|root| &root.shape).with_context(|| format!("`{}` has no root", self.name))
     }
 
-    /// For each flattened argument, the flattened result that may take its memory.
-    pub fn aliased_results(&self, aliases: &[Alias]) -> Result<Vec<Option<usize>>> {
+    /// For each flattened argument, the attribute that donates it, or nothing.
+    pub fn donations(&self, aliases: &[Alias], donors: &[Donor]) -> Result<Vec<String>> {
         let (parameters, result) = (self.parameters()?, self.result_shape()?);
-        let mut aliased: Vec<_> = parameters
+        let mut attributes: Vec<_> = parameters
             .iter()
-            .map(|parameter| Ok(vec![None; parameter.shape.locate(&[])?.len()]))
+            .map(|parameter| Ok(vec![String::new(); parameter.shape.locate(&[])?.len()]))
             .collect::<Result<_>>()?;
-        for Alias { output_path, parameter, parameter_path } in aliases {
-            let number = usize::try_from(*parameter).ok().filter(|&number| number < parameters.len());
+        let locate = |parameter: i64, path: &[i64]| -> Result<_> {
+            let number = usize::try_from(parameter).ok().filter(|&number| number < parameters.len());
             let number = number
                 .with_context(|| format!("an output shares memory with parameter {parameter}, which is missing"))?;
-            for (argument, result) in parameters[number].shape.locate(parameter_path)?.zip(result.locate(output_path)?)
-            {
-                aliased[number][argument] = Some(result);
+            Ok((number, parameters[number].shape.locate(path)?))
+        };
+        for Donor { parameter, parameter_path } in donors {
+            let (number, arguments) = locate(*parameter, parameter_path)?;
+            attributes[number][arguments].fill("jax.buffer_donor = true".to_owned());
+        }
+        for Alias { output_path, parameter, parameter_path } in aliases {
+            let (number, arguments) = locate(*parameter, parameter_path)?;
+            for (argument, result) in arguments.zip(result.locate(output_path)?) {
+                attributes[number][argument] = format!("tf.aliasing_output = {result} : i32");
             }
         }
-        Ok(aliased.concat())
+        Ok(attributes.concat())
     }
 }

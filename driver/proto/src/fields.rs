@@ -79,8 +79,8 @@ static LAYOUT: Schema =
 /// The harmless hold elements of types that are refused by name.
 static LITERAL: Schema = Schema {
     name: "LiteralProto",
-    read: &[2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17, 18, 19, 20, 28],
-    harmless: &[21, 22, 23, 24, 25, 26, 27, 29, 30, 31, 32, 33, 35, 36, 37],
+    read: &[2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17, 18, 19, 20, 21, 22, 28],
+    harmless: &[23, 24, 25, 26, 27, 29, 30, 31, 32, 33, 35, 36, 37],
     nested: &[(1, &SHAPE), (10, &LITERAL)],
 };
 

@@ -36,6 +36,8 @@ impl Literal {
         }
         Some(match element {
             "i1" => (1, bytes(&self.preds, |flag| [flag.into()])),
+            "i4" => (1, self.s4s.iter().map(|byte| byte & 15).collect()),
+            "ui4" => (1, self.u4s.iter().map(|byte| byte & 15).collect()),
             "i8" => (1, self.s8s.clone()),
             "i16" => (2, self.s16s.clone()),
             "i32" => (4, bytes(&self.s32s, i32::to_le_bytes)),

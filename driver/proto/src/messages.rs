@@ -43,6 +43,8 @@ pub struct Module {
     pub device_assignment: DeviceAssignment,
     #[prost(message, required, tag = "17")]
     pub stack_frames: StackFrames,
+    #[prost(message, required, tag = "18")]
+    pub donors: Donors,
     #[prost(bytes, repeated, tag = "22")]
     pub payloads: Vec<Vec<u8>>,
 }
@@ -52,6 +54,21 @@ pub struct Module {
 pub struct Aliases {
     #[prost(message, repeated, tag = "1")]
     pub entries: Vec<Alias>,
+}
+
+/// The inputs whose memory any output may take.
+#[derive(Clone, Message)]
+pub struct Donors {
+    #[prost(message, repeated, tag = "1")]
+    pub entries: Vec<Donor>,
+}
+
+#[derive(Clone, Message)]
+pub struct Donor {
+    #[prost(int64, tag = "1")]
+    pub parameter: i64,
+    #[prost(int64, repeated, tag = "2")]
+    pub parameter_path: Vec<i64>,
 }
 
 #[derive(Clone, Message)]
@@ -285,6 +302,10 @@ pub struct Literal {
     pub f8e5m2s: Vec<u8>,
     #[prost(bytes, tag = "20")]
     pub f8e4m3fns: Vec<u8>,
+    #[prost(bytes, tag = "21")]
+    pub s4s: Vec<u8>,
+    #[prost(bytes, tag = "22")]
+    pub u4s: Vec<u8>,
     #[prost(bytes, tag = "28")]
     pub f8e4m3s: Vec<u8>,
 }

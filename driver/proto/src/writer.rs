@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Fault, Origin,
-    messages::{Alias, Computation, Instruction, Module},
+    messages::{Alias, Computation, Donor, Instruction, Module},
     syntax::{Op, Type, Value, list, types},
 };
 
@@ -53,20 +53,30 @@ pub fn write(module: &Module, devices: i64) -> Result<String, Vec<Fault>> {
 impl<'m> Writer<'m> {
     fn functions(&mut self) -> Result<String> {
         ensure!(self.computations.len() == self.module.computations.len(), "two computations have one id");
-        let mut text = self.function("public @main", self.module.entry()?, &self.module.aliases.entries)?;
+        let mut text = self.function(
+            "public @main",
+            self.module.entry()?,
+            &self.module.aliases.entries,
+            &self.module.donors.entries,
+        )?;
         while let Some(callee) = self.unwritten.pop() {
-            text += &self.function(&format!("private {}", callee.symbol()), callee, &[])?;
+            text += &self.function(&format!("private {}", callee.symbol()), callee, &[], &[])?;
         }
         Ok(text)
     }
 
-    fn function(&mut self, head: &str, computation: &'m Computation, aliases: &[Alias]) -> Result<String> {
+    fn function(
+        &mut self,
+        head: &str,
+        computation: &'m Computation,
+        aliases: &[Alias],
+        donors: &[Donor],
+    ) -> Result<String> {
         let arguments = self.new_values(computation.argument_types()?);
-        let declare = |(argument, aliased): (&Value, Option<usize>)| {
-            let alias = aliased.map_or(String::new(), |result| format!("tf.aliasing_output = {result} : i32"));
-            format!("{argument}: {} {{{alias}}} {NO_LOCATION}", argument.ty)
+        let declare = |(argument, donation): (&Value, String)| {
+            format!("{argument}: {} {{{donation}}} {NO_LOCATION}", argument.ty)
         };
-        let declarations = list(arguments.iter().zip(computation.aliased_results(aliases)?).map(declare));
+        let declarations = list(arguments.iter().zip(computation.donations(aliases, donors)?).map(declare));
         let results = list(computation.result_shape()?.flatten()?);
         let body = self.block("func.return", |this| this.instructions(computation, arguments))?;
         Ok(format!("func.func {head}({declarations}) -> ({results}) {{\n{body}}} {NO_LOCATION}\n"))

@@ -7,7 +7,7 @@
 //! `floe.e4m3fn_outputs` list the inputs and outputs of the program that have become bytes.
 
 use floe_hlo::{
-    Direction::{Eq, Le, Lt},
+    Direction::{Le, Lt},
     chlo::NextAfterOp,
     stablehlo::AnyOp,
 };
@@ -20,7 +20,7 @@ use itertools::{Itertools, izip};
 use crate::{
     known::splat,
     regions::{is_elementwise, sole_op},
-    split::{Split, moves_elements, record_boundary},
+    split::{Parts, Split, moves_elements, record_boundary},
     tensor::Tensor,
 };
 
@@ -42,11 +42,11 @@ fn stored(ty: Type<'_>) -> Type<'_> {
     if is_emulated(ty) { Type::tensor(&ty.shape(), Type::unsigned(ty.context(), 8)) } else { ty }
 }
 
-fn compute<'c>(op: Op<'c>, operands: &[Vec<Value<'c>>]) -> Result<Option<Vec<Value<'c>>>> {
+fn compute<'c>(op: Op<'c>, parts: &Parts<'c>) -> Result<Option<Vec<Value<'c>>>> {
     use AnyOp::*;
     let Some(ty) = op.results().exactly_one().ok().map(Value::ty) else { return Ok(None) };
     let (b, float) = (Builder::before(op), |kind| Type::float(op.context(), kind));
-    let operands = operands.iter().map(|parts| Tensor::new(b, parts[0])).collect_vec();
+    let operands = parts.of_operands(op).concat();
     let read = |convert: &dyn Fn(Tensor<'c>) -> Tensor<'c>| {
         izip!(&operands, op.operands())
             .map(|(&x, old)| if is_emulated(old.ty()) { convert(x) } else { x })
@@ -110,9 +110,11 @@ fn depends_on_format(op: Op<'_>) -> bool {
 
 /// An `f16` with the same sign, exponent and mantissa fields is 256 times too small, subnormals included.
 fn decode(bytes: Tensor<'_>) -> Tensor<'_> {
-    let fields = (bytes.bitcast(bytes.signed(8)).convert(bytes.signed(16)) << 7) & 0xBF80;
-    let value = fields.bitcast(Type::float(bytes.ty().context(), FloatKind::F16)).widen() * 256.0;
-    value.abs().compare(Eq, 480.0).select(value.like(f64::NAN), value)
+    let fields = (bytes.bitcast(bytes.signed(8)).convert(bytes.signed(16)) * 128) & 0xBF80;
+    let small = fields.bitcast(Type::float(bytes.ty().context(), FloatKind::F16)).widen();
+    // The NaN's fields read as 1.875, and no others as over 1.75. Only it overflows here, and the rest keep their signs.
+    let nan_or_zero = small * (f64::from(f32::MAX) / 1.8) * 0.0;
+    small * 256.0 + nan_or_zero
 }
 
 /// Rounds to the chip's e4m3, which has the same bits where it is finite. A large number is halved to fit, and its

@@ -7,7 +7,7 @@
 use floe_hlo::stablehlo::AnyOp;
 use floe_mlir::{Op, Options, Pass, Result, Type, Value};
 
-use crate::split::Split;
+use crate::split::{Parts, Split};
 
 pub static PASS: Pass = Pass::on_module("hlo-flatten-tuples", "Replace tuples by their tensors, and drop tokens", run);
 
@@ -30,13 +30,13 @@ fn parts(ty: Type<'_>) -> Option<Vec<Type<'_>>> {
     ty.as_tuple().map(|members| TUPLES.flat_types(members)).or_else(|| is_token().then(Vec::new))
 }
 
-fn compute<'c>(op: Op<'c>, operands: &[Vec<Value<'c>>]) -> Result<Option<Vec<Value<'c>>>> {
+fn compute<'c>(op: Op<'c>, parts: &Parts<'c>) -> Result<Option<Vec<Value<'c>>>> {
     Ok(match AnyOp::cast(op) {
-        Some(AnyOp::Tuple(_) | AnyOp::CreateToken(_) | AnyOp::AfterAll(_)) => Some(operands.concat()),
+        Some(AnyOp::Tuple(_) | AnyOp::CreateToken(_) | AnyOp::AfterAll(_)) => Some(parts.flattened(op)),
         Some(AnyOp::GetTupleElement(get)) => {
             let members = get.operand().ty().as_tuple().expect("ODS requires a tuple");
             let before = TUPLES.flat_types(members.into_iter().take(get.index() as usize)).len();
-            Some(operands[0][before..][..leaves(get.result().ty()).len()].to_vec())
+            Some(parts.of(get.operand())[before..][..leaves(get.result().ty()).len()].to_vec())
         }
         _ => None,
     })

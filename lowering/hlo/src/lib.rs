@@ -6,15 +6,22 @@ mod calls;
 mod check;
 mod decompose;
 mod emulate_e4m3fn;
+mod emulate_nibbles;
 mod expand_calls;
 mod find_erfc;
 mod flatten_tuples;
 mod known;
+mod least_work;
 mod name_ops;
+mod narrow_integers;
 mod outline;
+mod record_donations;
 mod regions;
+mod simplify;
 mod split;
 mod split_complex;
+mod split_products;
+mod split_words;
 mod tensor;
 mod to_penguin;
 
@@ -25,15 +32,22 @@ use itertools::Itertools;
 pub static PASSES: &[&Pass] = &[
     &check::PASS,
     &name_ops::PASS,
+    &record_donations::PASS,
     &outline::PASS,
     &expand_calls::PASS,
     &assign_levels::PASS,
     &flatten_tuples::PASS,
     &find_erfc::PASS,
     &auto_cast::PASS,
+    &least_work::PASS,
     &decompose::PASS,
     &split_complex::PASS,
     &emulate_e4m3fn::PASS,
+    &emulate_nibbles::PASS,
+    &simplify::PASS,
+    &narrow_integers::PASS,
+    &split_products::PASS,
+    &split_words::PASS,
     &to_penguin::PASS,
 ];
 

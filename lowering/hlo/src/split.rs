@@ -1,6 +1,6 @@
 //! Replaces each value of some types by several values, through functions, calls and regions.
 //!
-//! Flattening tuples, splitting complex numbers and emulating a float are all this. They differ in the types, and in the
+//! Flattening tuples, splitting wide numbers and emulating narrow ones are all this. They differ in the types, and in the
 //! ops that compute on them. Any other op only passes values on, and is rebuilt with the parts in their place.
 
 use floe_hlo::stablehlo::{AnyOp, SortOp};
@@ -9,8 +9,34 @@ use floe_module::{CallerType, Side};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-/// The parts of all results of an op, from the parts of each operand, or `None` if the op only passes values on.
-type Compute = for<'c> fn(Op<'c>, &[Vec<Value<'c>>]) -> Result<Option<Vec<Value<'c>>>>;
+use crate::tensor::Tensor;
+
+/// The parts of all results of an op, or `None` if the op only passes values on.
+type Compute = for<'c> fn(Op<'c>, &Parts<'c>) -> Result<Option<Vec<Value<'c>>>>;
+
+/// What the values so far have been replaced by. One that stays whole is its own only part.
+#[derive(Default)]
+pub struct Parts<'c>(FxHashMap<Value<'c>, Vec<Value<'c>>>);
+
+impl<'c> Parts<'c> {
+    pub fn of(&self, value: Value<'c>) -> Vec<Value<'c>> {
+        self.0.get(&value).cloned().unwrap_or(vec![value])
+    }
+
+    pub fn tensors(&self, b: Builder<'c>, value: Value<'c>) -> Vec<Tensor<'c>> {
+        self.of(value).into_iter().map(|part| Tensor::new(b, part)).collect()
+    }
+
+    /// The parts of each operand, to build the replacement of `op` from.
+    pub fn of_operands(&self, op: Op<'c>) -> Vec<Vec<Tensor<'c>>> {
+        op.operands().map(|operand| self.tensors(Builder::before(op), operand)).collect()
+    }
+
+    /// The parts of all operands, one after another.
+    pub fn flattened(&self, op: Op<'c>) -> Vec<Value<'c>> {
+        op.operands().flat_map(|operand| self.of(operand)).collect()
+    }
+}
 
 pub struct Split {
     /// The types of a value's parts, or `None` if it stays whole.
@@ -20,7 +46,7 @@ pub struct Split {
 
 impl Split {
     pub fn run(&self, module: Op<'_>) -> Result<()> {
-        let mut splitter = Splitter { split: self, parts: FxHashMap::default(), replaced: Vec::new() };
+        let mut splitter = Splitter { split: self, parts: Parts::default(), replaced: Vec::new() };
         splitter.visit(module.body_block())?;
         splitter.replaced.into_iter().rev().for_each(Op::erase);
         Ok(())
@@ -60,9 +86,33 @@ pub fn record_boundary(entry: FuncOp<'_>, seen: CallerType, has_type: fn(Type<'_
     seen.record(entry.module(), Side::Output, outputs.into_iter().positions(has_type));
 }
 
+/// Gives the program's inputs and outputs the types in which they are `stored`, where that has one.
+///
+/// `unpack` makes a value of the given type from what is stored, and `pack` does the reverse.
+pub fn change_boundary<'c>(
+    entry: FuncOp<'c>,
+    stored: impl Fn(Type<'c>) -> Option<Type<'c>>,
+    unpack: impl Fn(Tensor<'c>, Type<'c>) -> Tensor<'c>,
+    pack: impl Fn(Tensor<'c>) -> Tensor<'c>,
+) {
+    let Some(body) = entry.body() else { return };
+    for argument in body.arguments() {
+        let (uses, ty) = (argument.uses(), argument.ty());
+        let Some(packed) = stored(ty) else { continue };
+        argument.set_type(packed);
+        let whole = unpack(Tensor::new(Builder::at_start(body, argument.location()), argument), ty);
+        uses.into_iter().for_each(|found| found.user.set_operand(found.index, whole.value));
+    }
+    let end = body.terminator();
+    for index in (0..end.operand_count()).filter(|&index| stored(end.operand(index).ty()).is_some()) {
+        end.set_operand(index, pack(Tensor::operand(end, index)).value);
+    }
+    entry.set_signature(&body.arguments().map(Value::ty).collect_vec(), &end.operands().map(Value::ty).collect_vec());
+}
+
 struct Splitter<'s, 'c> {
     split: &'s Split,
-    parts: FxHashMap<Value<'c>, Vec<Value<'c>>>,
+    parts: Parts<'c>,
     /// The old ops, each after those that it uses.
     replaced: Vec<Op<'c>>,
 }
@@ -88,11 +138,9 @@ impl<'c> Splitter<'_, 'c> {
     }
 
     fn replace(&mut self, op: Op<'c>) -> Result<()> {
-        let operands: Vec<Vec<Value>> =
-            op.operands().map(|operand| self.parts.get(&operand).cloned().unwrap_or(vec![operand])).collect();
-        let mut results = match (self.split.compute)(op, &operands)? {
+        let mut results = match (self.split.compute)(op, &self.parts)? {
             Some(results) => results,
-            None => self.rebuild(op, operands.concat())?.results().collect(),
+            None => self.rebuild(op, self.parts.flattened(op))?.results().collect(),
         }
         .into_iter();
         for result in op.results() {
@@ -105,7 +153,7 @@ impl<'c> Splitter<'_, 'c> {
 
     fn bind(&mut self, whole: Value<'c>, parts: Vec<Value<'c>>) {
         match (self.split.parts)(whole.ty()) {
-            Some(_) => drop(self.parts.insert(whole, parts)),
+            Some(_) => drop(self.parts.0.insert(whole, parts)),
             None => whole.replace_all_uses_with(parts[0]),
         }
     }

@@ -1,9 +1,8 @@
 //! Turns a `neuron.program` into an executable. Nothing is decided here but the bytecode of scalar programs.
 
 use floe_executable::{Constant, Core, Executable, Source, Tensor};
-use floe_isa::ElementType;
 use floe_mlir::{FuncOp, Location, Op, Position, Result};
-use floe_module::{CallerType, RANDOM_KEY, Side};
+use floe_module::{CallerType, LEAST_WORK, RANDOM_KEY, Seen, Side};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
 use floe_penguin::FALLBACK_REASON;
@@ -17,6 +16,7 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
         target: floe_walrus::target_of(module)?.name.to_owned(),
         hbm_bytes: program.hbm_bytes() as u64,
         cores: vec![Core::default()],
+        least_work: LEAST_WORK.read(module)?,
         ..Executable::default()
     };
     for name in program.scalar_program_names() {
@@ -55,23 +55,8 @@ fn push_named(tensors: &mut Vec<Tensor>, side: Side, tensor: Tensor) {
 
 /// Gives `tensors` the types that a caller sees.
 fn restore_types(module: Op<'_>, side: Side, tensors: &mut [Tensor]) -> Result<()> {
-    for seen in [CallerType::Complex, CallerType::E4m3fn] {
-        for position in seen.positions(module, side)? {
-            match (seen, tensors.get_mut(position)) {
-                (CallerType::Complex, Some(tensor)) if tensor.shape.ends_with(&[2]) => tensor.complex = true,
-                (CallerType::E4m3fn, Some(tensor)) if tensor.element.bytes() == 1 => {
-                    tensor.element = ElementType::F8E4M3FN;
-                }
-                (_, tensor) => {
-                    let found = tensor.map_or("not there".into(), |it| format!("{}{:?}", it.element, it.shape));
-                    return Err(
-                        module.error(format!("has `{}`, but {side}{position} is {found}", seen.attribute(side)))
-                    );
-                }
-            }
-        }
-    }
-    Ok(())
+    let seen = tensors.iter_mut().map(|Tensor { element, shape, complex, .. }| Seen { element, shape, complex });
+    CallerType::restore_all(module, side, &mut seen.collect::<Vec<_>>())
 }
 
 #[derive(Default)]

@@ -16,11 +16,19 @@ pub const IDLE_PARTITIONS_FACTOR: i64 = 4;
 /// `MOST_RESULTS_PER_STEP` times. Storing and combining the partial results would cost more than it saves.
 pub const SHORTEST_HALVED_REDUCTION: i64 = 512;
 pub const MOST_RESULTS_PER_STEP: i64 = 1024;
-/// A scatter-add's one-hot matmul passes over all its results for each update. With more results than this, it is
-/// quicker to fetch the update's row, add to it and put it back.
-pub const MOST_ONE_HOT_RESULTS: i64 = 1 << 26;
-/// It also compares each index with every slice, which pays for up to this many slices for each element of one.
-pub const MOST_SLICES_PER_ELEMENT: i64 = 8192;
+/// Comparing an update with this many slices of a table takes about as long as its share of storing a group.
+pub const MOST_COMPARED_SLICES: i64 = 512;
+/// Without offsets for each row, groups cannot be stored. Updates and slices are then compared up to this many times.
+pub const MOST_COMPARISONS: i64 = 1 << 28;
+/// Each group rounds the table once more, so a sum in a narrow float is cut into this few, if they can be short enough.
+pub const NARROW_GROUPS: i64 = 4;
+/// All pairs of a group are compared. Beyond this size it is quicker to widen the table.
+pub const LONGEST_GROUP: i64 = 2048;
+/// Fewer updates than this are stored one at a time sooner than they are grouped.
+pub const FEWEST_GROUPED_UPDATES: i64 = 5;
+/// A stage of a sorting network takes as long as counting this many pairs does, and this many more for each element.
+pub const PAIRS_PER_STAGE: f64 = 80_000.0;
+pub const PAIRS_PER_EXCHANGE: f64 = 1.5;
 /// Stores that may overlap wait for one another's transfers. If there are more than this, of fewer than `SHORT_STORE`
 /// elements each, a scalar program is quicker.
 pub const MOST_SHORT_SERIAL_STORES: i64 = 256;
@@ -136,6 +144,10 @@ pub const SQUARES_PER_COPY: i64 = 8;
 pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
 /// A load may fetch up to this many times what it needs, to make its runs longer. The excess takes SBUF too.
 pub const MOST_OVERFETCH: i64 = 4;
+/// A gather may load a row of up to this many bytes, and pick from it on the chip. No smaller block would shorten it.
+pub const LONGEST_GATHERED_ROW_BYTES: i64 = 32 << 10;
+/// What picking an element is taken to cost when that is decided. The estimate then has the target's figure.
+pub const GATHER_CYCLES: f64 = 8.0;
 /// A loop under a mask is unrolled, so that each trip knows where the mask falls. These bound the code that this makes,
 /// for a loop over strips and for one over the chunks of a row.
 pub const MOST_UNROLLED_STRIPS: i64 = 256;

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use floe_isa::{DgeLevel, Space};
 
 use crate::heuristics::{MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS};
+use crate::kernel::sort_keys::LONGEST_ROW;
 
 /// Why the hardware cannot follow a plan. The least is the nearest to working, and so says most when every plan fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,6 +16,7 @@ pub enum Infeasible {
     LocalAlongLanes,
     RecomputedSumInParts,
     TrimmedSumOffTensor,
+    IntegerSumOffTensor,
     SummingStoreByScalarOffset,
     NoSumForDma,
     StoresCollide,
@@ -39,6 +41,7 @@ impl Display for Infeasible {
             Self::LocalAlongLanes => "a row that stays on the chip would be read across the partitions",
             Self::RecomputedSumInParts => "a sum that is computed twice must be one matmul, so that its copies agree",
             Self::TrimmedSumOffTensor => "a sum of products that stops at a mask must be a matmul",
+            Self::IntegerSumOffTensor => "a sum of products of bytes must be a matmul",
             Self::SummingStoreByScalarOffset => "a transfer that adds needs an offset for each partition",
             Self::NoSumForDma => "the result is not a sum of two rows, which is all that a transfer can add",
             Self::StoresCollide => "several points of one block would store to the same element",
@@ -62,6 +65,8 @@ pub enum Fallback {
     OperatorOnBooleans(String),
     RoundingMode,
     Sort,
+    Comparator,
+    LongSort,
     Scan,
     EmptyAxis,
     TooManyAxes,
@@ -77,7 +82,7 @@ impl Fallback {
     pub fn help(&self) -> Option<&'static str> {
         match self {
             Self::Type(_) => Some("use a type of 8, 16 or 32 bits"),
-            Self::Sort => Some("`argmax` and `top_k` run on the engines"),
+            Self::Comparator => Some("compute keys first, and compare them with `<` or `>`"),
             Self::NoPlan(Infeasible::DgeLevelOff(_)) => Some("-O0 and --disable-dge turn every DGE level off"),
             Self::NoPlan(Infeasible::ManyShortSerialStores) => Some("if the indices are unique, say so on the scatter"),
             _ => None,
@@ -93,7 +98,9 @@ impl Display for Fallback {
             Self::Operator(name) => write!(f, "no instruction computes `{name}`"),
             Self::OperatorOnBooleans(name) => write!(f, "no instruction computes `{name}` on booleans"),
             Self::RoundingMode => f.write_str("the engines take no rounding mode"),
-            Self::Sort => f.write_str("no instruction sorts"),
+            Self::Sort => f.write_str("no instruction sorts, and the middle end has not expanded it"),
+            Self::Comparator => f.write_str("its comparator is not a comparison of keys"),
+            Self::LongSort => write!(f, "its rows have more than {LONGEST_ROW} elements"),
             Self::Scan => f.write_str("an instruction scans only one tensor of floats, by one operator"),
             Self::EmptyAxis => f.write_str("one of its axes is empty"),
             Self::TooManyAxes => f.write_str("it has too many axes to plan"),

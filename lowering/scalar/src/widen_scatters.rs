@@ -5,7 +5,7 @@
 //! `penguin-tile` for the functions that skip the middle end.
 
 use floe_mlir::{Builder, FloatKind, Mapping, Op, Options, Pass, Result, Type, Value};
-use floe_penguin::{Build, Store, UpdateOp, axes};
+use floe_penguin::{Build, Store, UNIQUE_RUN, UpdateOp, axes};
 
 pub static PASS: Pass =
     Pass::on_function("penguin-widen-scatters", "Accumulate long scatter-adds in a wider type", run);
@@ -48,12 +48,15 @@ fn summing_op(update: UpdateOp<'_>) -> Option<Op<'_>> {
     (is_sum && takes_arguments).then_some(op)
 }
 
-/// How many updates may meet: the points of the axes that reach the indices only through data.
+/// How many updates may meet: the points of the axes that reach the indices only through data, and at most one of each
+/// unique run.
 fn longest_chain(update: UpdateOp<'_>) -> i64 {
     let indices = update.store().indices();
     let mut hidden = axes(*update);
     hidden.retain(|axis| indices.iter().all(|index| index.multiple_of(axis.value) == 0));
-    hidden.iter().map(|axis| axis.extent).product()
+    let run = UNIQUE_RUN.read(*update).ok().flatten().unwrap_or(1);
+    let runs = update.extents().iter().product::<i64>() / run;
+    runs.min(hidden.iter().map(|axis| axis.extent).product())
 }
 
 fn widen<'c>(update: UpdateOp<'c>, wide: Type<'c>) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use floe_isa::{ElementType, Engine, Instruction, Pattern, Queue, Register, Space, View};
+use floe_isa::{ElementType, Engine, Instruction, Pattern, Queue, Register, Space, View, Work};
 use floe_scalar::Program;
 use rustc_hash::FxHashSet;
 
@@ -25,6 +25,8 @@ pub struct Executable {
     pub cores: Vec<Core>,
     /// Where in HBM a run puts the key of its random numbers, if the program draws any.
     pub random_key: Option<u64>,
+    /// What the source program asked for, if it was HLO. Only profiles read it.
+    pub least_work: Option<Work>,
 }
 
 impl Executable {

@@ -9,6 +9,9 @@ pub enum ElementType {
     Native(DType),
     /// One byte, 0 or 1.
     Bool,
+    /// In the low four bits of a byte.
+    I4,
+    U4,
     I64,
     U64,
     F64,
@@ -18,13 +21,21 @@ pub enum ElementType {
 
 impl ElementType {
     pub fn all() -> impl Iterator<Item = Self> {
-        DType::ALL.into_iter().map(Self::Native).chain([Self::Bool, Self::I64, Self::U64, Self::F64, Self::F8E4M3FN])
+        DType::ALL.into_iter().map(Self::Native).chain([
+            Self::Bool,
+            Self::I4,
+            Self::U4,
+            Self::I64,
+            Self::U64,
+            Self::F64,
+            Self::F8E4M3FN,
+        ])
     }
 
     pub fn bytes(self) -> u64 {
         match self {
             Self::Native(dtype) => dtype.bytes(),
-            Self::Bool | Self::F8E4M3FN => 1,
+            Self::Bool | Self::I4 | Self::U4 | Self::F8E4M3FN => 1,
             Self::I64 | Self::U64 | Self::F64 => 8,
         }
     }
@@ -43,6 +54,8 @@ impl ElementType {
         match self {
             Self::Native(dtype) => dtype.name(),
             Self::Bool => "bool",
+            Self::I4 => "i4",
+            Self::U4 => "u4",
             Self::I64 => "i64",
             Self::U64 => "u64",
             Self::F64 => "f64",

@@ -17,6 +17,7 @@ mod pattern;
 pub mod rules;
 pub mod target;
 pub mod timing;
+mod work;
 
 #[allow(clippy::all, unused_variables)]
 mod generated {
@@ -36,3 +37,4 @@ pub use instruction::{Indirection, Queue};
 pub use operand::{Operand, View};
 pub use pattern::{Dim, Dims, Pattern};
 pub use target::Target;
+pub use work::Work;

@@ -19,6 +19,7 @@ impl Profile {
             times: timeline.times(),
             untimed_transfers: timeline.measured.as_ref().map_or(0, |measured| measured.untimed.len()),
             launch_us: timeline.measured.as_ref().map_or(target.timing.launch_ns, |it| it.launch_ns) / 1e3,
+            peak_hbm_bytes: counted.and(Some(executable.hbm_bytes)),
             hbm_read_bytes: counted,
             hbm_write_bytes: counted,
             dge_transfers: counted,
@@ -58,8 +59,16 @@ impl Profile {
         }
 
         let cores = profile.cores as f64;
-        let hbm_us = timeline.compulsory_bytes as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3;
-        profile.roofline = Roofline { matmul_us: profile.roofline.matmul_us / cores, hbm_us };
+        profile.matmul_peak_us /= cores;
+        // The compiled program may also do less than was asked, as under a mask, and then that is the bound.
+        let asked = executable.least_work;
+        let bytes = timeline.compulsory_bytes.min(asked.map_or(u64::MAX, |work| work.hbm_bytes));
+        profile.roofline = Roofline {
+            matmul_us: profile
+                .matmul_peak_us
+                .min(asked.map_or(f64::INFINITY, |work| work.matmul_ns(target) / cores / 1e3)),
+            hbm_us: bytes as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3,
+        };
         profile.ops.retain(|op| op.instructions > 0);
         profile.ops.sort_by(|a, b| b.critical_us.total_cmp(&a.critical_us));
         profile
@@ -184,7 +193,7 @@ impl Profile {
         }
         self.matmul_flops += work.flops;
         self.transpose_flops += work.transpose_flops;
-        self.roofline.matmul_us += work.peak_ns / 1e3;
+        self.matmul_peak_us += work.peak_ns / 1e3;
         self.data_dependent |= work.data_dependent;
         let add_if_counted = |total: &mut Option<u64>, more| total.iter_mut().for_each(|total| add(total, more));
         add_if_counted(&mut self.hbm_read_bytes, work.read_bytes);

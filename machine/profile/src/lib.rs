@@ -37,7 +37,11 @@ pub struct Profile {
     pub matmul_flops: u64,
     /// The part of `matmul_flops` that only transposes.
     pub transpose_flops: u64,
-    /// A device's trace does not tell these, nor how its transfers got their descriptors.
+    /// What the other matmuls would take at the peak rate of their types.
+    pub matmul_peak_us: f64,
+    /// All the HBM that the program holds while it runs. A device's trace does not tell this or the next two, nor how
+    /// its transfers got their descriptors.
+    pub peak_hbm_bytes: Option<u64>,
     pub hbm_read_bytes: Option<u64>,
     pub hbm_write_bytes: Option<u64>,
     /// The transfers whose ends a device's trace does not tell.
@@ -144,7 +148,7 @@ fn is_transpose(instruction: &Instruction<Operand>) -> bool {
     }
 }
 
-/// Two times that no schedule of these matmuls, inputs and outputs could beat.
+/// Two times that no compile of the source program could beat. What only the compiled program does is not in them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Roofline {
     /// The matmuls, without transposes, at the peak rate of their types.

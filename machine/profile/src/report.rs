@@ -93,7 +93,8 @@ impl Report<'_> {
         if let (Some(read), Some(written)) = (profile.hbm_read_bytes.map(bytes), profile.hbm_write_bytes.map(bytes)) {
             let spills =
                 if profile.spill_bytes > 0 { format!("{} of", bytes(profile.spill_bytes)) } else { "no".into() };
-            line("HBM", format!("{read} read and {written} written, with {spills} spills"))?;
+            let peak = bytes(profile.peak_hbm_bytes.unwrap_or_default());
+            line("HBM", format!("{read} read and {written} written, with {spills} spills; it holds {peak}"))?;
         } else {
             line("DMA", format!("{} moved; a trace does not say from where to where", bytes(profile.dma_bytes)))?;
         }

@@ -7,6 +7,8 @@ pub fn value(element: ElementType, bytes: &[u8]) -> f64 {
     let bits = little_endian(bytes);
     match element {
         ElementType::Bool | ElementType::U64 | ElementType::Native(DType::U32) => bits as f64,
+        ElementType::I4 => f64::from((bits as i8) << 4 >> 4),
+        ElementType::U4 => (bits & 15) as f64,
         ElementType::I64 => bits as i64 as f64,
         ElementType::Native(DType::I32) => f64::from(bits as i32),
         ElementType::Native(dtype) => dtype.decode(bits as u32).into(),
@@ -48,6 +50,7 @@ pub fn widen(element: ElementType, data: &[u8]) -> Vec<u8> {
 pub fn push(element: ElementType, value: f64, data: &mut Vec<u8>) {
     let bits = match element {
         ElementType::Bool | ElementType::I64 | ElementType::U64 => value as i64 as u64,
+        ElementType::I4 | ElementType::U4 => value as i64 as u64 & 15,
         ElementType::Native(dtype) => dtype.encode(value as f32).into(),
         ElementType::F64 => value.to_bits(),
         ElementType::F8E4M3FN => DType::F8E4M3.encode(value as f32).into(),
@@ -58,7 +61,7 @@ pub fn push(element: ElementType, value: f64, data: &mut Vec<u8>) {
 /// Whether arithmetic in this type is exact.
 pub fn is_exact(element: ElementType) -> bool {
     match element {
-        ElementType::Bool | ElementType::I64 | ElementType::U64 => true,
+        ElementType::Bool | ElementType::I4 | ElementType::U4 | ElementType::I64 | ElementType::U64 => true,
         ElementType::Native(dtype) => dtype.is_integer(),
         ElementType::F64 | ElementType::F8E4M3FN => false,
     }

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 _DTYPES: dict[str, Any] = {
     "bool": np.bool_,
     **{f"{kind}{bits}": f"{kind}{bits // 8}" for kind in "iu" for bits in (8, 16, 32, 64)},
+    "i4": ml_dtypes.int4,
+    "u4": ml_dtypes.uint4,
     "f8e4m3": ml_dtypes.float8_e4m3,
     "f8e4m3fn": ml_dtypes.float8_e4m3fn,
     "f8e5m2": ml_dtypes.float8_e5m2,

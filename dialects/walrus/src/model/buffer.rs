@@ -44,6 +44,9 @@ pub struct Buffer {
     /// On chip, the partition that holds row 0.
     pub first_partition: u8,
     pub role: Role,
+    /// For an output of the entry function: the position of the input whose memory and contents it starts with.
+    /// Instructions name that memory only as the output.
+    pub donor: Option<usize>,
     pub location: LocId,
 }
 
@@ -64,7 +67,7 @@ impl Buffer {
     /// A temporary with no address yet.
     pub fn new(space: Space, element: impl Into<ElementType>, shape: &[u64], location: LocId) -> Self {
         let (element, shape) = (element.into(), shape.into());
-        Self { space, element, shape, address: None, first_partition: 0, role: Role::Temporary, location }
+        Self { space, element, shape, address: None, first_partition: 0, role: Role::Temporary, donor: None, location }
     }
 
     #[must_use]

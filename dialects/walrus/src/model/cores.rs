@@ -3,7 +3,7 @@
 use floe_isa::Space;
 use rustc_hash::FxHashMap;
 
-use super::{Function, Module, Statement, walk};
+use super::{BufferId, Function, Module, Statement, walk};
 
 impl Module {
     /// The entry function of each core, in order.
@@ -76,6 +76,11 @@ impl Function {
 
     pub fn parameter_addresses(&self) -> Vec<Option<u64>> {
         self.parameters.iter().map(|&parameter| self[parameter].address).collect()
+    }
+
+    /// The inputs that outputs take the place of. They get no address of their own.
+    pub fn donors(&self) -> impl Iterator<Item = BufferId> {
+        self.parameters.iter().filter_map(|&output| Some(self.parameters[self[output].donor?]))
     }
 
     pub fn place_parameters(&mut self, addresses: &[Option<u64>]) {

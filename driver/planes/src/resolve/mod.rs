@@ -59,7 +59,16 @@ impl Flags {
             }
         }
         Ok(Resolution {
-            plan: Plan { target, cores, auto_cast, verify, driver: first.driver, tensorizer, backend },
+            plan: Plan {
+                target,
+                cores,
+                auto_cast,
+                verify,
+                ignores_donations: false,
+                driver: first.driver,
+                tensorizer,
+                backend,
+            },
             user_level: first.user_level,
             layer_unroll_factor_used: first.factor_used,
             tensorizer_options,

@@ -23,7 +23,7 @@ fn check_tensor(ty: Type<'_>, error: &dyn Fn(String) -> Error) -> Result<()> {
         error(format!("has a value that is not a plain tensor: {ty}"))
     } else if !is_supported(element) {
         error(format!("has elements of type {element}, which Floe does not support: {ty}")).help(
-            "convert to i1, an integer of 8, 16, 32 or 64 bits, f8E4M3, f8E4M3FN, f8E5M2, f16, bf16, f32, f64 or \
+            "convert to i1, an integer of 4, 8, 16, 32 or 64 bits, f8E4M3, f8E4M3FN, f8E5M2, f16, bf16, f32, f64 or \
              complex<f32>",
         )
     } else if ty.shape().into_iter().map(|size| size.max(1)).fold(1, i64::saturating_mul) > MOST_ELEMENTS {
@@ -36,7 +36,7 @@ fn check_tensor(ty: Type<'_>, error: &dyn Fn(String) -> Error) -> Result<()> {
 fn is_supported(element: Type<'_>) -> bool {
     match element.kind() {
         TypeKind::Integer { width: 1, signedness } => signedness == Signedness::Signless,
-        TypeKind::Integer { width: 8 | 16 | 32 | 64, signedness } => signedness != Signedness::Signed,
+        TypeKind::Integer { width: 4 | 8 | 16 | 32 | 64, signedness } => signedness != Signedness::Signed,
         TypeKind::Float(kind) => !matches!(kind, FloatKind::F8E3M4 | FloatKind::TF32),
         _ => is_complex(element) && part_of(element).kind() == TypeKind::Float(FloatKind::F32),
     }

@@ -9,7 +9,6 @@
 mod aliases;
 mod argmax;
 mod batch_norm;
-mod counters;
 mod draws;
 mod dynamic;
 mod fourier;
@@ -24,7 +23,7 @@ mod ranking;
 use floe_hlo::{Direction::Eq, chlo, is_complex, is_weak_order, stablehlo::AnyOp, to_dims};
 use floe_mlir::{Builder, Op, Options, Pass, Result};
 
-pub use self::ranking::first_extreme;
+pub use self::{products::high_half, ranking::first_extreme};
 use crate::{
     regions::{in_scalar_region, is_formula},
     tensor::{Combiner, Tensor, values, vectorize},
@@ -65,7 +64,6 @@ fn stablehlo<'c>(op: Op<'c>, any: AnyOp<'c>) -> Result<Option<Vec<Tensor<'c>>>> 
         Compare(compare) if is_weak_order(op) => {
             vec![x().compare_in_weak_order(compare.direction(), Tensor::operand(op, 1))]
         }
-        Convert(convert) => return Ok(counters::narrow(convert).map(|narrow| vec![narrow])),
         Real(_) if !is_complex(x().ty()) => vec![x()],
         Imag(_) if !is_complex(x().ty()) => vec![x().imag()],
         Broadcast(_) => vec![x().broadcast(&ty().shape(), &Vec::from_iter(ty().rank() - x().rank()..ty().rank()))],
@@ -82,7 +80,7 @@ fn stablehlo<'c>(op: Op<'c>, any: AnyOp<'c>) -> Result<Option<Vec<Tensor<'c>>>> 
         ReduceWindow(reduce) if !has_formulas() => loops::reduce_window(reduce)?,
         Sort(sort) if !has_formulas() => loops::sort(sort)?,
         Reduce(reduce) => return Ok(argmax::decompose(reduce)),
-        Sort(sort) => return ranking::sort_to_top_k(sort),
+        Sort(sort) => return Ok(ranking::sort_to_top_k(sort)),
         Scatter(scatter) if loops::needs_loop(scatter) => loops::scatter(scatter)?,
         SelectAndScatter(op) => vec![pooling::select_and_scatter(op)?],
 
@@ -120,7 +118,7 @@ fn chlo<'c>(op: Op<'c>, any: chlo::AnyOp<'c>) -> Result<Option<Vec<Tensor<'c>>>>
 
         RaggedDot(op) => vec![products::ragged_dot(op)],
         Scan(op) => loops::scan(op)?,
-        TopK(top_k) => ranking::top_k(x(), top_k.k(), Combiner::Max)?.to_vec(),
+        TopK(top_k) => ranking::top_k(x(), top_k.k(), Combiner::Max).to_vec(),
         _ => return aliases::explicit_broadcast(op),
     }))
 }

@@ -1,4 +1,4 @@
-//! Finding the greatest or least elements by plain reductions, which the engines compute and a sort is not.
+//! Finding the greatest or least elements without sorting all of a row.
 //!
 //! The engines compare in `f32`, which knows neither the total order of floats nor all 32 bits of an integer. So an
 //! element becomes one or two *digits* of 16 bits that rank as it does, and elements are compared digit by digit.
@@ -6,22 +6,25 @@
 use floe_hlo::{
     Direction::{Eq, Ge, Gt, Lt},
     Padding, is_complex,
-    stablehlo::{SliceOp, SortOp},
+    stablehlo::{CompareOp, SliceOp, SortOp},
 };
-use floe_mlir::{Result, Type};
+use floe_mlir::{Attribute, Type};
 use itertools::{Itertools, izip};
 
 use crate::{
     known::counts_along,
     regions::sole_comparison,
-    tensor::{Combiner, Tensor, repeat},
+    tensor::{Combiner, Tensor},
 };
 
-/// Each element costs a few passes over its row. For more than this, sorting the row is faster.
-const MOST_ROUNDS: i64 = 256;
-const UNROLLED_ROUNDS: i64 = 64;
+/// Each element that is found in turn costs a few passes over its row. For more than this, a sort is faster.
+const MOST_ROUNDS: i64 = 4;
+/// A row is searched in groups if it is at least this many times as long as what is taken from it.
+const LEAST_SURPLUS: i64 = 16;
+/// A shorter row is sorted sooner than groups are chosen and fetched.
+const SHORTEST_GROUPED_ROW: i64 = 1024;
 
-/// The greatest or least element along `dim`, where a NaN beats all, and its first index as a [`Tensor::counter`].
+/// The greatest or least element along `dim`, where a NaN beats all, and its first index.
 pub fn first_extreme(x: Tensor<'_>, dim: usize, combiner: Combiner) -> [Tensor<'_>; 2] {
     let (best, tied) = if x.element().is_integer() && x.width() <= 32 {
         let (digits, tied) = extreme_digits(&to_digits(x), dim, combiner);
@@ -32,65 +35,118 @@ pub fn first_extreme(x: Tensor<'_>, dim: usize, combiner: Combiner) -> [Tensor<'
         (best.convert(x.element()), wide.compare(Eq, best.spread(&x.shape(), &[dim])) | wide.is_nan())
     };
     let size = x.size(dim);
-    [best, tied.select(x.indices(dim, x.counter(size)), size).reduce(Combiner::Min, &[dim])]
+    let first = tied.select(x.indices(dim, x.counter(size)), size).reduce(Combiner::Min, &[dim]);
+    [best, if first.element().is_float() { first.convert(x.signed(32)) } else { first }]
 }
 
 /// The `k` greatest or least along the last dimension in total order, and their indices. Ties go to the lower index.
-pub fn top_k(x: Tensor<'_>, k: i64, combiner: Combiner) -> Result<[Tensor<'_>; 2]> {
+pub fn top_k(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
     let last = x.rank() - 1;
-    if !fits_rounds(x, last, k) {
-        let direction = if combiner == Combiner::Max { Gt } else { Lt };
-        let sorted = Tensor::sort(&[x, x.indices(last, x.signed(32))], last, |pairs| match x.element().is_float() {
-            true => pairs[0].compare_in_total_order(direction, pairs[1]),
-            false => pairs[0].compare(direction, pairs[1]),
-        });
-        return Ok([0, 1].map(|index| sorted[index].slice(last, 0..k)));
+    let length = x.size(last);
+    match has_digits(x, last) {
+        true if has_many_to_spare(length, k) => by_groups(x, k, combiner),
+        true if k <= MOST_ROUNDS => by_rounds(x, k, combiner),
+        _ => by_sorting(x, k, combiner),
     }
+}
 
-    // The index is a last digit, so each round has one winner. That then loses its first digit.
-    let sign = if combiner == Combiner::Max { -1.0 } else { 1.0 };
-    let digits = [to_digits(x), vec![x.indices(last, x.f32()) * sign]].concat();
+fn has_many_to_spare(length: i64, k: i64) -> bool {
+    k > 1 && length >= SHORTEST_GROUPED_ROW.max(LEAST_SURPLUS * k)
+}
+
+fn by_sorting(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
+    let (last, direction) = (x.rank() - 1, if combiner == Combiner::Max { Gt } else { Lt });
+    let sorted = Tensor::sort(&[x, x.indices(last, x.signed(32))], last, |pairs| match x.element().is_float() {
+        true => pairs[0].compare_in_total_order(direction, pairs[1]),
+        false => pairs[0].compare(direction, pairs[1]),
+    });
+    [0, 1].map(|index| sorted[index].slice(last, 0..k))
+}
+
+/// The `k` best elements lie in the `k` groups whose own best are the best, so only those groups are searched.
+fn by_groups(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
+    let (last, rows) = (x.rank() - 1, &x.shape()[..x.rank() - 1]);
+    let (length, size) = (x.size(last), group_size(x.size(last), k));
+    let count = (length + size - 1) / size;
+
+    // The padding ranks last, and loses every tie by its place.
+    let mut paddings = vec![Padding::default(); x.rank()];
+    paddings[last].high = count * size - length;
+    let groups = x.pad_with(&paddings, ranking_last(x, combiner)).reshape(&[rows, &[count, size]].concat());
+    let leaders = from_digits(&extreme_digits(&to_digits(groups), last + 1, combiner).0, x.element());
+
+    // In their own order, the groups leave ties to the lower index.
+    let [_, best] = top_k(leaders, k, combiner);
+    let best = Tensor::sort(&[best], last, |pair| pair[0].compare(Lt, pair[1]))[0];
+    let candidates = groups.take(last, best, last).reshape(&[rows, &[k * size]].concat());
+    let [values, places] = top_k(candidates, k, combiner);
+    [values, best.take(last, places / size, last) * size + places % size]
+}
+
+/// About the size at which the groups are as many as the candidates. One that divides the row spares a padded copy.
+fn group_size(length: i64, k: i64) -> i64 {
+    let even = (length / k).isqrt();
+    (even / 2..=even * 2).filter(|size| length % size == 0).min_by_key(|size| size.abs_diff(even)).unwrap_or(even)
+}
+
+/// The scalar of the type of `like` that every other beats or ties with. For floats that is a NaN.
+fn ranking_last(like: Tensor<'_>, combiner: Combiner) -> Tensor<'_> {
+    let (element, ones) = (like.element(), u64::MAX >> (64 - like.width()));
+    if element.is_integer() {
+        return Tensor::splat(like.builder(), &[], combiner.identity(element));
+    }
+    let bits = if combiner == Combiner::Max { ones } else { ones >> 1 };
+    Tensor::splat(like.builder(), &[], Attribute::from_bits(element, bits))
+}
+
+/// The index is a last digit, so each round has one winner. That then loses its first digit.
+fn by_rounds(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
+    let (last, sign) = (x.rank() - 1, if combiner == Combiner::Max { -1.0 } else { 1.0 });
+    let mut digits = [to_digits(x), vec![x.indices(last, x.f32()) * sign]].concat();
     let shape = [&x.shape()[..last], &[k]].concat();
-    let blank = Tensor::full(x.builder(), Type::tensor(&shape, x.f32()), 0.0);
-    let state = repeat(k, UNROLLED_ROUNDS, &[vec![digits[0]], vec![blank; digits.len()]].concat(), |round, state| {
-        let (winner, chosen) = extreme_digits(&[&state[..1], &digits[1..]].concat(), last, combiner);
-        let slot = blank.indices(last, x.f32()).compare(Eq, round.convert(x.f32()));
-        let found = izip!(winner, &state[1..]).map(|(digit, &found)| slot.select(digit.spread(&shape, &[last]), found));
-        Ok([chosen.select(state[0].like(loser(combiner)), state[0])].into_iter().chain(found).collect())
-    })?;
-    let (index, digits) = state[1..].split_last().expect("the index is a digit");
-    Ok([from_digits(digits, x.element()), (*index * sign).convert(x.signed(32))])
+    let mut found = vec![Tensor::full(x.builder(), Type::tensor(&shape, x.f32()), 0.0); digits.len()];
+    for round in 0..k {
+        let (winner, chosen) = extreme_digits(&digits, last, combiner);
+        let slot = found[0].indices(last, x.f32()).compare(Eq, round);
+        found = izip!(winner, found).map(|(digit, found)| slot.select(digit.spread(&shape, &[last]), found)).collect();
+        digits[0] = chosen.select(digits[0].like(loser(combiner)), digits[0]);
+    }
+    let (index, digits) = found.split_last().expect("the index is a digit");
+    [from_digits(digits, x.element()), (*index * sign).convert(x.signed(32))]
 }
 
-fn fits_rounds(x: Tensor<'_>, dim: usize, k: i64) -> bool {
-    k <= MOST_ROUNDS && !is_complex(x.ty()) && x.width() <= 32 && x.counter(x.size(dim)) == x.f32()
+fn has_digits(x: Tensor<'_>, dim: usize) -> bool {
+    !is_complex(x.ty()) && x.width() <= 32 && x.counter(x.size(dim)) == x.f32()
 }
 
-/// PyTorch/XLA writes top-k as a sort of values and indices, of which only the front is read.
-pub fn sort_to_top_k<'c>(op: SortOp<'c>) -> Result<Option<Vec<Tensor<'c>>>> {
+/// PyTorch/XLA and `approx_max_k` write top-k as a sort of values and indices, of which only the front is read.
+pub fn sort_to_top_k<'c>(op: SortOp<'c>) -> Option<Vec<Tensor<'c>>> {
     let (x, dim) = (Tensor::operand(*op, 0), op.sorted_dim());
+    // Only a stable sort must keep the two zeros in their order, if its comparison takes them for equal.
+    let may_be_total = |compare: CompareOp| compare.is_total_order() || op.is_stable() != Some(true);
     let order =
-        sole_comparison(op.body_block()).filter(|(compare, _)| compare.is_total_order() || !x.element().is_float());
+        sole_comparison(op.body_block()).filter(|&(compare, _)| may_be_total(compare) || !x.element().is_float());
     let combiner = match order {
         Some((_, Gt)) => Combiner::Max,
         Some((_, Lt)) => Combiner::Min,
-        _ => return Ok(None),
+        _ => return None,
     };
     let limits =
         op.results().flat_map(|result| result.users()).map(|user| Some(SliceOp::cast(user)?.limit_indices()[dim]));
     let k = limits.collect::<Option<Vec<_>>>().and_then(|limits| limits.into_iter().max()).unwrap_or(0);
-    if k == 0 || !fits_rounds(x, dim, k) || !op.operands().skip(1).all(|input| counts_along(input, dim)) {
-        return Ok(None);
+    let needs_no_sort = has_digits(x, dim) && ((1..=MOST_ROUNDS).contains(&k) || has_many_to_spare(x.size(dim), k));
+    if !needs_no_sort || !op.operands().skip(1).all(|input| counts_along(input, dim)) {
+        return None;
     }
 
     // The padding restores the sort's shape, and no user reads it.
     let (last, mut paddings) = (x.rank() - 1, vec![Padding::default(); x.rank()]);
     paddings[dim].high = x.size(dim) - k;
-    let front = top_k(x.swap(dim, last), k, combiner)?;
+    let front = top_k(x.swap(dim, last), k, combiner);
     let restore = |(number, ty): (usize, Type<'c>)| {
         front[number.min(1)].convert(ty.element()).swap(dim, last).pad(&paddings, 0.0)
     };
-    Ok(Some(op.results().map(|result| result.ty()).enumerate().map(restore).collect()))
+    Some(op.results().map(|result| result.ty()).enumerate().map(restore).collect())
 }
 
 /// The digits of the greatest or least element along `dim`, and which elements have them all.

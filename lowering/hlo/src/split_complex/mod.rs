@@ -16,7 +16,7 @@ use itertools::Itertools;
 use self::number::Complex;
 use crate::{
     regions::is_elementwise,
-    split::{Split, moves_elements, record_boundary},
+    split::{Parts, Split, change_boundary, moves_elements, record_boundary},
     tensor::{Tensor, values},
 };
 
@@ -31,37 +31,25 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
 }
 
 fn interleave_boundary(entry: FuncOp<'_>) {
-    let Some(body) = entry.body() else { return };
-    let (inputs, outputs) = entry.signature();
-    let [complex_inputs, complex_outputs] =
-        [&inputs, &outputs].map(|types| types.iter().positions(|&ty| is_complex(ty)).collect_vec());
-    let interleaved =
-        |ty| if is_complex(ty) { Type::tensor(&[ty.shape(), vec![2]].concat(), part_of(ty).element()) } else { ty };
-
-    for argument in complex_inputs.iter().map(|&index| body.argument(index)) {
-        let (uses, last) = (argument.uses(), argument.ty().rank());
-        argument.set_type(interleaved(argument.ty()));
-        let pairs = Tensor::new(Builder::at_start(body, argument.location()), argument);
-        let whole = pairs.slice(last, 0..1).squeeze(last).complex(pairs.slice(last, 1..2).squeeze(last));
-        uses.into_iter().for_each(|found| found.user.set_operand(found.index, whole.value));
-    }
-    for &index in &complex_outputs {
-        let whole = Tensor::operand(body.terminator(), index);
-        body.terminator().set_operand(index, Tensor::stack(&[whole.real(), whole.imag()], whole.rank()).value);
-    }
-    let [inputs, outputs] = [inputs, outputs].map(|types| types.into_iter().map(interleaved).collect_vec());
-    entry.set_signature(&inputs, &outputs);
+    change_boundary(
+        entry,
+        |ty| is_complex(ty).then(|| Type::tensor(&[ty.shape(), vec![2]].concat(), part_of(ty).element())),
+        |pairs, ty| {
+            let [real, imaginary] = [0, 1].map(|part| pairs.slice(ty.rank(), part..part + 1).squeeze(ty.rank()));
+            real.complex(imaginary)
+        },
+        |whole| Tensor::stack(&[whole.real(), whole.imag()], whole.rank()),
+    );
 }
 
 fn parts(ty: Type<'_>) -> Option<Vec<Type<'_>>> {
     is_complex(ty).then(|| vec![part_of(ty); 2])
 }
 
-fn compute<'c>(op: Op<'c>, operands: &[Vec<Value<'c>>]) -> Result<Option<Vec<Value<'c>>>> {
+fn compute<'c>(op: Op<'c>, parts: &Parts<'c>) -> Result<Option<Vec<Value<'c>>>> {
     use AnyOp::*;
     let b = Builder::before(op);
-    let operands =
-        operands.iter().map(|parts| parts.iter().map(|&part| Tensor::new(b, part)).collect_vec()).collect_vec();
+    let operands = parts.of_operands(op);
     let result = || part_of(op.result(0).ty());
     let parts = match AnyOp::cast(op) {
         Some(Constant(constant)) => split_constant(b, constant.value()).to_vec(),

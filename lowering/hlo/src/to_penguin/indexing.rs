@@ -1,21 +1,40 @@
 //! Lowers the ops that move elements to places that depend on data.
 //!
 //! Reads and dynamic updates clamp their starts, and scatters mask the windows that do not fit. So every access that
-//! happens is in bounds.
+//! happens is in bounds. A start that follows from its position, and always fits, is an index like any other.
 
 use floe_hlo::{
     Direction, Indexing,
-    stablehlo::{DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp, SortOp},
+    stablehlo::{AnyOp, DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp, SortOp},
 };
-use floe_mlir::{Attribute, Builder, Type, Value};
+use floe_mlir::{Attribute, Builder, Op, Type, Value};
 use floe_penguin::{Build, Index, Store};
-use itertools::izip;
+use itertools::{Itertools, izip};
+use rustc_hash::FxHashMap;
 
 use super::{
-    body::{along, apply, convert, evaluate, is_empty, load, pick, point, tabulate, zeros},
+    body::{apply, convert, evaluate, is_empty, load, point, tabulate, zeros},
     scalar::Scalar,
 };
-use crate::known::splat;
+use crate::known::{Affine, Known, Starts, splat};
+
+/// What is known of the indices of each gather and scatter.
+pub struct KnownStarts<'c>(FxHashMap<Op<'c>, Starts>);
+
+impl<'c> KnownStarts<'c> {
+    pub fn of(module: Op<'c>) -> Self {
+        let mut known = Known::of(module);
+        let starts = |op: Op<'c>| {
+            let (indices, dims) = match AnyOp::cast(op)? {
+                AnyOp::Gather(gather) => (gather.start_indices(), gather.indexing()),
+                AnyOp::Scatter(scatter) => (scatter.scatter_indices(), scatter.indexing()),
+                _ => return None,
+            };
+            Some((op, known.starts(indices, dims.index_vector_dim, dims.index_map.len())))
+        };
+        Self(module.walk().filter_map(starts).collect())
+    }
+}
 
 pub fn dynamic_slice<'c>(b: Builder<'c>, op: DynamicSliceOp<'c>) -> Value<'c> {
     tabulate(b, op.result().ty(), |b, axes| {
@@ -47,21 +66,27 @@ fn in_box<'c>(
         .collect()
 }
 
-pub fn gather<'c>(b: Builder<'c>, op: GatherOp<'c>) -> Value<'c> {
+pub fn gather<'c>(b: Builder<'c>, op: GatherOp<'c>, known: &KnownStarts<'c>) -> Value<'c> {
     // A collapsed dimension may have no element to read, and then the result is unspecified.
     if is_empty(op.operand()) {
         return zeros(b, op.result().ty());
     }
-    let windows = Windows::new(op.indexing(), op.operand(), op.start_indices(), op.result());
-    tabulate(b, op.result().ty(), |b, axes| {
+    let mut windows = Windows::new(op.indexing(), op.operand(), op.start_indices(), op.result());
+    windows.follow(&known.0[&*op]);
+    let slices = tabulate(b, Type::tensor(&windows.extents(), op.result().ty().element()), |b, axes| {
         load(b, op.operand(), &windows.operand_indices(axes, |start| start.clamped(b)))
-    })
+    });
+    b.reshape(slices, &op.result().ty().shape())
 }
 
 /// Makes one update for each input. `hlo-decompose` has seen that the combiner keeps them apart.
-pub fn scatter<'c>(b: Builder<'c>, op: ScatterOp<'c>) -> Vec<Value<'c>> {
-    let windows = Windows::new(op.indexing(), op.operand(0), op.scatter_indices(), op.updates()[0]);
-    let unique = op.unique_indices() == Some(true) || windows.one_per_batch();
+pub fn scatter<'c>(b: Builder<'c>, op: ScatterOp<'c>, known: &KnownStarts<'c>) -> Vec<Value<'c>> {
+    let by_data = Windows::new(op.indexing(), op.operand(0), op.scatter_indices(), op.updates()[0]);
+    let mut by_position = by_data.clone();
+    by_position.follow(&known.0[&*op]);
+    // Transfers can put windows that meet in order only if offsets place them.
+    let windows = if by_position.never_meet() { by_position } else { by_data };
+    let unique = op.unique_indices() == Some(true) || windows.never_meet();
     let (block, count) = (op.body_block(), op.result_count());
 
     let scatter_one = |(number, (input, updates)): (usize, (Value<'c>, Value<'c>))| {
@@ -70,11 +95,11 @@ pub fn scatter<'c>(b: Builder<'c>, op: ScatterOp<'c>) -> Vec<Value<'c>> {
         if is_empty(updates) {
             return dest;
         }
-        let update = b.update(dest, &updates.ty().shape(), |b, axes| {
+        let update = b.update(dest, &windows.extents(), |b, axes| {
             let mut fits = Vec::new();
             let indices = windows.operand_indices(axes, |start| start.tested(b, &mut fits));
             let mask = fits.into_iter().reduce(|all, one| all & one).map(|all| all.value);
-            Store { value: load(b, updates, &point(axes)).convert(element).value, indices, mask }
+            Store { value: load(b, updates, &windows.point(axes)).convert(element).value, indices, mask }
         });
         let (arguments, combined) =
             ([number, count + number].map(|n| block.argument(n)), block.terminator().operand(number));
@@ -93,48 +118,119 @@ pub fn sort<'c>(b: Builder<'c>, op: SortOp<'c>) -> Vec<Value<'c>> {
 }
 
 /// The windows of a gather or a scatter. [`Indexing`] explains the terms.
+#[derive(Clone)]
 struct Windows<'c> {
     dims: Indexing,
     indices: Value<'c>,
     /// The dimension of the operand that each of `dims.window_dims` runs along.
     operand_dims: Vec<usize>,
-    /// For each dimension of the operand, the last start at which a window fits.
+    /// For each dimension of the operand, the width of a window and the last start at which one fits.
+    widths: Vec<i64>,
     last_starts: Vec<i64>,
+    /// For each dimension of the slices, the extents of its axes: one, or an outer and an inner digit.
+    axes: Vec<Vec<i64>>,
+    /// For each entry of an index vector that is known: its value, as a function of all those axes.
+    known: Vec<Option<Affine>>,
 }
 
 impl<'c> Windows<'c> {
     fn new(dims: Indexing, operand: Value<'c>, indices: Value<'c>, slices: Value<'c>) -> Self {
         let operand_dims = dims.operand_window_dims(operand.ty().rank());
         let widths = dims.window_shape(operand.ty().rank(), &slices.ty().shape());
-        let last_starts = izip!(operand.ty().shape(), widths).map(|(size, width)| size - width).collect();
-        Self { dims, indices, operand_dims, last_starts }
+        let last_starts = izip!(operand.ty().shape(), &widths).map(|(size, width)| size - width).collect();
+        let axes = slices.ty().shape().into_iter().map(|size| vec![size]).collect();
+        Self { known: vec![None; dims.index_map.len()], dims, indices, operand_dims, widths, last_starts, axes }
     }
 
-    /// The place in the operand of the element of the slices at `axes`. `resolve` reads each entry of the index vector.
-    fn operand_indices(&self, axes: &[Value<'c>], mut resolve: impl FnMut(Start<'c>) -> Index<'c>) -> Vec<Index<'c>> {
-        let (dims, rank) = (&self.dims, self.indices.ty().rank());
-        let outer = pick(axes, &dims.slices_outer_dims(axes.len()));
-        let mut at = along(rank, &[(&dims.indices_outer_dims(rank), &outer)]);
+    /// Each dimension of the slices that runs over the index vectors, with the same dimension of the indices.
+    fn outer_dims(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        izip!(self.dims.slices_outer_dims(self.axes.len()), self.dims.indices_outer_dims(self.indices.ty().rank()))
+    }
 
-        let mut place = along(self.last_starts.len(), &[(&self.operand_dims, &pick(axes, &dims.window_dims))]);
+    /// Takes over the entries of `starts` at which every window fits.
+    fn follow(&mut self, starts: &Starts) {
+        let digits = starts.digits(&self.indices.ty().shape());
+        let fitting = izip!(&starts.entries, &self.dims.index_map).map(|(entry, &dim)| {
+            let fits = |(low, high)| low >= 0 && high <= self.last_starts[dim];
+            entry.as_ref().filter(|entry| fits(entry.bounds(&digits)))
+        });
+        let fitting = fitting.collect_vec();
+        if fitting.iter().all(Option::is_none) {
+            return;
+        }
+
+        // The digit of the indices that each axis is, unless it runs over a window.
+        let mut sources = vec![vec![None]; self.axes.len()];
+        for (own, theirs) in self.outer_dims() {
+            let own_digits = 2 * theirs..2 * theirs + if digits[2 * theirs + 1] > 1 { 2 } else { 1 };
+            self.axes[own] = digits[own_digits.clone()].to_vec();
+            sources[own] = own_digits.map(Some).collect();
+        }
+        let by_axis = |entry: &Affine| Affine {
+            constant: entry.constant,
+            steps: sources.iter().flatten().map(|digit| digit.map_or(0, |digit| entry.steps[digit])).collect(),
+        };
+        self.known = fitting.into_iter().map(|entry| entry.map(by_axis)).collect();
+    }
+
+    fn extents(&self) -> Vec<i64> {
+        self.axes.concat()
+    }
+
+    /// The indices of the element of the slices at `axes`.
+    fn point(&self, axes: &[Value<'c>]) -> Vec<Index<'c>> {
+        let mut axes = axes.iter();
+        let index = |extents: &Vec<i64>| {
+            izip!(extents, &mut axes).fold(Index::from(0), |outer, (&extent, &axis)| outer * extent + axis)
+        };
+        self.axes.iter().map(index).collect()
+    }
+
+    /// The place in the operand of the element of the slices at `axes`. `resolve` reads each entry that is not known.
+    fn operand_indices(&self, axes: &[Value<'c>], mut resolve: impl FnMut(Start<'c>) -> Index<'c>) -> Vec<Index<'c>> {
+        let (dims, point) = (&self.dims, self.point(axes));
+        let mut at = vec![Index::default(); self.indices.ty().rank()];
+        self.outer_dims().for_each(|(own, theirs)| at[theirs] = point[own].clone());
+
+        let mut place = vec![Index::default(); self.last_starts.len()];
+        izip!(&self.operand_dims, &dims.window_dims).for_each(|(&dim, &own)| place[dim] = point[own].clone());
         for (&dim, &batch) in izip!(&dims.operand_batching_dims, &dims.indices_batching_dims) {
             place[dim] = at[batch].clone();
         }
-        for (entry, &dim) in dims.index_map.iter().enumerate() {
+        for (entry, &dim, known) in izip!(0.., &dims.index_map, &self.known) {
             if let Some(index) = at.get_mut(dims.index_vector_dim) {
-                *index = (entry as i64).into();
+                *index = entry.into();
             }
-            let start = Start { tensor: self.indices, at: at.clone(), last: self.last_starts[dim] };
-            place[dim] = resolve(start) + place[dim].clone();
+            let start = match known {
+                Some(known) => izip!(axes, &known.steps)
+                    .fold(Index::from(known.constant), |sum, (&axis, &step)| sum + Index::from(axis) * step),
+                None => resolve(Start { tensor: self.indices, at: at.clone(), last: self.last_starts[dim] }),
+            };
+            place[dim] = start + place[dim].clone();
         }
         place
     }
 
-    /// Whether no two index vectors share their batch, so that their windows cannot meet.
-    fn one_per_batch(&self) -> bool {
-        let shape = self.indices.ty().shape();
-        let mut outer = self.dims.indices_outer_dims(shape.len()).into_iter();
-        outer.all(|dim| shape[dim] == 1 || self.dims.indices_batching_dims.contains(&dim))
+    /// Whether any two index vectors differ in their batch, or in a known entry by at least a window's width.
+    fn never_meet(&self) -> bool {
+        let extents = self.extents();
+        let mut told_apart = vec![false; extents.len()];
+        for (known, &dim) in izip!(&self.known, &self.dims.index_map) {
+            let Some(known) = known else { continue };
+            let moving = known.steps.iter().positions(|&step| step != 0).sorted_by_key(|&axis| known.steps[axis].abs());
+            let widened = |reach: i64, axis: usize| {
+                let step = known.steps[axis].abs();
+                (step >= reach).then_some(reach + step * (extents[axis] - 1))
+            };
+            if moving.clone().try_fold(self.widths[dim], widened).is_some() {
+                moving.for_each(|axis| told_apart[axis] = true);
+            }
+        }
+        self.outer_dims().all(|(own, theirs)| {
+            let first: usize = self.axes[..own].iter().map(Vec::len).sum();
+            let mut axes = first..first + self.axes[own].len();
+            self.dims.indices_batching_dims.contains(&theirs) || axes.all(|axis| extents[axis] == 1 || told_apart[axis])
+        })
     }
 }
 

@@ -24,7 +24,8 @@ use floe_hlo::{is_complex, stablehlo::AnyOp};
 use floe_mlir::{Block, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
 use floe_penguin::{Build, NestOp};
 
-use self::precision::Precision;
+pub use self::scalar::mantissa_bits;
+use self::{indexing::KnownStarts, precision::Precision};
 use crate::{
     check,
     regions::{couples_inputs, in_scalar_region, is_elementwise, works_on_scalars},
@@ -39,8 +40,15 @@ pub static PASS: Pass =
 fn run(module: Op<'_>, options: &Options) -> Result<()> {
     check::report(module, module.walk().skip(1).filter_map(|op| check_lowerable(op).err()).collect())?;
     let precision = if options.get(&FAST_MATH)? { Some(Precision::of(module)) } else { None };
+    let facts = Facts { precision, starts: KnownStarts::of(module) };
     let mut blocks = FuncOp::all(module).flat_map(|function| function.region(0).blocks());
-    blocks.try_for_each(|block| lower_block(block, precision.as_ref()))
+    blocks.try_for_each(|block| lower_block(block, &facts))
+}
+
+/// What is worked out while the whole program is still HLO.
+struct Facts<'c> {
+    precision: Option<Precision<'c>>,
+    starts: KnownStarts<'c>,
 }
 
 fn check_lowerable(op: Op<'_>) -> Result<()> {
@@ -83,15 +91,15 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
     Err(op.error("cannot be lowered as it is").help("run `hlo-pipeline` first"))
 }
 
-fn lower_block<'c>(block: Block<'c>, precision: Option<&Precision<'c>>) -> Result<()> {
+fn lower_block<'c>(block: Block<'c>, facts: &Facts<'c>) -> Result<()> {
     for op in block.ops_reversed().skip(1).filter(|op| op.dialect() != "func") {
         if !op.has_uses() {
             op.erase();
             continue;
         }
-        let lowered = lower(Builder::before(op), op, precision)?;
+        let lowered = lower(Builder::before(op), op, facts)?;
         // Operands are still HLO, so a nest here is this op's own.
-        if let (Some(precision), Some(nest)) = (precision, NestOp::defining(lowered[0])) {
+        if let (Some(precision), Some(nest)) = (&facts.precision, NestOp::defining(lowered[0])) {
             precision.flag(op.result(0), nest);
         }
         op.replace_with(lowered);
@@ -99,7 +107,7 @@ fn lower_block<'c>(block: Block<'c>, precision: Option<&Precision<'c>>) -> Resul
     Ok(())
 }
 
-fn lower<'c>(b: Builder<'c>, op: Op<'c>, precision: Option<&Precision<'c>>) -> Result<Vec<Value<'c>>> {
+fn lower<'c>(b: Builder<'c>, op: Op<'c>, facts: &Facts<'c>) -> Result<Vec<Value<'c>>> {
     if op.results().all(body::is_empty) {
         return Ok(op.results().map(|result| b.empty(result.ty())).collect());
     }
@@ -119,8 +127,8 @@ fn lower<'c>(b: Builder<'c>, op: Op<'c>, precision: Option<&Precision<'c>>) -> R
 
         Some(AnyOp::DynamicSlice(op)) => vec![indexing::dynamic_slice(b, op)],
         Some(AnyOp::DynamicUpdateSlice(op)) => vec![indexing::dynamic_update_slice(b, op)],
-        Some(AnyOp::Gather(op)) => vec![indexing::gather(b, op)],
-        Some(AnyOp::Scatter(op)) => indexing::scatter(b, op),
+        Some(AnyOp::Gather(op)) => vec![indexing::gather(b, op, &facts.starts)],
+        Some(AnyOp::Scatter(op)) => indexing::scatter(b, op, &facts.starts),
         Some(AnyOp::Sort(op)) => indexing::sort(b, op),
 
         Some(AnyOp::Reduce(op)) => reduce::reduce(b, op),
@@ -128,9 +136,9 @@ fn lower<'c>(b: Builder<'c>, op: Op<'c>, precision: Option<&Precision<'c>>) -> R
         Some(AnyOp::DotGeneral(op)) => vec![product::dot_general(b, op)],
         Some(AnyOp::Convolution(op)) => vec![product::convolution(b, op)?],
 
-        Some(AnyOp::If(op)) => control::if_else(b, op, precision)?,
-        Some(AnyOp::Case(op)) => control::case(b, op, 0, precision)?,
-        Some(AnyOp::While(op)) => control::while_loop(b, op, precision)?,
+        Some(AnyOp::If(op)) => control::if_else(b, op, facts)?,
+        Some(AnyOp::Case(op)) => control::case(b, op, 0, facts)?,
+        Some(AnyOp::While(op)) => control::while_loop(b, op, facts)?,
         Some(AnyOp::OptimizationBarrier(op)) => op.inputs(),
 
         _ => vec![elementwise::elementwise(b, op)],

@@ -8,14 +8,13 @@
 //! This is decided here, because the whole program is in sight and nothing has been fused or copied yet.
 
 use floe_hlo::{chlo, stablehlo::AnyOp};
-use floe_mlir::{Attribute, FuncOp, Op, Value};
+use floe_mlir::{Attribute, Op, Value};
 use floe_penguin::{FastMath, FastMathAttributes, NestOp, ReduceOp};
 use rustc_hash::FxHashMap;
 
 use super::{divisors::is_never_subnormal, scalar::mantissa_bits};
 use crate::{
-    calls::{CallOp, Functions},
-    known::splat,
+    known::{Sources, splat},
     regions::{is_elementwise, sole_op},
 };
 
@@ -68,7 +67,7 @@ impl<'c> Precision<'c> {
                 continue;
             }
             demands.insert(value, demand);
-            pending.extend(handovers.get(&value).into_iter().flatten().map(|&source| (source, demand)));
+            pending.extend(handovers.get(value).into_iter().map(|source| (source, demand)));
             let Some(op) = value.defining_op() else { continue };
             if keeps_values(op) || picks_a_term(op) {
                 pending.extend(op.operands().map(|operand| (operand, demand)));
@@ -161,50 +160,26 @@ fn is_arithmetic(op: Op<'_>) -> bool {
 }
 
 /// The values that each value may be a copy of, where that is across a region or a call, or goes by position.
-fn handovers(module: Op<'_>) -> FxHashMap<Value<'_>, Vec<Value<'_>>> {
+fn handovers(module: Op<'_>) -> Sources<'_> {
     use AnyOp::*;
-    let functions = Functions::of(module);
-    let mut sources = FxHashMap::<_, Vec<_>>::default();
-    let mut hand_over = |to: Vec<_>, from: Vec<_>| {
-        for (to, from) in to.into_iter().zip(from) {
-            sources.entry(to).or_default().push(from);
-        }
-    };
-    for op in module.walk().filter(|op| op.result_count() > 0) {
-        let operands = || op.operands().collect();
-        let results = || op.results().collect();
-        let arguments = |region: usize| op.region(region).block().arguments().collect::<Vec<_>>();
-        let returned = |region: usize| op.region(region).block().terminator().operands().collect();
+    let mut sources = Sources::of(module);
+    for op in module.walk() {
+        let arguments = || op.body_block().arguments();
         match AnyOp::cast(op) {
-            Some(OptimizationBarrier(_)) => hand_over(results(), operands()),
-            Some(Case(_) | If(_)) => (0..op.region_count()).for_each(|arm| hand_over(results(), returned(arm))),
-            Some(While(_)) => {
-                for state in [results(), arguments(0), arguments(1)] {
-                    hand_over(state.clone(), operands());
-                    hand_over(state, returned(1));
-                }
-            }
             Some(Sort(_)) => {
-                hand_over(results(), operands());
-                hand_over(arguments(0), op.operands().flat_map(|input| [input; 2]).collect());
+                sources.add(op.results(), op.operands());
+                sources.add(arguments(), op.operands().flat_map(|input| [input; 2]));
             }
             Some(Scatter(scatter)) => {
-                hand_over(results(), returned(0));
-                hand_over(results(), scatter.inputs());
-                hand_over(arguments(0), [scatter.inputs(), scatter.updates()].concat());
+                sources.add(op.results(), op.body_block().terminator().operands());
+                sources.add(op.results(), scatter.inputs());
+                sources.add(arguments(), [scatter.inputs(), scatter.updates()].concat());
             }
             // A combiner may compare, as that of an `argmax` does.
             Some(Reduce(_) | ReduceWindow(_)) => {
-                let inputs: Vec<_> = op.operands().take(op.result_count()).collect();
-                hand_over(arguments(0), inputs.repeat(2));
+                sources.add(arguments(), op.operands().take(op.result_count()).cycle())
             }
-            _ => {
-                let callee = CallOp::cast(op).and_then(|_| functions.callee(op));
-                if let Some(body) = callee.and_then(FuncOp::body) {
-                    hand_over(body.arguments().collect(), operands());
-                    hand_over(results(), body.terminator().operands().collect());
-                }
-            }
+            _ => {}
         }
     }
     sources

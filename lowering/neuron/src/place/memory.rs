@@ -21,7 +21,12 @@ pub struct Hbm {
 impl Hbm {
     pub fn of(module: &Module) -> Result<Self, Refusal> {
         let entry = module.entries()[0];
-        let parameters: Vec<Buffer> = entry.parameters.iter().map(|&id| entry[id].clone()).collect();
+        let mut parameters: Vec<Buffer> = entry.parameters.iter().map(|&id| entry[id].clone()).collect();
+        for output in entry.parameters.iter().map(|&id| &entry[id]) {
+            if let Some(donor) = output.donor {
+                parameters[donor].address = output.address;
+            }
+        }
         if let Some(buffer) = parameters.iter().find(|buffer| buffer.address.is_none()) {
             return Err(Refusal::new(buffer.location, unplaced(buffer)));
         }

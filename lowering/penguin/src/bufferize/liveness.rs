@@ -78,8 +78,12 @@ impl<'c> Liveness<'c> {
         self.last_uses.get(&owner(tensor)) == Some(&LastUse { position: self.positions[&op], count: 1 })
     }
 
+    pub fn last_position(&self, tensor: Value<'c>) -> Option<usize> {
+        self.last_uses.get(&owner(tensor)).map(|last| last.position)
+    }
+
     pub fn last_user(&self, tensor: Value<'c>) -> Option<Op<'c>> {
-        self.last_uses.get(&owner(tensor)).map(|last| self.ops[last.position])
+        self.last_position(tensor).map(|position| self.ops[position])
     }
 
     pub fn ends_before(&self, tensor: Value<'c>, op: Op<'c>) -> bool {

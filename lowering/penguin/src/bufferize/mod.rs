@@ -1,20 +1,24 @@
 //! Gives each tensor of a function a buffer in HBM.
 //!
 //! An update works in place when nothing else needs what it overwrites. A tensor that ends up as a result or as a
-//! loop's next state is computed there directly. Otherwise a DMA copies it.
+//! loop's next state is computed there directly. Otherwise a DMA copies it. A result may also take over the buffer
+//! of an input that the caller has donated.
 
+mod body;
 mod copies;
+mod donation;
 mod liveness;
 
 use floe_isa::{DType, DmaCopy, Pattern, Space};
 use floe_mlir::{Attribute, Block, FuncOp, LocId, Op, Result, Value, bail};
-use floe_module::HasOptLevel;
+use floe_module::{DONATED_INPUTS, HasOptLevel};
 use floe_penguin::{AnyOp, EmptyOp, LoadOp};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, Role, Statement};
 use itertools::izip;
 use rustc_hash::FxHashMap;
 
-use self::liveness::{Liveness, destination, forwards_state, is_invariant, owner};
+use self::body::{Body, Yield};
+use self::liveness::{destination, forwards_state, is_invariant, owner};
 use crate::ir::{ValueTable, buffer_for};
 use crate::select::{Calls, Selector};
 
@@ -33,21 +37,18 @@ pub fn bufferize<'c>(source: FuncOp<'c>, table: &mut ValueTable<'c>, selector: &
         let input = lowering.function.add_parameter(buffer_for(argument, location)?.with_role(Role::Input));
         lowering.buffers.insert(argument, input);
     }
+    let is_entry = FuncOp::entry(source.module()).is_ok_and(|entry| entry == source);
+    let donated = if is_entry { DONATED_INPUTS.read(source.module())?.unwrap_or_default() } else { Vec::new() };
     let mut outputs = Vec::new();
-    for result in block.terminator().operands() {
-        let buffer = lowering.function.add_parameter(buffer_for(result, location)?.with_role(Role::Output));
-        outputs.push(Yield { tensor: result, buffer, occupant: None });
+    for (result, donor) in block.terminator().operands().zip(donation::donors(block, &donated)) {
+        let buffer =
+            lowering.function.add_parameter(Buffer { donor, ..buffer_for(result, location)?.with_role(Role::Output) });
+        let occupant = donor.map(|position| block.argument(position));
+        lowering.buffers.extend(occupant.map(|input| (input, buffer)));
+        outputs.push(Yield { tensor: result, buffer, occupant });
     }
-    let body = lowering.block(block, false, &outputs)?;
+    let body = lowering.block(block, &outputs)?;
     Ok(Function { body, ..lowering.function })
-}
-
-/// When a block ends, `tensor` must be in `buffer`.
-struct Yield<'c> {
-    tensor: Value<'c>,
-    buffer: BufferId,
-    /// What the buffer holds when the block starts.
-    occupant: Option<Value<'c>>,
 }
 
 struct Bufferizer<'a, 'c> {
@@ -60,80 +61,19 @@ struct Bufferizer<'a, 'c> {
     location: LocId,
 }
 
-/// The block that is being lowered.
-struct Body<'c> {
-    block: Block<'c>,
-    owns_arguments: bool,
-    liveness: Liveness<'c>,
-    /// The results that are to be computed in a given buffer.
-    buffer_hints: FxHashMap<Value<'c>, BufferId>,
-    statements: Vec<Statement>,
-}
-
-impl<'c> Body<'c> {
-    /// The tensor that the result of `op` at `position` overwrites in place.
-    fn overwritten(&self, op: Op<'c>, position: usize) -> Option<Value<'c>> {
-        let dest = owner(destination(op, position)?);
-        let is_owned = match dest.defining_op() {
-            Some(source) => {
-                source.block() == Some(self.block) && dest.as_constant().is_none() && EmptyOp::cast(source).is_none()
-            }
-            None => self.owns_arguments && dest.as_argument().is_some_and(|(block, _)| block == self.block),
-        };
-        if is_owned && self.liveness.ends_at(dest, op) { Some(dest) } else { None }
-    }
-
-    /// The result that takes over the buffer of `tensor`, by overwriting it in place.
-    fn in_place_successor(&self, tensor: Value<'c>) -> Option<Value<'c>> {
-        let op = self.liveness.last_user(tensor)?;
-        (0..op.result_count())
-            .find(|&position| self.overwritten(op, position) == Some(tensor))
-            .map(|position| op.result(position))
-    }
-
-    /// Hints that the chain of updates which ends in a yielded tensor should start in the buffer that it is yielded in.
-    fn hint_buffer(&mut self, yielded: &Yield<'c>) {
-        // Follow the chain back to the op that starts it.
-        let mut start = owner(yielded.tensor);
-        let first_op = loop {
-            let Some((op, position)) = start.as_result() else { return };
-            if op.block() != Some(self.block) {
-                return;
-            }
-            match self.overwritten(op, position) {
-                Some(earlier) => start = earlier,
-                None => break op,
-            }
-        };
-        // Whatever is in the buffer until then must be dead by then.
-        let is_free = std::iter::successors(yielded.occupant, |&held| self.in_place_successor(held))
-            .all(|held| self.liveness.ends_before(held, first_op));
-        if is_free {
-            self.buffer_hints.entry(start).or_insert(yielded.buffer);
-        }
-    }
-}
-
 impl<'c> Bufferizer<'_, 'c> {
-    fn block(&mut self, block: Block<'c>, owns_arguments: bool, yields: &[Yield<'c>]) -> Result<Vec<Statement>> {
-        self.block_then(block, owns_arguments, yields, |_, _| Ok(())).map(|(statements, ())| statements)
+    fn block(&mut self, block: Block<'c>, yields: &[Yield<'c>]) -> Result<Vec<Statement>> {
+        self.block_then(block, yields, |_, _| Ok(())).map(|(statements, ())| statements)
     }
 
     /// Lowers a block. `finish` runs after its ops, and before the copies of what it yields.
     fn block_then<T>(
         &mut self,
         block: Block<'c>,
-        owns_arguments: bool,
         yields: &[Yield<'c>],
         finish: impl FnOnce(&mut Self, &mut Body<'c>) -> Result<T>,
     ) -> Result<(Vec<Statement>, T)> {
-        let mut body = Body {
-            block,
-            owns_arguments,
-            liveness: Liveness::of(block),
-            buffer_hints: FxHashMap::default(),
-            statements: Vec::new(),
-        };
+        let mut body = Body::new(block, yields.iter().filter_map(|yielded| yielded.occupant).collect());
         for yielded in yields {
             body.hint_buffer(yielded);
         }
@@ -207,7 +147,7 @@ impl<'c> Bufferizer<'_, 'c> {
         let mut arm = |number: usize| {
             let Some(block) = op.region(number).first_block() else { return Ok(Vec::new()) };
             let yielded = |(tensor, &buffer)| Yield { tensor, buffer, occupant: None };
-            self.block(block, false, &block.terminator().operands().zip(&results).map(yielded).collect::<Vec<_>>())
+            self.block(block, &block.terminator().operands().zip(&results).map(yielded).collect::<Vec<_>>())
         };
         Ok(Statement::If { condition, then_body: arm(0)?, else_body: arm(1)?, location })
     }
@@ -228,10 +168,9 @@ impl<'c> Bufferizer<'_, 'c> {
             self.buffers.extend([(tested, buffer), (stepped, buffer)]);
             yields.push(Yield { tensor: step.terminator().operand(slot), buffer, occupant: Some(stepped) });
         }
-        let (before, condition) = self.block_then(test, false, &[], |lowering, test| {
-            lowering.condition(test, test.block.terminator().operand(0))
-        })?;
-        Ok(Statement::While { before, condition, body: self.block(step, true, &yields)?, location })
+        let (before, condition) =
+            self.block_then(test, &[], |lowering, test| lowering.condition(test, test.block.terminator().operand(0)))?;
+        Ok(Statement::While { before, condition, body: self.block(step, &yields)?, location })
     }
 
     /// Widens a boolean to the word that a branch tests.

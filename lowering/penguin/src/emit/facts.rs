@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use floe_isa::AluOp;
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::trim::{self, Trim};
 use crate::kernel::{Axes, AxisSet, Expr, Kernel, Linear, NodeId, Reduction, Source, TensorId};
-use crate::legalize::{Native, legalize};
+use crate::legalize::{Legalized, Native, legalize};
 use crate::plan::Machine;
 use crate::reason::Infeasible;
 
@@ -23,6 +24,8 @@ pub struct Facts {
     pub(super) trims: Vec<Trim>,
     /// Whether a matmul's factor and the rest of the kernel use the same local tensor. They then go strip by strip.
     pub shares_rows: bool,
+    /// See [`Legalized::reaches`].
+    pub(super) reaches: FxHashMap<NodeId, i64>,
 }
 
 #[derive(Clone, Default)]
@@ -42,7 +45,8 @@ pub(super) struct NodeFacts {
 impl Facts {
     /// Legalises `kernel` and analyses it. It fails if no plan could put it on the engines.
     pub fn of(kernel: &Kernel, machine: Machine) -> Result<Self, Infeasible> {
-        Ok(Self::of_native(legalize(kernel, machine.has_reducing_transfers())?, kernel.operands()))
+        let Legalized { kernel: native, reaches } = legalize(kernel, machine.has_reducing_transfers())?;
+        Ok(Self { reaches, ..Self::of_native(native, kernel.operands()) })
     }
 
     pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {
@@ -106,6 +110,7 @@ impl Facts {
             nodes,
             masked,
             shares_rows,
+            reaches: FxHashMap::default(),
             operands,
             kernel,
         }
@@ -142,6 +147,12 @@ impl Kernel<Native> {
         }
     }
 
+    /// For a matmul of integers: how many of its terms one sum in PSUM may have.
+    pub(super) fn exact_terms(&self, reduction: &Reduction) -> Option<i64> {
+        let Native::WholeSum { terms } = self.graph.combining_operator(&reduction.combined)? else { return None };
+        Some(terms.into())
+    }
+
     /// The two sides of a sum of products, if one of them is used for several results.
     pub fn factors(&self, reduction: &Reduction) -> Option<[NodeId; 2]> {
         let (Native::Alu(AluOp::Multiply), &[a, b]) = self.graph.as_apply(reduction.bodies[0])? else { return None };
@@ -149,8 +160,9 @@ impl Kernel<Native> {
             self.graph[side].dtype.is_float() && self.graph[side].axes.meets(AxisSet::of(&reduction.axes))
         };
         // Tensor does not round the products.
-        let is_sum =
+        let adds_floats =
             self.folding_operator(reduction) == Some(AluOp::Add) && self.graph.may_stay_wide(reduction.bodies[0]);
+        let is_sum = adds_floats || self.exact_terms(reduction).is_some();
         if is_sum && is_factor(a) && is_factor(b) && self.graph[a].axes != self.graph[b].axes {
             Some([a, b])
         } else {

@@ -23,6 +23,8 @@ pub struct Contraction {
     constant: f64,
     /// The summed axes. The last lies along the partitions.
     summed: Axes,
+    /// If the factors are integers: how many terms one sum in PSUM may have.
+    exact_terms: Option<i64>,
 }
 
 impl Emitter<'_> {
@@ -55,7 +57,7 @@ impl Emitter<'_> {
                 if has_lanes(body) { [Some(body), None] } else { [None, Some(body)] }
             }
         };
-        Some(Contraction { node, factors, constant: 1.0, summed })
+        Some(Contraction { node, factors, constant: 1.0, summed, exact_terms: kernel.exact_terms(reduction) })
     }
 
     /// How much of a value over `axes` is taken at a time, if `node` reads it from PSUM.
@@ -76,6 +78,9 @@ impl Emitter<'_> {
         let is_in_blocks = contraction.summed.iter().any(|&axis| self.plan.block(axis) < self.len(axis));
         self.once_for(node, if is_in_blocks { Grain::Block } else { Grain::Piece }, |emitter| {
             let elements = emitter.psum_elements(node, axes).unwrap_or(emitter.target.matmul.moving.into());
+            if let Some(terms) = contraction.exact_terms {
+                return emitter.whole_sum(contraction, elements, terms);
+            }
             let depth = contraction.summed[0];
             let remainder = emitter.remainder(node, depth);
             // A sum that fits stays in PSUM. Any other is gathered in SBUF, a block and a piece at a time.
@@ -96,7 +101,7 @@ impl Emitter<'_> {
                 // The weight may be zero, so the sum is scaled down until finite terms cannot overflow it.
                 let scale = (emitter.graph.extent(depth) as u64).next_power_of_two() as f64;
                 let summed = contraction.summed.clone();
-                let unweighted = Contraction { factors, constant: scale.recip(), node, summed };
+                let unweighted = Contraction { factors, constant: scale.recip(), node, summed, exact_terms: None };
                 let start = emitter.len(depth);
                 let total = if sum.space == Space::Sbuf {
                     sum.clone()
@@ -114,6 +119,31 @@ impl Emitter<'_> {
             }
             Ok(sum)
         })
+    }
+
+    /// A sum of integers. It leaves PSUM after at most `terms` products, and is added up exactly in SBUF.
+    fn whole_sum(&mut self, contraction: &Contraction, elements: i64, terms: i64) -> Result<Tile> {
+        let axes = self.graph[contraction.node].axes;
+        let total = self.allocate(Space::Sbuf, DType::I32, axes);
+        let mut steps = self.blocks(&contraction.summed);
+        steps.extend(self.strips(axes).into_iter().chain(self.pieces(axes, elements, PIECE_DIMENSIONS)));
+        let mut room = terms;
+        for &axis in contraction.summed.iter().rev() {
+            steps.push(self.piece(axis, room));
+            room = (room / self.len(axis).min(self.plan.block(axis))).max(1);
+        }
+        self.accumulating(&steps, AxisSet::of(&contraction.summed), true, &mut |emitter, first| {
+            let part = Value::Tile(emitter.product(contraction)?);
+            if first {
+                emitter.copy(&part, &total);
+            } else {
+                let whole = emitter.allocate(Space::Sbuf, DType::I32, axes);
+                emitter.copy(&part, &whole);
+                emitter.operate(Native::Simd(AluOp::Add), &[(&total).into(), Value::Tile(whole)], &total);
+            }
+            Ok(())
+        })?;
+        Ok(total)
     }
 
     /// Visits the sum over each block, for each piece of `elements` of the result, and says if the block is the first.
@@ -137,7 +167,7 @@ impl Emitter<'_> {
 
     /// The sum over the current spans, for one piece of the result.
     fn product(&mut self, contraction: &Contraction) -> Result<Tile> {
-        let Contraction { node, factors, constant, summed } = contraction;
+        let Contraction { node, factors, constant, summed, .. } = contraction;
         let (&depth, window) = summed.split_last().expect("a contraction has an axis");
         let axes = self.graph[*node].axes;
         let fixed = axes & factors[0].map_or(AxisSet::EMPTY, |stationary| self.graph[stationary].axes);

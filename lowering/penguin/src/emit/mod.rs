@@ -12,6 +12,7 @@ mod balance;
 mod combiner;
 mod elementwise;
 mod facts;
+mod gather;
 mod guard;
 mod matmul;
 mod positions;

@@ -56,6 +56,7 @@ impl Emitter<'_> {
         match (contraction, kernel.folding_operator(reduction)) {
             (Some(contraction), _) => self.contract(&contraction),
             (None, Some(op)) => self.once_for(node, Grain::Piece, |emitter| emitter.fold(node, reduction, op)),
+            (None, None) if kernel.exact_terms(reduction).is_some() => Err(Infeasible::IntegerSumOffTensor),
             (None, None) => {
                 // The operands of a matmul in the body are loaded once for all the strips of a block.
                 let grain = if self.facts.shares_rows { Grain::Block } else { Grain::Piece };

@@ -39,14 +39,7 @@ impl Scan {
             position = position.plus_term(along, -2 * self.shape[2]).plus((self.shape[1] - 1) * self.shape[2]);
         }
         let input = graph.add(Expr::Load(Source::Tensor(TensorId(0)), position.clone().into()), self.dtype);
-        let store = Some(Store {
-            address: position.into(),
-            mask: None,
-            combined: None,
-            unique: true,
-            size: self.shape.iter().product(),
-            background: None,
-        });
+        let store = Some(Store::plain(position, self.shape.iter().product()));
         let (lanes, other) = if self.shape[0] >= self.shape[2] { (before, after) } else { (after, before) };
         let axes = Axes::from_slice(&[other, lanes, along]);
         let mut blocks = vec![1; 3];

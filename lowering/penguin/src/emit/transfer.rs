@@ -45,6 +45,9 @@ impl Emitter<'_> {
     pub fn load(&mut self, tensor: TensorId, address: &Address, node: NodeId) -> Result<Tile> {
         // The tensor that is being updated comes after the operands.
         let position = self.facts.operands.iter().take_while(|&&operand| operand != tensor).count();
+        if let Some(gathered) = self.gather(self.function.parameters[position], address, node)? {
+            return Ok(gathered);
+        }
         let axes = self.graph[node].axes;
         let dtype = self.graph[node].dtype;
         let footprint = self.footprint(address, dtype, Direction::Load);
@@ -62,7 +65,9 @@ impl Emitter<'_> {
                 Expr::Load(Source::Tensor(_), source) => {
                     let is_laid_out =
                         emitter.footprint(source, emitter.graph[node].dtype, Direction::Load).strides == *footprint;
-                    if is_laid_out { emitter.tile(node).map(Some) } else { Ok(None) }
+                    let tile = is_laid_out.then(|| emitter.tile(node)).transpose()?;
+                    // A gather on the chip has an order of its own.
+                    Ok(tile.filter(|tile| tile.strides == *footprint || !emitter.facts.reaches.contains_key(&node)))
                 }
                 _ => Ok(None),
             },

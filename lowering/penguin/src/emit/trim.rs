@@ -136,6 +136,7 @@ impl Trim {
         let has_one_axis = reduction.axes.len() == 1;
         let is_zero = tail_of(reduction.bodies[0]).is_some_and(|tail| tail.value == Some(0.0));
         match (tail_of(reduction.bodies[0]), kernel.folding_operator(reduction), kernel.factors(reduction)) {
+            (_, None, _) => {}
             (Some(tail), _, Some(_)) if is_zero => self.contracted = self.contracted.with(tail.axis),
             (None, _, Some([a, b])) if has_one_axis => {
                 let has_no_tail = |node| {

@@ -1,7 +1,8 @@
 //! Recognises a softmax: exp(x - m) / s, where m is the maximum of the row x and s is the sum of its exponentials.
 //!
 //! The rewrites of a softmax rely on both. The greatest exponential is then 1, and the sum is no less, so nothing
-//! overflows or underflows that did not before.
+//! overflows or underflows that did not before. PyTorch's softmax bounds m by the least float and s by 1, which changes
+//! only a row of minus infinities.
 
 use floe_isa::DType;
 use floe_penguin::FastMath;
@@ -32,15 +33,37 @@ impl Graph<Operator> {
         let [scores, peak] = self.operands_of(exponent, Operator::SubF)?;
         // The maximum must be of the very values that it is taken from, so neither may be rounded on the way.
         let scores = self.unwidened(scores);
-        let peak = self.unwidened(peak);
+        let dtype = self[scores].dtype;
+        let least = dtype.decode(dtype.encode(f32::NEG_INFINITY) - 1);
+        let peak = self.unwidened(self.unbounded(self.unwidened(peak), least.into()));
         let (greatest, score) = self.terms_of(peak, Operator::MaximumF, scores, axis)?;
         let sum = self.bare(sum);
+        let sum = self.bare(self.unbounded(sum, 1.0));
         let weight = self.bare(weight);
         let (term, exponential) = self.terms_of(sum, Operator::AddF, weight, axis)?;
         if self.unwidened(greatest) != score || self.bare(term) != exponential {
             return None;
         }
         Some(scores)
+    }
+
+    /// The sum that `total` stands for in the softmax `factor`, with the bound that the softmax has on it.
+    pub(super) fn bounded_like(&mut self, total: NodeId, factor: NodeId) -> NodeId {
+        let [_, sum] = self.operands_of(factor, Operator::DivF).expect("it is a softmax");
+        let sum = self.bare(sum);
+        if self.unbounded(sum, 1.0) == sum {
+            return total;
+        }
+        let one = self.constant(1.0, self[total].dtype);
+        self.apply(Operator::MaximumF, &[total, one], self[total].dtype)
+    }
+
+    /// The other operand, if `node` is a maximum with `bound`, and otherwise `node`.
+    fn unbounded(&self, node: NodeId, bound: f64) -> NodeId {
+        match self.as_apply(node) {
+            Some((Operator::MaximumF, &[other, last])) if self.as_constant(last) == Some(bound) => other,
+            _ => node,
+        }
     }
 
     /// The operand of `node` if that is the conversion `operator`, and otherwise `node`.

@@ -62,7 +62,8 @@ impl Kernel {
         let [inits, bodies] = [[least, zero, zero], [peak, sum, product]].map(Nodes::from);
         let combined = graph.rescaling_combiner();
         let totals = graph.reduce(Reduction { axes: Axes::from_slice(&[chunk]), inits, bodies, combined });
-        let result = graph.over_sum(totals[2], totals[1]);
+        let sum = graph.bounded_like(totals[1], factor);
+        let result = graph.over_sum(totals[2], sum);
         Some(kernel.redirected(&[(matmul, result)]))
     }
 }

@@ -3,14 +3,15 @@
 use floe_isa::DType;
 use floe_mlir::{Attribute, Block, Op, Result, Value};
 use floe_penguin::plan::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
-use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, UpdateOp};
+use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, SortOp, UNIQUE_RUN, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{ValueTable, dtype_of, unreshaped};
 use crate::emit::Scan;
 use crate::kernel::{
-    Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
+    Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Sort, Source, Store,
+    sort_keys,
 };
 use crate::plan::{Plan, Shard};
 use crate::reason::Fallback;
@@ -66,7 +67,7 @@ impl<'c> ValueTable<'c> {
                 reader.combiner(scan.combiner().block())?;
                 return Err(Fallback::Scan);
             }
-            Some(AnyOp::Sort(_)) => return Err(Fallback::Sort),
+            Some(AnyOp::Sort(sort)) => return Err(self.read_sort(sort).err().unwrap_or(Fallback::Sort)),
             _ => return Err(Fallback::Operator(op.name().to_owned())),
         };
         reader.graph.here = reader.table.locations.intern(op.location());
@@ -87,6 +88,21 @@ impl<'c> ValueTable<'c> {
         Reader::new(self, *scan).and_then(|mut reader| reader.combiner(scan.combiner().block())).is_ok()
     }
 
+    pub fn read_sort(&mut self, sort: SortOp<'c>) -> Result<Sort, Fallback> {
+        let shape = around(&sort.operand(0).ty().shape(), sort.dimension() as usize);
+        if shape.contains(&0) {
+            return Err(Fallback::EmptyAxis);
+        } else if shape[1] > sort_keys::LONGEST_ROW {
+            return Err(Fallback::LongSort);
+        }
+        let dtypes: Vec<DType> = sort.operands().map(|input| dtype_of(input.ty().element())).try_collect()?;
+        let inputs = sort.operands().map(|input| self.tensor(input)).zip(dtypes.iter().copied()).collect();
+        let mut reader = Reader::new(self, *sort)?;
+        let less = reader.combiner(sort.body_block())?[0];
+        let keys = reader.graph.sort_keys(less, &dtypes).ok_or(Fallback::Comparator)?;
+        Ok(Sort { graph: reader.graph, keys, inputs, shape })
+    }
+
     /// The scan that `op` is, if one instruction can carry it along a row.
     pub fn read_scan(&mut self, op: Op<'c>) -> Option<Scan> {
         let scan = ScanOp::cast(op)?;
@@ -96,16 +112,19 @@ impl<'c> ValueTable<'c> {
         }
         let mut reader = Reader::new(self, op).ok()?;
         let combined = reader.combiner(scan.combiner().block()).ok()?;
-        let shape = ty.shape();
-        let dimension = scan.dimension() as usize;
         Some(Scan {
             op: reader.graph.combining_operator(&combined)?.float_fold()?,
             dtype: dtype_of(ty.element()).ok()?,
-            shape: [shape[..dimension].iter().product(), shape[dimension], shape[dimension + 1..].iter().product()],
+            shape: around(&ty.shape(), scan.dimension() as usize),
             reverse: scan.reverse(),
             location: reader.graph.here,
         })
     }
+}
+
+/// The elements of `shape` before `dimension`, along it, and after it.
+fn around(shape: &[i64], dimension: usize) -> [i64; 3] {
+    [shape[..dimension].iter().product(), shape[dimension], shape[dimension + 1..].iter().product()]
 }
 
 /// The axes that an op binds, and what it computes at each of their points.
@@ -167,7 +186,11 @@ impl<'a, 'c> Reader<'a, 'c> {
         };
         let background = filling(update.dest(), self.graph[results[0]].dtype).map(f64::to_bits);
         let size = update.dest().ty().element_count();
-        Ok((Body { axes, results }, Store { address, mask, combined, unique: update.unique(), size, background }))
+        let unique_run = UNIQUE_RUN.read(*update).ok().flatten().unwrap_or(1);
+        Ok((
+            Body { axes, results },
+            Store { address, mask, combined, unique: update.unique(), unique_run, size, background },
+        ))
     }
 
     fn combiner(&mut self, block: Block<'c>) -> Result<Nodes, Fallback> {

@@ -3,12 +3,12 @@
 use floe_isa::DType;
 use floe_mlir::{Attribute, Builder, Op, Type, Value};
 use floe_penguin::plan::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
-use floe_penguin::{Build, Index, UpdateOp};
+use floe_penguin::{Build, Index, UNIQUE_RUN, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{ValueTable, scalar_type};
-use crate::kernel::{Address, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Source, Store};
+use crate::kernel::{Address, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Source, Store, TensorId};
 use crate::plan::Plan;
 
 impl<'c> ValueTable<'c> {
@@ -22,8 +22,27 @@ impl<'c> ValueTable<'c> {
         op.replace_with(written.results().zip(op.results()).map(|(new, old)| b.reshape(new, &old.ty().shape())));
     }
 
+    /// Builds the nest `kernel` before `op`, and numbers its results.
+    pub fn insert_before(&mut self, op: Op<'c>, kernel: &Kernel) -> Vec<TensorId> {
+        let elements = kernel.results.iter().map(|&result| scalar_type(op.context(), kernel.graph[result].dtype));
+        let nest = self.nest(Builder::before(op), &elements.collect_vec(), kernel, None);
+        nest.results().map(|result| self.tensor(result)).collect()
+    }
+
+    /// Builds `kernel` before `op`, as an update of `dest`, and numbers its result.
+    pub fn update_before(&mut self, op: Op<'c>, dest: TensorId, kernel: &Kernel) -> TensorId {
+        let update = self.update(Builder::before(op), self[dest], kernel, None);
+        self.tensor(update.result(0))
+    }
+
+    /// Builds the nest `kernel` before the op of `result`, and gives it the type of that.
+    pub fn like(&self, result: Value<'c>, kernel: &Kernel) -> Value<'c> {
+        let b = Builder::before(result.defining_op().expect("it is a result"));
+        b.reshape(self.nest(b, &[result.ty().element()], kernel, None).result(0), &result.ty().shape())
+    }
+
     /// Builds `kernel` as a nest with results of these element types.
-    pub fn nest(&self, b: Builder<'c>, elements: &[Type<'c>], kernel: &Kernel, plan: Option<&Plan>) -> Op<'c> {
+    fn nest(&self, b: Builder<'c>, elements: &[Type<'c>], kernel: &Kernel, plan: Option<&Plan>) -> Op<'c> {
         let mut writer = Writer::new(self, kernel, plan);
         let types = elements.iter().map(|&element| Type::tensor(&kernel.shape(), element)).collect_vec();
         let op =
@@ -32,7 +51,7 @@ impl<'c> ValueTable<'c> {
     }
 
     fn update(&self, b: Builder<'c>, dest: Value<'c>, kernel: &Kernel, plan: Option<&Plan>) -> Op<'c> {
-        let Some(Store { address, mask, combined, unique, .. }) = &kernel.store else {
+        let Some(Store { address, mask, combined, unique, unique_run, .. }) = &kernel.store else {
             unreachable!("an update stores")
         };
         let mut writer = Writer::new(self, kernel, plan);
@@ -46,6 +65,9 @@ impl<'c> ValueTable<'c> {
         });
         if let Some(combined) = combined {
             update.with_combiner(|b, old, new| writer.combine(b, &[*combined], &[old, new])[0]);
+        }
+        if *unique_run > 1 {
+            UNIQUE_RUN.set(*update, Attribute::i64(b.context(), *unique_run));
         }
         writer.mark_top(*update.with_unique(*unique))
     }

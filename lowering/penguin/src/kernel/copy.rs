@@ -214,6 +214,7 @@ impl Kernel {
                 .is_none(),
             _ => true,
         };
+        let run = self.run_axes();
         let loops = self.graph.nodes().map(|(_, node)| (node.expr.binds(), has_order(&node.expr)));
         loops.chain([(&self.axes[..], self.store.as_ref().is_none_or(|store| !store.unique))]).find_map(
             |(axes, is_ordered)| {
@@ -223,7 +224,8 @@ impl Kernel {
                     .map(|((_, &outer), (_, &inner))| (outer, inner))
                     .find(|&(outer, inner)| {
                         let steps = self.graph.extent(inner);
-                        forms.iter().all(|form| form.coefficient(outer) == form.coefficient(inner) * steps)
+                        run.contains(outer) == run.contains(inner)
+                            && forms.iter().all(|form| form.coefficient(outer) == form.coefficient(inner) * steps)
                     })
                     .map(|(outer, inner)| AxisChange::Merge { outer, inner })
             },

@@ -20,7 +20,7 @@ pub struct SplitReduction {
 }
 
 impl SplitReduction {
-    pub fn dtype(&self) -> DType {
+    fn dtype(&self) -> DType {
         self.first.graph[self.first.results[0]].dtype
     }
 

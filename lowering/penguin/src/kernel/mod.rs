@@ -9,8 +9,10 @@ mod operator;
 pub mod range;
 mod recompute;
 mod relayout;
-mod scatter_add;
+mod scatter;
 mod simplify;
+mod sort;
+pub mod sort_keys;
 
 use std::hash::Hash;
 
@@ -23,7 +25,8 @@ pub use decompose::{SplitReduction, best_row_length};
 pub use graph::{Address, BOOL, Expr, Graph, Node, NodeId, Nodes, Reduction, Source, TensorId};
 pub use linear::{Axes, Axis, AxisSet, Linear, Obstacle};
 pub use operator::{FloatPredicate, IntPredicate, Operator, Relation};
-pub use scatter_add::ScatterAdd;
+pub use scatter::{Groups, Listed, Scatter};
+pub use sort::Sort;
 
 #[derive(Clone, Debug)]
 pub struct Kernel<O = Operator> {
@@ -43,10 +46,27 @@ pub struct Store {
     pub combined: Option<NodeId>,
     /// No two points store to one element.
     pub unique: bool,
+    /// Nor do any two within a run of this many, when the points are cut into such runs in their order.
+    pub unique_run: i64,
     /// The elements of the tensor.
     pub size: i64,
     /// The bits of the `f64` that every element holds beforehand, if that is known.
     pub background: Option<u64>,
+}
+
+impl Store {
+    /// One that replaces elements at different, known places of a tensor of `size`.
+    pub fn plain(address: Linear, size: i64) -> Self {
+        Self {
+            address: address.into(),
+            mask: None,
+            combined: None,
+            unique: true,
+            unique_run: 1,
+            size,
+            background: None,
+        }
+    }
 }
 
 impl<O: Clone + Eq + Hash> Kernel<O> {
@@ -101,7 +121,17 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
     /// The axes along which the points of an update must be stored one at a time, since they may overlap.
     pub fn serial_axes(&self) -> AxisSet {
         let may_meet = self.store.as_ref().filter(|store| !store.unique);
-        may_meet.map_or(AxisSet::EMPTY, |store| self.graph.indexed_axes(&store.address))
+        may_meet.map_or(AxisSet::EMPTY, |store| self.graph.indexed_axes(&store.address) - self.run_axes())
+    }
+
+    /// The innermost axes, which stay within one of the store's unique runs.
+    pub fn run_axes(&self) -> AxisSet {
+        let mut room = self.store.as_ref().map_or(1, |store| store.unique_run);
+        let fits = |&axis: &Axis| {
+            let extent = self.graph.extent(axis);
+            (room % extent == 0).then(|| room /= extent).is_some()
+        };
+        self.axes.iter().rev().copied().take_while(fits).collect()
     }
 
     pub fn gathers(&self) -> bool {
@@ -147,19 +177,36 @@ impl Signature {
 }
 
 impl Kernel {
-    /// The matrix products: sums of two factors, of which at least one is used for several results.
+    /// The canonical nest that gives `results` at each point of `axes`.
+    pub fn nest(graph: Graph<Operator>, axes: &[Axis], results: &[NodeId]) -> Self {
+        Self { graph, axes: axes.into(), results: results.into(), store: None }.canonical()
+    }
+
+    /// The matrix products, each with its factors.
     pub fn matmuls(&self) -> impl Iterator<Item = (NodeId, [NodeId; 2])> {
-        self.reductions().filter_map(|(id, reduction)| {
-            let graph = &self.graph;
-            let (Operator::MulF, &[left, right]) = graph.as_apply(reduction.bodies[0])? else { return None };
-            let summed = AxisSet::of(&reduction.axes);
-            let is_sum = graph.combining_operator(&reduction.combined) == Some(Operator::AddF);
-            let both_vary = graph[left].axes.meets(summed) && graph[right].axes.meets(summed);
-            if is_sum && both_vary && graph[left].axes != graph[right].axes { Some((id, [left, right])) } else { None }
-        })
+        self.reductions().filter_map(|(id, reduction)| Some((id, self.graph.matmul_factors(reduction)?)))
     }
 
     pub fn has_matmul(&self) -> bool {
         self.matmuls().next().is_some()
+    }
+}
+
+impl Graph<Operator> {
+    /// The two sides of a sum of products of floats or of bytes, if at least one is used for several results.
+    pub fn matmul_factors(&self, reduction: &Reduction) -> Option<[NodeId; 2]> {
+        let (product, &[left, right]) = self.as_apply(reduction.bodies[0])? else { return None };
+        let is_byte = |factor: NodeId| match self.as_apply(factor) {
+            Some((Operator::ExtSI | Operator::ExtUI, &[narrow])) => self[narrow].dtype.bytes() == 1,
+            _ => false,
+        };
+        let suits_tensor = match (self.combining_operator(&reduction.combined)?, product) {
+            (Operator::AddF, Operator::MulF) => true,
+            (Operator::AddI, Operator::MulI) => self[left].dtype == DType::I32 && is_byte(left) && is_byte(right),
+            _ => false,
+        };
+        let summed = AxisSet::of(&reduction.axes);
+        let both_vary = self[left].axes.meets(summed) && self[right].axes.meets(summed);
+        (suits_tensor && both_vary && self[left].axes != self[right].axes).then_some([left, right])
     }
 }

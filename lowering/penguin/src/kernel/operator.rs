@@ -35,6 +35,7 @@ operators! {
     AddF = "arith.addf", SubF = "arith.subf", MulF = "arith.mulf", DivF = "arith.divf", NegF = "arith.negf",
     MaximumF = "arith.maximumf", MinimumF = "arith.minimumf",
     AddI = "arith.addi", SubI = "arith.subi", MulI = "arith.muli",
+    DivSI = "arith.divsi", DivUI = "arith.divui", RemSI = "arith.remsi", RemUI = "arith.remui",
     MaxSI = "arith.maxsi", MinSI = "arith.minsi", MaxUI = "arith.maxui", MinUI = "arith.minui",
     AndI = "arith.andi", OrI = "arith.ori", XOrI = "arith.xori",
     ShLI = "arith.shli", ShRUI = "arith.shrui", ShRSI = "arith.shrsi",

@@ -25,6 +25,15 @@ impl Range {
         }
     }
 
+    /// For the bits of an integer type, read as unsigned.
+    pub fn of_unsigned(dtype: DType) -> Self {
+        Self { low: 0.0, high: 2f64.powi(8 * dtype.bytes() as i32) - 1.0 }
+    }
+
+    pub fn magnitude(self) -> f64 {
+        self.low.abs().max(self.high.abs())
+    }
+
     pub fn ends(self) -> (f64, f64) {
         (self.low, self.high)
     }
@@ -35,7 +44,7 @@ impl Range {
 
     /// Whether fp32 holds every value, and tells each from any other 32-bit integer.
     pub fn is_small(self) -> bool {
-        self.low.abs().max(self.high.abs()) < f64::from(1 << 24)
+        self.magnitude() < f64::from(1 << 24)
     }
 
     pub fn is_natural(self) -> bool {
@@ -49,8 +58,8 @@ impl Range {
         Self { low: fold(f64::min), high: fold(f64::max) }
     }
 
-    /// The range of `operator`'s result before it wraps around, where that is known.
-    pub fn unwrapped(operator: Operator, operands: &[Self]) -> Option<Self> {
+    /// The range of `operator`'s result before it wraps around, where that is known. `from` is its operand's type.
+    fn unwrapped(operator: Operator, from: DType, operands: &[Self]) -> Option<Self> {
         use Operator::*;
         let natural = operands.iter().all(|range| range.is_natural());
         Some(match (operator, operands) {
@@ -65,15 +74,22 @@ impl Range {
                 Self { low: 0.0, high: if a.is_natural() { a.high } else { b.high } }
             }
             (Select, &[_, a, b]) => Self { low: a.low.min(b.low), high: a.high.max(b.high) },
-            (ShRUI | ShRSI, &[a, _]) if a.is_natural() => Self { low: 0.0, high: a.high },
-            (ExtSI | TruncI, &[a]) => a,
-            (ExtUI, &[a]) => {
-                if natural {
-                    a
-                } else {
-                    Self { low: 0.0, high: f64::from(u16::MAX) }
-                }
+            (OrI | XOrI, &[a, b]) if natural => {
+                Self { low: 0.0, high: (a.high.max(b.high) as u64 + 1).next_power_of_two() as f64 - 1.0 }
             }
+            (ShLI, &[a, b]) if natural && b.high < 32.0 => Self { low: 0.0, high: a.high * b.high.exp2() },
+            (ShRUI | ShRSI, &[a, b]) if a.is_natural() || operator == ShRUI => {
+                let high = if a.is_natural() { a.high } else { Self::of_unsigned(from).high };
+                Self { low: 0.0, high: (high / b.low.max(0.0).exp2()).floor() }
+            }
+            (DivSI | DivUI, &[a, b]) if b.low > 0.0 && (natural || operator == DivSI) => {
+                a.corners(b, |a, b| (a / b).trunc())
+            }
+            (RemSI, &[a, b]) if b.low > 0.0 => Self { low: a.low.clamp(1.0 - b.high, 0.0), high: b.high - 1.0 },
+            (RemUI, &[_, b]) if b.low > 0.0 => Self { low: 0.0, high: b.high - 1.0 },
+            (ExtSI | TruncI, &[a]) => a,
+            (ExtUI, &[a]) if natural => a,
+            (ExtUI, _) => Self::of_unsigned(from),
             _ => return None,
         })
     }
@@ -92,7 +108,7 @@ impl Ranges {
                     let (low, high) = linear.bounds(&graph.extents);
                     Some(Range { low: low as f64, high: high as f64 })
                 }
-                Expr::Apply(operator, operands) => ranges.unwrapped(*operator, operands),
+                Expr::Apply(operator, operands) => ranges.unwrapped(graph, *operator, operands),
                 _ => None,
             };
             ranges.0.push(known.filter(|range| !node.dtype.is_float() && range.within(whole)).unwrap_or(whole));
@@ -104,7 +120,11 @@ impl Ranges {
         self.0[node.index()]
     }
 
-    pub fn unwrapped(&self, operator: Operator, operands: &[NodeId]) -> Option<Range> {
-        Range::unwrapped(operator, &operands.iter().map(|&operand| self.at(operand)).collect::<Vec<_>>())
+    pub fn unwrapped(&self, graph: &Graph<Operator>, operator: Operator, operands: &[NodeId]) -> Option<Range> {
+        Range::unwrapped(
+            operator,
+            graph[operands[0]].dtype,
+            &operands.iter().map(|&operand| self.at(operand)).collect::<Vec<_>>(),
+        )
     }
 }

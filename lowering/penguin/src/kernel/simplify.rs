@@ -5,7 +5,10 @@ use floe_penguin::FastMath;
 use num_integer::Integer;
 
 use super::range::Range;
-use super::{Address, Axes, Expr, Graph, Linear, NodeId, Nodes, Operator, Reduction, Source};
+use super::{
+    Address, Axes, BOOL, Expr, Graph, IntPredicate, Linear, NodeId, Nodes, Operator, Reduction, Relation, Source,
+    TensorId,
+};
 
 impl Graph<Operator> {
     pub fn index(&mut self, linear: Linear) -> NodeId {
@@ -14,6 +17,26 @@ impl Graph<Operator> {
         } else {
             self.add(Expr::Index(linear), DType::I32)
         }
+    }
+
+    pub fn load(&mut self, tensor: TensorId, position: Linear, dtype: DType) -> NodeId {
+        self.add(Expr::Load(Source::Tensor(tensor), position.into()), dtype)
+    }
+
+    /// A comparison of signed integers.
+    pub fn compared(&mut self, relation: Relation, left: NodeId, right: NodeId) -> NodeId {
+        self.apply(Operator::CmpI(IntPredicate { relation, unsigned: false }), &[left, right], BOOL)
+    }
+
+    /// `operator` on a word and a constant.
+    pub fn with_integer(&mut self, operator: Operator, word: NodeId, constant: i64) -> NodeId {
+        let constant = self.constant(constant as f64, DType::I32);
+        self.apply(operator, &[word, constant], DType::I32)
+    }
+
+    pub fn clamped(&mut self, word: NodeId, least: i64, greatest: i64) -> NodeId {
+        let raised = self.with_integer(Operator::MaxSI, word, least);
+        self.with_integer(Operator::MinSI, raised, greatest)
     }
 
     pub fn as_linear(&self, node: NodeId) -> Option<Linear> {
@@ -71,6 +94,15 @@ impl Graph<Operator> {
                 let Expr::Reduce(reduction) = &self[sum].expr else { return None };
                 let is_sum = self.combining_operator(&reduction.combined) == Some(AddF);
                 if is_sum && self.as_constant(zero) == Some(0.0) { Some(sum) } else { None }
+            }
+            (ShLI | ShRUI | ShRSI | SubI, &[value, zero]) if self.as_constant(zero) == Some(0.0) => Some(value),
+            // An amount is unsigned, so a negative one is too great as well.
+            (ShLI | ShRUI, &[_, amount]) => {
+                let is_inside = (0.0..8.0 * dtype.bytes() as f64).contains(&self.as_constant(amount)?);
+                (!is_inside).then(|| self.constant(0.0, dtype))
+            }
+            (AndI | MulI, _) if operands.iter().any(|&side| self.as_constant(side) == Some(0.0)) => {
+                Some(self.constant(0.0, dtype))
             }
             (_, &[left, right]) => {
                 let identity = Some(operator.identity(dtype)?);
@@ -164,8 +196,7 @@ impl Graph<Operator> {
     }
 
     pub fn plus_multiple(&mut self, sum: NodeId, term: NodeId, factor: i64) -> NodeId {
-        let factor = self.constant(factor as f64, DType::I32);
-        let multiple = self.apply(Operator::MulI, &[term, factor], DType::I32);
+        let multiple = self.with_integer(Operator::MulI, term, factor);
         self.apply(Operator::AddI, &[sum, multiple], DType::I32)
     }
 
@@ -180,14 +211,19 @@ impl Graph<Operator> {
 
     /// A combiner's result for the given arguments.
     pub fn instantiate(&mut self, result: NodeId, arguments: &[NodeId]) -> NodeId {
-        match self[result].expr.clone() {
-            Expr::Argument(position) => arguments[position],
-            Expr::Apply(operator, operands) => {
-                let operands: Nodes = operands.iter().map(|&operand| self.instantiate(operand, arguments)).collect();
-                self.apply(operator, &operands, self[result].dtype)
-            }
-            _ => result,
+        let uses = self.use_counts(&[result]);
+        let mut copies: Vec<NodeId> = self.nodes().map(|(id, _)| id).collect();
+        for id in copies.clone().into_iter().filter(|id| uses[id.index()] > 0) {
+            copies[id.index()] = match self[id].expr.clone() {
+                Expr::Argument(position) => arguments[position],
+                Expr::Apply(operator, operands) => {
+                    let operands: Nodes = operands.iter().map(|operand| copies[operand.index()]).collect();
+                    self.apply(operator, &operands, self[id].dtype)
+                }
+                _ => id,
+            };
         }
+        copies[result.index()]
     }
 }
 
@@ -203,6 +239,10 @@ fn fold(operator: Operator, values: &[f64], to: DType) -> Option<f64> {
         (DivF, &[a, b]) => a / b,
         (NegF, &[a]) => -a,
         (Sqrt, &[a]) => a.sqrt(),
+        (DivSI | DivUI, &[a, b]) if natural && b > 0.0 => (a / b).floor(),
+        (RemSI | RemUI, &[a, b]) if natural && b > 0.0 => a % b,
+        (ShLI, &[a, b]) if natural && b < 32.0 => a * b.exp2(),
+        (ShRUI | ShRSI, &[a, b]) if natural => (a / b.exp2()).floor(),
         (MaxSI, &[a, b]) => a.max(b),
         (MinSI, &[a, b]) => a.min(b),
         (AndI, &[a, b]) => bits(a, b, |a, b| a & b),

@@ -3,10 +3,11 @@
 //! Each takes the plain fp32 instruction when ranges prove it exact, and otherwise GpSimd or bit operations.
 
 use floe_isa::{ActivationFunction, AluOp, DType};
+use floe_penguin::FastMath;
 
 use super::{Legalizer, Native};
 use crate::kernel::range::Range;
-use crate::kernel::{BOOL, IntPredicate, NodeId, Operator, Relation};
+use crate::kernel::{BOOL, Expr, IntPredicate, NodeId, Operator, Reduction, Relation};
 
 impl Relation {
     pub(super) fn alu(self) -> AluOp {
@@ -37,6 +38,10 @@ impl Legalizer<'_> {
             (AddI, &[a, b]) => self.arithmetic(operator, AluOp::Add, [a, b]),
             (SubI, &[a, b]) => self.arithmetic(operator, AluOp::Subtract, [a, b]),
             (MulI, &[a, b]) => self.arithmetic(operator, AluOp::Multiply, [a, b]),
+            (DivSI | DivUI | RemSI | RemUI, &[a, b]) => {
+                let result = self.whole_division(operator, [a, b]);
+                self.wrapped(result, dtype)
+            }
             (AndI, &[a, b]) => self.bitwise(AluOp::BitwiseAnd, a, b),
             (OrI, &[a, b]) => self.bitwise(AluOp::BitwiseOr, a, b),
             (XOrI, &[a, b]) => self.bitwise(AluOp::BitwiseXor, a, b),
@@ -81,6 +86,26 @@ impl Legalizer<'_> {
         })
     }
 
+    /// bf16 holds each byte, and fp32 each product and any sum of so few that it stays within 2^24.
+    pub(super) fn sum_of_byte_products(&mut self, reduction: &Reduction, factors: [NodeId; 2]) -> NodeId {
+        let greatest: f64 = factors.iter().map(|&factor| self.ranges.at(factor).magnitude().max(1.0)).product();
+        let terms = 1 << ((f64::from(1 << 24) / greatest) as u32).ilog2();
+        let [a, b] = factors.map(|factor| {
+            let byte = self.lower(factor);
+            self.out.cast(byte, DType::BF16)
+        });
+        let product = self.out.times(a, b);
+        self.out.set_fast_math(product, FastMath::CONTRACT);
+        let arguments = [0, 1].map(|position| self.out.add(Expr::Argument(position), DType::I32));
+        let sum = self.out.add(Expr::Apply(Native::WholeSum { terms }, arguments[..].into()), DType::I32);
+        let [inits, bodies, combined] =
+            [self.out.constant(0.0, DType::I32), product, sum].map(|node| [node][..].into());
+        self.out.add(
+            Expr::Reduce(Box::new(Reduction { axes: reduction.axes.clone(), inits, bodies, combined })),
+            DType::I32,
+        )
+    }
+
     fn plain(&mut self, op: AluOp, a: NodeId, b: NodeId, dtype: DType) -> NodeId {
         let a = self.lower(a);
         let b = self.lower(b);
@@ -95,7 +120,7 @@ impl Legalizer<'_> {
 
     fn arithmetic(&mut self, operator: Operator, op: AluOp, operands: [NodeId; 2]) -> NodeId {
         let dtype = self.source[operands[0]].dtype;
-        let range = self.ranges.unwrapped(operator, &operands).expect("arithmetic has a range");
+        let range = self.ranges.unwrapped(self.source, operator, &operands).expect("arithmetic has a range");
         let is_exact = range.is_small() && operands.iter().all(|&operand| self.ranges.at(operand).is_small());
         let [a, b] = operands.map(|operand| self.lower(operand));
         let result = if is_exact { self.out.alu_as(op, a, b, DType::I32) } else { self.out.exact(op, a, b) };
@@ -114,7 +139,7 @@ impl Legalizer<'_> {
     }
 
     /// The value of `node`'s bits read as unsigned.
-    fn unsigned(&mut self, node: NodeId) -> NodeId {
+    pub(super) fn unsigned(&mut self, node: NodeId) -> NodeId {
         let value = self.lower(node);
         let dtype = self.source[node].dtype;
         if self.ranges.at(node).is_natural() { value } else { self.out.view(value, dtype, unsigned_type(dtype)) }

@@ -5,6 +5,7 @@ mod functions;
 mod integer;
 mod native;
 mod normalisation;
+mod quotient;
 mod spelled;
 
 use floe_isa::{ActivationFunction, AluOp, DType};
@@ -23,10 +24,16 @@ use crate::reason::Infeasible;
 /// The offset of a point that a mask removes. A transfer skips an offset that is out of range.
 const SKIPPED: i32 = -1;
 
+pub struct Legalized {
+    pub kernel: Kernel<Native>,
+    /// For each gather whose offsets are known to be natural and small: how many values they may take.
+    pub reaches: FxHashMap<NodeId, i64>,
+}
+
 /// In the result, an address has at most one term that depends on data, a mask is part of that term, and a store's
 /// combiner is part of the body, unless it is a sum that `reducing_transfers` leaves to the transfer. It fails if the
 /// kernel stores in a way that DMA cannot.
-pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Kernel<Native>, Infeasible> {
+pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Legalized, Infeasible> {
     let mut source = kernel.graph.clone();
     let mut results = kernel.results.clone();
     let mut stored_offset = None;
@@ -45,7 +52,7 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Kernel<Nati
             return Err(Infeasible::MaskWithinWindow);
         }
         let is_sum = source.combining_operator(store.combined.as_slice()) == Some(Operator::AddF);
-        if reducing_transfers && is_sum && store.unique && !indexed.is_empty() {
+        if reducing_transfers && is_sum && (store.unique || store.unique_run > 1) && !indexed.is_empty() {
             left_to_transfer = store.combined;
         } else if let Some(combined) = store.combined {
             let offset = source.masked_offset(&store.address, store.mask, 0);
@@ -60,14 +67,15 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Kernel<Nati
     out.extents.clone_from(&source.extents);
     let (ranges, done) = (Ranges::of(&source), vec![None; source.size()]);
     let uses = source.use_counts(&[&results[..], &kernel.roots()[results.len()..]].concat());
-    let mut legalizer = Legalizer { source: &source, uses, ranges, offsets, out, done };
+    let mut legalizer = Legalizer { source: &source, uses, ranges, offsets, out, done, reaches: FxHashMap::default() };
     let results = legalizer.all_stored(&results);
     let store = kernel.store.as_ref().map(|store| {
         let address = legalizer.address(&store.address, stored_offset);
         let combined = left_to_transfer.map(|sum| legalizer.lower(sum));
         Store { mask: store.mask.map(|_| address.data[0].0), combined, address, ..*store }
     });
-    Ok(Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store })
+    let kernel = Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store };
+    Ok(Legalized { kernel, reaches: legalizer.reaches })
 }
 
 /// Checks that stores which may overlap can be sent one window at a time, and that this is worth it.
@@ -75,10 +83,11 @@ fn check_serial_stores(kernel: &Kernel, store: &Store) -> Result<(), Infeasible>
     let graph = &kernel.graph;
     let serial = kernel.serial_axes();
     let window = serial.iter().fold(store.address.linear.clone(), |linear, axis| linear.without(axis));
-    if window.axes() != AxisSet::of(&kernel.axes) - serial || !window.is_nested(&graph.extents) {
+    let together = AxisSet::of(&kernel.axes) - serial;
+    if !(together - kernel.run_axes()).within(window.axes()) || !window.is_nested(&graph.extents) {
         return Err(Infeasible::StoresOverlap);
     }
-    if graph.points(serial) > MOST_SHORT_SERIAL_STORES && graph.points(window.axes()) < SHORT_STORE {
+    if graph.points(serial) > MOST_SHORT_SERIAL_STORES && graph.points(together) < SHORT_STORE {
         return Err(Infeasible::ManyShortSerialStores);
     }
     Ok(())
@@ -93,6 +102,7 @@ struct Legalizer<'a> {
     offsets: FxHashMap<NodeId, (NodeId, i64)>,
     out: Graph<Native>,
     done: Vec<Option<NodeId>>,
+    reaches: FxHashMap<NodeId, i64>,
 }
 
 impl Legalizer<'_> {
@@ -112,8 +122,15 @@ impl Legalizer<'_> {
                 self.out.add(Expr::Load(Source::Local(local), address.clone()), self.out[local].dtype)
             }
             Expr::Load(tensor, address) => {
-                let address = self.address(address, self.offsets.get(&id).copied());
-                self.out.add(Expr::Load(*tensor, address), node.dtype)
+                let offset = self.offsets.get(&id).copied();
+                let address = self.address(address, offset);
+                let load = self.out.add(Expr::Load(*tensor, address), node.dtype);
+                let range =
+                    offset.map(|(offset, _)| self.ranges.at(offset)).filter(|it| it.is_natural() && it.is_small());
+                if let Some(range) = range.filter(|_| *tensor != Source::Tensor(TensorId::UPDATED)) {
+                    self.reaches.insert(load, range.high as i64 + 1);
+                }
+                load
             }
             Expr::Local { axes, body } => {
                 let body = self.lower(*body);
@@ -245,6 +262,9 @@ impl Legalizer<'_> {
 
     /// A reduction by one operator starts from its identity: see [`Graph::reduce`].
     fn reduce(&mut self, reduction: &Reduction, dtype: DType) -> NodeId {
+        if let Some(factors) = self.source.matmul_factors(reduction).filter(|_| dtype.is_integer()) {
+            return self.sum_of_byte_products(reduction, factors);
+        }
         let axes = reduction.axes.clone();
         let operator = self.source.combining_operator(&reduction.combined);
         let Some(op) = operator.and_then(|operator| self.folding_operator(operator, reduction)) else {

@@ -21,6 +21,10 @@ pub enum Native {
     Select,
     /// An index, a float, and the constant that replaces it where the index is negative.
     Mask,
+    /// The combiner of a matmul of integers. Tensor adds up to `terms` products exactly, and GpSimd adds those sums.
+    WholeSum {
+        terms: u32,
+    },
 }
 
 /// An operand: a node, or a number that becomes a constant.

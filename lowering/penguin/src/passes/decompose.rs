@@ -1,6 +1,6 @@
 //! `penguin-decompose`: rewrites what would leave the engines idle as kernels that keep them busy.
 //!
-//! - A scatter-add of floats, whose rows may meet, becomes matmuls with a one-hot matrix.
+//! - A scatter whose windows may meet is computed slice by slice, or stored in groups of updates that do not.
 //! - A long reduction with few results is split in two, so that the first part has work for every partition.
 //! - A scan that no instruction can carry takes log₂ n steps, each combining elements twice as far apart.
 //!
@@ -10,12 +10,14 @@ use floe_isa::{DType, DgeLevel};
 use floe_mlir::{Builder, Mapping, Op, Options, Pass, Result, Value};
 use floe_penguin::{Build, Index, ScanOp, Store, UpdateOp};
 use itertools::Itertools;
+use num_integer::Integer;
 
+use crate::heuristics::{FEWEST_GROUPED_UPDATES, LONGEST_GROUP, MOST_COMPARED_SLICES, MOST_COMPARISONS, NARROW_GROUPS};
 use crate::ir::{self, ValueTable};
-use crate::kernel::{BOOL, Kernel, ScatterAdd, SplitReduction, TensorId};
+use crate::kernel::{Groups, Kernel, Listed, Scatter, SplitReduction};
 use crate::plan::Machine;
 
-pub static PASS: Pass = Pass::on_function("penguin-decompose", "Rewrite scatter-adds, long reductions and scans", run);
+pub static PASS: Pass = Pass::on_function("penguin-decompose", "Rewrite scatters, long reductions and scans", run);
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let machine = Machine::of(function)?;
@@ -28,7 +30,7 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
             }
         } else if let Some(kernel) = table.rewritable(op) {
             if let Some(update) = UpdateOp::cast(op) {
-                replace_scatter_add(update, &kernel, machine, &mut table);
+                replace_scatter(update, &kernel, machine, &mut table);
             } else if let Some(split) = kernel.split_reduction(machine.partitions()) {
                 replace_by_parts(op, &split, &mut table);
             }
@@ -37,29 +39,50 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     Ok(())
 }
 
-fn replace_scatter_add<'c>(update: UpdateOp<'c>, kernel: &Kernel, machine: Machine, table: &mut ValueTable<'c>) {
-    let Some(scatter) = ScatterAdd::of(kernel) else { return };
+fn replace_scatter<'c>(update: UpdateOp<'c>, kernel: &Kernel, machine: Machine, table: &mut ValueTable<'c>) {
+    let Some(scatter) = Scatter::of(kernel).filter(|scatter| !update.unique() || scatter.is_one_hot()) else { return };
     let dest = table.tensor(update.dest());
-    if machine.dge_levels.contains(DgeLevel::VectorDynamicOffsets)
-        && scatter.has_few_updates()
-        && let Some(grouped) = scatter.by_update(dest)
+    let listed = scatter.in_groups().filter(|_| machine.dge_levels.contains(DgeLevel::VectorDynamicOffsets));
+    let is_dense = scatter.updates_and_slices().is_some_and(|(updates, slices)| match listed {
+        Some(_) => slices <= updates.min(MOST_COMPARED_SLICES),
+        None => slices.saturating_mul(updates) <= MOST_COMPARISONS,
+    });
+    if (is_dense || update.unique())
+        && let Some(whole) = scatter.by_slice(dest)
     {
-        let sums = insert_before(*update, &grouped.sums, scatter.dtype(), table);
-        let repeats = insert_before(*update, &grouped.repeats, BOOL, table);
-        table.replace(*update, &scatter.storing(sums, repeats), None);
-    } else if let Some(whole) = scatter.by_slice(dest) {
         table.replace(*update, &whole, None);
+    } else if let Some(listed) =
+        listed.filter(|listed| !update.unique() && listed.offsets.points() >= FEWEST_GROUPED_UPDATES)
+    {
+        let is_narrow_float =
+            scatter.dtype().is_float() && scatter.dtype() != DType::F32 && update.combiner().first_block().is_some();
+        store_in_groups(update, &listed, group_size(listed.offsets.points(), is_narrow_float, machine), table);
     }
 }
 
-pub fn replace_by_parts<'c>(op: Op<'c>, split: &SplitReduction, table: &mut ValueTable<'c>) {
-    let partials = insert_before(op, &split.first, split.dtype(), table);
-    table.replace(op, &split.second(partials), None);
+/// One transfer stores a strip. A narrow float has longer groups, where that saves it from being widened.
+fn group_size(updates: i64, is_narrow_float: bool, machine: Machine) -> i64 {
+    let share = Integer::next_multiple_of(&Integer::div_ceil(&updates, &NARROW_GROUPS), &machine.partitions());
+    if is_narrow_float && share <= LONGEST_GROUP { share } else { machine.partitions() }
 }
 
-fn insert_before<'c>(op: Op<'c>, kernel: &Kernel, dtype: DType, table: &mut ValueTable<'c>) -> TensorId {
-    let nest = table.nest(Builder::before(op), &[ir::scalar_type(op.context(), dtype)], kernel, None);
-    table.tensor(nest.result(0))
+fn store_in_groups<'c>(update: UpdateOp<'c>, listed: &Listed, size: i64, table: &mut ValueTable<'c>) {
+    let [offsets, windows] =
+        [&listed.offsets, &listed.windows.canonical()].map(|list| table.insert_before(*update, list)[0]);
+    let (count, rest) = listed.offsets.points().div_rem(&size);
+    let parts = [Groups { first: 0, count, size }, Groups { first: count * size, count: 1, size: rest }];
+    let mut updated = table.tensor(update.dest());
+    for groups in parts.into_iter().filter(|groups| groups.count * groups.size > 0) {
+        let last_offsets = table.insert_before(*update, &listed.last_offsets(offsets, groups))[0];
+        let totals = table.insert_before(*update, &listed.totals(offsets, windows, groups))[0];
+        updated = table.update_before(*update, updated, &listed.storing(last_offsets, totals, groups));
+    }
+    update.replace_with([Builder::before(*update).reshape(table[updated], &update.dest().ty().shape())]);
+}
+
+pub fn replace_by_parts<'c>(op: Op<'c>, split: &SplitReduction, table: &mut ValueTable<'c>) {
+    let partials = table.insert_before(op, &split.first)[0];
+    table.replace(op, &split.second(partials), None);
 }
 
 fn scan_by_doubling(scan: ScanOp<'_>) {

@@ -2,6 +2,7 @@
 
 mod block;
 mod decompose;
+mod expand_sorts;
 mod fuse_elementwise;
 mod fuse_rows;
 mod layout;
@@ -14,6 +15,7 @@ use floe_mlir::Pass;
 
 /// In the order in which they run.
 pub static PASSES: &[&Pass] = &[
+    &expand_sorts::PASS,
     &decompose::PASS,
     &fuse_elementwise::PASS,
     &fuse_rows::PASS,

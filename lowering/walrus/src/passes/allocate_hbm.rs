@@ -144,6 +144,7 @@ impl Core<'_> {
     /// Whether `buffer`, of the function at `at`, keeps its space for the whole program.
     fn is_permanent(&self, program: &Program, at: usize, buffer: BufferId) -> bool {
         match program[buffer].role {
+            Role::Input if program.function.donors().any(|donor| donor == buffer) => false,
             Role::Input | Role::Output => self.functions.last() == Some(&at) && program.function.core == 0,
             Role::Constant(_) => !self.lives[&at].life(buffer).is_empty(),
             Role::Temporary | Role::Spill => false,

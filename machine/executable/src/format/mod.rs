@@ -33,8 +33,10 @@ mod tags {
         pub const CORE: u64 = 8;
         /// From version 2.
         pub const RANDOM_KEY: u64 = 9;
-        /// From version 3.
+        /// From version 3, as is the next.
         pub const FALLBACK_REASON: u64 = 10;
+        /// The tuple of the FLOPs in 8, 16 and 32 bits, and the bytes.
+        pub const LEAST_WORK: u64 = 11;
     }
 
     pub mod fallback_reason {
@@ -100,7 +102,8 @@ impl Executable {
 
     /// The oldest version of the format that can hold it.
     fn oldest_version(&self) -> u32 {
-        if !self.fallback_reasons.is_empty() || self.steps().any(|step| step.declared_queue.is_some() || step.chained) {
+        let explains = !self.fallback_reasons.is_empty() || self.least_work.is_some();
+        if explains || self.steps().any(|step| step.declared_queue.is_some() || step.chained) {
             3
         } else if self.random_key.is_some() {
             2

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use floe_isa::{
-    DType, Dim, ElementType, Engine, FieldKind, Immediate, Instruction, Opcode, Pattern, Register, Space, Value,
+    DType, Dim, ElementType, Engine, FieldKind, Immediate, Instruction, Opcode, Pattern, Register, Space, Value, Work,
 };
 use floe_scalar::Program;
 
@@ -32,6 +32,7 @@ pub fn executable(body: &[u8]) -> Result<Executable> {
                 .repeated(FALLBACK_REASON, |item| item.record(fallback_reason))?
                 .into_iter()
                 .collect(),
+            least_work: fields.optional(LEAST_WORK)?.map(Item::tuple).transpose()?.map(Work::from_array),
         })
     })
 }

@@ -49,6 +49,9 @@ pub fn executable(executable: &Executable, file: Vec<u8>) -> Vec<u8> {
             out.text(tags::fallback_reason::TEXT, reason);
         });
     }
+    if let Some(work) = executable.least_work {
+        out.tuple(LEAST_WORK, &work.to_array());
+    }
     out.0
 }
 

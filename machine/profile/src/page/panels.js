@@ -55,7 +55,7 @@ function drawRoofline() {
   const [plot, bandwidth, { left, right, top, bottom }] = [byId("roofline"), data.peak_bytes_per_ns, PLOT];
   const useful = (work) => work.matmul_flops - work.transpose_flops;
   // The roof is that of the program's own types: fp32 has a quarter of the rate of bf16.
-  const roof = useful(profile) > 0 ? useful(profile) / (profile.roofline.matmul_us * 1e3) : data.peak_flops_per_ns;
+  const roof = useful(profile) > 0 ? useful(profile) / (profile.matmul_peak_us * 1e3) : data.peak_flops_per_ns;
   const point = (work, moved, ns) => ({ intensity: useful(work) / moved, rate: useful(work) / ns });
   const whole = point(profile, traffic, latency);
   const nanoseconds = (op) => 1e3 * Math.max(op.critical_us, Math.max(...Object.values(op.busy_us)) / profile.cores);

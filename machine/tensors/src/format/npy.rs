@@ -24,7 +24,7 @@ pub fn dtype(element: ElementType) -> &'static str {
         ElementType::I64 => "i8",
         ElementType::U64 => "u8",
         ElementType::F64 => "f8",
-        ElementType::F8E4M3FN | ElementType::Native(DType::F8E4M3) => "V1",
+        ElementType::I4 | ElementType::U4 | ElementType::F8E4M3FN | ElementType::Native(DType::F8E4M3) => "V1",
         ElementType::Native(DType::F8E5M2) => "f1",
         ElementType::Native(DType::I8) => "i1",
         ElementType::Native(DType::I16) => "i2",
@@ -42,10 +42,12 @@ pub fn stored_dtype(ty: &TensorType) -> &'static str {
     if ty.complex { "c8" } else { dtype(ty.element) }
 }
 
-/// The name of an 8-bit float in `ml_dtypes`. Floe writes one as a record whose only field has this name, which NumPy
+/// The name of a one-byte type in `ml_dtypes`. Floe writes one as a record whose only field has this name, which NumPy
 /// loads, views and saves again without losing it.
 fn field_name(element: ElementType) -> Option<&'static str> {
     match element {
+        ElementType::I4 => Some("int4"),
+        ElementType::U4 => Some("uint4"),
         ElementType::F8E4M3FN => Some("float8_e4m3fn"),
         ElementType::Native(DType::F8E4M3) => Some("float8_e4m3"),
         ElementType::Native(DType::F8E5M2) => Some("float8_e5m2"),

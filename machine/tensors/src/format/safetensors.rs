@@ -12,6 +12,8 @@ use crate::TensorType;
 pub fn dtype(element: ElementType) -> Dtype {
     match element {
         ElementType::Bool => Dtype::BOOL,
+        // The format has no 4-bit integers, so they too are stored as their bits.
+        ElementType::I4 | ElementType::U4 => Dtype::U8,
         ElementType::I64 => Dtype::I64,
         ElementType::U64 => Dtype::U64,
         ElementType::F64 => Dtype::F64,

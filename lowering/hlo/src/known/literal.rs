@@ -1,4 +1,4 @@
-//! What can be known of an HLO tensor's elements from the ops that make it.
+//! What one look at the op that makes a tensor tells, for passes that run before the program is simplified.
 
 use floe_hlo::{stablehlo::AnyOp, to_dims};
 use floe_mlir::{Attribute, Value};

@@ -1,0 +1,60 @@
+//! Recognises the sum of a softmax: of exp(x - m), over rows whose maximum is m. One of its terms is 1.
+
+use floe_hlo::{
+    stablehlo::{AnyOp, ExponentialOp, ReduceOp, SubtractOp},
+    to_dims,
+};
+use floe_mlir::{Attribute, Value};
+
+use super::{Affine, splat, unspread};
+use crate::regions::sole_op;
+
+pub struct Softmax<'c> {
+    pub scores: Value<'c>,
+    pub exponentials: Value<'c>,
+    /// The dimensions along which a row runs.
+    pub dims: Vec<usize>,
+}
+
+impl<'c> Softmax<'c> {
+    pub fn with_sum(sum: ReduceOp<'c>) -> Option<Self> {
+        let AnyOp::Add(_) = sole_op(sum.body_block())? else { return None };
+        let exponential = ExponentialOp::defining(unconverted(sum.operand(0)))?;
+        let shifted = SubtractOp::defining(exponential.operand())?;
+        let softmax =
+            Self { scores: shifted.lhs(), exponentials: exponential.result(), dims: to_dims(sum.dimensions()) };
+
+        // JAX takes one more maximum, with minus infinity.
+        let mut peak = softmax.by_row(shifted.rhs())?;
+        if let Some(AnyOp::Maximum(op)) = peak.defining_op().and_then(AnyOp::cast)
+            && constant(op.lhs()) == Some(f64::NEG_INFINITY)
+        {
+            peak = op.rhs();
+        }
+        let peak = ReduceOp::defining(peak)?;
+        let AnyOp::Maximum(_) = sole_op(peak.body_block())? else { return None };
+        let starts_afresh = constant(peak.operand(1))? == f64::NEG_INFINITY && constant(sum.operand(1))? == 0.0;
+        let is_own_peak = peak.operand(0) == softmax.scores && peak.dimensions() == sum.dimensions();
+        (starts_afresh && is_own_peak).then_some(softmax)
+    }
+
+    /// If `value` only repeats one element for each row: the tensor of those.
+    pub fn by_row(&self, value: Value<'c>) -> Option<Value<'c>> {
+        let mut shape = self.scores.ty().shape();
+        self.dims.iter().for_each(|&dim| shape[dim] = 1);
+        let (source, numbers) = unspread(value)?;
+        let is_whole = source.ty().element_count() == shape.iter().product::<i64>();
+        (is_whole && numbers == Affine::row_major(&shape)).then_some(source)
+    }
+}
+
+fn constant(value: Value<'_>) -> Option<f64> {
+    splat(value).and_then(Attribute::as_float)
+}
+
+fn unconverted(value: Value<'_>) -> Value<'_> {
+    match value.defining_op().and_then(AnyOp::cast) {
+        Some(AnyOp::Convert(convert)) => convert.operand(),
+        _ => value,
+    }
+}

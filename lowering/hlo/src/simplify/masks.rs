@@ -1,0 +1,82 @@
+//! Writes a mask that follows from positions as selects on comparisons of indices, right where it is used.
+//!
+//! Selection then skips what the mask removes, whether it began as a `tril`, a table of constants or a sum, and
+//! whether or not it came in through a loop or a call.
+
+use floe_hlo::{
+    Direction,
+    stablehlo::{AddOp, AnyOp, SelectOp},
+};
+use floe_mlir::{Op, Value};
+use itertools::Itertools;
+
+use crate::{
+    known::{Affine, Known, Mask, Number},
+    regions::sole_op,
+    tensor::Tensor,
+};
+
+/// A term as low as this absorbs any score that is not astronomical itself. Adding -1e9 would not.
+const GREATEST_ADDED_FILL: f64 = -0.99e30;
+/// How many ops may lie between an added mask and its softmax.
+const MOST_STEPS_TO_SOFTMAX: usize = 6;
+
+/// For a choice between a float and a constant.
+pub fn selected<'c>(select: SelectOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
+    let [chosen, other] = [1, 2].map(|position| Tensor::operand(*select, position));
+    let mask = known.mask(select.pred()).filter(|_| chosen.element().is_float())?;
+    let (kept, fill, filled_if) = match [chosen, other].map(|side| known.splat(side.value)) {
+        [None, Some(fill)] => (chosen, fill, Number::FALSE),
+        [Some(fill), None] => (other, fill, Number::TRUE),
+        _ => return None,
+    };
+    let mask = mask.with_outside(|condition| condition == filled_if)?;
+    Some(masked(if mask.inside.is_some() { kept } else { copy_of(*select) }, &mask, fill))
+}
+
+/// For scores plus a mask that a softmax then takes, so that what lies outside has a weight of exactly zero.
+pub fn added<'c>(sum: AddOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
+    let removes = |term: Number| term.as_float().is_some_and(|term| term <= GREATEST_ADDED_FILL);
+    let (scores, mask) = [0, 1].into_iter().find_map(|side| {
+        Some((Tensor::operand(*sum, side), known.mask(sum.operand(1 - side))?.with_outside(removes)?))
+    })?;
+    if !only_feeds_softmax(sum.result(), MOST_STEPS_TO_SOFTMAX) {
+        return None;
+    }
+    let adds_nothing = mask.inside.and_then(Number::as_float) == Some(0.0);
+    Some(masked(if adds_nothing { scores } else { copy_of(*sum) }, &mask, mask.outside))
+}
+
+fn copy_of(op: Op<'_>) -> Tensor<'_> {
+    Tensor::copy_op(op, &Tensor::operands(op), op.result(0).ty())
+}
+
+/// `kept` inside the region of `mask`, and `fill` outside it.
+fn masked<'c>(kept: Tensor<'c>, mask: &Mask, fill: Number) -> Tensor<'c> {
+    let fill = Tensor::splat(kept.builder(), &kept.shape(), fill.attribute(kept.element()));
+    // A cut that ends the rows goes outermost, where it lets their loops stop early.
+    let ends_rows = |cut: &&Affine| cut.steps.iter().rfind(|&&step| step != 0).is_some_and(|&step| step < 0);
+    mask.cuts.iter().sorted_by_key(ends_rows).fold(kept, |kept, cut| is_inside(cut, kept).select(kept, fill))
+}
+
+fn is_inside<'c>(cut: &Affine, like: Tensor<'c>) -> Tensor<'c> {
+    let terms = cut.steps.iter().enumerate().filter(|&(_, &step)| step != 0);
+    let sum = terms.map(|(dim, &step)| like.indices(dim, like.signed(32)) * step).reduce(|sum, term| sum + term);
+    (sum.expect("a cut has two sides") + cut.constant).compare(Direction::Ge, 0)
+}
+
+fn only_feeds_softmax(scores: Value<'_>, steps_left: usize) -> bool {
+    use AnyOp::*;
+    scores.users().all(|user| match AnyOp::cast(user) {
+        Some(Reduce(_)) => matches!(sole_op(user.body_block()), Some(Maximum(_))),
+        Some(Subtract(shift)) if shift.lhs() == scores => {
+            shift.result().users().all(|next| matches!(AnyOp::cast(next), Some(Exponential(_))))
+        }
+        // This is PyTorch's test for a row with nothing kept.
+        Some(Compare(test)) => crate::known::splat(test.rhs()).and_then(|it| it.as_float()) == Some(f64::NEG_INFINITY),
+        Some(Add(_) | BroadcastInDim(_) | Convert(_) | Maximum(_) | Reshape(_) | Transpose(_)) => {
+            steps_left > 0 && only_feeds_softmax(user.result(0), steps_left - 1)
+        }
+        _ => false,
+    })
+}

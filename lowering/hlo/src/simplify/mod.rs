@@ -1,0 +1,54 @@
+//! `hlo-simplify`: brings the ways in which libraries spell one computation to the form that the middle end knows.
+//!
+//! It runs after `hlo-pipeline`, on common ops. The reference executor does not run it, and so can judge it. Each
+//! rewrite builds a new value and redirects the uses of the old one, whose op is left for `canonicalize`.
+
+mod masks;
+mod powers;
+mod safe_softmax;
+mod scales;
+
+use floe_hlo::stablehlo::AnyOp;
+use floe_mlir::{Builder, Op, Options, Pass, Result};
+
+use crate::{
+    known::{Known, Number, splat},
+    regions::is_elementwise,
+    tensor::Tensor,
+};
+
+pub static PASS: Pass =
+    Pass::on_module("hlo-simplify", "Bring constants, masks, powers and softmaxes to one form", run);
+
+fn run(module: Op<'_>, _: &Options) -> Result<()> {
+    let mut known = Known::of(module);
+    for op in Vec::from_iter(module.walk()).into_iter().filter(|op| op.result_count() == 1 && op.has_uses()) {
+        if let Some(simpler) = folded(op, &mut known).or_else(|| rewritten(op, &mut known)) {
+            op.result(0).replace_all_uses_with(simpler.value);
+        }
+    }
+    Ok(())
+}
+
+/// The constant or the operand that an elementwise op is known to give.
+fn folded<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
+    let ty = op.result(0).ty();
+    if !is_elementwise(op) || splat(op.result(0)).is_some() {
+        return None;
+    }
+    if let Some(number) = known.splat(op.result(0)) {
+        return Some(Tensor::splat(Builder::before(op), &ty.shape(), number.attribute(ty.element())));
+    }
+    let AnyOp::Select(select) = AnyOp::cast(op)? else { return None };
+    Some(Tensor::operand(op, if known.splat(select.pred())? == Number::TRUE { 1 } else { 2 }))
+}
+
+fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
+    match AnyOp::cast(op)? {
+        AnyOp::Select(select) => masks::selected(select, known).or_else(|| safe_softmax::guarded(select, known)),
+        AnyOp::Add(sum) => masks::added(sum, known),
+        AnyOp::Power(power) => powers::multiplied_out(power, known),
+        AnyOp::DotGeneral(product) => scales::after_product(product, known),
+        _ => None,
+    }
+}
