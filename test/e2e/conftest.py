@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import floe_command
 import harness
 import jax
 import pytest
+import xla
 from harness import Check, Road
 
 
@@ -33,3 +35,15 @@ def embedded_constants() -> Iterator[None]:
 @pytest.fixture
 def check(request: pytest.FixtureRequest, tmp_path: Path) -> Check:
     return Check(tmp_path, request.config.getoption("--road") or [Road.REFERENCE, Road.PROTO, Road.SIMULATOR])
+
+
+@pytest.fixture
+def profile(tmp_path):
+    """Compiles a JAX function or StableHLO text, and gives its profile as JSON. `limit` is flags for the profile."""
+
+    def of(program, *arguments, flags=(), limit=()):
+        text = program if isinstance(program, str) else xla.export(program, *arguments)
+        (tmp_path / "model.mlir").write_text(text)
+        return floe_command.profile(floe_command.compile_model(tmp_path / "model.mlir", *flags), *limit)
+
+    return of

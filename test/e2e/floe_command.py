@@ -26,8 +26,8 @@ DTYPES = {
     "F64": np.float64,
     "C64": np.complex64,
 }
-# Safetensors has no name for the chip's own fp8, which is stored as `U8`.
-UNNAMED = ml_dtypes.float8_e4m3
+# Safetensors has no name for the chip's own fp8 or for 4-bit integers, which are stored as `U8`.
+UNNAMED = [ml_dtypes.float8_e4m3, ml_dtypes.int4, ml_dtypes.uint4]
 
 
 class FloeError(Exception):
@@ -56,7 +56,7 @@ def compile_model(model: Path, *flags: str) -> Path:
 def run(program: Path, inputs: Sequence[np.ndarray], *flags: str) -> list[np.ndarray]:
     """Runs an executable, or with `--reference` a model. The tensor files stay beside it."""
     given, produced = program.with_name("inputs.safetensors"), program.with_name("outputs.safetensors")
-    stored = (array.view(np.uint8) if array.dtype == UNNAMED else array for array in map(np.asarray, inputs))
+    stored = (array.view(np.uint8) if array.dtype in UNNAMED else array for array in map(np.asarray, inputs))
     safetensors.numpy.save_file({f"input{n}": np.array(array, order="C") for n, array in enumerate(stored)}, given)
     floe("run", program, "--inputs", given, "--outputs", produced, *flags)
     # The library's own reader for NumPy lacks bf16 and fp8.
@@ -67,7 +67,7 @@ def run(program: Path, inputs: Sequence[np.ndarray], *flags: str) -> list[np.nda
 
 def retyped(outputs: Sequence[np.ndarray], dtypes: Sequence[np.dtype[Any]]) -> list[np.ndarray]:
     """Gives back their type to the outputs that the file could only hold as bytes."""
-    return [output.view(dtype) if dtype == UNNAMED else output for output, dtype in zip(outputs, dtypes, strict=True)]
+    return [output.view(dtype) if dtype in UNNAMED else output for output, dtype in zip(outputs, dtypes, strict=True)]
 
 
 def profile(executable: Path, *flags: str) -> dict[str, Any]:

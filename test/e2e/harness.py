@@ -60,6 +60,8 @@ class Check:
         model.write_text(text)
 
         def judge(road: Road, actual: list[np.ndarray]) -> None:
+            if len(actual) == len(truth):
+                actual = floe_command.retyped(actual, [array.dtype for array in truth])
             if fault := compare.difference(actual, truth, tolerance):
                 pytest.fail(f"on the {road} road, {fault} (the files are in {self.directory})", pytrace=False)
 

@@ -1,22 +1,12 @@
 """What a profile counts without any data."""
 
-import floe_command
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import xla
 from jax import lax
 
 X = np.zeros((128, 128), np.float32)
-
-
-@pytest.fixture
-def profile(tmp_path):
-    def of(function, *arguments, flags=(), limit=()):
-        (tmp_path / "model.mlir").write_text(xla.export(function, *arguments))
-        return floe_command.profile(floe_command.compile_model(tmp_path / "model.mlir", *flags), *limit)
-
-    return of
 
 
 def products(report):
@@ -30,6 +20,15 @@ def test_every_trip_of_a_scan(profile, flags):
 
     report = profile(layers, X, np.stack([X] * 7), flags=flags)
     assert (products(report), report["data_dependent"]) == (7, False)
+
+
+@pytest.mark.parametrize("counter", [np.int64, np.uint64, np.int8])
+def test_every_trip_at_any_counter_type(profile, counter):
+    def repeat(x, _):
+        return lax.fori_loop(counter(0), counter(6), lambda _, y: y @ x, x)
+
+    report = profile(repeat, X, np.int64(0))
+    assert (products(report), report["data_dependent"]) == (6, False)
 
 
 def test_a_loop_on_data_inside_a_counted_one(profile):
@@ -58,3 +57,23 @@ def test_the_roofline_leaves_out_what_is_not_read(profile):
 
     small, large = (profile(sorts, X, np.zeros((rows, 128), np.float32))["roofline"] for rows in (1, 4096))
     assert small == large
+
+
+def test_the_roofline_leaves_out_products_that_the_source_lacks(profile):
+    report = profile(lambda table, ids, rows: table.at[ids].add(rows), X, np.zeros(128, np.int32), X)
+    assert report["matmul_flops"] > 0
+    assert report["roofline"]["matmul_us"] == 0
+
+
+def test_the_roofline_counts_each_gathered_row(profile):
+    table = np.zeros((4096, 128), np.float32)
+    few, many = (profile(lambda table, ids: table[ids].sum(0), table, np.zeros(n, np.int32)) for n in (256, 1024))
+    assert many["roofline"]["hbm_us"] / few["roofline"]["hbm_us"] == pytest.approx(4, rel=0.02)
+
+
+def test_an_op_of_an_inlined_function_is_named_after_its_call(profile):
+    def layer(x):
+        with jax.named_scope("sampler"):
+            return jnp.sort(x)
+
+    assert any(op["op"].startswith("jit(layer)/sampler/") for op in profile(layer, X)["ops"])

@@ -13,11 +13,13 @@ from jaxlib import _jax
 os.environ["XLA_FLAGS"] = "--xla_cpu_experimental_ynn_fusion_type="
 
 
-def export(function: Callable[..., Any], *arguments: Any) -> str:
+def export(function: Callable[..., Any], *arguments: Any, donate: Sequence[int] = ()) -> str:
     """The StableHLO of a JAX function. As for JAX's users, 64-bit types are off unless an argument has one."""
-    wide = any(leaf.dtype.itemsize == 8 and leaf.dtype != np.complex64 for leaf in flatten(arguments))
+    leaves = jax.tree.leaves(arguments)
+    dtypes = [leaf.dtype if isinstance(leaf, jax.ShapeDtypeStruct) else np.asarray(leaf).dtype for leaf in leaves]
+    wide = any(dtype.itemsize == 8 and dtype != np.complex64 for dtype in dtypes)
     with jax.enable_x64(wide):
-        return jax.jit(function, keep_unused=True).lower(*arguments).as_text(debug_info=True)
+        return jax.jit(function, donate_argnums=donate, keep_unused=True).lower(*arguments).as_text(debug_info=True)
 
 
 def to_proto(text: str, *, tuple_argument: bool = False) -> bytes:
@@ -40,6 +42,7 @@ def run(text: str, inputs: Sequence[np.ndarray], *, without: Sequence[str] = ())
     options.executable_build_options.debug_options.xla_backend_optimization_level = 0
     if without:
         options.executable_build_options.debug_options.xla_disable_hlo_passes = ",".join(without)
+    # It may write to an input that is donated, so it gets copies.
     with jax.enable_x64(True):
         executable = backend.compile_and_load(text, [device], options)
-        return [np.asarray(output) for output in executable.execute([jax.device_put(x, device) for x in inputs])]
+        return [np.asarray(output) for output in executable.execute([jax.device_put(x.copy(), device) for x in inputs])]

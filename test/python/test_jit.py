@@ -79,6 +79,18 @@ def test_debugging_settings_are_ignored():
     assert np.isnan(ratio)
 
 
+@pytest.mark.parametrize("donation", [{"donate_argnums": 0}, {"donate_argnames": "cache"}], ids=str)
+def test_a_donated_argument_is_updated_in_place(donation):
+    def append(cache, row):
+        return cache.at[3].set(row)
+
+    cache, row = jnp.zeros((1024, 128)), np.ones(128, np.float32)
+    jitted = floe.jit(append, **donation)
+    agree(jitted(cache, row), append(cache, row))
+    assert jitted.profile(cache, row).hbm_write_bytes == row.nbytes
+    assert not cache.any()
+
+
 def test_spellings_of_jax():
     x = jnp.asarray(X)
     agree(

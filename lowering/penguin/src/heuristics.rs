@@ -38,6 +38,10 @@ pub const SHORT_STORE: i64 = 32;
 
 /// A generated tensor with more nodes is cheaper to load than to compute at each use.
 pub const MOST_GENERATING_NODES: usize = 12;
+/// A view is copied out for a matmul that it would leave with no summed axis longer than this, and `SHALLOWER_FACTOR`
+/// times shorter than it had. The copy costs less than that many times the matmuls.
+pub const SHALLOW_CONTRACTION: i64 = 32;
+pub const SHALLOWER_FACTOR: i64 = 4;
 /// Each consumer computes the producer again, which hardly ever pays for more than these.
 pub const MOST_CONSUMERS: usize = 4;
 /// The weights of more matmuls would not stay on the chip together, and each multiplies the plans to search.

@@ -58,7 +58,31 @@ impl<'c> Location<'c> {
     }
 
     /// The first position and the first name in this location, looking at callees before their callers.
+    ///
+    /// JAX names the ops of a function relative to it. Once it is inlined, the paths of the calls come first.
     pub fn place(self) -> Place {
+        let Place { position, name } = self.first_place();
+        let frames = self.frames();
+        let paths = frames[1..].iter().filter_map(|call| call.own_name()).filter(|name| name.contains('/'));
+        let within = |name: String, path: String| if name.starts_with(&path) { name } else { format!("{path}/{name}") };
+        Place { position, name: name.map(|name| paths.fold(name, within)) }
+    }
+
+    /// This location and the calls that it was inlined at, innermost first.
+    fn frames(self) -> Vec<Self> {
+        let mut frames = Vec::new();
+        let mut pending = vec![self];
+        while let Some(location) = pending.pop() {
+            if ffi!(mlirLocationIsACallSite(location.0)) {
+                pending.extend(location.children().into_iter().rev());
+            } else {
+                frames.push(location);
+            }
+        }
+        frames
+    }
+
+    fn first_place(self) -> Place {
         let mut place = Place::default();
         let mut pending = vec![self];
         while let Some(location) = pending.pop()

@@ -1,6 +1,7 @@
 """Turns a recipe into StableHLO and inputs."""
 
 import re
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,7 +55,7 @@ def build(recipe: Recipe) -> Program:
         outputs.extend(_steps(Builder(recipe)))
         return [output.array for output in outputs]
 
-    with jax.enable_x64(any(name in ("int64", "uint64", "float64") for name in recipe.dtypes)):
+    with jax.enable_x64(recipe.is_wide):
         traced = jax.make_jaxpr(trace)()
         live, _ = dce_jaxpr(traced.jaxpr, True)
         arguments = [equation for equation in live.eqns if equation.primitive is ARGUMENT]
@@ -64,7 +65,11 @@ def build(recipe: Recipe) -> Program:
             eqns=[equation for equation in live.eqns if equation.primitive is not ARGUMENT],
             debug_info=live.debug_info.with_unknown_names(),
         )
-        text = jax.jit(jaxpr_as_fun(ClosedJaxpr(function, traced.consts)), keep_unused=True).lower(*inputs).as_text()
+        donated = range(len(inputs) * recipe.donates)
+        jitted = jax.jit(jaxpr_as_fun(ClosedJaxpr(function, traced.consts)), donate_argnums=donated, keep_unused=True)
+        # JAX warns of each donated input that no output can take the place of.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            text = jitted.lower(*inputs).as_text()
     dtypes, tolerances = [output.dtype for output in outputs], [output.tolerance for output in outputs]
     return Program(_with_opt_levels(respell(text), recipe), text, inputs, dtypes, tolerances)
 

@@ -25,7 +25,7 @@ class Size(StrEnum):
 
 
 class Hazard(StrEnum):
-    """A kind of step at the edges of floating point."""
+    """A kind of step at the edges of floating point, or of what the compiler proves."""
 
     OWN_REDUCTION = "own-reduction"
     TIES = "ties"
@@ -38,20 +38,42 @@ class Hazard(StrEnum):
     DISTANT_PEAK = "distant-peak"
     SPREAD = "spread"
     SCATTER = "scatter"
+    KNOWN_MASK = "known-mask"
+    KNOWN_INDICES = "known-indices"
+    SPELLED_FUNCTION = "spelled-function"
+    INTEGER_DIVISION = "integer-division"
+    WIDE_INTEGERS = "wide-integers"
+    INTEGER_PRODUCT = "integer-product"
+    THREEFRY = "threefry"
+    NIBBLES = "nibbles"
+    SORT = "sort"
+    TOP_K = "top-k"
+    TABLE = "table"
 
 
 # In percent. The other programs have none.
 HAZARD_SHARES = {
-    Hazard.OWN_REDUCTION: 18,
-    Hazard.TIES: 5,
-    Hazard.WHOLE_QUOTIENT: 8,
+    Hazard.OWN_REDUCTION: 14,
+    Hazard.TIES: 4,
+    Hazard.WHOLE_QUOTIENT: 6,
     Hazard.DIVISION_ALONE: 1,
-    Hazard.ASKED_ROUNDING: 4,
-    Hazard.OVERFLOW: 4,
-    Hazard.MASKED_SOFTMAX: 8,
+    Hazard.ASKED_ROUNDING: 3,
+    Hazard.OVERFLOW: 3,
+    Hazard.MASKED_SOFTMAX: 6,
     Hazard.DISTANT_PEAK: 2,
-    Hazard.SPREAD: 15,
-    Hazard.SCATTER: 5,
+    Hazard.SPREAD: 12,
+    Hazard.SCATTER: 4,
+    Hazard.KNOWN_MASK: 4,
+    Hazard.KNOWN_INDICES: 2,
+    Hazard.SPELLED_FUNCTION: 1,
+    Hazard.INTEGER_DIVISION: 2,
+    Hazard.WIDE_INTEGERS: 4,
+    Hazard.INTEGER_PRODUCT: 2,
+    Hazard.THREEFRY: 1,
+    Hazard.NIBBLES: 1,
+    Hazard.SORT: 2,
+    Hazard.TOP_K: 1,
+    Hazard.TABLE: 3,
 }
 ELEMENTS = {Size.SMALL: 1 << 16, Size.LARGE: 1 << 19, Size.LONG_ROWS: 1 << 18, Size.BEYOND_SBUF: 1 << 23}
 MOST_STEPS = {Size.SMALL: 10, Size.LARGE: 5, Size.LONG_ROWS: 4, Size.BEYOND_SBUF: 2}
@@ -93,6 +115,13 @@ class Recipe:
     cut: frozenset[int] = frozenset()
     # Whether the last step alone gives an output, and not each that no other uses too.
     one_output: bool = False
+    # Whether the inputs are donated.
+    donates: bool = False
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether JAX must allow 64-bit types."""
+        return self.hazard is Hazard.WIDE_INTEGERS or not {"int64", "uint64", "float64"}.isdisjoint(self.dtypes)
 
     @property
     def command_line(self) -> list[str]:
@@ -120,7 +149,8 @@ def draw(
     # Left to its costs, Floe would keep nearly every small program on one core.
     is_forced = rng.random() < (0.85 if size is Size.SMALL else 0.2) and machine is Machine.TRN2_TWO_CORES
     flags = (ALWAYS_SHARD,) * is_forced
-    plain = Recipe(seed, steps, extents, ELEMENTS[size], dtypes, flags, (), machine, size, extremes)
+    donates = rng.random() < 0.3
+    plain = Recipe(seed, steps, extents, ELEMENTS[size], dtypes, flags, (), machine, size, extremes, donates=donates)
     own_hazard = rng.choices([*HAZARD_SHARES, None], [*HAZARD_SHARES.values(), 100 - sum(HAZARD_SHARES.values())])[0]
     if hazard := hazard or own_hazard:
         plain = _with_hazard(rng, plain, hazard)

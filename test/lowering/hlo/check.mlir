@@ -9,9 +9,9 @@ func.func @several(%x: tensor<4xf32>, %n: tensor<1xi32>) {
   // expected-error @+2 {{has elements of type complex<f64>}}
   // expected-note @+1 {{convert to}}
   stablehlo.convert %x : (tensor<4xf32>) -> tensor<4xcomplex<f64>>
-  // expected-error @+2 {{has elements of type i4}}
+  // expected-error @+2 {{has elements of type i2}}
   // expected-note @+1 {{convert to}}
-  stablehlo.iota dim = 0 : tensor<4xi4>
+  stablehlo.iota dim = 0 : tensor<4xi2>
   // expected-error @+1 {{has a tensor of more than 2^48 elements}}
   stablehlo.iota dim = 0 : tensor<100000000x100000000xi8>
   // expected-error @+2 {{`stablehlo.uniform_quantize` is not supported}}

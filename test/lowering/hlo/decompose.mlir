@@ -46,18 +46,30 @@ func.func @last_maximum(%x: tensor<8xf32>) -> !i {
   return %0#1 : !i
 }
 
-// Rounds are spelled out, then looped, and at last given up for a sort.
-// CHECK-LABEL: func.func @top_k
-// CHECK-NOT: stablehlo.while
-// CHECK: tensor<2xi32>
-// CHECK: stablehlo.while
-// CHECK: "stablehlo.sort"
-// CHECK-NOT: "stablehlo.sort"
-func.func @top_k(%x: tensor<999xf32>) -> (tensor<2xi32>, tensor<100xi32>, tensor<500xi32>) {
+// A few elements are found by rounds of reductions.
+// CHECK-LABEL: func.func @top_two
+// CHECK-NOT: stablehlo.sort
+func.func @top_two(%x: tensor<999xf32>) -> tensor<2xi32> {
   %0:2 = chlo.top_k(%x, k = 2) : tensor<999xf32> -> (tensor<2xf32>, tensor<2xi32>)
-  %1:2 = chlo.top_k(%x, k = 100) : tensor<999xf32> -> (tensor<100xf32>, tensor<100xi32>)
-  %2:2 = chlo.top_k(%x, k = 500) : tensor<999xf32> -> (tensor<500xf32>, tensor<500xi32>)
-  return %0#1, %1#1, %2#1 : tensor<2xi32>, tensor<100xi32>, tensor<500xi32>
+  return %0#1 : tensor<2xi32>
+}
+
+// Of a long row, only the groups with the greatest maxima are sorted.
+// CHECK-LABEL: func.func @top_fifty
+// CHECK: "stablehlo.sort"
+// CHECK-NOT: }) {{.*}} -> (tensor<131072xf32>, tensor<131072xi32>)
+// CHECK: return
+func.func @top_fifty(%x: tensor<131072xf32>) -> tensor<50xi32> {
+  %0:2 = chlo.top_k(%x, k = 50) : tensor<131072xf32> -> (tensor<50xf32>, tensor<50xi32>)
+  return %0#1 : tensor<50xi32>
+}
+
+// CHECK-LABEL: func.func @top_half
+// CHECK: "stablehlo.sort"
+// CHECK: }) {{.*}} -> (tensor<999xf32>, tensor<999xi32>)
+func.func @top_half(%x: tensor<999xf32>) -> tensor<500xi32> {
+  %0:2 = chlo.top_k(%x, k = 500) : tensor<999xf32> -> (tensor<500xf32>, tensor<500xi32>)
+  return %0#1 : tensor<500xi32>
 }
 
 // Windows that do not overlap take two poolings, however large they are.

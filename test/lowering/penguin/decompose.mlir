@@ -23,13 +23,14 @@ func.func @scatter_add(%rows: tensor<20x8xf32>, %at: tensor<30xi32>, %x: tensor<
   return %r : tensor<20x8xf32>
 }
 
-// With fewer updates than rows, the matrix pairs the updates with each other, and the first of each group stores.
+// In a long table the updates are compared with each other instead, and one of those that meet stores their sum.
 // CHECK-LABEL: func.func @few_updates
+// CHECK-NOT:     < 5000
 // CHECK:         penguin.nest (%{{.*}} < 30, %{{.*}} < 8)
-// CHECK:         penguin.nest (%{{.*}} < 30) -> tensor<30xi1>
+// CHECK-NOT:     < 5000
 // CHECK:         penguin.update {{.*}} unique
-func.func @few_updates(%rows: tensor<50x8xf32>, %at: tensor<30xi32>, %x: tensor<30x8xf32>) -> tensor<50x8xf32> {
-  %r = penguin.update %rows (%i < 30, %j < 8) : tensor<50x8xf32> {
+func.func @few_updates(%rows: tensor<5000x8xf32>, %at: tensor<30xi32>, %x: tensor<30x8xf32>) -> tensor<5000x8xf32> {
+  %r = penguin.update %rows (%i < 30, %j < 8) : tensor<5000x8xf32> {
     %row = penguin.load %at[%i] : tensor<30xi32>
     %index = arith.index_cast %row : i32 to index
     %e = penguin.load %x[%i, %j] : tensor<30x8xf32>
@@ -38,7 +39,7 @@ func.func @few_updates(%rows: tensor<50x8xf32>, %at: tensor<30xi32>, %x: tensor<
     %sum = arith.addf %old, %new : f32
     penguin.yield %sum : f32
   }
-  return %r : tensor<50x8xf32>
+  return %r : tensor<5000x8xf32>
 }
 
 // -----

@@ -15,12 +15,12 @@ func.func @three_nests(%x: tensor<100xi32>) -> (tensor<100xi32>, tensor<100xi32>
     %r = arith.addi %e, %e : i32
     penguin.yield %r : i32
   }
-  %quotient = penguin.nest (%i < 100) -> tensor<100xi32> {
+  %count = penguin.nest (%i < 100) -> tensor<100xi32> {
     %e = penguin.load %x[%i] : tensor<100xi32>
-    %r = arith.divsi %e, %e : i32
+    %r = math.ctpop %e : i32
     penguin.yield %r : i32
   }
-  return %planned, %sum, %quotient : tensor<100xi32>, tensor<100xi32>, tensor<100xi32>
+  return %planned, %sum, %count : tensor<100xi32>, tensor<100xi32>, tensor<100xi32>
 }
 
 // -----

@@ -16,14 +16,14 @@
 // CHECK-NEXT: model.py:4:1: note: its result is read here
 // CHECK-NOT:  fused into
 // CHECK:      model.py:3:1: remark: `product` is planned at
-// CHECK:      model.py:5:1: remark: `sort` falls back to a scalar program: no instruction sorts
-// CHECK:      help: `argmax` and `top_k` run on the engines
+// CHECK:      model.py:5:1: remark: `sort` falls back to a scalar program: its comparator is not a comparison of keys
+// CHECK:      help: compute keys first
 
-// TEXT: sort  model.py:5  (no instruction sorts)
+// TEXT: sort  model.py:5  (its comparator is not a comparison of keys)
 
 // JSON:      "op": "jit(f)/sort"
 // JSON:      "fallback_reasons": [
-// JSON-NEXT:   "no instruction sorts"
+// JSON-NEXT:   "its comparator is not a comparison of keys"
 
 !t = tensor<128x128xf32>
 func.func @main(%x: !t, %w: !t, %keys: tensor<16xf32>) -> (!t, tensor<16xf32>) {
@@ -31,7 +31,8 @@ func.func @main(%x: !t, %w: !t, %keys: tensor<16xf32>) -> (!t, tensor<16xf32>) {
   %y = stablehlo.tanh %p : !t loc("jit(f)/tanh"("model.py":4:1))
   %sorted = "stablehlo.sort"(%keys) ({
   ^bb0(%a: tensor<f32>, %b: tensor<f32>):
-    %less = stablehlo.compare LT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    %ratio = stablehlo.divide %a, %b : tensor<f32>
+    %less = stablehlo.compare LT, %ratio, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
     stablehlo.return %less : tensor<i1>
   }) {dimension = 0 : i64} : (tensor<16xf32>) -> tensor<16xf32> loc("jit(f)/sort"("model.py":5:1))
   return %y, %sorted : !t, tensor<16xf32>

@@ -95,13 +95,18 @@ class Jitted(Generic[P, R]):
     """What `jit` makes of a function."""
 
     def __init__(
-        self, function: Callable[P, R], static_argnums: Numbers, static_argnames: Names, options: Options
+        self, function: Callable[P, R], static: tuple[Numbers, Names], donated: tuple[Numbers, Names], options: Options
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._static_numbers, self._static_names = _static_arguments(function, static_argnums, static_argnames)
+        self._static_numbers, self._static_names = _static_arguments(function, *static)
         # Keeping unused arguments makes the executable's inputs the leaves of the arguments, one for one.
         self._jitted = jax.jit(
-            function, static_argnums=self._static_numbers, static_argnames=self._static_names, keep_unused=True
+            function,
+            static_argnums=self._static_numbers,
+            static_argnames=self._static_names,
+            donate_argnums=donated[0],
+            donate_argnames=donated[1],
+            keep_unused=True,
         )
         self._options = options
         # The instance, if this is a bound method.
@@ -201,13 +206,14 @@ def jit(
 ) -> Jitted[P, R] | Callable[[Callable[P, R]], Jitted[P, R]]:
     """As `jax.jit`, but the function is compiled for a NeuronCore and runs on the simulator.
 
-    It is a decorator too, with or without options. Nothing is donated, whatever the two `donate_` keywords say.
+    It is a decorator too, with or without options. A donated argument gives up its simulated HBM, and its array stays
+    valid.
     """
     # A bad option is refused here, and not at the first call.
     to_flags(options)
 
     def decorate(function: Callable[P, R]) -> Jitted[P, R]:
-        return Jitted(function, static_argnums, static_argnames, options)
+        return Jitted(function, (static_argnums, static_argnames), (donate_argnums, donate_argnames), options)
 
     return decorate if function is None else decorate(function)
 

@@ -25,6 +25,11 @@ const TURNS_PER_RADIAN: [u32; 7] =
 const SCALED_ERFC: [f64; 9] =
     [-0.062481023, 0.29988676, -0.5161567, 0.3080921, -0.045218565, 0.2096986, 0.24153735, 0.28256422, 0.282077];
 
+/// A minimax fit of log(erfc(x)) over `ERFC_TAIL`, highest power first. Its error is under 3e-4, which is less than a
+/// 16-bit float can show. Beyond the range, erfc rounds to zero in those types.
+const LOG_ERFC: [f64; 6] = [-2.1250678e-5, 8.400445e-4, -0.013834911, -0.873954, -0.76875675, -0.23756744];
+const ERFC_TAIL: [f64; 2] = [2.5, 10.0];
+
 impl Graph<Native> {
     pub(super) fn float_bits(&mut self, x: NodeId) -> NodeId {
         self.view(x, DType::F32, DType::I32)
@@ -147,19 +152,38 @@ impl Graph<Native> {
     pub(super) fn erfc(&mut self, x: NodeId) -> NodeId {
         let divisor = self.affine(x, 0.5, 1.0);
         let t = self.reciprocal(divisor);
-        let leading = self.times(t, SCALED_ERFC[0]);
-        let scaled = SCALED_ERFC[1..].iter().fold(leading, |partial, &coefficient| {
-            let sum = self.plus(partial, coefficient);
-            self.times(sum, t)
-        });
+        let scaled = self.polynomial_times(t, &SCALED_ERFC);
         let square = self.times(x, x);
         let exponent = self.times(square, -1.0);
         let decay = self.activation(Exp, exponent);
+        let tail = self.times(scaled, decay);
+        self.erfc_with_tail(x, 0.5, tail)
+    }
+
+    /// For a result of 16 bits or fewer. It bears more of the cancellation, and a shorter polynomial.
+    pub(super) fn narrow_erfc(&mut self, x: NodeId) -> NodeId {
+        let [powers @ .., constant] = &LOG_ERFC;
+        let clamped = self.alu(AluOp::Minimum, x, ERFC_TAIL[1]);
+        let varying = self.polynomial_times(clamped, powers);
+        let exponent = self.plus(varying, *constant);
+        let tail = self.activation(Exp, exponent);
+        self.erfc_with_tail(x, ERFC_TAIL[0], tail)
+    }
+
+    fn erfc_with_tail(&mut self, x: NodeId, start: f64, tail: NodeId) -> NodeId {
         let erf = self.activation(Erf, x);
-        let far = self.times(scaled, decay);
         let near = self.minus(1.0, erf);
-        let is_far = self.alu(AluOp::Greater, x, 0.5);
-        self.select(is_far, far, near)
+        let is_far = self.alu(AluOp::Greater, x, start);
+        self.select(is_far, tail, near)
+    }
+
+    /// `x` times a polynomial in `x`, whose highest power comes first. Each step is one instruction.
+    fn polynomial_times(&mut self, x: NodeId, coefficients: &[f64]) -> NodeId {
+        let leading = self.times(x, coefficients[0]);
+        coefficients[1..].iter().fold(leading, |partial, &coefficient| {
+            let sum = self.plus(partial, coefficient);
+            self.times(sum, x)
+        })
     }
 
     pub(super) fn sin(&mut self, x: NodeId) -> NodeId {

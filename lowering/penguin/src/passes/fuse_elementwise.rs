@@ -12,7 +12,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::fusion::{KernelGraph, KernelId};
-use crate::heuristics::MOST_GENERATING_NODES;
+use crate::heuristics::{MOST_GENERATING_NODES, SHALLOW_CONTRACTION, SHALLOWER_FACTOR};
 use crate::kernel::{AxisSet, Expr, Kernel, Operator, TensorId};
 
 pub static PASS: Pass =
@@ -82,11 +82,23 @@ fn inline_if_free(kernels: &mut KernelGraph, id: KernelId) {
     for reader in kernels.readers(tensor) {
         if let Some(consumer) = kernels.kernel(reader)
             && let Ok(fused) = consumer.inlining(tensor, &inlined)
+            && !starves_tensor(consumer, &fused)
         {
             kernels.replace(reader, fused);
         }
     }
     kernels.prune(id);
+}
+
+/// Whether a view has cut what a matmul sums over into axes that are all too short to fill the rows of Tensor.
+fn starves_tensor(consumer: &Kernel, fused: &Kernel) -> bool {
+    let depth = |kernel: &Kernel| {
+        let products = kernel.reductions().filter(|(_, sum)| kernel.graph.matmul_factors(sum).is_some());
+        products.flat_map(|(_, sum)| sum.axes.iter().map(|&axis| kernel.graph.extent(axis))).max()
+    };
+    depth(consumer)
+        .zip(depth(fused))
+        .is_some_and(|(before, after)| after <= SHALLOW_CONTRACTION && after * SHALLOWER_FACTOR <= before)
 }
 
 /// Whether `kernel` is a view or a generated tensor, which costs no more to compute than to load.

@@ -1,10 +1,21 @@
-"""Steps that take a program to the edges of floating point, where the rules of docs/numerics.md decide the result.
+"""Steps that take a program to the edges of floating point, where the rules of docs/numerics.md decide the result, and
+to the edges of what the compiler proves or builds from other ops.
 
 A step gives a finite value for the next steps, as any op does. What it provokes goes straight to the program's outputs,
 in a form that every legal rounding agrees on.
 """
 
-from generator.hazards import non_finite, own_reductions, quotients, roundings, softmaxes
+from generator.hazards import (
+    integers,
+    non_finite,
+    orders,
+    own_reductions,
+    patterns,
+    quotients,
+    roundings,
+    softmaxes,
+    tables,
+)
 from generator.ops import Apply
 from generator.recipe import Hazard
 
@@ -19,4 +30,15 @@ STEPS: dict[Hazard, Apply] = {
     Hazard.DISTANT_PEAK: softmaxes.normalise_under_one_peak,
     Hazard.SPREAD: non_finite.carry_non_finite,
     Hazard.SCATTER: non_finite.scatter_non_finite,
+    Hazard.KNOWN_MASK: patterns.mask_by_pattern,
+    Hazard.KNOWN_INDICES: patterns.gather_by_pattern,
+    Hazard.SPELLED_FUNCTION: patterns.spell_function,
+    Hazard.INTEGER_DIVISION: integers.divide,
+    Hazard.WIDE_INTEGERS: integers.work_in_64_bits,
+    Hazard.INTEGER_PRODUCT: integers.multiply_matrices,
+    Hazard.THREEFRY: integers.draw_bits,
+    Hazard.NIBBLES: integers.use_nibbles,
+    Hazard.SORT: orders.sort_rows,
+    Hazard.TOP_K: orders.take_largest,
+    Hazard.TABLE: tables.update_table,
 }

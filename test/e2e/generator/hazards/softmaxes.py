@@ -17,7 +17,7 @@ def _fill(b: Builder, dtype: Any) -> float:
     return b.choose([-np.inf, float(jnp.finfo(dtype).min), -1e4 if dtype == np.float16 else -1e9])
 
 
-def _weigh(b: Builder, weights: jax.Array, source: Value) -> Value:
+def weigh(b: Builder, weights: jax.Array, source: Value) -> Value:
     """A weight is too small to be judged by itself, and so is an average of values that have no trend."""
     keys = weights.shape[-1]
     if b.chance(0.25):
@@ -55,7 +55,7 @@ def mask_softmax(b: Builder, x: Value) -> Value:
     scores = scores + jnp.where(real, 0, -np.inf).astype(dtype) if is_added else jnp.where(real, scores, fill)
     if b.chance(0.7):
         scores = jnp.where(jnp.tri(queries, keys, dtype=bool), scores, fill if b.chance(0.7) else _fill(b, dtype))
-    return showing(x, _weigh(b, jax.nn.softmax(scores), source))
+    return showing(x, weigh(b, jax.nn.softmax(scores), source))
 
 
 def normalise_under_one_peak(b: Builder, x: Value) -> Value:
@@ -66,4 +66,4 @@ def normalise_under_one_peak(b: Builder, x: Value) -> Value:
     peaks: list[Function] = [jnp.max, lambda array: array.max(0).max(), lambda _: 31.0]
     weights = jnp.exp(scores.array - b.choose(peaks)(scores.array))
     weights = (weights / weights.sum(-1, keepdims=True)).astype(b.choose([np.float16, np.float16, *FLOATS]))
-    return showing(x, _weigh(b, weights, scores))
+    return showing(x, weigh(b, weights, scores))

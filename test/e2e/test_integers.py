@@ -1,0 +1,95 @@
+"""Integer work that the engines have no instruction for, and that must run on them all the same."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import integers, normal
+from jax import lax
+
+
+def edge_pairs(dtype):
+    """Every pair of the numbers beside zero, the limits, and the ends of fp32's and of a word's digits."""
+    bits = np.iinfo(dtype).bits
+    powers = [0, 1, 7, 2**8, 2**16, 2**24, 2**31, 2**32, 2**53, 2 ** (bits - 1)]
+    edges = {(sign * power + step) % 2**bits for power in powers for sign in (1, -1) for step in (-1, 0, 1)}
+    return np.array(list(itertools.product(sorted(edges), repeat=2)), np.uint64).astype(dtype).T
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"])
+def test_division_and_remainder(check, dtype):
+    check(lambda a, b: (lax.div(a, b), lax.rem(a, b)), *edge_pairs(dtype), on_engines=True)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_division_by_constants(check, dtype):
+    divisors = [1, 2, 3, 7, 64, 1000, 65537, 2**31 - 1]
+    check(lambda x: [jnp.divmod(x, divisor) for divisor in divisors], integers(2000, dtype=dtype), on_engines=True)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_pairs_of_words(check, dtype):
+    def work(a, b):
+        shifts = [lax.shift_left, lax.shift_right_logical, lax.shift_right_arithmetic]
+        arithmetic = a + b, a - b, a * b, -a, abs(a), jnp.minimum(a, b), a ^ b
+        return arithmetic, a < b, a == b, [shift(a, b & 127) for shift in shifts], a.astype(np.float32)
+
+    check(work, *edge_pairs(dtype), on_engines=True, tolerance=0)
+
+
+def test_reductions_and_sorts_of_64_bits(check):
+    x = integers(5, 200, dtype=np.int64)
+    check(lambda x: (x.sum(1), x.max(0), x.argmin(1), x.cumsum(1), jnp.sort(x), x.T[::2]), x, on_engines=True)
+
+
+def test_indices_that_differ_only_in_their_high_word(check):
+    def look_up(table, ids):
+        return jnp.take(table, ids, 0, mode="fill", fill_value=0), jax.nn.one_hot(ids, 9), (ids == 3).sum()
+
+    check(look_up, normal(9, 4), np.array([3, 3 + 2**32, -1, 8, 9, -(2**32), 2**62]), on_engines=True)
+
+
+def test_a_counter_that_outgrows_32_bits(check):
+    check(lambda x: lax.fori_loop(0, 40, lambda _, n: n * 2 + 1, jnp.int64(0)) + x, np.int64(1), on_engines=True)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32"])
+def test_a_matmul_whose_sums_outgrow_fp32(check, dtype):
+    high, result = np.iinfo(dtype).max, np.uint32 if dtype == "uint8" else np.int32
+    a, b = (integers(*shape, low=high - 3, dtype=dtype) for shape in [(9, 2500), (2500, 20)])
+    check(lambda a, b: jnp.matmul(a, b, preferred_element_type=result), a, b, on_engines=True)
+
+
+def test_a_convolution_of_bytes(check):
+    images, filters = integers(2, 20, 9, 9, dtype=np.int8), integers(7, 20, 3, 3, dtype=np.int8)
+    check(
+        lambda x, w: lax.conv(x, w, (1, 1), "SAME", preferred_element_type=np.int32), images, filters, on_engines=True
+    )
+
+
+def test_a_matmul_of_bytes_is_nearly_as_fast_as_one_of_bf16(profile):
+    def latency(dtype, result):
+        x = jax.ShapeDtypeStruct((1024, 1024), dtype)
+        return profile(lambda a, b: jnp.matmul(a, b, preferred_element_type=result), x, x)["latency_us"]
+
+    assert latency(np.int8, np.int32) < 2 * latency(jnp.bfloat16, np.float32)
+
+
+def test_threefry_bit_for_bit(check):
+    def draw(words):
+        first, second = jax.random.split(jax.random.wrap_key_data(words))
+        return jax.random.bits(first, (130, 70)), jax.random.bernoulli(second, 0.9, (999,))
+
+    check(draw, integers(2, dtype=np.uint32), on_engines=True)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+def test_four_bits(check, dtype):
+    def work(x, whole):
+        table = np.arange(16).astype(dtype)
+        return x.astype(jnp.bfloat16), x[::-1], whole.astype(dtype), whole.astype(dtype).astype(np.int32), table
+
+    check(work, np.arange(32).astype(dtype), integers(50), on_engines=True, tolerance=0)

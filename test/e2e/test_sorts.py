@@ -1,0 +1,45 @@
+"""Sorts and top-k on the engines: stable, in total order, at every length."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from harness import booleans, integers, normal
+from jax import lax
+
+
+def with_ties_and_extremes(*shape, dtype=np.float32):
+    extremes = np.array([np.inf, -np.inf, np.nan, 0.0, -0.0, 1.0])[integers(*shape, low=0, high=6)]
+    return np.where(booleans(*shape), extremes, normal(*shape)).astype(dtype)
+
+
+@pytest.mark.parametrize("shape", [(1,), (3, 7), (130, 33), (1, 700), (2, 5001)], ids=str)
+def test_argsort(check, shape):
+    x = with_ties_and_extremes(*shape)
+    check(lambda x: (jnp.argsort(x), jnp.sort(x, descending=True)), x, on_engines=True, tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int32", "uint32", "bfloat16", "float16"])
+def test_keys_of_each_type(check, dtype):
+    x = with_ties_and_extremes(150, 5, dtype=dtype) if "float" in dtype else integers(150, 5).astype(dtype)
+    check(lambda x: jnp.argsort(x, axis=0), x, on_engines=True)
+
+
+def test_several_keys(check):
+    check(lambda *keys: jnp.lexsort(keys), normal(900), integers(900, low=0, high=4), booleans(900), on_engines=True)
+
+
+@pytest.mark.parametrize(("length", "count"), [(50, 1), (50, 50), (999, 3), (999, 300), (20_001, 40)])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32"])
+def test_top_k_takes_the_first_of_equals(check, dtype, length, count):
+    x = (normal(2, length) * 30).round().astype(dtype) + np.zeros((), dtype)
+    check(lambda x: lax.top_k(x, count), x, on_engines=True, tolerance=0)
+
+
+def test_approx_max_k(check):
+    check(lambda x: lax.approx_max_k(x, 20)[0], normal(3, 4000), on_engines=True, tolerance=0)
+
+
+def test_one_row_keeps_the_partitions_as_busy_as_many(profile):
+    one, many = (profile(jnp.sort, jax.ShapeDtypeStruct((rows, 8192), np.float32))["latency_us"] for rows in (1, 128))
+    assert one < many / 8

@@ -1,0 +1,110 @@
+"""However a library spells a computation, it gives the same results at about the same speed."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import xla
+from harness import normal
+from jax import lax
+
+TOKENS = 1024
+LEAST = np.finfo(np.float32).min
+
+
+def triangle():
+    return jnp.tri(TOKENS, dtype=bool)
+
+
+def safe_softmax(scores):
+    return jnp.where((scores == -np.inf).all(-1, keepdims=True), 0, jax.nn.softmax(scores))
+
+
+def attention(weigh, scale_queries=1.0, scale_keys=1.0):
+    return lambda q, k, v: weigh((q * scale_queries) @ (k * scale_keys).T) @ v
+
+
+def selected(mask):
+    return attention(lambda scores: jax.nn.softmax(jnp.where(mask(), scores, -np.inf)))
+
+
+def added(terms, softmax=jax.nn.softmax):
+    return attention(lambda scores: softmax(scores + terms()))
+
+
+CAUSAL = {
+    "tril of ones": selected(lambda: jnp.tril(jnp.ones((TOKENS, TOKENS))) > 0),
+    "slice of a larger one": selected(lambda: jnp.tril(jnp.ones((2 * TOKENS,) * 2, bool))[:TOKENS, :TOKENS]),
+    "constant": selected(lambda: np.tri(TOKENS, dtype=bool)),
+    "positions by cumsum": selected(lambda: jnp.ones(TOKENS, int).cumsum()[:, None] > jnp.arange(TOKENS)),
+    "added": added(lambda: jnp.triu(jnp.full((TOKENS, TOKENS), -np.inf), 1)),
+    "multiplied and added": added(lambda: (1.0 - triangle()) * LEAST),
+    "safe softmax": added(lambda: jnp.where(triangle(), 0, -np.inf), safe_softmax),
+    "scaled operands": attention(lambda s: jax.nn.softmax(jnp.where(triangle(), s, -np.inf)), 0.35, 0.35),
+}
+
+
+@pytest.fixture
+def same_speed(check, profile):
+    def compare(spelled, plain, *arguments):
+        check(spelled, *arguments, on_engines=True)
+        assert profile(spelled, *arguments)["latency_us"] < 1.1 * profile(plain, *arguments)["latency_us"]
+
+    return compare
+
+
+@pytest.mark.parametrize("name", CAUSAL)
+def test_causal_attention(same_speed, name):
+    same_speed(CAUSAL[name], selected(triangle), *(normal(TOKENS, 16, scale=0.5) for _ in range(3)))
+
+
+def test_a_safe_softmax_of_a_row_with_nothing_kept(check):
+    scores = normal(5, 40)
+    scores[1], scores[2, 1:], scores[3, 7] = -np.inf, -np.inf, np.nan
+    check(safe_softmax, scores, on_engines=True)
+
+
+def test_a_constant_that_is_a_triangle_but_for_one_element(check):
+    mask = np.tri(200, dtype=bool)
+    mask[3, 170] = True
+    check(lambda x: jnp.where(mask, x, -1), normal(200, 200), tolerance=0)
+
+
+def test_positions_that_wrap_in_their_type(check):
+    positions = lax.iota(np.int8, 200)
+    check(lambda x: jnp.where(positions[:, None] >= lax.iota(np.int8, 200), x, -1), normal(200, 200), tolerance=0)
+
+
+def test_a_repeat_by_indices(same_speed):
+    same_speed(lambda x: x[jnp.arange(512) // 2], lambda x: jnp.stack([x, x], 1).reshape(512, -1), normal(256, 512))
+
+
+def test_a_slice_by_indices(same_speed):
+    same_speed(lambda x: x[:, jnp.arange(300) + 5], lambda x: x[:, 5:305], normal(256, 512))
+
+
+@pytest.mark.parametrize("exponent", [2.0, 3.0, 0.5, -0.5, -1.0, -2.0])
+def test_constant_powers_at_the_edges(check, exponent):
+    x = np.array([0.0, -0.0, 1.5, -1.5, np.inf, -np.inf, np.nan, 1e-10, 1e10], np.float32)
+    with np.errstate(all="ignore"):
+        expected = np.power(x, np.full_like(x, exponent))
+    check(lambda x: lax.pow(x, np.float32(exponent)), x, expected=[expected], on_engines=True)
+
+
+def test_a_cube(same_speed):
+    same_speed(lambda x: x**3.0, lambda x: x * x * x, normal(256, 2048))
+
+
+def test_exact_gelu_as_jax_export_expands_it(same_speed):
+    def gelu(x):
+        return jax.nn.gelu(x, approximate=False)
+
+    x = normal(256, 2048)
+    same_speed(jax.export.export(jax.jit(gelu))(x).mlir_module(), xla.export(gelu, x), x)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_the_tail_of_erfc_in_16_bits(check, dtype):
+    """Each result is held to its own size, since the median is zero."""
+    x = np.concatenate([np.linspace(-3, 9 if dtype == "bfloat16" else 2.8, 500), [np.nan, -np.inf], [np.inf, 11] * 300])
+    check(lax.erfc, x.astype(dtype), on_engines=True)
