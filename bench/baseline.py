@@ -34,6 +34,14 @@ def recurrence(state: Array, weights: Array, steps: Array) -> tuple[Array, Array
     return lax.scan(step, state, steps)
 
 
+def multiply_bytes(a: Array, b: Array) -> Array:
+    return jnp.matmul(a, b, preferred_element_type=jnp.int32)
+
+
+def drop_out(x: Array, words: Array) -> Array:
+    return jnp.where(jax.random.bernoulli(jax.random.wrap_key_data(words), 0.9, x.shape), x / 0.9, 0)
+
+
 LLAMA = Llama(width=512, inner=1408, heads=4, key_heads=2)
 EMBEDDING = Argument((4096, 512), jnp.float32)
 LAYERS = LLAMA.prefill(layers=3, tokens=256)
@@ -52,6 +60,11 @@ PROGRAMS: dict[str, tuple[Model, list[str]]] = {
     "Llama layers, loops kept, one core": (LAYERS, ["--lnc=1", "--internal-backend-options=--loops-in-backend"]),
     "ResNet-18": (resnet18(images=1, side=64), []),
     "scatter-add": (Model(add_rows, EMBEDDING, Argument((1024,), jnp.int32), Argument((1024, 512), jnp.float32)), []),
+    "scatter-add, two groups": (Model(add_rows, matrix(512, 256), Argument((256,), jnp.int32), matrix(256, 256)), []),
+    "int8 matmul": (Model(multiply_bytes, *[Argument((1024, 1024), jnp.int8)] * 2), []),
+    "dropout": (Model(drop_out, Argument((512, 1024)), Argument((2,), jnp.uint32)), []),
+    "argsort": (Model(jnp.argsort, Argument((4, 4096), jnp.float32)), []),
+    "top 50": (Model(partial(lax.top_k, k=50), Argument((8, 32768), jnp.float32)), []),
     "recurrence": (Model(recurrence, Argument((128, 512)), matrix(512, 512), Argument((16, 128, 512))), []),
 }
 

@@ -47,7 +47,7 @@ def test_reductions_and_sorts_of_64_bits(check):
 
 def test_indices_that_differ_only_in_their_high_word(check):
     def look_up(table, ids):
-        return jnp.take(table, ids, 0, mode="fill", fill_value=0), jax.nn.one_hot(ids, 9), (ids == 3).sum()
+        return jnp.take(table, ids, 0, mode="fill", fill_value=0), jax.nn.one_hot(ids, 9, dtype=np.float32), (ids == 3).sum()
 
     check(look_up, normal(9, 4), np.array([3, 3 + 2**32, -1, 8, 9, -(2**32), 2**62]), on_engines=True)
 

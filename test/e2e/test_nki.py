@@ -109,9 +109,9 @@ def test_name_cannot_leave_its_comment(tmp_path):
 
 def test_each_op_without_a_call_is_named_at_its_place(tmp_path):
     with pytest.raises(FloeError) as refusal:
-        emit(tmp_path, lambda x, y: (lax.sort(x), lax.div(y, y + 1)), normal(100), integers(100))
+        emit(tmp_path, lambda x, y: (lax.cbrt(x), lax.clz(y)), normal(100), integers(100))
     named = re.findall(r"test_nki.py:\d+:\d+: error: `.*/(\w+)` cannot be written in NKI", refusal.value.stderr)
-    assert (refusal.value.status, sorted(named)) == (1, ["div", "sort"])
+    assert (refusal.value.status, sorted(named)) == (1, ["cbrt", "clz"])
 
 
 @pytest.mark.parametrize(

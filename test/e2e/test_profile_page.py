@@ -147,10 +147,10 @@ def test_page_draws_in_a_frame_that_a_notebook_shows_later(browser, executable, 
 def test_a_scalar_program_has_its_reason_beside_it(browser, tmp_path):
     model = tmp_path / "wide.mlir"
     model.write_text("""
-func.func @main(%x: tensor<8xi64>) -> tensor<8xi64> {
-  %y = stablehlo.add %x, %x : tensor<8xi64>
-  return %y : tensor<8xi64>
+func.func @main(%x: tensor<8xf64>) -> tensor<8xf64> {
+  %y = stablehlo.add %x, %x : tensor<8xf64>
+  return %y : tensor<8xf64>
 }""")
     floe("profile", compile_model(model), "--html", tmp_path / "wide.html")
     browser.open(tmp_path / "wide.html")
-    assert "the engines have no type i64" in texts(browser, "#ops td.reason")
+    assert "the engines have no type f64" in texts(browser, "#ops td.reason")

@@ -85,12 +85,12 @@ def test_a_module_that_xla_has_fused_and_laid_out(model):
 
 def test_an_error_shows_the_line_of_python(model):
     def narrow(x):
-        return lax.convert_element_type(x, jnp.int4).astype(np.int32)
+        return lax.convert_element_type(x, jnp.int2).astype(np.int32)
 
     model.write_bytes(proto_of(jax.jit(narrow).lower(np.int32(1))))
     message = refusal(model)
     assert f"{__file__}:" in message
-    assert "return lax.convert_element_type(x, jnp.int4)" in message
+    assert "return lax.convert_element_type(x, jnp.int2)" in message
     assert "jit(narrow)/convert_element_type" in message
 
 

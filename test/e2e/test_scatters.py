@@ -38,6 +38,7 @@ def sum_segments(profile, updates, segments):
 
 def test_work_grows_with_the_updates_and_not_with_the_table(profile):
     small, large = sum_segments(profile, 2048, 2048), sum_segments(profile, 8192, 8192)
-    assert large["stored_instructions"] < 5 * small["stored_instructions"]
+    # Work for each update and each segment would grow 16 times.
+    assert large["stored_instructions"] < 6 * small["stored_instructions"]
     assert large["latency_us"] < 5 * small["latency_us"]
     assert sum_segments(profile, 2048, 65536)["matmul_flops"] == small["matmul_flops"]

@@ -24,8 +24,8 @@ def attention(weigh, scale_queries=1.0, scale_keys=1.0):
     return lambda q, k, v: weigh((q * scale_queries) @ (k * scale_keys).T) @ v
 
 
-def selected(mask):
-    return attention(lambda scores: jax.nn.softmax(jnp.where(mask(), scores, -np.inf)))
+def selected(mask, fill=-np.inf):
+    return attention(lambda scores: jax.nn.softmax(jnp.where(mask(), scores, fill)))
 
 
 def added(terms, softmax=jax.nn.softmax):
@@ -38,7 +38,6 @@ CAUSAL = {
     "constant": selected(lambda: np.tri(TOKENS, dtype=bool)),
     "positions by cumsum": selected(lambda: jnp.ones(TOKENS, int).cumsum()[:, None] > jnp.arange(TOKENS)),
     "added": added(lambda: jnp.triu(jnp.full((TOKENS, TOKENS), -np.inf), 1)),
-    "multiplied and added": added(lambda: (1.0 - triangle()) * LEAST),
     "safe softmax": added(lambda: jnp.where(triangle(), 0, -np.inf), safe_softmax),
     "scaled operands": attention(lambda s: jax.nn.softmax(jnp.where(triangle(), s, -np.inf)), 0.35, 0.35),
 }
@@ -56,6 +55,11 @@ def same_speed(check, profile):
 @pytest.mark.parametrize("name", CAUSAL)
 def test_causal_attention(same_speed, name):
     same_speed(CAUSAL[name], selected(triangle), *(normal(TOKENS, 16, scale=0.5) for _ in range(3)))
+
+
+def test_a_mask_that_is_multiplied_by_the_least_float_and_added(same_speed):
+    arguments = (normal(TOKENS, 16, scale=0.5) for _ in range(3))
+    same_speed(added(lambda: (1.0 - triangle()) * LEAST), selected(triangle, LEAST), *arguments)
 
 
 def test_a_safe_softmax_of_a_row_with_nothing_kept(check):

@@ -87,7 +87,7 @@ def test_a_donated_argument_is_updated_in_place(donation):
     cache, row = jnp.zeros((1024, 128)), np.ones(128, np.float32)
     jitted = floe.jit(append, **donation)
     agree(jitted(cache, row), append(cache, row))
-    assert jitted.profile(cache, row).hbm_write_bytes == row.nbytes
+    assert jitted.profile(cache, row).data["hbm_write_bytes"] == row.nbytes
     assert not cache.any()
 
 
@@ -210,9 +210,9 @@ def test_it_nests_in_itself_but_not_in_jax():
 
 def test_an_error_points_to_the_line_of_python():
     with pytest.raises(floe.CompileError) as caught:
-        floe.jit(lambda x: x.astype(jnp.int4).astype(jnp.float32))(X)
+        floe.jit(lambda x: x.astype(jnp.int2).astype(jnp.float32))(X)
     assert caught.value.diagnostics[0].file == __file__
-    assert "floe.jit(lambda x: x.astype(jnp.int4)" in str(caught.value)
+    assert "floe.jit(lambda x: x.astype(jnp.int2)" in str(caught.value)
 
 
 @floe.opt_level("skip_middle_end")

@@ -3,12 +3,18 @@
 //! A comparison of linear functions cuts a tensor in two. Elementwise ops on such masks are understood by trying them on
 //! each side of each cut, so it does not matter how a library has spelled its mask.
 
-use floe_hlo::{Direction, stablehlo::AnyOp};
+use floe_hlo::{
+    Direction,
+    stablehlo::{AnyOp, ReduceWindowOp},
+};
 use floe_mlir::{Attribute, Dense, Op, Type, Value};
 use itertools::Itertools;
 
 use super::{Affine, Known, Number, Range, affine::is_view, deep, number::evaluate, table::Table};
-use crate::{regions::is_elementwise, to_penguin::mantissa_bits};
+use crate::{
+    regions::{is_elementwise, sole_op},
+    to_penguin::{as_scan, mantissa_bits},
+};
 
 /// An op is tried on 2 to this many cells. A causal window on padded rows has three cuts.
 const MOST_CUTS: usize = 4;
@@ -132,6 +138,7 @@ impl<'c> Known<'c> {
         match AnyOp::cast(op)? {
             AnyOp::Constant(constant) => of_constant(constant.value().as_dense()?),
             AnyOp::Iota(iota) => Pattern::linear(Affine::index(&ty.shape(), iota.iota_dimension() as usize), ty),
+            AnyOp::ReduceWindow(window) => self.running_count(window),
             _ if is_view(op) => self.pattern(op.operand(0))?.through(op),
             _ if is_elementwise(op) => {
                 let operands = op.operands().map(|operand| self.pattern(operand)).collect_vec();
@@ -139,6 +146,17 @@ impl<'c> Known<'c> {
             }
             _ => None,
         }
+    }
+
+    /// The cumulative sum of a constant, by which PyTorch's models number their tokens.
+    fn running_count(&mut self, window: ReduceWindowOp<'c>) -> Option<Pattern> {
+        let Some(AnyOp::Add(_)) = sole_op(window.body_block()) else { return None };
+        let (dim, is_reversed) = as_scan(window)?;
+        let step = self.splat(window.operand(0))?.as_whole()?;
+        let ty = window.result(0).ty();
+        let place = Affine::index(&ty.shape(), dim);
+        let count = if is_reversed { place.scaled(-1).plus(ty.shape()[dim]) } else { place.plus(1) };
+        Pattern::linear(count.scaled(step), ty)
     }
 }
 

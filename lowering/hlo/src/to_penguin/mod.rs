@@ -24,8 +24,8 @@ use floe_hlo::{is_complex, stablehlo::AnyOp};
 use floe_mlir::{Block, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
 use floe_penguin::{Build, NestOp};
 
-pub use self::scalar::mantissa_bits;
 use self::{indexing::KnownStarts, precision::Precision};
+pub use self::{reduce::as_scan, scalar::mantissa_bits};
 use crate::{
     check,
     regions::{couples_inputs, in_scalar_region, is_elementwise, works_on_scalars},

@@ -27,9 +27,7 @@ pub fn reduce<'c>(b: Builder<'c>, op: ReduceOp<'c>) -> Vec<Value<'c>> {
 
 pub fn reduce_window<'c>(b: Builder<'c>, op: ReduceWindowOp<'c>) -> Result<Vec<Value<'c>>> {
     let (fold, slides) = (Fold::of(*op), op.slides()?);
-    if let Some((dim, reverse)) = cumulative(&slides, &op.operand(0).ty().shape())
-        && starts_from_identity(op)
-    {
+    if let Some((dim, reverse)) = as_scan(op) {
         let inputs = izip!(op.inputs(), &fold.accumulators).map(|(input, &ty)| convert(b, input, ty)).collect_vec();
         let scan = b.scan(&inputs, dim, reverse, |b, sums, next| fold.combine(b, sums, next));
         return Ok(izip!(scan.results(), op.results())
@@ -54,6 +52,11 @@ pub fn reduce_window<'c>(b: Builder<'c>, op: ReduceWindowOp<'c>) -> Result<Vec<V
 /// Where, in the padded input, a window at `position` reads its element at `offset`.
 pub fn window_index<'c>(slide: Slide, position: Value<'c>, offset: Index<'c>) -> Index<'c> {
     Index::from(position) * slide.stride + offset * slide.dilation
+}
+
+/// The dimension along which `op` is a scan, and whether that runs from the end.
+pub fn as_scan(op: ReduceWindowOp<'_>) -> Option<(usize, bool)> {
+    cumulative(&op.slides().ok()?, &op.operand(0).ty().shape()).filter(|_| starts_from_identity(op))
 }
 
 /// The dimension along which each window covers all up to its own place, and whether that is from the end.

@@ -75,6 +75,14 @@ impl Facts {
                 Expr::Load(_, address) if node.axes.iter().count() > 1 => {
                     facts.contiguous = address.linear.innermost().into_iter().collect();
                 }
+                // A column that is compared with a row is small beside the result, so either may lie on the partitions.
+                Expr::Apply(Native::Alu(op), operands)
+                    if op.is_comparison()
+                        && !facts.reads_local
+                        && operands.iter().all(|&it| graph[it].axes != node.axes) =>
+                {
+                    facts.contiguous = AxisSet::EMPTY;
+                }
                 Expr::Apply(Native::Mask, operands) => masked = masked | graph[operands[0]].axes,
                 Expr::Reduce(reduction) => {
                     let length = graph.points(AxisSet::of(&reduction.axes));

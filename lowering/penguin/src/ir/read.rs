@@ -95,7 +95,9 @@ impl<'c> ValueTable<'c> {
         } else if shape[1] > sort_keys::LONGEST_ROW {
             return Err(Fallback::LongSort);
         }
-        let dtypes: Vec<DType> = sort.operands().map(|input| dtype_of(input.ty().element())).try_collect()?;
+        // Unlike a tensor's elements, scalars have no sign.
+        let firsts = sort.body_block().arguments().step_by(2);
+        let dtypes: Vec<DType> = firsts.map(|element| dtype_of(element.ty())).try_collect()?;
         let inputs = sort.operands().map(|input| self.tensor(input)).zip(dtypes.iter().copied()).collect();
         let mut reader = Reader::new(self, *sort)?;
         let less = reader.combiner(sort.body_block())?[0];
