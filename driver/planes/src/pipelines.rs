@@ -43,6 +43,7 @@ const HLO: &[Pass] = &[
 
 // The reference executor leaves these out, and so can judge them.
 const HLO_OPTIMISATION: &[Pass] = &[
+    Plain("hlo-unroll-loops"),
     Plain("hlo-simplify"),
     Plain("canonicalize"),
     Plain("hlo-narrow-integers"),
@@ -60,6 +61,7 @@ const MIDDLE_END: &[Pass] = &[
     Plain("penguin-decompose"),
     Plain("penguin-widen-scatters"),
     Plain("penguin-fuse-elementwise"),
+    Plain("penguin-pack-sums"),
     Plain("penguin-fuse-rows"),
     Tritium,
     Plain("penguin-layout"),

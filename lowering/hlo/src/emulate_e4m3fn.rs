@@ -73,6 +73,9 @@ fn compute<'c>(op: Op<'c>, parts: &Parts<'c>) -> Result<Option<Vec<Value<'c>>>> 
         Some(Reduce(_) | ReduceWindow(_)) if is_emulated(ty) && is_one_op(op.body_block()) => {
             encode(fold_in_f32(op, decode(operands[0]), decode(operands[1])))
         }
+        Some(Compare(compare)) if compare.is_total_order() => {
+            in_total_order(operands[0]).compare(compare.direction(), in_total_order(operands[1]))
+        }
         _ if moves_elements(op) => Tensor::copy_op(op, &operands, stored(ty)),
         _ if depends_on_format(op) => {
             let exact = Tensor::copy_op(op, &read(&|x| x.bitcast(float(FloatKind::F8E4M3FN))), ty);
@@ -101,11 +104,12 @@ fn fold_in_f32<'c>(op: Op<'c>, input: Tensor<'c>, init: Tensor<'c>) -> Tensor<'c
 
 /// These few are left to the scalar fallback.
 fn depends_on_format(op: Op<'_>) -> bool {
-    match AnyOp::cast(op) {
-        Some(AnyOp::Compare(compare)) => compare.is_total_order(),
-        Some(AnyOp::ReducePrecision(_)) => true,
-        _ => NextAfterOp::cast(op).is_some(),
-    }
+    matches!(AnyOp::cast(op), Some(AnyOp::ReducePrecision(_))) || NextAfterOp::cast(op).is_some()
+}
+
+/// Bytes that rise as the floats do. A float is a sign and a magnitude, so the negative ones run backwards.
+fn in_total_order(bytes: Tensor<'_>) -> Tensor<'_> {
+    bytes.compare(Lt, 0x80).select(bytes + 0x80, !bytes)
 }
 
 /// An `f16` with the same sign, exponent and mantissa fields is 256 times too small, subnormals included.
@@ -114,7 +118,7 @@ fn decode(bytes: Tensor<'_>) -> Tensor<'_> {
     let small = fields.bitcast(Type::float(bytes.ty().context(), FloatKind::F16)).widen();
     // The NaN's fields read as 1.875, and no others as over 1.75. Only it overflows here, and the rest keep their signs.
     let nan_or_zero = small * (f64::from(f32::MAX) / 1.8) * 0.0;
-    small * 256.0 + nan_or_zero
+    (nan_or_zero + small) * 256.0
 }
 
 /// Rounds to the chip's e4m3, which has the same bits where it is finite. A large number is halved to fit, and its

@@ -51,7 +51,7 @@ impl<'c> Counter<'c> {
         }
         match AnyOp::cast(op) {
             Some(AnyOp::While(repeat)) => {
-                let trips = self.known.trips(repeat).unwrap_or(1) as f64;
+                let trips = self.known.trips(repeat).map_or(1, |trips| trips.count) as f64;
                 self.flops(repeat.body().block()).map(|count| count * trips)
             }
             Some(AnyOp::Case(_) | AnyOp::If(_)) => {

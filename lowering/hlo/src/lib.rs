@@ -24,6 +24,7 @@ mod split_products;
 mod split_words;
 mod tensor;
 mod to_penguin;
+mod unroll_loops;
 
 use floe_hlo::{chlo, sdy, stablehlo};
 use floe_mlir::Pass;
@@ -44,6 +45,7 @@ pub static PASSES: &[&Pass] = &[
     &split_complex::PASS,
     &emulate_e4m3fn::PASS,
     &emulate_nibbles::PASS,
+    &unroll_loops::PASS,
     &simplify::PASS,
     &narrow_integers::PASS,
     &split_products::PASS,

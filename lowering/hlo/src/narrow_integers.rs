@@ -157,7 +157,7 @@ fn clamped<'c>(wide: Tensor<'c>, fitting: &FxHashSet<Value<'c>>) -> Tensor<'c> {
             let parts = op.operands().map(|part| clamped(Tensor::new(wide.builder(), part), fitting)).collect_vec();
             return Tensor::copy_op(op, &parts, Type::tensor(&wide.shape(), word));
         }
-        Some((Convert(convert), _)) if convert.operand().ty().element() == word => {
+        Some((Convert(convert), _)) if convert.operand().ty().element() == word && !wide.element().is_unsigned() => {
             return Tensor::new(wide.builder(), convert.operand());
         }
         _ => {}

@@ -22,6 +22,7 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
     let products = module.walk().filter(|&op| is_worth_splitting(op));
     let ranged = products.map(|op| (op, [0, 1].map(|side| known.range(op.operand(side))))).collect_vec();
     for (op, ranges) in ranged {
+        // A sum of booleans is an `or`, which holds if they count to more than zero.
         let ty = op.result(0).ty();
         let places = ty.element().byte_width().expect("the elements are integers");
         let [left, right] = [0, 1].map(|side| bytes_of(Tensor::operand(op, side), ranges[side], places));
@@ -54,9 +55,9 @@ fn is_worth_splitting(op: Op<'_>) -> bool {
         }
         _ => return false,
     };
-    let is_integer = |ty: Type| ty.element().is_integer() && !ty.element().is_bool();
     let ty = op.result(0).ty();
-    terms >= SHORTEST_SUM
+    let is_integer = |own: Type| own.element().is_integer() && own.element().is_bool() == ty.element().is_bool();
+    (SHORTEST_SUM..=i32::MAX.into()).contains(&terms)
         && is_integer(ty)
         && ty.element().bit_width() <= Some(32)
         && op.operands().all(|operand| is_integer(operand.ty()))

@@ -29,6 +29,9 @@ pub const FEWEST_GROUPED_UPDATES: i64 = 5;
 /// A stage of a sorting network takes as long as counting this many pairs does, and this many more for each element.
 pub const PAIRS_PER_STAGE: f64 = 80_000.0;
 pub const PAIRS_PER_EXCHANGE: f64 = 1.5;
+/// The most elements that are copied to pack the sums of a matmul. A copy repeats an element for each window that has it,
+/// and must fit in HBM beside all else.
+pub const LARGEST_PACKED_COPY: i64 = 1 << 28;
 /// Stores that may overlap wait for one another's transfers. If there are more than this, of fewer than `SHORT_STORE`
 /// elements each, a scalar program is quicker.
 pub const MOST_SHORT_SERIAL_STORES: i64 = 256;
@@ -72,6 +75,8 @@ pub const RECOMPUTE_TOLERANCE: f64 = 0.93;
 pub const LAYOUT_TOLERANCE: f64 = 0.99;
 /// For `penguin-shard-reductions`. It compares unlike kernels, so the gain must exceed the estimate's whole error.
 pub const SPLIT_REDUCTION_TOLERANCE: f64 = 0.92;
+/// For `penguin-pack-sums`, which compares unlike kernels too.
+pub const PACKING_TOLERANCE: f64 = 0.9;
 /// Multiplies the time of a fused form for each of its operators, to choose between forms of about the same time.
 /// Repeated work that DMA hides now would show after the next fusion.
 pub const OPERATOR_PENALTY: f64 = 1.01;
@@ -137,6 +142,12 @@ pub const PIECE_ELEMENTS: i64 = 4096;
 pub const COMBINER_PIECE_ELEMENTS: i64 = 1024;
 /// A sum across the partitions of fewer terms is as quick on Vector as it is as a matmul with ones.
 pub const SHORTEST_COLUMN_ON_TENSOR: i64 = 16;
+/// A matrix times a vector of up to this many elements is as quick on Vector, and then needs no transposes.
+pub const LONGEST_ROW_PRODUCT: i64 = 32;
+/// A weighted sum of windows goes tap by tap if each tap has this many elements, which hide its instructions' start-up.
+pub const SHORTEST_TAP: i64 = 128;
+/// Up to this many steps of an axis are written out, so that each computes only its own side of a choice by position.
+pub const MOST_CHOSEN_STEPS: i64 = 4;
 /// After a matmul with fewer terms, reading PSUM takes most of the time, so two banks are read at once.
 pub const LONG_CONTRACTION: i64 = 512;
 /// An epilogue of up to this many operators reads PSUM a bank at a time. A longer one is quicker in long pieces, even

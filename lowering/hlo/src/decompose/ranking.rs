@@ -17,12 +17,15 @@ use crate::{
     tensor::{Combiner, Tensor},
 };
 
-/// Each element that is found in turn costs a few passes over its row. For more than this, a sort is faster.
-const MOST_ROUNDS: i64 = 4;
+/// Each element that is found in turn costs a dozen passes over its row. A sort costs as much as this many rounds in a
+/// short row, one more for each `ELEMENTS_PER_ROUND`, and never more than `MOST_ROUNDS`.
+const FEWEST_ROUNDS: i64 = 4;
+const ELEMENTS_PER_ROUND: i64 = 16;
+const MOST_ROUNDS: i64 = 16;
 /// A row is searched in groups if it is at least this many times as long as what is taken from it.
 const LEAST_SURPLUS: i64 = 16;
 /// A shorter row is sorted sooner than groups are chosen and fetched.
-const SHORTEST_GROUPED_ROW: i64 = 1024;
+const SHORTEST_GROUPED_ROW: i64 = 512;
 
 /// The greatest or least element along `dim`, where a NaN beats all, and its first index.
 pub fn first_extreme(x: Tensor<'_>, dim: usize, combiner: Combiner) -> [Tensor<'_>; 2] {
@@ -45,9 +48,13 @@ pub fn top_k(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
     let length = x.size(last);
     match has_digits(x, last) {
         true if has_many_to_spare(length, k) => by_groups(x, k, combiner),
-        true if k <= MOST_ROUNDS => by_rounds(x, k, combiner),
+        true if rounds_pay(length, k) => by_rounds(x, k, combiner),
         _ => by_sorting(x, k, combiner),
     }
+}
+
+fn rounds_pay(length: i64, k: i64) -> bool {
+    k <= (FEWEST_ROUNDS + length / ELEMENTS_PER_ROUND).min(MOST_ROUNDS)
 }
 
 fn has_many_to_spare(length: i64, k: i64) -> bool {
@@ -134,7 +141,8 @@ pub fn sort_to_top_k<'c>(op: SortOp<'c>) -> Option<Vec<Tensor<'c>>> {
     let limits =
         op.results().flat_map(|result| result.users()).map(|user| Some(SliceOp::cast(user)?.limit_indices()[dim]));
     let k = limits.collect::<Option<Vec<_>>>().and_then(|limits| limits.into_iter().max()).unwrap_or(0);
-    let needs_no_sort = has_digits(x, dim) && ((1..=MOST_ROUNDS).contains(&k) || has_many_to_spare(x.size(dim), k));
+    let needs_no_sort =
+        k > 0 && has_digits(x, dim) && (rounds_pay(x.size(dim), k) || has_many_to_spare(x.size(dim), k));
     if !needs_no_sort || !op.operands().skip(1).all(|input| counts_along(input, dim)) {
         return None;
     }

@@ -29,7 +29,7 @@ pub use self::{
     literal::{counts_along, splat},
     number::Number,
     pattern::{Mask, Pattern},
-    range::Range,
+    range::{Range, Trips},
     softmax::Softmax,
     starts::Starts,
 };
@@ -53,6 +53,6 @@ impl<'c> Known<'c> {
 }
 
 /// Runs one level of a recursion that is as deep as the user's longest chain of ops.
-fn deep<T>(work: impl FnOnce() -> T) -> T {
+pub fn deep<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(256 << 10, 4 << 20, work)
 }

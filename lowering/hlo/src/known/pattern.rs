@@ -4,7 +4,7 @@
 //! each side of each cut, so it does not matter how a library has spelled its mask.
 
 use floe_hlo::{
-    Direction,
+    Direction, is_complex,
     stablehlo::{AnyOp, ReduceWindowOp},
 };
 use floe_mlir::{Attribute, Dense, Op, Type, Value};
@@ -127,7 +127,7 @@ impl<'c> Known<'c> {
 
     fn find_pattern(&mut self, value: Value<'c>) -> Option<Pattern> {
         let ty = value.ty();
-        if ty.element_count() == 0 {
+        if ty.element_count() == 0 || is_complex(ty) {
             return None;
         }
         let sources = self.sources.get(value);

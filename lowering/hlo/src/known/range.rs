@@ -32,7 +32,7 @@ impl Range {
         Self { low: low.into(), high: high.into() }
     }
 
-    fn only(value: i128) -> Self {
+    pub fn only(value: i128) -> Self {
         Self { low: value, high: value }
     }
 
@@ -76,6 +76,15 @@ struct Counter {
     last: Range,
 }
 
+/// The trips of a loop of fixed length, and the value at `slot` that counts them.
+#[derive(Clone, Copy)]
+pub struct Trips {
+    pub count: i128,
+    pub slot: usize,
+    pub first: i128,
+    pub step: i128,
+}
+
 impl<'c> Known<'c> {
     /// For a tensor of integers.
     pub fn range(&mut self, value: Value<'c>) -> Range {
@@ -91,10 +100,13 @@ impl<'c> Known<'c> {
     }
 
     /// How often the body of a loop runs, if its counter says.
-    pub fn trips(&mut self, repeat: WhileOp<'c>) -> Option<i128> {
-        let Counter { first, step, last, .. } = self.counter(repeat)?;
+    pub fn trips(&mut self, repeat: WhileOp<'c>) -> Option<Trips> {
+        let Counter { slot, first, step, last } = self.counter(repeat)?;
         let is_fixed = first.low == first.high && last.low == last.high;
-        is_fixed.then(|| ((last.low - first.low + step) / step).max(0))
+        let count = ((last.low - first.low + step) / step).max(0);
+        // A counter that wraps around never passes its bound.
+        let ends = Range::only(first.low + count * step).is_inside(Range::of_type(repeat.operand(slot).ty()));
+        (is_fixed && ends).then_some(Trips { count, slot, first: first.low, step })
     }
 
     fn union_of(&mut self, values: impl IntoIterator<Item = Value<'c>>) -> Option<Range> {

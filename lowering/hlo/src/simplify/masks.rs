@@ -5,7 +5,7 @@
 
 use floe_hlo::{
     Direction,
-    stablehlo::{AddOp, AnyOp, SelectOp},
+    stablehlo::{AddOp, AnyOp, DotGeneralOp, SelectOp},
 };
 use floe_mlir::{Op, Value};
 use itertools::Itertools;
@@ -40,7 +40,9 @@ pub fn added<'c>(sum: AddOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
     let (scores, mask) = [0, 1].into_iter().find_map(|side| {
         Some((Tensor::operand(*sum, side), known.mask(sum.operand(1 - side))?.with_outside(removes)?))
     })?;
-    if !only_feeds_softmax(sum.result(), MOST_STEPS_TO_SOFTMAX) {
+    // Scores that another mask has lowered would show through a finite fill.
+    let absorbs = mask.outside.as_float() == Some(f64::NEG_INFINITY) || is_product(scores.value, known);
+    if !absorbs || !matches!(exponentials(sum.result(), MOST_STEPS_TO_SOFTMAX), Some(1..)) {
         return None;
     }
     let adds_nothing = mask.inside.and_then(Number::as_float) == Some(0.0);
@@ -65,18 +67,35 @@ fn is_inside<'c>(cut: &Affine, like: Tensor<'c>) -> Tensor<'c> {
     (sum.expect("a cut has two sides") + cut.constant).compare(Direction::Ge, 0)
 }
 
-fn only_feeds_softmax(scores: Value<'_>, steps_left: usize) -> bool {
+/// Whether `scores` come from a matmul, and have at most been scaled or capped since.
+fn is_product<'c>(scores: Value<'c>, known: &mut Known<'c>) -> bool {
     use AnyOp::*;
-    scores.users().all(|user| match AnyOp::cast(user) {
-        Some(Reduce(_)) => matches!(sole_op(user.body_block()), Some(Maximum(_))),
-        Some(Subtract(shift)) if shift.lhs() == scores => {
-            shift.result().users().all(|next| matches!(AnyOp::cast(next), Some(Exponential(_))))
+    let earlier = |&later: &Value<'c>| {
+        let op = later.defining_op()?;
+        match AnyOp::cast(op)? {
+            BroadcastInDim(_) | Convert(_) | Reshape(_) | Tanh(_) | Transpose(_) => Some(op.operand(0)),
+            Divide(_) | Multiply(_) if known.splat(op.operand(1)).is_some() => Some(op.operand(0)),
+            Multiply(_) if known.splat(op.operand(0)).is_some() => Some(op.operand(1)),
+            _ => None,
+        }
+    };
+    std::iter::successors(Some(scores), earlier).any(|value| DotGeneralOp::defining(value).is_some())
+}
+
+/// How many softmaxes take `scores`, if nothing else does.
+fn exponentials(scores: Value<'_>, steps_left: usize) -> Option<usize> {
+    use AnyOp::*;
+    let through = |user: Op| match AnyOp::cast(user)? {
+        Reduce(_) => matches!(sole_op(user.body_block()), Some(Maximum(_))).then_some(0),
+        Subtract(shift) if shift.lhs() == scores => {
+            shift.result().users().all(|next| matches!(AnyOp::cast(next), Some(Exponential(_)))).then_some(1)
         }
         // This is PyTorch's test for a row with nothing kept.
-        Some(Compare(test)) => crate::known::splat(test.rhs()).and_then(|it| it.as_float()) == Some(f64::NEG_INFINITY),
-        Some(Add(_) | BroadcastInDim(_) | Convert(_) | Maximum(_) | Reshape(_) | Transpose(_)) => {
-            steps_left > 0 && only_feeds_softmax(user.result(0), steps_left - 1)
+        Compare(test) => (crate::known::splat(test.rhs())?.as_float()? == f64::NEG_INFINITY).then_some(0),
+        Add(_) | BroadcastInDim(_) | Convert(_) | Maximum(_) | Reshape(_) | Transpose(_) => {
+            exponentials(user.result(0), steps_left.checked_sub(1)?)
         }
-        _ => false,
-    })
+        _ => None,
+    };
+    scores.users().map(through).sum()
 }

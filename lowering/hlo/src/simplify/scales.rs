@@ -1,43 +1,154 @@
-//! Moves a constant factor from the operands of a matmul to its result.
+//! Moves a factor from the operands of a matmul to its result: a constant, or the scales of quantised weights.
 //!
 //! There it is free, since the sums must leave PSUM anyway. On an operand it costs a pass, and keeps a transfer from
 //! feeding the matmul directly.
 
 use std::ops::RangeInclusive;
 
-use floe_hlo::stablehlo::{AnyOp, DotGeneralOp};
-use floe_mlir::{Builder, Type, Value};
+use floe_hlo::{
+    other_dims,
+    stablehlo::{AnyOp, BroadcastInDimOp, DotGeneralOp},
+    to_dims,
+};
+use floe_mlir::{Builder, FloatKind, Type, TypeKind, Value};
+use itertools::Itertools;
 
-use crate::{known::Known, tensor::Tensor};
+use crate::{
+    known::{Known, deep},
+    tensor::Tensor,
+};
 
-/// A factor beyond these may be what keeps the sums in range.
+/// A constant beyond these may be what keeps the sums in range.
 const MILD_FACTORS: RangeInclusive<f64> = 1.0 / 256.0..=256.0;
+/// So may the scales of weights that could be greater than this.
+const GREATEST_WEIGHT: f64 = (1 << 24) as f64;
+/// How many ops deep the bound of a weight is looked for.
+const MOST_STEPS_TO_BOUND: usize = 8;
+
+/// An operand as `bare` × `constant` × `scales`.
+#[derive(Clone, Copy)]
+struct Factored<'c> {
+    bare: Tensor<'c>,
+    constant: f64,
+    /// They have the operand's shape, and repeat along its summed dimensions.
+    scales: Option<Tensor<'c>>,
+}
 
 pub fn after_product<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
-    let (b, ty) = (Builder::before(*product), product.result().ty());
-    if !ty.element().is_float() || ty.element().bit_width() > Some(32) {
+    let (b, ty, sides) = (Builder::before(*product), product.result().ty(), product.sides());
+    let is_empty = product.operands().any(|side| side.ty().element_count() == 0);
+    if !ty.element().is_float() || ty.element().bit_width() > Some(32) || is_empty {
         return None;
     }
-    let sides = [product.lhs(), product.rhs()].map(|side| (side, unscaled(b, side, known)));
-    let factor = sides.iter().filter_map(|(_, found)| Some(found.as_ref()?.1)).reduce(|a, b| a * b)?;
-    let operands = sides.map(|(side, found)| found.map_or(Tensor::new(b, side), |(bare, _)| bare));
-    let sums = Tensor::copy_op(*product, &operands, Type::tensor(&ty.shape(), operands[0].f32()));
+    let operands = [0, 1].map(|side| factored(b, product.operand(side), &sides[side].contracting, known));
+    let constant = operands[0].constant * operands[1].constant;
+    if operands.iter().map(|it| it.bare.value).eq(product.operands()) || !MILD_FACTORS.contains(&constant.abs()) {
+        return None;
+    }
+
+    let bare = operands.map(|operand| operand.bare);
+    let sums = Tensor::copy_op(*product, &bare, Type::tensor(&ty.shape(), bare[0].f32()));
+    let mut factor = sums.like(constant);
+    let mut first_free = sides[0].batching.len();
+    for (operand, side) in operands.iter().zip(&sides) {
+        if let Some(scales) = operand.scales {
+            let kept = other_dims(scales.rank(), &[&side.contracting]);
+            let once = side.contracting.iter().fold(scales, |scales, &dim| scales.slice(dim, 0..1));
+            let in_result = |dim: &usize| {
+                let among = |dims: &[usize]| dims.iter().position(|other| other == dim);
+                among(&side.batching).or(among(&side.free).map(|at| first_free + at)).expect("it is not summed")
+            };
+            let places = kept.iter().map(in_result).collect_vec();
+            factor = factor * once.reshape(&scales.sizes(&kept)).widen().broadcast(&ty.shape(), &places);
+        }
+        first_free += side.free.len();
+    }
     Some((sums * factor).convert(ty.element()))
 }
 
-/// `value` without a constant factor that only it needs, and that factor.
-fn unscaled<'c>(b: Builder<'c>, value: Value<'c>, known: &mut Known<'c>) -> Option<(Tensor<'c>, f64)> {
-    let op =
-        value.defining_op().filter(|_| value.users().count() == 1 && value.ty().element().bit_width() > Some(8))?;
-    let mut constant = |position: usize| known.splat(op.operand(position))?.as_float();
-    let (bare, factor) = match AnyOp::cast(op)? {
-        AnyOp::Multiply(_) => constant(1).map(|by| (0, by)).or_else(|| constant(0).map(|by| (1, by)))?,
-        AnyOp::Divide(_) => (0, constant(1)?.recip()),
-        AnyOp::BroadcastInDim(_) | AnyOp::Reshape(_) | AnyOp::Transpose(_) => {
-            let (bare, factor) = unscaled(b, op.operand(0), known)?;
-            return Some((Tensor::copy_op(op, &[bare], value.ty()), factor));
-        }
-        _ => return None,
+/// `value` apart from the factors that only it needs, and that repeat along the dimensions `summed`.
+fn factored<'c>(b: Builder<'c>, value: Value<'c>, summed: &[usize], known: &mut Known<'c>) -> Factored<'c> {
+    let whole = Factored { bare: Tensor::new(b, value), constant: 1.0, scales: None };
+    deep(|| with_factor_removed(b, value, summed, known)).unwrap_or(whole)
+}
+
+fn with_factor_removed<'c>(
+    b: Builder<'c>,
+    value: Value<'c>,
+    summed: &[usize],
+    known: &mut Known<'c>,
+) -> Option<Factored<'c>> {
+    let is_private = value.users().count() == 1 && matches!(value.ty().element().bit_width(), Some(16 | 32));
+    let op = value.defining_op().filter(|_| is_private && value.ty().element().is_float())?;
+    let mut inner = |position: usize, summed: &[usize]| factored(b, op.operand(position), summed, known);
+    let through = |inner: Factored<'c>| {
+        let copy = |operand| Tensor::copy_op(op, &[operand], value.ty());
+        (inner.bare.value != op.operand(0)).then(|| Factored {
+            bare: copy(inner.bare),
+            scales: inner.scales.map(copy),
+            ..inner
+        })
     };
-    MILD_FACTORS.contains(&factor.abs()).then(|| (Tensor::new(b, op.operand(bare)), factor))
+    match AnyOp::cast(op)? {
+        AnyOp::Transpose(transpose) => {
+            let sources = to_dims(transpose.permutation());
+            through(inner(0, &summed.iter().map(|&dim| sources[dim]).collect_vec()))
+        }
+        AnyOp::Convert(_) if [value, op.operand(0)].into_iter().all(has_full_range) => through(inner(0, summed)),
+        // Only a constant repeats along every dimension, wherever these take the summed ones.
+        AnyOp::BroadcastInDim(_) | AnyOp::Reshape(_) => {
+            through(inner(0, &(0..op.operand(0).ty().rank()).collect_vec()))
+        }
+        AnyOp::Divide(_) => {
+            let constant = known.splat(op.operand(1))?.as_float()?.recip();
+            times_constant(factored(b, op.operand(0), summed, known), constant)
+        }
+        AnyOp::Multiply(_) => [(0, 1), (1, 0)].into_iter().find_map(|(rest, factor)| {
+            let (rest, factor) = (op.operand(rest), op.operand(factor));
+            if let Some(constant) = known.splat(factor) {
+                return times_constant(factored(b, rest, summed, known), constant.as_float()?);
+            }
+            let is_scale = summed.iter().all(|&dim| repeats_along(factor, dim));
+            if !is_scale || bound(rest, known, MOST_STEPS_TO_BOUND) > GREATEST_WEIGHT {
+                return None;
+            }
+            let rest = factored(b, rest, summed, known);
+            rest.scales.is_none().then(|| Factored { scales: Some(Tensor::new(b, factor)), ..rest })
+        }),
+        _ => None,
+    }
+}
+
+fn times_constant(rest: Factored<'_>, constant: f64) -> Option<Factored<'_>> {
+    let constant = constant * rest.constant;
+    MILD_FACTORS.contains(&constant.abs()).then_some(Factored { constant, ..rest })
+}
+
+fn has_full_range(value: Value<'_>) -> bool {
+    matches!(value.ty().element().kind(), TypeKind::Float(FloatKind::BF16 | FloatKind::F32))
+}
+
+fn repeats_along(value: Value<'_>, dim: usize) -> bool {
+    let is_broadcast = |broadcast: BroadcastInDimOp| {
+        let source = to_dims(broadcast.broadcast_dimensions()).into_iter().position(|to| to == dim);
+        source.is_none_or(|source| repeats_along(broadcast.operand(), source))
+    };
+    value.ty().shape()[dim] == 1 || BroadcastInDimOp::defining(value).is_some_and(is_broadcast)
+}
+
+/// No finite element of `value` has a greater magnitude, going by the narrow types that it was converted from.
+fn bound<'c>(value: Value<'c>, known: &mut Known<'c>, steps: usize) -> f64 {
+    if let Some(constant) = known.splat(value).and_then(|number| number.as_float()) {
+        return constant.abs();
+    }
+    let Some(op) = value.defining_op().filter(|_| steps > 0) else { return f64::INFINITY };
+    let mut of = |position: usize| bound(op.operand(position), known, steps - 1);
+    match AnyOp::cast(op) {
+        Some(AnyOp::Convert(_)) if has_full_range(op.operand(0)) => of(0),
+        Some(AnyOp::Convert(_)) if op.operand(0).ty().element().bit_width() <= Some(16) => f64::from(1 << 16),
+        Some(AnyOp::BroadcastInDim(_) | AnyOp::Reshape(_) | AnyOp::Transpose(_)) => of(0),
+        Some(AnyOp::Add(_) | AnyOp::Subtract(_)) => of(0) + of(1),
+        Some(AnyOp::Multiply(_)) => Some(of(0) * of(1)).filter(|product| !product.is_nan()).unwrap_or(f64::INFINITY),
+        _ => f64::INFINITY,
+    }
 }

@@ -113,12 +113,17 @@ impl<'c> Tensor<'c> {
 
     /// The slice of size 1 along `dim` at `index`, which has rank 0.
     pub fn at(self, dim: usize, index: Self) -> Self {
-        let shape = replaced(self.shape(), dim, 1);
+        self.rows_at(dim, index, 1)
+    }
+
+    /// The same for `count` slices, from `index` on.
+    pub fn rows_at(self, dim: usize, index: Self, count: i64) -> Self {
+        let shape = replaced(self.shape(), dim, count);
         let starts = replaced(vec![index.like(0.0); self.rank()], dim, index);
         self.moved("stablehlo.dynamic_slice", &starts, &shape, &[("slice_sizes", shape.clone())])
     }
 
-    /// Replaces what [`Self::at`] would read.
+    /// Replaces what [`Self::at`] or [`Self::rows_at`] would read.
     pub fn put(self, dim: usize, index: Self, slice: Self) -> Self {
         let starts = replaced(vec![index.like(0.0); self.rank()], dim, index);
         self.moved("stablehlo.dynamic_update_slice", &[&[slice], &starts[..]].concat(), &self.shape(), &[])

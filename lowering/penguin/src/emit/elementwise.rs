@@ -26,7 +26,7 @@ impl Emitter<'_> {
             || self.graph.as_apply(node).is_some_and(|found| found.0 != Native::View);
         if is_computed
             && self.has_one_use(node)
-            && (dst.dtype == self.graph[node].dtype || self.converts_its_result(node))
+            && (dst.dtype == self.graph[node].dtype || self.converts_its_result(node, dst.dtype))
         {
             return self.on_behalf_of(node, |emitter| emitter.compute(node, dst));
         }
@@ -39,14 +39,16 @@ impl Emitter<'_> {
         self.facts.nodes[node.index()].uses == 1
     }
 
-    /// Whether the instruction for `node` may round straight to another type.
-    fn converts_its_result(&self, node: NodeId) -> bool {
+    /// Whether the instruction for `node` may round straight to the type `to`.
+    fn converts_its_result(&self, node: NodeId, to: DType) -> bool {
         let goes_through_fp32 = match self.graph.as_apply(node) {
             Some((Native::Alu(op), _)) => !op.is_bitwise(),
             Some((Native::Activation(_) | Native::Reciprocal, _)) => true,
             _ => false,
         };
-        goes_through_fp32 && (self.graph[node].dtype == BOOL || self.graph.may_stay_wide(node))
+        let own = self.graph[node].dtype;
+        let only_saturates = own == DType::I32 && to.is_integer() && to.bytes() < own.bytes();
+        goes_through_fp32 && (own == BOOL || only_saturates || self.graph.may_stay_wide(node))
     }
 
     pub fn compute(&mut self, node: NodeId, dst: &Tile) -> Result<()> {
@@ -64,6 +66,7 @@ impl Emitter<'_> {
         match (operator, operands) {
             (Native::Cast, &[x]) => self.write(x, dst),
             (Native::Mask, &[test, kept, fill]) => self.mask(test, kept, fill, dst),
+            (Native::Choice, &[test, later, earlier]) => self.choose(test, later, earlier, dst),
             (Native::Activation(function), &[x]) => self.activation(function, x, dst, &frame),
             (Native::Alu(op), &[a, b]) => self.binary(node, op, [a, b], dst, &frame),
             _ => {
@@ -104,6 +107,14 @@ impl Emitter<'_> {
                     && self.graph[wide].dtype == DType::F32 =>
             {
                 self.value(wide)
+            }
+            // Arithmetic reads a byte as the number that it is.
+            Some((Native::Cast, &[byte]))
+                if self.has_one_use(node)
+                    && matches!(self.graph[byte].dtype, DType::I8 | DType::U8)
+                    && matches!(self.graph[node].dtype, DType::BF16 | DType::F16 | DType::F32) =>
+            {
+                self.value(byte)
             }
             _ => self.value(node),
         }

@@ -21,6 +21,8 @@ pub struct Facts {
     pub order: Axes,
     /// The axes that a mask depends on.
     pub masked: AxisSet,
+    /// Those that a choice by position depends on.
+    pub(super) chosen: AxisSet,
     pub(super) trims: Vec<Trim>,
     /// Whether a matmul's factor and the rest of the kernel use the same local tensor. They then go strip by strip.
     pub shares_rows: bool,
@@ -53,7 +55,7 @@ impl Facts {
         let graph = &kernel.graph;
         let uses = graph.use_counts(&kernel.roots());
         let mut nodes: Vec<NodeFacts> = Vec::with_capacity(graph.size());
-        let mut masked = AxisSet::EMPTY;
+        let (mut masked, mut chosen) = (AxisSet::EMPTY, AxisSet::EMPTY);
         for (id, node) in graph.nodes() {
             // First what a node inherits from its operands, and then what it adds itself.
             let mut facts = NodeFacts { uses: uses[id.index()], ..NodeFacts::default() };
@@ -84,6 +86,7 @@ impl Facts {
                     facts.contiguous = AxisSet::EMPTY;
                 }
                 Expr::Apply(Native::Mask, operands) => masked = masked | graph[operands[0]].axes,
+                Expr::Apply(Native::Choice, operands) => chosen = chosen | graph[operands[0]].axes,
                 Expr::Reduce(reduction) => {
                     let length = graph.points(AxisSet::of(&reduction.axes));
                     facts.contraction = kernel.factors(reduction).map(|_| length);
@@ -117,6 +120,7 @@ impl Facts {
             trims: trim::find(&kernel, &uses),
             nodes,
             masked,
+            chosen,
             shares_rows,
             reaches: FxHashMap::default(),
             operands,
@@ -164,18 +168,12 @@ impl Kernel<Native> {
     /// The two sides of a sum of products, if one of them is used for several results.
     pub fn factors(&self, reduction: &Reduction) -> Option<[NodeId; 2]> {
         let (Native::Alu(AluOp::Multiply), &[a, b]) = self.graph.as_apply(reduction.bodies[0])? else { return None };
-        let is_factor = |side: NodeId| {
-            self.graph[side].dtype.is_float() && self.graph[side].axes.meets(AxisSet::of(&reduction.axes))
-        };
+        let has_floats = self.graph[a].dtype.is_float() && self.graph[b].dtype.is_float();
         // Tensor does not round the products.
         let adds_floats =
             self.folding_operator(reduction) == Some(AluOp::Add) && self.graph.may_stay_wide(reduction.bodies[0]);
         let is_sum = adds_floats || self.exact_terms(reduction).is_some();
-        if is_sum && is_factor(a) && is_factor(b) && self.graph[a].axes != self.graph[b].axes {
-            Some([a, b])
-        } else {
-            None
-        }
+        (is_sum && has_floats && self.graph.reuses_a_factor(reduction, [a, b])).then_some([a, b])
     }
 
     /// The local tensor whose whole rows `reduction` folds.

@@ -70,14 +70,32 @@ impl Emitter<'_> {
                 let select = AffineSelect::new(tile.clone(), steps, counts, tile, Immediate::Float(fill as f32));
                 self.push(select.cmp_op(AluOp::GreaterEqual).offset(offset).channel_multiplier(across));
             }
-            (_, None) => {
-                let index = self.value(test)?;
-                let holds = self.allocate(Space::Sbuf, BOOL, linear.axes());
-                self.alu(AluOp::GreaterEqual, &index, &Value::Constant(0.0, DType::F32), &holds);
-                let operands = [Value::Tile(holds), self.value(kept)?, self.value(fill)?];
-                self.operate(Native::Select, &operands, dst);
-            }
+            (_, None) => return self.select_by_index(test, kept, fill, dst),
         }
+        Ok(())
+    }
+
+    /// `earlier` up to the step of one axis at which the index `test` reaches zero, and `later` from there on.
+    pub fn choose(&mut self, test: NodeId, later: NodeId, earlier: NodeId, dst: &Tile) -> Result<()> {
+        let Expr::Index(linear) = self.expr(test) else { unreachable!("a choice tests an index") };
+        let (axis, _) = linear.terms()[0];
+        match (self.bounds(linear), self.at_start(linear).as_constant()) {
+            ((0.., _), _) => self.write(later, dst),
+            ((_, ..0), _) => self.write(earlier, dst),
+            (_, Some(start)) if Some(axis) != self.lanes => {
+                self.part(axis, 0, -start, |emitter| emitter.write(earlier, dst))?;
+                self.part(axis, -start, self.len(axis) + start, |emitter| emitter.write(later, dst))
+            }
+            _ => self.select_by_index(test, later, earlier, dst),
+        }
+    }
+
+    fn select_by_index(&mut self, test: NodeId, chosen: NodeId, other: NodeId, dst: &Tile) -> Result<()> {
+        let index = self.value(test)?;
+        let holds = self.allocate(Space::Sbuf, BOOL, self.graph[test].axes);
+        self.alu(AluOp::GreaterEqual, &index, &Value::Constant(0.0, DType::F32), &holds);
+        let operands = [Value::Tile(holds), self.value(chosen)?, self.value(other)?];
+        self.operate(Native::Select, &operands, dst);
         Ok(())
     }
 

@@ -6,9 +6,11 @@ use floe_walrus::model::{Access, Statement};
 use super::scope::Grain;
 use super::tile::{Tile, strided};
 use super::trim::Remainder;
+use super::value::Value;
 use super::{Emitter, Infeasible, Result};
-use crate::heuristics::PIECE_ELEMENTS;
-use crate::kernel::{Axes, Axis, AxisSet, Expr, NodeId, Reduction};
+use crate::heuristics::{PIECE_ELEMENTS, SHORTEST_TAP};
+use crate::kernel::{Axes, Axis, AxisSet, Expr, NodeId, Reduction, Source};
+use crate::legalize::Native;
 
 /// `tensor_reduce` walks one more free dimension than the instructions that might feed it: enough for a pooling window.
 const REDUCE_DIMENSIONS: usize = 4;
@@ -69,6 +71,9 @@ impl Emitter<'_> {
         let kept = self.graph[node].axes;
         let summed = AxisSet::of(&reduction.axes);
         let body = reduction.bodies[0];
+        if op == AluOp::Add && self.has_taps(kept, body) && self.remainder(node, reduction.axes[0]).is_none() {
+            return self.add_taps(node, reduction);
+        }
         let total = self.allocate(Space::Sbuf, self.graph[node].dtype, kept);
         let fold = Fold { op, takes_unrounded: self.has_one_use(body) && self.graph[body].fast_math.contract };
         self.accumulating(&self.blocks(&reduction.axes), summed, true, &mut |emitter, first| {
@@ -93,6 +98,38 @@ impl Emitter<'_> {
             Some(Remainder::Weighted { .. }) => return Err(Infeasible::TrimmedSumOffTensor),
             None => {}
         }
+        Ok(total)
+    }
+
+    /// Whether each term is a long row of a tensor times a column, as in a depthwise convolution.
+    fn has_taps(&self, kept: AxisSet, term: NodeId) -> bool {
+        let Some((Native::Alu(AluOp::Multiply), &[a, b])) = self.graph.as_apply(term) else { return false };
+        let row = AxisSet::of(&self.free_axes(kept));
+        let is_tap = |(data, weight): (NodeId, NodeId)| {
+            matches!(self.expr(data), Expr::Load(Source::Tensor(_), _)) && !self.graph[weight].axes.meets(row)
+        };
+        let taps = self.graph.points(self.graph[term].axes - kept);
+        self.graph[term].dtype == DType::F32
+            && self.row_length(kept) >= SHORTEST_TAP
+            && taps <= self.partitions()
+            && [(a, b), (b, a)].into_iter().any(is_tap)
+    }
+
+    /// Adds one term at a time. Scalar can then multiply while Vector adds, and nothing is read a third time.
+    fn add_taps(&mut self, node: NodeId, reduction: &Reduction) -> Result<Tile> {
+        // Without its fast modes, Vector reads two operands at once only if one is in PSUM.
+        let fits_psum = self.row_length(self.graph[node].axes) <= 4 * i64::from(self.target.matmul.moving);
+        let space = if fits_psum && !self.target.features.vector_fast_modes { Space::Psum } else { Space::Sbuf };
+        let total = self.allocate(space, DType::F32, self.graph[node].axes);
+        let mut steps = self.blocks(&reduction.axes);
+        steps.extend(reduction.axes.iter().map(|&axis| self.piece(axis, 1)));
+        self.accumulating(&steps, AxisSet::of(&reduction.axes), true, &mut |emitter, first| {
+            let term = emitter.value(reduction.bodies[0])?;
+            // A sum starts from +0, which a first term of -0 does not change.
+            let so_far = if first { Value::Constant(0.0, DType::F32) } else { (&total).into() };
+            emitter.alu(AluOp::Add, &term, &so_far, &total);
+            Ok(())
+        })?;
         Ok(total)
     }
 

@@ -173,13 +173,14 @@ impl<'a> Emitter<'a> {
         run(self, trips, i64::from(rest > 0), rest, 0)
     }
 
-    /// A mask is known in each trip of a loop that is written out. That goes for strips, and for chunks of a row.
+    /// A mask is known in each trip of a loop that is written out. That goes for strips, and for chunks of a row. So
+    /// is the side that a choice takes.
     fn is_unrolled(&self, axis: Axis) -> bool {
         let is_chunks =
             self.facts.shares_rows && self.plan.block(axis) == 1 && self.graph.extent(axis) <= MOST_UNROLLED_CHUNKS;
         let is_strips =
             Some(axis) == self.plan.lanes && self.graph.extent(axis) / self.partitions() <= MOST_UNROLLED_STRIPS;
-        self.facts.masked.contains(axis) && (is_strips || is_chunks)
+        self.facts.chosen.contains(axis) || (self.facts.masked.contains(axis) && (is_strips || is_chunks))
     }
 
     /// Runs `work` on `len` steps of `axis`, from `skipped` steps into its span.

@@ -6,6 +6,7 @@ mod graph;
 mod inline;
 mod linear;
 mod operator;
+mod pack;
 pub mod range;
 mod recompute;
 mod relayout;
@@ -20,11 +21,14 @@ use floe_isa::DType;
 use floe_penguin::FastMath;
 use itertools::Itertools;
 
+use crate::heuristics::LONGEST_ROW_PRODUCT;
+
 pub use copy::AxisChange;
 pub use decompose::{SplitReduction, best_row_length};
 pub use graph::{Address, BOOL, Expr, Graph, Node, NodeId, Nodes, Reduction, Source, TensorId};
 pub use linear::{Axes, Axis, AxisSet, Linear, Obstacle};
 pub use operator::{FloatPredicate, IntPredicate, Operator, Relation};
+pub use pack::{Layout, Packing};
 pub use scatter::{Groups, Listed, Scatter};
 pub use sort::Sort;
 
@@ -205,8 +209,16 @@ impl Graph<Operator> {
             (Operator::AddI, Operator::MulI) => self[left].dtype == DType::I32 && is_byte(left) && is_byte(right),
             _ => false,
         };
+        (suits_tensor && self.reuses_a_factor(reduction, [left, right])).then_some([left, right])
+    }
+}
+
+impl<O: Clone + Eq + Hash> Graph<O> {
+    /// Whether a sum of products has the shape of a matmul.
+    pub fn reuses_a_factor(&self, reduction: &Reduction, factors: [NodeId; 2]) -> bool {
         let summed = AxisSet::of(&reduction.axes);
-        let both_vary = self[left].axes.meets(summed) && self[right].axes.meets(summed);
-        (suits_tensor && both_vary && self[left].axes != self[right].axes).then_some([left, right])
+        let [left, right] = factors.map(|factor| self[factor].axes);
+        let is_row_product = (left.within(right) || right.within(left)) && self.points(summed) <= LONGEST_ROW_PRODUCT;
+        left.meets(summed) && right.meets(summed) && left != right && !is_row_product
     }
 }

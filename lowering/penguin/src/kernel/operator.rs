@@ -54,11 +54,11 @@ impl Operator {
     pub fn identity(self, dtype: DType) -> Option<f64> {
         let (least, greatest) = super::range::Range::of_type(dtype).ends();
         match self {
-            Self::AddF | Self::AddI | Self::OrI | Self::XOrI => Some(0.0),
+            Self::AddF | Self::AddI | Self::OrI | Self::XOrI | Self::MaxUI => Some(0.0),
             Self::MulF | Self::MulI => Some(1.0),
             Self::MaximumF | Self::MaxSI => Some(least),
             Self::MinimumF | Self::MinSI => Some(greatest),
-            Self::AndI => Some(if dtype == super::BOOL { 1.0 } else { -1.0 }),
+            Self::AndI | Self::MinUI => Some(if dtype == super::BOOL { 1.0 } else { -1.0 }),
             _ => None,
         }
     }

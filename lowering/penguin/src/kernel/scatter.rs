@@ -270,7 +270,7 @@ impl Graph<Operator> {
         let wide = if operator == Operator::AddF { DType::F32 } else { dtype };
         let is_for_rows = !self[first.update].axes.within(self[first.hits].axes) && !first.axes.is_empty();
 
-        let mut terms = Vec::from_iter(old.map(|old| self.converted(old, wide)));
+        let mut terms = Vec::new();
         if operator == Operator::AddF && is_for_rows {
             let parts = [(Part::Finite, first), (Part::Above, candidates(self)), (Part::Below, candidates(self))];
             for (part, Candidates { axes, hits, update }) in parts {
@@ -285,7 +285,18 @@ impl Graph<Operator> {
             terms.push(self.folded(operator, first.axes, term));
         }
         let total = terms.into_iter().reduce(|total, term| self.apply(operator, &[total, term], wide));
-        self.converted(total.expect("there is a term"), dtype)
+        let total = total.expect("there is a term");
+        let total = match old.map(|old| self.converted(old, wide)) {
+            // Adding +0 would change a -0 that nothing hits, and subtracting it does not.
+            Some(old) if operator == Operator::AddF => {
+                let zero = self.constant(0.0, wide);
+                let negated = self.apply(Operator::SubF, &[zero, total], wide);
+                self.apply(Operator::SubF, &[old, negated], wide)
+            }
+            Some(old) => self.apply(operator, &[old, total], wide),
+            None => total,
+        };
+        self.converted(total, dtype)
     }
 
     /// `value` where `condition` holds and zero elsewhere, in bf16.

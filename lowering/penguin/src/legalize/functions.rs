@@ -12,9 +12,11 @@ use crate::kernel::{Graph, NodeId};
 const WHOLE: f64 = (1 << 23) as f64;
 
 /// Values beyond 2^±`TAME_EXPONENT` are scaled by 2^∓`RESCALE_EXPONENT`. That brings every fp32, subnormals too, into
-/// the range of `log`, which is narrower than that of `sqrt`.
+/// the range of `log`.
 const TAME_EXPONENT: i32 = 60;
 const RESCALE_EXPONENT: f64 = 90.0;
+/// The range of `sqrt` is so wide that scaling every value towards 1, by the square of this, brings all into it.
+const SQRT_SCALE: f64 = (1 << 20) as f64;
 
 /// The bits of 1 / 2π, after 24 zeros.
 const TURNS_PER_RADIAN: [u32; 7] =
@@ -112,10 +114,17 @@ impl Graph<Native> {
     }
 
     pub(super) fn sqrt(&mut self, x: NodeId) -> NodeId {
-        let (tame, steps) = self.tamed(x);
+        let tame = self.scaled_by_side(x, AluOp::Less, x, SQRT_SCALE * SQRT_SCALE);
         let root = self.activation(Sqrt, tame);
-        let correction = self.power_of_two(steps, -0.5 * RESCALE_EXPONENT);
-        self.times(root, correction)
+        self.scaled_by_side(x, AluOp::GreaterEqual, root, SQRT_SCALE)
+    }
+
+    /// `value` times `factor` where `x` has the `relation` to 1, and divided by it elsewhere.
+    fn scaled_by_side(&mut self, x: NodeId, relation: AluOp, value: NodeId, factor: f64) -> NodeId {
+        let holds = self.alu(relation, x, 1.0);
+        let factor_or_zero = self.times(holds, factor);
+        let factor = self.alu(AluOp::Maximum, factor_or_zero, factor.recip());
+        self.times(factor, value)
     }
 
     /// Near zero, 2t / (1 - t) with t = tanh(x/2) does not cancel as exp(x) - 1 does.

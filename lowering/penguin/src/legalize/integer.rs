@@ -113,9 +113,9 @@ impl Legalizer<'_> {
     }
 
     fn bitwise(&mut self, op: AluOp, a: NodeId, b: NodeId) -> NodeId {
-        let a = self.lower(a);
-        let b = self.lower(b);
-        self.out.bits(op, a, b)
+        let dtype = self.source[a].dtype;
+        let [a, b] = [a, b].map(|side| self.stored(side));
+        self.out.alu_as(op, a, b, dtype)
     }
 
     fn arithmetic(&mut self, operator: Operator, op: AluOp, operands: [NodeId; 2]) -> NodeId {
@@ -187,6 +187,9 @@ impl Legalizer<'_> {
         let dtype = self.source[operand].dtype;
         let width = 8.0 * dtype.bytes() as f64;
         let is_inside = self.ranges.at(amount).within(Range { low: 0.0, high: width - 1.0 });
+        if is_inside && operator == Operator::ShRUI && dtype != BOOL {
+            return self.bitwise(AluOp::RightShift, operand, amount);
+        }
         let too_far = (!is_inside).then(|| {
             let amount = self.unsigned(amount);
             self.out.alu(AluOp::GreaterEqual, amount, width)

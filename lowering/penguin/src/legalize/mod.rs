@@ -167,10 +167,9 @@ impl Legalizer<'_> {
 
     fn float(&mut self, id: NodeId, operator: Operator, operands: &[NodeId]) -> NodeId {
         let dtype = self.source[id].dtype;
-        if let Some((test, kept, fill)) = spelled::mask(self.source, id) {
-            let kept = self.lower(kept);
-            let fill = self.lower(fill);
-            return self.out.mask(test, kept, fill, dtype);
+        if let Some((operator, test, sides)) = spelled::by_position(self.source, id) {
+            let sides = sides.map(|side| self.lower(side));
+            return self.out.by_position(operator, test, sides, dtype);
         }
         if operator == Operator::ExtF {
             return self.lower(operands[0]);

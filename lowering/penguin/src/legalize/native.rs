@@ -21,6 +21,8 @@ pub enum Native {
     Select,
     /// An index, a float, and the constant that replaces it where the index is negative.
     Mask,
+    /// An index along one short axis, the operand where that is not negative, and the operand elsewhere.
+    Choice,
     /// The combiner of a matmul of integers. Tensor adds up to `terms` products exactly, and GpSimd adds those sums.
     WholeSum {
         terms: u32,
@@ -117,9 +119,11 @@ impl Graph<Native> {
         self.native(Native::Select, &operands, dtype)
     }
 
-    pub fn mask(&mut self, test: Linear, kept: NodeId, fill: NodeId, dtype: DType) -> NodeId {
-        let operands = [self.add(Expr::Index(test), DType::I32), self.cast(kept, dtype), self.cast(fill, dtype)];
-        self.native(Native::Mask, &operands, dtype)
+    /// A [`Native::Mask`] or a [`Native::Choice`].
+    pub fn by_position(&mut self, operator: Native, test: Linear, sides: [NodeId; 2], dtype: DType) -> NodeId {
+        let operands =
+            [self.add(Expr::Index(test), DType::I32), self.cast(sides[0], dtype), self.cast(sides[1], dtype)];
+        self.native(operator, &operands, dtype)
     }
 
     pub fn select(&mut self, predicate: NodeId, chosen: impl Term, other: impl Term) -> NodeId {

@@ -5,6 +5,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use floe_isa::{ActivationFunction, DType};
 use rustc_hash::FxHashMap;
 
+use super::Native;
+use crate::heuristics::MOST_CHOSEN_STEPS;
 use crate::kernel::{Graph, IntPredicate, Linear, NodeId, Operator, Relation};
 
 const GELU_CUBIC: f64 = 0.044715;
@@ -43,9 +45,8 @@ fn function(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction
     [(a, b), (b, a)].into_iter().find_map(|(x, gate)| Some((reader.gated(scale, x, gate)?, x)))
 }
 
-/// If `node` chooses between a float and a constant by position: an index that is negative where it takes the
-/// constant, then the float and the constant.
-pub fn mask(graph: &Graph<Operator>, node: NodeId) -> Option<(Linear, NodeId, NodeId)> {
+/// If `node` is a mask or a choice by position: which, then its index, and then its other two operands.
+pub fn by_position(graph: &Graph<Operator>, node: NodeId) -> Option<(Native, Linear, [NodeId; 2])> {
     let (Operator::Select, &[predicate, chosen, other]) = graph.as_apply(node)? else { return None };
     let (Operator::CmpI(IntPredicate { relation, unsigned: false }), &[a, b]) = graph.as_apply(predicate)? else {
         return None;
@@ -59,12 +60,13 @@ pub fn mask(graph: &Graph<Operator>, node: NodeId) -> Option<(Linear, NodeId, No
         Relation::Equal | Relation::NotEqual => return None,
     };
     let (low, high) = holds.bounds(&graph.extents);
-    if !graph[node].dtype.is_float() || holds.terms().is_empty() || low <= i32::MIN.into() || high >= i32::MAX.into() {
-        None
-    } else if graph.as_constant(other).is_some() {
-        Some((holds, chosen, other))
-    } else {
-        graph.as_constant(chosen).map(|_| (holds.scaled(-1).plus(-1), other, chosen))
+    let is_fill = |side: NodeId| graph[node].dtype.is_float() && graph.as_constant(side).is_some();
+    match holds.terms() {
+        _ if low <= i32::MIN.into() || high >= i32::MAX.into() => None,
+        [_, ..] if is_fill(other) => Some((Native::Mask, holds, [chosen, other])),
+        [_, ..] if is_fill(chosen) => Some((Native::Mask, holds.scaled(-1).plus(-1), [other, chosen])),
+        &[(axis, 1)] if graph.extent(axis) <= MOST_CHOSEN_STEPS => Some((Native::Choice, holds, [chosen, other])),
+        _ => None,
     }
 }
 

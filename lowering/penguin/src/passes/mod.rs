@@ -6,6 +6,7 @@ mod expand_sorts;
 mod fuse_elementwise;
 mod fuse_rows;
 mod layout;
+mod pack_sums;
 mod select;
 mod shard_reductions;
 mod tile;
@@ -18,6 +19,7 @@ pub static PASSES: &[&Pass] = &[
     &expand_sorts::PASS,
     &decompose::PASS,
     &fuse_elementwise::PASS,
+    &pack_sums::PASS,
     &fuse_rows::PASS,
     &tritium::PASS,
     &layout::PASS,

@@ -1,0 +1,52 @@
+//! `penguin-pack-sums`: copies the operands of a matmul whose summed axes are each too short to fill Tensor.
+//!
+//! That is the first convolution of a network, a patch embedding, or the gradient of a filter over small images. The
+//! planner decides whether the copies pay. It runs after `penguin-fuse-elementwise`, so that a factor is one load of
+//! where its data really is. The later passes may still fuse a copy's own producer into it.
+
+use floe_mlir::{Op, Options, Pass, Result};
+use itertools::Itertools;
+
+use crate::heuristics::{LARGEST_PACKED_COPY, PACKING_TOLERANCE};
+use crate::ir::{self, ValueTable};
+use crate::kernel::{Kernel, Layout, Packing, TensorId};
+use crate::plan::Machine;
+use crate::planner::{Effort, Planner};
+
+pub static PASS: Pass = Pass::on_function("penguin-pack-sums", "Copy operands so that short sums fill Tensor", run);
+
+fn run(function: Op<'_>, _: &Options) -> Result<()> {
+    let mut planner = Planner::new(Machine::of(function)?, Effort::Quick);
+    let mut table = ValueTable::new(function.context());
+    // Consumers go first, so that no tensor is replaced after it was numbered.
+    for op in ir::tensor_ops(function).into_iter().rev() {
+        let Some(kernel) = table.rewritable(op) else { continue };
+        let Some(packing) = Packing::of(&kernel) else { continue };
+        let Some(layouts) = best_layouts(&kernel, &packing, &mut planner) else { continue };
+        let copy = |(&load, layout)| (table.insert_before(op, &packing.copy(load, layout))[0], layout);
+        let copies = packing.scattered.iter().zip(layouts).map(copy).collect_vec();
+        table.replace(op, &packing.reading(&copies), None);
+    }
+    Ok(())
+}
+
+/// A layout for each copy, if they are then quicker than `kernel` as it is.
+fn best_layouts(kernel: &Kernel, packing: &Packing, planner: &mut Planner) -> Option<Vec<Layout>> {
+    let (longest, all) = packing.depths();
+    let is_too_large = packing.scattered.iter().any(|&load| packing.size(load) > LARGEST_PACKED_COPY);
+    if 2 * longest > all.min(planner.machine.partitions()) || is_too_large {
+        return None;
+    }
+    let before_ns = planner.times([kernel])[0];
+    let boundary_ns = planner.machine.target.stalls.kernel_boundary_ns;
+    let timed = |layouts: Vec<Layout>| {
+        // The copies have no tensors yet, and any numbers that are not in use will do.
+        let copies = (1..).map(|back| TensorId(TensorId::UPDATED.0 - back)).zip(layouts.clone()).collect_vec();
+        let making = packing.scattered.iter().zip(&layouts).map(|(&load, &layout)| packing.copy(load, layout));
+        let kernels = making.chain([packing.reading(&copies)]).collect_vec();
+        (planner.times(&kernels).iter().sum::<f64>() + boundary_ns * layouts.len() as f64, layouts)
+    };
+    let choices = packing.scattered.iter().map(|_| [Layout::Outermost, Layout::Innermost]).multi_cartesian_product();
+    let (after_ns, layouts) = choices.map(timed).min_by(|a, b| a.0.total_cmp(&b.0))?;
+    (after_ns < before_ns * PACKING_TOLERANCE).then_some(layouts)
+}
