@@ -70,6 +70,11 @@ pub const MATMUL_FUSION_TOLERANCES: [f64; 8] = [1.0, 1.15, 0.85, 1.5, 0.7, 2.5, 
 /// Multiplies a tolerance when several consumers each compute the producer. The loads that this saves may not have
 /// been needed anyway, since the back end keeps what it can in SBUF.
 pub const RECOMPUTE_TOLERANCE: f64 = 0.93;
+/// It is this instead for a result of up to `RESIDENT_RESULT_BYTES`, which the back end nearly always keeps there, if
+/// computing it takes `COSTLY_RECOMPUTATION` operations. That is about as long as the kernel that it would save.
+pub const RESIDENT_RECOMPUTE_TOLERANCE: f64 = 0.6;
+pub const RESIDENT_RESULT_BYTES: i64 = 1 << 20;
+pub const COSTLY_RECOMPUTATION: i64 = 1 << 17;
 /// For `penguin-layout`. The matmuls are most of the time and are the same before and after, so the estimate's error
 /// mostly cancels.
 pub const LAYOUT_TOLERANCE: f64 = 0.99;
@@ -87,6 +92,11 @@ pub const OPERATOR_PENALTY: f64 = 1.01;
 pub const FIRST_ROW_BLOCK: i64 = 4096;
 /// A first guess at each side of a matmul's blocks, at which Tensor and not DMA sets the pace.
 pub const FIRST_MATMUL_BLOCK: i64 = 1024;
+/// A run of this many bytes moves at DMA's full rate, and one that takes `SLOW_RUN_FACTOR` times as long a byte is slow.
+pub const LONG_RUN_BYTES: i64 = 4096;
+pub const SLOW_RUN_FACTOR: f64 = 1.4;
+/// The short rows of an operand with fewer elements than this are not worth another search.
+pub const SMALLEST_FOLDED_OPERAND: i64 = 1 << 16;
 /// What a strip costs besides its elements, as a number of them. It makes a split axis prefer long rows.
 pub const STRIP_OVERHEAD: i64 = 1024;
 /// An axis of at least this many strips is cut between strips even if it is not the lanes, as its readers may cut it.
@@ -155,6 +165,9 @@ pub const LONG_CONTRACTION: i64 = 512;
 pub const LONGEST_EPILOGUE_ON_PSUM: u32 = 7;
 /// How many transposed squares leave PSUM in one copy. More would hold too many banks.
 pub const SQUARES_PER_COPY: i64 = 8;
+/// A load whose lanes run along its rows is transposed on Tensor if both sides are this long. Shorter ones would leave
+/// most of each instruction idle.
+pub const SHORTEST_TRANSPOSED_SIDE: i64 = 32;
 /// A transfer of this many bytes for each partition takes longer to move than to issue.
 pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
 /// A load may fetch up to this many times what it needs, to make its runs longer. The excess takes SBUF too.

@@ -10,7 +10,7 @@ use super::tails::ResultTail;
 use super::tile::{Simplified, Tile, on_chip, strided};
 use super::value::immediate;
 use super::{Emitter, Infeasible, Result};
-use crate::heuristics::{MOST_OVERFETCH, WORTHWHILE_TRANSFER_BYTES};
+use crate::heuristics::{CHEAP_TRANSPOSE, MOST_OVERFETCH, SHORTEST_TRANSPOSED_SIDE, WORTHWHILE_TRANSFER_BYTES};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Linear, NodeId, Source, TensorId};
 
 /// The free dimensions that one transfer walks within a strip. It has one more, which steps from strip to strip.
@@ -56,6 +56,18 @@ impl Emitter<'_> {
         Ok(tile)
     }
 
+    /// If the lanes run along the rows of a load, and Tensor would transpose it sooner than DMA: the axis to have along
+    /// the partitions meanwhile, and the lanes.
+    pub fn lanes_to_load_with(&self, address: &Address, dtype: DType) -> Option<[Axis; 2]> {
+        let lanes = self.lanes.filter(|&lanes| address.linear.coefficient(lanes) == 1 && address.data.is_empty())?;
+        let dma_is_quick = self.target.timing.dma.transpose_from_hbm < CHEAP_TRANSPOSE && dtype.bytes() > 1;
+        let others = self.free_axes(address.linear.axes());
+        let other = others.iter().copied().max_by_key(|&axis| self.len(axis).min(self.partitions()))?;
+        let is_apart = others.iter().all(|&axis| address.linear.coefficient(axis) >= self.graph.extent(lanes));
+        let is_square = self.len(lanes).min(self.len(other)) >= SHORTEST_TRANSPOSED_SIDE;
+        (!dma_is_quick && is_apart && is_square).then_some([other, lanes])
+    }
+
     /// Computes and stores the current spans of one of the kernel's results.
     pub fn store(&mut self, result: usize, tail: Option<ResultTail>) -> Result<()> {
         let node = self.facts.kernel.results[result];
@@ -66,8 +78,8 @@ impl Emitter<'_> {
                     let is_laid_out =
                         emitter.footprint(source, emitter.graph[node].dtype, Direction::Load).strides == *footprint;
                     let tile = is_laid_out.then(|| emitter.tile(node)).transpose()?;
-                    // A gather on the chip has an order of its own.
-                    Ok(tile.filter(|tile| tile.strides == *footprint || !emitter.facts.reaches.contains_key(&node)))
+                    // What was gathered or transposed on the chip has an order of its own.
+                    Ok(tile.filter(|tile| tile.strides == *footprint))
                 }
                 _ => Ok(None),
             },

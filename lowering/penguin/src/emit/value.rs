@@ -98,7 +98,10 @@ impl<'a> Emitter<'a> {
         Ok(Value::Tile(match self.expr(node) {
             Expr::Constant(bits) => return Ok(Value::Constant(f64::from_bits(*bits), dtype)),
             Expr::Load(Source::Tensor(tensor), address) => {
-                self.once_for(node, Grain::Batch, |emitter| emitter.load(*tensor, address, node))?
+                self.once_for(node, Grain::Batch, |emitter| match emitter.lanes_to_load_with(address, dtype) {
+                    Some([from, to]) => emitter.transposed(node, dtype, from, to),
+                    None => emitter.load(*tensor, address, node),
+                })?
             }
             Expr::Load(Source::Local(local), address) => self.read_local(*local, address)?,
             Expr::Apply(Native::View, operands) => Tile { dtype, ..self.tile(operands[0])? },

@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::{Consumer, KernelGraph, KernelId, Producer};
 use crate::heuristics::{
-    MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES, OPERATOR_PENALTY, RECOMPUTE_TOLERANCE,
+    COSTLY_RECOMPUTATION, MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES, OPERATOR_PENALTY,
+    RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, RESIDENT_RESULT_BYTES,
 };
 use crate::kernel::Kernel;
 use crate::plan::Machine;
@@ -89,7 +90,7 @@ impl CostModel {
             fused.insert(consumer.id, best.kernel);
         }
 
-        let margin = if is_recomputed { RECOMPUTE_TOLERANCE } else { 1.0 };
+        let margin = if is_recomputed { recompute_margin(producer.kernel) } else { 1.0 };
         let scores = Scores { before_ns: apart_ns, after_ns: fused_ns, limit_ns: apart_ns * self.tolerance * margin };
         if scores.after_ns > scores.limit_ns {
             return Err(NotFused::Slower(scores));
@@ -132,6 +133,13 @@ impl CostModel {
         };
         times.tuples().map(quicker).collect()
     }
+}
+
+/// A result that can stay in SBUF is shared for nothing, and then computing it again is all loss.
+fn recompute_margin(producer: &Kernel) -> f64 {
+    let bytes = producer.points() * producer.graph[producer.results[0]].dtype.bytes() as i64;
+    let is_costly = producer.points() * producer.varying_operators() as i64 >= COSTLY_RECOMPUTATION;
+    if bytes <= RESIDENT_RESULT_BYTES && is_costly { RESIDENT_RECOMPUTE_TOLERANCE } else { RECOMPUTE_TOLERANCE }
 }
 
 /// Records the verdict on the producer `id`, and makes the fusion if there is one.

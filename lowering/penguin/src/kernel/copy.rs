@@ -13,6 +13,8 @@ pub enum AxisChange {
     None,
     /// `axis` becomes two, of which the second has `inner` steps.
     Split { axis: Axis, inner: i64 },
+    /// The same for each of `axes`.
+    SplitEach { axes: AxisSet, inner: i64 },
     /// Two neighbours become one. Every linear form must step through `inner` whole for one step of `outer`.
     Merge { outer: Axis, inner: Axis },
 }
@@ -61,6 +63,7 @@ impl<'a> Copier<'a> {
             let extent = self.source.extent(axis);
             let extents = match self.change {
                 AxisChange::Split { axis: split, inner } if split == axis => vec![extent / inner, inner],
+                AxisChange::SplitEach { axes, inner } if axes.contains(axis) => vec![extent / inner, inner],
                 AxisChange::Merge { outer, .. } if outer == axis => vec![],
                 AxisChange::Merge { outer, inner } if inner == axis => vec![self.source.extent(outer) * extent],
                 _ => vec![extent],

@@ -27,7 +27,7 @@ impl Graph<Operator> {
         })
     }
 
-    fn local_obstacle(&self) -> Option<Obstacle> {
+    pub fn local_obstacle(&self) -> Option<Obstacle> {
         self.nodes().find_map(|(_, node)| self.local_indices(&node.expr)?.err())
     }
     /// `address` in a tensor of `shape`, as an index for each dimension. A term that depends on data must be known to

@@ -26,8 +26,9 @@ const DOUBLE: isize = -2;
 const FINE_AND_FAR: [isize; 7] = [-1, 1, -3, -4, -5, -6, -isize::MAX];
 
 pub fn search(kernel: &Kernel, machine: Machine, effort: Effort) -> Findings {
-    // The kernel is searched as it is, and with its longest axis split so as to fill the partitions.
-    let changes = [AxisChange::None].into_iter().chain(start::splits_for_lanes(kernel, machine));
+    // The kernel is searched as it is, and with axes split so as to fill the partitions or to lengthen its transfers.
+    let splits = start::splits_for_lanes(kernel, machine).into_iter().chain(start::split_for_runs(kernel, machine));
+    let changes = [AxisChange::None].into_iter().chain(splits);
     let variants: Result<Vec<_>, _> = changes.map(|change| Variant::new(kernel, change, machine)).collect();
     let mut variants = match variants {
         Ok(variants) => variants,

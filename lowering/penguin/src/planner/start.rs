@@ -5,8 +5,10 @@ use itertools::Itertools;
 use num_integer::Integer;
 
 use crate::emit::Facts;
-use crate::heuristics::{FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK};
-use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, best_row_length};
+use crate::heuristics::{
+    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, LONG_RUN_BYTES, SLOW_RUN_FACTOR, SMALLEST_FOLDED_OPERAND,
+};
+use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, Source, best_row_length};
 use crate::plan::{Machine, Plan};
 
 /// The splits of the longest axis whose outer part best fills the partitions of one core, and of all. The inner part
@@ -21,6 +23,49 @@ pub fn splits_for_lanes(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {
     let lanes = [1, machine.cores].map(|cores| i64::from(cores) * machine.partitions());
     let rows = lanes.into_iter().filter(|&lanes| extent > lanes).filter_map(|lanes| best_row_length(extent, lanes));
     rows.dedup().map(|inner| AxisChange::Split { axis, inner }).collect()
+}
+
+/// A split that gives each partition several consecutive rows of a matmul's operand, where one is a short transfer.
+pub fn split_for_runs(kernel: &Kernel, machine: Machine) -> Option<AxisChange> {
+    let graph = &kernel.graph;
+    let ns_per_byte = |bytes: i64| machine.target.timing.dma.descriptor_ns(bytes as f64) / bytes as f64;
+    let is_slow = |bytes: i64| ns_per_byte(bytes) > SLOW_RUN_FACTOR * ns_per_byte(LONG_RUN_BYTES);
+
+    // Each large operand's first axis that has a step for every partition, if the rows before it are dense and short.
+    let mut rows = Vec::new();
+    let factors = kernel.matmuls().flat_map(|(_, factors)| factors).map(|factor| &graph[graph.unwidened(factor)]);
+    for factor in factors.filter(|factor| graph.points(factor.axes) >= SMALLEST_FOLDED_OPERAND) {
+        let Expr::Load(Source::Tensor(_), address) = &factor.expr else { continue };
+        let mut run = 1;
+        for &(axis, step) in address.linear.terms().iter().sorted_by_key(|term| term.1) {
+            let bytes = run * factor.dtype.bytes() as i64;
+            if step != run || !is_slow(bytes) {
+                break;
+            } else if run > 1 && graph.extent(axis) % (2 * machine.partitions()) == 0 {
+                rows.push((axis, bytes));
+                break;
+            }
+            run *= graph.extent(axis);
+        }
+    }
+    let most = |&(axis, bytes): &(Axis, i64)| {
+        let strips = graph.extent(axis) / machine.partitions();
+        (1 << strips.trailing_zeros()).min(1 << (LONG_RUN_BYTES / bytes).ilog2())
+    };
+    let inner = rows.iter().map(most).min().filter(|&inner| inner > 1)?;
+
+    // If a local tensor has such an axis, those that walk it must follow.
+    let mut axes: AxisSet = rows.iter().map(|row| row.0).collect();
+    for (_, node) in graph.nodes() {
+        if let Expr::Load(Source::Local(local), address) = &node.expr
+            && AxisSet::of(graph[*local].expr.binds()).meets(axes)
+            && let Some(walker) = address.linear.innermost().filter(|&walker| graph.extent(walker) % inner == 0)
+        {
+            axes = axes.with(walker);
+        }
+    }
+    let change = AxisChange::SplitEach { axes, inner };
+    kernel.with_axes(change).graph.local_obstacle().is_none().then_some(change)
 }
 
 /// The sizes of even blocks of `extent`, largest first, down to `least`. From `unit` up they are multiples of it.
@@ -106,7 +151,33 @@ pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Targe
     let mut lanes_outside = whole_sums.clone();
     lanes_outside.order.sort_by_key(|&axis| (!roles.batch.contains(axis), Some(axis) != lanes));
     let cubes = square(FIRST_MATMUL_BLOCK, FIRST_MATMUL_BLOCK);
-    [whole_sums, lanes_outside, cubes].into_iter().unique().collect()
+    [whole_sums, lanes_outside, cubes, long_runs(facts, roles, &rows, target)].into_iter().unique().collect()
+}
+
+/// Blocks in which every load has long runs. Short ones are all about as slow, so no descent would find its way here.
+fn long_runs(facts: &Facts, roles: &Roles, rows: &Plan, target: &Target) -> Plan {
+    let graph = &facts.kernel.graph;
+    let side = target.partitions.into();
+    let mut plan = by_sides(facts, roles, rows, Sides { lanes: side, columns: side, summed: side });
+    // One summed axis fills the rows of Tensor, and the others need be no longer than their runs ask.
+    for (_, reduction) in facts.kernel.reductions().filter(|(_, sum)| roles.summed.meets(AxisSet::of(&sum.axes))) {
+        for &axis in reduction.axes.iter().sorted_by_key(|&&axis| graph.extent(axis).min(side)).rev().skip(1) {
+            plan.blocks[axis.index()] = 1;
+        }
+    }
+    for (load, _, address) in facts.kernel.loads() {
+        let (mut run, wanted) = (1, LONG_RUN_BYTES / graph[load].dtype.bytes() as i64);
+        for &(axis, step) in address.linear.terms().iter().sorted_by_key(|term| term.1) {
+            if step > run || step < 0 || facts.kernel.serial_axes().contains(axis) {
+                break;
+            }
+            let steps = Integer::div_ceil(&wanted, &step);
+            let steps = if Some(axis) == plan.lanes { Integer::next_multiple_of(&steps, &side) } else { steps };
+            plan.blocks[axis.index()] = plan.block(axis).max(steps.min(graph.extent(axis)));
+            run = run.max(step * graph.extent(axis));
+        }
+    }
+    plan
 }
 
 /// `rows`, with blocks of about `sides` for the kernel's matmuls.
