@@ -10,6 +10,7 @@ mod emulate_nibbles;
 mod expand_calls;
 mod find_erfc;
 mod flatten_tuples;
+mod grouped;
 mod known;
 mod least_work;
 mod name_ops;

@@ -8,7 +8,10 @@ use floe_hlo::{
 use floe_mlir::{Op, Result};
 use itertools::Itertools;
 
-use crate::tensor::{Combiner, Tensor};
+use crate::{
+    grouped::Grouped,
+    tensor::{Combiner, Tensor},
+};
 
 /// Sums the letters that only one operand has, contracts the rest, and orders the result.
 pub fn einsum<'c>(op: Op<'c>) -> Result<Tensor<'c>> {
@@ -36,7 +39,8 @@ fn find(word: &[char], letters: &[char]) -> Vec<usize> {
     letters.iter().filter_map(|letter| word.iter().position(|found| found == letter)).collect()
 }
 
-/// One product that has a dimension over the groups, and a mask.
+/// Runs of rows that each meet one matrix are multiplied by that alone. Any other form is one product that has a
+/// dimension over the groups, and a mask.
 pub fn ragged_dot<'c>(op: RaggedDotOp<'c>) -> Tensor<'c> {
     let [lhs, rhs, sizes] = [0, 1, 2].map(|index| Tensor::operand(*op, index));
     let (dims, element) = (op.raggedness(), op.result().ty().element());
@@ -51,6 +55,14 @@ pub fn ragged_dot<'c>(op: RaggedDotOp<'c>) -> Tensor<'c> {
     slides[last].size = sizes.size(last).max(1);
     slides[last].padding.low = slides[last].size - 1;
     let ends = sizes.pool(Combiner::Add, &slides);
+
+    if let ([0], &[depth], &[group], &[column]) =
+        (&left.free[..], &right.contracting[..], &dims.group_dims[..], &right.free[..])
+        && (ragged, lhs.rank(), sizes.rank()) == (0, 2, 1)
+        && let Some(grouped) = Grouped::new(lhs, rhs.transpose(&[group, depth, column]))
+    {
+        return grouped.product(sizes.max(0).pool(Combiner::Add, &slides), element);
+    }
 
     // Zeroes what lies outside its group. `place` finds each dimension of `lhs` in `x`.
     let masked = |x: Tensor<'c>, group: usize, place: &dyn Fn(usize) -> usize| {

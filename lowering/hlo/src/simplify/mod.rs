@@ -6,6 +6,7 @@
 mod interleave;
 mod masks;
 mod powers;
+mod ragged;
 mod safe_softmax;
 mod scales;
 
@@ -50,7 +51,9 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Add(sum) => masks::added(sum, known),
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
         AnyOp::Power(power) => powers::multiplied_out(power, known),
-        AnyOp::DotGeneral(product) => scales::after_product(product, known),
+        AnyOp::DotGeneral(product) => {
+            ragged::by_groups(product, known).or_else(|| scales::after_product(product, known))
+        }
         _ => None,
     }
 }

@@ -8,7 +8,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Su
 use floe_hlo::{Direction, complex_of, is_complex, part_of};
 use floe_mlir::{Attribute, Builder, Dense, FloatKind, Op, OpBuilder, Type, Value};
 
-pub use self::regions::{Combiner, repeat, vectorize};
+pub use self::regions::{Combiner, branch, repeat, vectorize};
 
 /// An HLO tensor, and the place where ops on it are built.
 ///

@@ -144,6 +144,18 @@ fn fill<'c>(
     Ok(())
 }
 
+/// The tensor of the first of `arms` if `holds`, which has rank 0, and otherwise that of the second.
+pub fn branch<'c>(holds: Tensor<'c>, ty: Type<'c>, arms: [&dyn Fn(Builder<'c>) -> Tensor<'c>; 2]) -> Tensor<'c> {
+    let op = holds.b.op("stablehlo.if").operand(holds.value).result(ty).regions(2).build();
+    for (region, arm) in op.regions().zip(arms) {
+        let inside = holds.b.enter(region, &[]);
+        inside.op("stablehlo.return").operand(arm(inside).value).build();
+    }
+    // An arm may have built ops outside, which must come before their users.
+    holds.b.move_op(op);
+    Tensor::new(holds.b, op.result(0))
+}
+
 /// Runs `step` on the carried tensors `count` times, with the number of each step as an `i32` of rank 0.
 /// Up to `unrolled` steps are spelled out, and more are a loop.
 pub fn repeat<'c>(

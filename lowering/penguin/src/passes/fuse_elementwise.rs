@@ -130,7 +130,12 @@ fn matmul_into_transpose(kernels: &KernelGraph, id: KernelId) -> Option<Fusion> 
     if kernels.consumers(matmul).len() > 1 {
         return None;
     }
-    Some(Fusion { producer: matmul, consumer: id, fused: view.inlining(tensor, product).ok()? })
+    let fused = view.inlining(tensor, product).ok()?;
+    // An axis that both factors have, as the channels of a depthwise convolution, would be stored across the partitions.
+    let (innermost, graph) = (*fused.axes.last()?, &fused.graph);
+    let is_batch =
+        fused.matmuls().any(|(_, factors)| factors.iter().all(|&factor| graph[factor].axes.contains(innermost)));
+    (!is_batch).then_some(Fusion { producer: matmul, consumer: id, fused })
 }
 
 /// Fuses the elementwise kernel `id` into its only consumer, if that repeats none of its work.
