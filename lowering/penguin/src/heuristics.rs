@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 /// one would not repay the second kernel.
 pub const LONG_REDUCTION: i64 = 8192;
 /// It is split only if the partitions outnumber its results this many times. Otherwise few enough are idle.
-pub const IDLE_PARTITIONS_FACTOR: i64 = 4;
+pub const IDLE_PARTITIONS_FACTOR: i64 = 2;
 /// A reduction is not halved for two cores if it is shorter than this, or if its results outnumber its steps
 /// `MOST_RESULTS_PER_STEP` times. Storing and combining the partial results would cost more than it saves.
 pub const SHORTEST_HALVED_REDUCTION: i64 = 512;
@@ -97,8 +97,10 @@ pub const LONG_RUN_BYTES: i64 = 4096;
 pub const SLOW_RUN_FACTOR: f64 = 1.4;
 /// The short rows of an operand with fewer elements than this are not worth another search.
 pub const SMALLEST_FOLDED_OPERAND: i64 = 1 << 16;
-/// What a strip costs besides its elements, as a number of them. It makes a split axis prefer long rows.
+/// What a strip costs besides its elements, as a number of them. It makes a split axis prefer long rows. The second
+/// figure is for an instruction alone, since a small tensor's strips all move in one transfer.
 pub const STRIP_OVERHEAD: i64 = 1024;
+pub const INSTRUCTION_OVERHEAD: i64 = 64;
 /// An axis of at least this many strips is cut between strips even if it is not the lanes, as its readers may cut it.
 pub const MANY_STRIPS: i64 = 16;
 
@@ -142,6 +144,10 @@ pub const EXPOSED_ENDS: f64 = 0.8;
 pub const SBUF_RESERVE: f64 = 0.04;
 /// Charged for each instruction. Of two plans that are as fast, the one with fewer compiles sooner and is smaller.
 pub const INSTRUCTION_PENALTY_NS: f64 = 1.5;
+/// An instruction of Vector or Scalar that is shorter than this is nearly all start-up. The next then seldom has other
+/// work to hide its tail behind, and the penalty stands for that.
+pub const SHORT_INSTRUCTION_NS: f64 = 120.0;
+pub const SHORT_INSTRUCTION_PENALTY_NS: f64 = 20.0;
 
 // Instruction selection
 
@@ -167,7 +173,7 @@ pub const LONGEST_EPILOGUE_ON_PSUM: u32 = 7;
 pub const SQUARES_PER_COPY: i64 = 8;
 /// A load whose lanes run along its rows is transposed on Tensor if both sides are this long. Shorter ones would leave
 /// most of each instruction idle.
-pub const SHORTEST_TRANSPOSED_SIDE: i64 = 32;
+pub const SHORTEST_TRANSPOSED_SIDE: i64 = 16;
 /// A transfer of this many bytes for each partition takes longer to move than to issue.
 pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
 /// A load may fetch up to this many times what it needs, to make its runs longer. The excess takes SBUF too.

@@ -5,6 +5,7 @@
 
 mod interleave;
 mod masks;
+mod pools;
 mod powers;
 mod ragged;
 mod safe_softmax;
@@ -50,6 +51,7 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Select(select) => masks::selected(select, known).or_else(|| safe_softmax::guarded(select, known)),
         AnyOp::Add(sum) => masks::added(sum, known),
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
+        AnyOp::ReduceWindow(pool) => pools::separated(pool),
         AnyOp::Power(power) => powers::multiplied_out(power, known),
         AnyOp::DotGeneral(product) => {
             ragged::by_groups(product, known).or_else(|| scales::after_product(product, known))

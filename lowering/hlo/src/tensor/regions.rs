@@ -36,7 +36,7 @@ impl Combiner {
         }
     }
 
-    fn apply<'c>(self, pair: &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>> {
+    pub fn apply<'c>(self, pair: &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>> {
         Ok(vec![match self {
             Self::Add => pair[0] + pair[1],
             Self::Max => pair[0].max(pair[1]),

@@ -47,7 +47,11 @@ impl Kernel {
             return None;
         }
         let position = axes.iter().position_max_by_key(|&&axis| self.graph.extent(axis))?;
-        self.split(position, best_row_length(self.graph.extent(axes[position]), partitions)?, self.axes.len())
+        self.split(
+            position,
+            best_row_length(self.graph.extent(axes[position]), partitions, STRIP_OVERHEAD)?,
+            self.axes.len(),
+        )
     }
 
     /// For a canonical nest with one reduction: two parts, each with its results together.
@@ -93,9 +97,9 @@ impl Kernel {
 }
 
 /// The length of the rows into which to split an axis of `extent`, so that strips of `partitions` rows cover it at the
-/// least cost. A prime has none.
-pub fn best_row_length(extent: i64, partitions: i64) -> Option<i64> {
+/// least cost, if each costs `overhead` elements more than its length. A prime has none.
+pub fn best_row_length(extent: i64, partitions: i64, overhead: i64) -> Option<i64> {
     let small_divisors = (2..=extent.isqrt()).filter(|divisor| extent % divisor == 0);
     let divisors = small_divisors.flat_map(|small| [small, extent / small]);
-    divisors.min_by_key(|&inner| Integer::div_ceil(&(extent / inner), &partitions) * (inner + STRIP_OVERHEAD))
+    divisors.min_by_key(|&inner| Integer::div_ceil(&(extent / inner), &partitions) * (inner + overhead))
 }

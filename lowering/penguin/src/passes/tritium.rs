@@ -29,6 +29,7 @@ fn run(function: Op<'_>, options: &Options) -> Result<()> {
     model.fuse(&mut kernels, largest_first.clone(), is_matmul_with_epilogues);
     // Twice, since one fusion can make another pay, as the streaming of a softmax does for its scores.
     model.fuse(&mut kernels, largest_first.repeat(2), has_any_matmul);
+    model.stage_rows(&mut kernels);
     kernels.write();
     Ok(())
 }

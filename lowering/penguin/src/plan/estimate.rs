@@ -10,7 +10,8 @@ use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
 
 use super::Machine;
 use crate::heuristics::{
-    CONTENTION_NORM, EXPOSED_ENDS, IMPERFECT_OVERLAP, INSTRUCTION_PENALTY_NS, SBUF_RESERVE, VECTOR_SCALAR_WAITING,
+    CONTENTION_NORM, EXPOSED_ENDS, IMPERFECT_OVERLAP, INSTRUCTION_PENALTY_NS, SBUF_RESERVE, SHORT_INSTRUCTION_NS,
+    SHORT_INSTRUCTION_PENALTY_NS, VECTOR_SCALAR_WAITING,
 };
 use crate::reason::Infeasible;
 
@@ -70,7 +71,7 @@ pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate 
     let tiles = vec![TileUse::default(); function.buffers.len()];
     let mut tally = Tally { function, target, busy: Busy::default(), tiles, positions: Vec::new() };
     let [sbuf, psum] = tally.body(&function.body, 1.0);
-    let Busy { engines, dma, hbm_bytes, issue, paths, instructions } = tally.busy;
+    let Busy { engines, dma, hbm_bytes, issue, paths, instructions, short_instructions } = tally.busy;
 
     // The busiest resource sets the pace.
     let dma = dma.max(hbm_ns(target, cores, hbm_bytes));
@@ -89,11 +90,14 @@ pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate 
     // The rest of the work is hidden, but for the first loads, the last stores, and tiles without a second copy.
     let rest = (engines.iter().sum::<f64>() + dma + issue - pace).max(0.0);
     let ends: f64 = tally.tiles.iter().map(|tile| tile.transfer_ns / tile.allocations.max(1.0)).sum();
+    // While the first block arrives and the last one leaves, one block's share of all else cannot be hidden either.
+    let block_share = ends / tally.tiles.iter().map(|tile| tile.transfer_ns).sum::<f64>().max(1.0);
     let sbuf_capacity = target.capacity(Space::Sbuf) as f64 * (1.0 - SBUF_RESERVE);
     let ns = pace
         + INSTRUCTION_PENALTY_NS * instructions
+        + SHORT_INSTRUCTION_PENALTY_NS * short_instructions
         + IMPERFECT_OVERLAP * rest
-        + EXPOSED_ENDS * ends.min(rest)
+        + EXPOSED_ENDS * ends.min(block_share * rest)
         + tally.stalls(sbuf_capacity - sbuf).min(rest);
 
     let sbuf_share = sbuf / sbuf_capacity;
@@ -110,6 +114,7 @@ struct Busy {
     issue: f64,
     paths: PathLoad,
     instructions: f64,
+    short_instructions: f64,
 }
 
 #[derive(Clone, Default)]
@@ -186,6 +191,8 @@ impl Tally<'_> {
             self.busy.hbm_bytes += executions * transfer.hbm_bytes as f64;
             self.busy.issue += executions * self.target.timing.dma.software_dge.busy_ns;
         } else {
+            let is_short = matches!(cost.engine, Engine::Vector | Engine::Scalar) && cost.busy < SHORT_INSTRUCTION_NS;
+            self.busy.short_instructions += if is_short { executions } else { 0.0 };
             self.busy.engines[cost.engine as usize] += ns;
             self.busy.paths.add(&cost, executions);
         }

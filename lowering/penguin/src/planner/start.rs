@@ -1,12 +1,13 @@
 //! The plans that a search starts from, and the block sizes that it may step through.
 
 use floe_isa::Target;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use num_integer::Integer;
 
 use crate::emit::Facts;
 use crate::heuristics::{
-    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, LONG_RUN_BYTES, SLOW_RUN_FACTOR, SMALLEST_FOLDED_OPERAND,
+    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, SLOW_RUN_FACTOR,
+    SMALLEST_FOLDED_OPERAND, STRIP_OVERHEAD,
 };
 use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, Source, best_row_length};
 use crate::plan::{Machine, Plan};
@@ -21,8 +22,9 @@ pub fn splits_for_lanes(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {
     let Some(axis) = longest else { return Vec::new() };
     let extent = kernel.graph.extent(axis);
     let lanes = [1, machine.cores].map(|cores| i64::from(cores) * machine.partitions());
-    let rows = lanes.into_iter().filter(|&lanes| extent > lanes).filter_map(|lanes| best_row_length(extent, lanes));
-    rows.dedup().map(|inner| AxisChange::Split { axis, inner }).collect()
+    let costs = iproduct!(lanes.into_iter().filter(|&lanes| extent > lanes), [STRIP_OVERHEAD, INSTRUCTION_OVERHEAD]);
+    let rows = costs.filter_map(|(lanes, overhead)| best_row_length(extent, lanes, overhead));
+    rows.unique().map(|inner| AxisChange::Split { axis, inner }).collect()
 }
 
 /// A split that gives each partition several consecutive rows of a matmul's operand, where one is a short transfer.
