@@ -39,3 +39,8 @@ def test_a_long_gather_from_what_another_gathered_can_be_checked(check):
 
     x = normal(1 << 19)
     check(program, x, np.arange(x.size, dtype=np.int32) * 3 % x.size)
+
+
+def test_the_second_core_keeps_to_the_dge_levels_too(check):
+    """Its one row would be fetched by an offset, where the first core's two are picked on the chip."""
+    check(lambda x, ids: x.at[ids].get(mode="clip"), normal(3, 1), np.array([2, 0, 1], np.int32), flags=[*SPLIT, "-O0"])

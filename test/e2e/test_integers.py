@@ -47,7 +47,11 @@ def test_reductions_and_sorts_of_64_bits(check):
 
 def test_indices_that_differ_only_in_their_high_word(check):
     def look_up(table, ids):
-        return jnp.take(table, ids, 0, mode="fill", fill_value=0), jax.nn.one_hot(ids, 9, dtype=np.float32), (ids == 3).sum()
+        return (
+            jnp.take(table, ids, 0, mode="fill", fill_value=0),
+            jax.nn.one_hot(ids, 9, dtype=np.float32),
+            (ids == 3).sum(),
+        )
 
     check(look_up, normal(9, 4), np.array([3, 3 + 2**32, -1, 8, 9, -(2**32), 2**62]), on_engines=True)
 
@@ -93,3 +97,17 @@ def test_four_bits(check, dtype):
         return x.astype(jnp.bfloat16), x[::-1], whole.astype(dtype), whole.astype(dtype).astype(np.int32), table
 
     check(work, np.arange(32).astype(dtype), integers(50), on_engines=True, tolerance=0)
+
+
+def test_a_negative_word_as_an_unsigned_index(check):
+    def look_up(x, index, _):
+        wide = index.astype(np.uint64)
+        return wide < 5, lax.dynamic_slice_in_dim(x, wide, 2)
+
+    check(look_up, normal(9), np.int32(-1), np.int64(0), on_engines=True)
+
+
+def test_a_matmul_of_booleans(check, profile):
+    arguments = integers(40, 300, low=0, high=20) == 0, integers(300, 50, low=0, high=20) == 0
+    check(jnp.matmul, *arguments, on_engines=True)
+    assert profile(jnp.matmul, *arguments)["matmul_flops"] > 0

@@ -42,3 +42,19 @@ def test_work_grows_with_the_updates_and_not_with_the_table(profile):
     assert large["stored_instructions"] < 6 * small["stored_instructions"]
     assert large["latency_us"] < 5 * small["latency_us"]
     assert sum_segments(profile, 2048, 65536)["matmul_flops"] == small["matmul_flops"]
+
+
+def test_extremes_of_unsigned_words(check):
+    def extremes(x, ids):
+        return jax.ops.segment_max(x, ids, 1000), jax.ops.segment_min(x, ids, 9)
+
+    check(extremes, integers(2000, dtype=np.uint32), integers(2000, low=0, high=1000), on_engines=True)
+
+
+def test_a_negative_zero_that_no_update_meets(check):
+    check(
+        lambda table, ids, x: 1 / table.at[ids].add(x),
+        -np.zeros((6, 4), np.float32),
+        np.zeros(9, np.int32),
+        normal(9, 4),
+    )

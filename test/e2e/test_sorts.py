@@ -43,3 +43,15 @@ def test_approx_max_k(check):
 def test_one_row_keeps_the_partitions_as_busy_as_many(profile):
     one, many = (profile(jnp.sort, jax.ShapeDtypeStruct((rows, 8192), np.float32))["latency_us"] for rows in (1, 128))
     assert one < many / 8
+
+
+def test_floats_that_are_kept_as_bytes(check):
+    x = np.arange(256, dtype=np.uint8).view(jnp.float8_e4m3fn)[integers(3, 300, low=0, high=256)]
+    check(lambda x: (jnp.argsort(x), lax.top_k(jnp.nan_to_num(x), 40)), x, on_engines=True, tolerance=0)
+
+
+@pytest.mark.parametrize("length", [64, 500, 1000])
+def test_one_more_of_the_top_costs_little_more(profile, length):
+    x = jax.ShapeDtypeStruct((512, length), np.float32)
+    four, five = (profile(lambda x, k=k: lax.top_k(x, k), x)["latency_us"] for k in (4, 5))
+    assert five < 1.6 * four

@@ -112,3 +112,24 @@ def test_the_tail_of_erfc_in_16_bits(check, dtype):
     """Each result is held to its own size, since the median is zero."""
     x = np.concatenate([np.linspace(-3, 9 if dtype == "bfloat16" else 2.8, 500), [np.nan, -np.inf], [np.inf, 11] * 300])
     check(lax.erfc, x.astype(dtype), on_engines=True)
+
+
+@pytest.mark.parametrize("padding", [LEAST, -np.inf])
+def test_an_added_causal_mask_over_left_padding(check, padding):
+    def weigh(scores, is_padding):
+        return jax.nn.softmax(scores + jnp.where(is_padding, padding, 0) + jnp.where(jnp.tri(8, dtype=bool), 0, LEAST))
+
+    check(weigh, normal(8, 8), np.arange(8) < 3)
+
+
+def test_an_added_mask_that_only_a_maximum_reads(check):
+    scores = normal(8, 8)
+    scores[0, 5] = np.nan
+    check(lambda scores: (scores + jnp.where(jnp.tri(8, dtype=bool), 0, -np.inf)).max(1), scores)
+
+
+def test_a_loop_whose_bound_was_complex(check):
+    def repeat(x):
+        return lax.fori_loop(0, jnp.arange(4).astype(np.complex64).real[3].astype(np.int32), lambda _, x: x + x, x)
+
+    check(repeat, normal(5))

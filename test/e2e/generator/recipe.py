@@ -49,11 +49,17 @@ class Hazard(StrEnum):
     SORT = "sort"
     TOP_K = "top-k"
     TABLE = "table"
+    RECURRENCE = "recurrence"
+    EXPERTS = "experts"
+    QUANTISED = "quantised"
+    INTERLEAVED = "interleaved"
+    WINDOW = "window"
+    SHORT_ROWS = "short-rows"
 
 
 # In percent. The other programs have none.
 HAZARD_SHARES = {
-    Hazard.OWN_REDUCTION: 14,
+    Hazard.OWN_REDUCTION: 11,
     Hazard.TIES: 4,
     Hazard.WHOLE_QUOTIENT: 6,
     Hazard.DIVISION_ALONE: 1,
@@ -61,7 +67,7 @@ HAZARD_SHARES = {
     Hazard.OVERFLOW: 3,
     Hazard.MASKED_SOFTMAX: 6,
     Hazard.DISTANT_PEAK: 2,
-    Hazard.SPREAD: 12,
+    Hazard.SPREAD: 9,
     Hazard.SCATTER: 4,
     Hazard.KNOWN_MASK: 4,
     Hazard.KNOWN_INDICES: 2,
@@ -74,6 +80,12 @@ HAZARD_SHARES = {
     Hazard.SORT: 2,
     Hazard.TOP_K: 1,
     Hazard.TABLE: 3,
+    Hazard.RECURRENCE: 2,
+    Hazard.EXPERTS: 1,
+    Hazard.QUANTISED: 2,
+    Hazard.INTERLEAVED: 1,
+    Hazard.WINDOW: 2,
+    Hazard.SHORT_ROWS: 1,
 }
 ELEMENTS = {Size.SMALL: 1 << 16, Size.LARGE: 1 << 19, Size.LONG_ROWS: 1 << 18, Size.BEYOND_SBUF: 1 << 23}
 MOST_STEPS = {Size.SMALL: 10, Size.LARGE: 5, Size.LONG_ROWS: 4, Size.BEYOND_SBUF: 2}

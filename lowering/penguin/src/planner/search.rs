@@ -252,7 +252,12 @@ impl Variant {
             current = next;
         }
         let Scored { plan, score } = current;
-        if !score.fits() {
+        // The second core has fewer steps, for which selection may choose other instructions.
+        let second = plan.shard.map(|_| self.score_of_core(&plan, 1));
+        if let Some(refused) = second.filter(|second| score.fits() && !second.fits()) {
+            self.scores.insert(plan, refused);
+            return None;
+        } else if !score.fits() {
             return None;
         }
         Some(Choice { change: self.change, arrangement: self.arrangement(&plan), plan, ns: score.ns })

@@ -7,6 +7,7 @@ in a form that every legal rounding agrees on.
 
 from generator.hazards import (
     integers,
+    layers,
     non_finite,
     orders,
     own_reductions,
@@ -41,4 +42,10 @@ STEPS: dict[Hazard, Apply] = {
     Hazard.SORT: orders.sort_rows,
     Hazard.TOP_K: orders.take_largest,
     Hazard.TABLE: tables.update_table,
+    Hazard.RECURRENCE: layers.run_recurrence,
+    Hazard.EXPERTS: layers.route_to_experts,
+    Hazard.QUANTISED: layers.dequantise,
+    Hazard.INTERLEAVED: layers.interleave,
+    Hazard.WINDOW: layers.slide_window,
+    Hazard.SHORT_ROWS: layers.stream_short_rows,
 }

@@ -89,6 +89,11 @@ def mask_by_pattern(b: Builder, x: Value) -> Value:
     forms = [jnp.where(mask, scores, fill), scores + jnp.where(mask, 0, fill).astype(dtype)]
     if np.isfinite(fill):
         forms.append(scores + (1 - mask.astype(dtype)) * fill)
+    if b.chance(0.3):
+        padding = jnp.where(b.given(np.arange(shape[1]) < b.below(shape[1])), b.choose([fill, -np.inf]), 0).astype(
+            dtype
+        )
+        forms = [scores + padding + jnp.where(mask, 0, fill).astype(dtype)]
     softmax: Function = b.choose([jax.nn.softmax, _safe_softmax])
     return showing(x, weigh(b, softmax(b.choose(forms)), source))
 
