@@ -16,19 +16,19 @@ def products(report):
 @pytest.mark.parametrize("flags", [(), ("-O0",), ("--target", "trn2", "--internal-always-shard")], ids=str)
 def test_every_trip_of_a_scan(profile, flags):
     def layers(x, weights):
-        return lax.scan(lambda x, w: (jnp.tanh(x @ w), x[0]), x, weights)
+        return lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, weights)
 
-    report = profile(layers, X, np.stack([X] * 7), flags=flags)
-    assert (products(report), report["data_dependent"]) == (7, False)
+    report = profile(layers, X, np.stack([X] * 71), flags=flags)
+    assert (products(report), report["data_dependent"]) == (71, False)
 
 
 @pytest.mark.parametrize("counter", [np.int64, np.uint64, np.int8])
 def test_every_trip_at_any_counter_type(profile, counter):
     def repeat(x, _):
-        return lax.fori_loop(counter(0), counter(6), lambda _, y: y @ x, x)
+        return lax.fori_loop(counter(0), counter(100), lambda _, y: y @ x, x)
 
     report = profile(repeat, X, np.int64(0))
-    assert (products(report), report["data_dependent"]) == (6, False)
+    assert (products(report), report["data_dependent"]) == (100, False)
 
 
 def test_a_loop_on_data_inside_a_counted_one(profile):
@@ -48,7 +48,8 @@ def test_a_counter_that_data_changes(profile):
 
 def test_a_loop_too_long_to_follow_counts_once(profile):
     report = profile(lambda x: lax.fori_loop(0, 10**9, lambda _, y: y @ x, x), X, limit=["--max-instructions", "5000"])
-    assert (products(report), report["data_dependent"]) == (1, True)
+    # That one trip is 32 of the source's.
+    assert (products(report), report["data_dependent"]) == (32, True)
 
 
 def test_the_roofline_leaves_out_what_is_not_read(profile):

@@ -95,8 +95,9 @@ pub const FIRST_MATMUL_BLOCK: i64 = 1024;
 /// A run of this many bytes moves at DMA's full rate, and one that takes `SLOW_RUN_FACTOR` times as long a byte is slow.
 pub const LONG_RUN_BYTES: i64 = 4096;
 pub const SLOW_RUN_FACTOR: f64 = 1.4;
-/// The short rows of an operand with fewer elements than this are not worth another search.
-pub const SMALLEST_FOLDED_OPERAND: i64 = 1 << 16;
+/// The short rows of an operand with fewer elements than this are not worth another search, and it is
+/// often in SBUF already, with one row on each partition.
+pub const SMALLEST_FOLDED_OPERAND: i64 = 1 << 18;
 /// What a strip costs besides its elements, as a number of them. It makes a split axis prefer long rows. The second
 /// figure is for an instruction alone, since a small tensor's strips all move in one transfer.
 pub const STRIP_OVERHEAD: i64 = 1024;
@@ -126,6 +127,10 @@ pub const CUT_STEPS: i64 = 16;
 pub const CHEAP_TRANSPOSE: f64 = 2.0;
 /// The share of the time to load a tensor that shows when it passes between cores, and so cannot stay on the chip.
 pub const EXPOSED_LOAD: f64 = 0.5;
+/// A result that takes up to this share of SBUF is expected to stay there, if its readers have the same lanes. That
+/// saves `RESIDENT_TRANSFERS` times its load: the load, and often the store.
+pub const RESIDENT_SHARE_OF_SBUF: f64 = 0.3;
+pub const RESIDENT_TRANSFERS: f64 = 1.5;
 /// The rounds in which kernels adapt their shard axes to their neighbours'. Each carries a choice one kernel back.
 pub const AFFINITY_SWEEPS: usize = 3;
 

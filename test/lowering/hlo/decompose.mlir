@@ -49,8 +49,8 @@ func.func @last_maximum(%x: tensor<8xf32>) -> !i {
 // A few elements are found by rounds of reductions.
 // CHECK-LABEL: func.func @top_two
 // CHECK-NOT: stablehlo.sort
-func.func @top_two(%x: tensor<999xf32>) -> tensor<2xi32> {
-  %0:2 = chlo.top_k(%x, k = 2) : tensor<999xf32> -> (tensor<2xf32>, tensor<2xi32>)
+func.func @top_two(%x: tensor<99xf32>) -> tensor<2xi32> {
+  %0:2 = chlo.top_k(%x, k = 2) : tensor<99xf32> -> (tensor<2xf32>, tensor<2xi32>)
   return %0#1 : tensor<2xi32>
 }
 

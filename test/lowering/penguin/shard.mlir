@@ -30,7 +30,7 @@ func.func @columns(%x: tensor<256x2048xbf16>, %w: tensor<2048x8192xbf16>) -> ten
 // Only halving the sum spares both cores from loading all of an operand.
 // CHECK-LABEL: func.func @sum
 // CHECK:         %[[PARTS:.*]] = penguin.nest {{.*}} -> tensor<2x128x128xf32> {{.*}} penguin.shard = array<i64: 0, 1>
-// CHECK:           penguin.reduce (%{{.*}} < 32768)
+// CHECK:           penguin.load %arg0[%{{.*}} * 32768 +
 // CHECK:         penguin.nest
 // CHECK:           penguin.reduce (%{{.*}} < 2)
 func.func @sum(%x: tensor<65536x128xbf16>, %g: tensor<65536x128xbf16>) -> tensor<128x128xbf16> {

@@ -141,9 +141,7 @@ fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer], target: 
             let mut stages = [(i.op0, &i.operand0)].into_iter().chain(i.op1.zip(i.operand1.as_ref())).peekable();
             let mut activation = copy(&i.dst, &i.data);
             activation.scale = stages.next_if(|stage| stage.0 == AluOp::Multiply).map(|stage| stage.1.clone());
-            let is_bias = |column: &Column<Access>| {
-                column.tile().is_some() || target.features.flexible_bias || i.op1 != Some(AluOp::Maximum)
-            };
+            let is_bias = |column: &Column<Access>| column.tile().is_some() || target.features.flexible_bias;
             activation.bias =
                 stages.next_if(|stage| stage.0 == AluOp::Add && is_bias(stage.1)).map(|stage| stage.1.clone());
             if stages.next_if(|stage| *stage == (AluOp::Maximum, &Column::float(0.0))).is_some() {

@@ -132,14 +132,20 @@ impl Emitter<'_> {
         let mut instruction = Activation::new(self.access(dst, frame), function, self.operand(&data, frame));
         instruction.scale = scale.map(|stage| self.stage_column(stage, frame)).transpose()?;
         instruction.bias = bias.map(|stage| self.stage_column(stage, frame)).transpose()?;
-        if let Some(Column::Constant(constant)) = instruction.bias
-            && !self.target.features.flexible_bias
-        {
-            let column = self.as_tile(Value::Constant(constant.to_f32().into(), DType::F32));
-            instruction.bias = Some(Column::Tile(self.column_access(&column, frame.rows)));
-        }
+        instruction.bias = instruction.bias.map(|bias| self.as_bias(bias, frame));
         self.push(instruction);
         Ok(())
+    }
+
+    /// `column` in a form that Scalar can add.
+    fn as_bias(&mut self, column: Column<Access>, frame: &Frame) -> Column<Access> {
+        match column {
+            Column::Constant(constant) if !self.target.features.flexible_bias => {
+                let tile = self.as_tile(Value::Constant(constant.to_f32().into(), DType::F32));
+                Column::Tile(self.column_access(&tile, frame.rows))
+            }
+            _ => column,
+        }
     }
 
     fn binary(&mut self, node: NodeId, op: AluOp, [a, b]: [NodeId; 2], dst: &Tile, frame: &Frame) -> Result<()> {
@@ -185,7 +191,8 @@ impl Emitter<'_> {
         }
         let between = self.allocate(Space::Sbuf, DType::BF16, dst.axes());
         let between = self.access(&between, frame);
-        self.push(TensorScalar::new(between.clone(), fused.data, fused.op0, fused.operand0));
+        let column = if fused.op0 == AluOp::Add { self.as_bias(fused.operand0, frame) } else { fused.operand0 };
+        self.push(TensorScalar::new(between.clone(), fused.data, fused.op0, column));
         self.push(floe_isa::TensorTensor::new(fused.dst, between, fused.operand1, fused.op1));
     }
 }

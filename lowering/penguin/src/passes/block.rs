@@ -5,11 +5,13 @@
 
 use floe_mlir::{Op, Options, Pass, Result};
 use floe_penguin::plan::{BLOCKS, keep_if_whole};
+use itertools::Itertools;
 
 use crate::ir::{self, ValueTable};
 use crate::kernel::Kernel;
 use crate::plan::{ALWAYS_SHARD, Machine};
 use crate::planner::affinity::{self, Candidate};
+use crate::planner::residency::Residents;
 use crate::planner::{Effort, Planner};
 use crate::reason::Fallback;
 use crate::remarks::{self, Subject};
@@ -34,7 +36,7 @@ pub struct Unplanned<'c> {
 }
 
 /// Plans every kernel that has no plan, and returns the ops that are left without one.
-pub fn plan_kernels(function: Op<'_>, machine: Machine, effort: Effort) -> Result<Vec<Unplanned<'_>>> {
+pub fn plan_kernels<'c>(function: Op<'c>, machine: Machine, effort: Effort) -> Result<Vec<Unplanned<'c>>> {
     // Read the kernels.
     let mut table = ValueTable::new(function.context());
     let mut unplanned = Vec::new();
@@ -49,10 +51,18 @@ pub fn plan_kernels(function: Op<'_>, machine: Machine, effort: Effort) -> Resul
 
     // Search for each one's best plans.
     let mut planner = Planner::new(machine, effort);
-    let all_findings = planner.search(kernels.iter().map(|(_, kernel)| kernel));
+    let mut all_findings = planner.search(kernels.iter().map(|(_, kernel)| kernel)).into_iter().cloned().collect_vec();
+    if effort == Effort::Thorough {
+        let mut residents = Residents::default();
+        let follow = |((op, kernel), own): (&(Op<'c>, Kernel), _)| {
+            let results = op.results().map(|result| table.tensor(result)).collect_vec();
+            residents.follow(kernel, &results, own, &mut planner)
+        };
+        all_findings = kernels.iter().zip(all_findings).map(follow).collect();
+    }
     let mut planned = Vec::new();
     let mut candidates = Vec::new();
-    for (&(op, ref kernel), findings) in kernels.iter().zip(all_findings) {
+    for (&(op, ref kernel), findings) in kernels.iter().zip(&all_findings) {
         match &findings.choices {
             Ok(choices) => {
                 let results = op.results().map(|result| table.tensor(result)).collect();

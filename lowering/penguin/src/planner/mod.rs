@@ -1,6 +1,7 @@
 //! Finds the quickest plan for each kernel, and keeps what else it tried, so that a remark can say why.
 
 pub mod affinity;
+pub mod residency;
 mod search;
 mod start;
 
@@ -8,7 +9,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::kernel::{Axes, AxisChange, Kernel, Signature};
+use crate::kernel::{Axes, Axis, AxisChange, Kernel, Signature};
 use crate::plan::{Machine, Plan};
 use crate::reason::Infeasible;
 
@@ -42,13 +43,22 @@ pub struct Arrangement {
     pub shard: Option<usize>,
 }
 
+/// A parallel axis to have along the partitions. If `change` splits it, that is its outer part.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Lanes {
+    pub change: AxisChange,
+    pub axis: Axis,
+}
+
 /// The least time that was seen in one arrangement, or why no plan of it was feasible.
+#[derive(Clone)]
 pub struct Trial {
     pub arrangement: Arrangement,
     pub outcome: Result<f64, Infeasible>,
 }
 
 /// What the search for one kernel found.
+#[derive(Clone)]
 pub struct Findings {
     /// The best plan, and then the best with each other shard axis that comes near it. There is at least one.
     pub choices: Result<Vec<Choice>, Infeasible>,
@@ -69,16 +79,23 @@ pub struct Planner {
     pub machine: Machine,
     effort: Effort,
     known: FxHashMap<Signature, Findings>,
+    known_with_lanes: FxHashMap<(Signature, Lanes), Findings>,
 }
 
 impl Planner {
     pub fn new(machine: Machine, effort: Effort) -> Self {
-        Self { machine, effort, known: FxHashMap::default() }
+        Self { machine, effort, known: FxHashMap::default(), known_with_lanes: FxHashMap::default() }
     }
 
     /// The least time of each of these canonical kernels, which is infinite if it has no plan.
     pub fn times<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<f64> {
         self.search(kernels).iter().map(|findings| findings.best_ns().unwrap_or(f64::INFINITY)).collect()
+    }
+
+    /// The findings for a canonical kernel whose lanes have been chosen.
+    pub fn search_with(&mut self, kernel: &Kernel, lanes: Lanes) -> &Findings {
+        let search = || search::search(kernel, Some(lanes), self.machine, self.effort);
+        self.known_with_lanes.entry((kernel.signature(), lanes)).or_insert_with(search)
     }
 
     /// The findings for each of these canonical kernels. Those that are new are searched in parallel.
@@ -91,7 +108,7 @@ impl Planner {
             .collect_vec();
         let found: Vec<_> = unknown
             .into_par_iter()
-            .map(|(signature, kernel)| (signature.clone(), search::search(kernel, self.machine, self.effort)))
+            .map(|(signature, kernel)| (signature.clone(), search::search(kernel, None, self.machine, self.effort)))
             .collect();
         self.known.extend(found);
         signed.iter().map(|(signature, _)| &self.known[signature]).collect()

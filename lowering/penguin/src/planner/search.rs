@@ -9,7 +9,7 @@ use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
 
 use super::start::{self, Roles};
-use super::{Arrangement, Choice, Effort, Findings, Trial};
+use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
     CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, LEAST_GAIN, ONE_CORE_PENALTY, OVERFLOW_PENALTY,
@@ -25,11 +25,18 @@ const DOUBLE: isize = -2;
 /// One rung either way, and then ever longer leaps towards the whole axis.
 const FINE_AND_FAR: [isize; 7] = [-1, 1, -3, -4, -5, -6, -isize::MAX];
 
-pub fn search(kernel: &Kernel, machine: Machine, effort: Effort) -> Findings {
+pub fn search(kernel: &Kernel, lanes: Option<Lanes>, machine: Machine, effort: Effort) -> Findings {
     // The kernel is searched as it is, and with axes split so as to fill the partitions or to lengthen its transfers.
     let splits = start::splits_for_lanes(kernel, machine).into_iter().chain(start::split_for_runs(kernel, machine));
-    let changes = [AxisChange::None].into_iter().chain(splits);
-    let variants: Result<Vec<_>, _> = changes.map(|change| Variant::new(kernel, change, machine)).collect();
+    let variant = |change: AxisChange| match change {
+        // The split was made for its outer part, which has the number that the whole axis had.
+        AxisChange::Split { axis, .. } => Variant::new(kernel, change, Some(axis), machine),
+        _ => Variant::new(kernel, change, lanes.map(|lanes| lanes.axis), machine),
+    };
+    let variants: Result<Vec<_>, _> = match lanes {
+        Some(lanes) => variant(lanes.change).map(|only| vec![only]),
+        None => [AxisChange::None].into_iter().chain(splits).map(variant).collect(),
+    };
     let mut variants = match variants {
         Ok(variants) => variants,
         Err(reason) => return Findings { choices: Err(reason), trials: Vec::new() },
@@ -153,6 +160,8 @@ struct Scored {
 /// The kernel after one change of its axes, and the plans that have been scored for it.
 struct Variant {
     change: AxisChange,
+    /// Unless the search is free to choose them.
+    lanes: Option<Axis>,
     facts: Facts,
     roles: Roles,
     machine: Machine,
@@ -160,17 +169,16 @@ struct Variant {
 }
 
 impl Variant {
-    fn new(kernel: &Kernel, change: AxisChange, machine: Machine) -> Result<Self, Infeasible> {
+    fn new(kernel: &Kernel, change: AxisChange, lanes: Option<Axis>, machine: Machine) -> Result<Self, Infeasible> {
         let facts = Facts::of(&kernel.with_axes(change), machine)?;
-        Ok(Self { change, roles: Roles::of(&facts), facts, machine, scores: FxHashMap::default() })
+        Ok(Self { change, lanes, roles: Roles::of(&facts), facts, machine, scores: FxHashMap::default() })
     }
 
     /// First plans for each choice of the lanes and of the shard axis.
     fn guesses(&self, effort: Effort) -> Vec<Plan> {
-        let lane_choices = match self.change {
-            // The split was made for its outer part, which has the number that the whole axis had.
-            AxisChange::Split { axis, .. } => vec![Some(axis)],
-            _ => self.facts.kernel.axes.iter().copied().map(Some).chain([None]).collect(),
+        let lane_choices = match self.lanes {
+            Some(axis) => vec![Some(axis)],
+            None => self.facts.kernel.axes.iter().copied().map(Some).chain([None]).collect(),
         };
         let plans = |lanes| match effort {
             Effort::Least => vec![start::least(&self.facts, &self.roles, lanes, self.machine.target)],
