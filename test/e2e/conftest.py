@@ -1,7 +1,8 @@
 """The fixtures of the end-to-end tests."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import floe_command
 import harness
@@ -38,10 +39,10 @@ def check(request: pytest.FixtureRequest, tmp_path: Path) -> Check:
 
 
 @pytest.fixture
-def profile(tmp_path):
+def profile(tmp_path: Path) -> Callable[..., dict[str, Any]]:
     """Compiles a JAX function or StableHLO text, and gives its profile as JSON. `limit` is flags for the profile."""
 
-    def of(program, *arguments, flags=(), limit=()):
+    def of(program: Any, *arguments: Any, flags: Sequence[str] = (), limit: Sequence[str] = ()) -> dict[str, Any]:
         text = program if isinstance(program, str) else xla.export(program, *arguments)
         (tmp_path / "model.mlir").write_text(text)
         return floe_command.profile(floe_command.compile_model(tmp_path / "model.mlir", *flags), *limit)

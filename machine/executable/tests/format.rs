@@ -81,6 +81,7 @@ fn small() -> Executable {
         cores: vec![core],
         random_key: None,
         fallback_reasons: Default::default(),
+        least_work: None,
     }
 }
 
@@ -182,4 +183,11 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn the_least_work_comes_back() {
+    let least_work = Some(floe_isa::Work { flops: [1, 0, u64::MAX], hbm_bytes: 96 });
+    let file = Executable { least_work, ..small() }.encode();
+    assert_eq!(Executable::decode(&file).expect("it was just encoded").least_work, least_work);
 }

@@ -95,7 +95,7 @@ class Jitted(Generic[P, R]):
     """What `jit` makes of a function."""
 
     def __init__(
-        self, function: Callable[P, R], static: tuple[Numbers, Names], donated: tuple[Numbers, Names], options: Options
+        self, function: Callable[P, R], static: tuple[Numbers, Names], donated: tuple[Any, Names], options: Options
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._static_numbers, self._static_names = _static_arguments(function, *static)

@@ -11,7 +11,7 @@ from generator.builder import Builder, Shape, Value
 from generator.hazards.operands import matrix_shape, short_extent, showing
 from generator.ops import Function
 
-WORDS = [np.int32, np.int32, np.uint32, np.uint32, np.int16, np.uint16, np.int8, np.uint8]
+WORDS: list[Any] = [np.int32, np.int32, np.uint32, np.uint32, np.int16, np.uint16, np.int8, np.uint8]
 # More would only slow the reference executor.
 MOST_WIDE_ROWS, MOST_WIDE_COLUMNS = 140, 300
 
@@ -23,7 +23,7 @@ def _numbers(b: Builder, shape: Shape, dtype: Any) -> np.ndarray:
     anywhere = numbers.integers(0, 1 << 64, shape, np.uint64) >> (np.uint64(64) - lengths)
     beside = np.add(np.uint64(1) << lengths, numbers.integers(-2, 2, shape).astype(np.uint64))
     magnitudes = np.where(numbers.random(shape) < 0.5, anywhere, beside)
-    return np.where(numbers.random(shape) < 0.3, np.invert(magnitudes), magnitudes).astype(dtype)
+    return np.asarray(np.where(numbers.random(shape) < 0.3, np.invert(magnitudes), magnitudes).astype(dtype))
 
 
 def _operand(b: Builder, shape: Shape, dtype: Any) -> jax.Array:
@@ -55,6 +55,8 @@ def _wide_step(b: Builder, array: jax.Array) -> jax.Array:
     compare = b.choose([lax.lt, lax.le, lax.eq, lax.gt])
     plain = [lax.add, lax.sub, lax.mul, lax.min, lax.max, lax.bitwise_and, lax.bitwise_or, lax.bitwise_xor]
     shifts = [lax.shift_left, lax.shift_right_logical, lax.shift_right_arithmetic]
+    folds: list[Function] = [jnp.sum, jnp.max, jnp.min]
+    along_rows: list[Function] = [jnp.cumsum, jnp.sort]
     ways: list[Function] = [
         *[lambda: b.choose(plain)(array, other)] * 6,
         *[lambda: b.choose(shifts)(array, amount)] * 2,
@@ -63,8 +65,8 @@ def _wide_step(b: Builder, array: jax.Array) -> jax.Array:
         lambda: jnp.where(compare(array, other), array, other + 1),
         lambda: array.astype(b.choose([np.int64, np.uint64, bool, *WORDS])).astype(b.choose([np.int64, np.uint64])),
         lambda: jnp.pad(array.T, 1, constant_values=7)[:-2, 2:],
-        lambda: b.choose([jnp.sum, jnp.max, jnp.min])(array, axis, keepdims=True) + other,
-        lambda: b.choose([jnp.cumsum, jnp.sort])(array, axis),
+        lambda: b.choose(folds)(array, axis, keepdims=True) + other,
+        lambda: b.choose(along_rows)(array, axis),
         lambda: jnp.take_along_axis(array, other.astype(np.int64), axis, mode="clip"),
         lambda: lax.fori_loop(0, b.below(4), lambda trip, total: total * 3 + trip.astype(total.dtype), array),
         lambda: lax.scan(lambda total, row: (total + row, total), array[0], array[:6])[1],

@@ -77,7 +77,8 @@ def interleave(b: Builder, x: Value) -> Value:
     rows, run = b.choose([512, 520, 1031]), b.choose([1, 1, 2, 3, 16])
     sources = [b.input((rows, run), b.choose([x.dtype, np.float32]) if x.is_float else x.dtype)]
     sources += [b.partner(sources[0], exact=True) for _ in range(b.choose([1, 1, 2, 3]))]
-    joined = b.choose([jnp.stack, jnp.concatenate])([source.array for source in sources], b.choose([1, -1]))
+    joins: list[Function] = [jnp.stack, jnp.concatenate]
+    joined = b.choose(joins)([source.array for source in sources], b.choose([1, -1]))
     return moved(b.choose([joined, joined, joined.T, joined.reshape(-1), joined[:, ::-1]]), *sources)
 
 

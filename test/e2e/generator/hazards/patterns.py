@@ -94,8 +94,8 @@ def mask_by_pattern(b: Builder, x: Value) -> Value:
             dtype
         )
         forms = [scores + padding + jnp.where(mask, 0, fill).astype(dtype)]
-    softmax: Function = b.choose([jax.nn.softmax, _safe_softmax])
-    return showing(x, weigh(b, softmax(b.choose(forms)), source))
+    softmaxes: list[Function] = [jax.nn.softmax, _safe_softmax]
+    return showing(x, weigh(b, b.choose(softmaxes)(b.choose(forms)), source))
 
 
 def gather_by_pattern(b: Builder, x: Value) -> Value:
