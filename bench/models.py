@@ -4,7 +4,7 @@ A model is a function and the shapes of its arguments. Weights are arguments too
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,12 +31,12 @@ class Argument:
 
 
 class Model:
-    def __init__(self, function: Callable[..., Tree], *arguments: Tree) -> None:
-        self.function, self.arguments = function, arguments
+    def __init__(self, function: Callable[..., Tree], *arguments: Tree, donated: Sequence[int] = ()) -> None:
+        self.function, self.arguments, self.donated = function, arguments, donated
         self.shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), arguments)
 
     def lower(self) -> jax.stages.Lowered:
-        return jax.jit(self.function, keep_unused=True).lower(*self.shapes)
+        return jax.jit(self.function, donate_argnums=self.donated, keep_unused=True).lower(*self.shapes)
 
     def compulsory_bytes(self) -> int:
         """Each argument read once, and each result written once."""

@@ -17,6 +17,7 @@ from latency import TRN1, TRN2, latency, matmul_types, summary
 from planes import planes
 from simulation import simulation
 from table import Table, publish
+from workloads import workloads
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 OTHER_PAGES = {
@@ -41,6 +42,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "latency": latency_with_chart,
     "latency-trn2": lambda: latency(TRN2)[0],
     "summary": summary,
+    "workloads": workloads,
     "matmul-types": matmul_types,
     "compile-time": against_xla,
     "scaling": scaling,
