@@ -28,6 +28,16 @@ def test_an_update_moves_only_its_row(profile, flags):
     assert updated["hbm_read_bytes"] + updated["hbm_write_bytes"] < 2**16
 
 
+@pytest.mark.parametrize(
+    "update",
+    [lambda x, n: x.at[n].set(x[n - 1] * 2), lambda x, n: x.at[5].set(x[3]), lambda x, n: (x.at[n].set(0), x[n] + 1)],
+    ids=["from the row before", "from a fixed row", "beside the old row"],
+)
+def test_an_update_that_reads_its_tensor_stays_in_place(profile, update):
+    text = xla.export(update, Shaped((4096, 1024), np.float32), Shaped((), np.int32), donate=[0])
+    assert profile(text)["hbm_write_bytes"] < 2**16
+
+
 def test_a_pool_that_fits_only_once(profile):
     assert profile(appending(13 << 18, [0]))["peak_hbm_bytes"] >> 30 == 13
     with pytest.raises(floe_command.FloeError, match="HBM"):

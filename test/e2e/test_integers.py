@@ -111,3 +111,14 @@ def test_a_matmul_of_booleans(check, profile):
     arguments = integers(40, 300, low=0, high=20) == 0, integers(300, 50, low=0, high=20) == 0
     check(jnp.matmul, *arguments, on_engines=True)
     assert profile(jnp.matmul, *arguments)["matmul_flops"] > 0
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+def test_a_narrow_shift_after_a_constant_with_its_top_bit_set(check, dtype):
+    top = np.array(1 << (np.iinfo(dtype).bits - 1)).astype(dtype)
+
+    def shift(x):
+        shifted = [lax.shift_right_logical(bits, jnp.full_like(x, 4)) for bits in (~x, x ^ top, x | top)]
+        return shifted, lax.shift_right_logical(jnp.full_like(x, top), x & 7)
+
+    check(shift, integers(300, dtype=dtype), on_engines=True)

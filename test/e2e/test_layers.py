@@ -47,20 +47,33 @@ SIZES = {
 
 @pytest.mark.parametrize("name", SIZES)
 def test_a_ragged_product(check, name):
-    check(lax.ragged_dot, normal(1100, 24), normal(6, 24, 10), np.array(SIZES[name], np.int32), on_engines=True)
+    check(lax.ragged_dot, normal(1100, 1024), normal(6, 1024, 10), np.array(SIZES[name], np.int32), on_engines=True)
 
 
 def test_a_ragged_product_as_the_op(check):
-    arguments = normal(1100, 24), normal(6, 24, 10), np.array(SIZES["uneven"], np.int32)
+    arguments = normal(1100, 1024), normal(6, 1024, 10), np.array(SIZES["uneven"], np.int32)
     text = """
-    func.func @main(%x: tensor<1100x24xf32>, %w: tensor<6x24x10xf32>, %n: tensor<6xi32>) -> tensor<1100x10xf32> {
+    func.func @main(%x: tensor<1100x1024xf32>, %w: tensor<6x1024x10xf32>, %n: tensor<6xi32>) -> tensor<1100x10xf32> {
       %y = "chlo.ragged_dot"(%x, %w, %n) {ragged_dot_dimension_numbers = #chlo.ragged_dot<
         lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [1],
         lhs_ragged_dimensions = [0], rhs_group_dimensions = [0]>}
-        : (tensor<1100x24xf32>, tensor<6x24x10xf32>, tensor<6xi32>) -> tensor<1100x10xf32>
+        : (tensor<1100x1024xf32>, tensor<6x1024x10xf32>, tensor<6xi32>) -> tensor<1100x10xf32>
       return %y : tensor<1100x10xf32>
     }"""
     check(text, *arguments, expected=[lax.ragged_dot(*arguments)], on_engines=True)
+
+
+def test_sizes_that_could_be_negative_cost_little(profile):
+    arguments = Shaped((2048, 1024), BF16), Shaped((8, 1024, 512), BF16), Shaped((8,), np.int32)
+    unknown = profile(lax.ragged_dot, *arguments)
+    natural = profile(lambda x, weights, sizes: lax.ragged_dot(x, weights, sizes.clip(0, 2048)), *arguments)
+    assert unknown["matmul_flops"] < 4 * 2 * 2048 * 1024 * 512
+    assert unknown["latency_us"] < 1.25 * natural["latency_us"]
+
+
+def test_a_ragged_product_without_dge_needs_no_scalar_program(check):
+    arguments = normal(1100, 1024), normal(6, 1024, 10), np.array(SIZES["uneven"], np.int32)
+    check(lax.ragged_dot, *arguments, flags=["-O0"], on_engines=True)
 
 
 def test_a_decode_step_reads_only_the_experts_that_it_uses(profile):
@@ -95,6 +108,15 @@ def test_packed_nibbles_never_reach_hbm_unpacked(check, profile):
 def test_the_scales_of_wide_weights_stay_where_they_are(check):
     """They may be what keeps the sums finite."""
     check(by_column, np.full((2, 40), 1e20, np.float32), np.full((40, 40), 1e20, np.float32), np.full(40, 1e-9, "f"))
+
+
+def test_scales_that_overflow_only_together(check):
+    def product(a, b, scales):
+        return (a.astype(np.float32) * scales[:, None]) @ (b.astype(np.float32) * scales)
+
+    check(product, np.zeros((16, 16), np.int8), np.ones((16, 16), np.int8), np.full(16, 1e20, np.float32))
+    tiny, ones, huge = np.full((16, 16), 1e-10, "f"), np.ones((16, 16), np.int8), np.full(16, 1e37, "f")
+    check(lambda x, weights, scales: by_column(x * 200, weights, scales), tiny, ones, huge)
 
 
 def test_two_constant_scales_that_together_keep_the_sums_finite(check):

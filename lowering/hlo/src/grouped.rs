@@ -7,45 +7,59 @@ use floe_hlo::{
     Direction::{Le, Lt},
     DotSide,
 };
-use floe_mlir::Type;
+use floe_isa::DgeLevel;
+use floe_mlir::{Op, Type};
+use floe_module::{dge_levels_of, target_of};
 
 use crate::tensor::{Combiner, Tensor};
 
-/// A tile of fewer rows than this takes as long to fetch its matrix as one of this many takes to multiply.
-const ROWS_PER_FETCH: f64 = 340.0;
-/// What gathering a row and putting it back costs, as a share of multiplying it.
-const GATHER_SHARE: f64 = 0.15;
 const TILE_ROWS: [i64; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 384];
 /// Positions are computed in `f32`, which is exact only so far.
 const MOST_ROWS: i64 = 1 << 22;
+/// What the small kernels take that number the tiles.
+const NUMBERING_NS: f64 = 30_000.0;
+/// What masking an element takes, when every group has a copy of the rows.
+const MASKING_NS: f64 = 0.014;
 
-pub struct Grouped<'c> {
-    /// Of the shape [rows, depth].
-    pub rows: Tensor<'c>,
-    /// Of the shape [groups, depth, columns].
-    pub matrices: Tensor<'c>,
+pub struct Grouped {
     tile: i64,
 }
 
-impl<'c> Grouped<'c> {
-    /// `None` if multiplying every row by every matrix is as quick.
-    pub fn new(rows: Tensor<'c>, matrices: Tensor<'c>) -> Option<Self> {
-        let (count, groups) = (rows.size(0), matrices.size(0));
-        if !(1..=MOST_ROWS).contains(&count) || groups > MOST_ROWS / 512 || matrices.ty().element_count() == 0 {
+impl Grouped {
+    /// For `op`, a product of `rows` with matrices of the shape [groups, depth, columns]. `None` if multiplying every
+    /// row by every matrix is as quick.
+    pub fn new(op: Op<'_>, rows: i64, [groups, depth, columns]: [i64; 3]) -> Option<Self> {
+        let (target, levels) = (target_of(op).ok()?, dge_levels_of(op).ok()?);
+        let can_gather = [DgeLevel::ScalarDynamicOffset, DgeLevel::VectorDynamicOffsets].map(|it| levels.contains(it));
+        let is_in_range = (1..=MOST_ROWS).contains(&rows) && (1..=MOST_ROWS / 512).contains(&groups);
+        if can_gather.contains(&false) || !is_in_range || depth == 0 || columns == 0 {
             return None;
         }
-        let cost = |tiles: i64, tile: i64| tiles as f64 * ROWS_PER_FETCH.max(tile as f64);
-        let tiled = |tile: i64| {
-            let tiles = most_tiles(count, groups, tile);
-            cost(tiles, tile) + GATHER_SHARE * (tiles * tile) as f64
+
+        // A tile takes the longer of fetching its matrix and multiplying by it. Its rows are fetched and put back.
+        let (width, depth, columns) = (op.operand(1).ty().element().byte_width()? as f64, depth as f64, columns as f64);
+        let moving_ns = |elements: f64| elements * width / target.peak_dma_bytes_per_ns();
+        let product_ns = |rows: i64| {
+            moving_ns(depth * columns).max(2.0 * rows as f64 * depth * columns / target.peak_flops_per_ns())
         };
-        let tile = TILE_ROWS.into_iter().min_by(|&a, &b| tiled(a).total_cmp(&tiled(b)))?;
-        (tiled(tile) < cost(groups, count)).then_some(Self { rows, matrices, tile })
+        let tiled_ns = |tile: i64| {
+            let gathering_ns = target.timing.dma.software_dge.busy_ns + moving_ns(tile as f64 * (depth + columns));
+            NUMBERING_NS + most_tiles(rows, groups, tile) as f64 * (product_ns(tile) + gathering_ns)
+        };
+        let dense_ns = groups as f64 * (product_ns(rows) + MASKING_NS * rows as f64 * depth);
+        let tile = TILE_ROWS.into_iter().min_by(|&a, &b| tiled_ns(a).total_cmp(&tiled_ns(b)))?;
+        (tiled_ns(tile) < dense_ns).then_some(Self { tile })
     }
 
     /// `ends` has the row at which each group ends, and must not fall. Rows after the last group give zeros.
-    pub fn product(&self, ends: Tensor<'c>, element: Type<'c>) -> Tensor<'c> {
-        let (count, groups, word) = (self.rows.size(0), self.matrices.size(0), ends.signed(32));
+    pub fn product<'c>(
+        &self,
+        rows: Tensor<'c>,
+        matrices: Tensor<'c>,
+        ends: Tensor<'c>,
+        element: Type<'c>,
+    ) -> Tensor<'c> {
+        let (count, groups, word) = (rows.size(0), matrices.size(0), ends.signed(32));
         let tiles = most_tiles(count, groups, self.tile);
         let list = |length: i64| Tensor::iota(ends.builder(), Type::tensor(&[length], ends.f32()), 0);
         let ends = ends.convert(ends.f32()).min(count);
@@ -61,9 +75,9 @@ impl<'c> Grouped<'c> {
         let group = sum_where(has_ended, padding.like(1.0)).min(groups - 1).convert(word);
         let first_row = list(tiles) * self.tile - sum_where(has_ended, padding);
         let row = down(first_row, self.tile) + across(list(self.tile), tiles);
-        let tiled_rows = self.rows.take(0, row.min(count - 1).convert(word), 0);
+        let tiled_rows = rows.take(0, row.min(count - 1).convert(word), 0);
         let sides = [DotSide::new(3, vec![0], vec![2]), DotSide::new(3, vec![0], vec![1])];
-        let products = tiled_rows.dot_general(self.matrices.take(0, group, 0), &sides, element);
+        let products = tiled_rows.dot_general(matrices.take(0, group, 0), &sides, element);
 
         let place = list(count) + sum_where(across(ends, count).compare(Le, down(list(count), groups)), padding);
         let found = products.reshape(&[tiles * self.tile, products.size(2)]).take(0, place.convert(word), 0);
@@ -78,7 +92,7 @@ fn most_tiles(rows: i64, groups: i64, tile: i64) -> i64 {
 }
 
 /// `ends` moved one place on, after a zero.
-fn before_each(ends: Tensor<'_>) -> Tensor<'_> {
+pub fn before_each(ends: Tensor<'_>) -> Tensor<'_> {
     Tensor::concatenate(&[ends.like(0.0).slice(0, 0..1), ends.slice(0, 0..ends.size(0) - 1)], 0)
 }
 

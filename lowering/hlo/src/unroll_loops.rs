@@ -19,6 +19,8 @@ pub static PASS: Pass = Pass::on_module("hlo-unroll-loops", "Join the short trip
 const LARGEST_TENSOR: i64 = 1 << 18;
 /// One that reads larger weights could not keep them in SBUF anyway.
 const LARGEST_WEIGHTS: i64 = 1 << 23;
+/// Longer rows are worth a transfer each, and their block would only be one more copy.
+const LARGEST_BLOCK: i64 = 1 << 20;
 /// These bound the code, and the kernels that have to be planned.
 const MOST_JOINED_TRIPS: i64 = 32;
 const MOST_JOINED_OPS: i64 = 1024;
@@ -34,6 +36,8 @@ struct Unrolling<'c> {
 struct Rows<'c> {
     op: Op<'c>,
     dim: usize,
+    /// Of one row.
+    elements: i64,
     /// The row of the first trip, and 1 or -1.
     first: i64,
     step: i64,
@@ -57,13 +61,14 @@ fn plan<'c>(op: WhileOp<'c>, known: &mut Known<'c>) -> Option<Unrolling<'c>> {
         _ => is_within(inner.results(), LARGEST_TENSOR) && inner.name() != "func.call",
     };
     let room = (MOST_JOINED_OPS / body.ops().flat_map(Op::walk).count() as i64).min(MOST_JOINED_TRIPS);
-    if room < 2 || !body.ops().all(is_short) {
+    if room < 2 || !body.ops().flat_map(Op::walk).all(is_short) {
         return None;
     }
     // What is left over is written out too, so a count that leaves nothing is worth being somewhat smaller.
     let count = trips.count as i64;
     let joined = (2.max(room / 2)..=room).rfind(|joined| count % joined == 0).unwrap_or(room).min(count);
-    let rows = body.ops().filter_map(|inner| Rows::of(inner, body, trips, known)).collect();
+    let rows = body.ops().filter_map(|inner| Rows::of(inner, body, trips, known));
+    let rows = rows.filter(|rows| rows.elements * joined <= LARGEST_BLOCK).collect();
     Some(Unrolling { op, trips, joined, rows })
 }
 
@@ -96,7 +101,14 @@ impl<'c> Rows<'c> {
         let is_unclamped =
             [first, first + step * (trips.count - 1)].iter().all(|row| (0..whole[dim].into()).contains(row))
                 && i32::try_from(whole[dim]).is_ok();
-        (step.abs() == 1 && is_unclamped).then_some(Self { op, dim, first: first as i64, step: step as i64, slot })
+        (step.abs() == 1 && is_unclamped).then_some(Self {
+            op,
+            dim,
+            elements: row.iter().product(),
+            first: first as i64,
+            step: step as i64,
+            slot,
+        })
     }
 
     /// The start of the block that `count` trips take, from the trip `from` on.

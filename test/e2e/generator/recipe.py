@@ -42,6 +42,7 @@ class Hazard(StrEnum):
     KNOWN_INDICES = "known-indices"
     SPELLED_FUNCTION = "spelled-function"
     INTEGER_DIVISION = "integer-division"
+    BITS = "bits"
     WIDE_INTEGERS = "wide-integers"
     INTEGER_PRODUCT = "integer-product"
     THREEFRY = "threefry"
@@ -73,6 +74,7 @@ HAZARD_SHARES = {
     Hazard.KNOWN_INDICES: 2,
     Hazard.SPELLED_FUNCTION: 1,
     Hazard.INTEGER_DIVISION: 2,
+    Hazard.BITS: 2,
     Hazard.WIDE_INTEGERS: 4,
     Hazard.INTEGER_PRODUCT: 2,
     Hazard.THREEFRY: 1,

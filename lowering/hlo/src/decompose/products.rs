@@ -59,9 +59,10 @@ pub fn ragged_dot<'c>(op: RaggedDotOp<'c>) -> Tensor<'c> {
     if let ([0], &[depth], &[group], &[column]) =
         (&left.free[..], &right.contracting[..], &dims.group_dims[..], &right.free[..])
         && (ragged, lhs.rank(), sizes.rank()) == (0, 2, 1)
-        && let Some(grouped) = Grouped::new(lhs, rhs.transpose(&[group, depth, column]))
+        && let Some(grouped) = Grouped::new(*op, lhs.size(0), [group, depth, column].map(|dim| rhs.size(dim)))
     {
-        return grouped.product(sizes.max(0).pool(Combiner::Add, &slides), element);
+        let ends = sizes.max(0).pool(Combiner::Add, &slides);
+        return grouped.product(lhs, rhs.transpose(&[group, depth, column]), ends, element);
     }
 
     // Zeroes what lies outside its group. `place` finds each dimension of `lhs` in `x`.

@@ -10,6 +10,7 @@ mod powers;
 mod ragged;
 mod safe_softmax;
 mod scales;
+mod updates;
 
 use floe_hlo::stablehlo::AnyOp;
 use floe_mlir::{Builder, Op, Options, Pass, Result};
@@ -28,6 +29,8 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
     for op in Vec::from_iter(module.walk()).into_iter().filter(|op| op.result_count() == 1 && op.has_uses()) {
         if let Some(simpler) = folded(op, &mut known).or_else(|| rewritten(op, &mut known)) {
             op.result(0).replace_all_uses_with(simpler.value);
+        } else {
+            updates::after_readers(op);
         }
     }
     Ok(())

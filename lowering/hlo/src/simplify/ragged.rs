@@ -6,15 +6,19 @@ use floe_hlo::{
         AndOp, AnyOp, BroadcastInDimOp, CompareOp, ConcatenateOp, DotGeneralOp, ReduceWindowOp, SelectOp, SliceOp,
     },
 };
-use floe_mlir::{Builder, Value};
+use floe_mlir::{Builder, Op, Value};
+use itertools::Itertools;
 
 use crate::{
-    grouped::Grouped,
+    grouped::{Grouped, before_each},
     known::{Known, Number, Range, counts_along},
-    regions::sole_op,
+    regions::{is_elementwise, sole_op},
     tensor::{Combiner, Tensor, branch},
     to_penguin::as_scan,
 };
+
+/// Enough for the mask, and for weights that are dequantised.
+const MOST_MOVED_OPS: usize = 8;
 
 pub fn by_groups<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
     let (b, [left, right]) = (Builder::before(*product), product.sides());
@@ -28,26 +32,35 @@ pub fn by_groups<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Option
     let partner = |dim: usize| Some(right.contracting[left.contracting.iter().position(|&own| own == dim)?]);
     let order = [partner(0)?, partner(2)?, right.free[0]];
     let ends = ends_of_runs(masked.pred(), known)?;
-    let grouped = Grouped::new(Tensor::new(b, rows), Tensor::new(b, product.rhs()).transpose(&order))?;
+    let (shape, element) = (product.rhs().ty().shape(), product.result().ty().element());
+    let grouped = Grouped::new(*product, rows.ty().shape()[0], order.map(|dim| shape[dim]))?;
 
-    let (ends, element) = (Tensor::new(b, ends), product.result().ty().element());
-    if never_falls(ends.value, known) {
-        return Some(grouped.product(ends, element));
+    let tiled = |b| {
+        let matrices = computed_at(b, product.rhs(), MOST_MOVED_OPS).transpose(&order);
+        grouped.product(Tensor::new(b, rows), matrices, Tensor::new(b, ends), element)
+    };
+    if never_falls(ends, known) {
+        return Some(tiled(b));
     }
     // A negative size makes runs overlap, and then only the product as it was written is right.
-    let rises = (ends.slice(0, 1..ends.size(0))).compare(Direction::Ge, ends.slice(0, 0..ends.size(0) - 1));
-    let faults = (!rises).convert(ends.f32()).reduce(Combiner::Add, &[0]);
-    let is_sound = faults.compare(Direction::Eq, 0) & ends.slice(0, 0..1).squeeze(0).compare(Direction::Ge, 0);
-    let tiled = |b| grouped.product(Tensor::new(b, ends.value), element);
+    let ends = Tensor::new(b, ends);
+    let falls = ends.compare(Direction::Lt, before_each(ends));
+    let is_sound = falls.convert(ends.f32()).reduce(Combiner::Max, &[0]).compare(Direction::Eq, 0);
     let as_written = |b| {
-        let select = Tensor::copy_op(
-            *masked,
-            &masked.operands().map(|it| Tensor::new(b, it)).collect::<Vec<_>>(),
-            masked.result().ty(),
-        );
-        Tensor::copy_op(*product, &[select, Tensor::new(b, product.rhs())], product.result().ty())
+        let operands = [product.lhs(), product.rhs()].map(|operand| computed_at(b, operand, MOST_MOVED_OPS));
+        Tensor::copy_op(*product, &operands, product.result().ty())
     };
     Some(branch(is_sound, product.result().ty(), [&tiled, &as_written]))
+}
+
+/// `value`, with copies at `b` of the elementwise ops that only it needs. Nothing fuses into a branch from outside.
+fn computed_at<'c>(b: Builder<'c>, value: Value<'c>, depth: usize) -> Tensor<'c> {
+    let is_private = |op: &Op| {
+        depth > 0 && is_elementwise(*op) && value.users().filter(|user| user.block() == op.block()).count() == 1
+    };
+    let Some(op) = value.defining_op().filter(is_private) else { return Tensor::new(b, value) };
+    let operands = op.operands().map(|operand| computed_at(b, operand, depth - 1)).collect_vec();
+    Tensor::copy_op(op, &operands, value.ty())
 }
 
 /// The operand of a broadcast that puts its dimensions at `dims`.

@@ -40,15 +40,21 @@ pub fn after_product<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Op
     if !ty.element().is_float() || ty.element().bit_width() > Some(32) || is_empty {
         return None;
     }
-    let operands = [0, 1].map(|side| factored(b, product.operand(side), &sides[side].contracting, known));
+    let mut operands = [0, 1].map(|side| factored(b, product.operand(side), &sides[side].contracting, known));
+    // The scales of one side may be what keeps those of the other in range, so only the larger side's move.
+    if operands.iter().all(|operand| operand.scales.is_some()) {
+        let smaller = usize::from(product.rhs().ty().element_count() < product.lhs().ty().element_count());
+        operands[smaller] = Factored::whole(Tensor::operand(*product, smaller));
+    }
     let constant = operands[0].constant * operands[1].constant;
     if operands.iter().map(|it| it.bare.value).eq(product.operands()) || !MILD_FACTORS.contains(&constant.abs()) {
         return None;
     }
 
+    // A constant that shrinks the sums goes before the scales, and one that grows them after.
     let bare = operands.map(|operand| operand.bare);
     let sums = Tensor::copy_op(*product, &bare, Type::tensor(&ty.shape(), bare[0].f32()));
-    let mut factor = sums.like(constant);
+    let mut scaled = if constant.abs() < 1.0 { sums * constant } else { sums };
     let mut first_free = sides[0].batching.len();
     for (operand, side) in operands.iter().zip(&sides) {
         if let Some(scales) = operand.scales {
@@ -59,17 +65,22 @@ pub fn after_product<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Op
                 among(&side.batching).or(among(&side.free).map(|at| first_free + at)).expect("it is not summed")
             };
             let places = kept.iter().map(in_result).collect_vec();
-            factor = factor * once.reshape(&scales.sizes(&kept)).widen().broadcast(&ty.shape(), &places);
+            scaled = scaled * once.reshape(&scales.sizes(&kept)).widen().broadcast(&ty.shape(), &places);
         }
         first_free += side.free.len();
     }
-    Some((sums * factor).convert(ty.element()))
+    Some(if constant.abs() < 1.0 { scaled } else { scaled * constant }.convert(ty.element()))
+}
+
+impl<'c> Factored<'c> {
+    fn whole(bare: Tensor<'c>) -> Self {
+        Self { bare, constant: 1.0, scales: None }
+    }
 }
 
 /// `value` apart from the factors that only it needs, and that repeat along the dimensions `summed`.
 fn factored<'c>(b: Builder<'c>, value: Value<'c>, summed: &[usize], known: &mut Known<'c>) -> Factored<'c> {
-    let whole = Factored { bare: Tensor::new(b, value), constant: 1.0, scales: None };
-    deep(|| with_factor_removed(b, value, summed, known)).unwrap_or(whole)
+    deep(|| with_factor_removed(b, value, summed, known)).unwrap_or(Factored::whole(Tensor::new(b, value)))
 }
 
 fn with_factor_removed<'c>(

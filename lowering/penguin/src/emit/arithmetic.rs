@@ -81,6 +81,10 @@ impl Emitter<'_> {
     /// `value`, which is the same along each row, as the column that `op` takes.
     pub fn column(&mut self, op: AluOp, value: &Value, frame: &Frame) -> Column<Access> {
         let tile = match value {
+            // The ALU extends a narrow tile with zeros, and a shift would bring down any ones above a constant.
+            Value::Constant(value, dtype) if op.is_bitwise() && dtype.bytes() < 4 => {
+                return Column::integer(*value as i64 & ((1 << (8 * dtype.bytes())) - 1));
+            }
             Value::Constant(value, _) if op.is_bitwise() => return Column::integer(*value as i64),
             Value::Constant(value, _) => return Column::float(*value as f32),
             Value::Tile(tile) if op.is_bitwise() || (tile.dtype, tile.space) == (DType::F32, Space::Sbuf) => {

@@ -169,7 +169,18 @@ impl<'c> KernelGraph<'c> {
         if self.readers(producer.result).into_iter().any(|reader| self.block(reader) != self.block(id)) {
             return Err(NotFused::AcrossControlFlow);
         }
+        if self.readers(producer.result).into_iter().any(|reader| self.would_be_copied_for(reader, producer.kernel)) {
+            return Err(NotFused::ReadsDestination);
+        }
         Ok(producer)
+    }
+
+    /// Whether `update` changes a small part of a tensor that `producer` reads, and so could not do both in place.
+    pub fn would_be_copied_for(&self, update: KernelId, producer: &Kernel) -> bool {
+        let is_small_part =
+            |kernel: &Kernel| kernel.store.as_ref().is_some_and(|store| 2 * kernel.points() < store.size);
+        self.kernel(update).is_some_and(is_small_part)
+            && self.destination(update).is_some_and(|dest| producer.operands().contains(&dest))
     }
 
     pub fn replace(&mut self, id: KernelId, kernel: Kernel) {

@@ -60,22 +60,20 @@ impl Sort {
         (graph, axes)
     }
 
-    /// A kernel for each digit, in rows that are `pitch` apart. If that leaves gaps, they update [`Self::padding`].
-    pub fn digits(&self, pitch: i64) -> Vec<Kernel> {
-        let mut graph = self.graph.clone();
-        let [before, along, after] = self.shape.map(|extent| graph.new_axis(extent));
-        let position = Linear::row_major(&[before, along, after], &graph.extents);
-        let elements =
-            self.inputs.iter().map(|&(input, dtype)| graph.load(input, position.clone(), dtype)).collect_vec();
-        let place = graph.index(Linear::variable(along));
-        let digits = graph.sort_digits(&self.keys, &elements, place, self.length());
+    /// A kernel for each digit, with the elements of a row together, as counting takes them.
+    pub fn digits_by_row(&self) -> Vec<Kernel> {
+        let (graph, [before, along, after], digits) = self.digits();
+        digits.iter().map(|&digit| Kernel::nest(graph.clone(), &[before, after, along], &[digit])).collect()
+    }
 
-        let store = (pitch > self.length()).then(|| {
-            let address =
-                Linear::variable(along).plus_scaled(&Linear::row_major(&[before, after], &graph.extents), pitch);
-            Store::plain(address, self.rows() * pitch)
-        });
-        let axes = Axes::from_slice(&[before, after, along]);
+    /// The same with the rows side by side, as the network takes them. If it takes longer rows, these kernels update
+    /// [`Self::padding`].
+    pub fn digits_by_place(&self) -> Vec<Kernel> {
+        let (graph, [before, along, after], digits) = self.digits();
+        let axes = Axes::from_slice(&[along, before, after]);
+        let size = self.rows() * self.padded_length();
+        let is_padded = self.padded_length() > self.length();
+        let store = is_padded.then(|| Store::plain(Linear::row_major(&axes, &graph.extents), size));
         let kernel = |digit| Kernel {
             graph: graph.clone(),
             axes: axes.clone(),
@@ -83,6 +81,17 @@ impl Sort {
             store: store.clone(),
         };
         digits.into_iter().map(|digit| kernel(digit).canonical()).collect()
+    }
+
+    fn digits(&self) -> (Graph<Operator>, [Axis; 3], Vec<NodeId>) {
+        let mut graph = self.graph.clone();
+        let axes @ [_, along, _] = self.shape.map(|extent| graph.new_axis(extent));
+        let position = Linear::row_major(&axes, &graph.extents);
+        let elements =
+            self.inputs.iter().map(|&(input, dtype)| graph.load(input, position.clone(), dtype)).collect_vec();
+        let place = graph.index(Linear::variable(along));
+        let digits = graph.sort_digits(&self.keys, &elements, place, self.length());
+        (graph, axes, digits)
     }
 
     /// Rows for the network, of a digit that comes after all others.
@@ -94,31 +103,40 @@ impl Sort {
 
     /// The digits after `stage`. A row holds its runs interleaved: first the first element of each, and so on.
     pub fn exchange(&self, stage: Stage, digits: &[TensorId]) -> Kernel {
-        let (length, run) = (self.padded_length(), stage.run);
-        let merges = length / (2 * run);
-        let (mut graph, axes @ [row, pair, side, merge]) = self.graph_over([self.rows(), run, 2, merges]);
-        let start = Linear::variable(merge).plus_term(row, length);
+        let size = self.rows() * self.padded_length();
+        // The merges of all rows go side by side.
+        let merges = size / (2 * stage.run);
+        let (mut graph, axes @ [pair, side, merge]) = self.graph_over([stage.run, 2, merges]);
+        let start = Linear::variable(merge);
         // A run and the reverse of its neighbour rise and then fall, which is what the later stages need.
         let partners = if stage.opens_phase {
-            [start.clone().plus_term(pair, 2 * merges), start.plus_term(pair, -2 * merges).plus(length - merges)]
+            [start.clone().plus_term(pair, 2 * merges), start.plus_term(pair, -2 * merges).plus(size - merges)]
         } else {
-            [0, length / 2].map(|half| start.clone().plus_term(pair, merges).plus(half))
+            [0, size / 2].map(|half| start.clone().plus_term(pair, merges).plus(half))
         };
         let [a, b] = partners.map(|position| load_all(&mut graph, digits, &position));
 
         let is_in_order = graph.precedes(&a, &b);
         let (side, zero) = (graph.index(Linear::variable(side)), graph.constant(0.0, I32));
         let is_second = graph.compared(Relation::Greater, side, zero);
-        let takes_a = graph.apply(Operator::XOrI, &[is_in_order, is_second], BOOL);
-        let results =
-            a.iter().zip(&b).map(|(&a, &b)| graph.apply(Operator::Select, &[takes_a, a, b], F32)).collect_vec();
+        let exchanged = |(number, (&a, &b)): (usize, (&NodeId, &NodeId))| {
+            // The element that comes first has the lesser first digit, whatever the others are.
+            let [first, second] = match number {
+                0 => [Operator::MinimumF, Operator::MaximumF].map(|extreme| graph.apply(extreme, &[a, b], F32)),
+                _ => {
+                    [[a, b], [b, a]].map(|[own, other]| graph.apply(Operator::Select, &[is_in_order, own, other], F32))
+                }
+            };
+            graph.apply(Operator::Select, &[is_second, second, first], F32)
+        };
+        let results = a.iter().zip(&b).enumerate().map(exchanged).collect_vec();
         Kernel::nest(graph, &axes, &results)
     }
 
     /// Where each element of the sorted rows came from, by the last digit after the network.
     pub fn sources_by_digit(&self, last: TensorId) -> Kernel {
         let (mut graph, axes @ [row, place]) = self.graph_over([self.rows(), self.length()]);
-        let digit = graph.load(last, Linear::variable(place).plus_term(row, self.padded_length()), F32);
+        let digit = graph.load(last, Linear::variable(row).plus_term(place, self.rows()), F32);
         let source = graph.place_in_digit(digit, self.length());
         Kernel::nest(graph, &axes, &[source])
     }

@@ -41,14 +41,14 @@ fn counting_pays(sort: &Sort) -> bool {
 
 /// Gives the place that each element of the sorted rows came from, as the next function does.
 fn by_counting<'c>(op: Op<'c>, sort: &Sort, table: &mut ValueTable<'c>) -> TensorId {
-    let digits = sort.digits(sort.length()).iter().map(|digit| table.insert_before(op, digit)[0]).collect_vec();
+    let digits = sort.digits_by_row().iter().map(|digit| table.insert_before(op, digit)[0]).collect_vec();
     let ranks = table.insert_before(op, &sort.ranks(&digits))[0];
     table.insert_before(op, &sort.sources_by_rank(ranks))[0]
 }
 
 fn by_network<'c>(op: Op<'c>, sort: &Sort, table: &mut ValueTable<'c>) -> TensorId {
     let mut digits = Vec::new();
-    for digit in sort.digits(sort.padded_length()) {
+    for digit in sort.digits_by_place() {
         if digit.store.is_some() {
             let padding = table.insert_before(op, &sort.padding())[0];
             digits.push(table.update_before(op, padding, &digit));

@@ -81,6 +81,7 @@ fn inline_if_free(kernels: &mut KernelGraph, id: KernelId) {
     kernels.replace(id, inlined.clone());
     for reader in kernels.readers(tensor) {
         if let Some(consumer) = kernels.kernel(reader)
+            && !kernels.would_be_copied_for(reader, &inlined)
             && let Ok(fused) = consumer.inlining(tensor, &inlined)
             && !starves_tensor(consumer, &fused)
         {

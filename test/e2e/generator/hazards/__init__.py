@@ -35,6 +35,7 @@ STEPS: dict[Hazard, Apply] = {
     Hazard.KNOWN_INDICES: patterns.gather_by_pattern,
     Hazard.SPELLED_FUNCTION: patterns.spell_function,
     Hazard.INTEGER_DIVISION: integers.divide,
+    Hazard.BITS: integers.twiddle_bits,
     Hazard.WIDE_INTEGERS: integers.work_in_64_bits,
     Hazard.INTEGER_PRODUCT: integers.multiply_matrices,
     Hazard.THREEFRY: integers.draw_bits,

@@ -49,6 +49,18 @@ def divide(b: Builder, x: Value) -> Value:
     return showing(x, *(Value(operation(dividend, divisor)) for operation in b.rng.sample(operations, 2)))
 
 
+def twiddle_bits(b: Builder, x: Value) -> Value:
+    shape, dtype = matrix_shape(b), b.choose(WORDS)
+    array = _operand(b, shape, dtype)
+    for _ in range(2 + b.below(3)):
+        other, bits = _operand(b, shape, dtype), np.iinfo(dtype).bits
+        amount = other & (bits - 1) if b.chance(0.3) else jnp.full_like(array, b.below(bits))
+        shifts = [lax.shift_right_logical, lax.shift_right_logical, lax.shift_left, lax.shift_right_arithmetic]
+        array = b.choose([array ^ other, array | other, array & other, ~array, array + other])
+        array = b.choose(shifts)(array, amount) if b.chance(0.6) else array
+    return showing(x, Value(array.astype(b.choose([dtype, dtype, np.int32, np.float32]))))
+
+
 def _wide_step(b: Builder, array: jax.Array) -> jax.Array:
     other, axis = _operand(b, array.shape, array.dtype), b.below(2)
     amount = other % 70 if b.chance(0.5) else jnp.full_like(array, b.choose([1, 31, 32, 33, 63, 64, b.below(64)]))

@@ -42,8 +42,9 @@ def run_recurrence(b: Builder, x: Value) -> Value:
 
 def route_to_experts(b: Builder, x: Value) -> Value:
     """Groups may be empty, leave rows over, reach past the last row, or have a negative size."""
-    rows, groups, numbers = b.choose([1, 3, 40, 700, 1100]), b.choose([2, 3, 8, 20]), b.numbers()
-    depth, columns, dtype = min(max(1, b.extent()), 40), min(max(1, b.extent()), 40), b.choose([*FLOATS, np.int32])
+    rows, groups, numbers = b.choose([3, 700, 1100, 1100]), b.choose([3, 20, 33]), b.numbers()
+    # Smaller matrices are all multiplied by every row.
+    depth, columns, dtype = b.choose([130, 250]), b.choose([3, 9]), b.choose([*FLOATS, np.int32])
     tokens, weights = whole_numbers(b, (rows, depth), dtype, 1), whole_numbers(b, (groups, depth, columns), dtype, 1)
     chosen = numbers.integers(0, b.choose([1, groups, groups, groups + 1]), rows)
     if b.chance(0.5):
