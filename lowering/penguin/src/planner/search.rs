@@ -13,7 +13,7 @@ use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
     CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, LEAST_GAIN, ONE_CORE_PENALTY, OVERFLOW_PENALTY,
-    SHARD_REACH, SHARD_REACH_BARRIERS,
+    RESIDENT_RESULT_BYTES, RESIDENT_TRANSFERS, SHARD_REACH, SHARD_REACH_BARRIERS,
 };
 use crate::kernel::{Axis, AxisChange, Kernel};
 use crate::plan::{Machine, Plan, Shard, check_legal, estimate};
@@ -228,8 +228,20 @@ impl Variant {
         } else if self.machine.always_shards {
             score.ns *= ONE_CORE_PENALTY;
         }
+        score.ns += self.lost_residency_ns(plan);
         self.scores.insert(plan.clone(), score);
         score
+    }
+
+    /// A matmul's small result stays in SBUF for its readers, unless its rows are cut into several tiles.
+    fn lost_residency_ns(&self, plan: &Plan) -> f64 {
+        let (kernel, target) = (&self.facts.kernel, self.machine.target);
+        let bytes = kernel.points() * kernel.graph[kernel.results[0]].dtype.bytes() as i64;
+        let is_cut = |&axis: &Axis| Some(axis) != plan.lanes && plan.block(axis) < self.extent(plan, axis);
+        if bytes > RESIDENT_RESULT_BYTES || !self.roles.has_matmul() || !kernel.axes.last().is_some_and(is_cut) {
+            return 0.0;
+        }
+        target.stalls.kernel_boundary_ns + RESIDENT_TRANSFERS * bytes as f64 / target.peak_dma_bytes_per_ns()
     }
 
     fn score_of_core(&self, plan: &Plan, core: u8) -> Score {
