@@ -160,5 +160,9 @@ fn transpose(kernels: &KernelGraph, group: &[TensorId], columns: i64) -> Option<
             change(reader, &|kernel| kernel.reading_transposed(tensor, matrix))?;
         }
     }
-    Some(changed)
+    // A product whose axis this would split is no matrix of these columns, and would only be shuffled.
+    let is_split = |(&id, after): (&KernelId, &Kernel)| {
+        after.has_matmul() && kernels.kernel(id).is_some_and(|before| after.axes.len() > before.axes.len())
+    };
+    (!changed.iter().any(is_split)).then_some(changed)
 }

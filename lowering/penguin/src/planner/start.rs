@@ -6,7 +6,7 @@ use num_integer::Integer;
 
 use crate::emit::Facts;
 use crate::heuristics::{
-    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, SLOW_RUN_FACTOR,
+    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, MANY_STRIPS, SLOW_RUN_FACTOR,
     SMALLEST_FOLDED_OPERAND, STRIP_OVERHEAD,
 };
 use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, Source, best_row_length};
@@ -32,28 +32,31 @@ pub fn split_for_runs(kernel: &Kernel, machine: Machine) -> Option<AxisChange> {
     let graph = &kernel.graph;
     let ns_per_byte = |bytes: i64| machine.target.timing.dma.descriptor_ns(bytes as f64) / bytes as f64;
     let is_slow = |bytes: i64| ns_per_byte(bytes) > SLOW_RUN_FACTOR * ns_per_byte(LONG_RUN_BYTES);
+    // The strips must stay full, or be so many that a short last one does not matter.
+    let most_rows = |extent: i64| {
+        let strips = extent / machine.partitions();
+        let to_fill = if extent % machine.partitions() == 0 { 1 << strips.trailing_zeros() } else { 1 };
+        (1 << extent.trailing_zeros().min((strips / MANY_STRIPS).max(1).ilog2())).max(to_fill)
+    };
 
     // Each large operand's first axis that has a step for every partition, if the rows before it are dense and short.
     let mut rows = Vec::new();
-    let factors = kernel.matmuls().flat_map(|(_, factors)| factors).map(|factor| &graph[graph.unwidened(factor)]);
-    for factor in factors.filter(|factor| graph.points(factor.axes) >= SMALLEST_FOLDED_OPERAND) {
-        let Expr::Load(Source::Tensor(_), address) = &factor.expr else { continue };
+    let summed: AxisSet = kernel.matmuls().flat_map(|(matmul, _)| graph[matmul].expr.binds()).copied().collect();
+    let is_operand = |axes: AxisSet| axes.meets(summed) && graph.points(axes) >= SMALLEST_FOLDED_OPERAND;
+    for (load, _, address) in kernel.loads().filter(|&(load, ..)| is_operand(graph[load].axes)) {
         let mut run = 1;
         for &(axis, step) in address.linear.terms().iter().sorted_by_key(|term| term.1) {
-            let bytes = run * factor.dtype.bytes() as i64;
+            let bytes = run * graph[load].dtype.bytes() as i64;
             if step != run || !is_slow(bytes) {
                 break;
-            } else if run > 1 && graph.extent(axis) % (2 * machine.partitions()) == 0 {
+            } else if run > 1 && most_rows(graph.extent(axis)) > 1 {
                 rows.push((axis, bytes));
                 break;
             }
             run *= graph.extent(axis);
         }
     }
-    let most = |&(axis, bytes): &(Axis, i64)| {
-        let strips = graph.extent(axis) / machine.partitions();
-        (1 << strips.trailing_zeros()).min(1 << (LONG_RUN_BYTES / bytes).ilog2())
-    };
+    let most = |&(axis, bytes): &(Axis, i64)| most_rows(graph.extent(axis)).min(1 << (LONG_RUN_BYTES / bytes).ilog2());
     let inner = rows.iter().map(most).min().filter(|&inner| inner > 1)?;
 
     // If a local tensor has such an axis, those that walk it must follow.
