@@ -34,15 +34,23 @@ def latency_us(executable: Path) -> float:
     return float(json.loads(floe("profile", executable, "--json").stdout)["latency_us"])
 
 
-def compare(module: Path) -> tuple[float, float] | None:
-    """AWS's time and Floe's, unless Floe cannot read one of the two files."""
-    try:
-        theirs = latency_us(module / "model.neff")
-        floe("compile", module / "model.hlo_module.pb", "--output", module / "model.floe", *FLAGS)
-        return theirs, latency_us(module / "model.floe")
-    except Failure as failure:
-        print(f"{module.name} is left out: {str(failure).splitlines()[0]}")
-        return None
+def git(*arguments: str) -> bytes:
+    folder = Path(os.environ["CLONES"], REPOSITORY.replace("/", "+"), "repo")
+    return subprocess.run(["git", f"--git-dir={folder}", *arguments], capture_output=True, check=True).stdout
+
+
+def compare(module: str) -> tuple[float, float] | None:
+    """AWS's time and Floe's, unless one of the two files is missing or refused."""
+    with tempfile.TemporaryDirectory() as folder:
+        neff, hlo, ours = (Path(folder, name) for name in ("model.neff", "model.hlo_module.pb", "model.floe"))
+        try:
+            for file in neff, hlo:
+                file.write_bytes(git("cat-file", "blob", f"{COMMIT}:{CACHE}/{module}/{file.name}"))
+            floe("compile", hlo, "--output", ours, *FLAGS)
+            return latency_us(neff), latency_us(ours)
+        except (Failure, subprocess.CalledProcessError) as failure:
+            print(f"{module} is left out: {str(failure).splitlines()[0]}")
+            return None
 
 
 def row(ratios: list[float]) -> list[str]:
@@ -51,11 +59,8 @@ def row(ratios: list[float]) -> list[str]:
 
 
 def main() -> None:
-    git = Path(os.environ["CLONES"], REPOSITORY.replace("/", "+"), "repo")
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        archive = subprocess.run(["git", f"--git-dir={git}", "archive", COMMIT, CACHE], capture_output=True, check=True)
-        subprocess.run(["tar", "--extract", f"--directory={folder}"], input=archive.stdout, check=True)
-        modules = sorted(neff.parent for neff in Path(folder, CACHE).glob("*/model.neff"))
+    modules = git("ls-tree", "--name-only", f"{COMMIT}:{CACHE}").decode().split()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         times = [pair for pair in pool.map(compare, modules) if pair and min(pair) > 0]
 
     table = Table("AWS's code takes", "Graphs:", "Geometric mean:", "Median:", "Worst:", "Floe is slower on:")

@@ -1,6 +1,7 @@
 //! What the targets share.
 
 mod commands;
+mod entry;
 mod tokens;
 
 use std::cell::RefCell;
