@@ -122,3 +122,15 @@ def test_a_narrow_shift_after_a_constant_with_its_top_bit_set(check, dtype):
         return shifted, lax.shift_right_logical(jnp.full_like(x, top), x & 7)
 
     check(shift, integers(300, dtype=dtype), on_engines=True)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_extremes_of_converted_floats(check, dtype):
+    def extremes(x, _):
+        whole = x.astype(dtype)
+        return whole.max(1), whole.min(1, initial=5), whole[:, :0].max(1, initial=3)
+
+    x = np.array(
+        [[np.nan, -1.5, -7], [np.inf, 2.9, np.nan], [-np.inf, 1e30, 0], [6.9, 7.1, 1e9], [-0.5, 0.5, 3e9]], "f"
+    )
+    check(extremes, x, np.int64(0), on_engines=True)

@@ -3,6 +3,7 @@
 //! It runs after `hlo-pipeline`, on common ops. The reference executor does not run it, and so can judge it. Each
 //! rewrite builds a new value and redirects the uses of the old one, whose op is left for `canonicalize`.
 
+mod extremes;
 mod interleave;
 mod masks;
 mod pools;
@@ -54,6 +55,7 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Select(select) => masks::selected(select, known).or_else(|| safe_softmax::guarded(select, known)),
         AnyOp::Add(sum) => masks::added(sum, known),
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
+        AnyOp::Reduce(reduce) => extremes::before_conversion(reduce),
         AnyOp::ReduceWindow(pool) => pools::separated(pool),
         AnyOp::Power(power) => powers::multiplied_out(power, known),
         AnyOp::DotGeneral(product) => {
