@@ -13,12 +13,18 @@ def products(report):
     return (report["matmul_flops"] - report["transpose_flops"]) / (2 * 128**3)
 
 
+def layers(x, weights):
+    return lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, weights)
+
+
 @pytest.mark.parametrize("flags", [(), ("-O0",), ("--target", "trn2", "--internal-always-shard")], ids=str)
 def test_every_trip_of_a_scan(profile, flags):
-    def layers(x, weights):
-        return lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, weights)
+    report = profile(layers, np.concatenate([X] * 32), np.stack([X] * 7), flags=flags)
+    assert (products(report), report["data_dependent"]) == (32 * 7, False)
 
-    report = profile(layers, X, np.stack([X] * 71), flags=flags)
+
+def test_every_trip_of_a_scan_whose_trips_are_joined(profile):
+    report = profile(layers, X, np.stack([X] * 71))
     assert (products(report), report["data_dependent"]) == (71, False)
 
 
