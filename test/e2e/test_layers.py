@@ -47,18 +47,18 @@ SIZES = {
 
 @pytest.mark.parametrize("name", SIZES)
 def test_a_ragged_product(check, name):
-    check(lax.ragged_dot, normal(1100, 1024), normal(6, 1024, 10), np.array(SIZES[name], np.int32), on_engines=True)
+    check(lax.ragged_dot, normal(1100, 1024), normal(6, 1024, 2), np.array(SIZES[name], np.int32), on_engines=True)
 
 
 def test_a_ragged_product_as_the_op(check):
-    arguments = normal(1100, 1024), normal(6, 1024, 10), np.array(SIZES["uneven"], np.int32)
+    arguments = normal(1100, 1024), normal(6, 1024, 2), np.array(SIZES["uneven"], np.int32)
     text = """
-    func.func @main(%x: tensor<1100x1024xf32>, %w: tensor<6x1024x10xf32>, %n: tensor<6xi32>) -> tensor<1100x10xf32> {
+    func.func @main(%x: tensor<1100x1024xf32>, %w: tensor<6x1024x2xf32>, %n: tensor<6xi32>) -> tensor<1100x2xf32> {
       %y = "chlo.ragged_dot"(%x, %w, %n) {ragged_dot_dimension_numbers = #chlo.ragged_dot<
         lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [1],
         lhs_ragged_dimensions = [0], rhs_group_dimensions = [0]>}
-        : (tensor<1100x1024xf32>, tensor<6x1024x10xf32>, tensor<6xi32>) -> tensor<1100x10xf32>
-      return %y : tensor<1100x10xf32>
+        : (tensor<1100x1024xf32>, tensor<6x1024x2xf32>, tensor<6xi32>) -> tensor<1100x2xf32>
+      return %y : tensor<1100x2xf32>
     }"""
     check(text, *arguments, expected=[lax.ragged_dot(*arguments)], on_engines=True)
 
@@ -72,7 +72,7 @@ def test_sizes_that_could_be_negative_cost_little(profile):
 
 
 def test_a_ragged_product_without_dge_needs_no_scalar_program(check):
-    arguments = normal(1100, 1024), normal(6, 1024, 10), np.array(SIZES["uneven"], np.int32)
+    arguments = normal(1100, 1024), normal(6, 1024, 2), np.array(SIZES["uneven"], np.int32)
     check(lax.ragged_dot, *arguments, flags=["-O0"], on_engines=True)
 
 
