@@ -18,6 +18,8 @@ pub static ORDER: Declared<Vec<usize>> = Declared::new("penguin.order", OUTERMOS
 pub static SHARD: Declared<Shard> = Declared::new("penguin.shard", OUTERMOST, parse_shard);
 /// Says that transfers transpose the operands of the op's matmuls.
 pub static DMA_TRANSPOSES: Declared<()> = Declared::flag("penguin.dma_transposes", OUTERMOST);
+/// What percentage of a matmul's operand transfers transpose, if it is computed from rows that stay on the chip.
+pub static DMA_SHARE: Declared<i64> = Declared::new("penguin.dma_share", OUTERMOST, parse_dma_share);
 /// How many elements of each row of a block are added by the transfer that stores them.
 pub static DMA_SUMS: Declared<i64> = Declared::new("penguin.dma_sums", OUTERMOST, parse_dma_sums);
 
@@ -44,8 +46,8 @@ pub fn keep_if_whole(op: Op<'_>) -> bool {
 }
 
 /// The attributes that only the outermost op may have.
-fn outermost_names() -> [&'static str; 5] {
-    [LANES.name, ORDER.name, SHARD.name, DMA_TRANSPOSES.name, DMA_SUMS.name]
+fn outermost_names() -> [&'static str; 6] {
+    [LANES.name, ORDER.name, SHARD.name, DMA_TRANSPOSES.name, DMA_SHARE.name, DMA_SUMS.name]
 }
 
 fn outermost_part(op: Op<'_>) -> Option<&'static str> {
@@ -107,6 +109,13 @@ fn parse_shard(_: Op<'_>, value: Attribute<'_>) -> Result<Shard, String> {
     match value.as_ints().as_deref() {
         Some(&[axis, cut]) if axis >= 0 => Ok(Shard { axis: axis as usize, cut }),
         _ => Err("it must be the position of an axis and a step along it, as `array<i64: 0, 512>` is".to_owned()),
+    }
+}
+
+fn parse_dma_share(_: Op<'_>, value: Attribute<'_>) -> Result<i64, String> {
+    match value.as_int() {
+        Some(percent @ 0..=100) => Ok(percent),
+        _ => Err("it must be a percentage, from 0 to 100".to_owned()),
     }
 }
 

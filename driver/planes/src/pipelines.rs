@@ -65,6 +65,7 @@ const MIDDLE_END: &[Pass] = &[
     Plain("penguin-fuse-rows"),
     Tritium,
     Plain("penguin-layout"),
+    Plain("penguin-merge-nests"),
     Sharding("penguin-shard-reductions"),
 ];
 

@@ -55,10 +55,14 @@ pub const MOST_REDUCTIONS: usize = 8;
 pub const MOST_SCORED_NODES: usize = 128;
 /// The largest kernel that any fusion makes. It keeps recursive walks shallow, and the code for one tile short.
 pub const MOST_FUSED_NODES: usize = 400;
+/// Enough for an optimiser's step. Each result takes its own tiles, and so shortens the transfers of all.
+pub const MOST_MERGED_RESULTS: usize = 4;
 /// A softmax over shorter rows is not streamed. They stay on the chip whole, which takes less arithmetic.
 pub const SHORTEST_STREAMED_ROW: i64 = 8192;
 /// The chunks of a streamed row: long enough to repay the rescaling after each, and no longer than one instruction.
 pub const STREAMED_CHUNKS: RangeInclusive<i64> = 512..=4096;
+/// The ways to transpose one tensor that are scored. Each has all its kernels planned again.
+pub const MOST_LAYOUTS: usize = 2;
 
 // Fusion: what is accepted. A tolerance is how many times the old estimate the new one may be.
 
@@ -78,6 +82,8 @@ pub const COSTLY_RECOMPUTATION: i64 = 1 << 17;
 /// For `penguin-layout`. The matmuls are most of the time and are the same before and after, so the estimate's error
 /// mostly cancels.
 pub const LAYOUT_TOLERANCE: f64 = 0.99;
+/// For `penguin-merge-nests`. The back end may keep some of what the later nest reads in SBUF, at no cost.
+pub const MERGE_TOLERANCE: f64 = 0.95;
 /// For `penguin-shard-reductions`. It compares unlike kernels, so the gain must exceed the estimate's whole error.
 pub const SPLIT_REDUCTION_TOLERANCE: f64 = 0.92;
 /// For `penguin-pack-sums`, which compares unlike kernels too.
@@ -125,6 +131,8 @@ pub const ONE_CORE_PENALTY: f64 = 100.0;
 pub const CUT_STEPS: i64 = 16;
 /// Transposing transfers are tried if they take less than this many times a copy. Slower ones lose to Tensor.
 pub const CHEAP_TRANSPOSE: f64 = 2.0;
+/// The percentages of a row of local values that transfers may transpose, beside Tensor.
+pub const DMA_SHARES: [i64; 5] = [25, 38, 50, 75, 100];
 /// The share of the time to load a tensor that shows when it passes between cores, and so cannot stay on the chip.
 pub const EXPOSED_LOAD: f64 = 0.5;
 /// A result that takes up to this share of SBUF is expected to stay there, if its readers have the same lanes. That
@@ -161,6 +169,8 @@ pub const SHORT_INSTRUCTION_PENALTY_NS: f64 = 20.0;
 pub const PIECE_ELEMENTS: i64 = 4096;
 /// The same for a general combiner. It is less, because each of its operators makes a tile at each halving of the row.
 pub const COMBINER_PIECE_ELEMENTS: i64 = 1024;
+/// Fewer reciprocals than this take less time on Vector than Scalar takes to load a table.
+pub const FEWEST_DIVISORS_ON_SCALAR: i64 = 1 << 17;
 /// A sum across the partitions of fewer terms is as quick on Vector as it is as a matmul with ones.
 pub const SHORTEST_COLUMN_ON_TENSOR: i64 = 16;
 /// A matrix times a vector of up to this many elements is as quick on Vector, and then needs no transposes.
@@ -174,8 +184,12 @@ pub const LONG_CONTRACTION: i64 = 512;
 /// An epilogue of up to this many operators reads PSUM a bank at a time. A longer one is quicker in long pieces, even
 /// though the sums must first be copied to SBUF.
 pub const LONGEST_EPILOGUE_ON_PSUM: u32 = 7;
+/// A tile that Vector keeps in PSUM takes at most this many banks, so that an instruction can read one and write another.
+pub const LARGEST_PSUM_TEMPORARY_BANKS: u64 = 4;
 /// How many transposed squares leave PSUM in one copy. More would hold too many banks.
 pub const SQUARES_PER_COPY: i64 = 8;
+/// How many one transfer transposes: enough for its full rate, and few enough for the matmuls to start soon.
+pub const SQUARES_PER_TRANSFER: i64 = 32;
 /// A load whose lanes run along its rows is transposed on Tensor if both sides are this long. Shorter ones would leave
 /// most of each instruction idle.
 pub const SHORTEST_TRANSPOSED_SIDE: i64 = 16;

@@ -57,6 +57,12 @@ pub fn layout(writer: Subject, tensors: usize, is_transposed: bool, scores: Scor
     if tensors > 1 { remark.note(format!("the times are for {tensors} tensors that share one layout")) } else { remark }
 }
 
+pub fn merge(earlier: Subject, later: Subject, is_merged: bool, scores: Scores) -> Error {
+    let verb = if is_merged { "shares" } else { "does not share" };
+    let remark = earlier.says(format!("{verb} a nest with {}: {}", later.name(), scores.describe("merged", "apart")));
+    remark.note_at(later.location, "it visits the same points")
+}
+
 pub fn split_reduction(reduction: Subject, is_split: bool, scores: Scores) -> Error {
     let verb = if is_split { "gives" } else { "does not give" };
     reduction.says(format!("{verb} each core half of its reduction: {}", scores.describe("halved", "whole")))

@@ -66,7 +66,7 @@ impl<'c> Body<'c> {
         let Some(op) = result.defining_op().filter(|op| op.block() == Some(self.block)) else { return false };
         std::iter::successors(Some(occupant), |&held| self.in_place_successor(held)).all(|held| {
             self.liveness.ends_before(held, op)
-                || (self.liveness.last_user(held) == Some(op) && reads_only_its_own(op, held))
+                || (self.liveness.last_user(held) == Some(op) && reads_only_its_own(op, held, result))
         })
     }
 
@@ -79,9 +79,9 @@ impl<'c> Body<'c> {
     }
 }
 
-/// Whether `op` is a nest each of whose elements needs only the element of `tensor` that it would overwrite.
-fn reads_only_its_own<'c>(op: Op<'c>, tensor: Value<'c>) -> bool {
-    let Some(nest) = NestOp::cast(op).filter(|nest| nest.result_count() == 1) else { return false };
+/// Whether `op` is a nest each of whose points needs only the element of `tensor` that its `result` would overwrite.
+fn reads_only_its_own<'c>(op: Op<'c>, tensor: Value<'c>, result: Value<'c>) -> bool {
+    let Some(nest) = NestOp::cast(op) else { return false };
     let axes = nest.body_block().arguments().collect_vec();
     let written = Index::flatten(&axes.iter().copied().map(Index::from).collect_vec(), &nest.extents());
     let is_own_element = |user: Op<'c>| {
@@ -90,5 +90,5 @@ fn reads_only_its_own<'c>(op: Op<'c>, tensor: Value<'c>) -> bool {
         difference.constant == 0 && difference.terms.iter().all(|term| term.1 == 0)
     };
     let users = op.walk().filter(|inner| inner.operands().any(|it| it.ty().is_tensor() && owner(it) == tensor));
-    tensor.ty().element() == op.result(0).ty().element() && users.into_iter().all(is_own_element)
+    tensor.ty().element() == result.ty().element() && users.into_iter().all(is_own_element)
 }

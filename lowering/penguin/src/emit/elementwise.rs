@@ -1,6 +1,6 @@
 //! Covers the graph's operators with instructions, several to one where an instruction has the stages for them.
 
-use floe_isa::{Activation, ActivationFunction, AluOp, Column, DType, ScalarTensorTensor, Space, TensorScalar};
+use floe_isa::{Activation, ActivationFunction, AluOp, Column, DType, ScalarTensorTensor, Space, TensorScalar, TensorTensor};
 use floe_walrus::model::Access;
 
 use super::arithmetic::commutes;
@@ -181,18 +181,20 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Two instructions are no slower than this one where the second runs at the double rate of bf16, and the first
-    /// can then go to Scalar. They also hold the PSUM port for half as long. `between` is the first stage's type.
+    /// Two instructions are no slower than this one where the second reads both its operands in one cycle, and the
+    /// first can then go to Scalar. They also hold the PSUM port for half as long. `between` is the first stage's type.
     fn push_or_split(&mut self, fused: ScalarTensorTensor<Access>, between: DType, dst: &Tile, frame: &Frame) {
         let is_linear = |op| matches!(op, AluOp::Add | AluOp::Multiply);
         let is_bf16 = [between, dst.dtype, fused.operand1.pattern.dtype] == [DType::BF16; 3];
-        if !(is_bf16 && is_linear(fused.op0) && is_linear(fused.op1)) {
+        let is_quick = (is_bf16 && is_linear(fused.op1)) || self.target.features.vector_fast_modes;
+        if !(is_quick && is_linear(fused.op0)) {
             return self.push(fused);
         }
-        let between = self.allocate(Space::Sbuf, DType::BF16, dst.axes());
+        let between = self.allocate(Space::Sbuf, if is_bf16 { DType::BF16 } else { DType::F32 }, dst.axes());
         let between = self.access(&between, frame);
         let column = if fused.op0 == AluOp::Add { self.as_bias(fused.operand0, frame) } else { fused.operand0 };
         self.push(TensorScalar::new(between.clone(), fused.data, fused.op0, column));
-        self.push(floe_isa::TensorTensor::new(fused.dst, between, fused.operand1, fused.op1));
+        let [a, b] = if fused.reverse1 { [fused.operand1, between] } else { [between, fused.operand1] };
+        self.push(TensorTensor::new(fused.dst, a, b, fused.op1));
     }
 }

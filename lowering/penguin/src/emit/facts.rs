@@ -90,6 +90,10 @@ impl Facts {
                 Expr::Reduce(reduction) => {
                     let length = graph.points(AxisSet::of(&reduction.axes));
                     facts.contraction = kernel.factors(reduction).map(|_| length);
+                    // Tensor can put on the partitions any axis that only one factor has.
+                    if let Some([a, b]) = kernel.factors(reduction) {
+                        facts.contiguous = facts.contiguous & graph[a].axes & graph[b].axes;
+                    }
                     if facts.uses > 0
                         && let Some(producer) = kernel.producer_of(reduction)
                     {

@@ -22,6 +22,7 @@ mod scan;
 mod scope;
 mod sums;
 mod tails;
+mod temporaries;
 mod tile;
 mod transfer;
 mod transpose;
@@ -74,7 +75,7 @@ pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purp
                 return emitter.store_summing();
             }
             let tail = emitter.trim_rows();
-            (0..kernel.results.len()).try_for_each(|result| emitter.store(result, tail))
+            if kernel.results.len() > 1 { emitter.store_all() } else { emitter.store(0, tail) }
         })
     })?;
     Ok(emitter.finish())
@@ -131,6 +132,7 @@ impl<'a> Emitter<'a> {
     fn finish(mut self) -> Function {
         self.function.body = std::mem::take(self.statements());
         balance::balance(&mut self.function, self.target);
+        temporaries::move_to_psum(&mut self.function, self.target);
         self.function
     }
 

@@ -139,7 +139,7 @@ impl Emitter<'_> {
         let takes_unrounded = self.graph[self.expr(local).operands()[0]].fast_math.is_softmax_weight;
         let start = |&node: &NodeId| {
             let Expr::Reduce(reduction) = self.expr(node) else { unreachable!("only reductions are fused") };
-            let total = self.allocate(Space::Sbuf, DType::F32, self.graph[node].axes);
+            let total = self.allocate(Space::Sbuf, self.graph[node].dtype, self.graph[node].axes);
             self.remember(self.key(node), &total);
             let op = self.facts.kernel.folding_operator(reduction).expect("a fused reduction has one operator");
             FusedReduction { node, fold: Fold { op, takes_unrounded }, total }
@@ -162,7 +162,7 @@ impl Emitter<'_> {
         let axes: Axes = frame.free.iter().chain(&inner).copied().collect();
         let dimensions = [(1, frame.rows)].into_iter().chain(self.dimensions(data, &axes));
         let rows = strided(data.buffer, data.dtype, &self.offset(data), dimensions);
-        let producer = if frame.free.is_empty() { self.take_producer(&rows, fold) } else { None };
+        let producer = if frame.free.is_empty() { self.take_producer(&rows, fold, total.dtype) } else { None };
 
         let partial = if first { total.clone() } else { self.allocate(Space::Sbuf, total.dtype, total.axes()) };
         let result = self.access(&partial, &frame);
@@ -178,9 +178,10 @@ impl Emitter<'_> {
     }
 
     /// Takes back the last instruction, if it wrote `rows` and could have reduced them too.
-    fn take_producer(&mut self, rows: &Access, Fold { op, takes_unrounded }: Fold) -> Option<Statement> {
-        // The instruction reduces before it rounds, and a maximum must equal one of the elements.
-        if rows.pattern.dtype != DType::F32 && !(takes_unrounded && op == AluOp::Add) {
+    fn take_producer(&mut self, rows: &Access, Fold { op, takes_unrounded }: Fold, total: DType) -> Option<Statement> {
+        // The instruction reduces before it rounds. A maximum must equal an element, and does if both round alike.
+        let rounds_alike = op == AluOp::Maximum && total == rows.pattern.dtype;
+        if rows.pattern.dtype != DType::F32 && !(takes_unrounded && op == AluOp::Add) && !rounds_alike {
             return None;
         }
         let is_rows = |dst: &Access| {

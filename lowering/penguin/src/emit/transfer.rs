@@ -90,6 +90,23 @@ impl Emitter<'_> {
         )
     }
 
+    /// Computes the current spans of all the results of a nest, and then stores them. One may thus overwrite an operand.
+    pub fn store_all(&mut self) -> Result<()> {
+        let kernel = &self.facts.kernel;
+        let (address, axes) = (kernel.written(), AxisSet::of(&kernel.axes));
+        // A nest leaves no gaps, so its results are laid out alike.
+        let footprint = self.footprint(&address, DType::F32, Direction::Store);
+        let allocate = |&node: &NodeId| {
+            let (dtype, strides) = (self.graph[node].dtype, footprint.strides.clone());
+            (node, self.allocate_strided(Space::Sbuf, dtype, axes, strides, footprint.length))
+        };
+        let results = kernel.results.iter().map(allocate).collect_vec();
+        self.fill_all(&results)?;
+        (results.iter().enumerate()).try_for_each(|(result, (_, tile))| {
+            self.transfer(Direction::Store, self.output(result), &address, &footprint, tile)
+        })
+    }
+
     /// Stores the tile that `find` has with the right strides, or else a new one that `fill` has written.
     pub fn store_with(
         &mut self,

@@ -1,14 +1,15 @@
-//! Transposes a matmul's operand on the Tensor engine, through PSUM.
+//! Transposes a matmul's operand on the Tensor engine, through PSUM. The plan may leave a share of it to DMA, which is
+//! slower but needs neither Vector nor Scalar.
 
-use floe_isa::{DType, Space, TensorCopy, Transpose};
+use floe_isa::{DType, DmaTranspose, Space, TensorCopy, Transpose};
 use num_integer::Integer;
 
 use super::guard::{Guard, Squares, as_bits};
 use super::scope::{Grain, Position, Step};
-use super::tile::{Tile, on_chip};
+use super::tile::{Tile, on_chip, strided};
 use super::value::Value;
 use super::{Emitter, Result};
-use crate::heuristics::SQUARES_PER_COPY;
+use crate::heuristics::{SQUARES_PER_COPY, SQUARES_PER_TRANSFER};
 use crate::kernel::{Axis, AxisSet, Linear, NodeId};
 
 /// The matrices that a tile holds side by side, one for each point of its other axes. Windows that overlap share them.
@@ -58,22 +59,59 @@ impl Emitter<'_> {
                     result = Some(emitter.with_lanes(to, |emitter| emitter.hoisted(depth, allocate))?);
                 }
                 let dst = result.as_ref().expect("it was just made");
-                emitter.in_even_strips(from, &mut |emitter| {
-                    emitter.in_even_strips(to, &mut |emitter| {
-                        if guard != Guard::Codes {
-                            return emitter.transpose_squares(&source, &planes, dst, [from, to], guard);
-                        }
-                        let parts = as_bits(&source);
-                        let planes = Planes { stride: planes.stride * parts.len() as i64, ..planes.clone() };
-                        let mut pairs = parts.iter().zip(as_bits(dst));
-                        pairs.try_for_each(|(source, dst)| {
-                            emitter.transpose_squares(source, &planes, &dst, [from, to], guard)
-                        })
-                    })
+                let by_dma = emitter.steps_for_dma(node, &source, dst, &planes, to);
+                emitter.part(to, 0, by_dma, |emitter| emitter.transpose_by_dma(&source, dst, [from, to]))?;
+                emitter.part(to, by_dma, emitter.len(to) - by_dma, |emitter| {
+                    emitter.transpose_on_tensor(&source, &planes, dst, [from, to], guard)
                 })
             })
         })?;
         Ok(result.expect("a span is never empty"))
+    }
+
+    /// How many steps of `to` are DMA's share. They are whole strips.
+    fn steps_for_dma(&self, node: NodeId, source: &Tile, dst: &Tile, planes: &Planes, to: Axis) -> i64 {
+        let is_plain = planes.count == 1 && source.strides.coefficient(to) == 1;
+        let keeps_type = source.dtype == dst.dtype && source.dtype.bytes() > 1;
+        if !self.facts.nodes[node.index()].reads_local || !is_plain || !keeps_type {
+            return 0;
+        }
+        let strips = self.len(to) / self.partitions();
+        (strips * self.plan.dma_share + 50) / 100 * self.partitions()
+    }
+
+    fn transpose_by_dma(&mut self, source: &Tile, dst: &Tile, [from, to]: [Axis; 2]) -> Result<()> {
+        let side = self.partitions();
+        let fold = dst.lanes.as_ref().map_or(0, |lanes| lanes.fold);
+        self.each(&[self.piece(to, SQUARES_PER_TRANSFER * side), self.piece(from, side)], &mut |emitter| {
+            let (rows, folds) = (emitter.len(from), emitter.len(to) / side);
+            let squares = [(1, rows), (side, folds), (1, side)];
+            let read = strided(source.buffer, source.dtype, &emitter.offset(source), squares);
+            let written = on_chip(dst, &emitter.offset(dst), side, [(fold, folds), (1, rows)]);
+            emitter.push(DmaTranspose::new(written, read));
+            Ok(())
+        })
+    }
+
+    fn transpose_on_tensor(
+        &mut self,
+        source: &Tile,
+        planes: &Planes,
+        dst: &Tile,
+        [from, to]: [Axis; 2],
+        guard: Guard,
+    ) -> Result<()> {
+        self.in_even_strips(from, &mut |emitter| {
+            emitter.in_even_strips(to, &mut |emitter| {
+                if guard != Guard::Codes {
+                    return emitter.transpose_squares(source, planes, dst, [from, to], guard);
+                }
+                let parts = as_bits(source);
+                let planes = Planes { stride: planes.stride * parts.len() as i64, ..planes.clone() };
+                let mut pairs = parts.iter().zip(as_bits(dst));
+                pairs.try_for_each(|(source, dst)| emitter.transpose_squares(source, &planes, &dst, [from, to], guard))
+            })
+        })
     }
 
     /// `node` in SBUF, and its planes. It is copied if its layout would leave unused planes between the used ones.

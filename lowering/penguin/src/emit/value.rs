@@ -1,6 +1,7 @@
 //! Evaluates a node: finds the tile that holds it already, or has one made in the right loop.
 
 use floe_isa::{DType, Immediate, Memset, Space};
+use itertools::Itertools;
 
 use super::scope::{Grain, Visit};
 use super::tile::Tile;
@@ -150,6 +151,28 @@ impl<'a> Emitter<'a> {
         self.each_strip(dst, &mut |emitter| {
             emitter.each_piece(node, dst.axes(), AxisSet::EMPTY, false, &mut |emitter, _| emitter.write(node, dst))
         })
+    }
+
+    /// Writes each node to its tile, which all have the same axes. A piece of one is at hand while the next is computed.
+    pub fn fill_all(&mut self, results: &[(NodeId, Tile)]) -> Result<()> {
+        let in_order = results.iter().sorted_by_key(|result| result.0).collect_vec();
+        let (last, like) = in_order.last().expect("there is a result");
+        self.each_strip(like, &mut |emitter| {
+            emitter.each_piece(*last, like.axes(), AxisSet::EMPTY, false, &mut |emitter, _| {
+                in_order.iter().try_for_each(|(node, dst)| emitter.write_and_remember(*node, dst))
+            })
+        })
+    }
+
+    fn write_and_remember(&mut self, node: NodeId, dst: &Tile) -> Result<()> {
+        let is_computed = self.graph.as_apply(node).is_some_and(|found| found.0 != Native::View);
+        let fills_dst = self.graph[node].axes == AxisSet::of(&self.facts.kernel.axes);
+        if !is_computed || !fills_dst || self.recall(self.key(node)).is_some() {
+            return self.write(node, dst);
+        }
+        self.on_behalf_of(node, |emitter| emitter.compute(node, dst))?;
+        self.remember(self.key(node), dst);
+        Ok(())
     }
 
     pub fn copy_all(&mut self, value: &Value, dst: &Tile) -> Result<()> {

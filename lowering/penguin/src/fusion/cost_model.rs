@@ -39,6 +39,10 @@ impl CostModel {
         Self { planner: Planner::new(machine, Effort::Quick), tolerance }
     }
 
+    pub fn thorough(machine: Machine, tolerance: f64) -> Self {
+        Self { planner: Planner::new(machine, Effort::Thorough), tolerance }
+    }
+
     /// Fuses each of `producers` into its consumers where that pays, if `is_candidate` accepts them.
     pub fn fuse(
         &mut self,
@@ -55,6 +59,48 @@ impl CostModel {
             }
             kernels.prune(id);
         }
+    }
+
+    /// Fuses each of `middles` that lies between two matmuls with both at once, where that pays. Either fusion alone may
+    /// not: short rows that are best taken many at a time gain only once they stay off HBM altogether.
+    pub fn fuse_between_matmuls(&mut self, kernels: &mut KernelGraph, middles: impl IntoIterator<Item = KernelId>) {
+        for id in middles {
+            if let Some((first, consumer, fusion)) = self.weigh_between(kernels, id) {
+                let scores = fusion.scores;
+                kernels.remark(first, |kernels| {
+                    remarks::fusion(kernels.subject(first), &[kernels.subject(consumer)], Ok(scores))
+                });
+                apply(kernels, id, Ok(fusion));
+                kernels.prune(id);
+                kernels.prune(first);
+            }
+        }
+    }
+
+    /// The matmul before the kernel `id`, the one after it, and the fusion of all three if that pays.
+    fn weigh_between(&mut self, kernels: &KernelGraph, id: KernelId) -> Option<(KernelId, KernelId, Fusion)> {
+        let sole_use = |id: KernelId| {
+            let [consumer] = kernels.consumers(id)[..] else { return None };
+            Some((kernels.movable_producer(id).ok()?, consumer))
+        };
+        kernels.kernel(id).filter(|kernel| !kernel.has_matmul() && !kernel.is_elementwise())?;
+        let (middle, after) = sole_use(id).filter(|(_, after)| after.kernel.has_matmul())?;
+        let writers = middle.kernel.operands().into_iter().filter_map(|operand| kernels.writer(operand));
+        let mut matmuls = writers.filter_map(|writer| Some((writer, sole_use(writer)?.0)));
+        let (first, before) = matmuls.find(|(_, it)| it.kernel.has_matmul() && it.kernel.points() >= middle.kernel.points())?;
+
+        let halfway = fused_forms(middle, after.kernel).ok()?;
+        let forms = halfway.iter().filter_map(|kernel| fused_forms(before, kernel).ok()).flatten().collect_vec();
+        if forms.is_empty() {
+            return None;
+        }
+        let apart = self.times([before.kernel, middle.kernel, after.kernel].into_iter());
+        let before_ns = apart.into_iter().sum::<Result<f64, _>>().ok()?;
+        let times = self.times(forms.iter());
+        let best = best_form(forms, &times).ok()?;
+        let scores = Scores { before_ns, after_ns: best.ns, limit_ns: before_ns * self.tolerance };
+        let fusion = Fusion { fused: BTreeMap::from([(after.id, best.kernel)]), scores };
+        (scores.after_ns <= scores.limit_ns).then_some((first, after.id, fusion))
     }
 
     /// Whether it is quicker for each consumer to compute the producer's result than to share it through HBM.

@@ -2,7 +2,7 @@
 
 use floe_isa::DType;
 use floe_mlir::{Attribute, Builder, Op, Type, Value};
-use floe_penguin::plan::{BLOCKS, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
+use floe_penguin::plan::{BLOCKS, DMA_SHARE, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
 use floe_penguin::{Build, Index, UNIQUE_RUN, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -37,8 +37,14 @@ impl<'c> ValueTable<'c> {
 
     /// Builds the nest `kernel` before the op of `result`, and gives it the type of that.
     pub fn like(&self, result: Value<'c>, kernel: &Kernel) -> Value<'c> {
-        let b = Builder::before(result.defining_op().expect("it is a result"));
-        b.reshape(self.nest(b, &[result.ty().element()], kernel, None).result(0), &result.ty().shape())
+        self.like_all(&[result], result.defining_op().expect("it is a result"), kernel)[0]
+    }
+
+    /// Builds the nest `kernel` before `op`, and gives its results the types of `results`.
+    pub fn like_all(&self, results: &[Value<'c>], op: Op<'c>, kernel: &Kernel) -> Vec<Value<'c>> {
+        let b = Builder::before(op);
+        let nest = self.nest(b, &results.iter().map(|result| result.ty().element()).collect_vec(), kernel, None);
+        nest.results().zip(results).map(|(new, old)| b.reshape(new, &old.ty().shape())).collect()
     }
 
     /// Builds `kernel` as a nest with results of these element types.
@@ -131,8 +137,10 @@ impl<'a, 'c> Writer<'a, 'c> {
         if plan.dma_transposes {
             DMA_TRANSPOSES.mark(op);
         }
-        if plan.dma_sums > 0 {
-            DMA_SUMS.set(op, Attribute::i64(context, plan.dma_sums));
+        for (attribute, value) in [(&DMA_SHARE, plan.dma_share), (&DMA_SUMS, plan.dma_sums)] {
+            if value > 0 {
+                attribute.set(op, Attribute::i64(context, value));
+            }
         }
         self.mark(op, axes)
     }

@@ -13,7 +13,7 @@ use crate::heuristics::MOST_FUSED_NODES;
 use crate::reason::NotFused;
 
 /// Leaves room for the axes that selection adds.
-const AXIS_LIMIT: usize = Axis::LIMIT / 2;
+pub(super) const AXIS_LIMIT: usize = Axis::LIMIT / 2;
 
 impl Graph<Operator> {
     /// If `expr` loads from a local tensor, its index in each dimension. A local tensor has no other shapes.

@@ -1,9 +1,11 @@
 //! Division of floats. The engines have only a reciprocal, and a product with that can be wrong in its last place.
 
-use floe_isa::ActivationFunction::Abs;
+use floe_isa::ActivationFunction::{Abs, Rsqrt, Square};
 use floe_isa::{AluOp, DType};
 
+use super::bounds::Bounds;
 use super::{Legalizer, Native};
+use crate::heuristics::FEWEST_DIVISORS_ON_SCALAR;
 use crate::kernel::{BOOL, Graph, NodeId};
 
 /// The bits of an fp32's significand, without the leading one.
@@ -18,11 +20,15 @@ impl Legalizer<'_> {
     /// The quotient `id` of the lowered nodes `a` and `b`.
     pub(super) fn divide(&mut self, id: NodeId, a: NodeId, b: NodeId) -> NodeId {
         let node = &self.source[id];
+        // No quotient of 8-bit significands lies as near to a tie as a product with the reciprocal can stray.
+        let may_stray = node.fast_math.arcp || node.fast_math.afn || node.dtype == DType::BF16;
+        if may_stray && let Some(inverse) = self.reciprocal_on_scalar(id, b) {
+            let is_one = self.out.as_constant(a) == Some(1.0);
+            return if is_one { inverse } else { self.out.alu_as(AluOp::Multiply, a, inverse, node.dtype) };
+        }
         if self.out.as_constant(a) == Some(1.0) {
             return self.out.reciprocal(b);
         }
-        // No quotient of 8-bit significands lies as near to a tie as a product with the reciprocal can stray.
-        let may_stray = node.fast_math.arcp || node.fast_math.afn || node.dtype == DType::BF16;
         if let Some(divisor) = self.out.as_constant(b) {
             let inverse = (1.0 / divisor) as f32;
             let is_power_of_two = (divisor as f32).to_bits().trailing_zeros() >= FRACTION_BITS as u32;
@@ -38,6 +44,25 @@ impl Legalizer<'_> {
         }
         let inverse = self.out.reciprocal(b);
         self.out.alu_as(AluOp::Multiply, a, inverse, node.dtype)
+    }
+
+    /// The reciprocal of `b` as the square of its `rsqrt`, if the quotient `id` has many divisors that are known to lie
+    /// in that activation's range. Scalar takes two cycles for it, where Vector takes eight.
+    fn reciprocal_on_scalar(&mut self, id: NodeId, b: NodeId) -> Option<NodeId> {
+        let divisor = self.source[id].expr.operands()[1];
+        let axes = self.source[divisor].axes;
+        if axes != self.source[id].axes || self.source.points(axes) < FEWEST_DIVISORS_ON_SCALAR {
+            return None;
+        }
+        let Bounds { least, greatest } = self.source.bounds(divisor)?;
+        let range = Rsqrt.valid_magnitudes()?;
+        let fits = |scale: &f64| least * scale >= *range.start() as f64 && greatest * scale <= *range.end() as f64;
+        // The second leaves room for the largest fp32, and is a power of four.
+        let scale = [1.0, 2f64.powi(-32)].into_iter().find(fits)?;
+        let b = if scale == 1.0 { b } else { self.out.times(b, scale) };
+        let root = self.out.activation(Rsqrt, b);
+        let root = if scale == 1.0 { root } else { self.out.times(root, scale.sqrt()) };
+        Some(self.out.activation(Square, root))
     }
 }
 

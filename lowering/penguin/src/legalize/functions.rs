@@ -15,8 +15,6 @@ const WHOLE: f64 = (1 << 23) as f64;
 /// the range of `log`.
 const TAME_EXPONENT: i32 = 60;
 const RESCALE_EXPONENT: f64 = 90.0;
-/// The range of `sqrt` is so wide that scaling every value towards 1, by the square of this, brings all into it.
-const SQRT_SCALE: f64 = (1 << 20) as f64;
 
 /// The bits of 1 / 2π, after 24 zeros.
 const TURNS_PER_RADIAN: [u32; 7] =
@@ -113,18 +111,19 @@ impl Graph<Native> {
         self.plus(correction, log)
     }
 
+    /// Scaling by 2^64 below 2, and by 2^-64 from there on, brings every fp32 into the activation's range. The top bit
+    /// of the exponent says which, and is all that the two factors differ in.
     pub(super) fn sqrt(&mut self, x: NodeId) -> NodeId {
-        let tame = self.scaled_by_side(x, AluOp::Less, x, SQRT_SCALE * SQRT_SCALE);
+        let bits = self.float_bits(x);
+        let top_bit = self.bits(AluOp::BitwiseAnd, bits, 1 << 30);
+        let factor_bits = self.bits(AluOp::BitwiseXor, top_bit, 2f32.powi(64).to_bits() as i32);
+        let factor = self.view(factor_bits, DType::I32, DType::F32);
+        let tame = self.times(x, factor);
         let root = self.activation(Sqrt, tame);
-        self.scaled_by_side(x, AluOp::GreaterEqual, root, SQRT_SCALE)
-    }
-
-    /// `value` times `factor` where `x` has the `relation` to 1, and divided by it elsewhere.
-    fn scaled_by_side(&mut self, x: NodeId, relation: AluOp, value: NodeId, factor: f64) -> NodeId {
-        let holds = self.alu(relation, x, 1.0);
-        let factor_or_zero = self.times(holds, factor);
-        let factor = self.alu(AluOp::Maximum, factor_or_zero, factor.recip());
-        self.times(factor, value)
+        // The factor's exponent, halved and negated about the bias.
+        let undoing_bits = self.affine(factor_bits, -0.5, 1.5 * 127.0 * WHOLE);
+        let undoing = self.view(undoing_bits, DType::I32, DType::F32);
+        self.times(root, undoing)
     }
 
     /// Near zero, 2t / (1 - t) with t = tanh(x/2) does not cancel as exp(x) - 1 does.

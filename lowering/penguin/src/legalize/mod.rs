@@ -1,5 +1,6 @@
 //! Rewrites a kernel's body in the operators that the engines have, without changing its axes or its results.
 
+mod bounds;
 mod division;
 mod functions;
 mod integer;
@@ -281,10 +282,9 @@ impl Legalizer<'_> {
         ]
         .map(|node| Nodes::from_slice(&[node]));
         // A maximum needs no more bits than its elements, and from bf16 to bf16 Vector takes it twice as fast.
-        let body = &self.out[bodies[0]];
-        let is_pooling = op == AluOp::Maximum && matches!(body.expr, Expr::Load(Source::Tensor(_), _));
-        let held = if is_pooling && [body.dtype, dtype] == [DType::BF16; 2] { dtype } else { DType::F32 };
+        let is_narrow = op == AluOp::Maximum && self.out[bodies[0]].dtype == DType::BF16;
+        let held = if is_narrow { DType::BF16 } else { DType::F32 };
         let folded = self.out.add(Expr::Reduce(Box::new(Reduction { axes, inits, bodies, combined })), held);
-        if dtype.is_float() { self.out.cast(folded, dtype) } else { folded }
+        if dtype.is_float() && !is_narrow { self.out.cast(folded, dtype) } else { folded }
     }
 }

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::fusion::{CostModel, KernelGraph, KernelId};
-use crate::heuristics::LAYOUT_TOLERANCE;
+use crate::heuristics::{LAYOUT_TOLERANCE, MOST_LAYOUTS};
 use crate::kernel::{Address, AxisSet, Kernel, TensorId};
 use crate::plan::Machine;
 use crate::remarks;
@@ -21,7 +21,9 @@ use crate::remarks;
 pub static PASS: Pass = Pass::on_function("penguin-layout", "Choose the layouts of tensors across the graph", run);
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
-    let mut model = CostModel::new(Machine::of(function)?, LAYOUT_TOLERANCE);
+    let machine = Machine::of(function)?;
+    let mut model = CostModel::new(machine, LAYOUT_TOLERANCE);
+    let mut second_opinion = CostModel::thorough(machine, LAYOUT_TOLERANCE);
     let mut kernels = KernelGraph::read(function);
     let links = Links::of(&kernels);
     let mut seen = FxHashSet::default();
@@ -31,9 +33,13 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
         }
         let group = reach(tensor, |member| links.free_neighbours(member));
         seen.extend(group.iter().copied());
-        let Some(changed) = transpose(&kernels, &group, columns) else { continue };
+        let ways = columns.into_iter().filter_map(|columns| transpose(&kernels, &group, columns)).take(MOST_LAYOUTS);
+        let scored = ways.map(|changed| (model.compare(&kernels, &changed), changed));
+        let Some((scores, changed)) = scored.min_by(|a, b| a.0.after_ns.total_cmp(&b.0.after_ns)) else { continue };
 
-        let scores = model.compare(&kernels, &changed);
+        // A quick search may stop far from a kernel's best plan, and a change is not undone.
+        let is_promising = scores.after_ns < scores.limit_ns;
+        let scores = if is_promising { second_opinion.compare(&kernels, &changed) } else { scores };
         let pays = scores.after_ns < scores.limit_ns;
         let writer = kernels.writer(tensor).expect("a kernel writes each tensor that is not fixed");
         kernels.remark(writer, |kernels| remarks::layout(kernels.subject(writer), group.len(), pays, scores));
@@ -50,8 +56,8 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
 /// A tensor that a matmul sums along its rows, and so would rather have transposed.
 struct Candidate {
     tensor: TensorId,
-    /// The length of those rows.
-    columns: i64,
+    /// The lengths that those rows can be taken to have, shortest first: one head, or all of them side by side.
+    columns: Vec<i64>,
 }
 
 fn candidates(kernels: &KernelGraph) -> Vec<Candidate> {
@@ -62,9 +68,9 @@ fn candidates(kernels: &KernelGraph) -> Vec<Candidate> {
             let mut by_stride = address.linear.terms().iter().sorted_by_key(|(_, stride)| stride.abs());
             if let Some(&(innermost, 1)) = by_stride.next()
                 && summed.contains(innermost)
-                && let Some(&(_, row_stride)) = by_stride.next()
             {
-                candidates.push(Candidate { tensor, columns: row_stride.abs() });
+                let columns = by_stride.map(|(_, stride)| stride.abs()).dedup().collect_vec();
+                candidates.extend((!columns.is_empty()).then_some(Candidate { tensor, columns }));
             }
         }
     }

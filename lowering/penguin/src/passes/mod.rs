@@ -6,6 +6,7 @@ mod expand_sorts;
 mod fuse_elementwise;
 mod fuse_rows;
 mod layout;
+mod merge_nests;
 mod pack_sums;
 mod select;
 mod shard_reductions;
@@ -23,6 +24,7 @@ pub static PASSES: &[&Pass] = &[
     &fuse_rows::PASS,
     &tritium::PASS,
     &layout::PASS,
+    &merge_nests::PASS,
     &shard_reductions::PASS,
     &block::PASS,
     &tile::PASS,

@@ -27,6 +27,7 @@ fn run(function: Op<'_>, options: &Options) -> Result<()> {
     let largest_first = kernels.ids().sorted_by_key(|&id| Reverse((result_bytes(&kernels, id), id))).collect_vec();
 
     model.fuse(&mut kernels, largest_first.clone(), is_matmul_with_epilogues);
+    model.fuse_between_matmuls(&mut kernels, largest_first.clone());
     // Twice, since one fusion can make another pay, as the streaming of a softmax does for its scores.
     model.fuse(&mut kernels, largest_first.repeat(2), has_any_matmul);
     model.stage_rows(&mut kernels);

@@ -12,7 +12,7 @@ use super::start::{self, Roles};
 use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
-    CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, LEAST_GAIN, ONE_CORE_PENALTY, OVERFLOW_PENALTY,
+    CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, LEAST_GAIN, ONE_CORE_PENALTY, OVERFLOW_PENALTY,
     RESIDENT_RESULT_BYTES, RESIDENT_TRANSFERS, SHARD_REACH, SHARD_REACH_BARRIERS,
 };
 use crate::kernel::{Axis, AxisChange, Kernel};
@@ -388,6 +388,10 @@ impl Variant {
             {
                 plans.extend(self.stepped(&larger, shrunk, rungs));
             }
+        }
+
+        if self.roles.has_matmul() && self.roles.has_locals {
+            plans.extend(DMA_SHARES.map(|dma_share| Plan { dma_share, ..plan.clone() }));
         }
 
         // The store adds half of each row, or all of it.

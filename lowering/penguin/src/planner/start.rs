@@ -97,7 +97,7 @@ pub struct Roles {
     pub reused: AxisSet,
     /// Those that both factors have.
     batch: AxisSet,
-    has_locals: bool,
+    pub has_locals: bool,
 }
 
 impl Roles {

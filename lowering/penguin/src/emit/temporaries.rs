@@ -1,0 +1,69 @@
+//! Moves short-lived tiles from SBUF to PSUM, where that lets Vector read two operands in one cycle.
+//!
+//! Without fast modes, Vector takes two cycles for an element of each of two tiles in SBUF, and one if either is in
+//! PSUM. A kernel without matmuls leaves PSUM empty, so what Vector both writes and reads can live there.
+
+use std::ops::RangeInclusive;
+
+use floe_isa::{Engine, Space, Target};
+use floe_walrus::model::{BufferId, Function, Statement, walk};
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use crate::heuristics::LARGEST_PSUM_TEMPORARY_BANKS;
+use crate::plan::{cost_in, obeys_rules};
+
+pub fn move_to_psum(function: &mut Function, target: &Target) {
+    if target.features.vector_fast_modes || function.buffers.iter().any(|buffer| buffer.space == Space::Psum) {
+        return;
+    }
+    let body = std::mem::take(&mut function.body);
+    move_within(&body, function, target);
+    function.body = body;
+}
+
+/// Moves the tiles of `body` that no inner loop uses, in the order in which they are made.
+fn move_within(body: &[Statement], function: &mut Function, target: &Target) {
+    let mut users = FxHashMap::<BufferId, Vec<usize>>::default();
+    for (position, statement) in body.iter().enumerate() {
+        walk(std::slice::from_ref(statement), &mut |inner| {
+            if let Statement::Instruction(instruction, _) = inner {
+                instruction.for_each_operand(|_, access| users.entry(access.buffer).or_default().push(position));
+            }
+        });
+        if let Statement::For { body, .. } = statement {
+            move_within(body, function, target);
+        }
+    }
+
+    let mut taken = vec![0; body.len()];
+    for statement in body {
+        let &Statement::Alloc(tile) = statement else { continue };
+        let Some(positions) = users.get(&tile) else { continue };
+        let life: RangeInclusive<usize> = positions[0]..=positions[positions.len() - 1];
+        let banks = function[tile].bytes().div_ceil(target.psum.bank_bytes);
+        let has_room = taken[life.clone()].iter().all(|&taken| taken + banks <= target.psum.banks.into());
+        let spans_a_loop = body[life.clone()].iter().any(|statement| matches!(statement, Statement::For { .. }));
+        if function[tile].element.bytes() != 4 || banks > LARGEST_PSUM_TEMPORARY_BANKS || !has_room || spans_a_loop {
+            continue;
+        }
+        let users = positions.iter().dedup().map(|&position| &body[position]).collect_vec();
+        let Some(before_ns) = time_on_vector(&users, function, target) else { continue };
+        function[tile].space = Space::Psum;
+        if time_on_vector(&users, function, target).is_some_and(|after_ns| after_ns < before_ns) {
+            taken[life].iter_mut().for_each(|taken| *taken += banks);
+        } else {
+            function[tile].space = Space::Sbuf;
+        }
+    }
+}
+
+/// The time of `statements`, if they are all legal instructions of Vector. Scalar would have to share PSUM's port.
+fn time_on_vector(statements: &[&Statement], function: &Function, target: &Target) -> Option<f64> {
+    let time = |statement: &&Statement| {
+        let Statement::Instruction(instruction, _) = statement else { return None };
+        let is_on_vector = !instruction.is_dma() && instruction.engine() == Engine::Vector;
+        (is_on_vector && obeys_rules(function, instruction, target)).then(|| cost_in(function, instruction, target).busy)
+    };
+    statements.iter().map(time).sum()
+}
