@@ -169,6 +169,8 @@ pub const SHORT_INSTRUCTION_PENALTY_NS: f64 = 20.0;
 pub const PIECE_ELEMENTS: i64 = 4096;
 /// The same for a general combiner. It is less, because each of its operators makes a tile at each halving of the row.
 pub const COMBINER_PIECE_ELEMENTS: i64 = 1024;
+/// Vector and Scalar share the rows of an instruction only if each gets this many elements.
+pub const SHORTEST_SHARED_ROW: u32 = 384;
 /// Fewer reciprocals than this take less time on Vector than Scalar takes to load a table.
 pub const FEWEST_DIVISORS_ON_SCALAR: i64 = 1 << 17;
 /// A sum across the partitions of fewer terms is as quick on Vector as it is as a matmul with ones.

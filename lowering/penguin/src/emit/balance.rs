@@ -2,80 +2,133 @@
 //!
 //! Emission puts everything that it can on Vector. Scalar can also copy, scale and shift, rectify, and sum a row.
 
+use std::cmp::Reverse;
+
 use floe_isa::{
     Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, Pattern, ReduceCmd, Space, Target,
 };
-use floe_walrus::model::{Access, Buffer, BufferId, Function, Statement};
+use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Statement};
+use indexmap::IndexMap;
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
 use super::value::PIECE_DIMENSIONS;
+use crate::heuristics::SHORTEST_SHARED_ROW;
 use crate::plan::{cost_in, obeys_rules};
+
+/// Rows are cut at a multiple of this many elements, so that no word is written by both engines.
+const SPLIT_ALIGNMENT: u32 = 16;
 
 /// An instruction that could move, and what all its executions take on each engine.
 struct Candidate {
     /// Its position among the function's instructions.
     position: usize,
+    original: Instruction<Access>,
     moved: Instruction<Access>,
     on_vector: f64,
     on_scalar: f64,
     reads_psum: bool,
 }
 
+/// What takes the place of the instruction at `position`.
+struct Move {
+    position: usize,
+    on_scalar: Instruction<Access>,
+    /// The end of each row, if only its start moves.
+    on_vector: Option<Instruction<Access>>,
+}
+
 pub fn balance(function: &mut Function, target: &Target) {
-    // Add up both engines' time, and find what could move.
+    // Add up both engines' time, and find what could move. Copies of one instruction, as in a loop and in what that
+    // leaves over, run at different times. So they move together, or each loop would have an engine idle.
     let mut vector = 0.0;
     let mut scalar = 0.0;
-    let mut candidates = Vec::new();
+    let mut copies = IndexMap::<_, Vec<Candidate>, FxBuildHasher>::default();
     let mut position = 0;
-    each_instruction(&function.body, 1.0, &mut |instruction, executions| {
+    each_instruction(&function.body, 1.0, &mut |instruction, location, executions| {
         position += 1;
         if instruction.is_dma() || !matches!(instruction.engine(), Engine::Vector | Engine::Scalar) {
             return;
         }
         let cost = cost_in(function, instruction, target);
-        if cost.engine == Engine::Vector {
-            vector += executions * cost.busy;
-        } else {
-            scalar += executions * cost.busy;
-        }
+        *if cost.engine == Engine::Vector { &mut vector } else { &mut scalar } += executions * cost.busy;
         if let Some(moved) = on_scalar(function, instruction, target) {
             let on_scalar = executions * cost_in(function, &moved, target).busy;
-            candidates.push(Candidate {
-                position,
-                moved,
-                on_vector: executions * cost.busy,
-                on_scalar,
-                reads_psum: cost.ports.psum,
-            });
+            let (original, on_vector, reads_psum) = (instruction.clone(), executions * cost.busy, cost.ports.psum);
+            let candidate = Candidate { position, original, moved, on_vector, on_scalar, reads_psum };
+            copies.entry((location, instruction.opcode(), reads_psum)).or_default().push(candidate);
         }
     });
 
     // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
-    let rank = |it: &Candidate| (!it.reads_psum, (it.on_scalar / it.on_vector).round() as u64);
-    candidates.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.on_vector.total_cmp(&a.on_vector)));
+    let times = |group: &[Candidate]| group.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.on_vector, sum.1 + it.on_scalar));
+    let rank = |group: &Vec<Candidate>| {
+        let (on_vector, on_scalar): (f64, f64) = times(group);
+        (!group[0].reads_psum, (on_scalar / on_vector).round() as u64, Reverse(on_vector as u64))
+    };
 
-    // Take each in that order, if Scalar would still finish before Vector does now.
+    // Take each in that order, or as much of each row as levels the two.
     let mut moves = Vec::new();
-    for candidate in candidates {
-        if scalar + candidate.on_scalar < vector {
-            vector -= candidate.on_vector;
-            scalar += candidate.on_scalar;
-            moves.push(candidate);
+    for group in copies.into_values().sorted_by_cached_key(rank) {
+        let (on_vector, on_scalar) = times(&group);
+        let share = (vector - scalar) / (on_vector + on_scalar);
+        for Candidate { position, original, moved, on_vector, on_scalar, .. } in group {
+            let split = if share < 1.0 { split_rows(function, &moved, &original, share) } else { None };
+            let (share, on_scalar_now, left) = match split {
+                Some([start, end]) => (share, start, Some(end)),
+                None if scalar + on_scalar < vector => (1.0, moved, None),
+                None => continue,
+            };
+            vector -= share * on_vector;
+            scalar += share * on_scalar;
+            moves.push(Move { position, on_scalar: on_scalar_now, on_vector: left });
         }
     }
 
-    let mut moves = moves.into_iter().sorted_by_key(|candidate| candidate.position).peekable();
+    let mut moves = moves.into_iter().sorted_by_key(|it| it.position).peekable();
     let mut position = 0;
     apply(&mut function.body, &mut function.buffers, &mut || {
         position += 1;
-        moves.next_if(|candidate| candidate.position == position).map(|candidate| candidate.moved)
+        moves.next_if(|it| it.position == position)
     });
 }
 
-fn each_instruction(body: &[Statement], executions: f64, visit: &mut impl FnMut(&Instruction<Access>, f64)) {
+/// `start` on the first `share` of each row and `end` on the rest, which are one elementwise operation in SBUF. `None` if
+/// either part would be mostly start-up.
+fn split_rows(
+    function: &Function,
+    start: &Instruction<Access>,
+    end: &Instruction<Access>,
+    share: f64,
+) -> Option<[Instruction<Access>; 2]> {
+    let (dst, data) = match end {
+        Instruction::TensorCopy(i) => (&i.dst, &i.src),
+        Instruction::TensorScalar(i) => (&i.dst, &i.data),
+        _ => return None,
+    };
+    let is_plain_row = |row: &Access| function[row.buffer].space == Space::Sbuf && row.pattern.free_dims().len() == 1;
+    let length = dst.pattern.free_elements() as u32;
+    let cut = ((share * f64::from(length)) as u32).next_multiple_of(SPLIT_ALIGNMENT);
+    if !is_plain_row(dst) || !is_plain_row(data) || cut.min(length.saturating_sub(cut)) < SHORTEST_SHARED_ROW {
+        return None;
+    }
+    let part = |whole: &Instruction<Access>, skipped: u32, count: u32| {
+        whole.map(|operand| {
+            let mut part = operand.clone();
+            if operand == dst || operand == data {
+                part.offset.constant += i64::from(skipped) * part.pattern.dims[1].stride;
+                part.pattern.dims[1].count = count;
+            }
+            part
+        })
+    };
+    Some([part(start, 0, cut), part(end, cut, length - cut)])
+}
+
+fn each_instruction(body: &[Statement], executions: f64, visit: &mut impl FnMut(&Instruction<Access>, LocId, f64)) {
     for statement in body {
         match statement {
-            Statement::Instruction(instruction, _) => visit(instruction, executions),
+            Statement::Instruction(instruction, location) => visit(instruction, *location, executions),
             Statement::For { trips, body, .. } => each_instruction(body, executions * *trips as f64, visit),
             _ => {}
         }
@@ -85,25 +138,30 @@ fn each_instruction(body: &[Statement], executions: f64, visit: &mut impl FnMut(
 fn apply(
     body: &mut Vec<Statement>,
     buffers: &mut Vec<Buffer>,
-    next_move: &mut impl FnMut() -> Option<Instruction<Access>>,
+    next_move: &mut impl FnMut() -> Option<Move>,
 ) {
     let mut at = 0;
     while let Some(statement) = body.get_mut(at) {
         if let Statement::For { body, .. } = statement {
             apply(body, buffers, next_move);
         } else if let Statement::Instruction(instruction, location) = statement
-            && let Some(moved) = next_move()
+            && let Some(Move { on_scalar, on_vector, .. }) = next_move()
         {
-            *instruction = moved;
+            *instruction = on_scalar;
+            let location = *location;
             // A sum needs somewhere to put the copy that comes with it.
             if let Instruction::Activation(sum @ Activation { reduce_res: Some(_), .. }) = instruction {
                 let rows = sum.data.pattern.partitions();
                 let elements = sum.data.pattern.free_elements();
                 let scratch = BufferId(buffers.len() as u32);
                 sum.dst = Access::new(scratch, 0, Pattern::tile(DType::BF16, rows, elements as u32));
-                buffers.push(Buffer::new(Space::Sbuf, DType::BF16, &[rows.into(), elements], *location));
+                buffers.push(Buffer::new(Space::Sbuf, DType::BF16, &[rows.into(), elements], location));
                 body.insert(at, Statement::Alloc(scratch));
                 at += 1;
+            }
+            if let Some(rest) = on_vector {
+                at += 1;
+                body.insert(at, Statement::Instruction(rest, location));
             }
         }
         at += 1;

@@ -105,37 +105,11 @@ impl Emitter<'_> {
 
     /// For floats of 16 or 32 bits.
     fn clear_top_exponent_bits(&mut self, dst: Access, data: Access) {
-        let (unsigned, mask) = match data.pattern.dtype.bytes() {
-            2 => (DType::U16, 0x3fff_3fff),
-            _ => (DType::U32, 0x3fff_ffff),
-        };
+        let (unsigned, mask) = if data.pattern.dtype.bytes() == 2 { (DType::U16, 0x3fff) } else { (DType::U32, 0x3fff_ffff) };
         let [mut dst, mut data] = [dst, data];
         (dst.pattern.dtype, data.pattern.dtype) = (unsigned, unsigned);
-        if let (DType::U16, Some(dst_words), Some(data_words)) = (unsigned, in_pairs(&dst), in_pairs(&data)) {
-            (dst, data) = (dst_words, data_words);
-        }
-        let mask = mask & ((1 << (8 * data.pattern.dtype.bytes())) - 1);
         self.push(TensorScalar::new(dst, data, AluOp::BitwiseAnd, Column::integer(mask)));
     }
-}
-
-/// The same 16-bit elements two to a word, if they are consecutive and start on words.
-fn in_pairs(halves: &Access) -> Option<Access> {
-    let mut words = halves.clone();
-    words.pattern.dtype = DType::U32;
-    let [_, outer @ .., innermost] = &mut words.pattern.dims[..] else { return None };
-    if innermost.stride != 1 || innermost.count.is_odd() {
-        return None;
-    }
-    innermost.count /= 2;
-    let offset = words.offset.terms.iter_mut().map(|term| &mut term.1).chain([&mut words.offset.constant]);
-    for distance in outer.iter_mut().map(|dim| &mut dim.stride).chain(offset) {
-        if distance.is_odd() {
-            return None;
-        }
-        *distance /= 2;
-    }
-    Some(words)
 }
 
 /// What the unsigned integers of `dtype` are multiplied by in their codes.

@@ -28,6 +28,7 @@ mod transfer;
 mod transpose;
 mod trim;
 mod value;
+mod words;
 
 use floe_isa::{DType, Instruction, Space, Target};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Role, Statement};
@@ -131,6 +132,7 @@ impl<'a> Emitter<'a> {
 
     fn finish(mut self) -> Function {
         self.function.body = std::mem::take(self.statements());
+        words::widen_bitwise(&mut self.function.body);
         balance::balance(&mut self.function, self.target);
         temporaries::move_to_psum(&mut self.function, self.target);
         self.function

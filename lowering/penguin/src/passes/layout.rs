@@ -5,6 +5,7 @@
 //! joins it to must then follow, so they are judged together: a convolutional network goes channels-first as a whole.
 //! Arguments and results keep their layout. It runs after fusion, when it can see every access as it will be.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use floe_mlir::{Op, Options, Pass, Result};
@@ -27,12 +28,18 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let mut kernels = KernelGraph::read(function);
     let links = Links::of(&kernels);
     let mut seen = FxHashSet::default();
-    for Candidate { tensor, columns } in candidates(&kernels) {
-        if seen.contains(&tensor) || links.fixed.contains(&tensor) {
-            continue;
+    let mut groups = Vec::new();
+    for candidate in candidates(&kernels) {
+        if !seen.contains(&candidate.tensor) && !links.fixed.contains(&candidate.tensor) {
+            let group = reach(candidate.tensor, |member| links.free_neighbours(member));
+            seen.extend(group.iter().copied());
+            groups.push((candidate, group));
         }
-        let group = reach(tensor, |member| links.free_neighbours(member));
-        seen.extend(group.iter().copied());
+    }
+
+    // The largest group goes first, since the best layout of a smaller one may depend on it.
+    groups.sort_by_key(|(_, group)| Reverse(group.len()));
+    for (Candidate { tensor, columns }, group) in groups {
         let ways = columns.into_iter().filter_map(|columns| transpose(&kernels, &group, columns)).take(MOST_LAYOUTS);
         let scored = ways.map(|changed| (model.compare(&kernels, &changed), changed));
         let Some((scores, changed)) = scored.min_by(|a, b| a.0.after_ns.total_cmp(&b.0.after_ns)) else { continue };

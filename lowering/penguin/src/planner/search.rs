@@ -394,12 +394,12 @@ impl Variant {
             plans.extend(DMA_SHARES.map(|dma_share| Plan { dma_share, ..plan.clone() }));
         }
 
-        // The store adds half of each row, or all of it.
+        // The store adds a part of each row.
         if self.may_sum_by_dma()
             && let Some(&innermost) = self.facts.kernel.axes.last()
         {
             let row = plan.block(innermost);
-            plans.extend([row / 2, row].map(|dma_sums| Plan { dma_sums, ..plan.clone() }));
+            plans.extend([2, 4, 5, 6, 8].map(|eighths| Plan { dma_sums: row * eighths / 8, ..plan.clone() }));
         }
         plans
     }
