@@ -27,10 +27,20 @@ class Road(StrEnum):
     REFERENCE = auto()
     # The same, from the program as an HLO proto.
     PROTO = auto()
+    # The same, from HLO text and from a portable artifact. They are taken only when asked for.
+    HLO_TEXT = auto()
+    ARTIFACT = auto()
     # `floe compile`, and then `floe run`.
     SIMULATOR = auto()
     # `floe compile --emit nki` for each target, on the NumPy model. It is taken only when asked for.
     NKI = auto()
+
+
+FORMS: dict[Road, Callable[[str], bytes]] = {
+    Road.PROTO: xla.to_proto,
+    Road.HLO_TEXT: lambda text: xla.to_hlo_text(text).encode(),
+    Road.ARTIFACT: xla.to_artifact,
+}
 
 
 @dataclass(frozen=True)
@@ -67,10 +77,11 @@ class Check:
 
         if Road.REFERENCE in self.roads:
             judge(Road.REFERENCE, floe_command.run(model, inputs, "--reference"))
-        if Road.PROTO in self.roads and expected is None:
-            proto = self.directory / "model.pb"
-            proto.write_bytes(xla.to_proto(text))
-            judge(Road.PROTO, floe_command.run(proto, inputs, "--reference"))
+        for road, convert in FORMS.items():
+            if road in self.roads and expected is None:
+                converted = model.with_suffix(f".{road}")
+                converted.write_bytes(convert(text))
+                judge(road, floe_command.run(converted, inputs, "--reference"))
         if Road.SIMULATOR in self.roads:
             executable = floe_command.compile_model(model, *flags)
             judge(Road.SIMULATOR, floe_command.run(executable, inputs))

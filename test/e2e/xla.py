@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import jax.extend
 import numpy as np
-from jaxlib import _jax
+from jaxlib import _hlo, _jax
+from jaxlib.mlir.dialects import stablehlo
 
 # XLA hands large reductions to a library whose minimum and maximum drop NaNs, which StableHLO does not allow.
 os.environ["XLA_FLAGS"] = "--xla_cpu_experimental_ynn_fusion_type="
@@ -26,6 +27,19 @@ def to_proto(text: str, *, tuple_argument: bool = False) -> bytes:
     """The `HloModuleProto` of a StableHLO module, by the conversion behind `compiler_ir("hlo")`."""
     computation = _jax.mlir.mlir_module_to_xla_computation(text, use_tuple_args=tuple_argument)
     return bytes(computation.as_serialized_hlo_module_proto())
+
+
+def to_hlo_text(text: str) -> str:
+    """The same module as `as_text("hlo", debug_info=True)` prints it."""
+    module = _jax.mlir.mlir_module_to_xla_computation(text).as_hlo_module()
+    options = _hlo.HloPrintOptions()
+    options.print_large_constants = True
+    return str(module.to_string(options))
+
+
+def to_artifact(text: str, version: str | None = None) -> bytes:
+    """The portable artifact that JAX gives a plugin, for a version of StableHLO or else for jaxlib's own."""
+    return bytes(_jax.mlir.serialize_portable_artifact(text, version or stablehlo.get_current_version(), True))
 
 
 def flatten(arguments: Any) -> list[np.ndarray]:

@@ -46,6 +46,7 @@ pub fn check_structure(module: Op<'_>) -> Result<()> {
 fn splat_bytes(op: Op<'_>) -> u64 {
     let is_constant = op.name().ends_with(".constant");
     match op.dialect() {
+        _ if is_constant && op.attribute("value").is_some_and(Attribute::is_sparse) => bytes(op.result(0).ty()),
         // Such a constant becomes a fill, and an instruction has no dense attribute.
         "stablehlo" | "chlo" if is_constant => 0,
         "walrus" | "neuron" if !is_constant => 0,

@@ -21,6 +21,8 @@ enum Pass {
 }
 
 const HLO: &[Pass] = &[
+    Plain("hlo-list-constants"),
+    Plain("hlo-choose-platform"),
     Plain("hlo-check"),
     Plain("hlo-name-ops"),
     RecordDonations,

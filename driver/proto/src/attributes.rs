@@ -1,11 +1,12 @@
 //! The attributes of the op that an instruction becomes.
 
 use anyhow::{Context, Result, bail, ensure};
+use floe_import::{ConvLayouts, array, list, quote, record};
 use itertools::Itertools;
 
 use crate::{
     messages::{ConvolutionDimensions, Instruction, Window, WindowDimension},
-    syntax::{Attribute, array, list, quote},
+    syntax::Attribute,
 };
 
 impl Instruction {
@@ -194,23 +195,13 @@ impl Window {
 
 impl ConvolutionDimensions {
     fn layouts(&self) -> Result<String> {
-        let input = layout([("b", self.input_batch), ("f", self.input_feature)], &self.input_spatial)?;
-        let kernel =
-            layout([("i", self.kernel_input_feature), ("o", self.kernel_output_feature)], &self.kernel_spatial)?;
-        let output = layout([("b", self.output_batch), ("f", self.output_feature)], &self.output_spatial)?;
-        let ranks = [&self.input_spatial, &self.kernel_spatial, &self.output_spatial].map(Vec::len);
-        ensure!(ranks.iter().all_equal(), "a convolution's tensors have {ranks:?} spatial dimensions");
-        Ok(format!("#stablehlo.conv<{input}x{kernel}->{output}>"))
+        let layouts = ConvLayouts {
+            input: ([self.input_batch, self.input_feature], &self.input_spatial),
+            kernel: ([self.kernel_input_feature, self.kernel_output_feature], &self.kernel_spatial),
+            output: ([self.output_batch, self.output_feature], &self.output_spatial),
+        };
+        layouts.to_attribute()
     }
-}
-
-/// `[b, 0, 1, f]`, from the position of each label.
-fn layout(lettered: [(&str, i64); 2], spatial: &[i64]) -> Result<String> {
-    let numbered = spatial.iter().enumerate().map(|(number, &position)| (position, number.to_string()));
-    let labels = numbered.chain(lettered.map(|(letter, position)| (position, letter.to_owned())));
-    let (positions, labels): (Vec<_>, Vec<_>) = labels.sorted().unzip();
-    ensure!(positions.iter().copied().eq(0..labels.len() as i64), "a convolution names the dimensions {positions:?}");
-    Ok(format!("[{}]", list(labels)))
 }
 
 fn integers(values: &[i64]) -> String {
@@ -219,14 +210,6 @@ fn integers(values: &[i64]) -> String {
 
 fn column<T>(rows: &[T], field: fn(&T) -> i64) -> String {
     array("i64", rows.iter().map(field))
-}
-
-/// `#stablehlo.kind<field = [...], ...>`.
-fn record(kind: &str, fields: &[(&str, &Vec<i64>)], index_vector_dim: Option<i64>) -> String {
-    let lists =
-        fields.iter().filter(|(_, dims)| !dims.is_empty()).map(|(name, dims)| format!("{name} = [{}]", list(*dims)));
-    let index_vector_dim = index_vector_dim.map(|dimension| format!("index_vector_dim = {dimension}"));
-    format!("#stablehlo.{kind}<{}>", list(lists.chain(index_vector_dim)))
 }
 
 fn named(kind: &str, members: &[&str], name: &str) -> Result<String> {

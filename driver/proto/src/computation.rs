@@ -1,11 +1,12 @@
 //! What a computation takes and gives.
 
 use anyhow::{Context, Result, ensure};
+use floe_import::quote;
 use itertools::Itertools;
 
 use crate::{
     messages::{Alias, Computation, Donor, Instruction, Module, Shape},
-    syntax::{Type, quote},
+    syntax::Type,
 };
 
 impl Module {
@@ -35,6 +36,15 @@ impl Computation {
 
     pub fn argument_types(&self) -> Result<Vec<Type>> {
         self.parameters()?.iter().map(|parameter| parameter.shape.flatten()).flatten_ok().collect()
+    }
+
+    /// For each flattened argument, what the model calls it. The members of a tuple have no names.
+    pub fn argument_names(&self) -> Result<Vec<Option<String>>> {
+        let names = |parameter: &Instruction| -> Result<_> {
+            let name = (!parameter.shape.is_tuple()).then(|| parameter.argument_name().to_owned());
+            Ok(vec![name; parameter.shape.locate(&[])?.len()])
+        };
+        self.parameters()?.into_iter().map(names).flatten_ok().collect()
     }
 
     pub fn result_shape(&self) -> Result<&Shape> {

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// The kind of sharding under which each device runs the ops on its own part.
-const MANUAL: i32 = 4;
+pub const MANUAL: i32 = 4;
 
 impl File {
     /// At least this many.

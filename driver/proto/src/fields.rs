@@ -5,8 +5,11 @@
 //! shardings and hints to XLA's own passes are not looked into. Nor are the module's own fields, which describe no op.
 
 use anyhow::{Context, Result, bail};
+use floe_import::Fault;
 
-use crate::{Fault, Origin, messages::Module};
+use crate::messages::Module;
+
+pub const UNKNOWN_HELP: &str = "export the model as StableHLO text, or with an older release of its framework";
 
 struct Schema {
     /// XLA's name for the message.
@@ -79,8 +82,8 @@ static LAYOUT: Schema =
 /// The harmless hold elements of types that are refused by name.
 static LITERAL: Schema = Schema {
     name: "LiteralProto",
-    read: &[2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17, 18, 19, 20, 21, 22, 28],
-    harmless: &[23, 24, 25, 26, 27, 29, 30, 31, 32, 33, 35, 36, 37],
+    read: &[2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 28, 29, 32, 33, 35, 36],
+    harmless: &[26, 27, 30, 31, 37],
     nested: &[(1, &SHAPE), (10, &LITERAL)],
 };
 
@@ -97,11 +100,11 @@ impl Unknown {
         let instruction = instruction.map(|(outer, inner)| &module.computations[outer].instructions[inner]);
         let owner = instruction.map_or("a computation".into(), |found| format!("`{}`", found.opcode.escape_debug()));
         Fault {
-            origin: instruction.map(|instruction| Origin::of(instruction, &module.stack_frames)),
+            origin: instruction.map(|instruction| instruction.origin(&module.stack_frames)).unwrap_or_default(),
             message: format!(
                 "{owner} has an unknown field that may change its meaning: number {number} of `{message}`"
             ),
-            help: "export the model as StableHLO text, or with an older release of its framework",
+            help: UNKNOWN_HELP,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Imports XLA's HLO protos, as JAX and PyTorch/XLA save them.
+//! Imports XLA's HLO, as JAX and PyTorch/XLA save it: a proto, or text, which is read into the same messages.
 //!
 //! The result is StableHLO text in generic form. So this crate needs no MLIR, and a proto meets the same verifiers and
 //! limits as any other model: the importer checks only what it needs to write well-formed text.
@@ -21,33 +21,25 @@ mod shape;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod text;
 mod writer;
 
 pub use file::is_proto;
-pub use origin::{Origin, SourceLine};
+use floe_import::{Fault, Origin};
+pub use text::{import_text, is_text};
 
-/// A reason why a proto cannot be imported.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
-    /// The instruction at fault, if one is.
-    pub origin: Option<Origin>,
-    pub message: String,
-    pub help: &'static str,
-}
-
-impl Fault {
-    fn malformed(origin: Option<Origin>, error: &anyhow::Error) -> Self {
-        let message = format!("the HLO proto is cut short or damaged: {error:#}");
-        Self { origin, message, help: "export the model again, and write the file in binary mode" }
-    }
-}
+const DAMAGED: &str = "the HLO proto is cut short or damaged";
+const HELP: &str = "export the model again, and write the file in binary mode";
 
 /// Takes an `HloModuleProto`, or an `HloProto` or a snapshot that holds one. Fails with at least one fault.
 pub fn import(bytes: &[u8]) -> Result<String, Vec<Fault>> {
-    let malformed = |error| vec![Fault::malformed(None, &error)];
-    let file = file::decode(bytes).map_err(malformed)?;
-    if let Some(unknown) = fields::first_unknown(&file.module_bytes).map_err(malformed)? {
+    let damaged =
+        |error| vec![Fault { origin: Origin::default(), message: format!("{DAMAGED}: {error:#}"), help: HELP }];
+    let file = file::decode(bytes).map_err(damaged)?;
+    if let Some(unknown) = fields::first_unknown(&file.module_bytes).map_err(damaged)? {
         return Err(vec![unknown.to_fault(&file.module)]);
     }
+    let origin = |instruction: &messages::Instruction| instruction.origin(&file.module.stack_frames);
     writer::write(&file.module, file.device_count())
+        .map_err(|complaints| writer::faults(complaints, origin, DAMAGED, HELP))
 }

@@ -1,6 +1,7 @@
 //! The values of constants.
 
 use anyhow::{Result, ensure};
+use floe_import::{hexadecimal, packed_bits};
 use itertools::Itertools;
 
 use crate::messages::Literal;
@@ -15,15 +16,16 @@ impl Literal {
     pub fn to_dense(&self) -> Result<Option<String>> {
         let (element, ty) = (self.shape.element()?, self.shape.transposed(0..self.shape.dimensions.len())?);
         let Some((width, stored)) = self.stored(element) else { return Ok(None) };
+        let stored = if self.listed.is_empty() { &stored } else { &self.listed };
         ensure!(!self.shape.is_dynamic.contains(&true), "a constant has the dynamic shape {ty}");
         let extents = self.shape.dimensions.iter().map(|&extent| extent as usize).collect_vec();
         let (held, needed) = (stored.len(), extents.iter().copied().fold(width, usize::saturating_mul));
         ensure!(held == needed, "a constant of type {ty} holds {held} bytes, not {needed}");
 
-        let bytes = row_major(&stored, width, &extents, &self.shape.memory_order()?);
+        let bytes = row_major(stored, width, &extents, &self.shape.memory_order()?);
         let elements = match element {
             _ if bytes.is_empty() => String::new(),
-            "i1" => nested_booleans(&bytes, &extents),
+            "i1" => hexadecimal(&packed_bits(&bytes)),
             _ => hexadecimal(&bytes),
         };
         Ok(Some(format!("dense<{elements}> : {ty}")))
@@ -46,6 +48,14 @@ impl Literal {
             "ui16" => (2, self.u16s.clone()),
             "ui32" => (4, bytes(&self.u32s, u32::to_le_bytes)),
             "ui64" => (8, bytes(&self.u64s, u64::to_le_bytes)),
+            "f4E2M1FN" => (1, self.f4e2m1fns.clone()),
+            "f6E2M3FN" => (1, self.f6e2m3fns.clone()),
+            "f6E3M2FN" => (1, self.f6e3m2fns.clone()),
+            "f8E3M4" => (1, self.f8e3m4s.clone()),
+            "f8E4M3B11FNUZ" => (1, self.f8e4m3b11fnuzs.clone()),
+            "f8E4M3FNUZ" => (1, self.f8e4m3fnuzs.clone()),
+            "f8E5M2FNUZ" => (1, self.f8e5m2fnuzs.clone()),
+            "f8E8M0FNU" => (1, self.f8e8m0fnus.clone()),
             "f8E4M3" => (1, self.f8e4m3s.clone()),
             "f8E4M3FN" => (1, self.f8e4m3fns.clone()),
             "f8E5M2" => (1, self.f8e5m2s.clone()),
@@ -73,16 +83,4 @@ fn row_major(stored: &[u8], width: usize, extents: &[usize], memory_order: &[usi
         outer.iter().flat_map(|start| (0..extent).map(move |index| start + index * stride)).collect()
     });
     offsets.into_iter().flat_map(|offset| &stored[offset..offset + width]).copied().collect()
-}
-
-/// Booleans are written out, because how MLIR packs them in hexadecimal depends on its version.
-fn nested_booleans(flags: &[u8], extents: &[usize]) -> String {
-    let words = flags.iter().map(|&flag| (flag != 0).to_string()).collect_vec();
-    let group = |items: Vec<String>, &extent| items.chunks(extent).map(|row| format!("[{}]", row.join(","))).collect();
-    extents.iter().rev().fold(words, group).concat()
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
-    format!("\"0x{}\"", bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<String>())
 }

@@ -306,8 +306,27 @@ pub struct Literal {
     pub s4s: Vec<u8>,
     #[prost(bytes, tag = "22")]
     pub u4s: Vec<u8>,
+    #[prost(bytes, tag = "23")]
+    pub f8e4m3b11fnuzs: Vec<u8>,
+    #[prost(bytes, tag = "24")]
+    pub f8e5m2fnuzs: Vec<u8>,
+    #[prost(bytes, tag = "25")]
+    pub f8e4m3fnuzs: Vec<u8>,
     #[prost(bytes, tag = "28")]
     pub f8e4m3s: Vec<u8>,
+    #[prost(bytes, tag = "29")]
+    pub f8e3m4s: Vec<u8>,
+    #[prost(bytes, tag = "32")]
+    pub f4e2m1fns: Vec<u8>,
+    #[prost(bytes, tag = "33")]
+    pub f8e8m0fnus: Vec<u8>,
+    #[prost(bytes, tag = "35")]
+    pub f6e3m2fns: Vec<u8>,
+    #[prost(bytes, tag = "36")]
+    pub f6e2m3fns: Vec<u8>,
+    /// Not XLA's, and refused in a file: the bytes of the elements that text lists, of any type.
+    #[prost(bytes, tag = "536870911")]
+    pub listed: Vec<u8>,
 }
 
 #[derive(Clone, Message)]

@@ -1,11 +1,12 @@
 //! What each of XLA's opcodes becomes. Most have a StableHLO op that takes the same operands, flattened.
 
 use anyhow::{Context, Result, bail, ensure};
+use floe_import::{array, list};
 use itertools::Itertools;
 
 use crate::{
     messages::{Instruction, Shape},
-    syntax::{Op, Value, array, list},
+    syntax::{Op, Value},
     writer::{Operand, Writer},
 };
 

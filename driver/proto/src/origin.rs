@@ -1,46 +1,31 @@
 //! Where in the user's model an instruction came from.
 
-use crate::{
-    messages::{Instruction, Metadata, StackFrames},
-    syntax::quote,
-};
+use floe_import::{Origin, SourceLine};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Origin {
-    /// The framework's name for the op, or else XLA's for the instruction.
-    pub name: String,
-    pub line: Option<SourceLine>,
-}
+use crate::messages::{Instruction, Metadata, StackFrames};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SourceLine {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
-}
-
-impl Origin {
-    pub(crate) fn of(Instruction { name, metadata, .. }: &Instruction, frames: &StackFrames) -> Self {
-        let Metadata { op_name, file, line, column, stack_frame_id } = metadata;
-        let name = if op_name.is_empty() { name } else { op_name }.clone();
-        Self { name, line: SourceLine::new(file, *line, *column).or_else(|| frames.line(*stack_frame_id)) }
+impl Instruction {
+    /// Its name is the framework's for the op, or else XLA's for the instruction.
+    pub fn origin(&self, frames: &StackFrames) -> Origin {
+        let Metadata { op_name, file, line, column, stack_frame_id } = &self.metadata;
+        let name = if op_name.is_empty() { &self.name } else { op_name };
+        let line = source_line(file, *line, *column).or_else(|| frames.line(*stack_frame_id));
+        Origin { name: Some(name.clone()), line }
     }
 
-    pub(crate) fn to_location(&self) -> String {
-        match &self.line {
-            Some(SourceLine { file, line, column }) => {
-                format!("loc({}({}:{line}:{column}))", quote(&self.name), quote(file))
-            }
-            None => format!("loc({})", quote(&self.name)),
+    /// What the model calls a parameter. XLA adds a number to the name of an instruction, to make it unique.
+    pub fn argument_name(&self) -> &str {
+        let stem = self.name.rsplit_once('.').filter(|(_, number)| number.parse::<u64>().is_ok());
+        match self.metadata.op_name.as_str() {
+            "" => stem.map_or(&self.name, |(stem, _)| stem),
+            name => name,
         }
     }
 }
 
-impl SourceLine {
-    fn new(file: &str, line: i32, column: i32) -> Option<Self> {
-        let (line, column) = (line.max(0) as u32, column.max(0) as u32);
-        (!file.is_empty()).then(|| Self { file: file.to_owned(), line, column })
-    }
+fn source_line(file: &str, line: i32, column: i32) -> Option<SourceLine> {
+    let (line, column) = (line.max(0) as u32, column.max(0) as u32);
+    (!file.is_empty()).then(|| SourceLine { file: file.to_owned(), line, column })
 }
 
 impl StackFrames {
@@ -50,6 +35,6 @@ impl StackFrames {
             table.get(usize::try_from(id).ok()?.checked_sub(1)?)
         }
         let position = entry(&self.positions, entry(&self.frames, frame_id)?.position_id)?;
-        SourceLine::new(entry(&self.files, position.file_id)?, position.line, position.column)
+        source_line(entry(&self.files, position.file_id)?, position.line, position.column)
     }
 }

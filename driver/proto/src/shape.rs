@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::{messages::Shape, syntax::Type};
 
-const TUPLE: i32 = 13;
+pub const TUPLE: i32 = 13;
 const TOKEN: i32 = 17;
 
 /// MLIR's name for each of XLA's element types. Which of them Floe computes with is for `hlo-check` to say.
@@ -22,6 +22,21 @@ const ELEMENTS: &[(i32, &str)] = &[
     (16, "bf16"), (10, "f16"), (11, "f32"), (12, "f64"),
     (15, "complex<f32>"), (18, "complex<f64>"),
 ];
+
+/// The number of the element type that HLO text calls `name`.
+pub fn element_named(name: &str) -> Option<i32> {
+    let in_mlir = match name.split_at_checked(1)? {
+        ("t", "oken") => return Some(TOKEN),
+        ("p", "red") => "i1".to_owned(),
+        ("c", "64") => "complex<f32>".to_owned(),
+        ("c", "128") => "complex<f64>".to_owned(),
+        ("s", width) if width != "1" => format!("i{width}"),
+        ("u", width) => format!("ui{width}"),
+        ("b" | "f", _) => name.to_owned(),
+        _ => return None,
+    };
+    ELEMENTS.iter().find(|(_, known)| known.eq_ignore_ascii_case(&in_mlir)).map(|(number, _)| *number)
+}
 
 impl Shape {
     pub fn is_tuple(&self) -> bool {

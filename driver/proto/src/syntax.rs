@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use itertools::Itertools;
+use floe_import::list;
 
 /// The text of a type.
 pub type Type = String;
@@ -56,25 +56,4 @@ impl Op {
 
 pub fn types(values: &[Value]) -> impl Iterator<Item = &Type> {
     values.iter().map(|value| &value.ty)
-}
-
-pub fn list(items: impl IntoIterator<Item: Display>) -> String {
-    items.into_iter().join(", ")
-}
-
-/// `array<i64: 1, 2>`.
-pub fn array(element: &str, items: impl IntoIterator<Item: Display>) -> String {
-    match list(items).as_str() {
-        "" => format!("array<{element}>"),
-        items => format!("array<{element}: {items}>"),
-    }
-}
-
-/// A string literal. Everything from the file that is not a number passes through here, or is found in a table.
-pub fn quote(bytes: impl AsRef<[u8]>) -> String {
-    let escape = |&byte: &u8| match byte {
-        b' '..=b'~' if !matches!(byte, b'"' | b'\\') => char::from(byte).to_string(),
-        _ => format!("\\{byte:02X}"),
-    };
-    format!("\"{}\"", bytes.as_ref().iter().map(escape).collect::<String>())
 }

@@ -1,8 +1,9 @@
 //! Protos that no framework writes. Those that JAX writes are run in `test/e2e`.
 
+use floe_import::{Fault, SourceLine};
 use prost::Message;
 
-use crate::{Fault, SourceLine, import, is_proto, messages::*};
+use crate::{import, is_proto, messages::*};
 
 fn array(dimensions: &[i64]) -> Shape {
     Shape { element_type: 6, dimensions: dimensions.to_vec(), ..Shape::default() }
@@ -99,8 +100,7 @@ fn one_run_reports_every_unsupported_op_at_its_line() {
     let across_devices = Instruction { metadata, replica_groups, ..instruction(2, "all-reduce", &[1]) };
     let on_one_device = instruction(3, "all-reduce", &[2]);
     let faults = faults(&module([across_devices, on_one_device, instruction(4, "teleport", &[3])]));
-    let origins: Vec<_> =
-        faults.into_iter().flat_map(|fault| fault.origin).map(|found| (found.name, found.line)).collect();
+    let origins: Vec<_> = faults.into_iter().map(|fault| (fault.origin.name.unwrap(), fault.origin.line)).collect();
     let line = SourceLine { file: "model.py".into(), line: 7, column: 0 };
     assert_eq!(origins, [("model/sum".into(), Some(line)), ("teleport.4".into(), None)]);
 }
@@ -147,7 +147,7 @@ fn an_unknown_field_is_refused_where_it_could_change_a_result() {
     for (fields, expected) in cases {
         let faults = import_with(&fields).unwrap_err();
         assert!(faults[0].message.contains(expected), "{faults:?}");
-        assert_eq!(faults[0].origin.as_ref().unwrap().name, "parameter.1");
+        assert_eq!(faults[0].origin.name.as_deref(), Some("parameter.1"));
     }
     // In the metadata, in a sharding, and empty.
     for fields in [field(7, &unknown), field(40, &unknown), field(1000, &[])] {

@@ -4,13 +4,13 @@
 //! other is called, so the text grows with the proto and nothing here recurses, however the computations nest.
 
 use anyhow::{Context, Result, ensure};
-use itertools::Itertools;
+use floe_import::{Fault, Origin, list};
+use itertools::{Itertools, izip};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Fault, Origin,
     messages::{Alias, Computation, Donor, Instruction, Module},
-    syntax::{Op, Type, Value, list, types},
+    syntax::{Op, Type, Value, types},
 };
 
 const MOST_INSTRUCTIONS_IN_A_REGION: usize = 64;
@@ -34,20 +34,44 @@ pub struct Writer<'m> {
     value_count: usize,
     /// The innermost region that is being written, so far.
     text: String,
-    /// Of the innermost instruction that is being written.
-    origin: Option<Origin>,
-    faults: Vec<Fault>,
+    /// The innermost instruction that is being written.
+    current: Option<&'m Instruction>,
+    complaints: Vec<Complaint<'m>>,
 }
 
-pub fn write(module: &Module, devices: i64) -> Result<String, Vec<Fault>> {
+/// A fault that is not yet placed or worded for the form that the module came in.
+pub struct Complaint<'m> {
+    instruction: Option<&'m Instruction>,
+    message: String,
+    /// Only a valid instruction that is beyond Floe has one. Any other complaint is about damage.
+    help: Option<&'static str>,
+}
+
+pub fn write(module: &Module, devices: i64) -> Result<String, Vec<Complaint<'_>>> {
     let computations = module.computations.iter().map(|computation| (computation.id, computation)).collect();
-    let (called, unwritten, value_count, text, origin, faults) = Default::default();
-    let mut writer = Writer { module, devices, computations, called, unwritten, value_count, text, origin, faults };
+    let (called, unwritten, value_count, text, current, complaints) = Default::default();
+    let mut writer =
+        Writer { module, devices, computations, called, unwritten, value_count, text, current, complaints };
     match writer.functions() {
-        Err(error) => Err(vec![Fault::malformed(writer.origin, &error)]),
-        Ok(_) if !writer.faults.is_empty() => Err(writer.faults),
+        Err(error) => Err(vec![Complaint { instruction: writer.current, message: format!("{error:#}"), help: None }]),
+        Ok(_) if !writer.complaints.is_empty() => Err(writer.complaints),
         Ok(functions) => Ok(format!("module {{\n{functions}}} {NO_LOCATION}\n")),
     }
+}
+
+/// A complaint about damage opens with `damaged`, and has `remedy` as its help.
+pub fn faults(
+    complaints: Vec<Complaint>,
+    origin: impl Fn(&Instruction) -> Origin,
+    damaged: &str,
+    remedy: &'static str,
+) -> Vec<Fault> {
+    let to_fault = |Complaint { instruction, message, help }| Fault {
+        origin: instruction.map(&origin).unwrap_or_default(),
+        message: if help.is_some() { message } else { format!("{damaged}: {message}") },
+        help: help.unwrap_or(remedy),
+    };
+    complaints.into_iter().map(to_fault).dedup().collect()
 }
 
 impl<'m> Writer<'m> {
@@ -73,10 +97,11 @@ impl<'m> Writer<'m> {
         donors: &[Donor],
     ) -> Result<String> {
         let arguments = self.new_values(computation.argument_types()?);
-        let declare = |(argument, donation): (&Value, String)| {
-            format!("{argument}: {} {{{donation}}} {NO_LOCATION}", argument.ty)
+        let declare = |(argument, donation, name): (&Value, String, Option<String>)| {
+            format!("{argument}: {} {{{donation}}} {}", argument.ty, Origin { name, line: None }.to_location())
         };
-        let declarations = list(arguments.iter().zip(computation.donations(aliases, donors)?).map(declare));
+        let (donations, names) = (computation.donations(aliases, donors)?, computation.argument_names()?);
+        let declarations = list(izip!(&arguments, donations, names).map(declare));
         let results = list(computation.result_shape()?.flatten()?);
         let body = self.block("func.return", |this| this.instructions(computation, arguments))?;
         Ok(format!("func.func {head}({declarations}) -> ({results}) {{\n{body}}} {NO_LOCATION}\n"))
@@ -134,9 +159,9 @@ impl<'m> Writer<'m> {
             defined.insert(instruction.id, Operand { instruction, values });
         }
 
-        let outer = self.origin.take();
+        let outer = self.current.take();
         for instruction in computation.instructions.iter().filter(|instruction| instruction.opcode != "parameter") {
-            self.origin = Some(Origin::of(instruction, &self.module.stack_frames));
+            self.current = Some(instruction);
             let find = |id| defined.get(id).with_context(|| format!("no earlier instruction has the id {id}"));
             let operands: Vec<_> = instruction.operand_ids.iter().map(find).try_collect()?;
             let values = self.instruction(instruction, &operands)?;
@@ -145,14 +170,15 @@ impl<'m> Writer<'m> {
             let is_new = defined.insert(instruction.id, Operand { instruction, values }).is_none();
             ensure!(is_new, "two instructions have the id {}", instruction.id);
         }
-        self.origin = outer;
+        self.current = outer;
         let root = defined.remove(&computation.root_id);
         root.map(|root| root.values).with_context(|| format!("`{}` has no root", computation.name))
     }
 
     pub fn emit(&mut self, op: &Op, result_types: Vec<Type>) -> Vec<Value> {
         let results = self.new_values(result_types);
-        let location = self.origin.as_ref().map_or(NO_LOCATION.to_owned(), Origin::to_location);
+        let origin = self.current.map(|instruction| instruction.origin(&self.module.stack_frames));
+        let location = origin.unwrap_or_default().to_location();
         self.text += &op.to_text(&results, &location);
         results
     }
@@ -160,10 +186,7 @@ impl<'m> Writer<'m> {
     /// Records that a valid instruction is beyond Floe. The stand-ins for its results let one run find every such case.
     pub fn refuse(&mut self, instruction: &Instruction, why: &str, help: &'static str) -> Result<Vec<Value>> {
         let message = format!("`{}` {why}", instruction.opcode.escape_debug());
-        let fault = Fault { origin: self.origin.clone(), message, help };
-        if self.faults.last() != Some(&fault) {
-            self.faults.push(fault);
-        }
+        self.complaints.push(Complaint { instruction: self.current, message, help: Some(help) });
         Ok(self.new_values(instruction.shape.flatten()?))
     }
 

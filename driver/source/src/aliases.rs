@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::text::is_in_name;
+
 /// In brackets. JAX makes an alias for each frame of a call stack.
 const MOST_NESTING: usize = 20_000;
 /// How many others one alias may stand for. Each line of aliases can double the size of the last.
@@ -23,7 +25,7 @@ pub struct Aliases<'a> {
 impl<'a> Aliases<'a> {
     /// `text` starts with the name of an alias, inside `depth` brackets.
     pub fn meet(&mut self, text: &'a [u8], depth: usize) -> Result<(), String> {
-        let length = text[1..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte)).count();
+        let length = text[1..].iter().take_while(|&&byte| is_in_name(byte)).count();
         let (name, rest) = text.split_at(1 + length);
         if depth == 0 && rest.trim_ascii_start().starts_with(b"=") {
             self.end_definition();

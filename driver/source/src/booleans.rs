@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use floe_import::{hexadecimal, packed_bits};
 use memchr::memmem;
 
 const OPENING: &[u8] = b"dense<\"0x";
@@ -11,8 +12,7 @@ pub fn packed(text: &[u8]) -> Cow<'_, [u8]> {
     let mut packed = Cow::from(text);
     for digits in memmem::find_iter(text, OPENING).filter_map(|at| unpacked_digits(text, at + OPENING.len())) {
         let flags: Vec<u8> = text[digits.clone()].chunks(2).map(|pair| u8::from(pair != b"00")).collect();
-        let byte = |flags: &[u8]| format!("{:02X}", flags.iter().rev().fold(0, |byte, flag| byte << 1 | flag));
-        let mut literal = (flags.chunks(8).map(byte).collect::<String>() + "\"").into_bytes();
+        let mut literal = hexadecimal(&packed_bits(&flags)).split_off("\"0x".len()).into_bytes();
         literal.resize(digits.len() + 1, b' ');
         packed.to_mut()[digits.start..=digits.end].copy_from_slice(&literal);
     }

@@ -2,7 +2,7 @@
 
 use floe_mlir::Error;
 
-use super::{BYTECODE_MAGIC, Source};
+use super::Source;
 
 pub const FROM_JAX: &str = "in JAX, `jax.jit(f).lower(*inputs).as_text()` gives the text of a model";
 const FROM_TORCH: &str = "`torch_xla.stablehlo.exported_program_to_stablehlo(torch.export.export(model, inputs))\
@@ -19,26 +19,6 @@ struct Kind {
 const HEAD_BYTES: usize = 4096;
 
 const KINDS: &[Kind] = &[
-    Kind {
-        what: "a StableHLO portable artifact, in the VHLO dialect",
-        way_out: "in Python, `jax.extend.mlir.deserialize_portable_artifact(data)` gives its text",
-        matches: |file| {
-            file.starts_with(BYTECODE_MAGIC) && file.get(5..).is_some_and(|rest| rest.starts_with(b"StableHLO_v"))
-        },
-    },
-    Kind {
-        what: "a function serialised by `jax.export`",
-        way_out: "`jax.export.deserialize(bytearray(data)).mlir_module()` gives its text",
-        matches: |file| {
-            !file.starts_with(BYTECODE_MAGIC) && contains(file, b"StableHLO_v") && contains(file, BYTECODE_MAGIC)
-        },
-    },
-    Kind {
-        what: "HLO text",
-        way_out: "export StableHLO: in JAX, call `as_text()` on the result of `lower`, before `compile` and with no \
-                  `dialect`",
-        matches: |file| file.trim_ascii_start().starts_with(b"HloModule "),
-    },
     Kind {
         what: "a Floe executable",
         way_out: "it is compiled already, so give it to `floe run`, `floe profile` or `floe disasm`",

@@ -3,8 +3,9 @@
 mod aliases;
 mod booleans;
 mod bytecode;
+mod faults;
 mod foreign;
-mod proto;
+mod spellings;
 mod text;
 
 use std::borrow::Cow;
@@ -12,7 +13,7 @@ use std::borrow::Cow;
 use floe_isa::Target;
 use floe_mlir::{Error, Module, OwnedContext, Place, Position, Registry, Result};
 
-const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+use self::{faults::to_error, spellings::Growth};
 
 /// The contents of a file, and the name by which messages call it.
 pub struct Source {
@@ -47,23 +48,33 @@ impl Source {
     /// Whatever form the model has, as text that is safe to give to MLIR's parser. Bytecode is read with the
     /// dialects of `registry`.
     pub fn to_text(&self, registry: &Registry) -> Result<Text<'_>> {
-        // This comes first because a proto's strings and constants may hold what marks another kind of file.
-        if floe_proto::is_proto(&self.bytes) {
-            // Under the file's own name, a position in this text would be looked up among the proto's bytes.
-            let name = format!("{} (as StableHLO)", self.name);
-            return Ok(Text { name, bytes: proto::import(self)?.into_bytes().into() });
-        }
-        if let Some(refusal) = foreign::recognise(self) {
+        let bytes = &self.bytes[..];
+        // Under the file's own name, a position in an importer's text would be looked up among the file's bytes.
+        let name = format!("{} (as StableHLO)", self.name);
+        let imported = |text: String| Text { name, bytes: text.into_bytes().into(), growth: Growth::default() };
+        // The binary forms come first, because their strings and constants may hold what marks another kind of file.
+        if floe_proto::is_proto(bytes) {
+            return floe_proto::import(bytes).map(imported).map_err(to_error);
+        } else if floe_vhlo::is_artifact(bytes) {
+            return imported(floe_vhlo::import_artifact(bytes).map_err(|fault| to_error([fault]))?).checked();
+        } else if floe_vhlo::is_export(bytes) {
+            return imported(floe_vhlo::import_export(bytes).map_err(|fault| to_error([fault]))?).checked();
+        } else if bytes.starts_with(floe_vhlo::MAGIC) {
+            return Text::respelt(
+                format!("{} (as text)", self.name),
+                bytecode::to_text(self, registry)?.into(),
+                registry,
+            );
+        } else if let Some(refusal) = foreign::recognise(self) {
             return Err(refusal);
         }
-        if self.bytes.starts_with(BYTECODE_MAGIC) {
-            return Text::checked(format!("{} (as text)", self.name), bytecode::to_text(self, registry)?.into());
-        }
         // MLIR's lexer would take a null for a space, and quote the rest of a binary file back at the user.
-        if self.bytes.contains(&0) {
-            return Err(Error::unlocated("the file is neither MLIR nor an HLO proto").help(foreign::FROM_JAX));
+        if bytes.contains(&0) {
+            return Err(Error::unlocated("the file is neither MLIR nor HLO").help(foreign::FROM_JAX));
+        } else if floe_proto::is_text(bytes) {
+            return floe_proto::import_text(bytes, &self.name).map(imported).map_err(to_error);
         }
-        Text::checked(self.name.clone(), Cow::from(&self.bytes))
+        Text::respelt(self.name.clone(), bytes.into(), registry)
     }
 }
 
@@ -71,14 +82,23 @@ impl Source {
 pub struct Text<'a> {
     pub name: String,
     bytes: Cow<'a, [u8]>,
+    growth: Growth,
 }
 
 impl<'a> Text<'a> {
-    fn checked(name: String, bytes: Cow<'a, [u8]>) -> Result<Self> {
-        let mut text = Self { name, bytes };
-        text::check(&text)?;
+    fn checked(self) -> Result<Self> {
+        text::check(&self).map(|()| self)
+    }
+
+    /// From text that other tools may have written.
+    fn respelt(name: String, bytes: Cow<'a, [u8]>, registry: &Registry) -> Result<Self> {
+        let mut text = Self { name, bytes, growth: Growth::default() }.checked()?;
         if let Cow::Owned(packed) = booleans::packed(&text.bytes) {
             text.bytes = packed.into();
+        }
+        let respelt = spellings::respell(&text.bytes, registry);
+        if let (Cow::Owned(bytes), growth) = respelt.map_err(|(at, message)| text::error_at(&text, at, message))? {
+            (text.bytes, text.growth) = (bytes.into(), growth);
         }
         Ok(text)
     }
@@ -98,19 +118,25 @@ impl<'a> Text<'a> {
                 bytes = [&vec![b'\n'; lines_before][..], &bytes].concat().into();
             }
             start = end + marker.len();
-            Text { name: self.name.clone(), bytes }
+            Text { name: self.name.clone(), bytes, growth: self.growth.clone() }
         })
     }
 
     /// As [`Source::parse`].
     pub fn parse<'c>(&self, context: &'c OwnedContext, target: Option<&'static Target>) -> Result<Module<'c>> {
         let module = Module::parse_unverified(context, &self.bytes, &self.name)
-            .map_err(|error| text::with_unknown_ops(self, context, error))?;
+            .map_err(|error| self.in_the_original(text::with_unknown_ops(self, context, error)))?;
         if let Some(target) = target {
             floe_target_passes::assume_target(module.op(), target);
         }
         module.verify()?;
         Ok(module)
+    }
+
+    fn in_the_original(&self, mut error: Error) -> Error {
+        let positions = error.diagnostics_mut().iter_mut().filter_map(|each| each.place.position.as_mut());
+        positions.filter(|position| position.file == self.name).for_each(|position| self.growth.undo(position));
+        error
     }
 }
 

@@ -21,7 +21,7 @@ pub fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
 }
 
 /// The offset of each byte outside comments and strings, and of each string's opening quote.
-fn code(text: &[u8]) -> impl Iterator<Item = usize> {
+pub fn code(text: &[u8]) -> impl Iterator<Item = usize> {
     let mut next = 0;
     iter::from_fn(move || {
         while text.get(next..)?.starts_with(b"//") {
@@ -42,6 +42,10 @@ fn code(text: &[u8]) -> impl Iterator<Item = usize> {
     })
 }
 
+pub fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_$.-".contains(&byte)
+}
+
 /// The highest result that has been named of each value.
 #[derive(Default)]
 struct Results<'a> {
@@ -55,8 +59,7 @@ impl<'a> Results<'a> {
         let digits = after.iter().take_while(|byte| byte.is_ascii_digit());
         let number = digits.fold(0u64, |high, digit| high.saturating_mul(10).saturating_add((digit - b'0').into()));
         if number > 0 {
-            let length =
-                before.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte)).count();
+            let length = before.iter().rev().take_while(|&&byte| is_in_name(byte)).count();
             let highest = self.highest.entry(&before[before.len() - length..]).or_default();
             self.total = self.total.saturating_add(number.saturating_sub(*highest));
             *highest = number.max(*highest);
@@ -157,13 +160,13 @@ fn op_name(text: &[u8]) -> &str {
 
 fn advice(op: &str) -> &'static str {
     match op.split('.').next() {
-        Some("mhlo") => "export StableHLO, which has replaced MHLO",
-        Some("vhlo") => "convert the portable artifact to StableHLO, with `stablehlo-translate --deserialize`",
+        Some("mhlo") => "this op of MHLO is XLA's own, so export the model before XLA optimises it",
+        Some("vhlo") => "compile the portable artifact itself, and not its text",
         _ => "`floe list-operators` prints the ops that it does",
     }
 }
 
-fn error_at(source: &Text, offset: usize, message: String) -> Error {
+pub fn error_at(source: &Text, offset: usize, message: String) -> Error {
     let before = &source.bytes[..offset];
     let line = memchr::memchr_iter(b'\n', before).count() + 1;
     let column = offset - memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1) + 1;

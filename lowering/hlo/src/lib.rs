@@ -4,6 +4,7 @@ mod assign_levels;
 mod auto_cast;
 mod calls;
 mod check;
+mod choose_platform;
 mod decompose;
 mod emulate_e4m3fn;
 mod emulate_nibbles;
@@ -13,6 +14,7 @@ mod flatten_tuples;
 mod grouped;
 mod known;
 mod least_work;
+mod list_constants;
 mod name_ops;
 mod narrow_integers;
 mod outline;
@@ -32,6 +34,8 @@ use floe_mlir::Pass;
 use itertools::Itertools;
 
 pub static PASSES: &[&Pass] = &[
+    &list_constants::PASS,
+    &choose_platform::PASS,
     &check::PASS,
     &name_ops::PASS,
     &record_donations::PASS,

@@ -155,6 +155,15 @@ impl<'c> Attribute<'c> {
         ffi!(mlirAttributeIsASparseElements(self.0))
     }
 
+    /// The indices and the values of a `sparse<...>` of integers or floats.
+    pub fn as_sparse(self) -> Option<(Dense<'c>, Dense<'c>)> {
+        if !self.is_sparse() {
+            return None;
+        }
+        let indices = ffi!(Self::from_raw(mlirSparseElementsAttrGetIndices(self.0)));
+        indices.as_dense().zip(ffi!(Self::from_raw(mlirSparseElementsAttrGetValues(self.0))).as_dense())
+    }
+
     pub fn as_array(self) -> Option<Vec<Self>> {
         let element = |index| ffi!(Self::from_raw(mlirArrayAttrGetElement(self.0, index)));
         ffi!(mlirAttributeIsAArray(self.0).then(|| (0..mlirArrayAttrGetNumElements(self.0)).map(element).collect()))

@@ -61,6 +61,10 @@ impl Error {
         &self.0
     }
 
+    pub fn diagnostics_mut(&mut self) -> &mut [Diagnostic] {
+        &mut self.0
+    }
+
     /// Places the error at `location`, unless it has a place already.
     pub fn or_at(mut self, location: Location<'_>) -> Self {
         if self.place == Place::default() {

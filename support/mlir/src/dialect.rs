@@ -22,7 +22,7 @@ static INSTALLED: RwLock<Vec<&'static Dialect>> = RwLock::new(Vec::new());
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
-    name: &'static str,
+    pub(crate) name: &'static str,
     handle: extern "C" fn() -> MlirDialectHandle,
     verify: Verifier,
     fold: Folder,

@@ -41,6 +41,12 @@ pub struct Registry<'a> {
 }
 
 impl Registry<'_> {
+    /// Whether its contexts have the dialect, as their own or because another needs it.
+    pub fn has_dialect(&self, name: &str) -> bool {
+        let upstream = ["affine", "arith", "builtin", "cf", "func", "math", "memref", "quant", "scf", "ub"];
+        upstream.contains(&name) || self.dialects.iter().any(|dialect| dialect.name == name)
+    }
+
     /// Runs `mlir-lsp-server` on this process's arguments.
     pub fn language_server_main(&self) -> ExitCode {
         let dialects = self.install();

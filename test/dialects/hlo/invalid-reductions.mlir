@@ -105,8 +105,8 @@ func.func @f(%m: tensor<4x4xf32>) {
 // -----
 
 func.func @f(%m: tensor<4x4xf32>) {
-  // expected-error @+1 {{has 1 precisions for 2 operands}}
-  stablehlo.dot %m, %m, precision = [HIGH] : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  // expected-error @+1 {{has 3 precisions for 2 operands}}
+  stablehlo.dot %m, %m, precision = [HIGH, HIGH, HIGH] : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
   return
 }
 

@@ -106,6 +106,6 @@ fn groups(op: Conv<'_>, [batch, features]: [i64; 2], [outputs, inputs]: [i64; 2]
 
 fn precisions(op: Op<'_>) -> Result<()> {
     let count = op.attribute("precision_config").and_then(Attribute::as_array).map_or(0, |listed| listed.len());
-    ensure!(count == 0 || count == 2, op, "has {count} precisions for 2 operands");
+    ensure!(count <= 2, op, "has {count} precisions for 2 operands");
     Ok(())
 }

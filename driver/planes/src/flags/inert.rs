@@ -18,6 +18,8 @@ const CHECKS: &str = "--verify simulates and checks the result";
 const MODULAR: &str = "--layer-unroll-factor alone controls the modular flow";
 const EXACT_INTEGERS: &str = "integers are always exact, at every width";
 const ACCUMULATES: &str = "matmuls always accumulate in fp32";
+const OUTPUTS_AT_END: &str = "a run's outputs are all ready when it ends";
+const OWN_ORDER: &str = "the scheduler orders transfers by their latency";
 const WRAPPER: &str = "it belongs to the framework's wrapper";
 
 const fn inert(names: Names, values: Names, why: &'static str) -> Flag {
@@ -55,8 +57,19 @@ pub const DRIVER: &[Flag] = &[
     inert(&["enable-experimental-tensorized-scheduler"], SWITCH, NO_SUCH_PASS),
     inert(&["query-compute-placement"], SWITCH_OR_VALUE, "`floe profile` says which engine did what"),
     inert(&["internal-skip-backend-allocation-opt-nki"], SWITCH, "an address that a kernel gives is always kept"),
+    inert(&["internal-dma-order-constraints"], VALUE, OWN_ORDER),
+    inert(
+        &["internal-bir-enable-sb-allocation"],
+        SWITCH,
+        "walrus's level and --allocator choose how SBUF is allocated",
+    ),
+    inert(&["enable-output-completion-notifications"], SWITCH, OUTPUTS_AT_END),
+    inert(&["enable-scalar-dge-vectorization"], SWITCH, NO_SUCH_PASS),
     inert(&["cache_dir"], VALUE, WRAPPER),
     inert(&["retry_failed_compilation"], SWITCH, WRAPPER),
+    inert(&["no_cache"], SWITCH, WRAPPER),
+    inert(&["log_level"], VALUE, WRAPPER),
+    inert(&["compile_workdir"], VALUE, WRAPPER),
     inert(&["dump"], VALUE, WRAPPER),
 ];
 
@@ -67,6 +80,7 @@ pub const HLO: &[Flag] = &[
     inert(&["modular-flow-mac-target"], VALUE, MODULAR),
     inert(&["layers-per-module"], VALUE, MODULAR),
     inert(&["recursive-layer-det"], SWITCH_OR_VALUE, MODULAR),
+    inert(&["enable-annotate-fsdp-cc"], SWITCH_OR_VALUE, ONE_DEVICE),
     inert(&["remat-rope"], SWITCH, NO_SUCH_PASS),
     inert(&["experimental-unsafe-fp8e4m3fn-as-fp8e4m3"], SWITCH, "f8E4M3FN is always converted exactly"),
 ];
@@ -77,8 +91,11 @@ pub const TENSORIZER: &[Flag] = &[
     in_tensorizer(&["enable-hoist-fsdp-collectives"], SWITCH, ONE_DEVICE),
     in_tensorizer(&["distribution-type-llm-training"], SWITCH, ONE_DEVICE),
     in_tensorizer(&["vectorize-strided-dma"], SWITCH, NO_SUCH_PASS),
+    in_tensorizer(&["enable-scalar-dge-vectorization"], SWITCH, NO_SUCH_PASS),
+    in_tensorizer(&["enable-dmacopy-transpose"], SWITCH, NO_SUCH_PASS),
     in_tensorizer(&["skip-pass"], VALUE, OWN_PASSES),
     in_tensorizer(&["print-nki"], SWITCH, DUMPS),
+    in_tensorizer(&["dump-nki"], SWITCH, DUMPS),
     in_tensorizer(&["dump-after"], VALUE, DUMPS),
 ];
 
@@ -94,6 +111,8 @@ pub const BACKEND: &[Flag] = &[
     inert(&["skip-pass"], VALUE, OWN_PASSES),
     inert(&["start-pass"], VALUE, OWN_PASSES),
     inert(&["num-semaphores-per-queue"], VALUE, "semaphores are assigned as they are needed"),
+    inert(&["enable-output-completion-notifications"], SWITCH_OR_VALUE, OUTPUTS_AT_END),
+    inert(&["dma-order-constraint-file"], VALUE, OWN_ORDER),
     inert(&["enable_partitioner"], SWITCH_OR_VALUE, MODULAR),
     inert(&["enable-call-graph"], SWITCH_OR_VALUE, MODULAR),
 ];

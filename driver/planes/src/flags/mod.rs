@@ -72,7 +72,8 @@ pub(crate) enum Setting {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
-#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_name::<Self>)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_name::<Self>)]
 pub(crate) enum Strategy {
     Generic,
     #[strum(to_string = "llm-training", serialize = "nemo")]
