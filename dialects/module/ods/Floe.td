@@ -16,6 +16,7 @@ def Floe_Dialect : Dialect {
     | `floe.target` | `"trn1"` or `"trn2"` | That of `--target`, or else trn1 |
     | `floe.cores` | How many of the target's cores the program uses | All |
     | `floe.dge_levels` | An array of the names of DGE levels | The target's defaults |
+    | `floe.input_names` | What the model calls each input, or `""` | They are only `input0` and so on |
     | `floe.complex_inputs`, `floe.complex_outputs` | The positions of the tensors that a caller sees as complex | None is |
     | `floe.e4m3fn_inputs`, `floe.e4m3fn_outputs` | The positions of the bytes that a caller sees as `f8E4M3FN` | None is |
     | `floe.random_key` | None. The last input is the key of a run's random numbers | All inputs are the caller's |

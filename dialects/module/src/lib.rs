@@ -1,6 +1,7 @@
 //! The floe dialect: the attributes of a module and of its functions, which hold at every level.
 
 mod convention;
+mod names;
 mod opt_level;
 mod target;
 mod work;
@@ -9,6 +10,7 @@ use floe_mlir::Dialect;
 
 use convention::CALLER_TYPES;
 pub use convention::{CallerType, DONATED_INPUTS, RANDOM_KEY, Seen, Side, is_marked_as_donated};
+pub use names::INPUT_NAMES;
 pub use opt_level::{HasOptLevel, OPT_LEVEL, OptLevel};
 pub use target::{CORES, DGE_LEVELS, TARGET, cores_of, dge_levels_of, target_of};
 pub use work::{LEAST_WORK, record_least_work};
@@ -32,6 +34,7 @@ pub static DIALECT: Dialect = DECLARED.attributes(&[
     &CALLER_TYPES[5][0],
     &CALLER_TYPES[5][1],
     &DONATED_INPUTS,
+    &INPUT_NAMES,
     &LEAST_WORK,
     &RANDOM_KEY,
     &opt_level::OPT_LEVEL,

@@ -24,6 +24,7 @@ const HLO: &[Pass] = &[
     Plain("hlo-list-constants"),
     Plain("hlo-choose-platform"),
     Plain("hlo-check"),
+    Plain("hlo-record-names"),
     Plain("hlo-name-ops"),
     RecordDonations,
     OutlineLayers,

@@ -17,7 +17,7 @@ mod widen;
 use std::rc::Rc;
 
 use floe_mlir::{FuncOp, Module, Pass, Result, ensure};
-use floe_module::{RANDOM_KEY, Side};
+use floe_module::{INPUT_NAMES, RANDOM_KEY, Side};
 use floe_tensors::TensorType;
 
 use interpreter::Interpreter;
@@ -30,6 +30,7 @@ pub static PASSES: &[&Pass] = &[&barriers::PASS, &cut::PASS, &long_sums::PASS, &
 pub struct Reference<'m> {
     entry: FuncOp<'m>,
     inputs: Vec<TensorType>,
+    input_names: Vec<String>,
     outputs: Vec<TensorType>,
     op_limit: u64,
     /// What follows the inputs, if the program draws random numbers.
@@ -52,7 +53,8 @@ impl<'m> Reference<'m> {
             ensure!(fits, entry.module(), "has `{RANDOM_KEY}`, so its last input must have 8 bytes");
             random_key = Some(0);
         }
-        Ok(Self { entry, inputs, outputs, op_limit: Self::DEFAULT_OP_LIMIT, random_key })
+        let input_names = INPUT_NAMES.read(entry.module())?.unwrap_or_default();
+        Ok(Self { entry, inputs, input_names, outputs, op_limit: Self::DEFAULT_OP_LIMIT, random_key })
     }
 
     /// Makes its runs draw the random numbers of `key`, and not those of 0.
@@ -69,6 +71,11 @@ impl<'m> Reference<'m> {
 
     pub fn inputs(&self) -> &[TensorType] {
         &self.inputs
+    }
+
+    /// What the model calls its inputs, from the first.
+    pub fn input_names(&self) -> &[String] {
+        &self.input_names
     }
 
     pub fn outputs(&self) -> &[TensorType] {

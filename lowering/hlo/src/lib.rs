@@ -19,6 +19,7 @@ mod name_ops;
 mod narrow_integers;
 mod outline;
 mod record_donations;
+mod record_names;
 mod regions;
 mod simplify;
 mod split;
@@ -37,6 +38,7 @@ pub static PASSES: &[&Pass] = &[
     &list_constants::PASS,
     &choose_platform::PASS,
     &check::PASS,
+    &record_names::PASS,
     &name_ops::PASS,
     &record_donations::PASS,
     &outline::PASS,

@@ -14,6 +14,8 @@ pub struct Executable {
     /// The program uses the HBM addresses below this.
     pub hbm_bytes: u64,
     pub inputs: Vec<Tensor>,
+    /// What the model calls its inputs, from the first. An empty name is none.
+    pub model_names: Vec<String>,
     pub outputs: Vec<Tensor>,
     pub constants: Vec<Constant>,
     /// What `scalar_program` instructions name, by position.

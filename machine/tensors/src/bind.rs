@@ -19,14 +19,14 @@ pub fn bind<'a>(given: Vec<Stored<'a>>, expected: &[Port]) -> Result<Vec<Cow<'a,
         let name = tensor.name.clone().unwrap_or_else(by_place);
         let position = positions.get(name.as_str()).copied().or_else(|| position_named(&name));
         match position.and_then(|position| bound.get_mut(position)) {
-            None => faults.push(format!("the program has no input called `{}`", name.escape_debug())),
-            Some(Some(_)) => faults.push(format!("`{name}` is given twice")),
+            None => faults.push(format!("the program has no input called `{}`", printable(&name))),
+            Some(Some(_)) => faults.push(format!("`{}` is given twice", printable(&name))),
             Some(free) => *free = Some(tensor),
         }
     }
     let mut inputs = Vec::new();
     for (tensor, Port { name, ty }) in bound.into_iter().zip(expected) {
-        let name = name.escape_debug();
+        let name = printable(name);
         match tensor {
             None => faults.push(format!("`{name}` is missing: the program takes {ty}")),
             Some(tensor) if !tensor.holds(ty) => {
@@ -36,6 +36,11 @@ pub fn bind<'a>(given: Vec<Stored<'a>>, expected: &[Port]) -> Result<Vec<Cow<'a,
         }
     }
     if faults.is_empty() { Ok(inputs) } else { Err(faults) }
+}
+
+/// A name from a file, with what a terminal would act on escaped.
+pub fn printable(name: &str) -> String {
+    name.escape_debug().to_string().replace("\\'", "'")
 }
 
 /// `numpy.savez` calls its positional arguments `arr_0` and so on.

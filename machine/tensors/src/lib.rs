@@ -7,17 +7,19 @@ mod bind;
 mod compare;
 mod element;
 mod format;
+mod names;
 mod numbering;
 mod random;
 mod rounding;
 
 use std::fmt;
 
-pub use bind::bind;
+pub use bind::{bind, printable};
 pub use compare::{Comparison, Mismatch};
 pub use element::{show, value, widen};
 use floe_isa::{DType, ElementType};
 pub use format::{Format, Stored, read, read_npy};
+pub use names::match_names;
 pub use numbering::{Side, check_order};
 pub use random::{Floats, Spread, random, random_key};
 pub use rounding::Evidence;

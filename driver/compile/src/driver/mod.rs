@@ -113,8 +113,8 @@ impl Driver<'_> {
                 }
             }
         } else {
-            let inputs: Vec<_> =
-                tensors::bind(self.inputs, &Port::numbered(&types, input_name))?.into_iter().map(Vec::from).collect();
+            let inputs = tensors::bind(self.inputs, &Port::numbered(&types, input_name), &executable.model_names)?;
+            let inputs: Vec<_> = inputs.into_iter().map(Vec::from).collect();
             (share, on) = (compare(&inputs)?, "the inputs given");
         }
         if share >= 1.0 {

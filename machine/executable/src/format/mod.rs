@@ -14,7 +14,7 @@ use crate::Executable;
 /// How a file begins. The bytes around the name expose a transfer that took it for text.
 pub const MAGIC: [u8; 8] = *b"\x89FLOE\r\n\x1a";
 /// The newest version that this release reads. A file is written in the oldest that can hold it.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 /// The magic, the version, the length of the body, and its CRC-32.
 const HEADER_BYTES: usize = 24;
 
@@ -37,6 +37,8 @@ mod tags {
         pub const FALLBACK_REASON: u64 = 10;
         /// The tuple of the FLOPs in 8, 16 and 32 bits, and the bytes.
         pub const LEAST_WORK: u64 = 11;
+        /// From version 4.
+        pub const MODEL_NAME: u64 = 12;
     }
 
     pub mod fallback_reason {
@@ -103,7 +105,9 @@ impl Executable {
     /// The oldest version of the format that can hold it.
     fn oldest_version(&self) -> u32 {
         let explains = !self.fallback_reasons.is_empty() || self.least_work.is_some();
-        if explains || self.steps().any(|step| step.declared_queue.is_some() || step.chained) {
+        if !self.model_names.is_empty() {
+            4
+        } else if explains || self.steps().any(|step| step.declared_queue.is_some() || step.chained) {
             3
         } else if self.random_key.is_some() {
             2

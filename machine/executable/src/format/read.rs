@@ -33,6 +33,7 @@ pub fn executable(body: &[u8]) -> Result<Executable> {
                 .into_iter()
                 .collect(),
             least_work: fields.optional(LEAST_WORK)?.map(Item::tuple).transpose()?.map(Work::from_array),
+            model_names: fields.repeated(MODEL_NAME, |item| Ok(item.text()?.into()))?,
         })
     })
 }

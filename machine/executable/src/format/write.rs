@@ -52,6 +52,7 @@ pub fn executable(executable: &Executable, file: Vec<u8>) -> Vec<u8> {
     if let Some(work) = executable.least_work {
         out.tuple(LEAST_WORK, &work.to_array());
     }
+    executable.model_names.iter().for_each(|name| out.text(MODEL_NAME, name));
     out.0
 }
 

@@ -26,8 +26,8 @@ pub struct Arguments {
     /// An executable or a NEFF or, with --reference, the model. `-` is standard input
     file: PathBuf,
 
-    /// Safetensors or .npz files of tensors named input0, input1 and so on, or as a NEFF names them. Or a .npy file for
-    /// each input: one that is named for an input is that one, and others count in order
+    /// Safetensors or .npz files of tensors named input0, input1 and so on, or as the model or the NEFF names them. Or
+    /// a .npy file for each input: one that is named for an input is that one, and others count in order
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     inputs: Vec<PathBuf>,
 
@@ -68,7 +68,7 @@ impl Arguments {
         let simulator =
             console.attempt(None, || console.during("loading", || self.simulation.simulator(console, &executable)))?;
         let simulator = simulator.with_random_key(random_key(self.seed, 0));
-        self.run(console, &ports_of(&executable.inputs), &ports_of(&executable.outputs), |inputs| {
+        self.run(console, &ports_of(&executable.inputs), &executable.model_names, &ports_of(&executable.outputs), |inputs| {
             console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
         })
     }
@@ -82,7 +82,7 @@ impl Arguments {
         let reference =
             reference.with_op_limit(self.simulation.max_instructions).with_random_key(random_key(self.seed, 0));
         let ports = [Port::numbered(reference.inputs(), input_name), Port::numbered(reference.outputs(), output_name)];
-        self.run(console, &ports[0], &ports[1], |inputs| {
+        self.run(console, &ports[0], reference.input_names(), &ports[1], |inputs| {
             console.attempt(Some(&source), || reference.run(inputs.into_iter().map(Cow::into_owned).collect()))
         })
     }
@@ -91,6 +91,7 @@ impl Arguments {
         &self,
         console: &Console,
         input_ports: &[Port],
+        model_names: &[String],
         output_ports: &[Port],
         program: impl FnOnce(Inputs) -> Outcome<Vec<Vec<u8>>>,
     ) -> Outcome {
@@ -109,7 +110,7 @@ impl Arguments {
                 let make = || floe_tensors::random(&types, seed, Spread::default());
                 console.during("making inputs", make).into_iter().map(Cow::from).collect()
             }
-            None => console.attempt(None, || tensors::bind(&files, input_ports))?,
+            None => console.attempt(None, || tensors::bind(&files, input_ports, model_names))?,
         };
         let data = console.during("running", || program(inputs))?;
         let outputs: Vec<(&Port, &[u8])> = output_ports.iter().zip(data.iter().map(Vec::as_slice)).collect();
