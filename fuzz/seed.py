@@ -16,6 +16,7 @@ import ml_dtypes
 import neff_encoder
 import numpy as np
 import safetensors.numpy
+import xla
 from jax import lax
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -62,6 +63,21 @@ def lit_modules() -> Iterator[str]:
     for path in sorted((ROOT / "test").rglob("*.mlir")):
         for module in path.read_text().split("// -----"):
             yield re.sub(r"(?m)^\s*(//.*)?\n", "", module)
+
+
+def other_spellings() -> list[str]:
+    parts = (ROOT / "test/tools/compile/spellings.test").read_text().split("\n//--- ")[1:]
+    return [part.split("\n", 1)[1].replace("stablehlo", dialect) for part in parts for dialect in ("stablehlo", "mhlo")]
+
+
+def artifacts(lowered: list[Any]) -> Iterator[bytes]:
+    """In each version of the container, and inside an export with Shardy's ops."""
+    for version in ("0.9.0", "0.11.0", "0.12.0", "0.14.0", "0.15.0", None):
+        yield from (xla.to_artifact(model.as_text(debug_info=version is None), version) for model in lowered)
+    mesh, rows = jax.sharding.AbstractMesh((2,), ("x",)), jax.P("x")
+    total = jax.shard_map(lambda x: lax.psum(x, "x"), mesh=mesh, in_specs=rows, out_specs=jax.P())
+    shape = jax.ShapeDtypeStruct((4,), np.float32, sharding=jax.NamedSharding(mesh, rows))
+    yield bytes(jax.export.export(jax.jit(total), platforms=["cpu", "tpu"])(shape).serialize())
 
 
 def single_ops(module: str) -> Iterator[str]:
@@ -125,8 +141,10 @@ def main() -> None:
     bodies = [executable_body(model.as_text(), flags) for model in lowered for flags in FLAGS]
     bodies += [executable_body(module, []) for module in modules if "neuron.program" in module]
 
-    save("op_syntax", map(str.encode, modules + [model.as_text() for model in lowered]))
+    save("op_syntax", map(str.encode, modules + other_spellings() + [model.as_text() for model in lowered]))
     save("hlo_proto", (model.compiler_ir("hlo").as_serialized_hlo_module_proto() for model in lowered))
+    save("hlo_text", (model.as_text("hlo", debug_info=full).encode() for model in lowered for full in (False, True)))
+    save("artifact", artifacts(lowered))
     save("executable", bodies)
     save("neff", neff_members())
     save("ntff", (neff_encoder.trace_of_doubling(version=version) for version in (4, 6)))
@@ -138,6 +156,7 @@ def main() -> None:
     save_dictionary("op_syntax", [*re.findall(r"[a-z][\w.]{2,}", "".join(modules)), *extremes, "?x", "0x", "*x"])
     for target, folder in (
         ("hlo_proto", "driver/proto/src"),
+        ("hlo_text", "driver/proto/src"),
         ("options", "driver/planes/src"),
         ("neff", "machine/neff/src"),
     ):

@@ -6,8 +6,8 @@
 extern crate floe_fuzz;
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    // Bytecode becomes text in another process, and protos have their own target.
-    if !text.starts_with(b"ML\xefR") && !floe_proto::is_proto(text) {
+    // Bytecode becomes text in another process, and HLO has its own targets.
+    if !text.starts_with(b"ML\xefR") && !floe_proto::is_proto(text) && !floe_proto::is_text(text) {
         floe_fuzz::read_and_print_twice(text);
     }
 });

@@ -58,6 +58,12 @@ def test_random_numbers_keep_their_seed(stored):
         np.testing.assert_array_equal(drawn, np.float32([0.7326056, 0.6563324]))
 
 
+def test_inputs_keep_the_names_of_the_model(stored, tmp_path):
+    np.savez(tmp_path / "in.npz", less=np.float32(3), start=np.float32(5))
+    for executable in stored("version-4/names.floe"), floe_command.compile_model(stored("version-4/neuron.mlir")):
+        assert floe("run", executable, "--inputs", tmp_path / "in.npz") == "output0: f32[] = [2.0]\n"
+
+
 def test_every_instruction_keeps_its_encoding(tmp_path):
     floe("compile", STORED / "release-0.1/every-instruction.mlir", "--output", tmp_path / "new.floe")
     assert floe("disasm", STORED / "version-1/every-instruction.floe") == floe("disasm", tmp_path / "new.floe")

@@ -2,6 +2,9 @@
 
 import copy
 import inspect
+import re
+import subprocess
+import sys
 
 import floe
 import jax
@@ -194,3 +197,21 @@ def test_control_flow_is_refused_by_name():
 def test_a_module_must_be_exported_first():
     with pytest.raises(TypeError, match=r"torch\.export\.export gives, not Block"):
         floe.from_torch(Block())
+
+
+def test_the_help_for_a_checkpoint_leads_to_a_program_that_takes_its_file_of_weights(tmp_path):
+    config = transformers.GPT2Config(vocab_size=50, n_positions=8, n_embd=16, n_layer=2, n_head=2, use_cache=False)
+    model, ids = transformers.GPT2Model(config).eval(), torch.arange(8)[None]
+    model.save_pretrained(tmp_path)
+    torch.save(model.state_dict(), tmp_path / "model.pt")
+    with pytest.raises(floe.CompileError) as caught:
+        floe.compile(tmp_path / "model.pt")
+    convert, export = re.findall("`(.*?)`", str(caught.value))
+    names = {"floe": floe, "jax": jax, "torch": torch, "model": model, "inputs": (ids,), "arrays": [ids.numpy()]}
+    exec(convert, names)
+    executable = floe.compile(eval(export, names))
+    executable.save(tmp_path / "model.floe")
+    np.savez(tmp_path / "ids.npz", **{executable.input_names[-1]: ids.int().numpy()})
+    words = ["run", "model.floe", "--inputs", "model.safetensors", "ids.npz", "--outputs", "y.npy"]
+    subprocess.run([sys.executable, "-m", "floe", *words], cwd=tmp_path, check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), model(ids)[0].detach(), atol=1e-4)

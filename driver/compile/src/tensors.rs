@@ -59,7 +59,9 @@ pub fn bind<'a>(files: &'a [Source], ports: &[Port], model_names: &[String]) -> 
     };
     let held: HashSet<String> = given.iter().filter_map(|tensor| tensor.name.clone()).collect();
     floe_tensors::bind(given, &ports).map_err(|faults| {
-        let errors = faults.into_iter().map(|fault| if let [file] = files { file.error(fault) } else { Error::unlocated(fault) });
+        let errors = faults
+            .into_iter()
+            .map(|fault| if let [file] = files { file.error(fault) } else { Error::unlocated(fault) });
         let mut errors = Vec::from_iter(errors);
         let mut last = errors.pop().expect("a refusal has a reason").note(signature(&ports));
         if !spare.is_empty() {

@@ -12,8 +12,8 @@ const OTHER_BYTES_PER_SECOND: u64 = 50_000;
 /// These store their ops and attributes in one way upstream, with no promise to keep it, and in another here.
 const OPENXLA_DIALECTS: [&[u8]; 4] = [b"stablehlo", b"chlo", b"mhlo", b"sdy"];
 
-const WAY_OUT: &str = "save the model as text or as a portable artifact; the jaxlib that wrote this file makes one of \
-                       it with `jaxlib.mlir.dialects.stablehlo.serialize_portable_artifact_str(data, \"1.12.0\", True)`";
+const WAY_OUT: &str = "save models as text or with `jax.export`; the jaxlib that wrote these bytes gives their text with \
+                       `str(jaxlib.mlir.ir.Module.parse(data, jax.interpreters.mlir.make_ir_context()))`";
 
 pub fn to_text(source: &Source, registry: &Registry) -> Result<Vec<u8>> {
     let container = Container::open(&source.bytes).ok();

@@ -5,8 +5,9 @@ use floe_mlir::Error;
 use super::Source;
 
 pub const FROM_JAX: &str = "in JAX, `jax.jit(f).lower(*inputs).as_text()` gives the text of a model";
-const FROM_TORCH: &str = "`torch_xla.stablehlo.exported_program_to_stablehlo(torch.export.export(model, inputs))\
-                          .get_stablehlo_text()` gives the text of a PyTorch model";
+const FROM_TORCH: &str = "`forward, weights = floe.from_torch(torch.export.export(model, inputs))` makes a JAX function \
+                          of a PyTorch model, and `jax.jit(forward).lower(weights, *arrays).as_text(debug_info=True)` \
+                          gives its text";
 const FROM_ORIGIN: &str = "compile the StableHLO or the HLO proto that it was made from";
 
 struct Kind {

@@ -122,7 +122,8 @@ impl<'c> Meaning<'c> {
         } else {
             // Only these two become plain ops on another platform.
             let help = if name.contains("potrf") || name.contains("trsm") {
-                "this calls a library of the exporting machine; export with `jax.export.export(f, platforms=[\"tpu\"])`"
+                "this calls a library of the exporting machine; export with \
+                 `jax.export.export(jax.jit(f), platforms=[\"tpu\"])(*inputs).serialize()`"
             } else {
                 "write it in plain ops; `floe list-operators` lists the custom calls that Floe knows"
             };

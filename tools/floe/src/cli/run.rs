@@ -68,9 +68,15 @@ impl Arguments {
         let simulator =
             console.attempt(None, || console.during("loading", || self.simulation.simulator(console, &executable)))?;
         let simulator = simulator.with_random_key(random_key(self.seed, 0));
-        self.run(console, &ports_of(&executable.inputs), &executable.model_names, &ports_of(&executable.outputs), |inputs| {
-            console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
-        })
+        self.run(
+            console,
+            &ports_of(&executable.inputs),
+            &executable.model_names,
+            &ports_of(&executable.outputs),
+            |inputs| {
+                console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
+            },
+        )
     }
 
     fn run_reference(&self, console: &Console) -> Outcome {
