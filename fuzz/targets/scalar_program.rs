@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(program) = Program::decode(bytes) else { return };
     assert_eq!(Program::decode(&program.encode()).unwrap(), program);
     _ = (program.to_string(), program.cost());
-    if program.buffers().iter().any(|buffer| buffer.bytes > MOST_BUFFER_BYTES) {
+    if program.host_function().is_some() || program.buffers().iter().any(|buffer| buffer.bytes > MOST_BUFFER_BYTES) {
         return;
     }
 
@@ -23,9 +23,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         end += buffer.bytes as usize + MARGIN;
     }
     let before: Vec<u8> = bytes.iter().copied().cycle().take(end).collect();
-    let mut memory = before.clone();
+    let mut memories = [before.clone().into()];
     let compiled = Compiled::with_optimiser(&program, bytes.len().is_multiple_of(4)).unwrap();
-    _ = compiled.run_within(&mut memory, &ranges, &mut { MOST_TRIPS });
+    let handed: Vec<_> = ranges.iter().map(|range| (0, range.clone())).collect();
+    _ = compiled.run_within(&mut memories, &handed, &mut { MOST_TRIPS });
+    let memory = memories[0].to_mut();
 
     for (_, range) in program.buffers().iter().zip(ranges).filter(|(buffer, _)| buffer.writable) {
         memory[range.clone()].copy_from_slice(&before[range]);

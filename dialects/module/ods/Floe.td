@@ -19,6 +19,8 @@ def Floe_Dialect : Dialect {
     | `floe.input_names` | What the model calls each input, or `""` | They are only `input0` and so on |
     | `floe.complex_inputs`, `floe.complex_outputs` | The positions of the tensors that a caller sees as complex | None is |
     | `floe.e4m3fn_inputs`, `floe.e4m3fn_outputs` | The positions of the bytes that a caller sees as `f8E4M3FN` | None is |
+    | `floe.small_float_inputs`, `floe.small_float_outputs` | For each other small float, such as `f8e3m4`, the positions of its bytes | None is |
+    | `floe.host_token` | None. The last output only keeps the calls of the host | All outputs are the caller's |
     | `floe.random_key` | None. The last input is the key of a run's random numbers | All inputs are the caller's |
 
     A function may have `opt_level`, which is `"default_level"`, `"skip_loop_level_transformations"`,

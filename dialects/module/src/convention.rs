@@ -1,12 +1,21 @@
 //! The calling convention: what a caller must know of the entry function that its types no longer say.
 
-use floe_isa::ElementType;
+use floe_isa::{ElementType, SmallFloat};
 use floe_mlir::{Attribute, Declared, FuncOp, Op, Result, Site};
 use strum::{Display, VariantArray};
 
 /// Says that the entry function's last input is not the user's, but the key of the run's random numbers: two 32-bit
 /// words, which whatever runs the program supplies.
 pub static RANDOM_KEY: Declared<()> = Declared::flag("floe.random_key", Site::MODULE);
+
+/// Says that the entry function's last output is not the user's. It follows from every call of the host, and so keeps them.
+pub static HOST_TOKEN: Declared<()> = Declared::flag("floe.host_token", Site::MODULE);
+
+/// For the inputs and the outputs: the bytes that a caller sees as each of the small floats.
+pub static SMALL_FLOATS: [Declared<Vec<(SmallFloat, usize)>>; 2] = [
+    Declared::new("floe.small_float_inputs", Site::MODULE, parse_small_floats),
+    Declared::new("floe.small_float_outputs", Site::MODULE, parse_small_floats),
+];
 
 type Positions = Declared<Vec<usize>>;
 
@@ -72,6 +81,13 @@ impl CallerType {
                 }
             }
         }
+        let attribute = &SMALL_FLOATS[side as usize];
+        for (format, position) in attribute.read(module)?.unwrap_or_default() {
+            let Some(tensor) = tensors.get_mut(position).filter(|tensor| tensor.element.bytes() == 1) else {
+                return Err(module.error(format!("has `{attribute}`, but {side}{position} is not a tensor of bytes")));
+            };
+            *tensor.element = ElementType::Small(format);
+        }
         Ok(())
     }
 
@@ -102,6 +118,30 @@ impl CallerType {
     fn attribute(self, side: Side) -> &'static Positions {
         &CALLER_TYPES[self as usize][side as usize]
     }
+}
+
+/// `formats` has an entry for each input, or for each output.
+pub fn record_small_floats(module: Op<'_>, side: Side, formats: &[Option<SmallFloat>]) {
+    let context = module.context();
+    let mut entries = Vec::new();
+    for format in SmallFloat::ALL.into_iter().filter(|&format| formats.contains(&Some(format))) {
+        let positions: Vec<i64> = (0..).zip(formats).filter(|it| *it.1 == Some(format)).map(|it| it.0).collect();
+        entries.push((format.name(), Attribute::i64_array(context, &positions)));
+    }
+    if !entries.is_empty() {
+        SMALL_FLOATS[side as usize].set(module, Attribute::dictionary(context, &entries));
+    }
+}
+
+fn parse_small_floats(op: Op<'_>, value: Attribute<'_>) -> Result<Vec<(SmallFloat, usize)>, String> {
+    let mut listed = Vec::new();
+    for (name, positions) in value.as_dictionary().ok_or("it must be a dictionary, as `{f8e3m4 = array<i64: 0>}` is")? {
+        let Some(ElementType::Small(format)) = ElementType::from_name(name) else {
+            return Err(format!("`{name}` is not one of the small floats"));
+        };
+        listed.extend(parse_positions(op, positions)?.into_iter().map(|position| (format, position)));
+    }
+    Ok(listed)
 }
 
 fn parse_positions(_: Op<'_>, value: Attribute<'_>) -> Result<Vec<usize>, String> {

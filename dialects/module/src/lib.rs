@@ -8,8 +8,10 @@ mod work;
 
 use floe_mlir::Dialect;
 
-use convention::CALLER_TYPES;
-pub use convention::{CallerType, DONATED_INPUTS, RANDOM_KEY, Seen, Side, is_marked_as_donated};
+use convention::{CALLER_TYPES, SMALL_FLOATS};
+pub use convention::{
+    CallerType, DONATED_INPUTS, HOST_TOKEN, RANDOM_KEY, Seen, Side, is_marked_as_donated, record_small_floats,
+};
 pub use names::INPUT_NAMES;
 pub use opt_level::{HasOptLevel, OPT_LEVEL, OptLevel};
 pub use target::{CORES, DGE_LEVELS, TARGET, cores_of, dge_levels_of, target_of};
@@ -33,7 +35,10 @@ pub static DIALECT: Dialect = DECLARED.attributes(&[
     &CALLER_TYPES[4][1],
     &CALLER_TYPES[5][0],
     &CALLER_TYPES[5][1],
+    &SMALL_FLOATS[0],
+    &SMALL_FLOATS[1],
     &DONATED_INPUTS,
+    &HOST_TOKEN,
     &INPUT_NAMES,
     &LEAST_WORK,
     &RANDOM_KEY,

@@ -40,6 +40,7 @@ pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold).att
     &UNIQUE_RUN,
     &SLOW,
     &FALLBACK_REASON,
+    &HOST_FUNCTION,
     &OUT,
     &PARALLEL,
     &fast_math::SOFTMAX_WEIGHT,
@@ -60,6 +61,12 @@ pub static FALLBACK_REASON: Declared<String> = Declared::new(
     Site::Ops(&[NestOp::NAME, UpdateOp::NAME, ScanOp::NAME, SortOp::NAME, FuncOp::NAME]),
     parse_text,
 );
+
+/// Says that a scalar program has no code of its own, and calls the host's function of this number.
+pub static HOST_FUNCTION: Declared<u64> =
+    Declared::new("penguin.host_function", Site::Ops(&[FuncOp::NAME]), |_, value| {
+        value.as_int().and_then(|number| number.try_into().ok()).ok_or_else(|| "it must be 0 or more".to_owned())
+    });
 
 /// Marks each argument that a scalar program may write.
 pub static OUT: Declared<()> = Declared::flag("penguin.out", Site::Argument);

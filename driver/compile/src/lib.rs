@@ -5,6 +5,7 @@
 
 mod blame;
 mod compiler;
+mod convention;
 mod driver;
 pub mod limits;
 pub mod load;
@@ -14,5 +15,6 @@ pub mod tensors;
 pub mod tune;
 
 pub use compiler::{Compiler, Model, Precision, level_of};
+pub use convention::{Convention, Slot};
 pub use driver::{Driver, Emit, Progress};
 pub use stack::{STACK_MIB, on_large_stack};

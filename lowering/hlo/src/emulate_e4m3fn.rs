@@ -87,12 +87,12 @@ fn compute<'c>(op: Op<'c>, parts: &Parts<'c>) -> Result<Option<Vec<Value<'c>>>> 
     Ok(Some(vec![result.value]))
 }
 
-fn is_one_op(combiner: Block<'_>) -> bool {
+pub fn is_one_op(combiner: Block<'_>) -> bool {
     sole_op(combiner).is_some() && combiner.ops().count() == 2
 }
 
 /// A sum that was rounded at each step would soon stop growing.
-fn fold_in_f32<'c>(op: Op<'c>, input: Tensor<'c>, init: Tensor<'c>) -> Tensor<'c> {
+pub fn fold_in_f32<'c>(op: Op<'c>, input: Tensor<'c>, init: Tensor<'c>) -> Tensor<'c> {
     let init = splat(op.operand(1)).and_then(Attribute::as_float).map_or(init, |known| init.like(known));
     let copy = input.builder().clone_op(op, &mut Mapping::new());
     copy.set_operands(&[input.value, init.value]);

@@ -4,7 +4,7 @@
 //! `hlo-decompose` adds any product, and after `hlo-auto-cast` has chosen their types. A loop whose length depends on
 //! data counts once, as it does in a profile, and a branch counts as its cheapest arm.
 
-use floe_hlo::{Conv, chlo::RaggedDotOp, is_complex, stablehlo::AnyOp};
+use floe_hlo::{Conv, chlo::RaggedDotOp, is_complex, part_of, stablehlo::AnyOp};
 use floe_isa::Work;
 use floe_mlir::{Block, FuncOp, Op, Options, Pass, Result, Type, Value};
 use floe_module::{DONATED_INPUTS, record_least_work};
@@ -95,7 +95,7 @@ fn products(op: Op<'_>) -> Option<f64> {
 }
 
 fn bytes(ty: Type<'_>) -> u64 {
-    let width = if is_complex(ty) { 8 } else { ty.element().byte_width().unwrap_or(1) };
+    let width = part_of(ty).element().byte_width().unwrap_or(1) * if is_complex(ty) { 2 } else { 1 };
     ty.element_count() as u64 * width as u64
 }
 

@@ -8,6 +8,7 @@ mod choose_platform;
 mod decompose;
 mod emulate_e4m3fn;
 mod emulate_nibbles;
+mod emulate_small_floats;
 mod expand_calls;
 mod find_erfc;
 mod flatten_tuples;
@@ -17,6 +18,7 @@ mod least_work;
 mod list_constants;
 mod name_ops;
 mod narrow_integers;
+mod order_host_calls;
 mod outline;
 mod record_donations;
 mod record_names;
@@ -43,11 +45,13 @@ pub static PASSES: &[&Pass] = &[
     &record_donations::PASS,
     &outline::PASS,
     &expand_calls::PASS,
+    &order_host_calls::PASS,
     &assign_levels::PASS,
     &flatten_tuples::PASS,
     &find_erfc::PASS,
     &auto_cast::PASS,
     &least_work::PASS,
+    &emulate_small_floats::PASS,
     &decompose::PASS,
     &split_complex::PASS,
     &emulate_e4m3fn::PASS,

@@ -2,7 +2,7 @@
 
 use floe_executable::{Constant, Core, Executable, Source, Tensor};
 use floe_mlir::{FuncOp, Location, Op, Position, Result};
-use floe_module::{CallerType, LEAST_WORK, RANDOM_KEY, Seen, Side};
+use floe_module::{CallerType, HOST_TOKEN, LEAST_WORK, RANDOM_KEY, Seen, Side};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
 use floe_penguin::FALLBACK_REASON;
@@ -45,6 +45,9 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
             Some(key) if key.bytes() == Executable::RANDOM_KEY_BYTES => executable.random_key = Some(key.address),
             _ => return Err(module.error(format!("has `{RANDOM_KEY}`, so its last input must have 8 bytes"))),
         }
+    }
+    if HOST_TOKEN.is_on(module) && executable.outputs.pop().is_none() {
+        return Err(module.error(format!("has `{HOST_TOKEN}`, so it must have an output")));
     }
     executable.sources = encoder.sources.into_iter().collect();
     Ok(executable)

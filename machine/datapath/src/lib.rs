@@ -3,19 +3,24 @@
 //! This crate knows nothing of time, streams or semaphores: the simulator hands it one instruction after another. An
 //! instruction reads all its inputs before it writes anything. Results do not depend on the number of threads.
 
+mod hbm;
 mod instructions;
 mod kernels;
 mod memory;
+mod programs;
 mod tile;
 
+use std::borrow::Cow;
 use std::{error, fmt};
 
 use anyhow::Result;
 use floe_executable::{Executable, Operand};
-use floe_isa::{Instruction, ScalarProgram, Sendrecv, Target};
-use floe_scalar::{Compiled, Program};
+use floe_isa::{Instruction, Sendrecv, Target};
 
+use crate::hbm::Hbm;
+pub use crate::hbm::{copy_of, room_for};
 use crate::memory::{Core, OnChip};
+pub use crate::programs::{Host, MachineCode, Programs};
 
 /// The host has no memory for what this names.
 #[derive(Debug)]
@@ -29,47 +34,36 @@ impl fmt::Display for NoRoom {
 
 impl error::Error for NoRoom {}
 
-/// HBM, and the memories and accumulators of each core. All start as zeros.
+/// HBM, and the memories and accumulators of each core.
 pub struct Datapath<'a> {
-    hbm: Vec<u8>,
+    executable: &'a Executable,
+    hbm: Hbm<'a>,
     cores: Vec<OnChip>,
     target: &'a Target,
-    programs: &'a [Program],
-    /// Each of `programs`, once it has run.
-    compiled: Vec<Option<Compiled>>,
-    /// How many more trips the loops of scalar programs may take.
-    trips_left: u64,
+    programs: Programs<'a>,
 }
 
 impl<'a> Datapath<'a> {
-    /// Loads the constants of an executable that has passed its check. Its scalar programs may loop `most_trips` times.
-    pub fn new(executable: &'a Executable, target: &'a Target, most_trips: u64) -> Result<Self> {
-        let bytes = executable.hbm_bytes;
-        let mut hbm = bytemuck::try_zeroed_vec(bytes as usize)
-            .map_err(|()| NoRoom(format!("the program's {bytes} bytes of HBM")))?;
-        for constant in &executable.constants {
-            hbm[constant.address as usize..][..constant.data.len()].copy_from_slice(&constant.data);
-        }
-        let programs = &executable.scalar_programs;
+    /// Starts with the constants of an executable that has passed its check, with `given` at their addresses, and with
+    /// zeros elsewhere. What is borrowed is never changed.
+    pub fn new(
+        executable: &'a Executable,
+        target: &'a Target,
+        given: Vec<(u64, Cow<'a, [u8]>)>,
+        programs: Programs<'a>,
+    ) -> Result<Self> {
         let cores = executable.cores.iter().map(|_| OnChip::new(target)).collect();
-        Ok(Self {
-            hbm,
-            cores,
-            target,
-            programs,
-            compiled: programs.iter().map(|_| None).collect(),
-            trips_left: most_trips,
-        })
+        Ok(Self { executable, hbm: Hbm::new(executable, given)?, cores, target, programs })
     }
 
-    pub fn hbm(&mut self) -> &mut [u8] {
-        &mut self.hbm
+    pub fn into_outputs(self) -> Result<Vec<Vec<u8>>> {
+        Ok(self.hbm.into_tensors(&self.executable.outputs)?)
     }
 
     /// Runs an instruction that has passed the rules, has no offset left in a register, and is not indirect.
     pub fn execute(&mut self, core: usize, instruction: &Instruction<Operand>) -> Result<()> {
         match instruction {
-            Instruction::ScalarProgram(call) => self.call(call),
+            Instruction::ScalarProgram(call) => self.programs.run(call, &mut self.hbm),
             _ => self.core(core).execute(instruction),
         }
     }
@@ -97,18 +91,8 @@ impl<'a> Datapath<'a> {
         self.core(core).write(dst, &word.to_le_bytes())
     }
 
-    fn core(&mut self, number: usize) -> Core<'_> {
-        Core { hbm: &mut self.hbm, on_chip: &mut self.cores[number], target: self.target }
-    }
-
-    fn call(&mut self, call: &ScalarProgram<Operand>) -> Result<()> {
-        let number = call.program as usize;
-        let compiled = match &mut self.compiled[number] {
-            Some(compiled) => compiled,
-            slot => slot.insert(Compiled::new(&self.programs[number])?),
-        };
-        let range = |buffer: &Operand| buffer.address as usize..(buffer.address + buffer.pattern.bytes()) as usize;
-        let ranges: Vec<_> = call.inputs.iter().chain(&call.outputs).map(range).collect();
-        compiled.run_within(&mut self.hbm, &ranges, &mut self.trips_left)
+    fn core(&mut self, number: usize) -> Core<'_, 'a> {
+        let hbm_bytes = self.executable.hbm_bytes;
+        Core { hbm: &mut self.hbm, hbm_bytes, on_chip: &mut self.cores[number], target: self.target }
     }
 }

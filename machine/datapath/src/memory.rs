@@ -1,9 +1,12 @@
 //! The memories as one core sees them, and the loads and stores of whole operands.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use floe_executable::Operand;
 use floe_isa::{Column, DType, Dim, Engine, Space, Target};
 
+use crate::hbm::Hbm;
 use crate::instructions::Array;
 use crate::kernels::cast;
 use crate::kernels::walk::Walk;
@@ -38,39 +41,55 @@ fn pitch(space: Space, target: &Target) -> u64 {
     target.size(space).next_multiple_of(PARTITION_GAP) + PARTITION_GAP
 }
 
-pub struct Core<'a> {
-    pub hbm: &'a mut [u8],
+pub struct Core<'a, 'h> {
+    pub hbm: &'a mut Hbm<'h>,
+    pub hbm_bytes: u64,
     pub on_chip: &'a mut OnChip,
     pub target: &'a Target,
 }
 
-impl Core<'_> {
+impl Core<'_, '_> {
     /// The accumulators of `engine`, one for each row of `operand`.
     pub fn accumulators(&mut self, engine: Engine, operand: &Operand) -> &mut [f32] {
         &mut self.on_chip.accumulators[engine as usize][..operand.pattern.partitions() as usize]
     }
 
-    /// The rules have kept an on-chip operand in bounds, but do not know how much HBM the program has.
-    fn locate(&mut self, operand: &Operand) -> Result<(&mut [u8], Walk)> {
+    fn locate(&mut self, operand: &Operand) -> Result<(&[u8], Walk)> {
+        if operand.space != Space::Hbm {
+            return self.locate_mut(operand).map(|(memory, walk)| (&*memory, walk));
+        }
+        let (range, walk) = self.span_in_hbm(operand)?;
+        Ok((self.hbm.read(range)?, walk))
+    }
+
+    fn locate_mut(&mut self, operand: &Operand) -> Result<(&mut [u8], Walk)> {
         let (pattern, width) = (&operand.pattern, operand.pattern.dtype.bytes());
-        let first = (operand.address / width) as i64;
         let memory = match operand.space {
             Space::Sbuf => &mut self.on_chip.sbuf[..],
             Space::Psum => bytemuck::cast_slice_mut(&mut self.on_chip.psum),
             Space::Hbm => {
-                let (span, address) = (pattern.byte_span(Space::Hbm), i128::from(operand.address));
-                let (start, end) = (address + i128::from(span.start), address + i128::from(span.end));
-                let used = self.hbm.len();
-                ensure!(
-                    start >= 0 && end <= used as i128,
-                    "out of bounds: it touches bytes {start}..{end} of HBM, of which the program has {used}"
-                );
-                return Ok((self.hbm, Walk::new(first, pattern.dims.iter().copied(), width)));
+                let (range, walk) = self.span_in_hbm(operand)?;
+                return Ok((self.hbm.write(range)?, walk));
             }
         };
         let partitions = Dim::new((pitch(operand.space, self.target) / width) as i64, pattern.partitions());
         let dims = [partitions].into_iter().chain(pattern.free_dims().iter().copied());
-        Ok((memory, Walk::new(first + i64::from(operand.partition) * partitions.stride, dims, width)))
+        let first = (operand.address / width) as i64 + i64::from(operand.partition) * partitions.stride;
+        Ok((memory, Walk::new(first, dims, width)))
+    }
+
+    /// The bytes from an operand's lowest to its highest, and its walk within them.
+    ///
+    /// The rules have kept an on-chip operand in bounds, but do not know how much HBM the program has.
+    fn span_in_hbm(&self, operand: &Operand) -> Result<(Range<usize>, Walk)> {
+        let (pattern, width, used) = (&operand.pattern, operand.pattern.dtype.bytes(), self.hbm_bytes);
+        let (span, address) = (pattern.byte_span(Space::Hbm), i128::from(operand.address));
+        let (start, end) = (address + i128::from(span.start), address + i128::from(span.end));
+        ensure!(
+            start >= 0 && end <= used.into(),
+            "out of bounds: it touches bytes {start}..{end} of HBM, of which the program has {used}"
+        );
+        Ok((start as usize..end as usize, Walk::new(-span.start / width as i64, pattern.dims.iter().copied(), width)))
     }
 
     pub fn read(&mut self, src: &Operand) -> Result<Vec<u8>> {
@@ -79,7 +98,7 @@ impl Core<'_> {
     }
 
     pub fn write(&mut self, dst: &Operand, bytes: &[u8]) -> Result<()> {
-        let (memory, walk) = self.locate(dst)?;
+        let (memory, walk) = self.locate_mut(dst)?;
         walk.scatter_bytes(memory, bytes);
         Ok(())
     }
@@ -112,12 +131,12 @@ impl Core<'_> {
     }
 
     pub fn store(&mut self, dst: &Operand, values: &[f32]) -> Result<()> {
-        self.locate(dst).map(|(memory, walk)| cast::narrow(dst.pattern.dtype, &walk, memory, values))
+        self.locate_mut(dst).map(|(memory, walk)| cast::narrow(dst.pattern.dtype, &walk, memory, values))
     }
 
     /// Stores the low bits of each word.
     pub fn store_bits(&mut self, dst: &Operand, bits: &[u32]) -> Result<()> {
-        self.locate(dst).map(|(memory, walk)| cast::pack(dst.pattern.dtype, &walk, memory, bits))
+        self.locate_mut(dst).map(|(memory, walk)| cast::pack(dst.pattern.dtype, &walk, memory, bits))
     }
 
     /// A contiguous fp32 tile of PSUM where it lies, if the host can work on it there, and the pitch of its rows.

@@ -40,6 +40,11 @@ impl Executable {
         inputs.chain(self.random_key.map(|address| (address, Self::RANDOM_KEY_BYTES)))
     }
 
+    /// The functions of the host that it may call.
+    pub fn host_functions(&self) -> impl Iterator<Item = u64> {
+        self.scalar_programs.iter().filter_map(Program::host_function)
+    }
+
     /// Every stored instruction.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.cores.iter().flat_map(|core| core.streams.iter().flatten())

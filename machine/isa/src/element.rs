@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::DType;
+use crate::{DType, SmallFloat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ElementType {
@@ -17,25 +17,19 @@ pub enum ElementType {
     F64,
     /// OCP's e4m3, which is not the chip's.
     F8E4M3FN,
+    Small(SmallFloat),
 }
 
 impl ElementType {
     pub fn all() -> impl Iterator<Item = Self> {
-        DType::ALL.into_iter().map(Self::Native).chain([
-            Self::Bool,
-            Self::I4,
-            Self::U4,
-            Self::I64,
-            Self::U64,
-            Self::F64,
-            Self::F8E4M3FN,
-        ])
+        let others = [Self::Bool, Self::I4, Self::U4, Self::I64, Self::U64, Self::F64, Self::F8E4M3FN];
+        DType::ALL.into_iter().map(Self::Native).chain(others).chain(SmallFloat::ALL.map(Self::Small))
     }
 
     pub fn bytes(self) -> u64 {
         match self {
             Self::Native(dtype) => dtype.bytes(),
-            Self::Bool | Self::I4 | Self::U4 | Self::F8E4M3FN => 1,
+            Self::Bool | Self::I4 | Self::U4 | Self::F8E4M3FN | Self::Small(_) => 1,
             Self::I64 | Self::U64 | Self::F64 => 8,
         }
     }
@@ -60,6 +54,7 @@ impl ElementType {
             Self::U64 => "u64",
             Self::F64 => "f64",
             Self::F8E4M3FN => "f8e4m3fn",
+            Self::Small(format) => format.name(),
         }
     }
 

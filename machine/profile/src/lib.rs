@@ -9,7 +9,7 @@ mod occupancy;
 mod page;
 mod report;
 mod trace;
-mod units;
+pub mod units;
 
 use std::collections::BTreeSet;
 

@@ -90,6 +90,11 @@ pub enum Instruction {
     /// Ends the block of an `If`, and opens the one that runs otherwise.
     Else,
     End,
+    /// Stops the device until the host's `function` has read the read-only buffers and filled the others. It is the whole
+    /// of its program. The last buffer of each kind is a token, which the host does not see: it only orders the calls.
+    CallHost {
+        function: u64,
+    },
 }
 
 /// Bytecode that nothing has checked. [`Program::new`](crate::Program::new) does.

@@ -81,7 +81,8 @@ fn block(code: &Code, rest: &mut impl Iterator<Item = Instruction>) -> (Cost, Op
                 trip.repeated(trips, if parallel { PROCESSORS } else { 1 })
             }
             Instruction::Loop => Cost { data_dependent: true, ..block(code, rest).0.then(branch) },
-            Instruction::While { .. } => branch,
+            // The host's time is not the device's.
+            Instruction::While { .. } | Instruction::CallHost { .. } => branch,
             Instruction::If { .. } => branch.then(match block(code, rest) {
                 (taken, Some(Instruction::Else)) => taken.combine(block(code, rest).0, u64::max),
                 (taken, _) => taken,

@@ -57,5 +57,6 @@ fn write_line(f: &mut Formatter<'_>, code: &Code, instruction: Instruction) -> f
         Instruction::If { condition } => writeln!(f, "if {condition}"),
         Instruction::Else => writeln!(f, "else"),
         Instruction::End => writeln!(f, "end"),
+        Instruction::CallHost { function } => writeln!(f, "call_host {function}"),
     }
 }

@@ -15,7 +15,7 @@ mod validate;
 
 pub use code::{Buffer, BufferId, Code, Instruction, Register};
 pub use cost::{Cost, PROCESSORS};
-pub use jit::{Compiled, OutOfTrips, TRIPS_PER_INSTRUCTION};
+pub use jit::{Compiled, NoHost, OutOfTrips, TRIPS_PER_INSTRUCTION};
 pub use operators::{Binary, Conversion, Predicate, Unary};
 pub use program::Program;
 pub use types::Type;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{Buffer, Code, Cost, cost, validate};
+use crate::{Buffer, Code, Cost, Instruction, cost, validate};
 
 /// Bytecode that has passed the validator. Deserializing one validates it too.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,6 +23,11 @@ impl Program {
     /// The ranges that the program must be handed: those that it only reads, then those that it may write.
     pub fn buffers(&self) -> &[Buffer] {
         &self.0.buffers
+    }
+
+    /// The function of the host that it calls, if that is what it does.
+    pub fn host_function(&self) -> Option<u64> {
+        if let [Instruction::CallHost { function }] = self.0.instructions[..] { Some(function) } else { None }
     }
 
     /// What one run costs. This needs no data.

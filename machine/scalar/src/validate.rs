@@ -99,6 +99,11 @@ impl Validator<'_> {
                 let closed = self.open.pop().context("`end` closes no block")?;
                 ensure!(closed != Block::Loop { can_exit: false }, "a `loop` has no `while`, so it never ends");
             }
+            Instruction::CallHost { .. } => {
+                ensure!(self.code.instructions.len() == 1, "a call of the host must be the whole program");
+                let has = |writable| self.code.buffers.iter().any(|buffer| buffer.writable == writable);
+                ensure!(has(false) && has(true), "a call of the host needs a token to read, and one to write");
+            }
         }
         Ok(())
     }

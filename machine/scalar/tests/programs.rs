@@ -56,12 +56,12 @@ fn bytes(words: [u32; 9]) -> Vec<u8> {
 #[test]
 fn loops_and_branches_run_in_place_at_an_odd_address() {
     for optimise in [false, true] {
-        let mut memory = [vec![7], bytes([1, 2, 3, 4, 5, 6, 7, 8, 27]), vec![7]].concat();
+        let mut memory = [[vec![7], bytes([1, 2, 3, 4, 5, 6, 7, 8, 27]), vec![7]].concat().into()];
         Compiled::with_optimiser(&collatz(), optimise)
             .unwrap()
-            .run_within(&mut memory, &[1..37, 1..37], &mut 1000)
+            .run_within(&mut memory, &[(0, 1..37), (0, 1..37)], &mut 1000)
             .unwrap();
-        assert_eq!(memory, [vec![7], bytes([0, 1, 7, 2, 5, 8, 16, 3, 111]), vec![7]].concat());
+        assert_eq!(memory[0], [vec![7], bytes([0, 1, 7, 2, 5, 8, 16, 3, 111]), vec![7]].concat());
     }
 }
 
@@ -99,7 +99,10 @@ fn a_loop_that_would_never_end_runs_out_of_trips() {
     for instructions in [endless, [long, long, End, End]] {
         for optimise in [false, true] {
             let compiled = Compiled::with_optimiser(&Program::new(code(&instructions)).unwrap(), optimise).unwrap();
-            let error = compiled.run_within(&mut [0; 36], &[0..36, 0..36], &mut 1000).unwrap_err().to_string();
+            let error = compiled
+                .run_within(&mut [(&[0; 36]).into()], &[(0, 0..36), (0, 0..36)], &mut 1000)
+                .unwrap_err()
+                .to_string();
             assert!(error.contains("the loop at instruction 1 of a scalar program runs past the limit"), "{error}");
         }
     }
@@ -108,9 +111,10 @@ fn a_loop_that_would_never_end_runs_out_of_trips() {
 #[test]
 fn memory_that_is_not_as_declared_is_refused() {
     let compiled = Compiled::new(&collatz()).unwrap();
-    let fault = |ranges: &[_]| compiled.run_within(&mut [0; 72], ranges, &mut 1000).unwrap_err().to_string();
-    assert!(fault(&[0..36, 36..71]).contains("needs 36 bytes for buffer1, and was handed 35"));
-    assert!(fault(&[0..36, 40..76]).contains("bytes 40..76 of a memory of 72"));
+    let fault =
+        |ranges: &[_]| compiled.run_within(&mut [(&[0; 72]).into()], ranges, &mut 1000).unwrap_err().to_string();
+    assert!(fault(&[(0, 0..36), (0, 36..71)]).contains("needs 36 bytes for buffer1, and was handed 35"));
+    assert!(fault(&[(0, 0..36), (0, 40..76)]).contains("bytes 40..76 of a memory of 72"));
     assert!(fault(&[]).contains("takes 2 buffers, not 0"));
     assert!(compiled.run(&[&[0; 36], &[0; 36]], &mut []).is_err());
 }

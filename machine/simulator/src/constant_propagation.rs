@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use floe_datapath::Datapath;
+use floe_datapath::{Datapath, Programs};
 use floe_executable::Operand;
 use floe_isa::{Effect, Instruction, Space};
 
@@ -37,7 +37,10 @@ impl<'a> ConstantPropagation<'a> {
         let tiny = simulator.executable.constants.iter().filter(|constant| constant.data.len() as u64 <= TINY_BYTES);
         let bytes = tiny.flat_map(|constant| constant.address..constant.address + constant.data.len() as u64);
         let known = bytes.map(|byte| ((HBM, byte), 1)).collect();
-        Some(Self { datapath: Datapath::new(simulator.executable, simulator.target, SCALAR_TRIPS).ok()?, known })
+        // What the host would answer is data.
+        let programs = Programs { host: None, ..simulator.programs(SCALAR_TRIPS) };
+        let datapath = Datapath::new(simulator.executable, simulator.target, Vec::new(), programs).ok()?;
+        Some(Self { datapath, known })
     }
 
     /// Returns the word that a `register_load` reads, if it is known.

@@ -13,16 +13,20 @@ mod timeline;
 mod timing;
 mod traffic;
 
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{error, fmt};
 
 use anyhow::{Context, Result};
-use floe_datapath::NoRoom;
+pub use floe_datapath::{Host, NoRoom, copy_of, room_for};
+use floe_datapath::{MachineCode, Programs};
 use floe_executable::{Executable, Step};
 use floe_isa::{Instruction, Target};
 use floe_scalar::OutOfTrips;
 
 pub use crate::machine::Place;
+pub use crate::run::Run;
 pub use crate::timeline::{Cause, Measured, Span, SpanId, Timeline};
 
 /// Whether a simulation was cut short by a limit, the host's memory or an interrupt, and found no fault in the program.
@@ -57,6 +61,32 @@ impl fmt::Display for Stopped {
 
 impl error::Error for Stopped {}
 
+/// An executable that has been checked once for all of its runs, with the machine code that they have compiled.
+pub struct Checked {
+    executable: Arc<Executable>,
+    target: &'static Target,
+    code: MachineCode,
+}
+
+impl Checked {
+    /// Refuses what [`Simulator::new`] does.
+    pub fn new(executable: Arc<Executable>) -> Result<Self> {
+        Ok(Self { target: executable.check()?, code: MachineCode::new(&executable), executable })
+    }
+
+    pub fn executable(&self) -> &Arc<Executable> {
+        &self.executable
+    }
+
+    pub fn target(&self) -> &'static Target {
+        self.target
+    }
+
+    pub fn simulator(&self) -> Simulator<'_> {
+        Simulator { code: Some(&self.code), ..Simulator::of_checked(&self.executable, self.target) }
+    }
+}
+
 /// An executable that its target can run.
 #[derive(Clone, Copy)]
 pub struct Simulator<'a> {
@@ -66,6 +96,8 @@ pub struct Simulator<'a> {
     random_key: u64,
     interrupted: Option<&'a AtomicBool>,
     counter: Option<&'a AtomicU64>,
+    code: Option<&'a MachineCode>,
+    host: Option<&'a dyn Host>,
 }
 
 impl<'a> Simulator<'a> {
@@ -74,14 +106,20 @@ impl<'a> Simulator<'a> {
 
     /// Refuses an illegal instruction, and a fixed address that is out of bounds.
     pub fn new(executable: &'a Executable) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::of_checked(executable, executable.check()?))
+    }
+
+    fn of_checked(executable: &'a Executable, target: &'static Target) -> Self {
+        Self {
             executable,
-            target: executable.check()?,
+            target,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
             random_key: 0,
             interrupted: None,
             counter: None,
-        })
+            code: None,
+            host: None,
+        }
     }
 
     /// Stops a program that has executed `limit` instructions and has not ended.
@@ -121,10 +159,21 @@ impl<'a> Simulator<'a> {
         Self { counter: Some(counter), ..self }
     }
 
+    /// Answers the program's calls of the host, which otherwise fail.
+    #[must_use]
+    pub fn with_host(self, host: &'a dyn Host) -> Self {
+        Self { host: Some(host), ..self }
+    }
+
     /// Takes the bytes of each of the executable's inputs, in order, and gives those of its outputs.
+    pub fn run(&self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
+        Ok(self.run_on(borrowed(inputs))?.outputs)
+    }
+
+    /// As [`run`](Self::run). The program may overwrite an input that is owned, and writes a copy of a borrowed one.
     ///
     /// If data decides an address or a branch, which [`verify`](Self::verify) can only approximate, the run is checked.
-    pub fn run(&self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
+    pub fn run_on(&self, inputs: Vec<Cow<'a, [u8]>>) -> Result<Run> {
         let follows_data = |step: &Step| {
             step.instruction.indirection().is_some() || matches!(step.instruction, Instruction::RegisterLoad(_))
         };
@@ -133,7 +182,7 @@ impl<'a> Simulator<'a> {
 
     /// As [`run`](Self::run), in an order that `seed` picks from those that the semaphores allow.
     pub fn run_shuffled(&self, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec<u8>>> {
-        shuffle::run(self, inputs, seed)
+        shuffle::run(self, borrowed(inputs), seed)
     }
 
     /// Refuses a program that can race, deadlock or read what nothing wrote, in any order that its semaphores allow.
@@ -146,4 +195,13 @@ impl<'a> Simulator<'a> {
     pub fn timeline(&self) -> Result<Timeline<'a>> {
         Timeline::record(self)
     }
+
+    fn programs(&self, trips_left: u64) -> Programs<'a> {
+        let code = self.code.cloned().unwrap_or_else(|| MachineCode::new(self.executable));
+        Programs { bytecode: &self.executable.scalar_programs, code, host: self.host, trips_left }
+    }
+}
+
+fn borrowed<'a>(inputs: &[&'a [u8]]) -> Vec<Cow<'a, [u8]>> {
+    inputs.iter().copied().map(Cow::Borrowed).collect()
 }

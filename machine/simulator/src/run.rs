@@ -1,8 +1,10 @@
 //! Runs a program on data. Each instruction takes effect as it starts, which is one of the orders that are legal.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, ensure};
-use floe_datapath::{Datapath, NoRoom};
-use floe_executable::{Executable, Operand, Tensor};
+use floe_datapath::Datapath;
+use floe_executable::Operand;
 use floe_isa::Instruction;
 use floe_scalar::TRIPS_PER_INSTRUCTION;
 
@@ -10,12 +12,19 @@ use crate::Simulator;
 use crate::check::Checker;
 use crate::machine::{Guess, Machine, Started};
 
-pub fn run<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]], mut checker: Option<Checker<'a>>) -> Result<Vec<Vec<u8>>> {
-    // A thread of the pool can share work without waiting for another to wake.
-    rayon::scope(|_| {
-        let executable = simulator.executable;
+/// What a program has left, and when it ended.
+pub struct Run {
+    pub outputs: Vec<Vec<u8>>,
+    /// Simulated, with the trips and the branches that the data chose.
+    pub latency_ns: f64,
+}
+
+pub fn run<'a>(simulator: &Simulator<'a>, inputs: Vec<Cow<'a, [u8]>>, mut checker: Option<Checker<'a>>) -> Result<Run> {
+    let executable = simulator.executable;
+    let run = || {
         let mut datapath = load(simulator, inputs)?;
         let mut machine = Machine::timed(simulator, Guess::ONCE);
+        let mut latency_ns = 0.0;
         while let Some(group) = machine.advance()? {
             let place = group[0].issued.place;
             let effect = execute(&mut datapath, &group).map_err(|error| place.blame(executable, error))?;
@@ -25,41 +34,30 @@ pub fn run<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]], mut checker: Option<
             if let Some(word) = effect.loaded {
                 machine.sequencer(place).receive(word);
             }
+            latency_ns = group.iter().map(|started| started.span.done).fold(latency_ns, f64::max);
         }
         checker.map_or(Ok(()), |checker| checker.finish())?;
-        outputs(executable, &mut datapath)
-    })
-}
-
-pub fn load<'a>(simulator: &Simulator<'a>, inputs: &[&[u8]]) -> Result<Datapath<'a>> {
-    let tensors = &simulator.executable.inputs;
-    ensure!(inputs.len() == tensors.len(), "the program takes {} inputs, not {}", tensors.len(), inputs.len());
-    let most_trips = simulator.instruction_limit.saturating_mul(TRIPS_PER_INSTRUCTION);
-    let mut datapath = Datapath::new(simulator.executable, simulator.target, most_trips)?;
-    for (tensor, &input) in tensors.iter().zip(inputs) {
-        let bytes = place_of(tensor, &mut datapath);
-        ensure!(bytes.len() == input.len(), "`{}` takes {} bytes, not {}", tensor.name, bytes.len(), input.len());
-        bytes.copy_from_slice(input);
-    }
-    if let Some(address) = simulator.executable.random_key {
-        let key = simulator.random_key.to_le_bytes();
-        datapath.hbm()[address as usize..][..key.len()].copy_from_slice(&key);
-    }
-    Ok(datapath)
-}
-
-pub fn outputs(executable: &Executable, datapath: &mut Datapath) -> Result<Vec<Vec<u8>>> {
-    let copy = |tensor: &Tensor| {
-        let (bytes, mut copy) = (place_of(tensor, datapath), Vec::new());
-        copy.try_reserve_exact(bytes.len()).map_err(|_| NoRoom(format!("`{}`", tensor.name)))?;
-        copy.extend_from_slice(bytes);
-        Ok(copy)
+        Ok(Run { outputs: datapath.into_outputs()?, latency_ns })
     };
-    executable.outputs.iter().map(copy).collect()
+    // The host's functions may wait for the pool themselves, so they must not hold one of its threads.
+    if executable.host_functions().next().is_some() {
+        return run();
+    }
+    // A thread of the pool can share work without waiting for another to wake.
+    rayon::scope(|_| run())
 }
 
-fn place_of<'a>(tensor: &Tensor, datapath: &'a mut Datapath) -> &'a mut [u8] {
-    &mut datapath.hbm()[tensor.address as usize..][..tensor.bytes() as usize]
+pub fn load<'a>(simulator: &Simulator<'a>, inputs: Vec<Cow<'a, [u8]>>) -> Result<Datapath<'a>> {
+    let (executable, tensors) = (simulator.executable, &simulator.executable.inputs);
+    ensure!(inputs.len() == tensors.len(), "the program takes {} inputs, not {}", tensors.len(), inputs.len());
+    for (tensor, input) in tensors.iter().zip(&inputs) {
+        let (wanted, given) = (tensor.bytes(), input.len() as u64);
+        ensure!(wanted == given, "`{}` takes {wanted} bytes, not {given}", tensor.name);
+    }
+    let key = executable.random_key.map(|address| (address, simulator.random_key.to_le_bytes().to_vec().into()));
+    let given = tensors.iter().map(|tensor| tensor.address).zip(inputs).chain(key).collect();
+    let most_trips = simulator.instruction_limit.saturating_mul(TRIPS_PER_INSTRUCTION);
+    Datapath::new(executable, simulator.target, given, simulator.programs(most_trips))
 }
 
 /// What only the data could tell about an instruction.

@@ -4,6 +4,7 @@
 //! instruction often stays in flight while many others pass it. This shares no reasoning with the checker, so it can
 //! judge whether a program that the checker accepts is harmless.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use anyhow::Result;
@@ -65,7 +66,7 @@ impl Pace for Erratic {
     }
 }
 
-pub fn run(simulator: &Simulator, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec<u8>>> {
+pub fn run<'a>(simulator: &Simulator<'a>, inputs: Vec<Cow<'a, [u8]>>, seed: u64) -> Result<Vec<Vec<u8>>> {
     let (executable, mut random) = (simulator.executable, Rng::with_seed(seed));
     let streams = executable.cores.len() * Engine::COUNT;
     let pace = Erratic {
@@ -101,5 +102,5 @@ pub fn run(simulator: &Simulator, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec
         }
         in_flight.push(time, group);
     }
-    run::outputs(executable, &mut datapath)
+    datapath.into_outputs()
 }

@@ -13,6 +13,7 @@ pub fn value(element: ElementType, bytes: &[u8]) -> f64 {
         ElementType::Native(DType::I32) => f64::from(bits as i32),
         ElementType::Native(dtype) => dtype.decode(bits as u32).into(),
         ElementType::F64 => f64::from_bits(bits),
+        ElementType::Small(format) => format.layout().value(bits as u8),
         // It is the chip's e4m3, but for the top exponent, which holds seven more numbers and then a NaN.
         ElementType::F8E4M3FN => match bits & 0x7f {
             0x7f => f64::NAN,
@@ -54,6 +55,7 @@ pub fn push(element: ElementType, value: f64, data: &mut Vec<u8>) {
         ElementType::Native(dtype) => dtype.encode(value as f32).into(),
         ElementType::F64 => value.to_bits(),
         ElementType::F8E4M3FN => DType::F8E4M3.encode(value as f32).into(),
+        ElementType::Small(format) => format.layout().nearest(value).into(),
     };
     data.extend_from_slice(&bits.to_le_bytes()[..element.bytes() as usize]);
 }
@@ -63,6 +65,6 @@ pub fn is_exact(element: ElementType) -> bool {
     match element {
         ElementType::Bool | ElementType::I4 | ElementType::U4 | ElementType::I64 | ElementType::U64 => true,
         ElementType::Native(dtype) => dtype.is_integer(),
-        ElementType::F64 | ElementType::F8E4M3FN => false,
+        ElementType::F64 | ElementType::F8E4M3FN | ElementType::Small(_) => false,
     }
 }

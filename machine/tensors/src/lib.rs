@@ -28,14 +28,24 @@ pub use rounding::Evidence;
 pub struct TensorType {
     pub element: ElementType,
     pub shape: Vec<u64>,
-    /// Whether files hold it as complex numbers. It is then `f32`, with the two parts as the last dimension of `shape`.
+    /// Whether files hold it as complex numbers. Their two parts are then the last dimension of `shape`.
     pub complex: bool,
 }
 
 impl TensorType {
-    /// `complex` counts only for pairs of `f32`.
+    /// `complex` counts only for pairs of `f32` or of `f64`.
     pub fn new(element: ElementType, shape: Vec<u64>, complex: bool) -> Self {
-        Self { complex: complex && element == DType::F32.into() && shape.ends_with(&[2]), element, shape }
+        let is_part = matches!(element, ElementType::Native(DType::F32) | ElementType::F64);
+        Self { complex: complex && is_part && shape.ends_with(&[2]), element, shape }
+    }
+
+    /// What its elements are called.
+    pub fn element_name(&self) -> &'static str {
+        match self.element {
+            ElementType::F64 if self.complex => "complex128",
+            _ if self.complex => "complex64",
+            element => element.name(),
+        }
     }
 
     /// The shape that it has in a file.
@@ -56,7 +66,7 @@ impl TensorType {
 
 impl fmt::Display for TensorType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?}", if self.complex { "complex64" } else { self.element.name() }, self.stored_shape())
+        write!(f, "{}{:?}", self.element_name(), self.stored_shape())
     }
 }
 

@@ -161,6 +161,7 @@ fn unit(element: ElementType) -> f64 {
         ElementType::Native(DType::BF16) => 2f64.powi(-8),
         ElementType::F8E4M3FN | ElementType::Native(DType::F8E4M3) => 2f64.powi(-4),
         ElementType::Native(DType::F8E5M2) => 2f64.powi(-3),
+        ElementType::Small(format) => 0.5f64.powi(format.layout().mantissa_bits as i32 + 1),
         _ => 2e-6,
     }
 }

@@ -1,6 +1,7 @@
 """An open compiler for AWS NeuronCores, and a simulator to run what it makes.
 
-`jit` takes a JAX function, `compile` takes an exported model, and `load` reads what either saved. Every result and
+`jit` takes a JAX function, `compile` takes an exported model, and `load` reads what either saved. With
+`JAX_PLATFORMS=floe`, JAX itself runs on Floe, and `trace` gathers the time. Every result and
 every latency comes from the simulator: nothing runs on a device.
 """
 
@@ -25,8 +26,10 @@ _HOMES = {
     "OptionError": "_errors",
     "Options": "_options",
     "Profile": "_profile",
+    "Runs": "_trace",
     "SimulationError": "_errors",
     "TensorType": "_tensors",
+    "Trace": "_trace",
     "compile": "_compile",
     "emit": "_compile",
     "from_torch": "_torch",
@@ -34,6 +37,7 @@ _HOMES = {
     "load": "_executable",
     "opt_level": "_opt_level",
     "seed": "_random",
+    "trace": "_trace",
 }
 
 if TYPE_CHECKING:
@@ -58,6 +62,9 @@ if TYPE_CHECKING:
     from ._random import seed as seed
     from ._tensors import TensorType as TensorType
     from ._torch import from_torch as from_torch
+    from ._trace import Runs as Runs
+    from ._trace import Trace as Trace
+    from ._trace import trace as trace
 else:
     __all__ = list(_HOMES)
 

@@ -26,6 +26,7 @@ class Executable:
 
     def __init__(self, native: _native.Executable) -> None:
         self._native = native
+        native.keep_callbacks()
         self.target, self.cores = native.machine()
         self.inputs, self.outputs = (tuple(_tensors.tensor_type(*each) for each in side) for side in native.signature())
         self.input_names, self.output_names = map(tuple, native.names())
@@ -55,7 +56,7 @@ class Executable:
         if faults:
             raise TypeError("\n".join(faults))
         seed, run = _random.next_run() if self._native.draws_random_numbers() else (0, 0)
-        outputs = _job.run(self._native.run, self.max_instructions, [array.tobytes() for array in arrays], seed, run)
+        outputs = _job.run(self._native.run, self.max_instructions, list(map(_tensors.to_bytes, arrays)), seed, run)
         return [_tensors.from_bytes(data, wanted) for data, wanted in zip(outputs, self.outputs, strict=True)]
 
     def profile(self) -> Profile:

@@ -27,7 +27,7 @@ class _Gate:
 
 
 _gate = _Gate(is_broken=False)
-_lost_jax_pools: list[object] = []
+_has_lost_jax_threads = False
 
 
 def check_process() -> None:
@@ -69,26 +69,14 @@ def _after_in_parent() -> None:
 
 
 def _after_in_child() -> None:
-    global _gate
+    global _gate, _has_lost_jax_threads
     _gate = _Gate(is_broken=_gate.is_broken or bool(_gate.running))
-    _renew_jax_threads()
-
-
-def _renew_jax_threads() -> None:
-    """JAX lowers a function on a pool of threads, which is private. The old one is kept, since its end would hang."""
-    lowering = sys.modules.get("jax._src.interpreters.mlir")
-    if lowering and hasattr(lowering, "global_thread_pool"):
-        _lost_jax_pools.append(lowering.global_thread_pool)
-        vars(lowering)["global_thread_pool"] = type(lowering.global_thread_pool)()
-        # Newer JAX reuses a context, which holds the old pool.
-        if reused := getattr(lowering, "_thread_local_context", None):
-            _lost_jax_pools.append(reused.value)
-            reused.set_local(None)
+    _has_lost_jax_threads = "jax" in sys.modules
 
 
 def has_lost_jax_threads() -> bool:
     """Whether JAX came through a fork, after which it may hang if it has to compile."""
-    return bool(_lost_jax_pools)
+    return _has_lost_jax_threads
 
 
 os.register_at_fork(before=_before, after_in_parent=_after_in_parent, after_in_child=_after_in_child)

@@ -14,10 +14,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend import source_info_util
-from jax.interpreters import mlir
 from numpy.typing import NDArray
 
-from . import _fork, _job, _native
+from . import _fork, _jax, _job, _native
 from ._compile import UNNAMED, Level, emit
 from ._errors import CompileError
 from ._executable import Executable
@@ -29,9 +28,6 @@ R = TypeVar("R")
 
 Numbers = SupportsIndex | Iterable[SupportsIndex] | None
 Names = str | Iterable[str] | None
-
-# JAX has no rules for this platform, so it gives plain ops where it would call the host's LAPACK or a GPU's libraries.
-_PLATFORM = "neuron"
 
 # In bytes.
 _ALIGNMENT = 64
@@ -78,7 +74,7 @@ class Lowered(Generic[R]):
     def __init__(self, traced: jax.stages.Traced, options: Options) -> None:
         self._traced, self._options = traced, options
         self._has_x64 = bool(jax.enable_x64.value)
-        self._lowered = traced.lower(lowering_platforms=(_PLATFORM,), **_keeping_constants())
+        self._lowered = _jax.lower(traced)
 
     def as_text(self, level: Level | None = None, *, debug_info: bool = True) -> str:
         """The StableHLO, which `floe compile` takes. With a level, it is what `emit` makes of that."""
@@ -216,19 +212,6 @@ def jit(
         return Jitted(function, (static_argnums, static_argnames), (donate_argnums, donate_argnames), options)
 
     return decorate if function is None else decorate(function)
-
-
-def _keeping_constants() -> dict[str, Any]:
-    """Keywords for `lower`. Newer JAX would make inputs of large constants, which a saved executable would then lack.
-
-    The setting is private, so it is left out where JAX no longer has it.
-    """
-    try:
-        keywords = {"_private_parameters": mlir.LoweringParameters(hoist_constants_as_args=False)}
-        inspect.signature(jax.stages.Traced.lower).bind_partial(**keywords)
-    except (AttributeError, TypeError):
-        return {}
-    return keywords
 
 
 def _static_arguments(

@@ -25,8 +25,10 @@ pub fn check_flags(words: Vec<String>) -> PyResult<()> {
 
 #[pyfunction]
 pub fn compile(py: Python<'_>, job: &Job, name: &str, model: &[u8], words: Vec<String>) -> PyResult<Executable> {
-    py.detach(|| drive(job, &Source::new(name, model.to_vec()), words, |driver, model| driver.compile(model)))
-        .map(Executable)
+    let compile = |driver: Driver, model: &mut Model| {
+        Ok(Executable::new(model.symbol().unwrap_or(name).to_owned(), driver.compile(model)?.into()))
+    };
+    py.detach(|| drive(job, &Source::new(name, model.to_vec()), words, compile))
 }
 
 #[pyfunction]

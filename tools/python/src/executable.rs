@@ -1,15 +1,20 @@
 //! An executable, and what the simulator tells about it.
 
+use std::sync::{Arc, OnceLock};
+
 use floe_compile::{load, tensors::types_of};
 use floe_mlir::{Error, Result};
 use floe_profile::{write_html, write_trace};
+use floe_runtime::{Argument, Launch, Loaded, Program};
 use floe_simulator::Simulator;
 use floe_tensors::{TensorType, random_key};
-use pyo3::{import_exception, prelude::*, pybacked::PyBackedBytes, types::PyByteArray};
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::{import_exception, prelude::*};
 
 use crate::{
+    host::PythonHost,
     job::{Job, attempt},
-    threads,
+    threads, trace,
 };
 
 import_exception!(floe._errors, LoadError);
@@ -19,7 +24,13 @@ import_exception!(floe._errors, SimulationError);
 const MOST_UNPACKED_BYTES: u64 = 2 << 30;
 
 #[pyclass(frozen)]
-pub struct Executable(pub floe_executable::Executable);
+pub struct Executable {
+    name: String,
+    executable: Arc<floe_executable::Executable>,
+    /// On a device of its own, from its first run on.
+    loaded: OnceLock<Loaded>,
+    host: OnceLock<PythonHost>,
+}
 
 #[pyclass(frozen)]
 pub struct Profile(floe_profile::Profile);
@@ -31,33 +42,47 @@ type Signature = Vec<(&'static str, Vec<u64>)>;
 impl Executable {
     #[staticmethod]
     fn decode(py: Python<'_>, name: &str, file: &[u8]) -> PyResult<Self> {
-        py.detach(|| attempt::<LoadError, _>(None, || load::executable(name, file, MOST_UNPACKED_BYTES))).map(Self)
+        let executable =
+            py.detach(|| attempt::<LoadError, _>(None, || load::executable(name, file, MOST_UNPACKED_BYTES)))?;
+        Ok(Self::new(name.to_owned(), executable.into()))
     }
 
     fn encode(&self, py: Python<'_>) -> Vec<u8> {
-        py.detach(|| self.0.encode())
+        py.detach(|| self.executable.encode())
     }
 
     fn disassemble(&self, py: Python<'_>) -> String {
-        py.detach(|| self.0.to_string())
+        py.detach(|| self.executable.to_string())
     }
 
     fn machine(&self) -> (&str, usize) {
-        (&self.0.target, self.0.cores.len())
+        (&self.executable.target, self.executable.cores.len())
     }
 
     fn draws_random_numbers(&self) -> bool {
-        self.0.random_key.is_some()
+        self.executable.random_key.is_some()
+    }
+
+    /// Keeps the functions of the host that it calls, as far as they are alive now.
+    fn keep_callbacks(&self, py: Python<'_>) -> PyResult<()> {
+        let functions: Vec<u64> = self.executable.host_functions().collect();
+        if !functions.is_empty() {
+            _ = self.host.set(PythonHost::new(py, functions)?);
+        }
+        Ok(())
     }
 
     fn names(&self) -> (Vec<&str>, Vec<&str>) {
-        [&self.0.inputs, &self.0.outputs].map(|tensors| tensors.iter().map(|it| it.name.as_str()).collect()).into()
+        [&self.executable.inputs, &self.executable.outputs]
+            .map(|tensors| tensors.iter().map(|it| it.name.as_str()).collect())
+            .into()
     }
 
     fn signature(&self) -> (Signature, Signature) {
-        let describe =
-            |ty: &TensorType| (if ty.complex { "complex64" } else { ty.element.name() }, ty.stored_shape().to_vec());
-        [&self.0.inputs, &self.0.outputs].map(|tensors| types_of(tensors).iter().map(describe).collect()).into()
+        let describe = |ty: &TensorType| (ty.element_name(), ty.stored_shape().to_vec());
+        [&self.executable.inputs, &self.executable.outputs]
+            .map(|tensors| types_of(tensors).iter().map(describe).collect())
+            .into()
     }
 
     fn run<'py>(
@@ -65,15 +90,25 @@ impl Executable {
         py: Python<'py>,
         job: &Job,
         limit: u64,
-        inputs: Vec<PyBackedBytes>,
+        inputs: Vec<PyReadonlyArray1<u8>>,
         seed: u64,
         run: u64,
-    ) -> PyResult<Vec<Bound<'py, PyByteArray>>> {
-        let inputs: Vec<&[u8]> = inputs.iter().map(AsRef::as_ref).collect();
-        let outputs = self.simulate(py, job, limit, |simulator| {
-            Ok(simulator.with_random_key(random_key(seed, run)).run(&inputs)?)
+    ) -> PyResult<Vec<Bound<'py, PyArray1<u8>>>> {
+        let arguments = inputs.iter().map(|input| Ok(Argument::Host(input.as_slice()?.into())));
+        let arguments = arguments.collect::<PyResult<_>>()?;
+        let launch = Launch {
+            instruction_limit: limit,
+            random_key: random_key(seed, run),
+            host: self.host.get().map(|host| host as _),
+            interrupt: Some(job.interrupt.flag()),
+            counter: None,
+        };
+        let outputs = self.with_loaded(py, |loaded| {
+            let finished = loaded.run(arguments, launch)?;
+            trace::record(loaded.program(), finished.latency_ns);
+            Ok(finished.into_bytes()?)
         })?;
-        Ok(outputs.into_iter().map(|output| PyByteArray::new(py, &output)).collect())
+        Ok(outputs.into_iter().map(|output| PyArray1::from_vec(py, output)).collect())
     }
 
     fn profile(&self, py: Python<'_>, job: &Job, limit: u64) -> PyResult<Profile> {
@@ -96,6 +131,18 @@ impl Executable {
 }
 
 impl Executable {
+    pub fn new(name: String, executable: Arc<floe_executable::Executable>) -> Self {
+        Self { name, executable, loaded: OnceLock::new(), host: OnceLock::new() }
+    }
+
+    fn loaded(&self) -> Result<&Loaded> {
+        if self.loaded.get().is_none() {
+            // If another thread has come first, its device is as good.
+            _ = self.loaded.set(Program::new(self.name.clone(), self.executable.clone())?.load_alone()?);
+        }
+        Ok(self.loaded.get().expect("it has just been set"))
+    }
+
     fn simulate<T: Send>(
         &self,
         py: Python<'_>,
@@ -103,9 +150,13 @@ impl Executable {
         limit: u64,
         work: impl FnOnce(Simulator) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let simulate =
-            || work(Simulator::new(&self.0)?.with_instruction_limit(limit).with_interrupt(job.interrupt.flag()));
-        py.detach(|| attempt::<SimulationError, _>(None, || threads::with_pool(simulate)?))
+        self.with_loaded(py, |loaded| {
+            work(loaded.program().simulator().with_instruction_limit(limit).with_interrupt(job.interrupt.flag()))
+        })
+    }
+
+    fn with_loaded<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&Loaded) -> Result<T> + Send) -> PyResult<T> {
+        py.detach(|| attempt::<SimulationError, _>(None, || threads::with_pool(|| work(self.loaded()?))?))
     }
 }
 

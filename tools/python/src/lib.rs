@@ -1,12 +1,15 @@
-//! `floe._native`: the driver, the simulator and the commands, for the Python package in `../floe`.
+//! `floe._native`: the driver, the runtime, the PJRT plugin and the commands, for the Python package in `../floe`.
 //!
-//! Only bytes, strings and numbers cross. Arrays, options and threads are the package's business, and
+//! Only bytes, strings and numbers cross. Typed arrays, options and threads are the package's business, and
 //! `../floe/_native.pyi` declares all that is here.
 
 mod compile;
 mod executable;
+mod host;
 mod job;
+mod plugin;
 mod threads;
+mod trace;
 
 /// The binaries' allocator is not linked, since it replaces `malloc`, and this process is not ours.
 #[pyo3::pymodule(name = "_native")]
@@ -21,6 +24,7 @@ mod native {
         compile::{check_flags, compile, emit},
         executable::{Executable, Profile},
         job::Job,
+        trace::Trace,
     };
 
     #[pymodule_export]

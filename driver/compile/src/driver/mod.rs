@@ -72,6 +72,10 @@ impl Driver<'_> {
             self.progress.finding(&format!("a program at the {from} level has no reference to be compared with"));
             return Ok(executable);
         }
+        if (validates || verifies) && executable.host_functions().next().is_some() {
+            self.progress.warning("the result was not compared with the reference's, since the program calls the host");
+            return Ok(executable);
+        }
         self.progress.activity("checking the result");
         if validates || verifies {
             compare::check_room(&executable)?;

@@ -13,7 +13,7 @@ use floe_hlo::{
 use floe_mlir::{Attribute, Error, FuncOp, Op, Options, Pass, Result, Value, bail, ensure};
 
 use self::types::check_type;
-use crate::{calls::Functions, expand_calls::Meaning};
+use crate::{calls::Functions, expand_calls::Meaning, order_host_calls::HostCall};
 
 pub static PASS: Pass = Pass::on_module("hlo-check", "Report all that Floe cannot compile", run);
 
@@ -28,7 +28,7 @@ pub const REFUSED: [(&str, &str); 6] = [
 ];
 
 const TRANSFER: &str =
-    "a running program cannot reach the host or another device; pass the data as an input or an output";
+    "a running program cannot reach a queue of the host or another device; pass the data as an input or an output";
 const QUANTIZED: &str = "keep the integers in a plain tensor, and apply the scale and the zero point with arithmetic";
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
@@ -67,6 +67,7 @@ fn check<'c>(op: Op<'c>, functions: &Functions<'c>) -> Result<()> {
     devices::check(op)?;
     match AnyOp::cast(op) {
         Some(AnyOp::Composite(composite)) => check_decomposition(composite, functions.callee(op)),
+        _ if let Some(call) = HostCall::cast(op) => call.check(),
         Some(AnyOp::CustomCall(call)) => Meaning::read(op, call.call_target_name()).map(drop),
         Some(AnyOp::Remainder(_)) if is_complex(op.result(0).ty()) => bail!(op, "has no meaning for complex numbers"),
         _ if op.name().ends_with(".constant") => {

@@ -5,7 +5,7 @@
 
 use std::f64::consts::TAU;
 
-use floe_hlo::{FftKind, Padding, complex_of, stablehlo::FftOp};
+use floe_hlo::{FftKind, Padding, stablehlo::FftOp};
 use itertools::iproduct;
 
 use crate::tensor::Tensor;
@@ -21,7 +21,7 @@ pub fn fft(op: FftOp<'_>) -> Tensor<'_> {
     let leading = |x, sign| (last + 1 - lengths.len()..last).fold(x, |x, dim| along(x, dim, sign));
     let FftKind { inverse, real } = op.kind();
     if !inverse {
-        let spectrum = transform(x.convert(complex_of(x.f32())), -1.0);
+        let spectrum = transform(x.convert(op.result().ty().element()), -1.0);
         return leading(spectrum.slice(last, 0..op.result().ty().shape()[last]), -1.0);
     }
     let mut spectrum = leading(x, 1.0);
@@ -73,6 +73,6 @@ fn by_convolution(x: Tensor<'_>, sign: f64) -> Tensor<'_> {
 
 /// A constant of the points on the unit circle that are at these fractions of a turn.
 fn roots<'c>(near: Tensor<'c>, shape: &[i64], turns: impl Iterator<Item = f64> + Clone) -> Tensor<'c> {
-    let part = |of: fn(f64) -> f64| Tensor::table(near.builder(), shape, turns.clone().map(|turn| of(turn * TAU)));
+    let part = |of: fn(f64) -> f64| near.table(shape, turns.clone().map(|turn| of(turn * TAU)));
     part(f64::cos).complex(part(f64::sin))
 }

@@ -3,22 +3,22 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
 
 use floe_hlo::Direction::Eq;
-use floe_mlir::{Attribute, Op, Type};
+use floe_mlir::{Attribute, Op, Result, Type};
 use itertools::izip;
 
-use super::targets::Meaning;
+use super::{householder, targets::Meaning};
 use crate::{
     decompose::first_extreme,
     flatten_tuples::leaves,
     tensor::{Combiner, Tensor},
 };
 
-pub fn expand<'c>(op: Op<'c>, meaning: Meaning<'c>) -> Vec<Tensor<'c>> {
+pub fn expand<'c>(op: Op<'c>, meaning: Meaning<'c>) -> Result<Vec<Tensor<'c>>> {
     let operands = Tensor::operands(op);
     let types: Vec<Type> = op.results().flat_map(|result| leaves(result.ty())).collect();
     let wide = |index: usize| operands[index].widen();
     let results = match meaning {
-        Meaning::Identity => return operands,
+        Meaning::Identity => return Ok(operands),
         Meaning::Activation(formula) => vec![formula(wide(0))],
         Meaning::Special(name) => vec![operands[0].unary(&format!("chlo.{name}"))],
         Meaning::Softmax { dim } => vec![softmax(wide(0), dim)],
@@ -46,8 +46,11 @@ pub fn expand<'c>(op: Op<'c>, meaning: Meaning<'c>) -> Vec<Tensor<'c>> {
             sorted.into_iter().map(|x| x.slice(dim, 0..types[0].shape()[dim])).collect()
         }
         Meaning::Resize(resize) => vec![resize.apply(operands[0], &types[0].shape())],
+        Meaning::Qr => householder::factor(wide(0))?,
+        Meaning::ProductOfReflections => vec![householder::multiply(wide(0), wide(1))?],
+        Meaning::Eigh(eigh) => eigh.apply(wide(0))?,
     };
-    izip!(results, types).map(|(result, ty)| result.convert(ty.element())).collect()
+    Ok(izip!(results, types).map(|(result, ty)| result.convert(ty.element())).collect())
 }
 
 pub fn gelu(x: Tensor<'_>) -> Tensor<'_> {

@@ -4,6 +4,8 @@
 //! vanish, because `hlo-check` has seen that there is one device. The pass runs before inlining, since it makes calls.
 
 mod formulas;
+mod householder;
+mod jacobi;
 mod resize;
 mod targets;
 
@@ -11,7 +13,10 @@ use floe_hlo::{sdy, stablehlo::AnyOp};
 use floe_mlir::{Attribute, Builder, FuncOp, Mapping, Op, Options, Pass, Result, Value};
 
 pub use self::targets::{Marker, Meaning, marker, target_names};
-use crate::tensor::{Tensor, values};
+use crate::{
+    order_host_calls::HostCall,
+    tensor::{Tensor, values},
+};
 
 pub static PASS: Pass = Pass::on_module("hlo-expand-calls", "Replace custom calls, composites and shardings", run);
 
@@ -30,10 +35,11 @@ fn expand(op: Op<'_>) -> Result<Option<Vec<Value<'_>>>> {
     let b = || Builder::before(op);
     let zeros = || op.results().map(|result| Tensor::full(b(), result.ty(), 0.0).value).collect();
     Ok(Some(match (AnyOp::cast(op), sdy::AnyOp::cast(op)) {
-        (Some(CustomCall(call)), _) => packed(op, Meaning::read(op, call.call_target_name())?),
+        _ if HostCall::cast(op).is_some() => return Ok(None),
+        (Some(CustomCall(call)), _) => packed(op, Meaning::read(op, call.call_target_name())?)?,
         // Where Floe has the op itself, that is faster and more accurate than the exporter's decomposition.
         (Some(Composite(composite)), _) => match Meaning::read(op, composite.name()) {
-            Ok(meaning) if composite.name().starts_with("chlo.") => packed(op, meaning),
+            Ok(meaning) if composite.name().starts_with("chlo.") => packed(op, meaning)?,
             _ => {
                 let callee = Attribute::symbol(op.context(), composite.decomposition());
                 let call = b().op("func.call").attribute("callee", callee).operands(op.operands());
@@ -78,10 +84,10 @@ pub fn is_collective(op: AnyOp<'_>) -> bool {
 }
 
 /// A call from an HLO proto gives its several results as one tuple.
-fn packed<'c>(op: Op<'c>, meaning: Meaning<'c>) -> Vec<Value<'c>> {
-    let results = values(&formulas::expand(op, meaning));
+fn packed<'c>(op: Op<'c>, meaning: Meaning<'c>) -> Result<Vec<Value<'c>>> {
+    let results = values(&formulas::expand(op, meaning)?);
     if results.iter().map(|result| result.ty()).eq(op.results().map(Value::ty)) {
-        return results;
+        return Ok(results);
     }
-    vec![Builder::before(op).op("stablehlo.tuple").operands(results).result(op.result(0).ty()).value()]
+    Ok(vec![Builder::before(op).op("stablehlo.tuple").operands(results).result(op.result(0).ty()).value()])
 }

@@ -42,7 +42,7 @@ impl Resize {
         let table = [size, most as i64];
         let x = if x.element().is_float() { x.widen() } else { x.convert(x.f32()) };
         let read = x.take(dim, Tensor::list(b, x.signed(32), &sources).reshape(&table), 0);
-        let weights = Tensor::table(b, &table, weights).convert(x.element()).broadcast(&read.shape(), &[dim, dim + 1]);
+        let weights = x.table(&table, weights).convert(x.element()).broadcast(&read.shape(), &[dim, dim + 1]);
         weights.compare(Ne, 0.0).select(read * weights, 0.0).reduce(Combiner::Add, &[dim + 1])
     }
 

@@ -1,10 +1,14 @@
 //! The custom calls that Floe knows, and the operands, results and settings that each must have.
 
+use floe_hlo::part_of;
 use floe_mlir::{Attribute, Error, FuncOp, Op, Result, Type, Value, bail, ensure};
 use itertools::Itertools;
 
-use super::{formulas, resize::Resize};
-use crate::tensor::{Combiner, Tensor};
+use super::{formulas, jacobi::Eigh, resize::Resize};
+use crate::{
+    order_host_calls::HostCall,
+    tensor::{Combiner, Tensor},
+};
 
 /// What a call computes. A dimension counts from the front.
 #[derive(Clone, Copy)]
@@ -35,6 +39,9 @@ pub enum Meaning<'c> {
         comparator: FuncOp<'c>,
     },
     Resize(Resize),
+    Qr,
+    ProductOfReflections,
+    Eigh(Eigh),
 }
 
 /// Where a layer starts or ends.
@@ -70,7 +77,7 @@ const SPECIALS: [&str; 9] = ["acos", "acosh", "asin", "asinh", "atanh", "cosh", 
 
 type Reader = for<'c> fn(Call<'c>) -> Result<Meaning<'c>>;
 
-const COMPUTATIONS: [(&str, Reader); 21] = [
+const COMPUTATIONS: [(&str, Reader); 24] = [
     ("AwsNeuronErf", |call| call.activation(|x| x.unary("chlo.erf"))),
     ("AwsNeuronGelu", |call| call.activation(formulas::gelu)),
     ("AwsNeuronGeluApprxTanh", |call| call.activation(formulas::gelu_by_tanh)),
@@ -94,11 +101,15 @@ const COMPUTATIONS: [(&str, Reader); 21] = [
     ("ResizeNearestGrad", |call| call.resize(false, true)),
     ("ResizeBilinear", |call| call.resize(true, false)),
     ("ResizeBilinearGrad", |call| call.resize(true, true)),
+    ("Qr", |call| call.qr()),
+    ("ProductOfElementaryHouseholderReflectors", |call| call.product_of_reflections()),
+    ("Eigh", |call| call.eigh()),
 ];
 
 /// The names of all custom calls that Floe knows.
 pub fn target_names() -> impl Iterator<Item = String> {
     let plain = COMPUTATIONS.map(|(name, _)| name).into_iter().chain(MARKERS.map(|(name, _)| name)).chain(HINTS);
+    let plain = plain.chain([HostCall::TARGET]);
     plain.map(str::to_owned).chain(SPECIALS.map(|name| format!("mhlo.{name}")))
 }
 
@@ -120,8 +131,9 @@ impl<'c> Meaning<'c> {
         } else if let Some((_, read)) = COMPUTATIONS.into_iter().find(|&(known, _)| known == name) {
             read(call)
         } else {
-            // Only these two become plain ops on another platform.
-            let help = if name.contains("potrf") || name.contains("trsm") {
+            // Only these become what Floe knows on another platform.
+            let routines = ["potrf", "trsm", "geqrf", "orgqr", "ungqr", "syevd", "heevd", "gesdd"];
+            let help = if routines.iter().any(|routine| name.contains(routine)) {
                 "this calls a library of the exporting machine; export with \
                  `jax.export.export(jax.jit(f), platforms=[\"tpu\"])(*inputs).serialize()`"
             } else {
@@ -256,6 +268,54 @@ impl<'c> Call<'c> {
         }
     }
 
+    /// The first of `count` operands, which is a batch of matrices of real or complex floats, and its rows and columns.
+    fn matrices(self, count: usize) -> Result<(Type<'c>, i64, i64)> {
+        let first = self.op.operands().next().map(Value::ty).filter(|_| self.op.operand_count() == count);
+        if let Some(ty) = first.filter(|&ty| ty.is_tensor() && part_of(ty).element().is_float())
+            && let [.., rows, columns] = ty.shape()[..]
+        {
+            return Ok((ty, rows, columns));
+        }
+        bail!(
+            self,
+            "needs {count} {}, the first a batch of matrices of floats",
+            if count == 1 { "operand" } else { "operands" }
+        )
+    }
+
+    fn gives_exactly(self, wanted: &[Type<'c>]) -> Result<()> {
+        let (results, list) = (self.results(), |types: &[Type]| types.iter().join(", "));
+        ensure!(results == wanted, self, "gives ({}), but its operands give ({})", list(&results), list(wanted));
+        Ok(())
+    }
+
+    fn qr(self) -> Result<Meaning<'c>> {
+        let (a, rows, columns) = self.matrices(1)?;
+        self.gives_exactly(&[a, vectors_beside(a, rows.min(columns))]).map(|()| Meaning::Qr)
+    }
+
+    fn product_of_reflections(self) -> Result<Meaning<'c>> {
+        let ((a, rows, columns), taus) = (self.matrices(2)?, self.op.operand(1).ty());
+        let count = if taus.is_tensor() { taus.shape().pop().unwrap_or(0) } else { 0 };
+        let fits = count <= columns && columns <= rows && taus == vectors_beside(a, count);
+        ensure!(fits, self, "needs no more scales than columns, and no more columns than rows, but has {a} and {taus}");
+        self.gives_exactly(&[a]).map(|()| Meaning::ProductOfReflections)
+    }
+
+    fn eigh(self) -> Result<Meaning<'c>> {
+        let (a, rows, columns) = self.matrices(1)?;
+        ensure!(rows == columns, self, "needs square matrices, but has {a}");
+        // A limit on the sweeps and a tolerance follow. Floe always goes on to the precision of the type.
+        let Some((lower @ ("0" | "1"), sorted @ ("0" | "1"))) = self.config().split(',').next_tuple() else {
+            bail!(
+                self,
+                "needs a backend_config that starts with a 0 or 1 for `lower` and one for `sort`, as \"1,1\" does"
+            )
+        };
+        let eigh = Eigh { lower: lower == "1", sorted: sorted == "1" };
+        self.gives_exactly(&[a, part_of(vectors_beside(a, rows))]).map(|()| Meaning::Eigh(eigh))
+    }
+
     fn resize(self, bilinear: bool, gradient: bool) -> Result<Meaning<'c>> {
         let ([x], result) = (self.operands()?, self.results().first().map(|ty| ty.shape()).unwrap_or_default());
         let (&[batch, 1..=i64::MAX, 1..=i64::MAX, features], &[_, height, width, _]) = (&x.shape()[..], &result[..])
@@ -268,6 +328,11 @@ impl<'c> Call<'c> {
         };
         Ok(Meaning::Resize(Resize { bilinear, gradient, align_corners: corners == b'1', half_pixel: centres == b'1' }))
     }
+}
+
+/// A vector of `length` for each matrix of a batch.
+fn vectors_beside(matrices: Type<'_>, length: i64) -> Type<'_> {
+    Type::tensor(&[&matrices.shape()[..matrices.rank() - 2], &[length]].concat(), matrices.element())
 }
 
 fn is_plain(ty: Type<'_>) -> bool {

@@ -99,10 +99,10 @@ impl<'c> Complex<'c> {
     /// A function that grows as `e^reach`, where `reach` is the real part or its magnitude. A small sine or cosine can
     /// bring it back into range, so the growth beyond what a float holds is applied last.
     fn steep(self, reach: Tensor<'c>, function: impl FnOnce(Self) -> Self) -> Self {
-        const LIMIT: f64 = 88.0;
-        let is_beyond = reach.compare(Gt, LIMIT);
-        let capped = function(Self { re: is_beyond.select(self.re.max(-LIMIT).min(LIMIT), self.re), ..self });
-        let root = ((reach - LIMIT) * 0.5).unary("exponential");
+        let limit = if self.is_double() { 709.0 } else { 88.0 };
+        let is_beyond = reach.compare(Gt, limit);
+        let capped = function(Self { re: is_beyond.select(self.re.max(-limit).min(limit), self.re), ..self });
+        let root = ((reach - limit) * 0.5).unary("exponential");
         capped.map(|part| (is_beyond & part.compare(Ne, 0.0)).select(part * root * root, part))
     }
 
@@ -161,8 +161,9 @@ impl<'c> Complex<'c> {
     }
 
     fn tanh(self) -> Self {
-        // Beyond 40 the result no longer changes, and the squares would overflow.
-        let re = self.re.max(-40.0).min(40.0);
+        // Further out the result no longer changes, and the squares would overflow.
+        let limit = if self.is_double() { 350.0 } else { 40.0 };
+        let re = self.re.max(-limit).min(limit);
         let (sinh, cosine) = (re.unary("chlo.sinh"), self.im.unary("cosine"));
         let size = sinh * sinh + cosine * cosine;
         Self { re: sinh * re.unary("chlo.cosh") / size, im: self.im.unary("sine") * cosine / size }

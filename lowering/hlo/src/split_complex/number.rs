@@ -52,6 +52,10 @@ impl<'c> Complex<'c> {
         Self { re: condition.select(self.re, other.re), im: condition.select(self.im, other.im) }
     }
 
+    pub fn is_double(self) -> bool {
+        self.re.width() == 64
+    }
+
     pub fn is_zero(self) -> Tensor<'c> {
         self.re.compare(Eq, 0.0) & self.im.compare(Eq, 0.0)
     }
@@ -87,8 +91,9 @@ impl<'c> Complex<'c> {
     pub fn taming(self, power: f64) -> Tensor<'c> {
         let greater = self.re.abs().max(self.im.abs());
         let factor = |exponent: f64| greater.like(2f64.powi((exponent * power) as i32));
-        let unless_huge = greater.compare(Lt, 2f64.powi(-50)).select(factor(100.0), 1.0);
-        greater.compare(Gt, 2f64.powi(50)).select(factor(-80.0), unless_huge)
+        let (bound, up, down) = if self.is_double() { (400, 700.0, -700.0) } else { (50, 100.0, -80.0) };
+        let unless_huge = greater.compare(Lt, 2f64.powi(-bound)).select(factor(up), 1.0);
+        greater.compare(Gt, 2f64.powi(bound)).select(factor(down), unless_huge)
     }
 
     /// The magnitude of the greater part, and the square of the lesser over it. Neither overflows.

@@ -6,9 +6,9 @@ mod shape;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
 use floe_hlo::{Direction, complex_of, is_complex, part_of};
-use floe_mlir::{Attribute, Builder, Dense, FloatKind, Op, OpBuilder, Type, Value};
+use floe_mlir::{Attribute, Builder, Dense, FloatKind, Op, OpBuilder, Type, TypeKind, Value};
 
-pub use self::regions::{Combiner, branch, repeat, vectorize};
+pub use self::regions::{Combiner, branch, repeat, repeat_while, vectorize};
 
 /// An HLO tensor, and the place where ops on it are built.
 ///
@@ -89,10 +89,14 @@ impl<'c> Tensor<'c> {
         Self::full(self.b, self.ty(), value)
     }
 
-    /// A constant of `f32`, in row-major order.
-    pub fn table(b: Builder<'c>, shape: &[i64], values: impl IntoIterator<Item = f64>) -> Self {
-        let bytes: Vec<u8> = values.into_iter().flat_map(|value| (value as f32).to_le_bytes()).collect();
-        Self::constant(b, Dense::new(Type::tensor(shape, Type::float(b.context(), FloatKind::F32)), &bytes))
+    /// A constant in row-major order, to compute with this tensor: of `f64` if this is, and otherwise of `f32`.
+    pub fn table(self, shape: &[i64], values: impl IntoIterator<Item = f64>) -> Self {
+        let part = part_of(self.element());
+        let (element, bytes): (_, Vec<u8>) = match part.kind() {
+            TypeKind::Float(FloatKind::F64) => (part, values.into_iter().flat_map(f64::to_le_bytes).collect()),
+            _ => (self.f32(), values.into_iter().flat_map(|value| (value as f32).to_le_bytes()).collect()),
+        };
+        Self::constant(self.b, Dense::new(Type::tensor(shape, element), &bytes))
     }
 
     /// A constant list of integers.

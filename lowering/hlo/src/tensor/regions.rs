@@ -170,12 +170,26 @@ pub fn repeat<'c>(
     if count <= unrolled {
         return (0..count).try_fold(carried.to_vec(), |carried, index| step(number(index), &carried));
     }
-    let inputs = [&[number(0)], carried].concat();
-    let types: Vec<Type> = inputs.iter().map(|input| input.ty()).collect();
-    let op = b.op("stablehlo.while").operands(values(&inputs)).results(types.clone()).regions(2).build();
-    fill(b, op.region(0), &types, |state| Ok(vec![state[0].compare(Direction::Lt, count)]))?;
-    fill(b, op.region(1), &types, |state| Ok([vec![state[0] + 1], step(state[0], &state[1..])?].concat()))?;
-    Ok(results(b, op).split_off(1))
+    let mut state = repeat_while(
+        &[&[number(0)], carried].concat(),
+        |state| state[0].compare(Direction::Lt, count),
+        |state| Ok([vec![state[0] + 1], step(state[0], &state[1..])?].concat()),
+    )?;
+    Ok(state.split_off(1))
+}
+
+/// Runs `step` on the carried tensors, of which there must be some, for as long as `holds` of them, at rank 0.
+pub fn repeat_while<'c>(
+    carried: &[Tensor<'c>],
+    holds: impl FnOnce(&[Tensor<'c>]) -> Tensor<'c>,
+    step: impl FnOnce(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
+) -> Result<Vec<Tensor<'c>>> {
+    let b = carried[0].innermost(carried);
+    let types: Vec<Type> = carried.iter().map(|input| input.ty()).collect();
+    let op = b.op("stablehlo.while").operands(values(carried)).results(types.clone()).regions(2).build();
+    fill(b, op.region(0), &types, |state| Ok(vec![holds(state)]))?;
+    fill(b, op.region(1), &types, step)?;
+    Ok(results(b, op))
 }
 
 /// Applies `block`, which works on scalars, at each place of `arguments`, which have one shape.

@@ -12,6 +12,7 @@ mod body;
 mod control;
 mod divisors;
 mod elementwise;
+mod host;
 mod indexing;
 mod pad;
 mod precision;
@@ -22,12 +23,14 @@ mod shape;
 
 use floe_hlo::{is_complex, stablehlo::AnyOp};
 use floe_mlir::{Block, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
+use floe_module::HOST_TOKEN;
 use floe_penguin::{Build, NestOp};
 
 use self::{indexing::KnownStarts, precision::Precision};
 pub use self::{reduce::as_scan, scalar::mantissa_bits};
 use crate::{
     check,
+    order_host_calls::HostCall,
     regions::{couples_inputs, in_scalar_region, is_elementwise, works_on_scalars},
 };
 
@@ -56,6 +59,7 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
     let is_common = match AnyOp::cast(op) {
         Some(Constant(op)) => op.value().as_dense().is_some(),
         Some(Scatter(op)) => !couples_inputs(op.body_block()),
+        Some(CustomCall(_)) => HostCall::cast(op).is_some() && HOST_TOKEN.is_on(op.module()),
         Some(Complex(_) | Imag(_) | Real(_)) => false,
         Some(
             BitcastConvert(_)
@@ -110,6 +114,9 @@ fn lower_block<'c>(block: Block<'c>, facts: &Facts<'c>) -> Result<()> {
 fn lower<'c>(b: Builder<'c>, op: Op<'c>, facts: &Facts<'c>) -> Result<Vec<Value<'c>>> {
     if op.results().all(body::is_empty) {
         return Ok(op.results().map(|result| b.empty(result.ty())).collect());
+    }
+    if let Some(call) = HostCall::cast(op) {
+        return host::call(b, call);
     }
     Ok(match AnyOp::cast(op) {
         Some(AnyOp::Constant(op)) => vec![shape::constant(b, op)],

@@ -7,7 +7,7 @@ mod arithmetic;
 mod control;
 
 use floe_mlir::{At, Block, FuncOp, Op, Result, Value, bail, ensure};
-use floe_penguin::OUT;
+use floe_penguin::{HOST_FUNCTION, OUT};
 use floe_scalar::{Binary, Buffer, BufferId, Code, Instruction, Program, Register, Type};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
@@ -28,6 +28,9 @@ pub fn translate(function: FuncOp<'_>) -> Result<Program> {
         let bytes = translator.type_of(argument)?.bytes().saturating_mul(ty.element_count() as u64);
         let writable = function.argument_attribute(number, OUT.name).is_some();
         translator.buffers.insert(argument, translator.code.add_buffer(Buffer { bytes, writable }));
+    }
+    if let Some(function) = HOST_FUNCTION.read(*function)? {
+        translator.emit(Instruction::CallHost { function });
     }
     translator.block(body)?;
     ensure!(body.terminator().name() == "func.return", body.terminator(), "cannot be part of a scalar program");

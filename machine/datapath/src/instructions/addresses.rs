@@ -6,7 +6,7 @@ use floe_isa::{AddressAlu, AluOp, Column, DType, Immediate, RangeCheck};
 
 use crate::memory::Core;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     pub(super) fn address_alu(&mut self, i: &AddressAlu<Operand>) -> Result<()> {
         let mut values = self.wide_values(&i.data)?;
         for (op, operand) in [(i.op0, &i.operand0)].into_iter().chain(i.op1.zip(i.operand1.as_ref())) {

@@ -36,7 +36,7 @@ impl Array {
     }
 }
 
-impl Core<'_> {
+impl Core<'_, '_> {
     pub(super) fn load_weights(&mut self, i: &LoadWeights<Operand>) -> Result<()> {
         let weights = if i.is_transpose {
             Weights::Bits(i.stationary.pattern.dtype, self.bits(&i.stationary)?.elements)

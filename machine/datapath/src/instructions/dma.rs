@@ -9,7 +9,7 @@ use floe_isa::{AluOp, DmaCompute, DmaCopy, DmaFma, DmaTranspose, Instruction, Oo
 use crate::kernels::{alu::Stage, walk::Walk};
 use crate::memory::Core;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     pub(super) fn dma_transpose(&mut self, DmaTranspose { dst, src, .. }: &DmaTranspose<Operand>) -> Result<()> {
         let shape: Vec<_> = src.pattern.dims.iter().map(|dim| dim.count).collect();
         let transposed = Walk::transposing(&shape, src.pattern.dtype.bytes()).gather_bytes(&self.read(src)?)?;

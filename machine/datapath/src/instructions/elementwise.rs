@@ -11,7 +11,7 @@ use crate::kernels::activation;
 use crate::kernels::alu::{self, Stage};
 use crate::memory::Core;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     pub(super) fn activation(&mut self, i: &Activation<Operand>) -> Result<()> {
         let mut tile = self.values(&i.data)?;
         for (op, column) in [(AluOp::Multiply, &i.scale), (AluOp::Add, &i.bias)] {

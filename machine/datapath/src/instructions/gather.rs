@@ -6,7 +6,7 @@ use floe_isa::{LocalGather, NGather, StreamShuffle};
 
 use crate::memory::Core;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     pub(super) fn stream_shuffle(&mut self, i: &StreamShuffle<Operand>) -> Result<()> {
         let (mut tile, src) = (self.bits(&i.dst)?, self.bits(&i.src)?);
         for (index, row) in tile.rows_mut().enumerate() {

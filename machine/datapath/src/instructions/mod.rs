@@ -16,7 +16,7 @@ use floe_isa::Instruction;
 pub use self::array::Array;
 use crate::memory::Core;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     pub fn execute(&mut self, instruction: &Instruction<Operand>) -> Result<()> {
         match instruction {
             Instruction::DmaCopy(i) => self.copy(&i.dst, &i.src),

@@ -11,7 +11,7 @@ use crate::kernels::alu::{self, Stage};
 use crate::memory::Core;
 use crate::tile::Tile;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     /// Does what `command` says with the rows of `results`, which are bound for `dst`.
     pub(super) fn accumulate(
         &mut self,

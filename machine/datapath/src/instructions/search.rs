@@ -10,7 +10,7 @@ use crate::memory::Core;
 
 const ABSENT: u32 = u32::MAX;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     pub(super) fn max8(&mut self, i: &Max8<Operand>) -> Result<()> {
         let mut results = Vec::new();
         for row in self.values(&i.src)?.rows_mut() {

@@ -7,7 +7,7 @@ use floe_isa::{Engine, Matmul, StreamTranspose, Transpose};
 use crate::kernels::{cast, gemm::Product, walk::Walk};
 use crate::memory::Core;
 
-impl Core<'_> {
+impl Core<'_, '_> {
     /// With `double_row`, each partition's two halves simply follow each other as rows.
     pub(super) fn matmul(&mut self, i: &Matmul<Operand>) -> Result<()> {
         let (stationary, moving) = (self.values(&i.stationary)?.elements, self.values(&i.moving)?.elements);

@@ -143,6 +143,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
                 self.jump(next, after)?;
                 if lacks_else { self.jump(next, next) } else { Ok(()) }
             }
+            Instruction::CallHost { .. } => unreachable!("a call of the host is never compiled"),
         }
     }
 

@@ -12,12 +12,12 @@ mod emit;
 mod minifloat;
 mod runtime;
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::rc::Rc;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::{error, fmt};
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::execution_engine::ExecutionEngine;
@@ -55,11 +55,23 @@ impl fmt::Display for OutOfTrips {
 
 impl error::Error for OutOfTrips {}
 
+/// A program calls a function of the host, and whatever runs it has none.
+#[derive(Debug)]
+pub struct NoHost;
+
+impl fmt::Display for NoHost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the program calls back into Python, so it runs only in the process that traced it")
+    }
+}
+
+impl error::Error for NoHost {}
+
 /// A program as machine code for the host.
 pub struct Compiled {
     program: Program,
     entry: Entry,
-    _code: Rc<MachineCode>,
+    _code: Arc<MachineCode>,
 }
 
 /// Holds the programs that were compiled together.
@@ -68,6 +80,12 @@ struct MachineCode {
     engine: ExecutionEngine<'static>,
     _context: Box<Context>,
 }
+
+// SAFETY: LLVM ties neither to a thread. Once the code is compiled, nothing else refers to the engine or the context, and
+// they are touched only to be dropped.
+unsafe impl Send for MachineCode {}
+// SAFETY: as above. The code itself keeps all of its state in its frame.
+unsafe impl Sync for MachineCode {}
 
 impl Compiled {
     /// Compiles with as much effort as one run repays.
@@ -96,6 +114,7 @@ impl Compiled {
         if programs.is_empty() {
             return Ok(Vec::new());
         }
+        ensure!(programs.iter().all(|program| program.host_function().is_none()), NoHost);
         static HOST: OnceLock<Result<(), String>> = OnceLock::new();
         let host = HOST.get_or_init(|| Target::initialize_native(&InitializationConfig::default()));
         host.clone().map_err(|error| anyhow!("LLVM cannot compile for this machine: {error}"))?;
@@ -113,7 +132,7 @@ impl Compiled {
         }
         let engine = module.create_jit_execution_engine(level).map_err(|error| anyhow!("{error}"))?;
         drop(module);
-        let code = Rc::new(MachineCode { engine, _context: owned_context });
+        let code = Arc::new(MachineCode { engine, _context: owned_context });
         let compiled = |(number, &program): (usize, &&Program)| {
             // SAFETY: the emitter gives the function this signature, and `code` keeps it for as long as `Self`.
             let entry = unsafe { code.engine.get_function::<Entry>(&emit::entry(number))?.into_raw() };
@@ -142,14 +161,31 @@ impl Compiled {
         unsafe { self.call(inputs.chain(outputs).collect(), trips_left) }
     }
 
-    /// As [`run_at_most`](Self::run_at_most), on a range of `memory` for each buffer. The ranges may overlap.
-    pub fn run_within(&self, memory: &mut [u8], ranges: &[Range<usize>], trips_left: &mut u64) -> Result<()> {
-        if let Some(range) = ranges.iter().find(|&range| memory.get(range.clone()).is_none()) {
-            bail!("a scalar program was handed bytes {range:?} of a memory of {} bytes", memory.len());
+    /// As [`run_at_most`](Self::run_at_most), on a range of one of `memories` for each buffer. The ranges may overlap.
+    /// A borrowed memory that it may write is copied first.
+    pub fn run_within(
+        &self,
+        memories: &mut [Cow<[u8]>],
+        ranges: &[(usize, Range<usize>)],
+        trips_left: &mut u64,
+    ) -> Result<()> {
+        for ((memory, range), buffer) in ranges.iter().zip(self.program.buffers()) {
+            if buffer.writable {
+                memories[*memory].to_mut();
+            }
+            let length = memories[*memory].len();
+            let is_inside = range.start <= range.end && range.end <= length;
+            ensure!(is_inside, "a scalar program was handed bytes {range:?} of a memory of {length} bytes");
         }
-        let base = memory.as_mut_ptr();
-        // SAFETY: each range is inside `memory`, which is borrowed mutably.
-        unsafe { self.call(ranges.iter().map(|range| (base.add(range.start), range.len())).collect(), trips_left) }
+        let address = |(memory, range): &(usize, Range<usize>)| {
+            let base = match &mut memories[*memory] {
+                Cow::Owned(bytes) => bytes.as_mut_ptr(),
+                Cow::Borrowed(bytes) => bytes.as_ptr().cast_mut(),
+            };
+            (base.wrapping_add(range.start), range.len())
+        };
+        // SAFETY: the range of each buffer is inside its memory, and a writable one's memory is owned, and borrowed mutably.
+        unsafe { self.call(ranges.iter().map(address).collect(), trips_left) }
     }
 
     /// # Safety

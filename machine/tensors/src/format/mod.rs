@@ -95,11 +95,13 @@ impl Format {
 
 impl Stored<'_> {
     pub fn holds(&self, ty: &TensorType) -> bool {
-        let is_of_type = match self.format {
-            Format::Safetensors => self.dtype == safetensors::stored_dtype(ty).to_string(),
-            Format::Npz | Format::Npy => npy::can_be(&self.dtype, ty),
-        };
-        is_of_type && self.shape == ty.stored_shape()
+        match self.format {
+            Format::Safetensors => {
+                let (dtype, shape) = safetensors::stored(ty);
+                self.dtype == dtype.to_string() && self.shape == shape
+            }
+            Format::Npz | Format::Npy => npy::can_be(&self.dtype, ty) && self.shape == ty.stored_shape(),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub fn dtype(element: ElementType) -> &'static str {
         ElementType::U64 => "u8",
         ElementType::F64 => "f8",
         ElementType::I4 | ElementType::U4 | ElementType::F8E4M3FN | ElementType::Native(DType::F8E4M3) => "V1",
+        ElementType::Small(_) => "V1",
         ElementType::Native(DType::F8E5M2) => "f1",
         ElementType::Native(DType::I8) => "i1",
         ElementType::Native(DType::I16) => "i2",
@@ -39,7 +40,11 @@ pub fn dtype(element: ElementType) -> &'static str {
 }
 
 pub fn stored_dtype(ty: &TensorType) -> &'static str {
-    if ty.complex { "c8" } else { dtype(ty.element) }
+    match ty.element {
+        ElementType::F64 if ty.complex => "c16",
+        _ if ty.complex => "c8",
+        element => dtype(element),
+    }
 }
 
 /// The name of a one-byte type in `ml_dtypes`. Floe writes one as a record whose only field has this name, which NumPy
@@ -51,6 +56,7 @@ fn field_name(element: ElementType) -> Option<&'static str> {
         ElementType::F8E4M3FN => Some("float8_e4m3fn"),
         ElementType::Native(DType::F8E4M3) => Some("float8_e4m3"),
         ElementType::Native(DType::F8E5M2) => Some("float8_e5m2"),
+        ElementType::Small(format) => Some(format.name_in_numpy()),
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use floe_isa::{DType, ElementType};
+use floe_isa::{DType, ElementType, SmallFloat};
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 
 use super::{Format, Stored};
@@ -18,6 +18,9 @@ pub fn dtype(element: ElementType) -> Dtype {
         ElementType::U64 => Dtype::U64,
         ElementType::F64 => Dtype::F64,
         ElementType::F8E4M3FN => Dtype::F8_E4M3,
+        ElementType::Small(SmallFloat::F8E8M0FNU) => Dtype::F8_E8M0,
+        // The format packs those of the others that it has.
+        ElementType::Small(_) => Dtype::U8,
         ElementType::Native(DType::I8) => Dtype::I8,
         ElementType::Native(DType::I16) => Dtype::I16,
         ElementType::Native(DType::I32) => Dtype::I32,
@@ -32,8 +35,12 @@ pub fn dtype(element: ElementType) -> Dtype {
     }
 }
 
-pub fn stored_dtype(ty: &TensorType) -> Dtype {
-    if ty.complex { Dtype::C64 } else { dtype(ty.element) }
+/// The type and the shape in a file. The format has no complex128, so that is stored as pairs of `f64`.
+pub fn stored(ty: &TensorType) -> (Dtype, &[u64]) {
+    if ty.complex && ty.element != ElementType::F64 {
+        return (Dtype::C64, ty.stored_shape());
+    }
+    (dtype(ty.element), &ty.shape)
 }
 
 pub fn read(file: &[u8]) -> Result<Vec<Stored<'_>>> {
@@ -54,8 +61,8 @@ pub fn write<'a>(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let views = tensors.map(|(name, ty, data)| {
-        let shape = ty.stored_shape().iter().map(|&extent| extent as usize).collect();
-        Ok((name, TensorView::new(stored_dtype(ty), shape, data)?))
+        let (dtype, shape) = stored(ty);
+        Ok((name, TensorView::new(dtype, shape.iter().map(|&extent| extent as usize).collect(), data)?))
     });
     let file = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
     out.write_all(&file.map_err(io::Error::other)?)

@@ -13,6 +13,7 @@ use floe_compile::{
     tensors::{self, first_few, ports_of},
 };
 use floe_mlir::{Result, Verification};
+use floe_runtime::{Argument, Launch, Program};
 use floe_tensors::{Format, Port, Side, Spread, check_order, input_name, output_name, random_key};
 
 use super::{
@@ -65,18 +66,21 @@ impl Arguments {
 
     fn simulate(&self, console: &Console) -> Outcome {
         let executable = console.attempt(None, || console.during("loading", || self.reader.executable(&self.file)))?;
-        let simulator =
-            console.attempt(None, || console.during("loading", || self.simulation.simulator(console, &executable)))?;
-        let simulator = simulator.with_random_key(random_key(self.seed, 0));
-        self.run(
-            console,
-            &ports_of(&executable.inputs),
-            &executable.model_names,
-            &ports_of(&executable.outputs),
-            |inputs| {
-                console.attempt(None, || Ok(simulator.run(&inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
-            },
-        )
+        let (inputs, outputs) = (ports_of(&executable.inputs), ports_of(&executable.outputs));
+        let names = executable.model_names.clone();
+        let load = || Ok(Program::new(self.file.display().to_string(), executable.into())?.load_alone()?);
+        let loaded = console.attempt(None, || console.during("loading", load))?;
+        let launch = Launch {
+            instruction_limit: self.simulation.max_instructions,
+            random_key: random_key(self.seed, 0),
+            counter: Some(console.counter()),
+            ..Launch::default()
+        };
+        self.run(console, &inputs, &names, &outputs, |inputs| {
+            console.attempt(None, || {
+                Ok(loaded.run(inputs.into_iter().map(Argument::Host).collect(), launch)?.into_bytes()?)
+            })
+        })
     }
 
     fn run_reference(&self, console: &Console) -> Outcome {

@@ -1,0 +1,73 @@
+//! The calls on an executable, and on one that is loaded.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use crate::abi::{
+    Address, Array, Event, ExecuteOptions, Form, Handle, Lent, Out, Owned, ProgramRoom, Release, Text, calls,
+    release_nothing,
+};
+use crate::client::Buffer;
+use crate::executable::LoadedExecutable;
+
+/// The host owns each that it asks for.
+type Executable = Arc<crate::executable::Executable>;
+
+calls! {
+    40 => fn destroy(executable: Owned<Executable>) { executable.destroy() }
+    41 => fn name(executable: Handle<Executable>, name: Out<Text>) { name.set(executable.compiled.program.name().into()) }
+    42 => fn replicas(executable: Handle<Executable>, count: Out<usize>) { count.set(executable.replicas) }
+    43 => fn partitions(executable: Handle<Executable>, count: Out<usize>) { count.set(executable.partitions) }
+    44 => fn outputs(executable: Handle<Executable>, count: Out<usize>) { count.set(executable.elements.len()) }
+    90 => fn output_elements(executable: Handle<Executable>, elements: Out<Lent<c_int>>) {
+        elements.set(executable.elements[..].into())
+    }
+    91 => fn output_dimensions(executable: Handle<Executable>, count: Out<usize>, dims: Out<Address>, ranks: Out<Address>) {
+        count.set(executable.ranks.len());
+        dims.set(Address::of(executable.dims.as_ptr()));
+        ranks.set(Address::of(executable.ranks.as_ptr()))
+    }
+    /// The host reads the shardings of the results from this. On one device they are those that it sent.
+    48 => fn optimized_program(executable: Handle<Executable>, program: Form<ProgramRoom>) {
+        program.get().format.set("mlir".into());
+        program.get().code.fill(&executable.compiled.artifact)?
+    }
+
+    50 => fn destroy_loaded(loaded: Owned<LoadedExecutable>) { loaded.destroy() }
+    51 => fn executable(loaded: Handle<LoadedExecutable>, executable: Out<Box<Executable>>) {
+        executable.set(loaded.executable.clone().into())
+    }
+    52 => fn devices(loaded: Handle<LoadedExecutable>, all: Out<Lent<Address>>) { all.set(loaded.addresses[..].into()) }
+    130 => fn logical_ids(loaded: Handle<LoadedExecutable>, all: Out<Lent<[c_int; 2]>>) {
+        all.set(loaded.logical_ids[..].into())
+    }
+    117 => fn assignment(loaded: Handle<LoadedExecutable>, bytes: Out<Text>, owner: Out<Address>, release: Out<Release>) {
+        bytes.set(loaded.assignment[..].into());
+        owner.set(Address::NULL);
+        release.set(release_nothing)
+    }
+    53 => fn delete(loaded: Handle<LoadedExecutable>) { loaded.delete() }
+    54 => fn is_deleted(loaded: Handle<LoadedExecutable>, is_deleted: Out<bool>) { is_deleted.set(loaded.is_deleted()) }
+
+    55 => fn execute(
+        loaded: Handle<LoadedExecutable>,
+        options: Handle<ExecuteOptions>,
+        arguments: Array<Array<Handle<Buffer>>>,
+        devices: usize,
+        count: usize,
+        results: Array<Array<Box<Buffer>>>,
+        done: Array<Box<Event>>,
+    ) {
+        // SAFETY: there is a list of `count` arguments for each device.
+        let lists = unsafe { arguments.first(*devices).iter().map(|list| list.first(*count)) };
+        let buffers: Vec<Vec<&Buffer>> = lists.map(|list| list.iter().map(|buffer| &**buffer).collect()).collect();
+        let outputs = loaded.execute(&buffers, &options.kept)?;
+        // SAFETY: for each device there is room for as many results as `outputs` has told, and for an event if any is wanted.
+        unsafe {
+            results.first(*devices).iter().zip(outputs).for_each(|(room, outputs)| room.fill(outputs.into_iter().map(Box::new)));
+            if !done.is_null() {
+                done.fill((0..*devices).map(|_| Box::default()));
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! A compiled program on the devices that the host has assigned to it, and its runs.
+
+use std::sync::{Arc, PoisonError, RwLock};
+
+use floe_compile::Slot;
+use floe_runtime::{Argument, Host, Launch};
+use prost::Message;
+
+use crate::abi::Address;
+use crate::client::{Buffer, Client, Device};
+use crate::compile::Compiled;
+use crate::error::{Code, Error, Result};
+use crate::{frontend, transfer};
+
+/// The parts of XLA's `CompileOptionsProto` that say where a program runs.
+#[derive(Message)]
+struct CompileOptions {
+    #[prost(message, tag = 3)]
+    build: Option<BuildOptions>,
+}
+
+#[derive(Message)]
+struct BuildOptions {
+    #[prost(int64, tag = 4)]
+    replicas: i64,
+    #[prost(int64, tag = 5)]
+    partitions: i64,
+    #[prost(message, tag = 9)]
+    assignment: Option<Assignment>,
+}
+
+#[derive(Message)]
+struct Assignment {
+    #[prost(int32, tag = 1)]
+    replicas: i32,
+    #[prost(int32, tag = 2)]
+    partitions: i32,
+    #[prost(message, repeated, tag = 3)]
+    by_partition: Vec<Replicas>,
+}
+
+#[derive(Message)]
+struct Replicas {
+    #[prost(int64, repeated, tag = 1)]
+    devices: Vec<i64>,
+}
+
+/// What the host may ask about a program, wherever that runs.
+pub struct Executable {
+    pub compiled: Arc<Compiled>,
+    pub replicas: usize,
+    pub partitions: usize,
+    /// Of each result, tokens included.
+    pub elements: Vec<i32>,
+    pub ranks: Vec<usize>,
+    /// Those of all results, one after another.
+    pub dims: Vec<i64>,
+}
+
+impl Executable {
+    fn new(compiled: Arc<Compiled>, assignment: &Assignment) -> Self {
+        let tensors = floe_compile::tensors::types_of(&compiled.program.executable().outputs);
+        let types: Vec<_> =
+            with_tokens(&compiled.convention.results, tensors).map(|ty| ty.unwrap_or_else(transfer::token)).collect();
+        Self {
+            replicas: assignment.replicas as usize,
+            partitions: assignment.partitions as usize,
+            elements: types.iter().map(transfer::element_code).collect(),
+            ranks: types.iter().map(|ty| ty.stored_shape().len()).collect(),
+            dims: types.iter().flat_map(|ty| ty.stored_shape()).map(|&extent| extent as i64).collect(),
+            compiled,
+        }
+    }
+}
+
+/// Each of `tensors` in its slot, and `None` for each token.
+fn with_tokens<T>(slots: &[Slot], tensors: Vec<T>) -> impl Iterator<Item = Option<T>> {
+    let mut tensors = tensors.into_iter();
+    slots.iter().map(move |&slot| if slot == Slot::Token { None } else { tensors.next() })
+}
+
+pub struct LoadedExecutable {
+    pub executable: Arc<Executable>,
+    /// Serialised.
+    pub assignment: Vec<u8>,
+    /// For each of its devices: the address, and the replica and the partition.
+    pub addresses: Vec<Address>,
+    pub logical_ids: Vec<[i32; 2]>,
+    /// `None` once the host has deleted it.
+    resident: RwLock<Option<Arc<Resident>>>,
+    instruction_limit: u64,
+}
+
+struct Resident {
+    on_devices: Vec<(Arc<Device>, floe_runtime::Loaded)>,
+    host: Option<Box<dyn Host + Send>>,
+}
+
+impl LoadedExecutable {
+    pub fn new(client: &Client, artifact: &[u8], options: &[u8]) -> Result<Self> {
+        let assignment = assignment(options)?;
+        let compiled = client.compilations.get(artifact)?;
+        let (mut on_devices, mut logical_ids) = (Vec::new(), Vec::new());
+        for (partition, replicas) in (0..).zip(&assignment.by_partition) {
+            for (replica, &id) in (0..).zip(&replicas.devices) {
+                let device = client.device(id)?;
+                on_devices.push((device.clone(), compiled.program.load(&device.simulated)?));
+                logical_ids.push([replica, partition]);
+            }
+        }
+        let functions: Vec<u64> = compiled.program.executable().host_functions().collect();
+        let host = if functions.is_empty() { None } else { Some(frontend().host(functions)?) };
+        Ok(Self {
+            executable: Executable::new(compiled, &assignment).into(),
+            assignment: assignment.encode_to_vec(),
+            addresses: on_devices.iter().map(|(device, _)| device.address()).collect(),
+            logical_ids,
+            resident: Some(Arc::new(Resident { on_devices, host })).into(),
+            instruction_limit: client.instruction_limit,
+        })
+    }
+
+    pub fn delete(&self) {
+        self.resident.write().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.resident().is_err()
+    }
+
+    fn resident(&self) -> Result<Arc<Resident>> {
+        let resident = self.resident.read().unwrap_or_else(PoisonError::into_inner).clone();
+        resident.ok_or_else(|| Error::invalid("the executable has been deleted".into()))
+    }
+
+    /// Takes the arguments of each device, and gives the results of each. Those at the positions `kept` are not donated.
+    pub fn execute(&self, arguments: &[Vec<&Buffer>], kept: &[i64]) -> Result<Vec<Vec<Buffer>>> {
+        let (resident, Compiled { program, convention, .. }) = (self.resident()?, &*self.executable.compiled);
+        let (devices, count) = (resident.on_devices.len(), convention.arguments.len());
+        if arguments.len() != devices || arguments.iter().any(|buffers| buffers.len() != count) {
+            return Err(Error::invalid(format!(
+                "`{}` takes {count} arguments on each of {devices} devices",
+                program.name()
+            )));
+        }
+        let launch = Launch {
+            instruction_limit: self.instruction_limit,
+            random_key: if program.executable().random_key.is_some() { frontend().random_key()? } else { 0 },
+            host: resident.host.as_deref().map(|host| host as &dyn Host),
+            ..Launch::default()
+        };
+        let run = |((device, loaded), buffers): (&(Arc<Device>, floe_runtime::Loaded), &Vec<&Buffer>)| {
+            let given =
+                (0..).zip(buffers).zip(&convention.arguments).filter_map(|((position, buffer), slot)| match slot {
+                    Slot::Token => None,
+                    Slot::Donated if !kept.contains(&position) => Some(Argument::Donated(&buffer.simulated)),
+                    Slot::Donated | Slot::Tensor => Some(Argument::Kept(&buffer.simulated)),
+                });
+            let finished = loaded.run(given.collect(), launch)?;
+            frontend().ran(program, finished.latency_ns);
+            let token = || floe_runtime::Buffer::new(&device.simulated, transfer::token(), || Ok(Vec::new()));
+            let results = with_tokens(&convention.results, finished.outputs);
+            results.map(|result| Ok(device.adopt(result.map_or_else(token, Ok)?))).collect()
+        };
+        resident.on_devices.iter().zip(arguments).map(run).collect()
+    }
+}
+
+/// The devices that the options ask for, or else the first.
+fn assignment(options: &[u8]) -> Result<Assignment> {
+    let options = CompileOptions::decode(options);
+    let options = options.map_err(|error| Error::invalid(format!("the compile options are malformed: {error}")))?;
+    let BuildOptions { replicas, partitions, assignment } = options.build.unwrap_or_default();
+    let count = replicas.max(1).saturating_mul(partitions.max(1));
+    if count > 1 {
+        let message = format!("the program is sharded over {count} devices, but Floe compiles a program for one");
+        return Err(Error::new(Code::Unimplemented, message));
+    }
+    let first = || Assignment { replicas: 1, partitions: 1, by_partition: vec![Replicas { devices: vec![0] }] };
+    Ok(assignment.unwrap_or_else(first))
+}

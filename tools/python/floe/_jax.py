@@ -1,0 +1,118 @@
+"""Every use of JAX's private names. Importing this teaches JAX to lower for the platform `floe`, and changes no other."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import callback, checkify, core, debugging, dtypes, xla_bridge
+from jax._src.interpreters import mlir
+from jax._src.lax import linalg
+from jax._src.tpu.linalg import eigh
+from jax.extend.mlir import deserialize_portable_artifact, ir
+
+from . import _fork, _native
+from ._callbacks import Callback
+from ._tensors import TensorType
+
+# For a platform that it has no rules for, JAX gives plain ops where it would call the host's LAPACK or a GPU's libraries.
+PLATFORM = "floe"
+
+
+def register_plugin() -> None:
+    xla_bridge.register_plugin(PLATFORM, library_path=_native.__file__)
+    # JAX would warn at every start that the platform is experimental.
+    xla_bridge._backend_factories[PLATFORM].experimental = False
+
+
+def read_artifact(artifact: bytes) -> str:
+    """The text of the program that JAX has sent to the plugin."""
+    with mlir.make_ir_context() as context:
+        module = deserialize_portable_artifact(artifact, context=context)
+        return str(module.operation.get_asm(enable_debug_info=True))
+
+
+def lower(traced: jax.stages.Traced) -> jax.stages.Lowered:
+    """Newer JAX would make inputs of large constants, which a saved executable would then lack."""
+    if _fork.has_lost_jax_threads():
+        _renew_threads(os.getpid())
+    try:
+        keywords: dict[str, Any] = {"_private_parameters": mlir.LoweringParameters(hoist_constants_as_args=False)}
+        inspect.signature(jax.stages.Traced.lower).bind_partial(**keywords)
+    except (AttributeError, TypeError):
+        keywords = {}
+    return traced.lower(lowering_platforms=(PLATFORM,), **keywords)
+
+
+@functools.cache
+def _renew_threads(_process: int) -> list[object]:
+    """JAX lowers on a pool of threads, which a fork has lost. The cache keeps the old one, since its end would hang."""
+    lost: list[object] = []
+    if hasattr(mlir, "global_thread_pool"):
+        lost.append(mlir.global_thread_pool)
+        mlir.global_thread_pool = type(mlir.global_thread_pool)()
+    # Newer JAX reuses a context, which holds the old pool.
+    if reused := getattr(mlir, "_thread_local_context", None):
+        lost.append(reused.value)
+        reused.set_local(None)
+    return lost
+
+
+def _lower_eigh(context: Any, operand: Any, *, algorithm: Any, **parameters: Any) -> Any:
+    """The TPU's rule gives the custom call `Eigh`. It lacks the QR algorithm, whose results are the same."""
+    chosen = None if algorithm == linalg.EighImplementation.QR else algorithm
+    return eigh._eigh_tpu_lowering(context, operand, algorithm=chosen, **parameters)
+
+
+def _tensor_type(aval: Any) -> TensorType:
+    physical = core.physical_aval(aval)
+    return TensorType(physical.shape, np.dtype(bool if physical.dtype == dtypes.float0 else physical.dtype))
+
+
+def _emit_callback(
+    context: Any,
+    function: Callable[..., Sequence[Any]],
+    token: Any,
+    operands: Sequence[Any],
+    operand_avals: Sequence[Any],
+    result_avals: Sequence[Any],
+) -> tuple[Sequence[Any], Any, Any]:
+    """Floe makes all calls in the order of the program, so a token passes by."""
+
+    def canonical(*arguments: Any) -> list[Any]:
+        return [dtypes.canonicalize_value(np.asarray(result)) for result in function(*arguments)]
+
+    arguments, results = ([_tensor_type(aval) for aval in avals] for avals in (operand_avals, result_avals))
+    kept = Callback(canonical, arguments, results)
+    context.module_context.add_keepalive(kept)
+    types = [ir.RankedTensorType.get(each.shape, mlir.dtype_to_ir_type(each.dtype)) for each in results]
+    call = mlir.custom_call(
+        "FloeHostCall", result_types=types, operands=operands, backend_config=str(kept.number), has_side_effect=True
+    )
+    return call.results, token, kept
+
+
+def _extend_lowerings() -> None:
+    # `register_lowering` refuses a platform that has no backend, as `jit` needs none.
+    rules = mlir._platform_specific_lowerings
+    for primitive in (debugging.debug_callback_p, debugging.debug_print_p, checkify.check_p):
+        rules[PLATFORM][primitive] = rules["cpu"][primitive]
+    rules[PLATFORM][linalg.eigh_p] = mlir.LoweringRuleEntry(_lower_eigh, inline=True)
+    mlir._platforms_with_donation.append(PLATFORM)
+
+    # It knows a fixed list of platforms.
+    emit_for_others = callback.emit_python_callback
+
+    @functools.wraps(emit_for_others)
+    def emit(context: Any, *arguments: Any, **keywords: Any) -> Any:
+        if tuple(context.module_context.platforms) == (PLATFORM,):
+            return _emit_callback(context, *arguments)
+        return emit_for_others(context, *arguments, **keywords)
+
+    vars(callback)["emit_python_callback"] = emit
+
+
+_extend_lowerings()

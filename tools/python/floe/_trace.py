@@ -1,0 +1,88 @@
+"""The simulated time of everything that runs, by executable."""
+
+import atexit
+import functools
+import os
+import sys
+from dataclasses import dataclass
+from typing import Self
+
+from . import _native
+from ._executable import Executable
+from ._profile import Profile
+
+
+@dataclass(frozen=True)
+class Runs:
+    """All runs of one executable. Each time is simulated, and is their sum."""
+
+    name: str
+    executable: Executable
+    count: int
+    latency_us: float
+    """With the trips and the branches that the data chose, which a profile cannot know."""
+    launch_us: float
+
+    @property
+    def total_us(self) -> float:
+        return self.latency_us + self.launch_us
+
+    def profile(self) -> Profile:
+        """Where the time of one run goes."""
+        return self.executable.profile()
+
+
+class Trace:
+    """What `trace` gives. Print it, or read its `executables`. Every time is simulated."""
+
+    def __init__(self) -> None:
+        self._native = _native.Trace()
+
+    def __enter__(self) -> Self:
+        self._native.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._native.close()
+
+    @property
+    def executables(self) -> list[Runs]:
+        """The costliest first."""
+        return [Runs(name, Executable(native), *figures) for name, native, *figures in self._native.by_program()]
+
+    @property
+    def latency_us(self) -> float:
+        """The time of all programs themselves."""
+        return sum(runs.latency_us for runs in self.executables)
+
+    @property
+    def total_us(self) -> float:
+        """With the launch and the teardown of each run."""
+        return sum(runs.total_us for runs in self.executables)
+
+    def report(self, executables: int = 10) -> str:
+        """The text that printing gives, with this many executables, costliest first."""
+        if executables < 0:
+            raise ValueError(f"executables is {executables}, but must be 0 or more")
+        return self._native.report(min(executables, 0xFFFF))
+
+    def __repr__(self) -> str:
+        return self.report()
+
+
+def trace() -> Trace:
+    """A context that gathers every run on the simulator, by any thread: JAX's own, and those of `jit` and `compile`."""
+    return Trace()
+
+
+@functools.cache
+def report_at_exit_if_asked() -> None:
+    """`FLOE_TRACE` asks. A forked child leaves the report to its parent."""
+    if os.environ.get("FLOE_TRACE", "") in ("", "0"):
+        return
+    whole, process = Trace().__enter__(), os.getpid()
+
+    @atexit.register
+    def report() -> None:
+        if os.getpid() == process:
+            print(whole, file=sys.stderr)
