@@ -52,7 +52,7 @@ impl<'a> Datapath<'a> {
         given: Vec<(u64, Cow<'a, [u8]>)>,
         programs: Programs<'a>,
     ) -> Result<Self> {
-        let cores = executable.cores.iter().map(|_| OnChip::new(target)).collect();
+        let cores = executable.cores.iter().map(|_| OnChip::new(target)).collect::<Result<_, _>>()?;
         Ok(Self { executable, hbm: Hbm::new(executable, given)?, cores, target, programs })
     }
 

@@ -5,7 +5,9 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use floe_executable::Operand;
 use floe_isa::{Column, DType, Dim, Engine, Space, Target};
+use memmap2::MmapMut;
 
+use crate::NoRoom;
 use crate::hbm::Hbm;
 use crate::instructions::Array;
 use crate::kernels::cast;
@@ -16,23 +18,27 @@ use crate::tile::Tile;
 const PARTITION_GAP: u64 = 64;
 
 pub struct OnChip {
-    sbuf: Vec<u8>,
-    psum: Vec<f32>,
+    /// Fresh pages, of which a small program pays only for the few that it touches. An allocator would clear them all.
+    sbuf: MmapMut,
+    psum: MmapMut,
     /// For each engine, one for each row.
     accumulators: [Vec<f32>; Engine::COUNT],
     pub array: Array,
 }
 
 impl OnChip {
-    pub fn new(target: &Target) -> Self {
+    pub fn new(target: &Target) -> Result<Self, NoRoom> {
         let partitions = target.partitions as usize;
-        let bytes = |space| partitions * pitch(space, target) as usize;
-        Self {
-            sbuf: vec![0; bytes(Space::Sbuf)],
-            psum: vec![0.0; bytes(Space::Psum) / size_of::<f32>()],
+        let zeros = |space: Space| {
+            MmapMut::map_anon(partitions * pitch(space, target) as usize)
+                .map_err(|_| NoRoom(format!("a core's {space}")))
+        };
+        Ok(Self {
+            sbuf: zeros(Space::Sbuf)?,
+            psum: zeros(Space::Psum)?,
             accumulators: Engine::ALL.map(|_| vec![0.0; partitions]),
             array: Array::new(target),
-        }
+        })
     }
 }
 
@@ -66,7 +72,7 @@ impl Core<'_, '_> {
         let (pattern, width) = (&operand.pattern, operand.pattern.dtype.bytes());
         let memory = match operand.space {
             Space::Sbuf => &mut self.on_chip.sbuf[..],
-            Space::Psum => bytemuck::cast_slice_mut(&mut self.on_chip.psum),
+            Space::Psum => &mut self.on_chip.psum[..],
             Space::Hbm => {
                 let (range, walk) = self.span_in_hbm(operand)?;
                 return Ok((self.hbm.write(range)?, walk));
@@ -147,7 +153,7 @@ impl Core<'_, '_> {
         let is_native = cfg!(target_endian = "little")
             && tile.pattern.dtype == DType::F32
             && tile.pattern.is_contiguous(Space::Psum);
-        is_native.then(|| (&mut self.on_chip.psum[first..][..length], pitch))
+        is_native.then(|| (&mut bytemuck::cast_slice_mut(&mut self.on_chip.psum)[first..][..length], pitch))
     }
 }
 

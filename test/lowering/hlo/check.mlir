@@ -6,9 +6,9 @@ func.func @several(%x: tensor<4xf32>, %n: tensor<1xi32>) {
   // expected-note @+2 {{tiles and addresses are fixed}}
   // expected-note @+1 {{export one program per size}}
   stablehlo.dynamic_reshape %x, %n : (tensor<4xf32>, tensor<1xi32>) -> tensor<?xf32>
-  // expected-error @+2 {{has elements of type complex<f64>}}
+  // expected-error @+2 {{has elements of type tf32}}
   // expected-note @+1 {{convert to}}
-  stablehlo.convert %x : (tensor<4xf32>) -> tensor<4xcomplex<f64>>
+  stablehlo.convert %x : (tensor<4xf32>) -> tensor<4xtf32>
   // expected-error @+2 {{has elements of type i2}}
   // expected-note @+1 {{convert to}}
   stablehlo.iota dim = 0 : tensor<4xi2>
@@ -28,9 +28,9 @@ func.func @several(%x: tensor<4xf32>, %n: tensor<1xi32>) {
 
 // -----
 
-// expected-error @+2 {{`@in_a_tuple` has elements of type f8E3M4}}
+// expected-error @+2 {{`@in_a_tuple` has elements of type i2}}
 // expected-note @+1 {{convert to}}
-func.func @in_a_tuple(%t: tuple<tensor<f8E3M4>>) {
+func.func @in_a_tuple(%t: tuple<tensor<i2>>) {
   return
 }
 

@@ -23,12 +23,16 @@ pub type Entry = unsafe extern "C" fn(*mut Header) -> *mut Error;
 #[repr(C)]
 pub struct Header {
     size: usize,
-    extensions: usize,
+    extensions: Address,
 }
 
 impl Header {
     pub const fn of<T>() -> Self {
-        Self { size: size_of::<T>(), extensions: 0 }
+        Self::with_extensions::<T>(Address::NULL)
+    }
+
+    pub const fn with_extensions<T>(first: Address) -> Self {
+        Self { size: size_of::<T>(), extensions: first }
     }
 }
 

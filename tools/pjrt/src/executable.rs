@@ -1,16 +1,20 @@
 //! A compiled program on the devices that the host has assigned to it, and its runs.
 
+use std::collections::HashSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use floe_compile::Slot;
-use floe_runtime::{Argument, Host, Launch};
+use floe_compile::{Slot, tensors::types_of};
+use floe_executable::Tensor;
+use floe_runtime::{Argument, Host, Launch, Program};
+use floe_tensors::TensorType;
 use prost::Message;
 
 use crate::abi::Address;
 use crate::client::{Buffer, Client, Device};
 use crate::compile::Compiled;
 use crate::error::{Code, Error, Result};
-use crate::{frontend, transfer};
+use crate::frontend;
+use crate::transfer::{self, RowMajor};
 
 /// The parts of XLA's `CompileOptionsProto` that say where a program runs.
 #[derive(Message)]
@@ -55,21 +59,57 @@ pub struct Executable {
     pub ranks: Vec<usize>,
     /// Those of all results, one after another.
     pub dims: Vec<i64>,
+    pub argument_layouts: Box<[Box<RowMajor>]>,
+    pub result_layouts: Box<[Box<RowMajor>]>,
 }
 
 impl Executable {
     fn new(compiled: Arc<Compiled>, assignment: &Assignment) -> Self {
-        let tensors = floe_compile::tensors::types_of(&compiled.program.executable().outputs);
-        let types: Vec<_> =
-            with_tokens(&compiled.convention.results, tensors).map(|ty| ty.unwrap_or_else(transfer::token)).collect();
+        let (executable, convention) = (compiled.program.executable(), &compiled.convention);
+        let types_in = |slots, tensors| -> Vec<_> {
+            with_tokens(slots, types_of(tensors)).map(|ty| ty.unwrap_or_else(transfer::token)).collect()
+        };
+        let types = types_in(&convention.results, &executable.outputs);
+        let layouts = |types: &[TensorType]| types.iter().map(|ty| RowMajor::new(ty.stored_shape().len())).collect();
         Self {
             replicas: assignment.replicas as usize,
             partitions: assignment.partitions as usize,
             elements: types.iter().map(transfer::element_code).collect(),
             ranks: types.iter().map(|ty| ty.stored_shape().len()).collect(),
             dims: types.iter().flat_map(|ty| ty.stored_shape()).map(|&extent| extent as i64).collect(),
+            argument_layouts: layouts(&types_in(&convention.arguments, &executable.inputs)),
+            result_layouts: layouts(&types),
             compiled,
         }
+    }
+}
+
+/// The bytes of HBM that a run needs, by their use.
+#[repr(C)]
+pub struct Footprint {
+    /// What stays loaded, which here is the constants.
+    code: u64,
+    arguments: u64,
+    results: u64,
+    /// What is both of those.
+    aliased: u64,
+    temporary: u64,
+    on_the_host: [u64; 5],
+    peak: u64,
+    total: u64,
+}
+
+impl Footprint {
+    pub fn of(program: &Program) -> Self {
+        let (executable, code) = (program.executable(), program.constant_bytes());
+        let [arguments, results] =
+            [&executable.inputs, &executable.outputs].map(|all| all.iter().map(Tensor::bytes).sum::<u64>());
+        let inputs: HashSet<u64> = executable.inputs.iter().map(|input| input.address).collect();
+        let aliased: u64 =
+            executable.outputs.iter().filter(|output| inputs.contains(&output.address)).map(Tensor::bytes).sum();
+        let total = executable.hbm_bytes;
+        let temporary = (total + aliased).saturating_sub(code + arguments + results);
+        Self { code, arguments, results, aliased, temporary, on_the_host: [0; 5], peak: total, total }
     }
 }
 

@@ -42,6 +42,19 @@ pub fn tensor_type(code: i32, dims: &[i64]) -> Result<TensorType> {
     Ok(TensorType::new(element, shape, complex))
 }
 
+/// The order of every tensor's elements.
+pub struct RowMajor {
+    /// As XLA writes it: the dimensions from minor to major.
+    pub text: String,
+}
+
+impl RowMajor {
+    pub fn new(rank: usize) -> Box<Self> {
+        let dims: Vec<String> = (0..rank).rev().map(|dim| dim.to_string()).collect();
+        Box::new(Self { text: format!("{{{}}}", dims.join(",")) })
+    }
+}
+
 /// Refuses any order of elements but the device's own.
 pub fn check_layout(layout: Option<&Layout>) -> Result {
     let Some(layout) = layout else { return Ok(()) };

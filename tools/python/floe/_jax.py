@@ -28,11 +28,30 @@ def register_plugin() -> None:
     xla_bridge._backend_factories[PLATFORM].experimental = False
 
 
+class _Reader:
+    """A context takes longer to make than a small program to read. It never frees a constant, so it is kept only so long."""
+
+    MOST_BYTES = 1 << 22
+
+    def __init__(self) -> None:
+        self.context, self.bytes_read = mlir.make_ir_context(), 0
+
+
+_idle_readers: list[_Reader] = []
+
+
 def read_artifact(artifact: bytes) -> str:
     """The text of the program that JAX has sent to the plugin."""
-    with mlir.make_ir_context() as context:
-        module = deserialize_portable_artifact(artifact, context=context)
-        return str(module.operation.get_asm(enable_debug_info=True))
+    try:
+        reader = _idle_readers.pop()
+    except IndexError:
+        reader = _Reader()
+    module = deserialize_portable_artifact(artifact, context=reader.context)
+    text = str(module.operation.get_asm(enable_debug_info=True))
+    reader.bytes_read += len(artifact)
+    if reader.bytes_read < reader.MOST_BYTES:
+        _idle_readers.append(reader)
+    return text
 
 
 def lower(traced: jax.stages.Traced) -> jax.stages.Lowered:

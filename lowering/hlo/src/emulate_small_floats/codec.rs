@@ -67,7 +67,7 @@ fn rounded(size: Tensor<'_>, layout: FloatLayout) -> Tensor<'_> {
 
     let least_normal = layout.value(1 << mantissa);
     let subnormal = match layout.specials {
-        Specials::PowersOfTwo => size.compare(Gt, layout.value(0)).convert(size.signed(32)),
+        Specials::PowersOfTwo => size.compare(Ge, layout.value(0).midpoint(least_normal)).convert(size.signed(32)),
         _ => (size.min(least_normal) * layout.value(1).recip()).unary("round_nearest_even").convert(size.signed(32)),
     };
     size.compare(Lt, least_normal).select(subnormal, normal)

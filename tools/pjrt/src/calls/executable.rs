@@ -8,10 +8,10 @@ use crate::abi::{
     release_nothing,
 };
 use crate::client::Buffer;
-use crate::executable::LoadedExecutable;
+use crate::executable::{Footprint, LoadedExecutable};
 
 /// The host owns each that it asks for.
-type Executable = Arc<crate::executable::Executable>;
+pub type Executable = Arc<crate::executable::Executable>;
 
 calls! {
     40 => fn destroy(executable: Owned<Executable>) { executable.destroy() }
@@ -27,7 +27,10 @@ calls! {
         dims.set(Address::of(executable.dims.as_ptr()));
         ranks.set(Address::of(executable.ranks.as_ptr()))
     }
-    /// The host reads the shardings of the results from this. On one device they are those that it sent.
+    96 => fn memory_statistics(executable: Handle<Executable>, footprint: Out<Footprint>) {
+        footprint.set(Footprint::of(&executable.compiled.program))
+    }
+    /// The host shows this as HLO, which only the program that it sent can be.
     48 => fn optimized_program(executable: Handle<Executable>, program: Form<ProgramRoom>) {
         program.get().format.set("mlir".into());
         program.get().code.fill(&executable.compiled.artifact)?
