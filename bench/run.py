@@ -13,6 +13,7 @@ import jax
 from calibration import calibration
 from chart import roofline_chart
 from compile_time import against_xla, scaling, settings
+from eager import eager
 from latency import TRN1, TRN2, latency, matmul_types, summary
 from planes import planes
 from simulation import simulation
@@ -47,11 +48,12 @@ TABLES: dict[str, Callable[[], Table]] = {
     "compile-time": against_xla,
     "scaling": scaling,
     "settings": settings,
+    "eager": eager,
     "planes": planes,
     "simulation": simulation,
 }
 # The others hold only simulated times, which are the same on every host.
-WITH_WALL_TIMES = {"compile-time", "scaling", "settings", "simulation"}
+WITH_WALL_TIMES = {"compile-time", "scaling", "settings", "eager", "simulation"}
 
 
 def host() -> str:

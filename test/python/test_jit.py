@@ -3,11 +3,14 @@
 import re
 from typing import NamedTuple
 
+import subprocess
+
 import floe
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from test_process import binary
 
 X = np.linspace(-1, 1, 32, dtype=np.float32).reshape(4, 8)
 W = np.linspace(2, -1, 24, dtype=np.float32).reshape(8, 3)
@@ -141,6 +144,18 @@ def test_random_keys():
 
 def test_what_the_cpu_leaves_to_lapack():
     check(jnp.linalg.cholesky, np.array([[4, 2], [2, 3]], np.float32))
+
+
+def test_a_callback_runs_only_in_the_process_that_traced_it(tmp_path):
+    def count(x):
+        return jax.lax.scan(lambda total, x: (jax.pure_callback(np.add, x, total, x), None), x[0], x)[0]
+
+    compiled = floe.jit(count, target="trn2").compile(np.arange(5, dtype=np.int32))
+    assert compiled(np.arange(5, dtype=np.int32)) == 10
+    assert compiled.profile().data["scalar_programs"] > 0
+    compiled.save(tmp_path / "count.floe")
+    run = [*binary("floe"), "run", tmp_path / "count.floe", "--random-inputs", "0"]
+    assert "calls back into Python" in subprocess.run(run, capture_output=True, text=True).stderr
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,9 @@ def test_conversions_round_to_nearest_even(name):
     numbers = np.unique(every(dtype).astype(np.float32))
     numbers = numbers[np.isfinite(numbers)]
     ties = numbers[:-1] / 2 + numbers[1:] / 2
-    beyond = np.array([0, -0.0, 1e-44, -1e-20, np.inf, -np.inf, np.nan, *numbers[-1] * np.linspace(1, 2, 33)], np.float32)
+    beyond = np.array(
+        [0, -0.0, 1e-44, -1e-20, np.inf, -np.inf, np.nan, *numbers[-1] * np.linspace(1, 2, 33)], np.float32
+    )
     wide = np.concatenate([numbers, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf), beyond])
 
     convert = floe.compile(CONVERSIONS.format(len(every(dtype)), len(wide), "f" + name.replace("_", "").upper()))

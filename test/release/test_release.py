@@ -91,12 +91,19 @@ def run_example(installed, package, tmp_path_factory):
     if not python.exists():
         run(home, sys.executable, "-m", "venv", python.parents[1])
     run(home, python, "-m", "pip", "install", "--requirement", ROOT / "examples/requirements.txt")
-    shutil.copytree(package, home / "borrowed/floe")
-    return lambda name: run(home, python, ROOT / "examples" / name, PYTHONPATH=str(home / "borrowed"))
+    for name in ("floe", "jax_plugins"):
+        shutil.copytree(package.with_name(name), home / "borrowed" / name)
+    borrowed = {"PYTHONPATH": str(home / "borrowed")}
+    return lambda name, **variables: run(home, python, ROOT / "examples" / name, **borrowed, **variables)
 
 
 def test_pip_installs_jit(installed, package, tmp_path):
     assert Path(run(tmp_path, installed / "bin/python", "-c", JIT).strip()).parent.samefile(package)
+
+
+def test_pip_installs_the_backend(installed, tmp_path):
+    script = "import jax; x = jax.numpy.arange(4) * 2; print(x.device.platform, x)"
+    assert run(tmp_path, installed / "bin/python", "-c", script, JAX_PLATFORMS="floe") == "floe [0 2 4 6]\n"
 
 
 def test_pip_installs_the_commands(installed, tmp_path):
@@ -123,6 +130,13 @@ def test_example_generates_the_text_that_jax_does(run_example):
     assert printed.startswith("The best way to learn a new language is to")
     assert "All 16 tokens equal JAX's." in printed
     assert re.findall(r"(trn\d), simulated.* [1-9]\d* tokens per second", printed) == ["trn1", "trn2"]
+
+
+def test_example_trains_as_the_cpu_does(run_example):
+    printed = run_example("train.py", JAX_PLATFORMS="floe")
+    print(printed)
+    assert "all 20 match the CPU's" in printed
+    assert re.search(r"A step takes [1-9]\d* us on a simulated trn1", printed)
 
 
 def test_example_matches_pytorch(run_example):
