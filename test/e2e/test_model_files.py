@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import xla
 from floe_command import FloeError, floe
-from harness import Road, booleans, integers, normal
+from harness import Road, booleans, normal
 from jax import lax
 from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 from jaxlib import _hlo, _jax

@@ -53,6 +53,15 @@ def test_an_array_of_any_strides_comes_back(dtype):
         np.testing.assert_array_equal(jax.device_put(view), view, strict=True)
 
 
+def test_subnormal_numbers_survive_though_the_threads_of_xla_flush_them():
+    least = np.finfo(np.float32).smallest_subnormal
+    assert np.asarray(jax.jit(lambda x: x * 2 + least)(least)) == 3 * least
+
+
+def test_a_sink_is_dropped():
+    assert jax.jit(lambda x: (lax.dce_sink(x + 1, prevent_mlir_dce=True), x)[1])(1) == 1
+
+
 def test_a_buffer_holds_its_hbm_until_it_is_dropped_or_donated():
     bump = jax.jit(lambda x: x.at[3].add(1), donate_argnums=0)
     bump(jax.device_put(np.zeros(1000, np.float32)))

@@ -1,9 +1,8 @@
 """`floe.jit` against `jax.jit`, and `floe.opt_level`."""
 
 import re
-from typing import NamedTuple
-
 import subprocess
+from typing import NamedTuple
 
 import floe
 import jax

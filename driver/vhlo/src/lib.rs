@@ -24,7 +24,7 @@ pub use container::{Container, MAGIC};
 pub use export::is_export;
 
 /// The newest version of StableHLO whose ops are all known here.
-const NEWEST: [u32; 2] = [1, 27];
+pub const NEWEST: [u32; 2] = [1, 27];
 
 const EXPORT_AGAIN: &str = "export the model again, and write the file in binary mode";
 

@@ -40,7 +40,7 @@ impl Compilations {
         if let Some(known) = self.cache.get(artifact) {
             return Ok(known);
         }
-        let source = Source::new("<JAX's program>", frontend().read(artifact)?);
+        let source = Source::new("<JAX's program>", artifact.to_vec());
         let outcome = floe_compile::on_large_stack(|| catch_panic("floe", || self.compile(&source)));
         let outcome = outcome.and_then(|thread| thread.expect("it catches its own panic"));
         let (convention, executable) = outcome.map_err(|error| Error::of_compiler(&error, Some(&source)))?;

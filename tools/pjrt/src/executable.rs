@@ -13,6 +13,7 @@ use crate::abi::Address;
 use crate::client::{Buffer, Client, Device};
 use crate::compile::Compiled;
 use crate::error::{Code, Error, Result};
+use crate::floats::DefaultFloats;
 use crate::frontend;
 use crate::transfer::{self, RowMajor};
 
@@ -138,6 +139,7 @@ struct Resident {
 
 impl LoadedExecutable {
     pub fn new(client: &Client, artifact: &[u8], options: &[u8]) -> Result<Self> {
+        let _floats = DefaultFloats::enter();
         let assignment = assignment(options)?;
         let compiled = client.compilations.get(artifact)?;
         let (mut on_devices, mut logical_ids) = (Vec::new(), Vec::new());
@@ -175,6 +177,7 @@ impl LoadedExecutable {
 
     /// Takes the arguments of each device, and gives the results of each. Those at the positions `kept` are not donated.
     pub fn execute(&self, arguments: &[Vec<&Buffer>], kept: &[i64]) -> Result<Vec<Vec<Buffer>>> {
+        let _floats = DefaultFloats::enter();
         let (resident, Compiled { program, convention, .. }) = (self.resident()?, &*self.executable.compiled);
         let (devices, count) = (resident.on_devices.len(), convention.arguments.len());
         if arguments.len() != devices || arguments.iter().any(|buffers| buffers.len() != count) {

@@ -9,6 +9,7 @@ mod client;
 mod compile;
 mod error;
 mod executable;
+mod floats;
 mod transfer;
 
 use std::ffi::c_void;
@@ -18,9 +19,6 @@ use floe_runtime::{Host, Program};
 
 /// What the plugin needs of the process that has loaded it. Any thread may ask.
 pub trait Frontend: Sync {
-    /// A portable artifact, in a form that Floe reads.
-    fn read(&self, artifact: &[u8]) -> anyhow::Result<Vec<u8>>;
-
     /// Keeps these functions of the host for as long as the result lives.
     fn host(&self, functions: Vec<u64>) -> anyhow::Result<Box<dyn Host + Send>>;
 

@@ -1,4 +1,4 @@
-"""Every use of JAX's private names. Importing this teaches JAX to lower for the platform `floe`, and changes no other."""
+"""Every use of JAX's private names. Importing this teaches JAX to lower for the platform `floe` alone."""
 
 import functools
 import inspect
@@ -12,13 +12,13 @@ from jax._src import callback, checkify, core, debugging, dtypes, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jax._src.tpu.linalg import eigh
-from jax.extend.mlir import deserialize_portable_artifact, ir
+from jax.extend.mlir import ir
 
 from . import _fork, _native
 from ._callbacks import Callback
 from ._tensors import TensorType
 
-# For a platform that it has no rules for, JAX gives plain ops where it would call the host's LAPACK or a GPU's libraries.
+# JAX has no rules for this platform, so it gives plain ops where it would call the host's LAPACK or a GPU's libraries.
 PLATFORM = "floe"
 
 
@@ -26,32 +26,6 @@ def register_plugin() -> None:
     xla_bridge.register_plugin(PLATFORM, library_path=_native.__file__)
     # JAX would warn at every start that the platform is experimental.
     xla_bridge._backend_factories[PLATFORM].experimental = False
-
-
-class _Reader:
-    """A context takes longer to make than a small program to read. It never frees a constant, so it is kept only so long."""
-
-    MOST_BYTES = 1 << 22
-
-    def __init__(self) -> None:
-        self.context, self.bytes_read = mlir.make_ir_context(), 0
-
-
-_idle_readers: list[_Reader] = []
-
-
-def read_artifact(artifact: bytes) -> str:
-    """The text of the program that JAX has sent to the plugin."""
-    try:
-        reader = _idle_readers.pop()
-    except IndexError:
-        reader = _Reader()
-    module = deserialize_portable_artifact(artifact, context=reader.context)
-    text = str(module.operation.get_asm(enable_debug_info=True))
-    reader.bytes_read += len(artifact)
-    if reader.bytes_read < reader.MOST_BYTES:
-        _idle_readers.append(reader)
-    return text
 
 
 def lower(traced: jax.stages.Traced) -> jax.stages.Lowered:

@@ -5,7 +5,7 @@ use std::{ffi::c_void, sync::Arc};
 use anyhow::Result;
 use floe_pjrt::Frontend;
 use floe_runtime::{Host, Program};
-use pyo3::{prelude::*, pybacked::PyBackedStr, types::PyBytes};
+use pyo3::prelude::*;
 
 use crate::{
     host::{PythonHost, with_python},
@@ -22,13 +22,6 @@ extern "C" fn pjrt_api() -> *const c_void {
 struct Package;
 
 impl Frontend for Package {
-    fn read(&self, artifact: &[u8]) -> Result<Vec<u8>> {
-        with_python(|py| {
-            let text = py.import("floe._jax")?.call_method1("read_artifact", (PyBytes::new(py, artifact),))?;
-            Ok(text.extract::<PyBackedStr>()?.as_bytes().to_vec())
-        })
-    }
-
     fn host(&self, functions: Vec<u64>) -> Result<Box<dyn Host + Send>> {
         Ok(Box::new(with_python(|py| PythonHost::new(py, functions))?))
     }

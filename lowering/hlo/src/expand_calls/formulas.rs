@@ -19,6 +19,7 @@ pub fn expand<'c>(op: Op<'c>, meaning: Meaning<'c>) -> Result<Vec<Tensor<'c>>> {
     let wide = |index: usize| operands[index].widen();
     let results = match meaning {
         Meaning::Identity => return Ok(operands),
+        Meaning::Sink => Vec::new(),
         Meaning::Activation(formula) => vec![formula(wide(0))],
         Meaning::Special(name) => vec![operands[0].unary(&format!("chlo.{name}"))],
         Meaning::Softmax { dim } => vec![softmax(wide(0), dim)],

@@ -14,6 +14,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub enum Meaning<'c> {
     Identity,
+    /// It gives nothing, and nothing can tell whether it ran.
+    Sink,
     /// An elementwise function of floats, computed in at least `f32`.
     Activation(for<'t> fn(Tensor<'t>) -> Tensor<'t>),
     /// The unary op of `chlo` with this name.
@@ -77,7 +79,7 @@ const SPECIALS: [&str; 9] = ["acos", "acosh", "asin", "asinh", "atanh", "cosh", 
 
 type Reader = for<'c> fn(Call<'c>) -> Result<Meaning<'c>>;
 
-const COMPUTATIONS: [(&str, Reader); 24] = [
+const COMPUTATIONS: [(&str, Reader); 25] = [
     ("AwsNeuronErf", |call| call.activation(|x| x.unary("chlo.erf"))),
     ("AwsNeuronGelu", |call| call.activation(formulas::gelu)),
     ("AwsNeuronGeluApprxTanh", |call| call.activation(formulas::gelu_by_tanh)),
@@ -101,6 +103,7 @@ const COMPUTATIONS: [(&str, Reader); 24] = [
     ("ResizeNearestGrad", |call| call.resize(false, true)),
     ("ResizeBilinear", |call| call.resize(true, false)),
     ("ResizeBilinearGrad", |call| call.resize(true, true)),
+    ("dce_sink", |call| call.gives_exactly(&[]).map(|()| Meaning::Sink)),
     ("Qr", |call| call.qr()),
     ("ProductOfElementaryHouseholderReflectors", |call| call.product_of_reflections()),
     ("Eigh", |call| call.eigh()),

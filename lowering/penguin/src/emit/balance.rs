@@ -61,7 +61,8 @@ pub fn balance(function: &mut Function, target: &Target) {
     });
 
     // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
-    let times = |group: &[Candidate]| group.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.on_vector, sum.1 + it.on_scalar));
+    let times =
+        |group: &[Candidate]| group.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.on_vector, sum.1 + it.on_scalar));
     let rank = |group: &Vec<Candidate>| {
         let (on_vector, on_scalar): (f64, f64) = times(group);
         (!group[0].reads_psum, (on_scalar / on_vector).round() as u64, Reverse(on_vector as u64))
@@ -135,11 +136,7 @@ fn each_instruction(body: &[Statement], executions: f64, visit: &mut impl FnMut(
     }
 }
 
-fn apply(
-    body: &mut Vec<Statement>,
-    buffers: &mut Vec<Buffer>,
-    next_move: &mut impl FnMut() -> Option<Move>,
-) {
+fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut impl FnMut() -> Option<Move>) {
     let mut at = 0;
     while let Some(statement) = body.get_mut(at) {
         if let Statement::For { body, .. } = statement {

@@ -1,6 +1,8 @@
 //! Covers the graph's operators with instructions, several to one where an instruction has the stages for them.
 
-use floe_isa::{Activation, ActivationFunction, AluOp, Column, DType, ScalarTensorTensor, Space, TensorScalar, TensorTensor};
+use floe_isa::{
+    Activation, ActivationFunction, AluOp, Column, DType, ScalarTensorTensor, Space, TensorScalar, TensorTensor,
+};
 use floe_walrus::model::Access;
 
 use super::arithmetic::commutes;

@@ -105,7 +105,8 @@ impl Emitter<'_> {
 
     /// For floats of 16 or 32 bits.
     fn clear_top_exponent_bits(&mut self, dst: Access, data: Access) {
-        let (unsigned, mask) = if data.pattern.dtype.bytes() == 2 { (DType::U16, 0x3fff) } else { (DType::U32, 0x3fff_ffff) };
+        let (unsigned, mask) =
+            if data.pattern.dtype.bytes() == 2 { (DType::U16, 0x3fff) } else { (DType::U32, 0x3fff_ffff) };
         let [mut dst, mut data] = [dst, data];
         (dst.pattern.dtype, data.pattern.dtype) = (unsigned, unsigned);
         self.push(TensorScalar::new(dst, data, AluOp::BitwiseAnd, Column::integer(mask)));

@@ -63,7 +63,8 @@ fn time_on_vector(statements: &[&Statement], function: &Function, target: &Targe
     let time = |statement: &&Statement| {
         let Statement::Instruction(instruction, _) = statement else { return None };
         let is_on_vector = !instruction.is_dma() && instruction.engine() == Engine::Vector;
-        (is_on_vector && obeys_rules(function, instruction, target)).then(|| cost_in(function, instruction, target).busy)
+        (is_on_vector && obeys_rules(function, instruction, target))
+            .then(|| cost_in(function, instruction, target).busy)
     };
     statements.iter().map(time).sum()
 }

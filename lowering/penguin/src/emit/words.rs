@@ -40,7 +40,9 @@ fn on_words(instruction: &Instruction<Access>) -> Option<Instruction<Access>> {
                     let own = if i.op0 == AluOp::RightShift { element >> first } else { element << first };
                     (Column::integer(first), Some((AluOp::BitwiseAnd, own & second.map_or(element, |mask| mask.1))))
                 }
-                (op, _) if is_bit_by_bit(op) && second.is_none_or(|it| is_bit_by_bit(it.0)) => (repeated(first), second),
+                (op, _) if is_bit_by_bit(op) && second.is_none_or(|it| is_bit_by_bit(it.0)) => {
+                    (repeated(first), second)
+                }
                 _ => return None,
             };
             let (op1, operand1) = second.map(|(op, value)| (op, repeated(value))).unzip();
@@ -64,7 +66,8 @@ fn integer(column: &Column<Access>) -> Option<i64> {
 fn all_in_words<const N: usize>(operands: [&Access; N]) -> Option<[Access; N]> {
     let bytes = operands[0].pattern.dtype.bytes();
     let is_alike = bytes < 4 && operands.iter().all(|operand| operand.pattern.dtype.bytes() == bytes);
-    let words: Option<Vec<Access>> = operands.into_iter().map(|operand| in_words(operand).filter(|_| is_alike)).collect();
+    let words: Option<Vec<Access>> =
+        operands.into_iter().map(|operand| in_words(operand).filter(|_| is_alike)).collect();
     words?.try_into().ok()
 }
 

@@ -87,7 +87,8 @@ impl CostModel {
         let (middle, after) = sole_use(id).filter(|(_, after)| after.kernel.has_matmul())?;
         let writers = middle.kernel.operands().into_iter().filter_map(|operand| kernels.writer(operand));
         let mut matmuls = writers.filter_map(|writer| Some((writer, sole_use(writer)?.0)));
-        let (first, before) = matmuls.find(|(_, it)| it.kernel.has_matmul() && it.kernel.points() >= middle.kernel.points())?;
+        let (first, before) =
+            matmuls.find(|(_, it)| it.kernel.has_matmul() && it.kernel.points() >= middle.kernel.points())?;
 
         let halfway = fused_forms(middle, after.kernel).ok()?;
         let forms = halfway.iter().filter_map(|kernel| fused_forms(before, kernel).ok()).flatten().collect_vec();

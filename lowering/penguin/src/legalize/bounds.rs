@@ -41,6 +41,7 @@ impl Graph<Operator> {
         let dtype = self[node].dtype;
         let rounded = |bound: f64| f64::from(dtype.decode(dtype.encode(bound as f32)));
         let greatest = greatest.max(rounded(greatest)).min(ANY.greatest);
-        matches!(dtype, DType::F32 | DType::BF16 | DType::F16).then(|| Bounds { least: least.min(rounded(least)), greatest })
+        matches!(dtype, DType::F32 | DType::BF16 | DType::F16)
+            .then(|| Bounds { least: least.min(rounded(least)), greatest })
     }
 }

@@ -71,7 +71,12 @@ fn is_large(kernel: &Kernel) -> bool {
     kernel.points() * kernel.graph[kernel.results[0]].dtype.bytes() as i64 > RESIDENT_RESULT_BYTES
 }
 
-fn merge_if_quicker<'c>(earlier: &Group<'c>, later: &Group<'c>, table: &ValueTable<'c>, planner: &mut Planner) -> Option<Kernel> {
+fn merge_if_quicker<'c>(
+    earlier: &Group<'c>,
+    later: &Group<'c>,
+    table: &ValueTable<'c>,
+    planner: &mut Planner,
+) -> Option<Kernel> {
     let too_many = earlier.results.len() + later.results.len() > MOST_MERGED_RESULTS;
     if too_many || (earlier.kernel.has_matmul() && later.kernel.has_matmul()) {
         return None;
@@ -110,9 +115,8 @@ impl<'c> Group<'c> {
         let place = later.last();
         let Some(block) = place.block().filter(|&block| self.last().block() == Some(block)) else { return false };
         let users_between = |tensor: TensorId| {
-            let in_block = |user: Op<'c>| {
-                std::iter::successors(Some(user), |op| op.parent()).find(|op| op.block() == Some(block))
-            };
+            let in_block =
+                |user: Op<'c>| std::iter::successors(Some(user), |op| op.parent()).find(|op| op.block() == Some(block));
             let users = users(table[tensor]).into_iter().filter_map(in_block);
             users.filter(|user| user.is_before(place) && !self.ops.contains(user) && !later.ops.contains(user))
         };

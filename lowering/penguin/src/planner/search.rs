@@ -12,8 +12,8 @@ use super::start::{self, Roles};
 use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
-    CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, LEAST_GAIN, ONE_CORE_PENALTY, OVERFLOW_PENALTY,
-    RESIDENT_RESULT_BYTES, RESIDENT_TRANSFERS, SHARD_REACH, SHARD_REACH_BARRIERS,
+    CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, LEAST_GAIN, ONE_CORE_PENALTY,
+    OVERFLOW_PENALTY, RESIDENT_RESULT_BYTES, RESIDENT_TRANSFERS, SHARD_REACH, SHARD_REACH_BARRIERS,
 };
 use crate::kernel::{Axis, AxisChange, Kernel};
 use crate::plan::{Machine, Plan, Shard, check_legal, estimate};

@@ -1,11 +1,14 @@
 //! The calls on errors, on events, and on the plugin as a whole.
 
+use floe_vhlo::NEWEST;
+
 use crate::abi::{Event, Handle, Lent, Listener, NamedValue, Out, Owned, Text, calls};
 use crate::error::{Code, Error};
 
 /// The host writes its programs in this version of StableHLO, or in its own if that is older. It would otherwise choose one
 /// that lacks its newest ops.
-static ATTRIBUTES: [NamedValue; 1] = [NamedValue::integers("stablehlo_current_version", &[1, 20, 0])];
+static ATTRIBUTES: [NamedValue; 1] = [NamedValue::integers("stablehlo_current_version", &VERSION)];
+static VERSION: [i64; 3] = [NEWEST[0] as i64, NEWEST[1] as i64, 0];
 
 calls! {
     /// This and the next return nothing in C, which ignores the null that they give.
