@@ -108,6 +108,23 @@ def test_hlo_text_in_each_style(model, varied, style):
     )
 
 
+def test_hlo_text_as_people_write_it(model):
+    """It has no header, no entry and no root, and its constants have comments and a NaN with a payload."""
+    text = """// Doubles, and masks.
+        %double (a: f32[2]) -> f32[2] { %a = f32[2] parameter(0) %b = f32[2] add(f32[2] %a, %a) }
+        last {
+          x = f32[2] parameter(0)
+          y = f32[2] call(x), to_apply=double
+          c = (f32[2], u8[]) constant(({ /*i0=0*/ -nan(0x2a), 1e-1 }, 7))
+          m = f32[2] get-tuple-element(c), index=0
+          bits = u32[2] bitcast-convert(m)
+          z = f32[2] custom-call(y), custom_call_target="Sharding", literal=s32[2]{0} {1, 2}, backend_config={"a":"}"}
+          both = (f32[2], u32[2]) tuple(z, bits)
+        }"""
+    x = normal(2)
+    assert_gives(save(model, text), [x], (2 * x, np.array([0xFF80002A, np.float32(0.1).view(np.uint32)], np.uint32)))
+
+
 def test_hlo_text_that_xla_has_fused_and_laid_out(model):
     def step(x, w):
         return jnp.tanh(x.T * 2 + w).T.reshape(-1), jnp.exp(x).max(0)
@@ -226,6 +243,7 @@ def test_hlo_text_for_several_devices_is_refused(model, groups, header):
         ("y = f32[2,3] negate(x), twice=true", "5:35: error: `negate` has an unknown attribute that may change"),
         ("y = f32[2,3] teleport(x)", "5:11: error: `teleport` is not an HLO op that Floe supports"),
         ("y = f32[2] get-tuple-element(x), index=0", "5:11: error: the HLO text is not valid: a tuple of 0 has no"),
+        ("y = f32[4,3] all-gather(x), replica_groups={}, dimensions={0}", "5:11: error: `all-gather` works across"),
         ("y = f32[3,2] negate(x)", "5:11: error: 'stablehlo.negate' op"),
         ("y = f32[<=2,3] negate(x)", "5:11: error: `stablehlo.negate` has a dynamic dimension"),
         ("x = f32[2,3] negate(x)", "5:11: error: two instructions are called `x`"),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::{
     messages::{Instruction, Shape},
-    syntax::{Op, Value},
+    syntax::{Op, Value, types},
     writer::{Operand, Writer},
 };
 
@@ -54,6 +54,10 @@ impl<'m> Writer<'m> {
             "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" | "partition-id" | "replica-id"
                 if devices > 1 =>
             {
+                return self.refuse(instruction, ACROSS_DEVICES, ONE_DEVICE);
+            }
+            // Empty groups stand for all devices, so only a change of shape tells that there are several.
+            "all-gather" | "reduce-scatter" if !types(&values).eq(&instruction.shape.flatten()?) => {
                 return self.refuse(instruction, ACROSS_DEVICES, ONE_DEVICE);
             }
             "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" => return Ok(values),

@@ -12,7 +12,7 @@ use crate::messages::{
 const HARMLESS: &[&str] = &[
     // Hints about fusion, order, layouts, memory and accuracy, and notes for people.
     "api_version", "constrain_layout", "control-predecessors", "cross_program_prefetch_index", "domain",
-    "frontend_attributes", "is_composite", "kind", "literal", "operand_layout_constraints", "origin",
+    "frontend_attributes", "is_composite", "kind", "operand_layout_constraints", "origin",
     "outer_dimension_partitions", "output_to_operand_aliasing", "padding_type", "parameter_replication",
     "result_accuracy", "schedule", "statistics",
     // Channels, which mean nothing on one device.
@@ -20,7 +20,7 @@ const HARMLESS: &[&str] = &[
     // Those of opcodes that are refused by name.
     "async_execution_thread", "delta", "has_dynamic_root", "inferred_dimension", "infeed_config", "is_associative",
     "is_host_transfer", "is_reverse", "lhs_ragged_dims", "num_carries", "outfeed_config", "outfeed_shape",
-    "rhs_group_dims", "source_target_pairs",
+    "rhs_group_dims", "slice_sizes", "source_target_pairs",
 ];
 
 /// Those that name computations, in the order in which a proto lists them.
@@ -137,6 +137,13 @@ impl Instruction {
             "exponent_bits" => self.exponent_bits = scanner.integer()?,
             "fft_type" => self.fft_type = scanner.choice(&["FFT", "IFFT", "RFFT", "IRFFT"])?,
             "iota_dimension" => self.dimensions = vec![scanner.integer()?],
+            // A constant for a custom call. None that Floe knows takes one.
+            "literal" => {
+                if scanner.peek() != Some(b'(') {
+                    scanner.shape()?;
+                }
+                scanner.value()?;
+            }
             "mantissa_bits" => self.mantissa_bits = scanner.integer()?,
             "metadata" => self.metadata = metadata(scanner)?,
             "operand_precision" => {

@@ -21,11 +21,16 @@ use crate::{
 
 const HELP: &str = "print the module again, and do not edit or cut the text";
 
-/// Whether the text starts as a module does, or has an entry computation, which is all that XLA asks.
+/// Whether the text starts as a module does, or as a computation, which is all that XLA asks.
 pub fn is_text(text: &[u8]) -> bool {
-    let has_entry = || text.starts_with(b"ENTRY ") || memchr::memmem::find(text, b"\nENTRY ").is_some();
     let mut scanner = Scanner::new(text, "");
-    scanner.eat_word("HloModule") || (scanner.name().is_ok() && scanner.peek() != Some(b'=') && has_entry())
+    let opens_computation = |scanner: &mut Scanner| -> Result<bool> {
+        scanner.name()?;
+        opening(scanner)?;
+        scanner.eat_word("ROOT");
+        scanner.key().map(|_| scanner.is_at_shape())
+    };
+    scanner.eat_word("HloModule") || scanner.eat_word("ENTRY") || opens_computation(&mut scanner).unwrap_or(false)
 }
 
 /// `name` is the file's, for locations. Fails with at least one fault.
@@ -56,7 +61,8 @@ struct Parser<'t> {
 
 impl<'t> Parser<'t> {
     fn module(&mut self) -> Result<()> {
-        if self.scanner.eat_word("HloModule") {
+        let has_header = self.scanner.eat_word("HloModule");
+        if has_header {
             self.scanner.name()?;
             // The oldest modules end their name with a colon.
             self.scanner.eat(":");
@@ -75,8 +81,10 @@ impl<'t> Parser<'t> {
             }
             self.computation()?;
         }
-        // XLA would take the last computation, but a dump that was cut short would then be another program.
-        self.module.entry_id = entry.ok_or_else(|| self.scanner.expected("a computation marked `ENTRY`"))? as i64;
+        // XLA always falls back on the last computation, but a dump that was cut short would then be another program.
+        let last = self.module.computations.len().checked_sub(1).filter(|_| !has_header);
+        self.module.entry_id =
+            entry.or(last).ok_or_else(|| self.scanner.expected("a computation marked `ENTRY`"))? as i64;
         Ok(())
     }
 
@@ -151,13 +159,7 @@ impl<'t> Parser<'t> {
         if name == "HloModule" {
             return Err(start.error("this is a second module").with_help("put each module in a file of its own"));
         }
-        // The signature only repeats what the instructions say.
-        if self.scanner.peek() == Some(b'(') {
-            self.scanner.group()?;
-            self.scanner.expect("->")?;
-            self.scanner.shape()?;
-        }
-        self.scanner.expect("{")?;
+        opening(&mut self.scanner)?;
         let (mut instructions, mut ids, mut root_id) = (Vec::new(), FxHashMap::default(), None);
         while instructions.is_empty() || !self.scanner.eat("}") {
             if self.scanner.eat_word("ROOT") && root_id.replace(self.places.len() as i64).is_some() {
@@ -206,6 +208,16 @@ impl<'t> Parser<'t> {
         }
         Ok(instruction)
     }
+}
+
+/// What lies between a computation's name and its instructions. A signature only repeats what those say.
+fn opening(scanner: &mut Scanner) -> Result<()> {
+    if scanner.peek() == Some(b'(') {
+        scanner.group()?;
+        scanner.expect("->")?;
+        scanner.shape()?;
+    }
+    scanner.expect("{")
 }
 
 /// Older text repeats an operand's shape before its name.

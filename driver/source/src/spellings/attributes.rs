@@ -41,6 +41,8 @@ pub fn of_dialect(text: &[u8], registry: &Registry) -> Result<Option<Edit>, Stri
     if is_shared && let Some((body, rest)) = shortly_angled(rest) {
         if let Some(fields) = after(body.as_bytes(), &["raw"]).filter(|_| mnemonic == "conv") {
             return edit(rest, raw_layouts(fields)?);
+        } else if mnemonic.starts_with("rng_") && full != dialect && !body.contains('\n') {
+            return edit(rest, format!("#stablehlo<{mnemonic} {body}>"));
         } else if body.starts_with('"') && !body.contains('\n') {
             return edit(rest, format!("#stablehlo<{}>", body.trim_matches('"')));
         }

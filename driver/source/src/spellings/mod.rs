@@ -41,7 +41,7 @@ pub fn respell<'t>(text: &'t [u8], registry: &Registry) -> Result<(Cow<'t, [u8]>
         }
         let rest = &text[at..];
         let edit = match text[at] {
-            b',' => blank(&rest[1..]).starts_with(b">").then(|| Edit { length: 1, text: String::new() }),
+            b',' => matches!(blank(&rest[1..]), [b'>' | b'}', ..]).then(|| Edit { length: 1, text: String::new() }),
             b'#' | b'!' => attributes::of_dialect(rest, registry).map_err(|message| (at, message))?,
             b'"' | b'a'..=b'z' => ops::renamed(rest).or_else(|| attributes::named(rest)),
             _ => None,

@@ -1,4 +1,4 @@
-//! MHLO's ops. StableHLO began as a copy of them, and `chlo` has most of those that came later.
+//! Other names of ops. Most are MHLO's: StableHLO began as a copy of those, and `chlo` has most that came later.
 
 use floe_hlo::{chlo, stablehlo};
 
@@ -10,6 +10,10 @@ pub fn renamed(text: &[u8]) -> Option<Edit> {
     if text.strip_prefix(b"func ").is_some_and(|rest| after(rest, &["@"]).or(after(rest, &["private", "@"])).is_some())
     {
         return Some(Edit { length: 4, text: "func.func".to_owned() });
+    }
+    // Shardy's passes leave these, which differ only in that none is merged with another.
+    if name(text).0 == "sdy.constant" {
+        return Some(Edit { length: "sdy".len(), text: "stablehlo".to_owned() });
     }
     let quote = if text.starts_with(b"\"") { "\"" } else { "" };
     let (own, rest) = name(text[quote.len()..].strip_prefix(b"mhlo.")?);
