@@ -73,7 +73,9 @@ def other_spellings() -> list[str]:
 def artifacts(lowered: list[Any]) -> Iterator[bytes]:
     """In each version of the container, and inside an export with Shardy's ops."""
     for version in ("0.9.0", "0.11.0", "0.12.0", "0.14.0", "0.15.0", None):
-        yield from (xla.to_artifact(model.as_text(debug_info=version is None), version) for model in lowered)
+        texts = (model.as_text(debug_info=version is None) for model in lowered)
+        # `chlo` travels as composites, which the old versions lack.
+        yield from (xla.to_artifact(text, version) for text in texts if version is None or "chlo." not in text)
     mesh, rows = jax.sharding.AbstractMesh((2,), ("x",)), jax.P("x")
     total = jax.shard_map(lambda x: lax.psum(x, "x"), mesh=mesh, in_specs=rows, out_specs=jax.P())
     shape = jax.ShapeDtypeStruct((4,), np.float32, sharding=jax.NamedSharding(mesh, rows))

@@ -26,12 +26,12 @@ def weights():
 
 @pytest.fixture
 def case(tmp_path, monkeypatch, weights):
-    """The lowered layer and its result. It leaves its other input in `x.npz`."""
+    """The lowered layer and its result. It leaves its other input in `x.npy`."""
     monkeypatch.chdir(tmp_path)
     first, second, bias = weights.values()
     params = {"model.layers.0.q_proj.weight": first, "model.layers.0.proj.weight": second}
     params["model"] = {"norm": [None, {"bias": bias}]}
-    np.savez("x.npz", x=(x := normal(4, 4)))
+    np.save("x.npy", x := normal(4, 4))
     return jax.jit(layer).lower(params, x), layer(params, x)
 
 
@@ -61,7 +61,7 @@ def test_a_file_of_weights_binds_whatever_else_it_holds(case, weights, form):
     spare = {"lm_head.weight": normal(4, 4), "bias": normal(4), "weight": normal(4, 4)}
     safetensors.numpy.save_file(weights | spare, "weights")
     for program in ["model.floe"], ["--reference", "model"]:
-        np.testing.assert_allclose(result(*program, "--inputs", "weights", "x.npz"), expected, atol=1e-5)
+        np.testing.assert_allclose(result(*program, "--inputs", "weights", "x.npy"), expected, atol=1e-5)
 
 
 def test_a_missing_input_is_listed_beside_the_spare_tensors(case, weights):
@@ -69,7 +69,7 @@ def test_a_missing_input_is_listed_beside_the_spare_tensors(case, weights):
     weights["norm.2.bias"] = weights.pop("norm.1.bias")
     safetensors.numpy.save_file(weights, "weights")
     with pytest.raises(FloeError) as caught:
-        result("model.floe", "--inputs", "weights", "x.npz")
+        result("model.floe", "--inputs", "weights", "x.npy")
     assert "error: `params['model']['norm'][1]['bias']` is missing: the program takes f32[4]" in caught.value.stderr
     assert "inputs that no tensor names (1): `params['model']['norm'][1]['bias']`" in caught.value.stderr
     assert "tensors that name no input (1): `norm.2.bias`" in caught.value.stderr

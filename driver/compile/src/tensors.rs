@@ -1,6 +1,6 @@
 //! Gives the tensors in a user's files to a program, or says all that is wrong with them.
 
-use std::{borrow::Cow, collections::HashSet, path::Path};
+use std::{borrow::Cow, collections::HashSet, ffi::OsStr, path::Path};
 
 use floe_isa::Target;
 use floe_mlir::{Error, Result};
@@ -26,31 +26,7 @@ pub fn bind<'a>(files: &'a [Source], ports: &[Port], model_names: &[String]) -> 
         let error = Error::unlocated("no inputs are given").note(signature(&renamed(ports, model_names)));
         return Err(error.help("give --inputs FILE, or --random-inputs SEED"));
     }
-    // The slack lets a file of the wrong shapes be read, so that they can be named.
-    let most_bytes =
-        ports.iter().map(|port| port.ty.bytes()).fold(1 << 30, u64::saturating_add).min(Target::DEFAULT.hbm_bytes);
-    let (mut given, mut nameless) = (Vec::new(), Vec::new());
-    let stems = Vec::from_iter(files.iter().filter_map(|file| Path::new(&file.name).file_stem()?.to_str()));
-    // Such a name may be chance, so the files count in order unless all have one.
-    let are_named_by_model = match_names(&stems, model_names).iter().all(Option::is_some);
-    for file in files {
-        let path = Path::new(&file.name);
-        for mut tensor in
-            floe_tensors::read(&file.bytes, most_bytes).map_err(|error| file.error(format!("{error:#}")))?
-        {
-            if tensor.name.is_none() {
-                let namesake = ports.iter().find(|port| path.file_stem().is_some_and(|stem| *stem == *port.name));
-                tensor.name = namesake.map(|port| port.name.clone()).or(Side::Input.position_of(path).map(input_name));
-                if tensor.name.is_none() && are_named_by_model {
-                    tensor.name = path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
-                } else {
-                    nameless.push(path);
-                }
-            }
-            given.push(tensor);
-        }
-    }
-    check_order(&nameless, Side::Input).map_err(Error::unlocated)?;
+    let (mut given, by_place) = read_all(files, ports, model_names)?;
     let has_own_names = |tensor: &Stored| tensor.name.as_deref().is_none_or(|name| position_of(name, ports).is_some());
     let (ports, spare) = if model_names.is_empty() || given.iter().all(has_own_names) {
         (Cow::from(ports), Vec::new())
@@ -69,11 +45,39 @@ pub fn bind<'a>(files: &'a [Source], ports: &[Port], model_names: &[String]) -> 
             last = last.note(listing("inputs that no tensor names", &missing));
             last = last.note(listing("tensors that name no input", &Vec::from_iter(&spare)));
         }
-        if nameless.iter().any(|path| Side::Input.position_of(path).is_some()) {
+        if by_place.iter().any(|path| Side::Input.position_of(path).is_some()) {
             last = last.note("a file called inputN.npy is input N, counted from 0, wherever it stands");
         }
         Error::all(errors.into_iter().chain([last])).expect("a refusal has a reason")
     })
+}
+
+/// The tensors of all the files, and the `.npy` files that the model's names do not place. Those hold no name, so
+/// their own may give one.
+fn read_all<'a>(files: &'a [Source], ports: &[Port], model_names: &[String]) -> Result<(Vec<Stored<'a>>, Vec<&'a Path>)> {
+    // The slack lets a file of the wrong shapes be read, so that they can be named.
+    let most_bytes =
+        ports.iter().map(|port| port.ty.bytes()).fold(1 << 30, u64::saturating_add).min(Target::DEFAULT.hbm_bytes);
+    let (mut given, mut nameless) = (Vec::new(), Vec::new());
+    for file in files {
+        let tensors = floe_tensors::read(&file.bytes, most_bytes).map_err(|error| file.error(format!("{error:#}")))?;
+        for tensor in tensors {
+            if tensor.name.is_none() {
+                nameless.push((given.len(), Path::new(&file.name)));
+            }
+            given.push(tensor);
+        }
+    }
+    let stems = Vec::from_iter(nameless.iter().map(|(_, path)| path.file_stem().and_then(OsStr::to_str).unwrap_or("")));
+    // One such name may be chance, so the files count in order unless all have one.
+    let are_named_by_model = match_names(&stems, model_names).iter().all(Option::is_some);
+    for (&(place, path), stem) in nameless.iter().zip(stems) {
+        let is_named = are_named_by_model || ports.iter().any(|port| port.name == stem);
+        given[place].name = if is_named { Some(stem.to_owned()) } else { Side::Input.position_of(path).map(input_name) };
+    }
+    let by_place = Vec::from_iter(nameless.into_iter().map(|(_, path)| path).filter(|_| !are_named_by_model));
+    check_order(&by_place, Side::Input).map_err(Error::unlocated)?;
+    Ok((given, by_place))
 }
 
 /// The input that a name such as `input3` or `arr_3` counts to.

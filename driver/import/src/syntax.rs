@@ -30,7 +30,9 @@ pub fn quote(bytes: impl AsRef<[u8]>) -> String {
 
 /// The elements of a `dense<...>`, from the bytes in which MLIR stores them.
 pub fn hexadecimal(bytes: &[u8]) -> String {
-    "\"0x".chars().chain(bytes.iter().copied().flat_map(digits)).chain(['"']).collect()
+    let mut text = String::with_capacity(2 * bytes.len() + 4) + "\"0x";
+    bytes.iter().for_each(|&byte| text.extend(digits(byte)));
+    text + "\""
 }
 
 /// Booleans as our MLIR stores them, from a byte for each.

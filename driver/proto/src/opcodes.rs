@@ -33,18 +33,19 @@ const LIST_OPERATORS: &str = "`floe list-operators` lists the ops that it has";
 impl<'m> Writer<'m> {
     /// Writes an instruction that is not a parameter, and gives its values.
     pub fn instruction(&mut self, instruction: &'m Instruction, operands: &[&Operand<'m>]) -> Result<Vec<Value>> {
+        let first = || operands.first().context("an instruction lacks its operand");
+        // This comes first because a tuple may hold thousands of values, and has one of these for each.
+        if instruction.opcode == "get-tuple-element" {
+            let Operand { instruction: tuple, values } = first()?;
+            return Ok(values[tuple.shape.locate(&[instruction.tuple_index])?].to_vec());
+        }
         let values = operands.iter().flat_map(|operand| operand.values.iter().cloned()).collect_vec();
         let mut callees = self.callees(instruction)?;
-        let first = || operands.first().context("an instruction lacks its operand");
         let devices = self.devices.max(instruction.device_count());
         let name = match instruction.opcode.as_str() {
             "" => bail!("an instruction has no opcode"),
             "tuple" | "copy" | "domain" | "after-all" => return Ok(values),
             "add-dependency" => return Ok(first()?.values.clone()),
-            "get-tuple-element" => {
-                let Operand { instruction: tuple, values } = first()?;
-                return Ok(values[tuple.shape.locate(&[instruction.tuple_index])?].to_vec());
-            }
             "call" | "fusion" => return self.call(callees.first().context("a call has no callee")?, values),
             "constant" => return self.constant(instruction),
             "conditional" => return self.conditional(instruction, operands),

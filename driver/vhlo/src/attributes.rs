@@ -233,8 +233,8 @@ impl<'f> Tables<'f> {
             Some((count, element)) if element.is_bool() => hexadecimal(&stored_bits(data, count)),
             Some(_) => hexadecimal(data),
         };
-        let text = format!("dense<{elements}> : {ty}");
-        let text = if data.len() > MOST_INLINE_BYTES { self.alias(&text) } else { text };
+        let pieces = ["dense<", &elements, "> : ", &ty.text];
+        let text = if data.len() > MOST_INLINE_BYTES { self.alias(&pieces) } else { pieces.concat() };
         Ok(Attribute { text, value: Value::Tensor(ty, data) })
     }
 

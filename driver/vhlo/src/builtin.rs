@@ -83,6 +83,6 @@ impl<'f> Tables<'f> {
             }
             _ => ("unknown".to_owned(), (None, None)),
         };
-        Ok(Attribute { text: self.alias(&format!("loc({text})")), value: Value::Location(name, line) })
+        Ok(Attribute { text: self.alias(&["loc(", &text, ")"]), value: Value::Location(name, line) })
     }
 }

@@ -46,10 +46,10 @@ impl<'f> Tables<'f> {
         Ok(())
     }
 
-    /// Gives a short name for the text of an attribute.
-    pub fn alias(&mut self, text: &str) -> String {
+    /// Gives a short name for an attribute, from the pieces of its text.
+    pub fn alias(&mut self, pieces: &[&str]) -> String {
         let name = format!("#a{}", self.aliases.len());
-        self.aliases.extend([&name, " = ", text, "\n"]);
+        self.aliases.extend([&[&name, " = "], pieces, &["\n"]].concat());
         name
     }
 

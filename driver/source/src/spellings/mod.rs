@@ -51,7 +51,7 @@ pub fn respell<'t>(text: &'t [u8], registry: &Registry) -> Result<(Cow<'t, [u8]>
             return Err((at, "`mhlo.topk` asks for the smallest elements, which Floe lacks".to_owned()));
         }
         if let Some(Edit { length, text: spelling }) = edit {
-            follows_top_k = spelling.contains("chlo.top_k") || follows_top_k && !rest.starts_with(b"mhlo");
+            follows_top_k |= spelling.contains("chlo.top_k");
             rewritten.extend(&text[copied..at]);
             rewritten.replace(&rest[..length], &spelling, &mut growth);
             copied = at + length;
