@@ -17,15 +17,15 @@ pub fn move_to_psum(function: &mut Function, target: &Target) {
     if target.features.vector_fast_modes || function.buffers.iter().any(|buffer| buffer.space == Space::Psum) {
         return;
     }
-    let body = std::mem::take(&mut function.body);
-    move_within(&body, function, target);
+    let mut body = std::mem::take(&mut function.body);
+    move_within(&mut body, function, target);
     function.body = body;
 }
 
 /// Moves the tiles of `body` that no inner loop uses, in the order in which they are made.
-fn move_within(body: &[Statement], function: &mut Function, target: &Target) {
+fn move_within(body: &mut Vec<Statement>, function: &mut Function, target: &Target) {
     let mut users = FxHashMap::<BufferId, Vec<usize>>::default();
-    for (position, statement) in body.iter().enumerate() {
+    for (position, statement) in body.iter_mut().enumerate() {
         walk(std::slice::from_ref(statement), &mut |inner| {
             if let Statement::Instruction(instruction, _) = inner {
                 instruction.for_each_operand(|_, access| users.entry(access.buffer).or_default().push(position));
@@ -37,7 +37,8 @@ fn move_within(body: &[Statement], function: &mut Function, target: &Target) {
     }
 
     let mut taken = vec![0; body.len()];
-    for statement in body {
+    let mut places = (0..body.len()).collect_vec();
+    for (allocation, statement) in body.iter().enumerate() {
         let &Statement::Alloc(tile) = statement else { continue };
         let Some(positions) = users.get(&tile) else { continue };
         let life: RangeInclusive<usize> = positions[0]..=positions[positions.len() - 1];
@@ -51,11 +52,14 @@ fn move_within(body: &[Statement], function: &mut Function, target: &Target) {
         let Some(before_ns) = time_on_vector(&users, function, target) else { continue };
         function[tile].space = Space::Psum;
         if time_on_vector(&users, function, target).is_some_and(|after_ns| after_ns < before_ns) {
+            places[allocation] = positions[0];
             taken[life].iter_mut().for_each(|taken| *taken += banks);
         } else {
             function[tile].space = Space::Sbuf;
         }
     }
+    // A plan's estimate counts a tile from its allocation. In a long chain of operations they all come first.
+    *body = places.into_iter().zip(body.drain(..)).sorted_by_key(|(place, _)| *place).map(|(_, it)| it).collect();
 }
 
 /// The time of `statements`, if they are all legal instructions of Vector. Scalar would have to share PSUM's port.
