@@ -110,7 +110,8 @@ def IsaDmaCopy : IsaInstruction<1, "dma_copy", IsaIssuers, [
   let summary = "Copy between HBM and SBUF, or within either";
   let description = [{
     Walks both patterns in row-major order, so their shapes may differ as long as their element counts agree. Equal
-    types are copied bit for bit, and others are cast through fp32. A stride of 0 in `src` repeats elements.
+    types are copied bit for bit, and others are cast through fp32, which `hwdge` cannot do. A stride of 0 in `src`
+    repeats elements.
 
     With an offset, exactly one side is in HBM, and that side moves by the offset times `offset_stride` elements.
     `scalar_offset` moves all of it. `vector_offset` moves each index of its outermost dimension separately, which
@@ -173,6 +174,7 @@ def IsaMatmul : IsaInstruction<16, "matmul", ["tensor"], [
   let description = [{
     Writes `transpose(stationary) * moving` to `dst`, or adds it when `accumulate` is set. Both inputs carry the
     contracted axis on their partitions. Their float types may differ, but fp32 and tf32 pair only with each other.
+    With `double_row`, the two halves of each input lie a multiple of 16 elements apart.
   }];
   let effects = [];
 }
@@ -184,7 +186,7 @@ def IsaTranspose : IsaInstruction<17, "transpose", ["tensor", "vector"], [
   let description = [{
     Tensor takes up to 128 x 128 floats from SBUF to PSUM. On trn1 it multiplies by an identity, so the result is fp32,
     -0 becomes 0, and a NaN or an infinity turns the rest of its row of `dst` into NaNs. On trn2 it is exact and keeps
-    the type, but widens fp8 to bf16 or f16.
+    the type. Each fp8 takes the low byte of 16 bits there, so its `dst` has a stride of 2.
     Vector takes up to 32 x 32 elements of any type, bit for bit.
   }];
   let effects = [];
@@ -325,7 +327,7 @@ def IsaMemset : IsaInstruction<37, "memset", ["vector", "gpsimd"], [
     IsaResult, IsaImmediate<"value", "The constant">]> {
   let summary = "Fill a tile with a constant";
   let description = [{
-    An integer constant in an integer tile is exact. Any other is cast from fp32.
+    An integer tile takes only an integer, and holds it exactly. For any other tile the constant is cast from fp32.
   }];
   let effects = [];
   let freeDims = 4;
@@ -392,7 +394,8 @@ def IsaRangeSelect : IsaInstruction<42, "range_select", ["vector"], [
     IsaReduceRes, IsaReduceCmdField<"idle">]> {
   let summary = "Keep the elements whose index is within a row's bounds, and perhaps take each row's maximum";
   let description = [{
-    Only trn2 has it. Indices stay below 2^24. The maximum gathers as for `select_reduce`.
+    Only trn2 has it. Neither comparison is `not_equal`, and indices stay below 2^24. The maximum gathers as for
+    `select_reduce`.
   }];
   let effects = ["accumulators"];
 }

@@ -22,10 +22,10 @@ def run(kernel: Path, inputs: Sequence[np.ndarray], like: Sequence[np.ndarray]) 
     """Calls the kernel as its docstring and docs/nki.md say. `like` has the types and shapes of its results."""
     module = runpy.run_path(str(kernel))
     target = module["__doc__"].removeprefix("An NKI kernel for ").partition(",")[0]
+    cores = 2 if "kernel[2]" in module["__doc__"] else 1
 
-    with mock.patch.dict(os.environ, NEURON_PLATFORM_TARGET_OVERRIDE=target):
-        launch = module["kernel"][2 if "kernel[2]" in module["__doc__"] else 1]
-        returned = launch(*map(_carried, inputs), *module["CONSTANTS"])
+    with mock.patch.dict(os.environ, NEURON_PLATFORM_TARGET_OVERRIDE=target, NEURON_LOGICAL_NC_CONFIG=str(cores)):
+        returned = module["kernel"][cores](*map(_carried, inputs), *module["CONSTANTS"])
     results = returned if isinstance(returned, tuple) else [returned]
     assert [(got.dtype, got.shape) for got in results] == [(it.dtype, it.shape) for it in map(_carried, like)]
     return [got.view(model.dtype).reshape(model.shape) for got, model in zip(results, like, strict=True)]

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import floe
+import numpy as np
 import pytest
 from test_process import ENVIRONMENT
 
@@ -25,11 +27,23 @@ def test_jax_does_not_load_floe_unless_asked():
     assert done.stdout == "cpu 3\nFalse\n"
 
 
-def test_the_environment_gives_the_flags_and_asks_for_a_trace():
-    done = python("-c", ADD, JAX_PLATFORMS="floe", FLOE_FLAGS="--target trn2", FLOE_TRACE="1")
+def test_the_environment_gives_the_flags_and_asks_for_a_trace_and_the_executables(tmp_path):
+    saved = tmp_path / "new"
+    done = python("-c", ADD, JAX_PLATFORMS="floe", FLOE_FLAGS="--target trn2", FLOE_TRACE="1", FLOE_SAVE=str(saved))
     assert done.stdout == "simulated trn2 3\n"
     summary, *_, row = done.stderr.splitlines()
     assert "simulated, in 1 run of 1 executable" in summary and row.endswith("jit_add")
+    assert floe.load(saved / "jit_add.floe").target == "trn2"
+
+
+def test_a_trace_saves_each_executable_under_a_name_of_its_own(tmp_path):
+    negative = floe.jit(lambda x: -x)
+    with floe.trace() as trace:
+        negative(np.ones(4, np.float32))
+        negative(np.ones((128, 512), np.float32))
+    trace.save(tmp_path)
+    shapes = {path.name: floe.load(path).inputs[0].shape for path in tmp_path.iterdir()}
+    assert shapes == {"jit__lambda.floe": (128, 512), "jit__lambda.2.floe": (4,)}
 
 
 @pytest.mark.parametrize(

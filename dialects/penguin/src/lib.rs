@@ -40,6 +40,7 @@ pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold).att
     &UNIQUE_RUN,
     &SLOW,
     &FALLBACK_REASON,
+    &FALLBACK_REMEDY,
     &HOST_FUNCTION,
     &OUT,
     &PARALLEL,
@@ -56,11 +57,12 @@ pub static SLOW: Declared<()> =
     Declared::flag("penguin.slow", Site::Ops(&[NestOp::NAME, UpdateOp::NAME, ScanOp::NAME, SortOp::NAME]));
 
 /// Why an op is [`SLOW`], for people to read. It passes to the op's scalar program, and from there to the profile.
-pub static FALLBACK_REASON: Declared<String> = Declared::new(
-    "penguin.fallback_reason",
-    Site::Ops(&[NestOp::NAME, UpdateOp::NAME, ScanOp::NAME, SortOp::NAME, FuncOp::NAME]),
-    parse_text,
-);
+pub static FALLBACK_REASON: Declared<String> = Declared::new("penguin.fallback_reason", MAY_FALL_BACK, parse_text);
+
+/// What the user can do about that reason. It travels with it.
+pub static FALLBACK_REMEDY: Declared<String> = Declared::new("penguin.fallback_remedy", MAY_FALL_BACK, parse_text);
+
+const MAY_FALL_BACK: Site = Site::Ops(&[NestOp::NAME, UpdateOp::NAME, ScanOp::NAME, SortOp::NAME, FuncOp::NAME]);
 
 /// Says that a scalar program has no code of its own, and calls the host's function of this number.
 pub static HOST_FUNCTION: Declared<u64> =

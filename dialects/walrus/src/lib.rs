@@ -3,6 +3,7 @@
 //! Passes do not work on its ops. They [`read`] a module into the plain data of [`model`], transform that, and
 //! [`write`] it back. Each op is verified alone; [`read`] adds the rules that span a function or the module.
 
+mod embedded;
 pub mod model;
 mod normalize;
 mod operands;
@@ -15,6 +16,7 @@ mod write;
 use floe_isa::{Register, Target};
 use floe_mlir::{Dialect, Pass};
 
+pub use embedded::{Embedded, KERNEL, Signature};
 pub use floe_module::target_of;
 pub use read::read;
 pub use signature::{CORE, is_walrus_function};
@@ -29,6 +31,7 @@ pub static DIALECT: Dialect = ops::DECLARED.verifier(verify::verify).attributes(
     &signature::DONOR,
     &signature::ADDRESS,
     &CORE,
+    &KERNEL,
 ]);
 
 pub static PASSES: &[&Pass] = &[&normalize::PASS];

@@ -11,7 +11,7 @@ use floe_reference::Reference;
 use floe_simulator::Simulator;
 use floe_source::Source;
 
-use crate::{blame, limits, registry::registry};
+use crate::{blame, kernels, limits, registry::registry};
 
 /// Owns what MLIR keeps for the models that it reads.
 pub struct Compiler {
@@ -156,9 +156,8 @@ impl<'c> Model<'c> {
 
     /// Lowers the program to tiles, and writes those as Python for AWS's compiler.
     pub fn to_nki(&mut self, plan: &Plan) -> Result<String> {
-        // A program that is tiled already may have been written for two.
-        let cores = if self.level < Level::Walrus { 1 } else { plan.cores };
-        self.lower(&Plan { cores, ignores_donations: true, ..plan.clone() }, Level::Walrus)?;
+        self.lower(&Plan { ignores_donations: true, ..plan.clone() }, Level::Walrus)?;
+        self.module.run_with(&plan.nki_pipeline(), self.compiler.verification)?;
         floe_nki::emit(self.module.op())
     }
 
@@ -196,7 +195,8 @@ impl<'c> Model<'c> {
             Precision::Exact => self.run("func.func(penguin-widen-floats)")?,
             Precision::Shaken { seed, .. } => self.run(&format!("func.func(penguin-widen-floats{{shake={seed}}})"))?,
         }
-        Ok(Reference::new(&mut self.module)?.with_op_limit(self.compiler.instruction_limit))
+        let limit = self.compiler.instruction_limit;
+        Ok(Reference::new(&mut self.module)?.with_op_limit(limit).with_externals(kernels::Simulated::new(limit)))
     }
 
     /// Each function, with the `opt_level` that it has or takes from its callers.
@@ -237,6 +237,7 @@ pub fn level_of(module: Op<'_>) -> Result<Level> {
         "penguin" => Some(Level::Penguin),
         "walrus" => Some(Level::Walrus),
         "neuron" => Some(Level::Neuron),
+        "func" if floe_walrus::KERNEL.is_on(op) => Some(Level::Penguin),
         _ => None,
     };
     let level = module.walk().filter_map(own_level).min();

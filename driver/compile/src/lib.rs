@@ -7,6 +7,7 @@ mod blame;
 mod compiler;
 mod convention;
 mod driver;
+pub mod kernels;
 pub mod limits;
 pub mod load;
 pub mod registry;

@@ -2,9 +2,10 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use floe_mlir::{Attribute, Block, Error, FuncOp, Op, Region, Result, Type, Value};
+use floe_mlir::{Attribute, Block, Error, FuncOp, Op, Region, Result, SideModule, Type, Value};
 use floe_module::{DONATED_INPUTS, is_marked_as_donated};
 use floe_tensors::{input_name, output_name};
+use floe_walrus::Embedded;
 
 use crate::tensors::first_few;
 
@@ -28,6 +29,9 @@ pub fn check_structure(module: Op<'_>) -> Result<()> {
             return Err(op
                 .error(format!("brings the constants that repeat one value to {total}, but the limit is {most}"))
                 .help("fill the tensor in the program, or make it an input"));
+        }
+        if let Some(kernel) = Embedded::of(op).and_then(|it| SideModule::parse(op.context(), it.text, it.file)) {
+            check_structure(kernel.op())?;
         }
         if op.region_count() > 0 && op.ancestors().nth(MOST_REGION_DEPTH).is_some() {
             return Err(op.error(format!("is nested in more than {MOST_REGION_DEPTH} regions, which is the limit")));

@@ -54,7 +54,11 @@ pub fn bind<'a>(files: &'a [Source], ports: &[Port], model_names: &[String]) -> 
 
 /// The tensors of all the files, and the `.npy` files that the model's names do not place. Those hold no name, so
 /// their own may give one.
-fn read_all<'a>(files: &'a [Source], ports: &[Port], model_names: &[String]) -> Result<(Vec<Stored<'a>>, Vec<&'a Path>)> {
+fn read_all<'a>(
+    files: &'a [Source],
+    ports: &[Port],
+    model_names: &[String],
+) -> Result<(Vec<Stored<'a>>, Vec<&'a Path>)> {
     // The slack lets a file of the wrong shapes be read, so that they can be named.
     let most_bytes =
         ports.iter().map(|port| port.ty.bytes()).fold(1 << 30, u64::saturating_add).min(Target::DEFAULT.hbm_bytes);
@@ -73,7 +77,8 @@ fn read_all<'a>(files: &'a [Source], ports: &[Port], model_names: &[String]) -> 
     let are_named_by_model = match_names(&stems, model_names).iter().all(Option::is_some);
     for (&(place, path), stem) in nameless.iter().zip(stems) {
         let is_named = are_named_by_model || ports.iter().any(|port| port.name == stem);
-        given[place].name = if is_named { Some(stem.to_owned()) } else { Side::Input.position_of(path).map(input_name) };
+        given[place].name =
+            if is_named { Some(stem.to_owned()) } else { Side::Input.position_of(path).map(input_name) };
     }
     let by_place = Vec::from_iter(nameless.into_iter().map(|(_, path)| path).filter(|_| !are_named_by_model));
     check_order(&by_place, Side::Input).map_err(Error::unlocated)?;

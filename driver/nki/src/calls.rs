@@ -1,8 +1,9 @@
 //! An instruction as a call of `nki.isa`. Its fields have NKI's names, so only the exceptions are listed here.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use floe_isa::{
-    AluOp, Column, DgeMode, Dim, Engine, FieldInfo, FieldKind, Instruction, Pattern, ReduceCmd, Register, Space, Value,
+    AluOp, Column, DType, DgeMode, Dim, Engine, FieldInfo, FieldKind, Immediate, Instruction, Pattern, ReduceCmd,
+    Register, Space, Value,
 };
 use floe_walrus::model::Access;
 
@@ -23,12 +24,13 @@ const RESTATED: [&str; 9] = [
 ];
 
 pub fn write_call(python: &mut Python, instruction: &Instruction<Access>, scope: &Scope) -> Result<()> {
-    if let Instruction::CoreBarrier(_) = instruction {
-        // NKI's barrier names one whole tensor, and both cores must come to the same number of them.
-        python.open("for handed_over in shared:");
-        python.close("nisa.core_barrier(data=handed_over, cores=(0, 1))");
-        return Ok(());
-    }
+    let mut lacks_operator = false;
+    instruction.for_each_field(|field, value| {
+        if let (Value::Case(case), FieldKind::Enum(info)) = (value, field.kind) {
+            lacks_operator |= info.cases[usize::from(case)] == AluOp::ArithmeticRightShift.name();
+        }
+    });
+    ensure!(!lacks_operator, "it has no arithmetic shift to the right");
     let mut instruction = instruction.clone();
     let (function, further) = adapt(&mut instruction);
     let mut moved = None;
@@ -58,6 +60,7 @@ fn argument(instruction: &Instruction<Access>, field: &FieldInfo, value: Value<&
         _ if RESTATED.contains(&field.name) => false,
         // NKI would choose these otherwise than walrus does, if they were left out.
         (Transpose(_), "engine")
+        | (LocalGather(_), "num_elem_per_idx")
         | (TensorScalarReduce(_) | TensorScalarCumulative(_) | RangeSelect(_), "reduce_cmd") => true,
         (TensorTensor(i), "engine") if i.dst.pattern.dtype.is_wide_integer() => true,
         // NKI's calls lack these, or take them only at times.
@@ -118,9 +121,7 @@ fn adapt(instruction: &mut Instruction<Access>) -> (String, Vec<String>) {
         Matmul(i) => {
             let mut arguments = vec![format!("accumulate={}", if i.accumulate { "True" } else { "False" })];
             if i.double_row {
-                for input in [&mut i.stationary.pattern, &mut i.moving.pattern] {
-                    reshape(input, [2, (input.free_elements() / 2) as u32]);
-                }
+                [&mut i.stationary.pattern, &mut i.moving.pattern].into_iter().for_each(halve);
                 arguments.push("perf_mode=nisa.matmul_perf_mode.double_row".into());
             }
             arguments
@@ -148,10 +149,41 @@ fn adapt(instruction: &mut Instruction<Access>) -> (String, Vec<String>) {
             }
             vec![format!("axis={}", tuple(first..dims.len()))]
         }
+        // NKI wants a value of the tile's own kind.
+        Memset(i) if i.dst.pattern.dtype.is_float() => {
+            i.value = Immediate::Float(i.value.to_f32());
+            write_nan_as_bits(&mut i.dst.pattern, &mut i.value);
+            Vec::new()
+        }
+        TensorCopyPredicated(i) => {
+            if let Column::Constant(value) = &mut i.src {
+                write_nan_as_bits(&mut i.dst.pattern, value);
+            }
+            Vec::new()
+        }
+        // Without this, NKI ignores `num_elem_per_idx`.
+        LocalGather(i) => {
+            i.num_valid_indices = Some(i.dst.pattern.free_elements() as i64 / i.num_elem_per_idx);
+            Vec::new()
+        }
         RegisterMove(i) if i.src.is_none() => vec![format!("src={}", i.value)],
         _ => Vec::new(),
     };
     (function, arguments)
+}
+
+/// Python cannot spell a NaN's payload, which a sort reads: its padding is the NaN that comes last.
+fn write_nan_as_bits(tile: &mut Pattern, value: &mut Immediate) {
+    let (integers, dropped_bits) = match tile.dtype {
+        DType::F32 => (DType::I32, 0),
+        DType::BF16 => (DType::I16, 16),
+        _ => return,
+    };
+    let float = value.to_f32();
+    let bits = float.to_bits().cast_signed() >> dropped_bits;
+    if float.to_bits() != f32::NAN.to_bits() && f32::from_bits((bits << dropped_bits).cast_unsigned()).is_nan() {
+        (tile.dtype, *value) = (integers, Immediate::Integer(bits.into()));
+    }
 }
 
 fn ignores_order(op: AluOp) -> bool {
@@ -163,6 +195,17 @@ fn clear_if_unary(op: AluOp, operand: &mut Column<Access>, reverse: &mut bool) {
     if op.is_unary() {
         (*operand, *reverse) = (Column::integer(0), false);
     }
+}
+
+/// Makes the two halves of a `double_row` operand its first free dimension.
+fn halve(tile: &mut Pattern) {
+    *tile = tile.simplified();
+    let apart = tile.between_halves().expect("the verifier has found the halves");
+    tile.dims[1].count /= 2;
+    if tile.dims[1].count == 1 && tile.dims.len() > 2 {
+        tile.dims.remove(1);
+    }
+    tile.dims.insert(1, Dim::new(apart, 2));
 }
 
 /// Gives a tile free dimensions of `counts`, if that walks the same elements.

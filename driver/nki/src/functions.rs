@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use floe_isa::{Space, Value};
+use floe_isa::{Instruction, Space, Value};
 use floe_mlir::{Error, LocId, Place, Result};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, Role, Statement, walk};
 use rustc_hash::FxHashMap;
 
 use crate::calls::{register_name, write_call};
+use crate::lockstep::Barriers;
 use crate::operands::Scope;
 use crate::program::Program;
 use crate::python::Python;
@@ -63,6 +64,11 @@ impl<'a> Writer<'a> {
 
     /// A tensor is made just before its first use, under the comment of the op that it belongs to.
     fn body(&mut self, body: &[Statement]) {
+        self.body_before(body, None);
+    }
+
+    /// `tested` is read straight after it.
+    fn body_before(&mut self, body: &[Statement], tested: Option<BufferId>) {
         let mut unmade = BTreeSet::new();
         for statement in body {
             match (statement, statement.location()) {
@@ -84,8 +90,9 @@ impl<'a> Writer<'a> {
             used.into_iter().for_each(|id| self.statement(&Statement::Alloc(id)));
             self.statement(statement);
         }
-        // A loop's condition may yet read one.
-        unmade.into_iter().for_each(|id| self.statement(&Statement::Alloc(id)));
+        if let Some(id) = tested.and_then(|id| unmade.take(&id)) {
+            self.statement(&Statement::Alloc(id));
+        }
     }
 
     fn statement(&mut self, statement: &Statement) {
@@ -95,6 +102,7 @@ impl<'a> Writer<'a> {
                 let tensor = self.program.global(buffer).unwrap_or_else(|| allocation(buffer));
                 self.python.line(format!("{} = {tensor}", self.scope.name(id)));
             }
+            Statement::Instruction(Instruction::CoreBarrier(ref barrier), _) => self.barrier(&barrier.data),
             Statement::Instruction(ref instruction, location) => {
                 if let Err(reason) = write_call(self.python, instruction, &self.scope) {
                     self.refusals.push(self.refusal(location, &reason.to_string()));
@@ -130,17 +138,34 @@ impl<'a> Writer<'a> {
         self.python.list(self.program.name_of(callee), &arguments, "");
     }
 
-    /// NKI tests a register before the first trip, and then the one that each trip returns.
+    /// NKI's barrier names one whole tensor.
+    fn barrier(&mut self, data: &[Access]) {
+        let call = |tensor: &str| format!("nisa.core_barrier(data={tensor}, cores=(0, 1))");
+        match self.program.barriers {
+            Barriers::AsWritten => data.iter().for_each(|it| self.python.line(call(self.scope.name(it.buffer)))),
+            Barriers::OnEverything => {
+                self.python.open("for handed_over in shared:");
+                self.python.close(call("handed_over"));
+            }
+        }
+    }
+
+    /// NKI tests a register before the first trip, and then the one that each trip returns. An inner function may only
+    /// be a loop's body, and is never called, so the test is written out in both places.
     fn repeat(&mut self, before: &[Statement], condition: &Access, body: &[Statement]) {
-        let [test, trip] = self.control_names(["test", "trip"]);
-        self.python.open(format!("def {test}(holds):"));
-        self.body(before);
-        self.python.line(format!("nisa.register_load(dst=holds, src={})", self.scope.view(condition)));
-        self.python.close("return holds");
+        let [first, trip] = self.control_names(["first", "trip"]);
+        self.python.line(format!("{first} = nisa.register_alloc()"));
+        self.test(before, condition, &first);
         self.python.open(format!("def {trip}(holds):"));
         self.body(body);
-        self.python.close(format!("return {test}(holds)"));
-        self.python.line(format!("nl.while_loop({test}(nisa.register_alloc()), {trip})"));
+        self.test(before, condition, "holds");
+        self.python.close("return holds");
+        self.python.line(format!("nl.while_loop({first}, {trip})"));
+    }
+
+    fn test(&mut self, before: &[Statement], condition: &Access, register: &str) {
+        self.body_before(before, Some(condition.buffer));
+        self.python.line(format!("nisa.register_load(dst={register}, src={})", self.scope.view(condition)));
     }
 
     /// NKI has no branch on data, but an arm is a loop that ends after one trip. Loops share state only through memory.

@@ -7,6 +7,7 @@ use floe_mlir::{Error, Locations, Result};
 use floe_walrus::model::{Buffer, Function, Module, Role};
 use rustc_hash::FxHashMap;
 
+use crate::lockstep::{self, Barriers};
 use crate::tensors::Layout;
 
 pub struct Program<'a> {
@@ -15,8 +16,8 @@ pub struct Program<'a> {
     pub constants: Vec<&'a Buffer>,
     /// The largest temporary at each address that was written by hand. Those at one address are one tensor.
     pub shared: BTreeMap<u64, &'a Buffer>,
-    /// With two, the outputs follow those in the tuple `shared`.
-    pub cores: usize,
+    /// If they are on everything, the outputs follow those in the tuple `shared`.
+    pub barriers: Barriers,
     functions: FxHashMap<&'a str, (&'a Function, String)>,
 }
 
@@ -45,7 +46,7 @@ impl<'a> Program<'a> {
             locations,
             constants,
             shared,
-            cores: module.entries().len(),
+            barriers: lockstep::check(module, locations)?,
             functions: module.functions.iter().enumerate().map(named).collect(),
         })
     }
@@ -60,8 +61,9 @@ impl<'a> Program<'a> {
 
     /// The tuples that every function takes after its own parameters.
     pub fn globals(&self) -> impl Iterator<Item = String> {
-        let tuples = [("constants", self.constants.len()), ("shared", self.shared.len() + self.cores - 1)];
-        tuples.into_iter().filter(|&(_, length)| length > 0).map(|(name, _)| name.to_owned())
+        let shares = !self.shared.is_empty() || self.barriers == Barriers::OnEverything;
+        let tuples = [("constants", !self.constants.is_empty()), ("shared", shares)];
+        tuples.into_iter().filter(|&(_, exists)| exists).map(|(name, _)| name.to_owned())
     }
 
     /// `buffer` as a view of a member of those tuples, if it is one.

@@ -89,8 +89,14 @@ impl Python {
         self.dedent();
     }
 
-    pub fn into_text(self) -> String {
-        self.text
+    /// Ends the items that [`Self::open`] began, of which there may be none.
+    pub fn close_bracket(&mut self, bracket: &str) {
+        (self.depth, self.is_empty) = (self.depth - 1, false);
+        self.line(bracket);
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 }
 
@@ -105,6 +111,7 @@ pub fn tuple<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 
 pub fn number(immediate: Immediate) -> String {
     match immediate {
+        Immediate::Float(value) if value.is_nan() && value.is_sign_negative() => r#"-float("nan")"#.to_owned(),
         Immediate::Float(value) if !value.is_finite() => format!(r#"float("{}")"#, value.to_string().to_lowercase()),
         finite => finite.to_string(),
     }

@@ -78,7 +78,8 @@ const LOOP_LEVEL: &[Pass] = &[Sharding("penguin-block")];
 
 const TILING: &[Pass] = &[Plain("penguin-widen-scatters"), Sharding("penguin-tile")];
 
-const SELECTION: &[Pass] = &[Plain("penguin-to-loops"), Select, Plain("walrus-assign-slots")];
+const SELECTION: &[Pass] =
+    &[Plain("penguin-to-loops"), Select, Plain("walrus-assign-slots"), Plain("penguin-link-kernels")];
 
 // These passes see the whole module, so each skips the functions at `skip_allocators` itself.
 const ALLOCATORS: &[Pass] = &[Plain("walrus-split-instructions"), Plain("walrus-allocate-stack")];
@@ -113,6 +114,13 @@ impl Plan {
         self.pipeline_of(from, Level::Penguin, |stage| {
             if stage == Stage::HloOptimisation { String::new() } else { self.passes(stage) }
         })
+    }
+
+    /// The pipeline that takes a module at the walrus level to the form that is written as NKI.
+    pub fn nki_pipeline(&self) -> String {
+        let mut split = self.configure(SplitCores);
+        split.iter_mut().for_each(|split| split.switch("lockstep", true));
+        format!("builtin.module({})", join(split.map(|split| split.to_string())))
     }
 
     fn pipeline_of(&self, from: Level, to: Level, passes_of: impl Fn(Stage) -> String) -> String {

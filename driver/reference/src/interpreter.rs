@@ -9,6 +9,7 @@ use floe_scalar::{Compiled, Program, TRIPS_PER_INSTRUCTION};
 use floe_scalar_passes::{translate, translate_scalar_op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Externals;
 use crate::lifetimes::{Step, steps};
 
 /// A tensor or a scalar. Writing one that is shared copies it first.
@@ -16,6 +17,7 @@ pub type Bytes = Rc<Vec<u8>>;
 
 pub struct Interpreter<'c> {
     functions: FxHashMap<&'c str, FuncOp<'c>>,
+    externals: Option<&'c dyn Externals>,
     /// The functions being run. None recurses, so a value has one meaning at a time.
     running: Vec<FuncOp<'c>>,
     values: FxHashMap<Value<'c>, Bytes>,
@@ -30,11 +32,22 @@ pub struct Interpreter<'c> {
 }
 
 impl<'c> Interpreter<'c> {
-    pub fn new(module: Op<'c>, most_ops: u64) -> Self {
+    pub fn new(module: Op<'c>, most_ops: u64, externals: Option<&'c dyn Externals>) -> Self {
         let functions = FuncOp::all(module).map(|function| (function.symbol(), function)).collect();
         let (running, values, steps, code_by_op, code_by_program) = Default::default();
         let trips_left = most_ops.saturating_mul(TRIPS_PER_INSTRUCTION);
-        Self { functions, running, values, steps, code_by_op, code_by_program, most_ops, ops_run: 0, trips_left }
+        Self {
+            functions,
+            externals,
+            running,
+            values,
+            steps,
+            code_by_op,
+            code_by_program,
+            most_ops,
+            ops_run: 0,
+            trips_left,
+        }
     }
 
     /// Compiles the module's scalar programs at once, which is quicker than one by one. One that cannot be translated
@@ -51,7 +64,11 @@ impl<'c> Interpreter<'c> {
     }
 
     pub fn call(&mut self, function: FuncOp<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {
-        let Some(body) = function.body() else { bail!(function, "is called, but has no body") };
+        let Some(body) = function.body() else {
+            let Some(externals) = self.externals else { bail!(function, "is called, but has no body") };
+            let inputs: Vec<_> = arguments.iter().map(|bytes| bytes.as_slice()).collect();
+            return Ok(externals.call(function, &inputs)?.into_iter().map(Rc::new).collect());
+        };
         ensure!(!self.running.contains(&function), function, "calls itself, and recursion is not supported");
         self.running.push(function);
         let results = self.block(body, arguments);

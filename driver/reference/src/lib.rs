@@ -26,6 +26,12 @@ use signature::describe;
 /// The passes that prepare a program to be judged.
 pub static PASSES: &[&Pass] = &[&barriers::PASS, &cut::PASS, &long_sums::PASS, &widen::PASS];
 
+/// Runs the functions that a program only declares.
+pub trait Externals {
+    /// Takes the bytes of each argument, and gives those of each result.
+    fn call(&self, function: FuncOp<'_>, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>>;
+}
+
 /// A program that is ready to run.
 pub struct Reference<'m> {
     entry: FuncOp<'m>,
@@ -35,6 +41,7 @@ pub struct Reference<'m> {
     op_limit: u64,
     /// What follows the inputs, if the program draws random numbers.
     random_key: Option<u64>,
+    externals: Option<Box<dyn Externals>>,
 }
 
 impl<'m> Reference<'m> {
@@ -54,7 +61,7 @@ impl<'m> Reference<'m> {
             random_key = Some(0);
         }
         let input_names = INPUT_NAMES.read(entry.module())?.unwrap_or_default();
-        Ok(Self { entry, inputs, input_names, outputs, op_limit: Self::DEFAULT_OP_LIMIT, random_key })
+        Ok(Self { entry, inputs, input_names, outputs, op_limit: Self::DEFAULT_OP_LIMIT, random_key, externals: None })
     }
 
     /// Makes its runs draw the random numbers of `key`, and not those of 0.
@@ -67,6 +74,11 @@ impl<'m> Reference<'m> {
     #[must_use]
     pub fn with_op_limit(self, limit: u64) -> Self {
         Self { op_limit: limit, ..self }
+    }
+
+    #[must_use]
+    pub fn with_externals(self, externals: impl Externals + 'static) -> Self {
+        Self { externals: Some(Box::new(externals)), ..self }
     }
 
     pub fn inputs(&self) -> &[TensorType] {
@@ -91,7 +103,7 @@ impl<'m> Reference<'m> {
             ensure!(given == expected, self.entry, "takes {expected} bytes as input{number}, not {given}");
         }
         inputs.extend(self.random_key.map(|key| key.to_le_bytes().to_vec()));
-        let mut interpreter = Interpreter::new(self.entry.module(), self.op_limit);
+        let mut interpreter = Interpreter::new(self.entry.module(), self.op_limit, self.externals.as_deref());
         interpreter.precompile(self.entry.module())?;
         let outputs = interpreter.call(self.entry, inputs.into_iter().map(Rc::new).collect())?;
         Ok(outputs.into_iter().map(Rc::unwrap_or_clone).collect())

@@ -8,10 +8,11 @@ mod foreign;
 mod spellings;
 mod text;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
 use floe_isa::Target;
 use floe_mlir::{Error, Module, OwnedContext, Place, Position, Registry, Result};
+use floe_walrus::Embedded;
 
 use self::{faults::to_error, spellings::Growth};
 
@@ -130,6 +131,7 @@ impl<'a> Text<'a> {
             floe_target_passes::assume_target(module.op(), target);
         }
         module.verify()?;
+        check_kernels(&module, context)?;
         Ok(module)
     }
 
@@ -138,6 +140,20 @@ impl<'a> Text<'a> {
         positions.filter(|position| position.file == self.name).for_each(|position| self.growth.undo(position));
         error
     }
+}
+
+/// Passes parse the text of a model's hand-written kernels, so it must be as safe as the model's own.
+fn check_kernels(module: &Module, context: &OwnedContext) -> Result<()> {
+    let (target, mut seen) = (floe_target_passes::inherited(module.op())?.target, HashSet::new());
+    for (user, kernel) in module.op().walk().filter_map(|op| Some((op, Embedded::of(op)?))) {
+        if seen.insert(kernel) {
+            let text =
+                Text { name: kernel.file.into(), bytes: kernel.text.as_bytes().into(), growth: Growth::default() };
+            let parsed = text.checked().and_then(|text| text.parse(context, target));
+            parsed.map_err(|error| error.note_at(user.location(), "the kernel is called here"))?;
+        }
+    }
+    Ok(())
 }
 
 fn error_in(file: &str, line: u32, column: u32, message: String) -> Error {

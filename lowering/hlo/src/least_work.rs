@@ -8,6 +8,7 @@ use floe_hlo::{Conv, chlo::RaggedDotOp, is_complex, part_of, stablehlo::AnyOp};
 use floe_isa::Work;
 use floe_mlir::{Block, FuncOp, Op, Options, Pass, Result, Type, Value};
 use floe_module::{DONATED_INPUTS, record_least_work};
+use floe_walrus::Embedded;
 use rustc_hash::FxHashMap;
 
 use crate::{calls::Functions, known::Known, split::moves_elements};
@@ -58,6 +59,8 @@ impl<'c> Counter<'c> {
                 let arms = op.regions().map(|arm| self.flops(arm.block()));
                 arms.min_by(|a, b| a.iter().sum::<f64>().total_cmp(&b.iter().sum())).unwrap_or_default()
             }
+            // What a hand-written kernel needs is not known, so the profile takes what it executes.
+            _ if Embedded::is_called_by(op) => [0.0, f64::MAX, 0.0],
             _ => {
                 let mut flops = [0.0; 3];
                 if let Some(products) = products(op) {

@@ -1,11 +1,11 @@
 //! Turns a `neuron.program` into an executable. Nothing is decided here but the bytecode of scalar programs.
 
-use floe_executable::{Constant, Core, Executable, Source, Tensor};
+use floe_executable::{Constant, Core, Executable, FallbackReason, Source, Tensor};
 use floe_mlir::{FuncOp, Location, Op, Position, Result};
-use floe_module::{CallerType, HOST_TOKEN, LEAST_WORK, RANDOM_KEY, Seen, Side};
+use floe_module::{CallerType, DONATED_INPUTS, HOST_TOKEN, LEAST_WORK, RANDOM_KEY, Seen, Side};
 use floe_neuron::ops::StreamOp;
 use floe_neuron::{Part, StepReader, program_of};
-use floe_penguin::FALLBACK_REASON;
+use floe_penguin::{FALLBACK_REASON, FALLBACK_REMEDY};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
@@ -22,7 +22,8 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     };
     for name in program.scalar_program_names() {
         let function = module.lookup_symbol(name).and_then(FuncOp::cast).expect("the verifier has found it");
-        if let Some(reason) = FALLBACK_REASON.read(*function)? {
+        if let Some(text) = FALLBACK_REASON.read(*function)? {
+            let reason = FallbackReason { text, remedy: FALLBACK_REMEDY.read(*function)? };
             executable.fallback_reasons.insert(executable.scalar_programs.len() as u32, reason);
         }
         executable.scalar_programs.push(floe_scalar_passes::translate(function)?);
@@ -49,6 +50,10 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
     if HOST_TOKEN.is_on(module) && executable.outputs.pop().is_none() {
         return Err(module.error(format!("has `{HOST_TOKEN}`, so it must have an output")));
     }
+    let is_taken = |input: &Tensor| executable.outputs.iter().any(|output| output.address == input.address);
+    let mut unused = DONATED_INPUTS.read(module)?.unwrap_or_default();
+    unused.retain(|&position| executable.inputs.get(position).is_some_and(|input| !is_taken(input)));
+    executable.unused_donations = unused.into_iter().map(|position| position as u32).collect();
     executable.sources = encoder.sources.into_iter().collect();
     Ok(executable)
 }

@@ -83,7 +83,10 @@ impl Fallback {
         match self {
             Self::Type(_) => Some("use a type of 8, 16 or 32 bits"),
             Self::Comparator => Some("compute keys first, and compare them with `<` or `>`"),
-            Self::NoPlan(Infeasible::DgeLevelOff(_)) => Some("-O0 and --disable-dge turn every DGE level off"),
+            Self::NoPlan(Infeasible::DgeLevelOff(_)) => {
+                Some("leave out -O0 and --disable-dge, which turn every DGE level off")
+            }
+            Self::Sort => Some("leave the middle end on for this function"),
             Self::NoPlan(Infeasible::ManyShortSerialStores) => Some("if the indices are unique, say so on the scatter"),
             _ => None,
         }

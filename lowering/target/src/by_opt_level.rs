@@ -16,7 +16,8 @@ pub static PASS: Pass =
 
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
     let level = FuncOp::cast(function).and_then(FuncOp::opt_level).unwrap_or_default();
-    if level < options.get(&SKIPPED_FROM)? {
+    let has_body = FuncOp::cast(function).and_then(FuncOp::body).is_some();
+    if has_body && level < options.get(&SKIPPED_FROM)? {
         options.then_run(options.get(&PASSES)?);
     }
     Ok(())

@@ -19,7 +19,7 @@ impl Executable {
                 let rules = StreamRules { target, hbm_bytes: self.hbm_bytes, engine, length: steps.len() };
                 for (position, step) in steps.iter().enumerate() {
                     rules
-                        .check(step)
+                        .check_stored(step)
                         .and_then(|()| self.check_references(step))
                         .map_err(|error| anyhow!("{}: {error}", self.describe(core, engine, position)))?;
                 }
@@ -119,10 +119,18 @@ pub struct StreamRules<'a> {
 }
 
 impl StreamRules<'_> {
+    /// For a step that is being compiled.
     pub fn check(&self, step: &Step) -> Result<()> {
+        rules::check(&step.instruction, self.target).and_then(|()| self.check_in_stream(step))
+    }
+
+    fn check_stored(&self, step: &Step) -> Result<()> {
+        rules::check_stored(&step.instruction, self.target).and_then(|()| self.check_in_stream(step))
+    }
+
+    fn check_in_stream(&self, step: &Step) -> Result<()> {
         let instruction = &step.instruction;
         let (mnemonic, engine) = (instruction.mnemonic(), instruction.engine());
-        rules::check(instruction, self.target)?;
         ensure!(engine == self.engine, "`{mnemonic}` is for {engine}, but is in the stream of {}", self.engine);
         ensure!(instruction.dge_mode() != Some(DgeMode::Unknown), "`{mnemonic}` has no `dge_mode`");
         let is_queued = step.declared_queue.is_some() || step.chained;

@@ -21,7 +21,7 @@ pub struct Executable {
     /// What `scalar_program` instructions name, by position.
     pub scalar_programs: Vec<Program>,
     /// By the position of a scalar program: why no instructions do its work, if that is known. Only profiles read it.
-    pub fallback_reasons: BTreeMap<u32, String>,
+    pub fallback_reasons: BTreeMap<u32, FallbackReason>,
     /// What steps name, by position.
     pub sources: Vec<Source>,
     pub cores: Vec<Core>,
@@ -29,6 +29,15 @@ pub struct Executable {
     pub random_key: Option<u64>,
     /// What the source program asked for, if it was HLO. Only profiles read it.
     pub least_work: Option<Work>,
+    /// The positions of the inputs that were donated, but whose place no output could take. Only profiles read it.
+    pub unused_donations: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FallbackReason {
+    pub text: String,
+    /// What the user can do about it, if the planner knows.
+    pub remedy: Option<String>,
 }
 
 impl Executable {

@@ -1,7 +1,7 @@
 //! The file format: what is written is read back, and anything else is refused.
 
 use floe_executable::{
-    Change, Condition, Constant, Core, Executable, Operand, Source, Step, Tensor, Threshold, Update,
+    Change, Condition, Constant, Core, Executable, FallbackReason, Operand, Source, Step, Tensor, Threshold, Update,
 };
 use floe_isa::{
     DType, DgeMode, DmaCopy, ElementType, FieldInfo, FieldKind, Instruction, Opcode, Pattern, Presence, Register,
@@ -53,9 +53,14 @@ fn everything() -> Executable {
         scalar_programs: vec![Program::new(Code::default()).unwrap()],
         cores: vec![core.clone(), core],
         random_key: Some(80),
-        fallback_reasons: [(0, "no instruction sorts".into())].into(),
+        fallback_reasons: [(0, reason(Some("use `top_k`")))].into(),
+        unused_donations: vec![0],
         ..small()
     }
+}
+
+fn reason(remedy: Option<&str>) -> FallbackReason {
+    FallbackReason { text: "no instruction sorts".into(), remedy: remedy.map(Into::into) }
 }
 
 fn small() -> Executable {
@@ -82,6 +87,8 @@ fn small() -> Executable {
         random_key: None,
         fallback_reasons: Default::default(),
         least_work: None,
+        model_names: Vec::new(),
+        unused_donations: Vec::new(),
     }
 }
 
@@ -122,8 +129,15 @@ fn only_a_random_key_needs_version_2_and_it_must_lie_in_hbm() {
 #[test]
 fn only_the_reason_for_a_scalar_program_needs_version_3() {
     let silent = Executable { scalar_programs: vec![Program::new(Code::default()).unwrap()], ..small() };
-    let explained = Executable { fallback_reasons: [(0, "no instruction sorts".into())].into(), ..silent.clone() };
+    let explained = Executable { fallback_reasons: [(0, reason(None))].into(), ..silent.clone() };
     assert_eq!([silent.encode()[8], explained.encode()[8]], [1, 3]);
+}
+
+#[test]
+fn only_a_remedy_or_an_unused_donation_needs_version_5() {
+    let advising = Executable { fallback_reasons: [(0, reason(Some("use `top_k`")))].into(), ..small() };
+    let donating = Executable { unused_donations: vec![0], ..small() };
+    assert_eq!([advising.encode()[8], donating.encode()[8]], [5, 5]);
 }
 
 #[test]

@@ -106,6 +106,12 @@ impl Pattern {
         self.contiguous_run(space) == count(self.address_dims(space))
     }
 
+    /// The elements from the first half of a partition's walk to the second, if that is the same for all of them.
+    pub fn between_halves(&self) -> Option<i64> {
+        let outermost = self.free_dims().iter().find(|dim| dim.count != 1)?;
+        outermost.count.is_multiple_of(2).then(|| outermost.stride.saturating_mul((outermost.count / 2).into()))
+    }
+
     /// The same walk in the fewest dimensions. The first dimension stays as it is.
     #[must_use]
     pub fn simplified(&self) -> Self {

@@ -53,7 +53,8 @@ impl<'a> Code<'a> {
     pub fn steps(&self, engine: Engine, target: &Target, sources: &mut Sources) -> Vec<Step> {
         let mut decoder = Decoder::new(engine);
         let step = |slot: &&Slot| {
-            let decoded = decoder.decode(slot).ok().filter(|step| rules::check(&step.instruction, target).is_ok());
+            let decoded =
+                decoder.decode(slot).ok().filter(|step| rules::check_stored(&step.instruction, target).is_ok());
             let opcode = match slot[0] {
                 REGISTER_WRITE => STATIC_TRANSFER,
                 DIRECT_TRANSFER => GENERATED_TRANSFER,

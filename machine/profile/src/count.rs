@@ -1,11 +1,12 @@
 //! Sums a timeline into a profile.
 
 use floe_executable::{Operand, Source, Step};
-use floe_isa::{DType, DgeMode, Engine, Instruction, Part, Space, Target, cost};
+use floe_isa::{DType, DgeMode, Engine, Instruction, Space, Target, cost};
 use floe_simulator::{Measured, Span, Timeline};
 
+use crate::advice::{advise, shared_advice};
 use crate::critical_path::{Phase, Stretch, critical_path};
-use crate::{ByEngine, OpProfile, Profile, Roofline, is_transpose};
+use crate::{ByEngine, CriticalPath, MatmulRate, OpProfile, Profile, Roofline, is_transpose};
 
 impl Profile {
     pub fn of(timeline: &Timeline) -> Self {
@@ -51,15 +52,19 @@ impl Profile {
             if let Instruction::ScalarProgram(call) = &step.instruction
                 && let Some(reason) = executable.fallback_reasons.get(&(call.program as u32))
             {
-                profile.op_of(step).fallback_reasons.insert(reason.clone());
+                profile.op_of(step).fallback_reasons.insert(reason.text.clone());
+                profile.op_of(step).fallback_remedies.extend(reason.remedy.clone());
             }
         }
-        for stretch in critical_path(timeline) {
-            profile.charge(&stretch, stretch.span.place.step(executable));
-        }
+        let path = critical_path(timeline);
+        path.iter().for_each(|stretch| profile.charge(stretch, stretch.span.place.step(executable)));
 
         let cores = profile.cores as f64;
         profile.matmul_peak_us /= cores;
+        for op in &mut profile.ops {
+            op.matmul_peak_us /= cores;
+            op.bound = op.critical_path_us.bound().0;
+        }
         // The compiled program may also do less than was asked, as under a mask, and then that is the bound.
         let asked = executable.least_work;
         let bytes = timeline.compulsory_bytes.min(asked.map_or(u64::MAX, |work| work.hbm_bytes));
@@ -69,10 +74,19 @@ impl Profile {
                 .min(asked.map_or(f64::INFINITY, |work| work.matmul_ns(target) / cores / 1e3)),
             hbm_us: bytes as f64 / (cores * target.peak_dma_bytes_per_ns()) / 1e3,
         };
+        if timeline.measured.is_none() {
+            advise(&mut profile, timeline, &path);
+        }
         profile.ops.retain(|op| op.instructions > 0);
         profile.ops.sort_by(|a, b| b.critical_us.total_cmp(&a.critical_us));
+        profile.shared_advice = shared_advice(&profile.ops);
         profile
     }
+}
+
+/// Where the op of a source is among a profile's, until they are sorted.
+pub fn slot_of(source: Option<u32>) -> usize {
+    source.map_or(0, |source| source as usize + 1)
 }
 
 fn op_profile(source: Option<u32>, Source { op, file, line, column }: &Source) -> OpProfile {
@@ -100,17 +114,7 @@ impl Work {
     fn of(instruction: &Instruction<Operand>, target: &Target, programs: &[floe_scalar::Cost]) -> Self {
         let mut work = Self::default();
         match instruction {
-            Instruction::Matmul(i) => {
-                work.flops = 2 * i.stationary.pattern.elements() * i.dst.pattern.free_elements();
-                let is_fp32 = [&i.stationary, &i.moving].iter().any(|input| input.pattern.dtype == DType::F32);
-                let passes = match (is_fp32, i.is_stationary_onezero || i.is_moving_onezero) {
-                    _ if i.double_row => 0.5,
-                    (false, _) => 1.0,
-                    (true, true) => 2.0,
-                    (true, false) => 4.0,
-                };
-                work.peak_ns = passes * work.flops as f64 / target.peak_flops_per_ns();
-            }
+            Instruction::Matmul(i) => work.flops = 2 * i.stationary.pattern.elements() * i.dst.pattern.free_elements(),
             Instruction::MatmulLoaded(i) => {
                 let flops = 2 * i.moving.pattern.elements() * u64::from(i.dst.pattern.partitions());
                 let is_fp32 = i.moving.pattern.dtype == DType::F32;
@@ -118,9 +122,6 @@ impl Work {
                 work.flops = if is_fp32 && !i.is_transpose { flops / 2 } else { flops };
                 if i.is_transpose {
                     work.transpose_flops = flops;
-                } else {
-                    let passes = if is_fp32 && i.part == Part::Whole { 2.0 } else { 1.0 };
-                    work.peak_ns = passes * flops as f64 / target.peak_flops_per_ns();
                 }
             }
             Instruction::Transpose(i) if i.engine == Engine::Tensor => {
@@ -140,6 +141,9 @@ impl Work {
                 }
             }),
         }
+        if let Some(rate) = MatmulRate::of(instruction) {
+            work.peak_ns = rate.passes() * work.flops as f64 / target.peak_flops_per_ns();
+        }
         if let Some(transfer) = instruction.is_dma().then(|| cost::cost(instruction, target).transfer).flatten() {
             work.dma_ns = transfer.total_ns / f64::from(target.dma.engines);
             (work.dma_bytes, work.descriptors) = (instruction.operands()[0].0.pattern.bytes(), transfer.descriptors);
@@ -152,17 +156,21 @@ impl Work {
 impl Profile {
     /// The entry of `ops` for a step, until they are sorted.
     fn op_of(&mut self, step: &Step) -> &mut OpProfile {
-        &mut self.ops[step.source.map_or(0, |source| source as usize + 1)]
+        &mut self.ops[slot_of(step.source)]
     }
 
-    fn charge(&mut self, Stretch { span, phase, times }: &Stretch, step: &Step) {
-        let (us, engine, path) = ((times.end - times.start) / 1e3, span.place.engine, &mut self.critical_path_us);
-        *match phase {
-            Phase::Engine => path.engines.of(engine),
-            Phase::Dma => &mut path.engines.dma,
-            Phase::DmaLatency => &mut path.dma_latency,
-            Phase::Handover => &mut path.handover,
-        } += us;
+    fn charge(&mut self, Stretch { span, phase, times, .. }: &Stretch, step: &Step) {
+        let (us, engine) = ((times.end - times.start) / 1e3, span.place.engine);
+        let lengthen = |path: &mut CriticalPath| {
+            *match phase {
+                Phase::Engine => path.engines.of(engine),
+                Phase::Dma => &mut path.engines.dma,
+                Phase::DmaLatency => &mut path.dma_latency,
+                Phase::Handover => &mut path.handover,
+            } += us
+        };
+        lengthen(&mut self.critical_path_us);
+        lengthen(&mut self.op_of(step).critical_path_us);
         for engines in [&mut self.engines, &mut self.engines_by_core[span.place.core()]] {
             match phase {
                 Phase::Engine => engines.of(engine).critical_us += us,
@@ -188,9 +196,12 @@ impl Profile {
             engines.dma.instructions += u64::from(span.movement.is_some());
         }
         if let Some(overhead) = self.overheads.of(step) {
-            overhead.busy_us += if instruction.is_dma() { work.dma_ns } else { span.busy } / 1e3;
+            let us = if instruction.is_dma() { work.dma_ns } else { span.busy } / 1e3;
+            overhead.busy_us += us;
             overhead.instructions += 1;
+            self.op_of(step).overhead_us += us;
         }
+        self.matmul_rates.extend(MatmulRate::of(instruction));
         self.matmul_flops += work.flops;
         self.transpose_flops += work.transpose_flops;
         self.matmul_peak_us += work.peak_ns / 1e3;
@@ -211,6 +222,7 @@ impl Profile {
         op.instructions += 1;
         op.matmul_flops += work.flops;
         op.transpose_flops += work.transpose_flops;
+        op.matmul_peak_us += work.peak_ns / 1e3;
         add(&mut op.hbm_bytes, bytes);
         add(&mut op.spill_bytes, spilled);
         add(&mut op.dma_bytes, work.dma_bytes);

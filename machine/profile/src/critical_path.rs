@@ -9,6 +9,7 @@ use floe_simulator::{Cause, Span, SpanId, Timeline};
 
 /// A part of the latency, and the instruction that it belongs to.
 pub struct Stretch<'a> {
+    pub id: SpanId,
     pub span: &'a Span,
     pub phase: Phase,
     pub times: Range<f64>,
@@ -56,7 +57,7 @@ impl Walk<'_> {
     /// Gives the time since `time` to instruction `id`.
     fn back_to(&mut self, time: f64, id: SpanId, phase: Phase) {
         if time < self.now {
-            self.stretches.push(Stretch { span: &self.spans[id as usize], phase, times: time..self.now });
+            self.stretches.push(Stretch { id, span: &self.spans[id as usize], phase, times: time..self.now });
             self.now = time;
         }
     }

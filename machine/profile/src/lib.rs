@@ -2,7 +2,9 @@
 //!
 //! All of it is worked out from a timeline, the simulator's or a device's, and so are the trace and the page.
 
+mod advice;
 mod beside;
+mod compare;
 mod count;
 mod critical_path;
 mod occupancy;
@@ -14,12 +16,14 @@ pub mod units;
 use std::collections::BTreeSet;
 
 use floe_executable::{Operand, Step};
-use floe_isa::{Engine, Instruction};
+use floe_isa::{DType, Engine, Instruction, Part};
 use serde::Serialize;
 
+pub use advice::{Advice, Lever, SharedAdvice};
 pub use beside::{Beside, Kind};
+pub use compare::{Comparison, Contender};
 pub use occupancy::occupancy;
-pub use page::write_html;
+pub use page::{write_comparison_html, write_html};
 pub use trace::write_trace;
 
 /// Counts are of what executes, padding and transposes included, over all cores.
@@ -39,6 +43,9 @@ pub struct Profile {
     pub transpose_flops: u64,
     /// What the other matmuls would take at the peak rate of their types.
     pub matmul_peak_us: f64,
+    /// The rates that its matmuls have.
+    #[serde(skip)]
+    pub matmul_rates: BTreeSet<MatmulRate>,
     /// All the HBM that the program holds while it runs. A device's trace does not tell this or the next two, nor how
     /// its transfers got their descriptors.
     pub peak_hbm_bytes: Option<u64>,
@@ -63,6 +70,7 @@ pub struct Profile {
     pub critical_path_us: CriticalPath,
     /// Those that take most of the critical path come first.
     pub ops: Vec<OpProfile>,
+    pub shared_advice: Vec<SharedAdvice>,
     /// Beside a device's trace, the simulator's times for the same program.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simulated: Option<Beside>,
@@ -148,6 +156,43 @@ fn is_transpose(instruction: &Instruction<Operand>) -> bool {
     }
 }
 
+/// The types of a matmul's operands, as far as they decide its peak rate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MatmulRate {
+    DoubleRow,
+    Plain,
+    /// One operand holds only 0 and 1, or only a part of the other's bits is taken.
+    HalfOfFp32,
+    Fp32,
+}
+
+impl MatmulRate {
+    /// The rate of a matmul that is no transpose.
+    fn of(instruction: &Instruction<Operand>) -> Option<Self> {
+        let is_fp32 = |input: &Operand| input.pattern.dtype == DType::F32;
+        Some(match instruction {
+            Instruction::Matmul(i) if i.double_row => Self::DoubleRow,
+            Instruction::Matmul(i) if !is_fp32(&i.stationary) && !is_fp32(&i.moving) => Self::Plain,
+            Instruction::Matmul(i) if i.is_stationary_onezero || i.is_moving_onezero => Self::HalfOfFp32,
+            Instruction::Matmul(_) => Self::Fp32,
+            Instruction::MatmulLoaded(i) if i.is_transpose => return None,
+            Instruction::MatmulLoaded(i) if !is_fp32(&i.moving) => Self::Plain,
+            Instruction::MatmulLoaded(i) if i.part == Part::Whole => Self::Fp32,
+            Instruction::MatmulLoaded(_) => Self::HalfOfFp32,
+            _ => return None,
+        })
+    }
+
+    /// How many times longer it takes than 16-bit operands do.
+    fn passes(self) -> f64 {
+        [0.5, 1.0, 2.0, 4.0][self as usize]
+    }
+
+    fn name(self) -> &'static str {
+        ["fp8", "16 bits", "fp32 in two passes", "fp32"][self as usize]
+    }
+}
+
 /// Two times that no compile of the source program could beat. What only the compiled program does is not in them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Roofline {
@@ -174,6 +219,15 @@ pub struct CriticalPath {
     pub handover: f64,
 }
 
+impl CriticalPath {
+    /// The part of the machine that takes most of it, and its time there.
+    pub fn bound(&self) -> (&'static str, f64) {
+        let engines = self.engines.named().map(|(name, &us)| (name, us));
+        let parts = engines.into_iter().chain([("DMA latency", self.dma_latency), ("handovers", self.handover)]);
+        parts.fold(("nothing", 0.0), |most, part| if part.1 > most.1 { part } else { most })
+    }
+}
+
 /// What the instructions that came from one op of the user's program do. What is not known is empty, or 0.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct OpProfile {
@@ -183,10 +237,17 @@ pub struct OpProfile {
     pub column: u32,
     /// Its share of the critical path.
     pub critical_us: f64,
+    /// What takes most of that share.
+    pub bound: &'static str,
+    #[serde(skip)]
+    pub critical_path_us: CriticalPath,
     pub busy_us: ByEngine<f64>,
+    /// The part of `busy_us` that is among the [`Overheads`].
+    pub overhead_us: f64,
     pub instructions: u64,
     pub matmul_flops: u64,
     pub transpose_flops: u64,
+    pub matmul_peak_us: f64,
     pub hbm_bytes: u64,
     pub spill_bytes: u64,
     /// What its transfers move, on the chip too, and the contiguous runs in which they do.
@@ -198,6 +259,10 @@ pub struct OpProfile {
     pub scalar_programs: u64,
     /// Why it has those, as far as the executable says.
     pub fallback_reasons: BTreeSet<String>,
+    #[serde(skip)]
+    pub fallback_remedies: BTreeSet<String>,
+    /// The largest causes of its share of the critical path, largest first. A device's trace tells none.
+    pub advice: Vec<Advice>,
     /// Its position among the executable's sources.
     #[serde(skip)]
     pub source: Option<u32>,

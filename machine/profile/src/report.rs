@@ -6,10 +6,11 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 
 use crate::units::{bytes, counted, digits, flops, grouped, time};
-use crate::{OpProfile, Profile, Use};
+use crate::{Advice, OpProfile, Profile, SharedAdvice, Use};
 
 /// The DMA engines are well below their peak rate on runs that are shorter than this.
 const SHORT_RUN_BYTES: u64 = 2048;
+const ALWAYS_ADVISED: usize = 3;
 const BAR_WIDTH: usize = 20;
 /// A longer name loses its start, since a framework puts the op itself last.
 const NAME_WIDTH: usize = 48;
@@ -26,6 +27,7 @@ impl Display for Profile {
         report.overheads(f)?;
         report.ops(f, f.precision().unwrap_or(Self::OPS_SHOWN))?;
         report.fallbacks(f)?;
+        report.advice(f, f.precision().unwrap_or(Self::OPS_SHOWN))?;
         self.simulated.iter().try_for_each(|simulated| write!(f, "\n{}", simulated.table(self.latency_us)))
     }
 }
@@ -35,10 +37,16 @@ impl Profile {
 
     /// The part of the machine that takes most of the critical path, and its time there.
     pub fn bound(&self) -> (&'static str, f64) {
-        let path = &self.critical_path_us;
-        let engines = path.engines.named().map(|(name, &us)| (name, us));
-        let parts = engines.into_iter().chain([("DMA latency", path.dma_latency), ("handovers", path.handover)]);
-        parts.fold(("nothing", 0.0), |most, part| if part.1 > most.1 { part } else { most })
+        self.critical_path_us.bound()
+    }
+
+    /// How many of `ops` are worth advice: the first few, and any other that takes a good part of the latency.
+    pub(super) fn advised(&self) -> usize {
+        let is_worth_it = |(rank, op): &(usize, &OpProfile)| {
+            let least = if *rank < ALWAYS_ADVISED { self.ops[0].critical_us / 10.0 } else { self.latency_us / 20.0 };
+            !op.advice.is_empty() && op.critical_us >= least
+        };
+        self.ops.iter().enumerate().take_while(is_worth_it).count()
     }
 
     /// What to call each of `ops`, and where it is. The names lack the `jit(f)/` that JAX puts before them.
@@ -192,6 +200,32 @@ impl Report<'_> {
         Ok(())
     }
 
+    fn advice(&self, f: &mut Formatter, most: usize) -> fmt::Result {
+        let (count, bold) = (self.profile.advised().min(most), self.bold);
+        if count == 0 {
+            return Ok(());
+        }
+        writeln!(f, "\n{bold}Advice{bold:#}")?;
+        let placed =
+            |(name, place): (String, String)| if place.is_empty() { name } else { format!("{name} at {place}") };
+        let labels: Vec<_> = self.labels().map(placed).collect();
+        for SharedAdvice { ops, costliest, advice } in &self.profile.shared_advice {
+            writeln!(f, "{}, such as {}", counted(*ops as u64, "op"), labels[*costliest])?;
+            self.point(f, advice)?;
+        }
+        for (op, label) in self.profile.ops.iter().zip(&labels).take(count) {
+            writeln!(f, "{label} is bound by {}", op.bound)?;
+            op.advice.iter().try_for_each(|advice| self.point(f, advice))?;
+        }
+        Ok(())
+    }
+
+    fn point(&self, f: &mut Formatter, Advice { critical_us, finding, remedy, .. }: &Advice) -> fmt::Result {
+        let (used, line) = (self.used, |text: &str| text.replace(char::is_control, " "));
+        writeln!(f, "{:>8}  {}", time(*critical_us), line(finding))?;
+        remedy.iter().try_for_each(|remedy| writeln!(f, "{:>8}  {used}{}{used:#}", "->", line(remedy)))
+    }
+
     fn labels(&self) -> impl Iterator<Item = (String, String)> {
         self.profile.labels().into_iter().map(|(name, place)| (printable(&name), printable(&place)))
     }
@@ -219,7 +253,11 @@ impl Report<'_> {
 }
 
 impl OpProfile {
-    fn name(&self) -> &str {
+    pub(super) fn is_a_sort(&self) -> bool {
+        self.op.rsplit('/').next() == Some("sort")
+    }
+
+    pub(super) fn name(&self) -> &str {
         match self.op.split_once(")/") {
             Some((function, name)) if function.starts_with("jit(") && !function.contains('/') => name,
             _ if self.op.is_empty() => "(unnamed)",
@@ -229,7 +267,7 @@ impl OpProfile {
 }
 
 /// Names come from the model, and must neither drive the terminal nor flood it.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let tail = text.char_indices().nth_back(NAME_WIDTH - 4).filter(|_| text.chars().nth(NAME_WIDTH).is_some());
     tail.map_or(text.to_owned(), |(start, _)| format!("...{}", &text[start..])).replace(char::is_control, " ")
 }

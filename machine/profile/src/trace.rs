@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{ByEngine, occupancy};
 
 /// The track after those of the engines.
-const DMA_TRACK: usize = Engine::COUNT;
+pub const DMA_TRACK: usize = Engine::COUNT;
 const OCCUPANCY_BINS: usize = 1 << 12;
 
 /// Writes a process for each core, with a track for each engine, one for the data that transfers move, and a

@@ -47,6 +47,13 @@ pub fn widen(element: ElementType, data: &[u8]) -> Vec<u8> {
     data.chunks_exact(element.bytes() as usize).flat_map(|bytes| value(element, bytes).to_le_bytes()).collect()
 }
 
+/// The reverse of [`widen`], for a float that the engines know.
+pub fn narrow(element: ElementType, wide: &[u8]) -> Vec<u8> {
+    let mut data = Vec::new();
+    wide.chunks_exact(8).for_each(|bytes| push(element, value(ElementType::F64, bytes), &mut data));
+    data
+}
+
 /// Appends the element nearest to `value`, which must lie in the range of the type.
 pub fn push(element: ElementType, value: f64, data: &mut Vec<u8>) {
     let bits = match element {

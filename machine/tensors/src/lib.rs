@@ -16,7 +16,7 @@ use std::fmt;
 
 pub use bind::{bind, printable};
 pub use compare::{Comparison, Mismatch};
-pub use element::{show, value, widen};
+pub use element::{narrow, show, value, widen};
 use floe_isa::{DType, ElementType};
 pub use format::{Format, Stored, read, read_npy};
 pub use names::match_names;

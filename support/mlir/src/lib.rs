@@ -127,7 +127,7 @@ pub use interrupt::Interrupt;
 pub use isolate::Allowance;
 pub use location::{LocId, Location, Locations, Place, Position};
 pub use mlir_sys as sys;
-pub use module::{Module, Verification};
+pub use module::{Module, SideModule, Verification};
 pub use op::Op;
 pub use opt::{OptOutput, OptTool};
 pub use pass::{OptionSpec, Options, Pass, PassOption};

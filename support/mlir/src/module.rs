@@ -4,7 +4,7 @@ use melior::pass::PassManager;
 use mlir_sys::*;
 
 use crate::{
-    Error, Op, OwnedContext, Result,
+    Context, Error, Op, OwnedContext, Result,
     glue::{collect_bytes, collect_text, ffi, floeParseModule, string_ref},
 };
 
@@ -80,5 +80,26 @@ impl<'c> Module<'c> {
 
     pub fn to_bytecode(&self) -> Vec<u8> {
         collect_bytes(|write, data| ffi!(mlirOperationWriteBytecode(self.op().raw(), write, data)))
+    }
+}
+
+/// A module that a pass parses beside its own, to copy ops from. Its faults are reported as the pass's.
+pub struct SideModule<'c>(melior::ir::Module<'c>);
+
+impl<'c> SideModule<'c> {
+    /// It is not verified yet. `None` if a fault has been reported.
+    pub fn parse(context: Context<'c>, text: &str, name: &str) -> Option<Self> {
+        let raw = ffi!(floeParseModule(context.raw(), string_ref(text), string_ref(name)));
+        // SAFETY: the parser hands over ownership of the module.
+        unsafe { melior::ir::Module::from_option_raw(raw) }.map(Self)
+    }
+
+    pub fn op(&self) -> Op<'_> {
+        ffi!(Op::from_raw(mlirModuleGetOperation(self.0.to_raw())))
+    }
+
+    /// If it is not, a fault has been reported.
+    pub fn is_valid(&self) -> bool {
+        ffi!(mlirOperationVerify(self.op().raw()))
     }
 }

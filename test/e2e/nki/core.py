@@ -17,6 +17,11 @@ def is_trn2() -> bool:
     return {"trn1": False, "trn2": True}[os.environ["NEURON_PLATFORM_TARGET_OVERRIDE"]]
 
 
+def configured() -> int:
+    """The cores that the runtime gives a kernel."""
+    return int(os.environ.get("NEURON_LOGICAL_NC_CONFIG", 2 if is_trn2() else 1))
+
+
 @dataclass
 class Core:
     launch: "Launch"
@@ -36,13 +41,33 @@ def current() -> Core:
     return core
 
 
+def sharing() -> Core | None:
+    """The core that is running, if there is another beside it."""
+    core: Core | None = getattr(_running, "core", None)
+    return core if core and core.launch.cores > 1 else None
+
+
 class Launch:
     def __init__(self, cores: int) -> None:
         self.cores = cores
         self.barrier = threading.Barrier(cores, timeout=PATIENCE)
         # The cores' nth allocations in shared HBM are one tensor.
         self.shared: dict[int, Any] = {}
-        self.sent: dict[int, np.ndarray] = {}
+        self.sent: dict[int, Any] = {}
+        self.lock = threading.Lock()
+        # For each core, the answer to each test of a loop on data.
+        self.courses: list[list[bool]] = [[] for _ in range(cores)]
+
+    def check_course(self) -> None:
+        assert all(course == self.courses[0] for course in self.courses), "the cores take the same branches on data"
+
+    def exchange(self, value: Any) -> Any:
+        """Waits for the other core, and gives what that has brought."""
+        self.sent[current().number] = value
+        self.barrier.wait()
+        other = self.sent[1 - current().number]
+        self.barrier.wait()
+        return other
 
     @contextmanager
     def on_core(self, number: int) -> Iterator[None]:

@@ -75,6 +75,7 @@ def dma_copy(
     assert engine.name == "unknown" or (dge_mode.name == "hwdge" and engine.name in ("sync", "scalar"))
     assert dge_mode.name != "hwdge" or core.is_trn2()
     for to, source in _pairs(dst, src, oob_mode):
+        assert dge_mode.name != "hwdge" or to.dtype == source.dtype, "hwdge does not cast"
         to.write(converted(source.read(), to.dtype))
 
 
@@ -115,17 +116,17 @@ def dma_compute(
 
 def core_barrier(data: Tensor, cores: tuple[int, ...], engine: Any = engine.gpsimd) -> None:
     assert data.buffer == nl.shared_hbm and cores == (0, 1) and core.current().launch.cores == 2
-    core.current().launch.barrier.wait()
+    launch = core.current().launch
+    assert launch.exchange(data.storage) is data.storage, "the cores' barriers name the same tensor"
+    data.storage.touched = None
+    launch.barrier.wait()
 
 
 def sendrecv(src: Tensor, dst: Tensor, send_to_rank: int, recv_from_rank: int, pipe_id: int) -> None:
     launch = core.current().launch
     assert in_sbuf(src, dst) and (src.dtype, src.shape) == (dst.dtype, dst.shape) and launch.cores == 2
     assert send_to_rank == recv_from_rank == 1 - nl.program_id(0)
-    launch.sent[send_to_rank] = src.read()
-    launch.barrier.wait()
-    dst.write(launch.sent[nl.program_id(0)])
-    launch.barrier.wait()
+    dst.write(launch.exchange(src.read()))
 
 
 # The Tensor engine
@@ -154,6 +155,7 @@ def nc_matmul(
         assert not promised or np.isin(values, (0, 1)).all(), "the hint is false"
     if perf_mode.name == "double_row":
         assert core.is_trn2() and all(tile.dtype in FP8 and tile.shape[1] == 2 for tile in (stationary, moving))
+        assert all(tile.array.strides[1] % 16 == 0 for tile in (stationary, moving)), "a pair is a multiple of 16 apart"
         left, right = (values.reshape(2 * len(values), -1) for values in (left, right))
     assert left.shape[1] <= 128 and right.shape[1] <= 512
     _in_one_bank(dst)
@@ -172,8 +174,9 @@ def nc_transpose(dst: Tensor, data: Tensor, engine: Any = engine.unknown) -> Non
     assert engine.name == "tensor" and data.buffer == nl.sbuf and values.shape[1] <= 128
     _in_one_bank(dst)
     if core.is_trn2():
-        assert dst.dtype.itemsize == 2 if data.dtype in FP8 else dst.dtype == data.dtype
-        store(dst, values.T.astype(np.float32) if data.dtype in FP8 else values.T, by_matmul=True)
+        assert dst.dtype == data.dtype, "a transpose keeps its type"
+        assert data.dtype not in FP8 or dst.shape[-1] == 1 or dst.array.strides[-1] == 2, "fp8 takes a step of 2"
+        store(dst, values.T, by_matmul=True)
     else:
         # The call's page asks for equal types. But here it is a matmul by an identity, and those write only fp32.
         assert dst.dtype == nl.float32
@@ -274,7 +277,8 @@ def tensor_copy(dst: Tensor, src: Tensor, engine: Any = engine.unknown) -> None:
 
 def memset(dst: Tensor, value: float, engine: Any = engine.unknown) -> None:
     assert engine.name in ("unknown", "vector") or (engine.name == "gpsimd" and in_sbuf(dst))
-    store(dst, np.full(dst.shape, value if isinstance(value, int) and is_integer(dst.dtype) else np.float32(value)))
+    assert isinstance(value, int) or not is_integer(dst.dtype), "an integer tile takes an integer"
+    store(dst, np.full(dst.shape, value if is_integer(dst.dtype) else np.float32(value)))
 
 
 def tensor_copy_predicated(dst: Tensor, src: Column, predicate: Tensor, reverse_pred: bool = False) -> None:
@@ -320,7 +324,8 @@ def range_select(
     on_false_value: float = FP32_MIN,
 ) -> None:
     assert core.is_trn2() and np.float32(on_false_value) == FP32_MIN and not is_integer(on_true_tile.dtype)
-    assert {comp_op0, comp_op1} <= {nl.equal, nl.less, nl.less_equal, nl.greater, nl.greater_equal}
+    comparisons = {nl.equal, nl.less, nl.less_equal, nl.greater, nl.greater_equal}
+    assert {comp_op0, comp_op1} <= comparisons, "it has five comparisons"
     assert reduce_op is nl.maximum
     kept = rows(on_true_tile)
     index = range_start + np.arange(kept.shape[1], dtype=np.float32)
@@ -499,6 +504,7 @@ def local_gather(
 ) -> None:
     assert in_sbuf(dst, src_buffer, index) and dst.dtype == src_buffer.dtype and index.dtype == nl.uint16
     assert src_buffer.shape[0] == index.shape[0] and index.shape[0] % 16 == 0
+    assert num_valid_indices and num_valid_indices * num_elem_per_idx * dst.shape[0] == dst.array.size
     groups = []
     for first in range(0, index.shape[0], 16):
         starts = rows(index, exact=True)[first : first + 16].T.ravel()[:num_valid_indices]

@@ -79,6 +79,11 @@ def program_id(axis: int = 0) -> int:
     return core.current().number
 
 
+def num_programs(axes: int = 0) -> int:
+    assert axes == 0
+    return core.current().launch.cores
+
+
 @dataclass
 class Register:
     value: int | None
@@ -87,6 +92,7 @@ class Register:
 def while_loop(init: Register, body_fun: Callable[[Register], Register]) -> None:
     while True:
         assert init.value is not None, "the condition was never set"
+        core.current().launch.courses[program_id()].append(init.value != 0)
         if init.value == 0:
             return
         init = body_fun(Register(init.value))

@@ -21,6 +21,8 @@ class Storage:
     # For PSUM, which bytes a matmul wrote last.
     summed: np.ndarray | None
     is_writable: bool = True
+    # In shared HBM, for each core, the bytes that it has read and written since a barrier last named the tensor.
+    touched: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,31 @@ class Tensor:
         """The bytes of the storage that come before its first element."""
         return int(self.array.ctypes.data - self.storage.bytes.ctypes.data)
 
+    def touch(self, *, writes: bool) -> None:
+        """Only a barrier that names a tensor orders the cores' accesses to it."""
+        running, storage = core.sharing(), self.storage
+        if not running or self.buffer != shared_hbm or not storage.is_writable:
+            return
+        with running.launch.lock:
+            if storage.touched is None:
+                storage.touched = np.zeros((2, 2, storage.bytes.size), np.bool_)
+            shape, strides = (*self.shape, self.dtype.itemsize), (*self.array.strides, 1)
+            own, other = (
+                [np.ndarray(shape, np.bool_, marks, self.start, strides) for marks in storage.touched[number]]
+                for number in (running.number, 1 - running.number)
+            )
+            assert not (other[1].any() or (writes and other[0].any())), "the cores race: a barrier is missing"
+            own[writes][...] = True
+
     def read(self) -> np.ndarray:
+        self.touch(writes=False)
         return self.array.copy()
 
     def write(self, values: Any, *, by_matmul: bool = False) -> None:
         values = np.asarray(values)
         assert self.storage.is_writable, "a kernel does not write its inputs"
         assert values.size == self.array.size, f"{values.shape} elements cannot fill {self.shape}"
+        self.touch(writes=True)
         self.array[...] = values.reshape(self.shape)
         if self.buffer == psum:
             self.summed()[...] = by_matmul

@@ -1,7 +1,7 @@
 // RUN: penguin-opt %s --split-input-file --verify-diagnostics --remarks --penguin-tile | FileCheck %s
 
 // CHECK-LABEL: func.func @type
-// CHECK:         {penguin.fallback_reason = "the engines have no type i64", penguin.slow}
+// CHECK:         {penguin.fallback_reason = "the engines have no type i64", penguin.fallback_remedy = "use a type of 8, 16 or 32 bits", penguin.slow}
 func.func @type(%x: tensor<8xi64>) -> tensor<8xi64> {
   // expected-remark @+2 {{`penguin.nest` falls back to a scalar program: the engines have no type i64}}
   // expected-note @+1 {{help: use a type of 8, 16 or 32 bits}}
@@ -40,7 +40,7 @@ func.func @requested(%x: tensor<8xf32>) -> tensor<8xf32> {
 module attributes {floe.dge_levels = []} {
   func.func @dge_off(%x: tensor<64x32xf32>, %at: tensor<i32>) -> tensor<32xf32> {
     // expected-remark @+2 {{an address depends on data, and the DGE level `scalar_dynamic_offset` is off}}
-    // expected-note @+1 {{help: -O0 and --disable-dge}}
+    // expected-note @+1 {{help: leave out -O0 and --disable-dge}}
     %r = penguin.nest (%j < 32) -> tensor<32xf32> {
       %word = penguin.load %at[] : tensor<i32>
       %row = arith.index_cast %word : i32 to index

@@ -14,6 +14,7 @@ __version__ = _native.VERSION
 
 # Each name is imported when it is first used, since JAX is optional and the commands need not wait for NumPy.
 _HOMES = {
+    "Comparison": "_compare",
     "Compiled": "_jit",
     "CompileError": "_errors",
     "CompileWarning": "_errors",
@@ -21,6 +22,7 @@ _HOMES = {
     "Error": "_errors",
     "Executable": "_executable",
     "Jitted": "_jit",
+    "Kernel": "_kernel",
     "LoadError": "_errors",
     "Lowered": "_jit",
     "OptionError": "_errors",
@@ -28,12 +30,15 @@ _HOMES = {
     "Profile": "_profile",
     "Runs": "_trace",
     "SimulationError": "_errors",
+    "SlowerError": "_errors",
     "TensorType": "_tensors",
     "Trace": "_trace",
+    "compare": "_compare",
     "compile": "_compile",
     "emit": "_compile",
     "from_torch": "_torch",
     "jit": "_jit",
+    "kernel": "_kernel",
     "load": "_executable",
     "opt_level": "_opt_level",
     "seed": "_random",
@@ -41,6 +46,8 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from ._compare import Comparison as Comparison
+    from ._compare import compare as compare
     from ._compile import compile as compile
     from ._compile import emit as emit
     from ._errors import CompileError as CompileError
@@ -50,12 +57,15 @@ if TYPE_CHECKING:
     from ._errors import LoadError as LoadError
     from ._errors import OptionError as OptionError
     from ._errors import SimulationError as SimulationError
+    from ._errors import SlowerError as SlowerError
     from ._executable import Executable as Executable
     from ._executable import load as load
     from ._jit import Compiled as Compiled
     from ._jit import Jitted as Jitted
     from ._jit import Lowered as Lowered
     from ._jit import jit as jit
+    from ._kernel import Kernel as Kernel
+    from ._kernel import kernel as kernel
     from ._opt_level import opt_level as opt_level
     from ._options import Options as Options
     from ._profile import Profile as Profile

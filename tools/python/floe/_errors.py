@@ -51,6 +51,12 @@ class SimulationError(Error):
     __module__ = "floe"
 
 
+class SlowerError(Error):
+    """The second program of a comparison is slower than its `fail_over` allows."""
+
+    __module__ = "floe"
+
+
 class CompileWarning(UserWarning):
     """The compile went on, though an option had no effect or the model may not do what was meant."""
 

@@ -52,6 +52,10 @@ class Profile:
         return self.report()
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and script apart from the notebook's.
-        style = "width: 100%; height: 900px; border: 0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
+        return in_frame(self.html())
+
+
+def in_frame(page: str) -> str:
+    """A frame keeps a page's styles and script apart from a notebook's."""
+    style = "width: 100%; height: 900px; border: 0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

@@ -3,8 +3,11 @@
 import atexit
 import functools
 import os
+import re
 import sys
+from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from . import _native
@@ -66,6 +69,15 @@ class Trace:
             raise ValueError(f"executables is {executables}, but must be 0 or more")
         return self._native.report(min(executables, 0xFFFF))
 
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes each executable there as `NAME.floe`. Of several with one name, all but the costliest get a number."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        seen = Counter[str]()
+        for runs in self.executables:
+            stem = re.sub(r"[^\w-]", "_", runs.name)[:200]
+            seen[stem] += 1
+            runs.executable.save(Path(folder, f"{stem}.{seen[stem]}.floe" if seen[stem] > 1 else f"{stem}.floe"))
+
     def __repr__(self) -> str:
         return self.report()
 
@@ -77,12 +89,21 @@ def trace() -> Trace:
 
 @functools.cache
 def report_at_exit_if_asked() -> None:
-    """`FLOE_TRACE` asks. A forked child leaves the report to its parent."""
-    if os.environ.get("FLOE_TRACE", "") in ("", "0"):
+    """`FLOE_TRACE` asks for the report, and `FLOE_SAVE` for the executables. A forked child does neither."""
+    prints, folder = os.environ.get("FLOE_TRACE", "") not in ("", "0"), os.environ.get("FLOE_SAVE")
+    if not prints and not folder:
         return
-    whole, process = Trace().__enter__(), os.getpid()
+    # The script may change its directory.
+    whole, process, destination = Trace().__enter__(), os.getpid(), folder and Path(folder).absolute()
 
     @atexit.register
     def report() -> None:
-        if os.getpid() == process:
+        if os.getpid() != process:
+            return
+        if prints:
             print(whole, file=sys.stderr)
+        if destination:
+            try:
+                whole.save(destination)
+            except OSError as error:
+                print(f"floe: error: FLOE_SAVE: {error}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use floe_compile::{Compiler, Driver, Emit, Model};
+use floe_compile::{Compiler, Driver, Emit, Model, kernels::Interface};
 use floe_io::report;
 use floe_mlir::{Error, Verification};
 use floe_planes::{Flags, RemarkKind};
@@ -10,7 +10,7 @@ use floe_source::Source;
 use pyo3::{import_exception, prelude::*};
 
 use crate::{
-    executable::Executable,
+    executable::{Executable, Signature, describe},
     job::{Job, attempt},
     threads,
 };
@@ -35,6 +35,19 @@ pub fn compile(py: Python<'_>, job: &Job, name: &str, model: &[u8], words: Vec<S
 pub fn emit(py: Python<'_>, job: &Job, name: &str, model: &[u8], words: Vec<String>, level: &str) -> PyResult<String> {
     let emit: Emit = level.parse().map_err(OptionError::new_err)?;
     py.detach(|| drive(job, &Source::new(name, model.to_vec()), words, |driver, model| driver.emit(model, emit)))
+}
+
+/// The name of a hand-written kernel, a target that it is valid on, and its inputs and outputs.
+#[pyfunction]
+pub fn kernel_interface(
+    py: Python<'_>,
+    name: &str,
+    text: &str,
+) -> PyResult<(String, &'static str, Signature, Signature)> {
+    let source = Source::new(name, text.into());
+    let read = || attempt::<CompileError, _>(Some(&source), || threads::with_large_stack(|| Interface::of(&source))?);
+    let Interface { name, target, inputs, outputs } = py.detach(read)?;
+    Ok((name, target.name, describe(&inputs), describe(&outputs)))
 }
 
 fn parse(words: Vec<String>) -> PyResult<Flags> {

@@ -21,7 +21,7 @@ import_exception!(floe._errors, LoadError);
 import_exception!(floe._errors, SimulationError);
 
 /// What a NEFF may unpack to.
-const MOST_UNPACKED_BYTES: u64 = 2 << 30;
+pub const MOST_UNPACKED_BYTES: u64 = 2 << 30;
 
 #[pyclass(frozen)]
 pub struct Executable {
@@ -33,10 +33,14 @@ pub struct Executable {
 }
 
 #[pyclass(frozen)]
-pub struct Profile(floe_profile::Profile);
+pub struct Profile(pub floe_profile::Profile);
 
 /// The name of each tensor's element type, and its shape.
-type Signature = Vec<(&'static str, Vec<u64>)>;
+pub type Signature = Vec<(&'static str, Vec<u64>)>;
+
+pub fn describe(types: &[TensorType]) -> Signature {
+    types.iter().map(|ty| (ty.element_name(), ty.stored_shape().to_vec())).collect()
+}
 
 #[pymethods]
 impl Executable {
@@ -53,6 +57,10 @@ impl Executable {
 
     fn disassemble(&self, py: Python<'_>) -> String {
         py.detach(|| self.executable.to_string())
+    }
+
+    fn name(&self) -> &str {
+        &self.name
     }
 
     fn machine(&self) -> (&str, usize) {
@@ -79,10 +87,7 @@ impl Executable {
     }
 
     fn signature(&self) -> (Signature, Signature) {
-        let describe = |ty: &TensorType| (ty.element_name(), ty.stored_shape().to_vec());
-        [&self.executable.inputs, &self.executable.outputs]
-            .map(|tensors| types_of(tensors).iter().map(describe).collect())
-            .into()
+        [&self.executable.inputs, &self.executable.outputs].map(|tensors| describe(&types_of(tensors))).into()
     }
 
     fn run<'py>(

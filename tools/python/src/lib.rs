@@ -3,6 +3,7 @@
 //! Only bytes, strings and numbers cross. Typed arrays, options and threads are the package's business, and
 //! `../floe/_native.pyi` declares all that is here.
 
+mod compare;
 mod compile;
 mod executable;
 mod host;
@@ -21,7 +22,8 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        compile::{check_flags, compile, emit},
+        compare::{Comparison, load_recording},
+        compile::{check_flags, compile, emit, kernel_interface},
         executable::{Executable, Profile},
         job::Job,
         trace::Trace,

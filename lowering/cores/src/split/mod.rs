@@ -4,30 +4,37 @@
 //! and functions that lead to such a call are *spread*: each core gets a copy, and both take the same branches.
 //! The cores meet only where [`barriers`] finds that they touch the same bytes, and only the buffers that they hand over
 //! there get one address for both ([`shared`]). The back end places the rest for each core apart.
+//!
+//! AWS's compiler wants both cores to take every branch on data. With `lockstep` all such control is spread, though
+//! the second core may have nothing to do in it.
 
 mod barriers;
 mod placed;
 mod shared;
 
 use floe_isa::Space;
-use floe_mlir::{Error, Op, Options, Pass, Result, ensure};
-use floe_walrus::model::{Function, Module, Statement};
+use floe_mlir::{Error, Op, Options, Pass, PassOption, Result, ensure};
+use floe_walrus::model::{Access, Function, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::barriers::divide;
 use self::shared::{SharedHbm, reuse_dead_buffers};
 use crate::touches::{Effects, calls};
 
+const LOCKSTEP: PassOption<bool> = PassOption::new("lockstep", "false", "Make both cores take every branch on data");
+
 pub static PASS: Pass =
-    Pass::on_module("walrus-split-cores", "Make an entry function for each of two cores, with barriers", run);
+    Pass::on_module("walrus-split-cores", "Make an entry function for each of two cores, with barriers", run)
+        .options(&[LOCKSTEP.spec]);
 
 /// The entry of a module that has two public functions must have this name.
 const MAIN: &str = "main";
 
-fn run(op: Op<'_>, _: &Options) -> Result<()> {
+fn run(op: Op<'_>, options: &Options) -> Result<()> {
     let (target, (mut module, locations)) = (floe_walrus::target_of(op)?, floe_walrus::read(op)?);
     ensure!(target.max_cores > 1, op, "is for {}, which runs a program on one core", target.name);
-    if module.entries().len() > 1 {
+    let lockstep = options.get(&LOCKSTEP)?;
+    if module.entries().len() > 1 || lockstep && is_best_left_on_one_core(&module) {
         return Ok(());
     }
     let entry = module.entry().expect("reading the module finds its entry");
@@ -38,10 +45,33 @@ fn run(op: Op<'_>, _: &Options) -> Result<()> {
         ));
     }
     module.functions[entry].name = MAIN.to_owned();
-    let spread = Spread::of(&module);
+    let spread = Spread::of(&module, lockstep);
     placed::check(&module, &spread, &locations)?;
     floe_walrus::write(op, &split(&module, &spread, SharedHbm::above(&module, target)), &locations);
     Ok(())
+}
+
+/// Whether a second core has no work, and could not follow the first through its branches.
+fn is_best_left_on_one_core(module: &Module) -> bool {
+    let hides_a_condition = |function: &Function| {
+        any_statement(&function.body, |it| {
+            condition_of(it).is_some_and(|word| function[word.buffer].space != Space::Hbm)
+        })
+    };
+    module.functions.iter().all(|function| function.core == 0) && module.functions.iter().any(hides_a_condition)
+}
+
+fn condition_of(statement: &Statement) -> Option<&Access> {
+    match statement {
+        Statement::While { condition, .. } | Statement::If { condition, .. } => Some(condition),
+        _ => None,
+    }
+}
+
+fn any_statement(body: &[Statement], holds: impl Fn(&Statement) -> bool) -> bool {
+    let mut found = false;
+    walk(body, &mut |statement| found |= holds(statement));
+    found
 }
 
 fn split(module: &Module, spread: &Spread, mut hbm: SharedHbm) -> Module {
@@ -81,11 +111,12 @@ struct Spread<'a> {
     effects: Effects<'a>,
     /// For each of them, the name of each core's copy.
     copies: FxHashMap<&'a str, [String; 2]>,
+    lockstep: bool,
 }
 
 impl<'a> Spread<'a> {
-    fn of(module: &'a Module) -> Self {
-        let mut spread = Self { effects: Effects::of(module), copies: FxHashMap::default() };
+    fn of(module: &'a Module, lockstep: bool) -> Self {
+        let mut spread = Self { effects: Effects::of(module), copies: FxHashMap::default(), lockstep };
         let entry = &module.functions[module.entry().expect("reading the module finds its entry")];
         let name = |function: &Function, core| module.unused_name(&format!("{}_core{core}", function.name));
         spread.copies.insert(&entry.name, [entry.name.clone(), name(entry, 1)]);
@@ -105,19 +136,17 @@ impl<'a> Spread<'a> {
     }
 
     fn reaches_second_core(&self, body: &[Statement]) -> bool {
-        calls(body)
-            .iter()
-            .any(|(callee, _)| self.effects.function(callee).core == 1 || self.copies.contains_key(callee))
+        any_statement(body, |statement| match statement {
+            Statement::Call { callee, .. } => {
+                self.effects.function(callee).core == 1 || self.copies.contains_key(callee.as_str())
+            }
+            _ => self.lockstep && condition_of(statement).is_some(),
+        })
     }
 
     /// Whether both cores run a copy of this control. They can agree only on a condition that is in HBM.
     fn includes(&self, function: &Function, control: &Statement) -> bool {
-        let is_visible = match control {
-            Statement::While { condition, .. } | Statement::If { condition, .. } => {
-                function[condition.buffer].space == Space::Hbm
-            }
-            _ => true,
-        };
-        is_visible && control.bodies().any(|body| self.reaches_second_core(body))
+        let is_visible = condition_of(control).is_none_or(|word| function[word.buffer].space == Space::Hbm);
+        is_visible && control.bodies().next().is_some() && self.reaches_second_core(std::slice::from_ref(control))
     }
 }

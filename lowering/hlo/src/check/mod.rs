@@ -11,6 +11,7 @@ use floe_hlo::{
     stablehlo::{AnyOp, CompositeOp},
 };
 use floe_mlir::{Attribute, Error, FuncOp, Op, Options, Pass, Result, Value, bail, ensure};
+use floe_walrus::Embedded;
 
 use self::types::check_type;
 use crate::{calls::Functions, expand_calls::Meaning, order_host_calls::HostCall};
@@ -68,6 +69,10 @@ fn check<'c>(op: Op<'c>, functions: &Functions<'c>) -> Result<()> {
     match AnyOp::cast(op) {
         Some(AnyOp::Composite(composite)) => check_decomposition(composite, functions.callee(op)),
         _ if let Some(call) = HostCall::cast(op) => call.check(),
+        _ if Embedded::is_called_by(op) => match Embedded::of(op) {
+            Some(kernel) => kernel.check_call(op),
+            None => bail!(op, "needs {} as its backend_config", Embedded::FORM),
+        },
         Some(AnyOp::CustomCall(call)) => Meaning::read(op, call.call_target_name()).map(drop),
         Some(AnyOp::Remainder(_)) if is_complex(op.result(0).ty()) => bail!(op, "has no meaning for complex numbers"),
         _ if op.name().ends_with(".constant") => {

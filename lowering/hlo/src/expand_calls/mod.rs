@@ -11,6 +11,7 @@ mod targets;
 
 use floe_hlo::{sdy, stablehlo::AnyOp};
 use floe_mlir::{Attribute, Builder, FuncOp, Mapping, Op, Options, Pass, Result, Value};
+use floe_walrus::Embedded;
 
 pub use self::targets::{Marker, Meaning, marker, target_names};
 use crate::{
@@ -35,7 +36,7 @@ fn expand(op: Op<'_>) -> Result<Option<Vec<Value<'_>>>> {
     let b = || Builder::before(op);
     let zeros = || op.results().map(|result| Tensor::full(b(), result.ty(), 0.0).value).collect();
     Ok(Some(match (AnyOp::cast(op), sdy::AnyOp::cast(op)) {
-        _ if HostCall::cast(op).is_some() => return Ok(None),
+        _ if HostCall::cast(op).is_some() || Embedded::is_called_by(op) => return Ok(None),
         (Some(CustomCall(call)), _) => packed(op, Meaning::read(op, call.call_target_name())?)?,
         // Where Floe has the op itself, that is faster and more accurate than the exporter's decomposition.
         (Some(Composite(composite)), _) => match Meaning::read(op, composite.name()) {

@@ -112,7 +112,7 @@ const COMPUTATIONS: [(&str, Reader); 25] = [
 /// The names of all custom calls that Floe knows.
 pub fn target_names() -> impl Iterator<Item = String> {
     let plain = COMPUTATIONS.map(|(name, _)| name).into_iter().chain(MARKERS.map(|(name, _)| name)).chain(HINTS);
-    let plain = plain.chain([HostCall::TARGET]);
+    let plain = plain.chain([HostCall::TARGET, floe_walrus::Embedded::CUSTOM_CALL]);
     plain.map(str::to_owned).chain(SPECIALS.map(|name| format!("mhlo.{name}")))
 }
 

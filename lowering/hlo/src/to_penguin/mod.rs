@@ -14,6 +14,7 @@ mod divisors;
 mod elementwise;
 mod host;
 mod indexing;
+mod kernel;
 mod pad;
 mod precision;
 mod product;
@@ -25,6 +26,7 @@ use floe_hlo::{is_complex, stablehlo::AnyOp};
 use floe_mlir::{Block, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
 use floe_module::HOST_TOKEN;
 use floe_penguin::{Build, NestOp};
+use floe_walrus::Embedded;
 
 use self::{indexing::KnownStarts, precision::Precision};
 pub use self::{reduce::as_scan, scalar::mantissa_bits};
@@ -59,6 +61,7 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
     let is_common = match AnyOp::cast(op) {
         Some(Constant(op)) => op.value().as_dense().is_some(),
         Some(Scatter(op)) => !couples_inputs(op.body_block()),
+        Some(CustomCall(_)) if Embedded::of(op).is_some() => true,
         Some(CustomCall(_)) => HostCall::cast(op).is_some() && HOST_TOKEN.is_on(op.module()),
         Some(Complex(_) | Imag(_) | Real(_)) => false,
         Some(
@@ -117,6 +120,9 @@ fn lower<'c>(b: Builder<'c>, op: Op<'c>, facts: &Facts<'c>) -> Result<Vec<Value<
     }
     if let Some(call) = HostCall::cast(op) {
         return host::call(b, call);
+    }
+    if let Some(embedded) = Embedded::of(op) {
+        return Ok(kernel::call(b, op, embedded));
     }
     Ok(match AnyOp::cast(op) {
         Some(AnyOp::Constant(op)) => vec![shape::constant(b, op)],

@@ -3,8 +3,9 @@
 //! The factor that has the lanes axis is stationary, and the other moves. One summed axis lies along the partitions
 //! of both, and any others, such as a convolution's window, accumulate into the same part of PSUM.
 
-use floe_isa::{AluOp, DType, Matmul, Space};
+use floe_isa::{AluOp, DType, Matmul, Space, rules::PAIR_ALIGNMENT};
 use floe_walrus::model::Access;
+use smallvec::SmallVec;
 
 use super::reduce::Fold;
 use super::scope::{Grain, Steps};
@@ -192,29 +193,39 @@ impl Emitter<'_> {
                     None => Ok(emitter.as_tile(Value::Constant(*constant, dtypes[side]))),
                 };
                 let (stationary, moving) = (operand(0)?, operand(1)?);
-                let matmul = emitter.matmul(&dst, &stationary, &moving, depth);
+                let matmuls = emitter.matmuls(&dst, [&stationary, &moving], depth);
                 let [is_stationary_onezero, is_moving_onezero] =
                     factors.map(|factor| factor.map_or(*constant == 1.0, |factor| emitter.is_one_or_zero(factor)));
-                emitter.push(Matmul { accumulate: !first, is_stationary_onezero, is_moving_onezero, ..matmul });
+                for (number, matmul) in matmuls.into_iter().enumerate() {
+                    let accumulate = !first || number > 0;
+                    emitter.push(Matmul { accumulate, is_stationary_onezero, is_moving_onezero, ..matmul });
+                }
                 Ok(())
             })
         })?;
         Ok(dst)
     }
 
-    /// One instruction over the current spans. If `depth` has two strips, each partition has a row of both.
-    fn matmul(&self, dst: &Tile, stationary: &Tile, moving: &Tile, depth: Axis) -> Matmul<Access> {
+    /// The instructions over the current spans. If `depth` has two strips, each partition has a row of both, and one
+    /// instruction takes them together where they lie as `double_row` needs.
+    fn matmuls(&self, dst: &Tile, factors: [&Tile; 2], depth: Axis) -> SmallVec<[Matmul<Access>; 2]> {
         let frame = self.frame(dst);
         let rows = self.len(depth).min(self.partitions());
+        let fold = |tile: &Tile| tile.lanes.as_ref().map_or(0, |lanes| lanes.fold);
         let strips = self.len(depth) / rows;
-        let operand = |tile: &Tile, columns: Vec<(i64, i64)>| {
-            let fold = tile.lanes.as_ref().map_or(0, |lanes| lanes.fold);
-            on_chip(tile, &self.offset(tile), rows, [(fold, strips)].into_iter().chain(columns))
-        };
+        let together = if factors.iter().all(|tile| fold(tile) % PAIR_ALIGNMENT == 0) { strips } else { 1 };
+        let [stationary, moving] = factors;
         let across = self.lanes.map_or(0, |lanes| stationary.strides.coefficient(lanes));
-        let stationary = operand(stationary, vec![(across, frame.rows)]);
-        let moving = operand(moving, self.dimensions(moving, &frame.free).collect());
-        Matmul { double_row: strips == 2, ..Matmul::new(self.access(dst, &frame), stationary, moving) }
+        let matmul = |strip: i64| {
+            let operand = |tile: &Tile, columns: Vec<(i64, i64)>| {
+                let offset = self.offset(tile).plus(strip * fold(tile));
+                on_chip(tile, &offset, rows, [(fold(tile), together)].into_iter().chain(columns))
+            };
+            let stationary = operand(stationary, vec![(across, frame.rows)]);
+            let moving = operand(moving, self.dimensions(moving, &frame.free).collect());
+            Matmul { double_row: together == 2, ..Matmul::new(self.access(dst, &frame), stationary, moving) }
+        };
+        (0..strips / together).map(matmul).collect()
     }
 
     /// The types in which Tensor takes the factors. If one has four bytes, the other must too.

@@ -1,6 +1,6 @@
 //! Where a value is on the chip, and the operands that name a part of it.
 
-use floe_isa::{DType, Pattern, Space};
+use floe_isa::{DType, Pattern, Space, rules::PAIR_ALIGNMENT};
 use floe_walrus::model::{Access, Buffer, BufferId, Offset, Statement};
 use num_integer::div_ceil;
 
@@ -86,6 +86,7 @@ impl Emitter<'_> {
             Some(axis) => (self.len(axis).min(self.partitions()), div_ceil(self.len(axis), self.partitions())),
             None => (self.width(), 1),
         };
+        let length = if folds > 1 { self.padded_for_pairs(dtype, length) } else { length };
         Tile {
             buffer: self.new_buffer(space, dtype, rows, length.saturating_mul(folds)),
             space,
@@ -94,6 +95,12 @@ impl Emitter<'_> {
             strides,
             lanes: lanes.map(|axis| Lanes { axis, first: self.span(axis).start.clone(), fold: length }),
         }
+    }
+
+    /// The room for `length` elements, such that a `double_row` matmul can take two folds of it at once.
+    pub fn padded_for_pairs(&self, dtype: DType, length: i64) -> i64 {
+        let may_pair = self.target.features.double_row && dtype.is_float() && dtype.bytes() == 1;
+        if may_pair { div_ceil(length, PAIR_ALIGNMENT).saturating_mul(PAIR_ALIGNMENT) } else { length }
     }
 
     /// How far `strides` reach below where the spans start: zero, or a negative number.

@@ -47,14 +47,10 @@ impl Emitter<'_> {
                 let (source, planes) = emitter.in_planes(node, others, to)?;
                 if result.is_none() {
                     let allocate = |emitter: &mut Self| {
-                        let strides = planes.index.scaled(emitter.len(from)).plus_term(from, 1);
-                        Ok(emitter.allocate_strided(
-                            Space::Sbuf,
-                            dtype,
-                            axes,
-                            strides,
-                            planes.count * emitter.len(from),
-                        ))
+                        // A fold stays a whole number of planes.
+                        let plane = emitter.padded_for_pairs(dtype, emitter.len(from));
+                        let strides = planes.index.scaled(plane).plus_term(from, 1);
+                        Ok(emitter.allocate_strided(Space::Sbuf, dtype, axes, strides, planes.count * plane))
                     };
                     result = Some(emitter.with_lanes(to, |emitter| emitter.hoisted(depth, allocate))?);
                 }
@@ -155,11 +151,9 @@ impl Emitter<'_> {
         let room = (SQUARES_PER_COPY / Integer::div_ceil(&self.len(from), &side)).max(1);
         // A copy walks two dimensions. The outer is the planes or else the folds of `dst`.
         let (planes_per_copy, folds_per_copy) = if planes.count > self.len(to) / side { (room, 1) } else { (1, room) };
-        let in_psum = match source.dtype {
-            _ if !self.target.features.exact_transpose => DType::F32,
-            narrow if narrow.bytes() == 1 => DType::BF16,
-            own => own,
-        };
+        let in_psum = if self.target.features.exact_transpose { source.dtype } else { DType::F32 };
+        // Tensor gives each byte 16 bits of PSUM.
+        let step = if in_psum.bytes() == 1 { 2 } else { 1 };
         let below = self.reach_below(&planes.index);
         let plane_in_dst = dst.lanes.as_ref().map_or(0, |lanes| lanes.fold / planes.count);
 
@@ -168,7 +162,7 @@ impl Emitter<'_> {
             let columns = emitter.len(from);
             let rows = emitter.len(to).min(side);
             let folds = Integer::div_ceil(&emitter.len(to), &side);
-            let slot = Integer::next_multiple_of(&columns, &side);
+            let slot = step * Integer::next_multiple_of(&columns, &side);
             let squares = Tile {
                 space: Space::Psum,
                 ..Tile::fixed(emitter.new_buffer(Space::Psum, in_psum, rows, count * folds * slot), in_psum)
@@ -182,10 +176,10 @@ impl Emitter<'_> {
                 emitter.each(&[emitter.piece(to, side), emitter.piece(from, side)], &mut |emitter| {
                     let [column, row] =
                         [0, 1].map(|n| emitter.span([from, to][n]).start.clone().plus_scaled(&origins[n], -1));
-                    let place = column.plus_scaled(&row.divided(side), slot).plus_scaled(&plane, slot);
+                    let place = column.scaled(step).plus_scaled(&row.divided(side), slot).plus_scaled(&plane, slot);
                     let read = emitter.offset(&source).plus_scaled(&plane, stride);
                     emitter.push(Transpose::new(
-                        on_chip(&squares, &place, rows, [(1, emitter.len(from))]),
+                        on_chip(&squares, &place, rows, [(step, emitter.len(from))]),
                         on_chip(&source, &read, emitter.len(from), emitter.dimensions(&source, &[to])),
                     ));
                     Ok(())
@@ -197,7 +191,7 @@ impl Emitter<'_> {
                 on_chip(dst, &written, rows, [(outer, count * folds), (dst.strides.coefficient(from), columns)]);
             let read = |dtype| {
                 let squares = Tile { dtype, ..squares.clone() };
-                on_chip(&squares, &Position::default(), rows, [(slot, count * folds), (1, columns)])
+                on_chip(&squares, &Position::default(), rows, [(slot, count * folds), (step, columns)])
             };
             if guard == Guard::Codes {
                 emitter.decode(written, read(DType::I32));

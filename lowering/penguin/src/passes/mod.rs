@@ -6,6 +6,7 @@ mod expand_sorts;
 mod fuse_elementwise;
 mod fuse_rows;
 mod layout;
+mod link_kernels;
 mod merge_nests;
 mod pack_sums;
 mod select;
@@ -29,4 +30,5 @@ pub static PASSES: &[&Pass] = &[
     &block::PASS,
     &tile::PASS,
     &select::PASS,
+    &link_kernels::PASS,
 ];

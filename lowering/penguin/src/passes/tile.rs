@@ -4,7 +4,7 @@
 //! It is the first step of selection, which therefore works without the loop level. `penguin-to-loops` comes next.
 
 use floe_mlir::{Attribute, Op, Options, Pass, Result};
-use floe_penguin::{FALLBACK_REASON, SLOW, plan};
+use floe_penguin::{FALLBACK_REASON, FALLBACK_REMEDY, SLOW, plan};
 
 use super::block::{Unplanned, plan_kernels};
 use crate::ir::{self, ValueTable};
@@ -42,6 +42,9 @@ fn mark(op: Op<'_>, reason: &Fallback) {
         return;
     }
     FALLBACK_REASON.set(op, Attribute::string(context, &reason.to_string()));
+    if let Some(remedy) = reason.help() {
+        FALLBACK_REMEDY.set(op, Attribute::string(context, remedy));
+    }
     if context.wants_remarks() {
         remarks::fallback(Subject::of_op(op), reason).remark(context);
     }

@@ -10,7 +10,7 @@ mod rows;
 
 use floe_mlir::{Attribute, Builder, FuncOp, Op, Options, Pass, PassOption, Result, Value};
 use floe_module::HasOptLevel;
-use floe_penguin::{AnyOp, Build, FALLBACK_REASON, LoadOp, OUT, SLOW};
+use floe_penguin::{AnyOp, Build, FALLBACK_REASON, FALLBACK_REMEDY, LoadOp, OUT, SLOW};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
@@ -106,8 +106,8 @@ fn outline<'c>(op: Op<'c>, caller: FuncOp<'c>, name: &str) -> Result<()> {
     b.op("func.return").build();
     finish_signature(callee, ins.len());
     callee.set_opt_level(caller.opt_level());
-    if let Some(reason) = op.attribute(FALLBACK_REASON.name) {
-        FALLBACK_REASON.set(*callee, reason);
+    for explanation in [&FALLBACK_REASON, &FALLBACK_REMEDY] {
+        op.attribute(explanation.name).into_iter().for_each(|text| explanation.set(*callee, text));
     }
 
     outs.extend(lowering.into_scratch().into_iter().map(|ty| at_call.empty(ty)));

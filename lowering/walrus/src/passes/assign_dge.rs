@@ -54,7 +54,8 @@ fn choose(program: &Program, step: Step, instruction: &Instruction<Slot>, levels
         Err(Failure::new(step.location, message)
             .help("enable the level with `--internal-enable-dge-levels`, and not at -O0"))
     };
-    let hardware = program.target.features.hardware_dge;
+    let casts = matches!(instruction, Instruction::DmaCopy(i) if i.dst.pattern.dtype != i.src.pattern.dtype);
+    let hardware = program.target.features.hardware_dge && !casts;
     let generated = if hardware { DgeMode::Hwdge } else { DgeMode::Swdge };
     if let Some(indirection) = instruction.indirection() {
         let (level, mode) = match indirection.per_row {

@@ -14,7 +14,7 @@ use crate::Executable;
 /// How a file begins. The bytes around the name expose a transfer that took it for text.
 pub const MAGIC: [u8; 8] = *b"\x89FLOE\r\n\x1a";
 /// The newest version that this release reads. A file is written in the oldest that can hold it.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 /// The magic, the version, the length of the body, and its CRC-32.
 const HEADER_BYTES: usize = 24;
 
@@ -39,11 +39,15 @@ mod tags {
         pub const LEAST_WORK: u64 = 11;
         /// From version 4.
         pub const MODEL_NAME: u64 = 12;
+        /// From version 5.
+        pub const UNUSED_DONATION: u64 = 13;
     }
 
     pub mod fallback_reason {
         pub const PROGRAM: u64 = 0;
         pub const TEXT: u64 = 1;
+        /// From version 5.
+        pub const REMEDY: u64 = 2;
     }
 
     pub mod tensor {
@@ -105,7 +109,10 @@ impl Executable {
     /// The oldest version of the format that can hold it.
     fn oldest_version(&self) -> u32 {
         let explains = !self.fallback_reasons.is_empty() || self.least_work.is_some();
-        if !self.model_names.is_empty() {
+        let advises = !self.unused_donations.is_empty() || self.fallback_reasons.values().any(|it| it.remedy.is_some());
+        if advises {
+            5
+        } else if !self.model_names.is_empty() {
             4
         } else if explains || self.steps().any(|step| step.declared_queue.is_some() || step.chained) {
             3

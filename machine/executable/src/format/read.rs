@@ -10,7 +10,9 @@ use floe_scalar::Program;
 
 use super::tags;
 use super::wire::{Item, Reader, narrow, unzigzag};
-use crate::{Change, Condition, Constant, Core, Executable, Operand, Source, Step, Tensor, Threshold, Update};
+use crate::{
+    Change, Condition, Constant, Core, Executable, FallbackReason, Operand, Source, Step, Tensor, Threshold, Update,
+};
 
 pub fn executable(body: &[u8]) -> Result<Executable> {
     use tags::executable::*;
@@ -34,13 +36,16 @@ pub fn executable(body: &[u8]) -> Result<Executable> {
                 .collect(),
             least_work: fields.optional(LEAST_WORK)?.map(Item::tuple).transpose()?.map(Work::from_array),
             model_names: fields.repeated(MODEL_NAME, |item| Ok(item.text()?.into()))?,
+            unused_donations: fields.repeated(UNUSED_DONATION, |item| item.unsigned())?,
         })
     })
 }
 
-fn fallback_reason(fields: &mut Reader) -> Result<(u32, String)> {
+fn fallback_reason(fields: &mut Reader) -> Result<(u32, FallbackReason)> {
     use tags::fallback_reason::*;
-    Ok((fields.required(PROGRAM)?.unsigned()?, fields.required(TEXT)?.text()?.into()))
+    let (program, text) = (fields.required(PROGRAM)?.unsigned()?, fields.required(TEXT)?.text()?.into());
+    let remedy = fields.optional(REMEDY)?.map(Item::text).transpose()?.map(Into::into);
+    Ok((program, FallbackReason { text, remedy }))
 }
 
 fn tensor(fields: &mut Reader) -> Result<Tensor> {

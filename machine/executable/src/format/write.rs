@@ -46,13 +46,15 @@ pub fn executable(executable: &Executable, file: Vec<u8>) -> Vec<u8> {
     for (&program, reason) in &executable.fallback_reasons {
         out.record(FALLBACK_REASON, |out| {
             out.unsigned(tags::fallback_reason::PROGRAM, program);
-            out.text(tags::fallback_reason::TEXT, reason);
+            out.text(tags::fallback_reason::TEXT, &reason.text);
+            reason.remedy.iter().for_each(|remedy| out.text(tags::fallback_reason::REMEDY, remedy));
         });
     }
     if let Some(work) = executable.least_work {
         out.tuple(LEAST_WORK, &work.to_array());
     }
     executable.model_names.iter().for_each(|name| out.text(MODEL_NAME, name));
+    executable.unused_donations.iter().for_each(|&position| out.unsigned(UNUSED_DONATION, position));
     out.0
 }
 

@@ -8,12 +8,14 @@ mod compute;
 mod dma;
 mod elementwise;
 mod operands;
+mod refused;
 mod sequencer;
 mod tensor;
 
 use anyhow::{Result, anyhow, ensure};
 
 pub use self::compute::{MAX_BN_STATS_ELEMENTS, MAX_SEARCH_ELEMENTS};
+pub use self::refused::PAIR_ALIGNMENT;
 pub use self::sequencer::check_semaphore;
 use crate::{Instruction, Operand, Space, Target, Unit, View};
 
@@ -21,6 +23,13 @@ use crate::{Instruction, Operand, Space, Target, Unit, View};
 ///
 /// Once it has passed, its operands have the shapes and types that its description promises.
 pub fn check<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Result<()> {
+    let views = instruction.map(Operand::view);
+    let verdict = check_views(&views, target).and_then(|()| refused::check(&views, target));
+    verdict.map_err(|error| anyhow!("`{}`: {error}", instruction.mnemonic()))
+}
+
+/// As [`check`], for an instruction of a finished executable, which may hold the forms in [`refused`].
+pub fn check_stored<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Result<()> {
     check_views(&instruction.map(Operand::view), target)
         .map_err(|error| anyhow!("`{}`: {error}", instruction.mnemonic()))
 }

@@ -49,7 +49,7 @@ pub fn transpose(Transpose { dst, data, engine }: &Transpose<View>, target: &Tar
     has_type("data", data, "floats", DType::is_float)?;
     match data.dtype() {
         _ if !target.features.exact_transpose => has_one_of("dst", dst, &[DType::F32])?,
-        DType::F8E4M3 | DType::F8E5M2 => has_one_of("dst", dst, &[DType::BF16, DType::F16])?,
+        DType::F8E4M3 | DType::F8E5M2 if matches!(dst.dtype(), DType::BF16 | DType::F16) => {}
         dtype => has_one_of("dst", dst, &[dtype])?,
     }
     within_one_bank(dst, target)

@@ -1,4 +1,4 @@
-//! A profile as one HTML page that needs no network.
+//! A profile, or a comparison, as one HTML page that needs no network.
 //!
 //! The timeline travels as packed numbers and is drawn a pixel at a time, so a million instructions stay usable.
 //! Names from the model travel only as JSON, and the script only ever shows them as text.
@@ -11,9 +11,10 @@ use floe_isa::{Opcode, Space};
 use floe_simulator::{Span, Timeline};
 use serde_json::{Map, Value, json};
 
+use crate::count::slot_of;
 use crate::critical_path::{Phase, critical_path};
-use crate::trace::bars;
-use crate::{ByEngine, Profile, occupancy};
+use crate::trace::{DMA_TRACK, bars};
+use crate::{ByEngine, Comparison, Contender, MatmulRate, Profile, occupancy};
 
 /// The browser itself then refuses to fetch anything.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
@@ -21,6 +22,10 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 /// A bar's kind is its opcode, or one of these.
 const DMA_LATENCY: u64 = 256;
 const HANDOVER: u64 = 257;
+/// On the critical path, a bar's kind also has this many times the number of its own track, counted over the cores.
+const KINDS: u64 = 512;
+/// The unit of a memory's level, in which 16 bits hold a partition.
+const LEVEL_BYTES: f32 = 4.0;
 
 /// Four LEB128 numbers for each bar: the nanoseconds since the one before ended, its own, its op's row, and its kind.
 #[derive(Default)]
@@ -46,12 +51,34 @@ impl Track {
 }
 
 pub fn write_html(timeline: &Timeline, out: impl Write) -> io::Result<()> {
+    let script = concat!(
+        include_str!("common.js"),
+        include_str!("ops.js"),
+        include_str!("timeline.js"),
+        include_str!("reading.js"),
+        include_str!("panels.js"),
+        include_str!("table.js"),
+        include_str!("roofline.js"),
+    );
+    write_page("Floe profile", include_str!("page.html"), script, &page_data(timeline), out)
+}
+
+pub fn write_comparison_html(comparison: &Comparison, out: impl Write) -> io::Result<()> {
+    let Comparison { a, b, figures, ops, notes, .. } = comparison;
+    let sides = [a, b].map(|Contender { name, profile }| {
+        let Profile { target, cores, times, latency_us, .. } = profile;
+        json!({"name": name, "target": target, "cores": cores, "times": times, "latency_us": latency_us, "bound": profile.bound().0})
+    });
+    let data = json!({"sides": sides, "verdict": comparison.verdict(), "notes": notes, "figures": figures, "ops": ops});
+    let script = concat!(include_str!("common.js"), include_str!("comparison.js"));
+    write_page("Floe comparison", include_str!("comparison.html"), script, &data, out)
+}
+
+fn write_page(title: &str, body: &str, script: &str, data: &Value, out: impl Write) -> io::Result<()> {
     // No `<` is left to end the element that holds the data.
-    let data = page_data(timeline).to_string().replace('<', "\\u003c");
-    let script = concat!(include_str!("common.js"), include_str!("timeline.js"), include_str!("panels.js"));
-    let (style, body) = (include_str!("page.css"), include_str!("page.html"));
+    let (data, style) = (data.to_string().replace('<', "\\u003c"), include_str!("page.css"));
     let mut out = BufWriter::new(out);
-    writeln!(out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>Floe profile</title>")?;
+    writeln!(out, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>{title}</title>")?;
     writeln!(out, "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">")?;
     writeln!(out, "<meta name=\"viewport\" content=\"width=device-width\">\n<style>\n{style}</style>\n{body}")?;
     writeln!(out, "<script id=\"data\" type=\"application/json\">{data}</script>")?;
@@ -62,9 +89,8 @@ pub fn write_html(timeline: &Timeline, out: impl Write) -> io::Result<()> {
 fn page_data(timeline: &Timeline) -> Value {
     let (profile, target) = (Profile::of(timeline), timeline.target);
     let mut rows = vec![0; timeline.executable.sources.len() + 1];
-    let slot = |source: Option<u32>| source.map_or(0, |source| source as usize + 1);
-    (0..).zip(&profile.ops).for_each(|(row, op)| rows[slot(op.source)] = row);
-    let row_of = |span: &Span| rows[slot(span.place.step(timeline.executable).source)];
+    (0..).zip(&profile.ops).for_each(|(row, op)| rows[slot_of(op.source)] = row);
+    let row_of = |span: &Span| rows[slot_of(span.place.step(timeline.executable).source)];
     let opcode_of = |span: &Span| span.place.step(timeline.executable).instruction.opcode() as u64;
 
     let mut path = Track::default();
@@ -74,7 +100,10 @@ fn page_data(timeline: &Timeline) -> Value {
             Phase::DmaLatency => DMA_LATENCY,
             Phase::Handover => HANDOVER,
         };
-        path.push(stretch.times, row_of(stretch.span), kind);
+        let is_in_flight = matches!(stretch.phase, Phase::Dma | Phase::DmaLatency);
+        let place = stretch.span.place;
+        let track = place.core() * ByEngine::NAMES.len() + if is_in_flight { DMA_TRACK } else { place.engine as usize };
+        path.push(stretch.times, row_of(stretch.span), kind + KINDS * track as u64);
     }
     let mut cores: Vec<_> = (0..profile.cores).map(|_| ByEngine::NAMES.map(|_| Track::default())).collect();
     for (span, track, times) in bars(timeline) {
@@ -86,22 +115,31 @@ fn page_data(timeline: &Timeline) -> Value {
     };
     let kinds = Opcode::ALL.iter().map(|&opcode| (opcode as u64, opcode.info().mnemonic));
     let kinds = kinds.chain([(DMA_LATENCY, "DMA latency"), (HANDOVER, "handover")]);
+    let roof = |rate: MatmulRate| json!({"name": rate.name(), "flops_per_ns": profile.cores as f64 * target.peak_flops_per_ns() / rate.passes()});
+    let roofs = profile
+        .matmul_rates
+        .iter()
+        .copied()
+        .chain(profile.matmul_rates.is_empty().then_some(MatmulRate::Plain))
+        .map(roof);
     json!({
         "path": path.data(),
         "cores": cores.iter().enumerate().map(core).collect::<Vec<_>>(),
         "kinds": kinds.map(|(kind, name)| (kind.to_string(), name.into())).collect::<Map<_, _>>(),
         "labels": profile.labels(),
         "bound": profile.bound().0,
-        "peak_flops_per_ns": profile.cores as f64 * target.peak_flops_per_ns(),
+        "advised": profile.advised(),
+        "roofs": roofs.collect::<Vec<_>>(),
         "peak_bytes_per_ns": profile.cores as f64 * target.peak_dma_bytes_per_ns(),
         "profile": profile,
     })
 }
 
-/// A byte for each of some equal parts of the latency, in which 255 is full.
+/// Two bytes for each of some equal parts of the latency.
 fn memory_data(timeline: &Timeline, core: usize, space: Space) -> Value {
     let (bins, capacity) = ((timeline.spans.len() / 4).clamp(1 << 13, 1 << 20), timeline.target.size(space));
-    let level = |bytes: f32| (255.0 * bytes / capacity as f32).round() as u8;
-    let levels: Vec<u8> = occupancy(timeline, core, space, bins).into_iter().map(level).collect();
-    json!({"name": space.name().to_uppercase(), "capacity": capacity, "levels": BASE64_STANDARD.encode(levels)})
+    let level = |bytes: f32| ((bytes / LEVEL_BYTES).round() as u16).to_le_bytes();
+    let levels: Vec<u8> = occupancy(timeline, core, space, bins).into_iter().flat_map(level).collect();
+    let (name, levels) = (space.name().to_uppercase(), BASE64_STANDARD.encode(levels));
+    json!({"name": name, "capacity": capacity, "unit": LEVEL_BYTES, "levels": levels})
 }

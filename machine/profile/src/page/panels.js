@@ -1,4 +1,4 @@
-// The summary
+// The summary, the warnings, the advice and the critical path.
 
 function showSummary() {
   const cores = `${profile.cores} ${profile.cores === 1 ? "core" : "cores"} of ${profile.target}`;
@@ -39,135 +39,54 @@ function showCriticalPath() {
   }
 }
 
-// The roofline
-
-const PLOT = { left: 90, right: 535, top: 10, bottom: 250 };
-
-/** A logarithmic axis of whole decades that holds `values`. What lies beyond it is put at its end. */
-function logAxis(values, from, to) {
-  const powers = values.filter((value) => value > 0 && value < Infinity).map(Math.log10);
-  const [low, high] = [Math.floor(Math.min(...powers)), Math.ceil(Math.max(...powers))];
-  const at = (value) => from + ((to - from) * (Math.min(Math.max(Math.log10(value), low), high) - low)) / (high - low);
-  return { at, ticks: Array.from({ length: high - low + 1 }, (_, step) => 10 ** (low + step)) };
-}
-
-function drawRoofline() {
-  const [plot, bandwidth, { left, right, top, bottom }] = [byId("roofline"), data.peak_bytes_per_ns, PLOT];
-  const useful = (work) => work.matmul_flops - work.transpose_flops;
-  // The roof is that of the program's own types: fp32 has a quarter of the rate of bf16.
-  const roof = useful(profile) > 0 ? useful(profile) / (profile.matmul_peak_us * 1e3) : data.peak_flops_per_ns;
-  const point = (work, moved, ns) => ({ intensity: useful(work) / moved, rate: useful(work) / ns });
-  const whole = point(profile, traffic, latency);
-  const nanoseconds = (op) => 1e3 * Math.max(op.critical_us, Math.max(...Object.values(op.busy_us)) / profile.cores);
-  const withMatmuls = ops.filter((op) => useful(op) > 0).slice(0, 500);
-  const dots = withMatmuls.map((op) => ({ op, ...point(op, op.hbm_bytes, nanoseconds(op)) }));
-
-  const [all, ridge] = [[whole, ...dots], roof / bandwidth];
-  const x = logAxis([ridge / 10, ridge * 3, ...all.map((dot) => dot.intensity)], left, right);
-  const y = logAxis([x.ticks[0] * bandwidth, roof * 1.05, ...all.map((dot) => dot.rate)], bottom, top);
-  const text = (x, y, anchor, words) => plot.append(svg("text", { x, y, "text-anchor": anchor }, words));
-  for (const tick of x.ticks) {
-    plot.append(svg("line", { x1: x.at(tick), x2: x.at(tick), y1: top, y2: bottom }));
-    text(x.at(tick), bottom + 15, "middle", grouped(tick));
+/** What makes the program slow whatever else it does, above everything else. */
+function showWarnings() {
+  function warn(culprits, text) {
+    if (culprits.length === 0) return;
+    const others = culprits.length > 3 ? [` and ${grouped(culprits.length - 3)} more`] : [];
+    byId("warnings").append(html("li", {}, `${text} `, ...culprits.slice(0, 3).map(opButton), ...others));
   }
-  for (const tick of y.ticks) {
-    plot.append(svg("line", { x1: left, x2: right, y1: y.at(tick), y2: y.at(tick) }));
-    text(left - 6, y.at(tick) + 4, "end", `${flops(tick * 1e9)}/s`);
-  }
-  text((left + right) / 2, bottom + 34, "middle", "FLOP for each byte of HBM traffic");
-  const corners = [x.ticks[0], ridge, x.ticks.at(-1)].map((at) => [x.at(at), y.at(Math.min(roof, at * bandwidth))]);
-  plot.append(svg("polyline", { points: corners.join(" ") }));
-  text(right - 4, bottom - 6, "end", `The roof: ${bytes(bandwidth * 1e9)}/s and ${flops(roof * 1e9)}/s`);
-
-  function circle({ intensity, rate }, name, attributes) {
-    const title = svg("title", {}, `${name}: ${flops(rate * 1e9)}/s`);
-    return plot.appendChild(svg("circle", { cx: x.at(intensity), cy: y.at(rate), ...attributes }, title));
-  }
-  for (const { op, ...dot } of dots) {
-    const r = 3 + 7 * Math.sqrt((op.critical_us * 1e3) / latency);
-    const drawn = circle(dot, describe(op), { class: "op", r, fill: op.colour });
-    drawn.addEventListener("click", () => pick(op));
-    document.addEventListener("pick", () => drawn.classList.toggle("picked", op === picked));
-  }
-  if (useful(profile) > 0) circle(whole, "The program", { class: "program", r: 11 });
-  else text((left + right) / 2, bottom - 50, "middle", "This program has no matmuls, so it has no place on the plot.");
+  const { scalar_programs, spills } = profile.overheads;
+  const share = ({ critical_us }) => `${percent(critical_us * 1e3)} of the critical path`;
+  const slow = `Scalar programs are slow, and take ${share(scalar_programs)}. No instruction computes`;
+  warn(ops.filter((op) => op.scalar_programs > 0), slow);
+  const spilled = `Tiles that do not fit in SBUF spill ${bytes(profile.spill_bytes)}, which takes ${share(spills)}, in`;
+  warn(ops.filter((op) => op.spill_bytes > 0), spilled);
 }
 
-// The table of ops
-
-const microseconds = (us) => time(us * 1e3);
-/** Each column's heading, its value for an op, how a number is shown, and its class. An empty one is left out. */
-const COLUMNS = [
-  ["Op", (op) => op.name, undefined, "text"],
-  ["Source", (op) => op.place, undefined, "text"],
-  ["Critical path", (op) => op.critical_us, microseconds],
-  ...Object.entries(ENGINES).map(([key, name]) => [name, (op) => op.busy_us[key] / profile.cores, microseconds]),
-  ["HBM", (op) => op.hbm_bytes, bytes],
-  ["DMA run", (op) => op.dma_bytes / Math.max(op.dma_descriptors, 1), bytes],
-  ["Spills", (op) => op.spill_bytes, bytes, "overhead"],
-  ["Transposes", (op) => op.transposes, grouped, "overhead"],
-  ["Table loads", (op) => op.table_loads, grouped, "overhead"],
-  ["Scalar programs", (op) => op.scalar_programs, grouped, "overhead"],
-  ["Why scalar", (op) => op.fallback_reasons.join("; "), undefined, "reason"],
-].filter(([, valueOf], column) => column < 3 || ops.some(valueOf));
-const sorting = { column: 2, descending: true };
-let shownRows = 200;
-
-function heading([name, , format], column) {
-  const button = html("button", { type: "button" }, name);
-  button.addEventListener("click", () => {
-    Object.assign(sorting, { column, descending: sorting.column === column ? !sorting.descending : Boolean(format) });
-    showOps();
-    byId("ops").tHead.querySelectorAll("button")[column].focus();
-  });
-  const order = sorting.column !== column ? "none" : sorting.descending ? "descending" : "ascending";
-  return html("th", { class: format ? "" : "text", "aria-sort": order }, button);
+function opButton(op) {
+  const button = html("button", { type: "button", class: "op-button", title: op.op }, swatch(op), nameNode(op.name));
+  button.append(html("span", { class: "place" }, op.place));
+  button.addEventListener("click", () => pick(op));
+  return button;
 }
 
-function opRow(op) {
-  const cells = COLUMNS.map(([, valueOf, format, kind = ""]) => {
-    const value = valueOf(op);
-    return html("td", { class: kind }, !format ? value : value > 0 ? format(value) : "");
-  });
-  [cells[0].title, cells[1].title] = [op.op, op.file];
-  cells[0].prepend(html("span", { class: "swatch", style: `background: ${op.colour}` }));
-  const line = html("tr", { "data-row": op.row, tabindex: 0 }, ...cells);
-  line.addEventListener("click", () => pick(op));
-  line.addEventListener("keydown", ({ key }) => key === "Enter" && pick(op));
-  return line;
+/** The advice writes code between backticks. */
+const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+
+/** For the costliest ops, or for the costliest of those that are picked out. */
+function showAdvice() {
+  const chosen = picked ? ops.filter((op) => isPicked[op.row] && op.advice.length).slice(0, 3) : ops.slice(0, data.advised);
+  const point = ({ critical_us, finding, remedy }) => {
+    const words = [...withCode(finding), " ", html("strong", {}, ...withCode(remedy ?? ""))];
+    return html("li", {}, html("span", { class: "figure" }, microseconds(critical_us)), html("span", {}, ...words));
+  };
+  const entry = (op) => {
+    const head = html("div", { class: "about" }, opButton(op), html("p", {}, `is bound by ${op.bound}`));
+    return html("div", { class: "entry" }, head, html("ul", {}, ...op.advice.map(point)));
+  };
+  const shared = (advice) => {
+    const [count, example] = [`${counted(advice.ops, "op")}, such as`, opButton(ops[advice.costliest])];
+    return html("div", { class: "entry" }, html("div", { class: "about" }, html("p", {}, count), example), html("ul", {}, point(advice)));
+  };
+  const nothing = chosen.length ? [] : [html("p", {}, "None of it is on the critical path, so making it quicker gains nothing.")];
+  byId("advice").replaceChildren(...(picked ? [] : profile.shared_advice.map(shared)), ...chosen.map(entry), ...nothing);
+  byId("advice").parentElement.hidden = data.advised === 0;
 }
 
-function showOps() {
-  const [valueOf, wanted] = [COLUMNS[sorting.column][1], byId("filter").value.toLowerCase()];
-  const ascending = (a, b) => (valueOf(a) > valueOf(b)) - (valueOf(a) < valueOf(b));
-  const listed = ops.filter((op) => describe(op).toLowerCase().includes(wanted));
-  listed.sort(sorting.descending ? (a, b) => ascending(b, a) : ascending);
-  byId("ops").tHead.replaceChildren(html("tr", {}, ...COLUMNS.map(heading)));
-  byId("ops").tBodies[0].replaceChildren(...listed.slice(0, shownRows).map(opRow));
-  byId("more").hidden = listed.length <= shownRows;
-  markPickedRow();
-}
-
-function markPickedRow() {
-  for (const line of byId("ops").tBodies[0].rows) {
-    line.classList.toggle("picked", Number(line.dataset.row) === picked?.row);
-  }
-}
-
-/** Scrolls only the table, so that the timeline stays under the pointer. */
-function revealPickedRow() {
-  const [line, frame] = [document.querySelector("tr.picked"), byId("ops").parentElement];
-  const below = line ? line.offsetTop - frame.scrollTop : 0;
-  if (line && (below < line.offsetHeight || below > frame.clientHeight - line.offsetHeight)) {
-    frame.scrollTop = line.offsetTop - frame.clientHeight / 2;
-  }
-}
-
-byId("filter").addEventListener("input", showOps);
-byId("more").addEventListener("click", () => ((shownRows *= 4), showOps()));
-document.addEventListener("pick", markPickedRow);
-document.addEventListener("pick", revealPickedRow);
+document.addEventListener("pick", showAdvice);
 showSummary();
+showWarnings();
+showAdvice();
 showCriticalPath();
-drawRoofline();
-showOps();
+

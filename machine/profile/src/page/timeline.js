@@ -3,6 +3,8 @@
 const [GUTTER, AXIS, TRACK, MEMORY, GAP] = [128, 22, 20, 30, 3];
 /** The least time that fills the width. */
 const CLOSEST = 100;
+/** On the critical path, a bar's kind also has this many times the number of its own track. */
+const KINDS = 512;
 const canvas = byId("timeline");
 const view = { start: 0, length: latency };
 
@@ -34,14 +36,17 @@ function unpackTrack({ bars, packed }) {
   return { starts, ends, totals, rows, kinds, height: TRACK };
 }
 
+const onCore = (name, core) => `${name}, core ${core}`;
+
 function lanesOf({ tracks, memories }, core) {
   const label = (name) => (data.cores.length > 1 ? `${name} ${core}` : name);
   const engines = Object.entries(ENGINES).map(([key, name], index) => {
     const figure = percent(profile.engines_by_core[core][key].busy_us * 1e3);
-    return { label: label(name), figure, above: index === 0 ? 8 : 0, ...unpackTrack(tracks[index]) };
+    return { label: label(name), title: onCore(name, core), figure, above: index === 0 ? 8 : 0, ...unpackTrack(tracks[index]) };
   });
-  const levels = memories.map(({ name, levels, capacity }) => {
-    return { label: label(name), levels: decode(levels), capacity, height: MEMORY };
+  const levels = memories.map(({ name, levels, ...sizes }) => {
+    const held = new Uint16Array(decode(levels).buffer);
+    return { label: label(name), title: onCore(name, core), levels: held, ...sizes, height: MEMORY };
   });
   return [...engines, ...levels];
 }
@@ -51,6 +56,7 @@ const height = lanes.reduce((top, lane) => (lane.top = top + (lane.above ?? 0)) 
 
 const pixels = () => Math.max(canvas.clientWidth - GUTTER, 1);
 const timeAt = (x) => view.start + (x / pixels()) * view.length;
+const pixelAt = (ns) => ((ns - view.start) / view.length) * pixels();
 
 /** The last bar that starts at `ns` or before, or -1. */
 function barAt({ starts }, ns) {
@@ -70,18 +76,21 @@ function busyUntil(track, ns) {
 }
 
 /** The bar in the middle of the work between two times, so that a long one is likelier than a short one. */
-const typicalBar = (track, from, to) =>
-  barAt({ starts: track.totals }, (busyUntil(track, from) + busyUntil(track, to)) / 2);
+function typicalBar(track, from, to) {
+  const middle = (busyUntil(track, from) + busyUntil(track, to)) / 2;
+  return Math.min(barAt({ starts: track.totals }, middle), track.starts.length - 1);
+}
 
-/** The same track with only the picked op's bars. */
+/** The same track with only the picked ops' bars. */
 function pickedPart(track) {
   if (track.part?.op !== picked) {
     const bars = [];
-    for (let bar = -1; (bar = track.rows.indexOf(picked.row, bar + 1)) >= 0; ) bars.push(bar);
+    for (let bar = 0; bar < track.rows.length; bar++) if (isPicked[track.rows[bar]]) bars.push(bar);
     const [starts, ends] = [track.starts, track.ends].map((times) => Float64Array.from(bars, (bar) => times[bar]));
     const totals = new Float64Array(bars.length + 1);
     starts.forEach((start, bar) => (totals[bar + 1] = totals[bar] + ends[bar] - start));
-    track.part = { op: picked, starts, ends, totals, top: track.top };
+    const rows = Uint32Array.from(bars, (bar) => track.rows[bar]);
+    track.part = { op: picked, starts, ends, totals, rows, top: track.top };
   }
   return track.part;
 }
@@ -106,29 +115,29 @@ function drawDetails(context, track, theme) {
   if (last - first > pixels()) return;
   for (let bar = Math.max(first, 0); bar <= last; bar++) {
     const [left, right] = [track.starts[bar], track.ends[bar]].map((ns) => Math.max((ns - view.start) * scale, 0));
-    const name = data.kinds[track.kinds[bar]];
+    const name = data.kinds[track.kinds[bar] % KINDS];
     context.fillStyle = theme.paper;
     if (right - left > 4 && left > 0) context.fillRect(Math.floor(left), track.top, 1, TRACK);
     if (right - left > 24 && right - left > context.measureText(name).width + 8) {
-      context.fillStyle = !picked || track.rows[bar] === picked.row ? "#0b1016" : theme.ink;
+      context.fillStyle = !picked || isPicked[track.rows[bar]] ? "#0b1016" : theme.ink;
       context.fillText(name, left + 4, track.top + TRACK / 2 + 1);
     }
   }
 }
 
 function drawTrack(context, track, theme) {
-  const colourOf = (from, to) => (picked ? theme.rule : ops[track.rows[typicalBar(track, from, to)]].colour);
-  drawColumns(context, track, 1, colourOf);
-  if (picked) drawColumns(context, pickedPart(track), 3, () => picked.colour);
+  const colourIn = (part) => (from, to) => ops[part.rows[typicalBar(part, from, to)]].colour;
+  drawColumns(context, track, 1, picked ? () => theme.rule : colourIn(track));
+  if (picked) drawColumns(context, pickedPart(track), 3, colourIn(pickedPart(track)));
   drawDetails(context, track, theme);
 }
 
-/** The most that a memory holds between two times, as a part of all. */
-function peak({ levels }, from, to) {
+/** The most bytes that a partition of a memory holds between two times. */
+function peak({ levels, unit }, from, to) {
   const [first, last] = [from, to].map((ns) => Math.min(Math.floor((ns / latency) * levels.length), levels.length - 1));
   let most = 0;
   for (let bin = first; bin <= last; bin++) most = Math.max(most, levels[bin]);
-  return most / 255;
+  return most * unit;
 }
 
 function drawMemory(context, memory, theme) {
@@ -136,7 +145,7 @@ function drawMemory(context, memory, theme) {
   const step = view.length / width;
   context.fillStyle = theme.level;
   for (let x = 0; x < width; x++) {
-    const tall = peak(memory, view.start + x * step, view.start + (x + 1) * step) * MEMORY;
+    const tall = peak(memory, view.start + x * step, view.start + (x + 1) * step) * (MEMORY / memory.capacity);
     context.fillRect(x, memory.top + MEMORY - tall, 1, tall);
   }
 }
@@ -172,6 +181,7 @@ function drawTimeline() {
     context.fillText(figure, -10 - context.measureText(figure).width, middle);
     (lane.levels ? drawMemory : drawTrack)(context, lane, theme);
   }
+  canvas.dispatchEvent(new Event("drawn"));
 }
 
 function show(start, length) {
@@ -192,65 +202,20 @@ function fitPicked() {
   show(start - 0.02 * length, 1.04 * length);
 }
 
-/** What is under the pointer: a description, and its op if it is an instruction. */
-function pointedAt({ offsetX, offsetY }) {
-  const lane = lanes.find(({ top, height }) => top <= offsetY && offsetY < top + height);
-  if (!lane || offsetX < GUTTER) return {};
-  const [from, to] = [timeAt(offsetX - GUTTER), timeAt(offsetX - GUTTER + 1)];
-  if (lane.levels) return { text: `${Math.round(100 * peak(lane, from, to))}% of ${bytes(lane.capacity)} a partition` };
-  if (busyUntil(lane, to) === busyUntil(lane, from)) return {};
-  const bar = typicalBar(lane, from, to);
-  const [op, start] = [ops[lane.rows[bar]], lane.starts[bar]];
-  const when = `${time(lane.ends[bar] - start)} from ${time(start, 9)}`;
-  return { op, text: `${data.kinds[lane.kinds[bar]]}, ${when}\n${describe(op)}` };
+function pan(share) {
+  show(view.start + share * view.length, view.length);
 }
 
-function onWheel(event) {
-  if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-    show(view.start + (event.deltaX / pixels()) * view.length, view.length);
-  } else if (event.deltaY < 0 || view.length < latency) {
-    // A wheel that counts lines or pages turns by whole notches.
-    const notches = event.deltaMode ? Math.sign(event.deltaY) : Math.min(Math.max(event.deltaY / 100, -1), 1);
-    zoom(1.6 ** notches, timeAt(Math.max(event.offsetX - GUTTER, 0)));
-  } else {
-    // There is no more to show, so the page or the notebook around it scrolls on.
-    return;
-  }
-  event.preventDefault();
-}
-
-function onKey({ key }) {
-  const [factor, shift] = [{ "+": 0.5, "=": 0.5, "-": 2 }[key], { ArrowLeft: -0.2, ArrowRight: 0.2 }[key]];
-  if (factor) zoom(factor, view.start + view.length / 2);
-  if (shift) show(view.start + shift * view.length, view.length);
-  if (key === "Escape") pick(undefined);
-}
-
-let drag;
-
-function onPointerMove(event) {
-  if (drag && event.buttons && (drag.moved ||= Math.abs(event.clientX - drag.x) > 3)) {
-    show(drag.start - ((event.clientX - drag.x) / pixels()) * view.length, view.length);
-  }
-  const [tip, { text }] = [byId("tip"), pointedAt(event)];
-  Object.assign(tip, { hidden: !text, textContent: text ?? "" });
-  Object.assign(tip.style, { left: 0, top: `${event.clientY + 16}px` });
-  tip.style.left = `${Math.min(event.clientX + 12, window.innerWidth - tip.offsetWidth - 20)}px`;
-}
-
-canvas.addEventListener("wheel", onWheel);
-canvas.addEventListener("pointerdown", (event) => (drag = { x: event.clientX, start: view.start, moved: false }));
-canvas.addEventListener("pointermove", onPointerMove);
-canvas.addEventListener("pointerleave", () => (byId("tip").hidden = true));
-canvas.addEventListener("click", (event) => drag?.moved || pick(pointedAt(event).op));
-document.addEventListener("keydown", (event) => event.target === byId("filter") || event.ctrlKey || onKey(event));
 byId("reset").addEventListener("click", () => show(0, latency));
 byId("fit").addEventListener("click", fitPicked);
+byId("clear").addEventListener("click", () => pick(undefined));
 document.addEventListener("pick", () => {
-  [byId("hint").hidden, byId("picked").hidden, byId("fit").hidden] = [Boolean(picked), !picked, !picked];
+  byId("hint").hidden = Boolean(picked);
+  for (const id of ["picked", "fit", "clear"]) byId(id).hidden = !picked;
   if (picked) {
     const share = `${percent(picked.critical_us * 1e3)} of the critical path`;
-    byId("picked").textContent = `${describe(picked)}: ${grouped(picked.instructions)} instructions, ${share}`;
+    const rest = `  ${picked.place}`.trimEnd() + `: ${counted(picked.instructions, "instruction")}, ${share}`;
+    byId("picked").replaceChildren(nameNode(picked.name), html("span", {}, rest));
   }
   drawTimeline();
 });

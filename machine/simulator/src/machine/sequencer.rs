@@ -240,7 +240,7 @@ impl<'a> Sequencer<'a> {
             return Ok(Cow::Borrowed(stored));
         }
         let placed = stored.try_map(|operand| self.place_operand(operand, stored))?;
-        rules::check(&placed, self.simulator.target)?;
+        rules::check_stored(&placed, self.simulator.target)?;
         Ok(Cow::Owned(placed))
     }
 

@@ -25,10 +25,10 @@ fn range_select(dst: Operand, data: Operand, low: Operand, high: Operand) -> Ran
 
 #[test]
 fn trn1_refuses_what_only_trn2_has() {
-    let (tile, column, bytes) = (sbuf(0, F32, 1, 2), sbuf(0, F32, 1, 1), sbuf(0, F8E4M3, 1, 2));
+    let (tile, column, bytes) = (sbuf(0, F32, 1, 2), sbuf(0, F32, 1, 1), sbuf(0, F8E4M3, 1, 32));
     let instructions: [Instruction<Operand>; 6] = [
         range_select(tile.clone(), tile.clone(), column.clone(), column).into(),
-        Matmul::new(psum(0, 1, 1), bytes.clone(), bytes).double_row(true).into(),
+        Matmul::new(psum(0, 16, 16), bytes.clone(), bytes).double_row(true).into(),
         TensorCopy::new(tile.clone(), tile.clone()).engine(Engine::Scalar).into(),
         dma(&tile, &tile).dge_mode(DgeMode::Hwdge).into(),
         Sendrecv::new(tile.clone(), tile).into(),
@@ -39,6 +39,36 @@ fn trn1_refuses_what_only_trn2_has() {
         assert_fails(rules::check(&instruction, Target::DEFAULT), &["trn1"]);
     }
     assert_fails(on_cores([vec![Step::new(CoreBarrier::new(vec![]))]]).check(), &["needs a second core"]);
+}
+
+/// Executables of earlier releases hold these.
+#[test]
+fn what_awss_compiler_refuses_cannot_be_compiled_but_still_runs() {
+    let (tile, column, bytes) = (sbuf(0, F32, 2, 2), sbuf(0, F32, 2, 1), sbuf(0, F8E4M3, 2, 2));
+    let unequal =
+        RangeSelect { comp_op0: AluOp::NotEqual, ..range_select(tile.clone(), tile.clone(), column.clone(), column) };
+    let in_psum = |dtype| Operand::new(Space::Psum, 0, Pattern::tile(dtype, 2, 2));
+    let cases: [(Instruction<Operand>, _); 5] = [
+        (dma(&sbuf(64, BF16, 2, 2), &tile).dge_mode(DgeMode::Hwdge).into(), "hwdge only moves bytes"),
+        (Memset::new(sbuf(0, I32, 2, 2), 2.5f32.into()).into(), "must be an integer"),
+        (unequal.into(), "the one comparison that it lacks"),
+        (Matmul::new(psum(0, 1, 1), bytes.clone(), bytes.clone()).double_row(true).into(), "a multiple of 16"),
+        (Transpose::new(in_psum(BF16), bytes).into(), "must hold f8e4m3"),
+    ];
+    for (instruction, rule) in cases {
+        assert_fails(rules::check(&instruction, &TRN2), &[rule]);
+        on_cores([vec![Step::new(instruction)]]).check().unwrap();
+    }
+}
+
+#[test]
+fn an_fp8_transpose_keeps_its_type_in_every_second_byte() {
+    let mut p = Serial::on(&TRN2);
+    let dst = Operand::new(Space::Psum, 0, Pattern::new(F8E5M2, [(1, 2), (2, 2)]));
+    let data = p.tile(F8E5M2, 2, &[1., f32::INFINITY, -0., 4.]);
+    rules::check(&Transpose::new(dst.clone(), data.clone()).into(), &TRN2).unwrap();
+    p.push(Transpose::new(dst.clone(), data));
+    assert_same(&p.read(&dst), &[1., -0., f32::INFINITY, 4.]);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod check;
 mod colour;
+mod compare;
 mod compile;
 mod console;
 mod disasm;
@@ -40,6 +41,9 @@ enum Command {
     /// Report an executable's simulated latency or a device's trace, and where the time goes
     #[command(after_help = "Example:\n  floe profile model.floe --html profile.html")]
     Profile(profile::Arguments),
+    /// Show two programs or traces side by side, and the ops that changed most
+    #[command(after_help = "Example:\n  floe compare before.floe after.floe --fail-over 2")]
+    Compare(compare::Arguments),
     /// Look for races, deadlocks and reads of what nothing wrote, in every order that an executable allows
     #[command(after_help = "Example:\n  floe check model.neff")]
     Check(check::Arguments),
@@ -102,6 +106,7 @@ impl Command {
             Self::Compile(arguments) => arguments.execute(console, words),
             Self::Run(arguments) => arguments.execute(console),
             Self::Profile(arguments) => arguments.execute(console),
+            Self::Compare(arguments) => arguments.execute(console),
             Self::Check(arguments) => arguments.execute(console),
             Self::Explain(arguments) => arguments.execute(console),
             Self::Tune(arguments) => arguments.execute(console, launcher),

@@ -1,0 +1,78 @@
+"""The profile's advice. Each case follows a remedy, which must then shorten the program and be given no more."""
+
+import floe
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+
+def shaped(dtype, *shapes):
+    return [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+
+
+def advice(profile, lever):
+    return [point for op in profile.data["ops"][:3] for point in op["advice"] if point["lever"] == lever]
+
+
+def assert_helps(before, after, lever, words):
+    assert any(words in f"{point['finding']} {point['remedy']}" for point in advice(before, lever)), before
+    assert after.latency_us < 0.9 * before.latency_us
+    assert not any(words in f"{point['finding']} {point['remedy']}" for point in advice(after, lever)), after
+
+
+def test_a_narrower_type():
+    function, shapes = floe.jit(lambda x, w: x.T @ w), [(1024, 512), (1024, 512)]
+    before = function.profile(*shaped(np.float32, *shapes))
+    assert before.data["ops"][0]["bound"] == "Tensor" and "`--auto-cast matmult`" in str(before)
+    assert_helps(before, function.profile(*shaped(jnp.bfloat16, *shapes)), "type", "matmuls are in fp32")
+
+
+def test_another_layout():
+    before = floe.jit(lambda x, weights: x.T @ weights.T).profile(*shaped(jnp.bfloat16, (1024, 128), (2048, 1024)))
+    after = floe.jit(lambda x, weights: x.T @ weights).profile(*shaped(jnp.bfloat16, (1024, 128), (1024, 2048)))
+    assert_helps(before, after, "layout", "It transposes `weights`")
+
+
+def test_donation():
+    def update(cache, row, at):
+        return jax.lax.dynamic_update_slice(cache, row, (at, 0))
+
+    arguments = *shaped(np.float32, (2048, 512), (1, 512)), np.int32(0)
+    before, after = (floe.jit(update, donate_argnums=given).profile(*arguments) for given in [(), 0])
+    assert_helps(before, after, "donation", "It copies `cache`")
+
+
+def test_a_flag():
+    arguments = shaped(jnp.bfloat16, (1024, 1024), (1024, 1024))
+    before, after = (floe.jit(lambda x, w: x.T @ w, target="trn2", lnc=lnc).profile(*arguments) for lnc in (1, 2))
+    assert_helps(before, after, "flag", "`--lnc 2`")
+
+
+def test_the_planners_way_out_of_a_scalar_program():
+    with jax.enable_x64():
+        before, after = (floe.jit(jnp.exp).profile(*shaped(dtype, (64, 64))) for dtype in (np.float64, np.float32))
+    assert_helps(before, after, "fallback", "the engines have no type f64")
+
+
+def test_what_many_small_ops_have_in_common_comes_first():
+    def layers(x, weights):
+        for number, weight in enumerate(weights):
+            with jax.named_scope(f"layer{number}"):
+                x = weight.T @ x
+        return x
+
+    [x], weights = shaped(jnp.bfloat16, (512, 8)), shaped(np.float32, *6 * [(512, 512)])
+    profile = floe.jit(layers, auto_cast="all").profile(x, weights)
+    first = profile.data["shared_advice"][0]
+    assert (first["lever"], first["ops"]) == ("type", 6) and first["critical_us"] > profile.latency_us / 2
+    assert "Advice\n6 ops, such as layer" in str(profile)
+
+
+@pytest.mark.parametrize("target", ["trn1", "trn2"])
+def test_nothing_is_advised_that_the_program_has_already(target):
+    function = floe.jit(lambda x: jnp.tanh(x) * 2, target=target, donate_argnums=0)
+    profile = function.profile(*shaped(jnp.bfloat16, (1024, 2048)))
+    assert not any(advice(profile, lever) for lever in ["type", "layout", "donation", "flag"]), profile
+    for op in profile.data["ops"]:
+        assert all(0 < point["critical_us"] <= op["critical_us"] * (1 + 1e-9) for point in op["advice"])
