@@ -69,6 +69,14 @@ def test_what_many_small_ops_have_in_common_comes_first():
     assert "Advice\n6 ops, such as layer" in str(profile)
 
 
+def test_only_what_the_model_chose_is_blamed_on_it():
+    [wide], [words] = shaped(jnp.bfloat16, (16384, 256)), shaped(np.int32, (512, 512))
+    assert advice(floe.jit(lambda x: x[:, :8] * 2).profile(wide), "layout")
+    assert not advice(floe.jit(jax.nn.softmax).profile(*shaped(jnp.bfloat16, (4, 32000))), "layout")
+    assert advice(floe.jit(lambda x: x * x * x).profile(words), "type")
+    assert not advice(floe.jit(lambda: jnp.arange(1 << 18) ** 3).profile(), "type")
+
+
 @pytest.mark.parametrize("target", ["trn1", "trn2"])
 def test_nothing_is_advised_that_the_program_has_already(target):
     function = floe.jit(lambda x: jnp.tanh(x) * 2, target=target, donate_argnums=0)

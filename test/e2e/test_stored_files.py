@@ -64,6 +64,13 @@ def test_inputs_keep_the_names_of_the_model(stored, tmp_path):
         assert floe("run", executable, "--inputs", tmp_path / "in.npz") == "output0: f32[] = [2.0]\n"
 
 
+def test_what_advice_needs_is_kept(stored):
+    for executable in stored("version-5/advice.floe"), floe_command.compile_model(stored("version-5/neuron.mlir")):
+        advice = [point for op in floe_command.profile(executable)["ops"] for point in op["advice"]]
+        assert "fallback" in [point["lever"] for point in advice]
+        np.testing.assert_array_equal(floe_command.run(executable, [np.ones(8), np.ones(2, np.float32)])[0], 8 * [2.0])
+
+
 def test_every_instruction_keeps_its_encoding(tmp_path):
     floe("compile", STORED / "release-0.1/every-instruction.mlir", "--output", tmp_path / "new.floe")
     assert floe("disasm", STORED / "version-1/every-instruction.floe") == floe("disasm", tmp_path / "new.floe")

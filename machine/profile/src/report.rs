@@ -253,8 +253,9 @@ impl Report<'_> {
 }
 
 impl OpProfile {
-    pub(super) fn is_a_sort(&self) -> bool {
-        self.op.rsplit('/').next() == Some("sort")
+    /// The end of its name, such as `sort`.
+    pub(super) fn primitive(&self) -> &str {
+        self.op.rsplit(['/', '.']).next().unwrap_or_default()
     }
 
     pub(super) fn name(&self) -> &str {

@@ -23,8 +23,9 @@ class Kernel:
     outputs: tuple[TensorType, ...]
 
     def __init__(self, file: str, text: str) -> None:
-        self.name, target, *sides = _native.kernel_interface(file, text)
-        self.inputs, self.outputs = (tuple(_tensors.tensor_type(*each) for each in side) for side in sides)
+        self.name, target, inputs, outputs = _native.kernel_interface(file, text)
+        self.inputs = tuple(_tensors.tensor_type(*each) for each in inputs)
+        self.outputs = tuple(_tensors.tensor_type(*each) for each in outputs)
         call = jax.ffi.ffi_call(
             "FloeKernel",
             [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in self.outputs],

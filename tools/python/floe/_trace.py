@@ -51,7 +51,7 @@ class Trace:
     @property
     def executables(self) -> list[Runs]:
         """The costliest first."""
-        return [Runs(name, Executable(native), *figures) for name, native, *figures in self._native.by_program()]
+        return [Runs(row[0], Executable(row[1]), *row[2:]) for row in self._native.by_program()]
 
     @property
     def latency_us(self) -> float:

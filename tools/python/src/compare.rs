@@ -2,7 +2,7 @@
 
 use floe_compile::load::{self, Recording};
 use floe_profile::{Contender, write_comparison_html};
-use pyo3::{exceptions::PyValueError, prelude::*};
+use pyo3::{IntoPyObjectExt, exceptions::PyValueError, prelude::*};
 
 use crate::{
     executable::{Executable, LoadError, MOST_UNPACKED_BYTES, Profile},
@@ -12,22 +12,16 @@ use crate::{
 #[pyclass(frozen)]
 pub struct Comparison(floe_profile::Comparison);
 
-#[derive(IntoPyObject)]
-pub enum Loaded {
-    Program(Executable),
-    Trace(Profile),
-}
-
 /// The executable in a file, or the profile of a device's trace.
 #[pyfunction]
-pub fn load_recording(py: Python<'_>, name: &str, file: &[u8]) -> PyResult<Loaded> {
-    let load = || {
-        Ok(match load::recording(name, file, MOST_UNPACKED_BYTES)? {
-            Recording::Program(executable) => Loaded::Program(Executable::new(name.to_owned(), executable.into())),
-            Recording::Trace(ntff) => Loaded::Trace(Profile(floe_profile::Profile::of(&ntff.timeline()))),
-        })
-    };
-    py.detach(|| attempt::<LoadError, _>(None, load))
+pub fn load_recording(py: Python<'_>, name: &str, file: &[u8]) -> PyResult<Py<PyAny>> {
+    match py.detach(|| attempt::<LoadError, _>(None, || load::recording(name, file, MOST_UNPACKED_BYTES)))? {
+        Recording::Program(executable) => Executable::new(name.to_owned(), executable.into()).into_py_any(py),
+        Recording::Trace(ntff) => {
+            let profile = || Ok(Profile(floe_profile::Profile::of(&ntff.timeline())));
+            py.detach(|| attempt::<LoadError, _>(None, profile))?.into_py_any(py)
+        }
+    }
 }
 
 #[pymethods]

@@ -30,8 +30,10 @@ impl Growth {
     }
 }
 
-/// Fails with an offset, and what is wrong there.
-pub fn respell<'t>(text: &'t [u8], registry: &Registry) -> Result<(Cow<'t, [u8]>, Growth), (usize, String)> {
+/// An offset, and what is wrong there.
+type Fault = (usize, String);
+
+pub fn respell<'t>(text: &'t [u8], registry: &Registry) -> Result<(Cow<'t, [u8]>, Growth), Fault> {
     let (mut rewritten, mut growth) = (Rewritten::default(), Growth::default());
     let (mut copied, mut follows_top_k) = (0, false);
     for at in code(text) {

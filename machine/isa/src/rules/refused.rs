@@ -50,8 +50,8 @@ fn halves_are_aligned(name: &str, input: &View) -> Result<()> {
 fn keeps_type(Transpose { dst, data, .. }: &Transpose<View>) -> Result<()> {
     has_one_of("dst", dst, &[data.dtype()])?;
     if data.dtype().bytes() == 1 {
-        let dims = dst.pattern.free_dims().iter().filter(|dim| dim.count > 1);
-        let is_spaced = dims.clone().all(|dim| dim.stride % 2 == 0) && dims.last().is_none_or(|dim| dim.stride == 2);
+        let mut dims = dst.pattern.free_dims().iter().rev().filter(|dim| dim.count > 1);
+        let is_spaced = dims.next().is_none_or(|dim| dim.stride == 2) && dims.all(|dim| dim.stride % 2 == 0);
         ensure!(is_spaced, "`dst` is {}, but each fp8 takes 16 bits there, so it needs a stride of 2", dst.pattern);
         ensure!(dst.address.is_none_or(|address| address % 2 == 0), "`dst` holds fp8, and must start on an even byte");
     }

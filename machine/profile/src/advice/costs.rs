@@ -41,6 +41,8 @@ pub enum Cost {
     OtherTransfers,
     /// Generating descriptors that could be static.
     Descriptors,
+    /// Generating one for each row that is gathered or scattered.
+    RowDescriptors,
     OtherIssues,
     /// Registers, branches and barriers.
     Control,
@@ -101,14 +103,16 @@ pub fn classify(stretch: &Stretch, op: &OpProfile, provenance: &Provenance) -> (
     let plain = |cost| (cost, Sample::default());
     match (stretch.phase, instruction) {
         (_, Instruction::ScalarProgram(_)) => plain(Cost::ScalarProgram),
-        _ if op.is_a_sort() => plain(Cost::Sort),
+        _ if op.primitive() == "sort" => plain(Cost::Sort),
         (Phase::DmaLatency | Phase::Handover, _) => plain(Cost::Delays),
         _ if step.spill => plain(Cost::Spills),
         (Phase::Dma, _) => transfer(id, provenance),
         (Phase::Engine, _) if instruction.is_dma() => {
-            let could_be_static = instruction.indirection().is_none()
-                && matches!(instruction.dge_mode(), Some(DgeMode::Swdge | DgeMode::Hwdge));
-            plain(if could_be_static { Cost::Descriptors } else { Cost::OtherIssues })
+            plain(match (instruction.indirection(), instruction.dge_mode()) {
+                (None, Some(DgeMode::Swdge | DgeMode::Hwdge)) => Cost::Descriptors,
+                (Some(offsets), _) if offsets.per_row => Cost::RowDescriptors,
+                _ => Cost::OtherIssues,
+            })
         }
         (Phase::Engine, Instruction::LoadActivationTable(_)) => plain(Cost::TableLoads),
         (Phase::Engine, _) if instruction.info().unit == Unit::Sequencer => plain(Cost::Control),
@@ -143,18 +147,19 @@ fn matmul(instruction: &Instruction<Operand>, target: &Target) -> (Cost, Sample)
 fn elementwise(id: SpanId, provenance: &Provenance) -> (Cost, Sample) {
     let instruction = &provenance.step(id).instruction;
     let is_emulated = |&input: &usize| provenance.executable().inputs[input].element.dtype().is_none();
-    if let Some(input) = provenance.computed_input(id).filter(is_emulated) {
+    let input = provenance.computed_input(id);
+    if let Some(input) = input.filter(is_emulated) {
         return (Cost::Emulation, Sample { tensor: Some(input), ..Sample::default() });
     }
     let partitions = instruction.operands().iter().map(|(it, _)| it.pattern.partitions()).max().unwrap_or(0);
     let cost = match instruction {
+        _ if f64::from(partitions) < POOR_USE * f64::from(provenance.timeline.target.partitions) => Cost::FewPartitions,
         Instruction::TensorTensor(i) if i.engine == Engine::GpSimd && i.dst.pattern.dtype.is_integer() => {
             Cost::ExactIntegers
         }
-        _ if f64::from(partitions) < POOR_USE * f64::from(provenance.timeline.target.partitions) => Cost::FewPartitions,
         _ => Cost::Elementwise,
     };
-    (cost, Sample { measure: partitions.into(), ..Sample::default() })
+    (cost, Sample { measure: partitions.into(), tensor: input, dtype: None })
 }
 
 fn transfer(id: SpanId, provenance: &Provenance) -> (Cost, Sample) {

@@ -14,6 +14,9 @@ use crate::{OpProfile, Profile};
 
 /// Work that is shorter than this many barriers gains little from a second core.
 const BARRIERS_TO_REPAY: f64 = 6.0;
+/// The ops by which a model itself cuts a tensor's rows.
+const CUTTING: [&str; 6] = ["slice", "dynamic_slice", "dynamic_update_slice", "concatenate", "pad", "transpose"];
+const LONGER_ROWS: &str = "Put what is indexed together on the last axes, so that each index moves more.";
 
 type Remedy = Option<(Lever, String)>;
 
@@ -79,10 +82,7 @@ impl Adviser<'_> {
                 (format!("Scalar has {} for its activations.", counted(op.table_loads, "table load")), None)
             }
             Cost::Emulation => self.emulation(evidence),
-            Cost::ExactIntegers => (
-                "Only GpSimd is exact on 32-bit integers, and it is slow.".into(),
-                remedy(Lever::Type, "Where the values fit floats or 16 bits, those types run on Vector."),
-            ),
+            Cost::ExactIntegers => self.exact_integers(evidence),
             Cost::FewPartitions => (
                 format!("Its elementwise work uses {measure:.0} of the {} partitions.", target.partitions),
                 remedy(Lever::Size, "Rows lie side by side on the partitions, so more of them would take no longer."),
@@ -100,19 +100,17 @@ impl Adviser<'_> {
                 },
             ),
             Cost::CopyToOutput => self.copy_to_output(evidence),
-            Cost::ShortRuns => (
-                format!(
-                    "Its transfers{} move runs of only {measure:.0} B, at under half of DMA's rate.",
-                    self.of_inputs(evidence)
-                ),
-                remedy(Lever::Layout, "Keep the last axis long and whole, and slice or transpose the others."),
+            Cost::ShortRuns => self.short_runs(op, evidence),
+            Cost::RowDescriptors => (
+                "GpSimd generates a descriptor for each row that it gathers or scatters.".into(),
+                remedy(Lever::Layout, LONGER_ROWS),
             ),
             Cost::ShortGatheredRows => (
                 format!(
                     "It gathers or scatters rows{} of only {measure:.0} B, at under half of DMA's rate.",
                     self.of_inputs(evidence)
                 ),
-                remedy(Lever::Layout, "Put what is indexed together on the last axes, so that each index moves more."),
+                remedy(Lever::Layout, LONGER_ROWS),
             ),
             Cost::ReadingInputs => self.reading(op, evidence),
             Cost::WritingOutputs => {
@@ -177,6 +175,36 @@ impl Adviser<'_> {
         (format!("It transposes {inputs} on the chip{why}."), remedy(Lever::Layout, format!("Store {them} {layout}.")))
     }
 
+    /// Integers that the model is not given, such as a generator's, are not the user's to narrow.
+    fn exact_integers(&self, evidence: &Evidence) -> (String, Remedy) {
+        let are_given = self.all_inputs(evidence, |input| {
+            input.element.dtype().is_some_and(DType::is_wide_integer) && input.shape.iter().product::<u64>() > 2
+        });
+        let narrower = remedy(Lever::Type, "Where the values fit floats or 16 bits, those types run on Vector.");
+        ("Only GpSimd is exact on 32-bit integers, and it is slow.".into(), narrower.filter(|_| are_given))
+    }
+
+    /// Runs that only Floe's own tiles have cut short say nothing of the model's layout.
+    fn short_runs(&self, op: &OpProfile, evidence: &Evidence) -> (String, Remedy) {
+        let (run, inputs) = (evidence.measure(), self.of_inputs(evidence));
+        let finding = format!("Its transfers{inputs} move runs of only {run:.0} B, at under half of DMA's rate.");
+        let row_bytes = |input: &Tensor| input.bytes() / input.shape.iter().rev().skip(1).product::<u64>().max(1);
+        let remedy = if CUTTING.contains(&op.primitive()) {
+            remedy(Lever::Layout, "Keep the last axis long and whole, and slice or transpose the others.")
+        } else if self.all_inputs(evidence, |input| input.shape.len() > 1 && row_bytes(input) as f64 <= 2.0 * run) {
+            remedy(Lever::Layout, "The last axis is that short, so put a longer one last.")
+        } else {
+            None
+        };
+        (finding, remedy)
+    }
+
+    /// Whether `evidence` is about inputs, and `holds` of each.
+    fn all_inputs(&self, evidence: &Evidence, holds: impl Fn(&Tensor) -> bool) -> bool {
+        let (inputs, tensors) = (&self.provenance.executable().inputs, evidence.tensors());
+        !tensors.is_empty() && tensors.iter().all(|&input| holds(&inputs[input]))
+    }
+
     fn emulation(&self, evidence: &Evidence) -> (String, Remedy) {
         let element = self.provenance.executable().inputs[evidence.tensors()[0]].element;
         let native = match element {
@@ -207,7 +235,7 @@ impl Adviser<'_> {
         let times = read as f64 / size as f64;
         let again = if times >= 1.5 { format!(", {} times over", digits(times)) } else { String::new() };
         let finding = format!("It reads {} from HBM{again}.", self.inputs(evidence));
-        if tensors.iter().all(|&input| is_fp32(&inputs[input])) {
+        if self.all_inputs(evidence, is_fp32) {
             return (finding, remedy(Lever::Type, "Stored as bfloat16, that would be half the bytes."));
         }
         // Tensor has time to spare only if the matmuls are few for their bytes.
