@@ -88,8 +88,8 @@ impl Adviser<'_> {
                 remedy(Lever::Size, "Rows lie side by side on the partitions, so more of them would take no longer."),
             ),
             Cost::Elementwise => (
-                "Its elementwise work and reductions keep an engine busy, on most of the partitions.".into(),
-                remedy(Lever::Formula, "Only fewer operations on each element, or fewer elements, would help."),
+                "Its elementwise work and reductions keep an engine busy.".into(),
+                remedy(Lever::Formula, "Only fewer operations or fewer elements would help."),
             ),
             Cost::Spills => (
                 format!("Its live tiles do not fit in SBUF, so {} go to HBM and back.", bytes(op.spill_bytes)),
