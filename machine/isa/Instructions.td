@@ -94,6 +94,21 @@ def IsaCounts : IsaIntegers<"counts", "The extent of each index; their product i
 def IsaOffset : IsaInteger<"offset", "The value at the first element", "defaulted">;
 def IsaChannelMultiplier : IsaInteger<"channel_multiplier", "What each partition adds to the value", "defaulted">;
 
+def IsaCombiner : IsaChoice<"op", "`add`, `maximum` or `minimum`", IsaAluOp>;
+defvar IsaGroups = [IsaIntegers<"groups", "The devices of each group in their order, group after group">,
+                    IsaInteger<"group_size", "The devices in a group; all that are listed, if absent", "optional">];
+
+class IsaCollective<int opcode, string mnemonic, list<string> spaces, list<IsaField> own>
+    : IsaInstruction<opcode, mnemonic, ["gpsimd"], !listconcat(
+          [IsaOperands<"dsts", "The results: contiguous ranges of HBM, or one tile", "write", spaces>,
+           IsaOperands<"srcs", "For each of those, what this device gives", "read", spaces>]<IsaField>,
+          own,
+          [IsaFlag<"all_cores", "Every core of the device has it too, and it starts when all have come">]<IsaField>)> {
+  let effects = ["other_devices"];
+  let unit = "dma";
+  let freeDims = 4;
+}
+
 defset list<IsaInstruction> IsaInstructions = {
 
 //===----------------------------------------------------------------------===//
@@ -157,6 +172,48 @@ def IsaSendrecv : IsaInstruction<4, "sendrecv", IsaIssuers, [
 }
 
 } // unit = "dma"
+
+//===----------------------------------------------------------------------===//
+// Collectives
+//===----------------------------------------------------------------------===//
+
+def IsaAllReduce : IsaCollective<96, "all_reduce", IsaDmaReach, !listconcat([IsaCombiner]<IsaField>, IsaGroups)> {
+  let summary = "Combine the tensors of a group of devices, and give each the result";
+  let description = [{
+    It combines in fp32, in the order of the group, and rounds once. GpSimd only triggers a collective. It starts when
+    all of its group have triggered it and their earlier ones are done. A device that it does not name stays idle.
+  }];
+}
+
+def IsaAllGather : IsaCollective<97, "all_gather", IsaDmaReach, IsaGroups> {
+  let summary = "Give each device of a group the tensors of all, one after another";
+  let description = [{
+    It copies bit for bit. In SBUF, each partition is gathered on its own.
+  }];
+}
+
+def IsaReduceScatter
+    : IsaCollective<98, "reduce_scatter", IsaDmaReach, !listconcat([IsaCombiner]<IsaField>, IsaGroups)> {
+  let summary = "Combine the tensors of a group of devices, and give each its part of the result";
+  let description = [{
+    It combines as `all_reduce` does. The parts are equal and consecutive: in SBUF, those of each partition.
+  }];
+}
+
+def IsaAllToAll : IsaCollective<99, "all_to_all", IsaHbm, IsaGroups> {
+  let summary = "Send each device of a group one part of a tensor, and take one from each";
+  let description = [{
+    Part j of the group's device i becomes part i of its device j, bit for bit.
+  }];
+}
+
+def IsaCollectivePermute : IsaCollective<100, "collective_permute", IsaHbm,
+                                         [IsaIntegers<"pairs", "A sender and its receiver, pair after pair">]> {
+  let summary = "Copy a tensor from each of some devices to another";
+  let description = [{
+    It takes one tensor, and copies it bit for bit. A device that receives nothing keeps what `dsts` held.
+  }];
+}
 
 //===----------------------------------------------------------------------===//
 // Tensor engine
@@ -740,6 +797,14 @@ def IsaRegisterStore : IsaInstruction<82, "register_store", IsaSequencers, [
     The word is in memory when the instruction completes.
   }];
   let effects = ["sequencer"];
+}
+
+def IsaRankId : IsaInstruction<88, "rank_id", IsaSequencers, [IsaDst<"One 32-bit integer", IsaDmaReach>]> {
+  let summary = "Write the number of this device to a word of memory";
+  let description = [{
+    The devices that run a program count from 0, and collectives name them by these numbers.
+  }];
+  let effects = [];
 }
 
 def IsaCoreBarrier : IsaInstruction<86, "core_barrier", IsaSequencers, [

@@ -124,6 +124,7 @@ class IsaInstruction<int opcode_, string mnemonic_, list<string> engines_, list<
   // "reads_table": the function in its field `op`, from Scalar's table. "loads_table": it replaces that table.
   // "sequencer": its sequencer's registers, or where and when its stream goes on.
   // "other_core": it starts together with one like it, in the same engine's stream on the other core.
+  // "other_devices": it starts together with one like it on each device of its group.
   list<string> effects = ?;
   // The engines that can run it on some target. With more than one, the field `engine` chooses.
   list<string> engines = engines_;

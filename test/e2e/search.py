@@ -33,6 +33,7 @@ class Totals:
     split: int = 0
     split_unforced: int = 0
     with_xla: int = 0
+    sharded: int = 0
 
     def add(self, drawn: Recipe, judge: Judge, verdict: Verdict) -> None:
         self.programs[drawn.machine] += 1
@@ -42,6 +43,7 @@ class Totals:
         self.split += verdict.is_split
         self.split_unforced += verdict.is_split and recipe.ALWAYS_SHARD not in drawn.flags
         self.with_xla += judge.with_xla
+        self.sharded += bool(drawn.mesh)
         if verdict.failure:
             self.failures[verdict.failure.kind] += 1
             self.failed_hazards[drawn.hazard] += 1
@@ -53,6 +55,7 @@ class Totals:
         yield from (f"{failed:7} fail: {kind}" for kind, failed in self.failures.most_common())
         yield from (f"{self.programs[machine]:7} with {machine}" for machine in Machine)
         yield f"{self.split:7} split over two cores, {self.split_unforced} of them without {recipe.ALWAYS_SHARD}"
+        yield f"{self.sharded:7} also sharded over several devices"
         yield from (f"{self.sizes[size]:7} {size}" for size in Size)
         for hazard, drawn in self.hazards.most_common():
             failed = f", of which {self.failed_hazards[hazard]} fail" if self.failed_hazards[hazard] else ""
@@ -108,6 +111,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--machine", choices=MACHINES, help="use only this target and count of cores")
     parser.add_argument("--size", type=Size, choices=list(Size), help="make only programs of this size")
     parser.add_argument("--hazard", type=Hazard, choices=list(Hazard), help="give every program this hazard")
+    parser.add_argument("--sharded", action="store_true", help="give every program a mesh, and no hazard")
     parser.add_argument("--default-planes", action="store_true", help="leave the four planes at their defaults")
     parser.add_argument("--reference-only", action="store_true", help="do not compile")
     options = parser.parse_args()
@@ -121,7 +125,10 @@ def main() -> int:
     seeds = list(dict.fromkeys(options.seeds or range(options.first, options.first + options.count)))
     machine, planes = MACHINES.get(options.machine), not options.default_planes
     recipes = [
-        recipe.draw(seed, machine=machine, size=options.size, hazard=options.hazard, planes=planes) for seed in seeds
+        recipe.draw(
+            seed, machine=machine, size=options.size, hazard=options.hazard, planes=planes, sharded=options.sharded
+        )
+        for seed in seeds
     ]
     judges = [
         Judge(options.into / str(seed), seed % options.xla_every == 0, not options.reference_only) for seed in seeds

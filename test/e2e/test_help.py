@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+import floe as package
 import floe_command
 import jax
 import jax.numpy as jnp
@@ -91,8 +92,22 @@ def test_a_checkpoint_gets_the_code_that_the_release_tests_run(model):
     assert advice("compile", model) == FROM_TORCH
 
 
+PARTITIONING = ["floe.compile(MODEL)", "floe.partition(MODEL)"]
+
+
+def test_code_that_partitions(model):
+    rows = jax.NamedSharding(jax.sharding.AbstractMesh((2,), ("x",)), jax.P("x"))
+    traced = jax.jit(jnp.sum).trace(jax.ShapeDtypeStruct(TABLE.shape, TABLE.dtype, sharding=rows))
+    save(model, traced.lower(lowering_platforms=("tpu",)).as_text())
+    assert advice("compile", model) == PARTITIONING
+    executable, partitioned = (eval(code, {"floe": package, "MODEL": model}) for code in PARTITIONING)
+    save(model, partitioned)
+    assert executable(TABLE) == TABLE.sum()
+    assert floe_command.run(model, [TABLE.reshape(2, 4, 8)], "--reference")[0].tolist() == [TABLE.sum()] * 2
+
+
 def test_no_other_code_is_given():
-    known = {code for _, codes in PYTHON.values() for code in codes} | {FOR_THE_TPU, *FROM_TORCH}
+    known = {code for _, codes in PYTHON.values() for code in codes} | {FOR_THE_TPU, *FROM_TORCH, *PARTITIONING}
     for path in [
         path for folder in ("driver", "lowering", "machine", "tools") for path in (ROOT / folder).rglob("*.rs")
     ]:

@@ -202,7 +202,7 @@ def test_an_artifact_keeps_its_shardings_as_the_text_has_them(model):
 def test_a_sharded_export_runs_only_if_it_is_for_one_device(model):
     x = normal(4, 3)
     assert_gives(save(model, sharded(1).serialize()), [x], x * 2)
-    assert "Floe compiles a program for one device" in refusal(save(model, sharded(2).serialize()))
+    assert "sharded over 2 devices, and has not been partitioned" in refusal(save(model, sharded(2).serialize()))
 
 
 def hlo_module(*instructions, header=""):
@@ -214,23 +214,10 @@ def hlo_module(*instructions, header=""):
         }}"""
 
 
-@pytest.mark.parametrize(
-    ("groups", "header"),
-    [
-        ("{{0,1}}", ""),
-        ("{{0},{1}}", ""),
-        ("[2,2]<=[2,2]T(1,0)", ""),
-        ("mesh['a'=2,'b'=1] {'b'}", ""),
-        ("{}", ", replica_count=2"),
-        ("{}", ", num_partitions=2"),
-        ("{}, sharding={devices=[2,1]<=[2]}", ""),
-        ("{}, sharding={{replicated}, {manual}}", ""),
-        ("{}, sharding={mesh['a'=2], [{'a'}, {}]}", ""),
-    ],
-)
-def test_hlo_text_for_several_devices_is_refused(model, groups, header):
-    text = hlo_module(f"y = f32[2,3] all-reduce(x), replica_groups={groups}, to_apply=sum", header=header)
-    assert "model.mlir:5:11: error: `all-reduce` works across devices" in refusal(save(model, text))
+@pytest.mark.parametrize("sharding", ["{devices=[2,1]<=[2]}", "{{replicated}, {manual}}", "{mesh['a'=2], [{'a'}, {}]}"])
+def test_hlo_text_that_is_not_partitioned_is_refused(model, sharding):
+    text = hlo_module(f"y = f32[2,3] negate(x), sharding={sharding}")
+    assert "sharded over 2 devices, and has not been partitioned" in refusal(save(model, text))
 
 
 @pytest.mark.parametrize(
@@ -243,7 +230,7 @@ def test_hlo_text_for_several_devices_is_refused(model, groups, header):
         ("y = f32[2,3] negate(x), twice=true", "5:35: error: `negate` has an unknown attribute that may change"),
         ("y = f32[2,3] teleport(x)", "5:11: error: `teleport` is not an HLO op that Floe supports"),
         ("y = f32[2] get-tuple-element(x), index=0", "5:11: error: the HLO text is not valid: a tuple of 0 has no"),
-        ("y = f32[4,3] all-gather(x), replica_groups={}, dimensions={0}", "5:11: error: `all-gather` works across"),
+        ("y = f32[4,3] all-gather(x), replica_groups={}, dimensions={0}", "5:11: error: `stablehlo.all_gather` gives"),
         ("y = f32[3,2] negate(x)", "5:11: error: 'stablehlo.negate' op"),
         ("y = f32[<=2,3] negate(x)", "5:11: error: `stablehlo.negate` has a dynamic dimension"),
         ("x = f32[2,3] negate(x)", "5:11: error: two instructions are called `x`"),

@@ -29,6 +29,12 @@ def test_each_hazard_agrees_with_xla(check, hazard):
     assert judge(recipe.draw(100, size=Size.SMALL, hazard=hazard, planes=False)).failure is None
 
 
+@pytest.mark.parametrize("seed", range(200, 208))
+def test_a_random_program_with_random_shardings(check, seed):
+    judge = Judge(check.directory, with_xla=False, with_simulator=Road.SIMULATOR in check.roads)
+    assert judge(recipe.draw(seed, size=Size.SMALL, sharded=True)).failure is None
+
+
 def test_a_planted_fault_is_found_and_shrunk(tmp_path, monkeypatch):
     def miscompile(model, *flags):
         wrong = model.with_name("wrong.mlir")

@@ -89,10 +89,23 @@ def test_a_program_runs_on_the_device_of_its_arguments():
     assert jax.device_put(moved, CPU).tolist() == [0, 1, 2, 3]
 
 
-def test_a_program_over_two_devices_is_refused():
-    split = jax.device_put(np.ones(8), jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.P("x")))
-    with pytest.raises(jax.errors.JaxRuntimeError, match="sharded over 2 devices"):
-        jnp.sum(split)
+def test_a_sharded_program_runs_on_the_devices_of_its_mesh():
+    rows = jax.NamedSharding(jax.sharding.Mesh([SECOND, FIRST], "x"), jax.P("x"))
+    x = jax.device_put(np.arange(8.0), rows)
+    doubled, total = jax.jit(lambda x: (x * 2, x.sum()), donate_argnums=0)(x)
+    assert x.is_deleted() and doubled.sharding == rows and total.sharding.is_fully_replicated
+    assert {shard.device: shard.data.tolist() for shard in doubled.addressable_shards}[FIRST] == [8, 10, 12, 14]
+    assert total == 28
+
+
+def test_pmap_and_a_callback_on_each_device():
+    seen = []
+
+    def step(x):
+        jax.debug.callback(lambda own: seen.append(int(own)), lax.axis_index("i"))
+        return x - lax.pmean(x, "i")
+
+    assert jax.pmap(step, "i")(np.array([1.0, 5.0])).tolist() == [-2, 2] and sorted(seen) == [0, 1]
 
 
 def test_a_refusal_names_the_line():

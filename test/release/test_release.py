@@ -132,6 +132,12 @@ def test_example_generates_the_text_that_jax_does(run_example):
     assert re.findall(r"(trn\d), simulated.* [1-9]\d* tokens per second", printed) == ["trn1", "trn2"]
 
 
+def test_example_generates_on_four_devices(run_example):
+    printed = run_example("generate_sharded.py")
+    print(printed)
+    assert "All 8 tokens equal JAX's." in printed and "4 devices of trn2" in printed
+
+
 def test_example_trains_as_the_cpu_does(run_example):
     printed = run_example("train.py", JAX_PLATFORMS="floe")
     print(printed)

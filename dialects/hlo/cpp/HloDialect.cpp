@@ -22,7 +22,7 @@ void HloDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "HloAttrs.cpp.inc"
       >();
-  addTypes<TokenType>();
+  addTypes<FutureType, TokenType>();
   addHloOps();
   addInterfaces<floe::AlwaysInline>();
 }
@@ -36,12 +36,19 @@ FLOE_DEFINE_DIALECT(stablehlo, HloDialect)
 
 /// Restates an attribute in builtin ones: an enum as its name, and dimension
 /// numbers as a list of integer arrays, in the order of their parameters.
-/// Groups of devices become their mesh, and a mesh the sizes of its axes.
+/// A channel becomes its number, and a mesh or a part of one a dictionary.
 /// Gives any other attribute back.
 extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
   Builder builder(unwrap(attribute).getContext());
   auto lists = [&](auto... fields) {
     return integerLists(builder.getContext(), fields...);
+  };
+  auto record = [&](ArrayRef<std::pair<StringRef, Attribute>> fields) {
+    SmallVector<NamedAttribute> present;
+    for (auto [name, value] : fields)
+      if (value)
+        present.emplace_back(name, value);
+    return builder.getDictionaryAttr(present);
   };
   return wrap(
       TypeSwitch<Attribute, Attribute>(unwrap(attribute))
@@ -73,13 +80,29 @@ extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
                          scatter.getScatterDimsToOperandDims(),
                          scatter.getIndexVectorDim());
           })
-          .Case([](MeshGroupsAttr groups) { return groups.getMesh(); })
+          .Case([&](ChannelHandleAttr channel) {
+            return builder.getI64IntegerAttr(channel.getHandle());
+          })
+          .Case([&](MeshGroupsAttr groups) {
+            return record(
+                {{"mesh", groups.getMesh()}, {"axes", groups.getAxes()}});
+          })
           .Case([&](MeshAttr mesh) {
-            SmallVector<int64_t> sizes;
-            for (Attribute axis : mesh.getAxes())
-              if (auto sized = dyn_cast<MeshAxisAttr>(axis))
-                sizes.push_back(sized.getSize());
-            return builder.getDenseI64ArrayAttr(sizes);
+            return record({{"axes", mesh.getAxes()},
+                           {"device_ids", mesh.getDeviceIds()}});
+          })
+          .Case([&](MeshAxisAttr axis) {
+            return record(
+                {{"name", builder.getStringAttr(axis.getName())},
+                 {"size", builder.getI64IntegerAttr(axis.getSize())}});
+          })
+          .Case([&](AxisRefAttr axis) {
+            return record({{"name", builder.getStringAttr(axis.getName())},
+                           {"sub_axis_info", axis.getSubAxisInfo()}});
+          })
+          .Case([&](SubAxisAttr part) {
+            return builder.getDenseI64ArrayAttr(
+                {part.getPreSize(), part.getSize()});
           })
           .Default(floe::chlo::unpack));
 }

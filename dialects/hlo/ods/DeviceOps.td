@@ -1,5 +1,5 @@
-// Ops that involve other devices or the host. Floe compiles for one device, where a collective has no other member.
-// `hlo-check` refuses the rest.
+// Ops that involve other devices or the host. What a collective must obey depends on the number of devices, so
+// `hlo-number-devices` checks that. `hlo-check` refuses the transfers.
 
 include "HloAttributes.td"
 
@@ -43,6 +43,20 @@ def Hlo_CollectivePermuteOp : Hlo_CollectiveOp<"collective_permute", "Copy betwe
     (ins I64ElementsAttr:$source_target_pairs)>;
 def Hlo_CrossReplicaSumOp : Hlo_CollectiveOp<"cross-replica-sum", "`all_reduce` by addition",
     (ins Hlo_Groups:$replica_groups)>;
+
+def Hlo_AsyncStartOp : Hlo_Op<"async_start"> {
+  let summary = "Begin the op in the region, whose results `async_done` gives";
+  let description = [{ Floe chooses for itself what a collective overlaps with, so the pair means what the op does. }];
+  let arguments = (ins Variadic<Hlo_Tensor>:$inputs);
+  let results = (outs Hlo_Future:$future);
+  let regions = (region SizedRegion<1>:$body);
+}
+
+def Hlo_AsyncDoneOp : Hlo_Op<"async_done"> {
+  let summary = "Wait for the results of an `async_start`";
+  let arguments = (ins Hlo_Future:$future);
+  let results = (outs Variadic<Hlo_Tensor>:$outputs);
+}
 
 class Hlo_TransferOp<string mnemonic, string doc, dag attributes> : Hlo_Op<mnemonic> {
   let summary = doc # "; Floe refuses it";

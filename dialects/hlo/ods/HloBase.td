@@ -51,6 +51,14 @@ def Hlo_Token : TypeDef<Hlo_Dialect, "Token"> {
   let description = [{ Orders side effects, and holds no data. }];
 }
 
+def Hlo_Future : TypeDef<Hlo_Dialect, "Future"> {
+  let mnemonic = "future";
+  let summary = "future";
+  let description = [{ Stands for the tensors that an asynchronous op will give. }];
+  let parameters = (ins ArrayRefParameter<"::mlir::Type">:$types);
+  let assemblyFormat = "`<` $types `>`";
+}
+
 def Hlo_Value : AnyTypeOf<[Hlo_Tensor, AnyTuple, Hlo_Token]>;
 
 def Hlo_Dims : OptionalArrayRefParameter<"int64_t", "dimensions"> {

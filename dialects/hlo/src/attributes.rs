@@ -85,14 +85,6 @@ pub fn is_weak_order(op: Op<'_>) -> bool {
     is_comparison && op.attribute("compare_type").map(case_name) == Some("WEAKORDER")
 }
 
-/// The sizes of the axes of the mesh that a collective's `replica_groups` name, if the module gives them.
-pub fn mesh_sizes<'c>(op: Op<'c>, groups: Attribute<'c>) -> Option<Vec<i64>> {
-    let mesh = unpack(groups);
-    let Some(symbol) = mesh.as_symbol() else { return unpack(mesh).as_ints() };
-    let axes = op.lookup_symbol(symbol)?.attribute("stablehlo.mesh")?.get("axes")?.as_array()?;
-    axes.into_iter().map(|axis| axis.get("size")?.as_int()).collect()
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FftKind {
     pub inverse: bool,
@@ -303,7 +295,7 @@ fn fields<const N: usize>(attribute: Attribute<'_>) -> [Vec<usize>; N] {
 }
 
 #[allow(unsafe_code)]
-fn unpack(attribute: Attribute<'_>) -> Attribute<'_> {
+pub(crate) fn unpack(attribute: Attribute<'_>) -> Attribute<'_> {
     unsafe extern "C" {
         fn floeHloUnpack(attribute: MlirAttribute) -> MlirAttribute;
     }

@@ -8,17 +8,18 @@ mod attributes;
 mod complex;
 mod elements;
 mod fold;
+mod groups;
 mod implicit;
 mod verify;
 mod window;
 
 pub use attributes::{
-    ConvLayout, Direction, DotSide, FftKind, Indexing, Raggedness, Transposition, is_weak_order, mesh_sizes,
-    other_dims, to_dims,
+    ConvLayout, Direction, DotSide, FftKind, Indexing, Raggedness, Transposition, is_weak_order, other_dims, to_dims,
 };
 pub use complex::{complex_of, is_complex, part_of};
 pub use elements::element_bytes;
 use floe_mlir::Dialect;
+pub use groups::{has_channel, written_groups};
 pub use implicit::{Subscripts, implicit_broadcasts};
 pub use window::{Conv, Padding, Slide};
 

@@ -1,6 +1,7 @@
 //! The floe dialect: the attributes of a module and of its functions, which hold at every level.
 
 mod convention;
+mod devices;
 mod names;
 mod opt_level;
 mod target;
@@ -12,6 +13,7 @@ use convention::{CALLER_TYPES, SMALL_FLOATS};
 pub use convention::{
     CallerType, DONATED_INPUTS, HOST_TOKEN, RANDOM_KEY, Seen, Side, is_marked_as_donated, record_small_floats,
 };
+pub use devices::{DEVICES, REPLICAS_AND_PARTITIONS, SHARDED, declared_grid, devices_of, highest_named};
 pub use names::INPUT_NAMES;
 pub use opt_level::{HasOptLevel, OPT_LEVEL, OptLevel};
 pub use target::{CORES, DGE_LEVELS, TARGET, cores_of, dge_levels_of, target_of};
@@ -22,6 +24,8 @@ include!(concat!(env!("OUT_DIR"), "/floe.rs"));
 pub static DIALECT: Dialect = DECLARED.attributes(&[
     &TARGET,
     &CORES,
+    &DEVICES,
+    &SHARDED,
     &DGE_LEVELS,
     &CALLER_TYPES[0][0],
     &CALLER_TYPES[0][1],

@@ -11,9 +11,9 @@ def Penguin_Dialect : Dialect {
   let summary = "Loop nests over tensors";
   let description = [{
     Penguin sits between whole-tensor ops and tile instructions. A program is a
-    graph of pure ops on static tensors, and each op spells out what it does to
-    one element: its axes, the linear accesses that it makes, and a scalar body
-    in `arith` and `math`.
+    graph of ops on static tensors, and each op spells out what it does to one
+    element: its axes, the linear accesses that it makes, and a scalar body in
+    `arith` and `math`. All are pure but `penguin.collective`.
 
     There are few ops, so that fusion, blocking and selection are each written
     once. There is no transpose, broadcast, slice, pad, gather or matmul: each
@@ -242,6 +242,43 @@ def Penguin_ReshapeOp : Penguin_Op<"reshape", [VerifiedInRust, FoldedInRust]> {
   let arguments = (ins Penguin_Tensor:$source);
   let results = (outs Penguin_Tensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+}
+
+def Penguin_CollectiveOp : Op<Penguin_Dialect, "collective", [VerifiedInRust]> {
+  let summary = "Exchange tensors among groups of devices";
+  let description = [{
+    `kind` names the instruction that it becomes: `all_reduce`, `all_gather`,
+    `reduce_scatter`, `all_to_all` or `collective_permute`. The two that combine
+    take floats, and a `combiner` that is `add`, `maximum` or `minimum`. Each row
+    of `groups` lists the devices of a group, or a sender and its receiver.
+
+    Every tensor is a matrix, whose rows are exchanged each on its own. A permute
+    takes one row. What a device gets is undefined if `groups` gives it nothing.
+
+    ```mlir
+    %r = penguin.collective "all_gather"(%x) {groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>}
+        : (tensor<1x8xf32>) -> tensor<1x16xf32>
+    ```
+
+    It is an effect: devices pair their collectives up by the order in which they
+    come to them. So none is dropped, and only `penguin-schedule-collectives`
+    moves one past another.
+  }];
+  let arguments = (ins StrAttr:$kind, Variadic<Penguin_Tensor>:$inputs, I64ElementsAttr:$groups,
+                       OptionalAttr<StrAttr>:$combiner);
+  let results = (outs Variadic<Penguin_Tensor>:$results);
+  let assemblyFormat = "$kind `` `(` $inputs `)` attr-dict `:` functional-type(operands, results)";
+}
+
+def Penguin_RankIdOp : Penguin_Op<"rank_id"> {
+  let summary = "The number of this device, from 0";
+  let description = [{
+    ```mlir
+    %id = penguin.rank_id : tensor<ui32>
+    ```
+  }];
+  let results = (outs 0DTensorOf<[UI32]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
 }
 
 def Penguin_ScalarCallOp :

@@ -11,6 +11,7 @@
 //! ```
 
 mod build;
+mod collective;
 mod fast_math;
 mod index;
 pub mod plan;
@@ -20,6 +21,7 @@ mod views;
 use floe_mlir::{Attribute, Declared, Dialect, FuncOp, Op, Site, Value};
 
 pub use build::{Build, Store};
+pub use collective::Exchange;
 pub use fast_math::{FastMath, FastMathAttributes};
 pub use index::Index;
 pub use ops::*;

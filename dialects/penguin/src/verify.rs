@@ -31,7 +31,8 @@ pub fn verify(op: Op<'_>) -> Result<()> {
             Ok(())
         }
         Some(AnyOp::ScalarCall(call)) => verify_scalar_call(call),
-        Some(AnyOp::Store(_) | AnyOp::Yield(_) | AnyOp::Empty(_)) | None => Ok(()),
+        Some(AnyOp::Collective(collective)) => collective.verify(),
+        Some(AnyOp::Store(_) | AnyOp::Yield(_) | AnyOp::Empty(_) | AnyOp::RankId(_)) | None => Ok(()),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use floe_executable::Executable;
-use floe_isa::Target;
+use floe_isa::{DeviceCount, Target};
 use floe_mlir::{Diagnostic, Error, FuncOp, Interrupt, Module, Op, OwnedContext, Result, Verification};
 use floe_module::{HasOptLevel, OptLevel};
 use floe_planes::{AutoCast, Flags, Inherited, Level, Plan};
@@ -123,6 +123,21 @@ impl<'c> Model<'c> {
     /// The model as it was before anything was run on it.
     pub fn reread(&self) -> Result<Self> {
         self.compiler.read(self.source)
+    }
+
+    /// The model for so many `devices`, in place of those that it declares.
+    pub fn on(mut self, devices: Option<DeviceCount>) -> Result<Self> {
+        devices.map_or(Ok(()), |devices| self.run(&format!("floe-set-target{{devices={devices}}}")))?;
+        Ok(self)
+    }
+
+    /// Its replicas and its partitions, if it has shardings and so must be partitioned before `plan` can compile it.
+    pub fn unpartitioned_grid(&self, plan: &Plan) -> Option<[i64; 2]> {
+        let devices = plan.devices?;
+        let [replicas, partitions] = floe_module::declared_grid(self.op());
+        let grid =
+            if replicas.saturating_mul(partitions) == 1 { [1, devices.get() as i64] } else { [replicas, partitions] };
+        (self.level == Level::Hlo && floe_hlo_passes::first_sharding(self.op(), devices).is_some()).then_some(grid)
     }
 
     pub fn lower(&mut self, plan: &Plan, to: Level) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashSet, ffi::OsStr, path::Path};
 
-use floe_isa::Target;
+use floe_isa::{DeviceCount, Target};
 use floe_mlir::{Error, Result};
 use floe_source::Source;
 use floe_tensors::{Port, Side, Stored, TensorType, check_order, input_name, match_names, printable};
@@ -15,8 +15,17 @@ pub fn types_of(tensors: &[floe_executable::Tensor]) -> Vec<TensorType> {
     tensors.iter().map(|tensor| TensorType::new(tensor.element, tensor.shape.clone(), tensor.complex)).collect()
 }
 
-pub fn ports_of(tensors: &[floe_executable::Tensor]) -> Vec<Port> {
-    tensors.iter().zip(types_of(tensors)).map(|(tensor, ty)| Port { name: tensor.name.clone(), ty }).collect()
+/// The same as a caller has them, with those of all `devices` in one tensor.
+pub fn stacked_types_of(tensors: &[floe_executable::Tensor], devices: DeviceCount) -> Vec<TensorType> {
+    types_of(tensors).into_iter().map(|ty| ty.stacked(devices)).collect()
+}
+
+pub fn ports_of(tensors: &[floe_executable::Tensor], devices: DeviceCount) -> Vec<Port> {
+    tensors
+        .iter()
+        .zip(stacked_types_of(tensors, devices))
+        .map(|(tensor, ty)| Port { name: tensor.name.clone(), ty })
+        .collect()
 }
 
 /// The data of each input. `model_names` are what the model calls them, which serve beside the ports' own names.

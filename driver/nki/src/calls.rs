@@ -31,6 +31,9 @@ pub fn write_call(python: &mut Python, instruction: &Instruction<Access>, scope:
         }
     });
     ensure!(!lacks_operator, "it has no arithmetic shift to the right");
+    if crate::collectives::write_call(python, instruction, scope) {
+        return Ok(());
+    }
     let mut instruction = instruction.clone();
     let (function, further) = adapt(&mut instruction);
     let mut moved = None;

@@ -4,6 +4,7 @@
 //! semaphores are left to AWS's compiler, as NKI leaves them.
 
 mod calls;
+mod collectives;
 mod functions;
 mod host;
 mod lockstep;
@@ -51,7 +52,7 @@ pub fn emit(op: Op<'_>) -> Result<String> {
     let helpers = helpers_of(code.text());
     write_constants(&mut code, RANDOM_KEY.is_on(op), &program.constants);
     host::write_tables(&mut code, launch, &ports);
-    Ok([&host::head(launch), &helpers, code.text(), host::functions()].concat())
+    Ok([&collectives::with_import(host::head(launch), code.text()), &helpers, code.text(), host::functions()].concat())
 }
 
 /// The functions in `helpers.py` that `code` calls.

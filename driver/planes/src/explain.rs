@@ -48,6 +48,7 @@ impl Explanation<'_> {
         let program = vec![
             ("target", json!(plan.target.name)),
             ("cores", json!(plan.cores)),
+            ("devices", json!(plan.devices.unwrap_or_default().get())),
             ("auto_cast", json!(plan.auto_cast.map(|cast| [cast.scope.to_string(), cast.to.to_string()]))),
             ("verify", json!(plan.verify.map(|verify| verify.to_string()))),
         ];

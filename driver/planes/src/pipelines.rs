@@ -18,12 +18,16 @@ enum Pass {
     Sharding(&'static str),
     Select,
     SplitCores,
+    /// One that has nothing to do on one device.
+    AcrossDevices(&'static str),
+    CheckGroups,
 }
 
 const HLO: &[Pass] = &[
     Plain("hlo-list-constants"),
     Plain("hlo-choose-platform"),
     Plain("hlo-check"),
+    Plain("hlo-number-devices"),
     Plain("hlo-record-names"),
     Plain("hlo-name-ops"),
     RecordDonations,
@@ -34,6 +38,7 @@ const HLO: &[Pass] = &[
     Plain("inline"),
     Plain("symbol-dce"),
     Plain("hlo-flatten-tuples"),
+    Plain("hlo-expand-collectives"),
     Plain("hlo-find-erfc"),
     AutoCast,
     Plain("hlo-least-work"),
@@ -51,6 +56,8 @@ const HLO_OPTIMISATION: &[Pass] = &[
     Plain("hlo-unroll-loops"),
     Plain("hlo-simplify"),
     Plain("canonicalize"),
+    AcrossDevices("hlo-scatter-reductions"),
+    AcrossDevices("hlo-shard-rows"),
     Plain("hlo-narrow-integers"),
     Plain("hlo-split-products"),
     Plain("hlo-split-words"),
@@ -72,6 +79,7 @@ const MIDDLE_END: &[Pass] = &[
     Plain("penguin-layout"),
     Plain("penguin-merge-nests"),
     Sharding("penguin-shard-reductions"),
+    AcrossDevices("penguin-schedule-collectives"),
 ];
 
 const LOOP_LEVEL: &[Pass] = &[Sharding("penguin-block")];
@@ -84,10 +92,10 @@ const SELECTION: &[Pass] =
 // These passes see the whole module, so each skips the functions at `skip_allocators` itself.
 const ALLOCATORS: &[Pass] = &[Plain("walrus-split-instructions"), Plain("walrus-allocate-stack")];
 
-const PEEPHOLE: &[Pass] = &[Plain("walrus-peephole")];
+const PEEPHOLE: &[Pass] = &[Plain("walrus-peephole"), AcrossDevices("walrus-cut-collectives")];
 
 // The builder's passes follow.
-const BEFORE_BUILDER: &[Pass] = &[SplitCores];
+const BEFORE_BUILDER: &[Pass] = &[CheckGroups, SplitCores];
 
 const WALRUS_TO_NEURON: &[Pass] = &[Plain("walrus-to-neuron")];
 
@@ -144,10 +152,11 @@ impl Plan {
         }
     }
 
-    /// The pass that records the target, its cores and the DGE levels on the module.
+    /// The pass that records the target, its cores, the devices and the DGE levels on the module.
     pub fn set_target(&self) -> String {
         let cores = if self.target.max_cores > 1 { format!(" cores={}", self.cores) } else { String::new() };
-        format!("floe-set-target{{target={}{cores} dge-levels={}}}", self.target.name, self.driver.dge_levels)
+        let devices = self.devices.map(|devices| format!(" devices={devices}")).unwrap_or_default();
+        format!("floe-set-target{{target={}{cores}{devices} dge-levels={}}}", self.target.name, self.driver.dge_levels)
     }
 
     /// A stage's passes, with commas between them.
@@ -210,6 +219,12 @@ impl Plan {
             Select => {
                 configured = Configured::new("penguin-select");
                 configured.switch("cache", self.tensorizer.mode.initialises_global_state());
+            }
+            AcrossDevices(_) | CheckGroups if !self.has_several_devices() => return None,
+            AcrossDevices(name) => configured = Configured::new(name),
+            CheckGroups => {
+                configured = Configured::new("walrus-check-groups");
+                configured.option("instance", self.instance.name, self.target.fabric.instances[0].name);
             }
             SplitCores if self.cores == 1 => return None,
             SplitCores => configured = Configured::new("walrus-split-cores"),

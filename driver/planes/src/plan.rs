@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use floe_isa::Target;
+use floe_isa::{DeviceCount, Target, fabric::Instance};
 use floe_options::unknown_name;
 use strum::{Display, EnumString, VariantNames};
 
@@ -11,7 +11,11 @@ use crate::{Allocator, BackendLevel, CastScope, CastType, DgeLevels, Flags, Inhe
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub target: &'static Target,
+    /// The machine whose rules for groups of devices apply.
+    pub instance: &'static Instance,
     pub cores: u32,
+    /// Absent if neither a flag nor the model asks for any, and then it is one.
+    pub devices: Option<DeviceCount>,
     pub auto_cast: Option<AutoCast>,
     pub verify: Option<Verify>,
     /// Set for a kernel in NKI, whose inputs stay its caller's.
@@ -19,6 +23,12 @@ pub struct Plan {
     pub driver: Driver,
     pub tensorizer: Tensorizer,
     pub backend: Backend,
+}
+
+impl Plan {
+    pub fn has_several_devices(&self) -> bool {
+        self.devices.is_some_and(DeviceCount::is_several)
+    }
 }
 
 /// What no flags give.

@@ -172,7 +172,7 @@ fn a_flag_that_does_nothing_gets_one_remark_and_any_other_none() {
 
 #[test]
 fn a_module_gives_defaults_that_flags_can_change() {
-    let inherited = Inherited { target: Some(&TRN2), cores: None, dge_levels: Some(DgeLevels::NONE) };
+    let inherited = Inherited { target: Some(&TRN2), dge_levels: Some(DgeLevels::NONE), ..Inherited::default() };
     let plan = Flags::from_words(["--internal-enable-dge-levels=io"]).unwrap().resolve(inherited).unwrap().plan;
     assert_eq!((plan.target, plan.driver.dge_levels.iter().collect()), (&TRN2, vec![DgeLevel::Io]));
 }

@@ -41,16 +41,16 @@ static COMPUTATION: Schema =
 static INSTRUCTION: Schema = Schema {
     name: "HloInstructionProto",
     read: &[
-        1, 2, 7, 9, 13, 14, 18, 19, 20, 23, 24, 25, 28, 31, 32, 34, 35, 36, 38, 40, 43, 50, 58, 60, 63, 65, 67, 69, 70,
-        72, 81, 85, 102,
+        1, 2, 7, 9, 13, 14, 18, 19, 20, 23, 24, 25, 26, 28, 31, 32, 34, 35, 36, 38, 40, 43, 50, 58, 60, 63, 65, 67, 69, 70,
+        71, 72, 81, 85, 102,
     ],
     harmless: &[
         // Hints about fusion, order, layouts, memory and accuracy, and notes for people.
         11, 37, 54, 55, 56, 57, 61, 68, 73, 74, 76, 77, 79, 80, 82, 88, 89, 91,
-        // Channels, which mean nothing on one device.
-        26, 45, 71,
-        // Those of opcodes that are refused by name.
-        22, 27, 29, 47, 52, 66, 90, 94, 95, 96, 100, 103,
+        // An old name for a channel, which XLA no longer reads.
+        45,
+        // Those of opcodes that are refused by name, and whether a root is dynamic, which the operands tell.
+        22, 27, 29, 47, 66, 90, 94, 95, 96, 100, 103,
     ],
     nested: &[
         (3, &SHAPE),
@@ -64,14 +64,20 @@ static INSTRUCTION: Schema = Schema {
         (48, &plain("ScatterDimensionNumbers", &[1, 2, 3, 4, 5, 6])),
         (49, &plain("ReplicaGroup", &[1])),
         (51, &Schema { harmless: &[2], ..plain("PrecisionConfig", &[1]) }),
+        (52, &plain("SourceTarget", &[1, 2])),
         (59, &plain("TriangularSolveOptions", &[1, 2, 3, 4])),
         (62, &plain("CholeskyOptions", &[1])),
-        (87, &plain("CollectiveDeviceListProto", &[1, 2])),
-        (92, &Schema { harmless: &[3, 4], ..plain("IotaReplicaGroupListProto", &[1, 2]) }),
-        (93, &Schema { harmless: &[2], ..plain("MeshAxesReplicaGroupListProto", &[1]) }),
+        (87, &Schema { nested: &[(2, &GRID)], ..plain("CollectiveDeviceListProto", &[1]) }),
+        (92, &GRID),
+        (93, &list_of("MeshAxesReplicaGroupListProto", &[
+            (1, &plain("MeshProto", &[1, 2])),
+            (2, &plain("AxisRefProto", &[1, 2])),
+        ])),
         (99, &plain("Payload", &[1, 2])),
     ],
 };
+
+static GRID: Schema = plain("IotaReplicaGroupListProto", &[1, 2, 3, 4]);
 
 static SHAPE: Schema = Schema { nested: &[(4, &SHAPE), (5, &LAYOUT)], ..plain("ShapeProto", &[2, 3, 6]) };
 

@@ -9,6 +9,7 @@
 //! - A field that the importer does not know is refused wherever it could change a result.
 
 mod attributes;
+mod collectives;
 mod computation;
 mod devices;
 mod fields;
@@ -40,6 +41,6 @@ pub fn import(bytes: &[u8]) -> Result<String, Vec<Fault>> {
         return Err(vec![unknown.to_fault(&file.module)]);
     }
     let origin = |instruction: &messages::Instruction| instruction.origin(&file.module.stack_frames);
-    writer::write(&file.module, file.device_count())
+    writer::write(&file.module, &file.device_attributes())
         .map_err(|complaints| writer::faults(complaints, origin, DAMAGED, HELP))
 }

@@ -35,8 +35,9 @@ pub struct Module {
     pub entry_id: i64,
     #[prost(message, required, tag = "8")]
     pub aliases: Aliases,
-    #[prost(message, required, tag = "12")]
-    pub output_sharding: Sharding,
+    /// Only the partitioner sets this and the next.
+    #[prost(message, optional, tag = "12")]
+    pub output_sharding: Option<Sharding>,
     #[prost(message, repeated, tag = "14")]
     pub parameter_shardings: Vec<Sharding>,
     #[prost(message, required, tag = "15")]
@@ -159,6 +160,8 @@ pub struct Instruction {
     pub epsilon: f32,
     #[prost(int64, tag = "25")]
     pub feature_index: i64,
+    #[prost(int64, tag = "26")]
+    pub channel: i64,
     #[prost(string, tag = "28")]
     pub custom_call_target: String,
     #[prost(message, optional, boxed, tag = "30")]
@@ -189,6 +192,8 @@ pub struct Instruction {
     pub feature_group_count: i64,
     #[prost(message, required, tag = "51")]
     pub precision: Precision,
+    #[prost(message, repeated, tag = "52")]
+    pub pairs: Vec<Pair>,
     #[prost(int64, tag = "58")]
     pub batch_group_count: i64,
     #[prost(message, required, tag = "59")]
@@ -207,6 +212,8 @@ pub struct Instruction {
     pub unique_indices: bool,
     #[prost(int32, tag = "70")]
     pub rng_algorithm: i32,
+    #[prost(bool, tag = "71")]
+    pub has_global_ids: bool,
     #[prost(string, tag = "72")]
     pub comparison_type: String,
     #[prost(int64, tag = "81")]
@@ -476,6 +483,14 @@ pub struct ReplicaGroup {
 }
 
 #[derive(Clone, Message)]
+pub struct Pair {
+    #[prost(int64, tag = "1")]
+    pub source: i64,
+    #[prost(int64, tag = "2")]
+    pub target: i64,
+}
+
+#[derive(Clone, Message)]
 pub struct DeviceList {
     #[prost(message, repeated, tag = "1")]
     pub groups: Vec<ReplicaGroup>,
@@ -483,28 +498,56 @@ pub struct DeviceList {
     pub grid: Option<DeviceGrid>,
 }
 
+/// The devices in order, reshaped to `sizes`, transposed, and then cut into groups.
 #[derive(Clone, Message)]
 pub struct DeviceGrid {
     #[prost(int64, tag = "1")]
     pub groups: i64,
     #[prost(int64, tag = "2")]
     pub group_size: i64,
+    #[prost(int64, repeated, tag = "3")]
+    pub sizes: Vec<i64>,
+    #[prost(int32, repeated, tag = "4")]
+    pub permutation: Vec<i32>,
 }
 
 #[derive(Clone, Message)]
 pub struct MeshGroups {
     #[prost(message, required, tag = "1")]
     pub mesh: Mesh,
+    #[prost(message, repeated, tag = "2")]
+    pub axes: Vec<AxisReference>,
+}
+
+#[derive(Clone, Message)]
+pub struct AxisReference {
+    #[prost(int64, tag = "1")]
+    pub position: i64,
+    #[prost(message, optional, tag = "2")]
+    pub factor: Option<AxisFactor>,
+}
+
+#[derive(Clone, Message)]
+pub struct AxisFactor {
+    #[prost(int64, tag = "1")]
+    pub slower: i64,
+    #[prost(int64, tag = "2")]
+    pub size: i64,
 }
 
 #[derive(Clone, Message)]
 pub struct Mesh {
     #[prost(message, repeated, tag = "1")]
     pub axes: Vec<MeshAxis>,
+    /// Empty if the devices count up.
+    #[prost(int64, repeated, tag = "2")]
+    pub order: Vec<i64>,
 }
 
 #[derive(Clone, Message)]
 pub struct MeshAxis {
+    #[prost(string, tag = "1")]
+    pub name: String,
     #[prost(int64, tag = "2")]
     pub size: i64,
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::{
     messages::{Instruction, Shape},
-    syntax::{Op, Value, types},
+    syntax::{Op, Value},
     writer::{Operand, Writer},
 };
 
@@ -26,8 +26,6 @@ const STABLEHLO: &[&str] = &[
 
 const CHLO: &[&str] = &["acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "mulhi", "sinh"];
 
-const ACROSS_DEVICES: &str = "works across devices, and Floe compiles for one";
-const ONE_DEVICE: &str = "export the model for one device";
 const LIST_OPERATORS: &str = "`floe list-operators` lists the ops that it has";
 
 impl<'m> Writer<'m> {
@@ -41,7 +39,6 @@ impl<'m> Writer<'m> {
         }
         let values = operands.iter().flat_map(|operand| operand.values.iter().cloned()).collect_vec();
         let mut callees = self.callees(instruction)?;
-        let devices = self.devices.max(instruction.device_count());
         let name = match instruction.opcode.as_str() {
             "" => bail!("an instruction has no opcode"),
             "tuple" | "copy" | "domain" | "after-all" => return Ok(values),
@@ -52,22 +49,12 @@ impl<'m> Writer<'m> {
             "bitcast" => return self.bitcast(instruction, first()?),
             "rng" => return self.rng(instruction, values),
             "custom-call" => return self.custom_call(instruction, values),
-            "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" | "partition-id" | "replica-id"
-                if devices > 1 =>
-            {
-                return self.refuse(instruction, ACROSS_DEVICES, ONE_DEVICE);
+            _ if instruction.is_collective() || instruction.is_asynchronous() => {
+                return self.across_devices(instruction, operands);
             }
-            // Empty groups stand for all devices, so only a change of shape tells that there are several.
-            "all-gather" | "reduce-scatter" if !types(&values).eq(&instruction.shape.flatten()?) => {
-                return self.refuse(instruction, ACROSS_DEVICES, ONE_DEVICE);
-            }
-            "all-gather" | "all-reduce" | "all-to-all" | "reduce-scatter" => return Ok(values),
             "infeed" | "outfeed" | "send" | "recv" | "send-done" | "recv-done" => {
                 let help = "pass the data as an input or an output of the model";
                 return self.refuse(instruction, "transfers data while the program runs, which Floe lacks", help);
-            }
-            opcode if ["all-", "collective-", "reduce-scatter"].iter().any(|kind| opcode.starts_with(kind)) => {
-                return self.refuse(instruction, ACROSS_DEVICES, ONE_DEVICE);
             }
             "compare" => {
                 let attributes = instruction.comparison(first()?.instruction.shape.element()?)?;

@@ -96,10 +96,8 @@ fn each_kind_of_damage_is_named() {
 #[test]
 fn one_run_reports_every_unsupported_op_at_its_line() {
     let metadata = Metadata { op_name: "model/sum".into(), file: "model.py".into(), line: 7, ..Metadata::default() };
-    let replica_groups = vec![ReplicaGroup { replicas: vec![0, 1] }];
-    let across_devices = Instruction { metadata, replica_groups, ..instruction(2, "all-reduce", &[1]) };
-    let on_one_device = instruction(3, "all-reduce", &[2]);
-    let faults = faults(&module([across_devices, on_one_device, instruction(4, "teleport", &[3])]));
+    let refused = Instruction { metadata, ..instruction(2, "outfeed", &[1]) };
+    let faults = faults(&module([refused, instruction(3, "abs", &[2]), instruction(4, "teleport", &[3])]));
     let origins: Vec<_> = faults.into_iter().map(|fault| (fault.origin.name.unwrap(), fault.origin.line)).collect();
     let line = SourceLine { file: "model.py".into(), line: 7, column: 0 };
     assert_eq!(origins, [("model/sum".into(), Some(line)), ("teleport.4".into(), None)]);
@@ -177,21 +175,44 @@ fn a_comparison_has_the_order_that_either_field_gives() {
 }
 
 #[test]
-fn every_sign_of_several_devices_refuses_collectives_and_ids() {
-    for opcode in ["all-reduce", "all-gather", "partition-id", "replica-id"] {
-        let plain = module([instruction(2, opcode, &[1])]);
-        let device_assignment = DeviceAssignment { replicas: 1, partitions: 8 };
-        let output_sharding = Sharding { tiles: vec![2, 4], ..Sharding::default() };
-        let beside = Config { replicas: 8, partitions: 0 }.encode_to_vec();
-        let files = [
-            Module { device_assignment, ..plain.clone() }.encode_to_vec(),
-            Module { output_sharding, ..plain.clone() }.encode_to_vec(),
-            Module { output_sharding: Sharding { kind: 4, ..Sharding::default() }, ..plain.clone() }.encode_to_vec(),
-            Envelope { contents: plain.encode_to_vec(), beside }.encode_to_vec(),
-        ];
-        assert!(import(&plain.encode_to_vec()).is_ok());
-        for file in files {
-            assert!(import(&file).unwrap_err()[0].message.contains("across devices"));
-        }
+fn every_sign_of_several_devices_reaches_the_module() {
+    let plain = module([instruction(2, "abs", &[1])]);
+    let head = |file: Vec<u8>| import(&file).unwrap().lines().next().unwrap().to_owned();
+    let tiled = Sharding { tiles: vec![2, 4], ..Sharding::default() };
+    let annotated =
+        |sharding: Sharding| module([Instruction { sharding: Some(sharding.into()), ..instruction(2, "abs", &[1]) }]);
+    let device_assignment = DeviceAssignment { replicas: 1, partitions: 8 };
+    let beside = Config { replicas: 8, partitions: 0 }.encode_to_vec();
+    for (file, attributes) in [
+        (plain.encode_to_vec(), ""),
+        (Module { device_assignment, ..plain.clone() }.encode_to_vec(), "mhlo.num_partitions = 8"),
+        (Module { output_sharding: Some(tiled.clone()), ..plain.clone() }.encode_to_vec(), "mhlo.num_partitions = 8"),
+        (Envelope { contents: plain.encode_to_vec(), beside }.encode_to_vec(), "mhlo.num_replicas = 8"),
+        (annotated(tiled).encode_to_vec(), "mhlo.num_partitions = 8, floe.sharded"),
+        (
+            annotated(Sharding { kind: 4, ..Sharding::default() }).encode_to_vec(),
+            "mhlo.num_partitions = 2, floe.sharded",
+        ),
+    ] {
+        assert_eq!(head(file), format!("module attributes {{{attributes}}} {{"));
+    }
+}
+
+#[test]
+fn the_three_forms_of_groups_keep_the_order_of_their_devices() {
+    let plain = instruction(2, "all-reduce", &[1]);
+    let grid = DeviceGrid { groups: 2, group_size: 2, sizes: vec![2, 2], permutation: vec![1, 0] };
+    let axes = ["x", "y"].map(|name| MeshAxis { name: name.into(), size: 2 }).into();
+    let mesh = MeshGroups {
+        mesh: Mesh { axes, order: vec![0, 2, 1, 3] },
+        axes: vec![AxisReference { position: 1, factor: None }],
+    };
+    let listed = [[0, 2], [1, 3]].map(|group| ReplicaGroup { replicas: group.into() });
+    for collective in [
+        Instruction { replica_groups: listed.into(), ..plain.clone() },
+        Instruction { device_grid: Some(grid), ..plain.clone() },
+        Instruction { device_mesh: Some(mesh), ..plain },
+    ] {
+        assert!(text(&module([collective])).contains("replica_groups = dense<[[0, 2], [1, 3]]>"));
     }
 }

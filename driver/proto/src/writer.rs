@@ -26,8 +26,6 @@ pub struct Operand<'m> {
 
 pub struct Writer<'m> {
     pub module: &'m Module,
-    /// How many the module is meant for.
-    pub devices: i64,
     computations: FxHashMap<i64, &'m Computation>,
     called: FxHashSet<i64>,
     unwritten: Vec<&'m Computation>,
@@ -47,15 +45,14 @@ pub struct Complaint<'m> {
     help: Option<&'static str>,
 }
 
-pub fn write(module: &Module, devices: i64) -> Result<String, Vec<Complaint<'_>>> {
+pub fn write<'m>(module: &'m Module, attributes: &[String]) -> Result<String, Vec<Complaint<'m>>> {
     let computations = module.computations.iter().map(|computation| (computation.id, computation)).collect();
     let (called, unwritten, value_count, text, current, complaints) = Default::default();
-    let mut writer =
-        Writer { module, devices, computations, called, unwritten, value_count, text, current, complaints };
+    let mut writer = Writer { module, computations, called, unwritten, value_count, text, current, complaints };
     match writer.functions() {
         Err(error) => Err(vec![Complaint { instruction: writer.current, message: format!("{error:#}"), help: None }]),
         Ok(_) if !writer.complaints.is_empty() => Err(writer.complaints),
-        Ok(functions) => Ok(format!("module {{\n{functions}}} {NO_LOCATION}\n")),
+        Ok(functions) => Ok(format!("module attributes {{{}}} {{\n{functions}}} {NO_LOCATION}\n", list(attributes))),
     }
 }
 
@@ -190,7 +187,7 @@ impl<'m> Writer<'m> {
         Ok(self.new_values(instruction.shape.flatten()?))
     }
 
-    fn new_values(&mut self, types: Vec<Type>) -> Vec<Value> {
+    pub fn new_values(&mut self, types: Vec<Type>) -> Vec<Value> {
         let first = self.value_count;
         self.value_count += types.len();
         (first..).zip(types).map(|(number, ty)| Value { number, ty }).collect()

@@ -1,4 +1,6 @@
 //! Interprets what is left around the scalar programs: calls, control flow, and tensors that are only passed on.
+//!
+//! The devices go in step, op by op. Where they part ways, those of one arm go first.
 
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
@@ -10,17 +12,21 @@ use floe_scalar_passes::{translate, translate_scalar_op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Externals;
+use crate::collective::exchange;
 use crate::lifetimes::{Step, steps};
 
 /// A tensor or a scalar. Writing one that is shared copies it first.
 pub type Bytes = Rc<Vec<u8>>;
+
+/// Some devices in their order, each with its own operands or results.
+pub type Each = Vec<(usize, Vec<Bytes>)>;
 
 pub struct Interpreter<'c> {
     functions: FxHashMap<&'c str, FuncOp<'c>>,
     externals: Option<&'c dyn Externals>,
     /// The functions being run. None recurses, so a value has one meaning at a time.
     running: Vec<FuncOp<'c>>,
-    values: FxHashMap<Value<'c>, Bytes>,
+    values: FxHashMap<(usize, Value<'c>), Bytes>,
     steps: FxHashMap<Block<'c>, Rc<[Step<'c>]>>,
     code_by_op: FxHashMap<Op<'c>, Rc<Compiled>>,
     /// The layers of a model repeat its programs, and each is compiled once.
@@ -63,11 +69,14 @@ impl<'c> Interpreter<'c> {
         Ok(())
     }
 
-    pub fn call(&mut self, function: FuncOp<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {
+    pub fn call(&mut self, function: FuncOp<'c>, arguments: Each) -> Result<Each> {
         let Some(body) = function.body() else {
             let Some(externals) = self.externals else { bail!(function, "is called, but has no body") };
-            let inputs: Vec<_> = arguments.iter().map(|bytes| bytes.as_slice()).collect();
-            return Ok(externals.call(function, &inputs)?.into_iter().map(Rc::new).collect());
+            let on_one = |(device, own): (usize, Vec<Bytes>)| {
+                let inputs: Vec<_> = own.iter().map(|bytes| bytes.as_slice()).collect();
+                Ok((device, externals.call(function, &inputs)?.into_iter().map(Rc::new).collect()))
+            };
+            return arguments.into_iter().map(on_one).collect();
         };
         ensure!(!self.running.contains(&function), function, "calls itself, and recursion is not supported");
         self.running.push(function);
@@ -77,33 +86,55 @@ impl<'c> Interpreter<'c> {
     }
 
     /// Gives the operands of the block's terminator.
-    fn block(&mut self, block: Block<'c>, arguments: Vec<Bytes>) -> Result<Vec<Bytes>> {
-        self.values.extend(block.arguments().zip(arguments).filter(|(argument, _)| argument.has_uses()));
+    fn block(&mut self, block: Block<'c>, arguments: Each) -> Result<Each> {
+        let devices = Vec::from_iter(arguments.iter().map(|&(device, _)| device));
+        self.remember(block.arguments(), arguments);
         let steps = self.steps.entry(block).or_insert_with(|| steps(block).into()).clone();
         self.ops_run += steps.len() as u64;
         let (terminator, steps) = steps.split_last().expect("a block has a terminator");
         for step in steps {
-            let operands = self.take_operands(step);
+            let operands = self.take_operands(step, &devices);
             let results = self.op(step.op, operands)?;
-            self.values.extend(step.op.results().zip(results));
-            self.forget(&step.dead_after);
+            self.remember(step.op.results(), results);
+            self.forget(&step.dead_after, &devices);
         }
-        Ok(self.take_operands(terminator))
+        Ok(self.take_operands(terminator, &devices))
     }
 
-    fn take_operands(&mut self, step: &Step<'c>) -> Vec<Bytes> {
-        let operands = step.op.operands().map(|operand| self.values[&operand].clone()).collect();
-        self.forget(&step.dead_before);
+    fn remember(&mut self, values: impl Iterator<Item = Value<'c>> + Clone, each: Each) {
+        for (device, own) in each {
+            let used = values.clone().zip(own).filter(|(value, _)| value.has_uses());
+            self.values.extend(used.map(|(value, bytes)| ((device, value), bytes)));
+        }
+    }
+
+    fn take_operands(&mut self, step: &Step<'c>, devices: &[usize]) -> Each {
+        let own = |device| step.op.operands().map(|operand| self.values[&(device, operand)].clone()).collect();
+        let operands = devices.iter().map(|&device| (device, own(device))).collect();
+        self.forget(&step.dead_before, devices);
         operands
     }
 
-    fn forget(&mut self, values: &[Value<'c>]) {
-        for value in values {
-            self.values.remove(value);
+    fn forget(&mut self, values: &[Value<'c>], devices: &[usize]) {
+        for &value in values {
+            devices.iter().for_each(|&device| drop(self.values.remove(&(device, value))));
         }
     }
 
-    fn op(&mut self, op: Op<'c>, mut operands: Vec<Bytes>) -> Result<Vec<Bytes>> {
+    fn op(&mut self, op: Op<'c>, operands: Each) -> Result<Each> {
+        match (AnyOp::cast(op), op.name()) {
+            (Some(AnyOp::Collective(collective)), _) => exchange(collective, &operands),
+            (_, "func.call") => {
+                let callee = op.attribute("callee").and_then(Attribute::as_symbol).expect("a call has a callee");
+                self.call(self.functions[callee], operands)
+            }
+            (_, "scf.if") => self.branch(op, operands),
+            (_, "scf.while") => self.while_loop(op, operands),
+            _ => operands.into_iter().map(|(device, own)| Ok((device, self.on_one(op, device, own)?))).collect(),
+        }
+    }
+
+    fn on_one(&mut self, op: Op<'c>, device: usize, mut operands: Vec<Bytes>) -> Result<Vec<Bytes>> {
         let on_scalars = || op.operands().chain(op.results()).all(|value| value.ty().bit_width().is_some());
         match (AnyOp::cast(op), op.name()) {
             (Some(AnyOp::Empty(_)), _) => Ok(vec![zeros(op, op.result(0).ty())?]),
@@ -113,15 +144,7 @@ impl<'c> Interpreter<'c> {
                 let (callee, outs) = (self.functions[call.callee()], operands.split_off(call.ins().len()));
                 self.run_program(op, || translate(callee), &operands, outs)
             }
-            (_, "func.call") => {
-                let callee = op.attribute("callee").and_then(Attribute::as_symbol).expect("a call has a callee");
-                self.call(self.functions[callee], operands)
-            }
-            (_, "scf.if") => match op.region(usize::from(!is_true(&operands[0]))).first_block() {
-                Some(side) => self.block(side, Vec::new()),
-                None => Ok(Vec::new()),
-            },
-            (_, "scf.while") => self.while_loop(op, operands),
+            (Some(AnyOp::RankId(_)), _) => Ok(vec![(device as u32).to_le_bytes().to_vec().into()]),
             (_, "arith.select") if op.operand(0).ty().is_bool() => {
                 Ok(vec![operands.swap_remove(if is_true(&operands[0]) { 1 } else { 2 })])
             }
@@ -136,17 +159,29 @@ impl<'c> Interpreter<'c> {
         }
     }
 
-    fn while_loop(&mut self, op: Op<'c>, mut carried: Vec<Bytes>) -> Result<Vec<Bytes>> {
+    fn branch(&mut self, op: Op<'c>, conditions: Each) -> Result<Each> {
+        let mut results = Each::new();
+        for (arm, devices) in op.regions().zip(part_ways(conditions)).filter(|(_, devices)| !devices.is_empty()) {
+            results.extend(if let Some(block) = arm.first_block() { self.block(block, devices)? } else { devices });
+        }
+        results.sort_by_key(|&(device, _)| device);
+        Ok(results)
+    }
+
+    fn while_loop(&mut self, op: Op<'c>, mut carried: Each) -> Result<Each> {
+        let mut results = Each::new();
         loop {
-            let mut passed = self.block(op.region(0).block(), carried)?;
-            if !is_true(&passed.remove(0)) {
-                return Ok(passed);
+            let [staying, leaving] = part_ways(self.block(op.region(0).block(), carried)?);
+            results.extend(leaving);
+            if staying.is_empty() {
+                results.sort_by_key(|&(device, _)| device);
+                return Ok(results);
             }
             let limit = self.most_ops;
             if self.ops_run > limit {
                 bail!(op.location(), "this loop has not ended after {limit} ops, which is the limit");
             }
-            carried = self.block(op.region(1).block(), passed)?;
+            carried = self.block(op.region(1).block(), staying)?;
         }
     }
 
@@ -173,6 +208,15 @@ impl<'c> Interpreter<'c> {
         code.run_at_most(&inputs, &mut outputs, trips_left).at(op.location())?;
         Ok(outs)
     }
+}
+
+/// The devices whose first value holds, and the others, each with the rest of its values.
+fn part_ways(each: Each) -> [Each; 2] {
+    let mut ways = [Each::new(), Each::new()];
+    for (device, mut own) in each {
+        ways[usize::from(!is_true(&own.remove(0)))].push((device, own));
+    }
+    ways
 }
 
 fn is_true(condition: &Bytes) -> bool {

@@ -5,6 +5,7 @@
 //! It does share the HLO lowering and the scalar fallback: only a comparison with JAX can see a fault in those.
 
 mod barriers;
+mod collective;
 mod cut;
 mod interpreter;
 mod lifetimes;
@@ -16,6 +17,7 @@ mod widen;
 
 use std::rc::Rc;
 
+use floe_isa::DeviceCount;
 use floe_mlir::{FuncOp, Module, Pass, Result, ensure};
 use floe_module::{INPUT_NAMES, RANDOM_KEY, Side};
 use floe_tensors::TensorType;
@@ -35,6 +37,8 @@ pub trait Externals {
 /// A program that is ready to run.
 pub struct Reference<'m> {
     entry: FuncOp<'m>,
+    devices: DeviceCount,
+    /// Each holds those of all devices, and so does each output.
     inputs: Vec<TensorType>,
     input_names: Vec<String>,
     outputs: Vec<TensorType>,
@@ -61,7 +65,19 @@ impl<'m> Reference<'m> {
             random_key = Some(0);
         }
         let input_names = INPUT_NAMES.read(entry.module())?.unwrap_or_default();
-        Ok(Self { entry, inputs, input_names, outputs, op_limit: Self::DEFAULT_OP_LIMIT, random_key, externals: None })
+        let devices = floe_module::devices_of(entry.module())?;
+        let [inputs, outputs] =
+            [inputs, outputs].map(|types| types.into_iter().map(|ty| ty.stacked(devices)).collect());
+        Ok(Self {
+            entry,
+            devices,
+            inputs,
+            input_names,
+            outputs,
+            op_limit: Self::DEFAULT_OP_LIMIT,
+            random_key,
+            externals: None,
+        })
     }
 
     /// Makes its runs draw the random numbers of `key`, and not those of 0.
@@ -102,10 +118,25 @@ impl<'m> Reference<'m> {
             let (given, expected) = (bytes.len() as u64, ty.bytes());
             ensure!(given == expected, self.entry, "takes {expected} bytes as input{number}, not {given}");
         }
-        inputs.extend(self.random_key.map(|key| key.to_le_bytes().to_vec()));
+        let keys = self.random_key.map(|key| self.devices.random_keys(key).flat_map(u64::to_le_bytes).collect());
+        inputs.extend(keys);
+        let count = self.devices.get();
+        let mut given = Vec::from_iter((0..count).map(|device| (device, Vec::new())));
+        for mut input in inputs {
+            let each = input.len() / count;
+            for (device, own) in given.iter_mut().rev() {
+                own.push(Rc::new(if *device == 0 {
+                    std::mem::take(&mut input)
+                } else {
+                    input.split_off(*device * each)
+                }));
+            }
+        }
         let mut interpreter = Interpreter::new(self.entry.module(), self.op_limit, self.externals.as_deref());
         interpreter.precompile(self.entry.module())?;
-        let outputs = interpreter.call(self.entry, inputs.into_iter().map(Rc::new).collect())?;
-        Ok(outputs.into_iter().map(Rc::unwrap_or_clone).collect())
+        let mut made = interpreter.call(self.entry, given)?.into_iter().map(|(_, own)| own);
+        let mut outputs = Vec::from_iter(made.next().expect("there is a device").into_iter().map(Rc::unwrap_or_clone));
+        made.for_each(|own| outputs.iter_mut().zip(own).for_each(|(all, more)| all.extend_from_slice(&more)));
+        Ok(outputs)
     }
 }

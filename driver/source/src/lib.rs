@@ -22,6 +22,27 @@ pub struct Source {
     pub bytes: Vec<u8>,
 }
 
+/// What another tool must know of a model to open it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    HloProto,
+    HloText,
+    JaxExport,
+    /// Text, bytecode or a portable artifact.
+    Mlir,
+}
+
+impl Form {
+    pub fn of(bytes: &[u8]) -> Self {
+        match bytes {
+            _ if floe_proto::is_proto(bytes) => Self::HloProto,
+            _ if floe_vhlo::is_export(bytes) => Self::JaxExport,
+            _ if floe_proto::is_text(bytes) => Self::HloText,
+            _ => Self::Mlir,
+        }
+    }
+}
+
 impl Source {
     /// Text that starts with a byte-order mark becomes plain UTF-8.
     pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Self {

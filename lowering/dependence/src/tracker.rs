@@ -117,8 +117,8 @@ impl Tracker {
             Some(_) => self.accumulators[engine as usize].own(own, Kind::InOrder, &mut found),
             None => {}
         }
-        // Swaps with the other core pair up by their order.
-        if instruction.info().effects.contains(&Effect::Sequencer) || instruction.meets_other_core() {
+        // Swaps with the other core pair up by their order, and so do collectives.
+        if instruction.info().effects.contains(&Effect::Sequencer) || instruction.is_meeting() {
             self.registers[engine as usize].own(own, Kind::InOrder, &mut found);
         }
 

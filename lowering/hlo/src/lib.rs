@@ -6,6 +6,7 @@ mod calls;
 mod check;
 mod choose_platform;
 mod decompose;
+mod devices;
 mod emulate_e4m3fn;
 mod emulate_nibbles;
 mod emulate_small_floats;
@@ -32,6 +33,7 @@ mod tensor;
 mod to_penguin;
 mod unroll_loops;
 
+pub use check::first_sharding;
 use floe_hlo::{chlo, sdy, stablehlo};
 use floe_mlir::Pass;
 use itertools::Itertools;
@@ -40,6 +42,7 @@ pub static PASSES: &[&Pass] = &[
     &list_constants::PASS,
     &choose_platform::PASS,
     &check::PASS,
+    &devices::number::PASS,
     &record_names::PASS,
     &name_ops::PASS,
     &record_donations::PASS,
@@ -48,6 +51,7 @@ pub static PASSES: &[&Pass] = &[
     &order_host_calls::PASS,
     &assign_levels::PASS,
     &flatten_tuples::PASS,
+    &devices::expand::PASS,
     &find_erfc::PASS,
     &auto_cast::PASS,
     &least_work::PASS,
@@ -58,6 +62,8 @@ pub static PASSES: &[&Pass] = &[
     &emulate_nibbles::PASS,
     &unroll_loops::PASS,
     &simplify::PASS,
+    &devices::scatter_reductions::PASS,
+    &devices::shard_rows::PASS,
     &narrow_integers::PASS,
     &split_products::PASS,
     &split_words::PASS,

@@ -14,7 +14,20 @@ pub fn in_scalar_region(op: Op<'_>) -> bool {
 
 pub fn has_scalar_regions(op: Op<'_>) -> bool {
     use AnyOp::*;
-    matches!(AnyOp::cast(op), Some(Map(_) | Reduce(_) | ReduceWindow(_) | Scatter(_) | SelectAndScatter(_) | Sort(_)))
+    matches!(
+        AnyOp::cast(op),
+        Some(
+            AllReduce(_)
+                | CollectiveReduce(_)
+                | ReduceScatter(_)
+                | Map(_)
+                | Reduce(_)
+                | ReduceWindow(_)
+                | Scatter(_)
+                | SelectAndScatter(_)
+                | Sort(_)
+        )
+    )
 }
 
 /// Whether `op` computes each element from the elements at the same place, and is not one to decompose.

@@ -63,7 +63,10 @@ pub fn moves_elements(op: Op<'_>) -> bool {
     matches!(
         AnyOp::cast(op),
         Some(
-            BitcastConvert(_)
+            AllGather(_)
+                | AllToAll(_)
+                | BitcastConvert(_)
+                | CollectivePermute(_)
                 | BroadcastInDim(_)
                 | Concatenate(_)
                 | DynamicSlice(_)

@@ -16,6 +16,7 @@ pub fn encode(module: Op<'_>) -> Result<Executable> {
         target: floe_walrus::target_of(module)?.name.to_owned(),
         hbm_bytes: program.hbm_bytes() as u64,
         cores: vec![Core::default()],
+        devices: floe_module::DEVICES.read(module)?.unwrap_or_default(),
         model_names: floe_module::INPUT_NAMES.read(module)?.unwrap_or_default(),
         least_work: LEAST_WORK.read(module)?,
         ..Executable::default()

@@ -5,7 +5,7 @@
 mod builder;
 mod configured;
 
-use floe_isa::{DgeLevels, Target};
+use floe_isa::{DeviceCount, DgeLevels, Target};
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
 pub use builder::{BackEndPass, Builder, Loops, Strategy};
@@ -21,6 +21,8 @@ pub fn unknown_name<T: VariantNames>(_text: &str) -> String {
 pub struct Inherited {
     pub target: Option<&'static Target>,
     pub cores: Option<u32>,
+    /// If they are several.
+    pub devices: Option<DeviceCount>,
     pub dge_levels: Option<DgeLevels>,
 }
 

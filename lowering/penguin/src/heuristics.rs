@@ -214,3 +214,14 @@ pub const MOST_UNROLLED_CHUNKS: i64 = 8;
 pub const COPY_RUN_BYTES: u64 = 8192;
 /// Two cores share a copy of at least this many bytes. A shorter one is over before they could meet.
 pub const LEAST_SHARED_COPY_BYTES: u64 = 1 << 20;
+
+// Overlapping collectives
+
+/// What is computed or gathered before its turn in the program may fill one in this many bytes of HBM.
+pub const AHEAD_IN_HBM: u64 = 32;
+/// A collective joins another if that adds at most this share of what it would take alone.
+pub const COMBINED_SHARE: f64 = 0.5;
+/// A small collective waits for company while its first user is further off than this many times its own time.
+pub const SLACK_TO_WAIT: f64 = 2.0;
+/// The search for a collective's company ends after this many that cannot come.
+pub const MOST_PASSED_OVER: usize = 8;

@@ -17,6 +17,7 @@
 //! | `fusion` | The kernels of a function, and which to merge |
 //! | `select` | A walrus function for each kernel |
 //! | `bufferize` | A buffer for each tensor, and the calls between them |
+//! | `overlap` | An order of a block's ops that hides its collectives behind other work |
 //! | `passes` | One pass a file |
 
 mod bufferize;
@@ -26,6 +27,7 @@ mod heuristics;
 mod ir;
 mod kernel;
 mod legalize;
+mod overlap;
 mod passes;
 mod plan;
 mod planner;

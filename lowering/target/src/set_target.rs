@@ -1,22 +1,24 @@
-//! `floe-set-target`: records the target, its cores and the DGE levels on the module, where later passes find them.
+//! `floe-set-target`: records the target, its cores, the devices and the DGE levels on the module, where later passes find them.
 //!
 //! Runs first, at any level. Tile sizes and addresses may already depend on a target that the module names, so that
 //! target is never replaced by another.
 
 use std::str::FromStr;
 
-use floe_isa::{DgeLevels, Target};
+use floe_isa::{DeviceCount, DgeLevels, Target};
 use floe_mlir::{Attribute, FuncOp, Op, Options, Pass, PassOption, Result, ensure};
 use floe_options::Inherited;
 
 const TARGET: PassOption<Given<&Target>> =
     PassOption::new("target", "", "The target, if not the module's or the default");
 const CORES: PassOption<Given<u32>> = PassOption::new("cores", "", "The cores to use, if not the module's or all");
+const DEVICES: PassOption<Given<DeviceCount>> =
+    PassOption::new("devices", "", "The devices that run the program, if not as many as the module declares or names");
 const DGE_LEVELS: PassOption<Given<DgeLevels>> =
     PassOption::new("dge-levels", "", "The DGE levels or `none`, if not the module's or the target's");
 
 pub static PASS: Pass = Pass::on_module("floe-set-target", "Record the target and the DGE levels on the module", run)
-    .options(&[TARGET.spec, CORES.spec, DGE_LEVELS.spec]);
+    .options(&[TARGET.spec, CORES.spec, DEVICES.spec, DGE_LEVELS.spec]);
 
 /// An option that is absent when it is empty.
 struct Given<T>(Option<T>);
@@ -55,9 +57,25 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     if most > 1 {
         floe_module::CORES.set(module, Attribute::i64(context, cores.into()));
     }
+    if let Some(devices) = options.get(&DEVICES)?.0.or(written.devices) {
+        check_devices(module, devices)?;
+        floe_module::DEVICES.set(module, Attribute::i64(context, devices.get() as i64));
+    }
     let names: Vec<Attribute> = levels.iter().map(|level| Attribute::string(context, level.into())).collect();
     floe_module::TARGET.set(module, Attribute::string(context, target.name));
     floe_module::DGE_LEVELS.set(module, Attribute::array(context, &names));
+    Ok(())
+}
+
+/// HLO's groups may count replicas or partitions, so `hlo-number-devices` checks those.
+fn check_devices(module: Op<'_>, devices: DeviceCount) -> Result<()> {
+    for op in module.walk().filter(|op| op.dialect() != "stablehlo") {
+        if let Some(highest) = floe_module::highest_named(op).filter(|&highest| highest >= devices.get() as i64) {
+            return Err(op
+                .error(format_args!("names device {highest}, but the devices count from 0 to {}", devices.get() - 1))
+                .help(format!("give --devices {}", highest + 1)));
+        }
+    }
     Ok(())
 }
 
@@ -84,6 +102,7 @@ pub fn inherited(op: Op<'_>) -> Result<Inherited> {
     Ok(Inherited {
         target: floe_module::TARGET.read(module)?,
         cores: floe_module::CORES.read(module)?,
+        devices: Some(floe_module::devices_of(module)?).filter(|devices| devices.is_several()),
         dge_levels: floe_module::DGE_LEVELS.read(module)?,
     })
 }

@@ -10,6 +10,14 @@ use crate::scheduling::{Margin, Time};
 /// An operand may take at most one in this many bytes of SBUF, so that three, double-buffered, leave room to spare.
 pub const PIECES_IN_SBUF: u64 = 8;
 
+// Cutting collectives
+
+/// A smaller collective takes little more than the links' latency, which each piece would pay again.
+pub const LEAST_CUT_BYTES: u64 = 1 << 20;
+pub const MOST_PIECES: u64 = 8;
+/// The times of kernels are only estimates, so the pieces must promise to hide this share of the whole's time.
+pub const LEAST_GAIN_OF_CUTTING: f64 = 0.1;
+
 // Unrolling
 
 /// A loop or a kernel of at most this many steps is not kept, since that would save little and cost its overlap.

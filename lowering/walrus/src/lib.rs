@@ -29,6 +29,8 @@ pub static PASSES: &[&Pass] = &[
     &kernel_passes::split_instructions::PASS,
     &kernel_passes::allocate_stack::PASS,
     &kernel_passes::peephole::PASS,
+    &kernel_passes::cut_collectives::PASS,
+    &kernel_passes::check_groups::PASS,
     &kernel_passes::share_kernels::PASS,
     &build::PASS,
     &passes::unroll::PASS,

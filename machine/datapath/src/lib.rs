@@ -3,6 +3,7 @@
 //! This crate knows nothing of time, streams or semaphores: the simulator hands it one instruction after another. An
 //! instruction reads all its inputs before it writes anything. Results do not depend on the number of threads.
 
+mod collective;
 mod hbm;
 mod instructions;
 mod kernels;
@@ -17,6 +18,7 @@ use anyhow::Result;
 use floe_executable::{Executable, Operand};
 use floe_isa::{Instruction, Sendrecv, Target};
 
+pub use crate::collective::{Member, exchange};
 use crate::hbm::Hbm;
 pub use crate::hbm::{copy_of, room_for};
 use crate::memory::{Core, OnChip};

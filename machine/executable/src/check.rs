@@ -20,7 +20,7 @@ impl Executable {
                 for (position, step) in steps.iter().enumerate() {
                     rules
                         .check_stored(step)
-                        .and_then(|()| self.check_references(step))
+                        .and_then(|()| self.check_references(core, step))
                         .map_err(|error| anyhow!("{}: {error}", self.describe(core, engine, position)))?;
                 }
             }
@@ -29,10 +29,15 @@ impl Executable {
         Ok(target)
     }
 
-    fn check_references(&self, step: &Step) -> Result<()> {
+    fn check_references(&self, core: usize, step: &Step) -> Result<()> {
         ensure!(step.source.is_none() || self.source_of(step).is_some(), "its source is not in the table");
         let is_alone = step.instruction.meets_other_core() && self.cores.len() == 1;
         ensure!(!is_alone, "`{}` needs a second core, but the program has one", step.instruction.mnemonic());
+        if let Some(collective) = step.instruction.collective() {
+            // The collectives of two cores would have no order.
+            ensure!(core == 0 || collective.all_cores, "a collective without `all_cores` is for core 0 alone");
+            collective.groups.check_within(self.devices.get())?;
+        }
         if let Instruction::ScalarProgram(call) = &step.instruction { self.check_call(call) } else { Ok(()) }
     }
 
@@ -134,7 +139,7 @@ impl StreamRules<'_> {
         ensure!(engine == self.engine, "`{mnemonic}` is for {engine}, but is in the stream of {}", self.engine);
         ensure!(instruction.dge_mode() != Some(DgeMode::Unknown), "`{mnemonic}` has no `dge_mode`");
         let is_queued = step.declared_queue.is_some() || step.chained;
-        ensure!(!is_queued || step.queue().is_some(), "`{mnemonic}` joins no queue");
+        ensure!(!is_queued || instruction.dge_mode().is_some(), "`{mnemonic}` joins no queue");
         instruction.operands().iter().try_for_each(|(operand, _)| self.check_operand(operand, instruction))?;
         self.check_semaphores(step)?;
         match instruction {

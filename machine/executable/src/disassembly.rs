@@ -34,6 +34,9 @@ impl Executable {
 impl Display for Executable {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "target {}", self.target.escape_debug())?;
+        if self.devices.is_several() {
+            writeln!(f, "devices {}", self.devices)?;
+        }
         writeln!(f, "hbm {} bytes", self.hbm_bytes)?;
         for (role, tensors) in [("input", &self.inputs), ("output", &self.outputs)] {
             for tensor in tensors {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use floe_isa::{ElementType, Engine, Instruction, Pattern, Queue, Register, Space, View, Work};
+use floe_isa::{DeviceCount, ElementType, Engine, Instruction, Pattern, Queue, Register, Space, View, Work};
 use floe_scalar::Program;
 use rustc_hash::FxHashSet;
 
@@ -11,6 +11,8 @@ use rustc_hash::FxHashSet;
 pub struct Executable {
     /// The name of the [`Target`](floe_isa::Target).
     pub target: String,
+    /// Each runs the same streams, on tensors of its own.
+    pub devices: DeviceCount,
     /// The program uses the HBM addresses below this.
     pub hbm_bytes: u64,
     pub inputs: Vec<Tensor>,
@@ -145,7 +147,7 @@ impl Step {
         matches!(self.instruction, Instruction::Wait(_)) && self.conditions().next().is_none() && self.update.is_none()
     }
 
-    /// The queue that it joins, if it is a transfer within its core.
+    /// The queue that it joins, if it is a transfer but no swap.
     pub fn queue(&self) -> Option<Queue> {
         let implied = self.instruction.queue()?;
         Some(self.declared_queue.map_or(implied, Queue::declared))

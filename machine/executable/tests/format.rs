@@ -55,6 +55,7 @@ fn everything() -> Executable {
         random_key: Some(80),
         fallback_reasons: [(0, reason(Some("use `top_k`")))].into(),
         unused_donations: vec![0],
+        devices: floe_isa::DeviceCount::new(4).unwrap(),
         ..small()
     }
 }
@@ -204,4 +205,10 @@ fn the_least_work_comes_back() {
     let least_work = Some(floe_isa::Work { flops: [1, 0, u64::MAX], hbm_bytes: 96 });
     let file = Executable { least_work, ..small() }.encode();
     assert_eq!(Executable::decode(&file).expect("it was just encoded").least_work, least_work);
+}
+
+#[test]
+fn only_several_devices_need_version_6() {
+    let several = Executable { devices: floe_isa::DeviceCount::new(2).unwrap(), ..small() };
+    assert_eq!([small().encode()[8], several.encode()[8]], [1, 6]);
 }

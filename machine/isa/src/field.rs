@@ -170,6 +170,7 @@ pub enum Effect {
     LoadsTable,
     Sequencer,
     OtherCore,
+    OtherDevices,
 }
 
 /// An instruction's record in `Instructions.td`.

@@ -23,7 +23,9 @@ pub struct Indirection<'a, A> {
 pub struct Queue(u16);
 
 impl Queue {
-    const IMPLIED: u16 = (Engine::COUNT * DgeMode::ALL.len()) as u16;
+    /// A core's collectives run one after another. Its number follows those of the engines' own queues.
+    const COLLECTIVES: Self = Self((Engine::COUNT * DgeMode::ALL.len()) as u16);
+    const IMPLIED: u16 = Self::COLLECTIVES.0 + 1;
 
     /// One that a program declares for itself.
     pub fn declared(number: u8) -> Self {
@@ -58,14 +60,23 @@ impl<A> Instruction<A> {
 
     /// Whether it starts together with one like it, in the same engine's stream on the other core.
     pub fn meets_other_core(&self) -> bool {
-        self.info().effects.contains(&Effect::OtherCore)
+        self.info().effects.contains(&Effect::OtherCore) || self.collective().is_some_and(|it| it.all_cores)
+    }
+
+    pub fn is_collective(&self) -> bool {
+        self.info().effects.contains(&Effect::OtherDevices)
+    }
+
+    /// Whether it pairs up with others by its place in its stream, and so must neither be dropped nor pass its like.
+    pub fn is_meeting(&self) -> bool {
+        self.meets_other_core() || self.is_collective()
     }
 
     /// Whether it must run even if nothing reads its operands or its accumulators afterwards.
     pub fn has_side_effects(&self) -> bool {
         self.info().effects.iter().any(|effect| match effect {
             Effect::Accumulators | Effect::ReadsAccumulators | Effect::ReadsTable => false,
-            Effect::Weights | Effect::LoadsTable | Effect::Sequencer | Effect::OtherCore => true,
+            Effect::Weights | Effect::LoadsTable | Effect::Sequencer | Effect::OtherCore | Effect::OtherDevices => true,
         })
     }
 
@@ -105,8 +116,11 @@ impl<A> Instruction<A> {
         }
     }
 
-    /// The queue that it joins, if it is a transfer within its core. Each engine has one for each kind of descriptors.
+    /// The queue that it joins, if it is a transfer but no swap. Each engine has one for each kind of descriptors.
     pub fn queue(&self) -> Option<Queue> {
+        if self.is_collective() {
+            return Some(Queue::COLLECTIVES);
+        }
         Some(Queue(self.engine() as u16 * DgeMode::ALL.len() as u16 + self.dge_mode()? as u16))
     }
 

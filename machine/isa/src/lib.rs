@@ -4,11 +4,14 @@
 //! and an executable's name addresses. Whatever can show itself as a [`View`] gets the same rules and costs, so the
 //! verifiers, the scheduler and the simulator cannot disagree about the hardware.
 
+mod collective;
 pub mod contention;
 pub mod cost;
+mod devices;
 mod dge;
 mod dtype;
 mod element;
+pub mod fabric;
 mod field;
 mod instruction;
 mod operand;
@@ -30,6 +33,8 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/instructions.rs"));
 }
 
+pub use collective::{Collective, CollectiveKind, Groups};
+pub use devices::{DeviceCount, MeshAxis, mesh_groups};
 pub use dge::{DgeLevel, DgeLevels};
 pub use element::ElementType;
 pub use field::*;

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use anyhow::anyhow;
 use itertools::Itertools;
 
+use crate::fabric::{self, Fabric};
 use crate::timing::{self, Timing};
 use crate::{DgeLevel, DgeLevels, Engine, Space};
 
@@ -37,6 +38,7 @@ pub struct Target {
     pub default_dge_levels: DgeLevels,
     pub features: Features,
     pub timing: Timing,
+    pub fabric: Fabric,
     pub stalls: Stalls,
     pub reuse_delays: ReuseDelays,
 }
@@ -149,6 +151,7 @@ pub static TRN1: Target = Target {
         shared_psum_port: true,
     },
     timing: timing::TRN1,
+    fabric: fabric::TRN1,
     stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
     reuse_delays: ReuseDelays { on_chip_ns: 2000.0, before_allocation_ns: 40_000.0, hbm_ns: 50_000.0 },
 };
@@ -187,6 +190,7 @@ pub static TRN2: Target = Target {
         shared_psum_port: false,
     },
     timing: timing::TRN2,
+    fabric: fabric::TRN2,
     stalls: Stalls { kernel_boundary_ns: 3000.0, core_barrier_ns: 3500.0, second_core_ns: 1000.0 },
     reuse_delays: ReuseDelays { on_chip_ns: 2000.0, before_allocation_ns: 40_000.0, hbm_ns: 50_000.0 },
 };
@@ -194,6 +198,8 @@ pub static TRN2: Target = Target {
 impl Target {
     pub const ALL: &[&Target] = &[&TRN1, &TRN2];
     pub const DEFAULT: &Target = &TRN1;
+    /// The most cores that a logical core of any target has.
+    pub const MOST_CORES: u32 = if TRN1.max_cores > TRN2.max_cores { TRN1.max_cores } else { TRN2.max_cores };
 
     /// The target that a module or an executable records.
     pub fn named(name: &str) -> anyhow::Result<&'static Target> {

@@ -6,7 +6,7 @@ use floe_simulator::{Measured, Span, Timeline};
 
 use crate::advice::{advise, shared_advice};
 use crate::critical_path::{Phase, Stretch, critical_path};
-use crate::{ByEngine, CriticalPath, MatmulRate, OpProfile, Profile, Roofline, is_transpose};
+use crate::{ByEngine, Collectives, CriticalPath, MatmulRate, OpProfile, Profile, Roofline, is_transpose};
 
 impl Profile {
     pub fn of(timeline: &Timeline) -> Self {
@@ -16,6 +16,8 @@ impl Profile {
         let mut profile = Profile {
             target: target.name,
             cores: executable.cores.len(),
+            devices: executable.devices.get(),
+            collectives: Collectives::of(timeline),
             latency_us: timeline.latency_ns() / 1e3,
             times: timeline.times(),
             untimed_transfers: timeline.measured.as_ref().map_or(0, |measured| measured.untimed.len()),
@@ -37,6 +39,10 @@ impl Profile {
         for span in &timeline.spans {
             let step = span.place.step(executable);
             let mut work = Work::of(&step.instruction, target, &programs);
+            if span.place.core() > 0 && step.instruction.is_collective() {
+                // The first core's copy has counted its operands.
+                (work.read_bytes, work.written_bytes, work.dma_bytes) = (0, 0, 0);
+            }
             if let Some(movement) = span.movement.filter(|_| timeline.measured.is_some()) {
                 work.dma_ns = movement.end - movement.begin;
             }
@@ -166,6 +172,7 @@ impl Profile {
                 Phase::Engine => path.engines.of(engine),
                 Phase::Dma => &mut path.engines.dma,
                 Phase::DmaLatency => &mut path.dma_latency,
+                Phase::Collective => &mut path.collectives,
                 Phase::Handover => &mut path.handover,
             } += us
         };
@@ -175,7 +182,7 @@ impl Profile {
             match phase {
                 Phase::Engine => engines.of(engine).critical_us += us,
                 Phase::Dma => engines.dma.critical_us += us,
-                Phase::DmaLatency | Phase::Handover => {}
+                Phase::DmaLatency | Phase::Handover | Phase::Collective => {}
             }
         }
         if let Some(overhead) = self.overheads.of(step) {

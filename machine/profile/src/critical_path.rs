@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use floe_simulator::{Cause, Span, SpanId, Timeline};
 
+use crate::collectives::is_collective;
+
 /// A part of the latency, and the instruction that it belongs to.
 pub struct Stretch<'a> {
     pub id: SpanId,
@@ -24,6 +26,7 @@ pub enum Phase {
     Dma,
     DmaLatency,
     Handover,
+    Collective,
 }
 
 /// The stretches in order. Each begins where the one before ends.
@@ -32,7 +35,7 @@ pub fn critical_path<'a>(timeline: &'a Timeline) -> Vec<Stretch<'a>> {
     let Some((last, span)) = (0..).zip(spans).max_by(|(_, a), (_, b)| a.done.total_cmp(&b.done)) else {
         return Vec::new();
     };
-    let mut walk = Walk { spans, stretches: Vec::new(), now: span.done };
+    let mut walk = Walk { timeline, spans, stretches: Vec::new(), now: span.done };
     let mut cause = Cause::Done(last);
     loop {
         let id = match cause {
@@ -47,6 +50,7 @@ pub fn critical_path<'a>(timeline: &'a Timeline) -> Vec<Stretch<'a>> {
 }
 
 struct Walk<'a> {
+    timeline: &'a Timeline<'a>,
     spans: &'a [Span],
     stretches: Vec<Stretch<'a>>,
     /// All the time after this has been accounted for.
@@ -57,7 +61,10 @@ impl Walk<'_> {
     /// Gives the time since `time` to instruction `id`.
     fn back_to(&mut self, time: f64, id: SpanId, phase: Phase) {
         if time < self.now {
-            self.stretches.push(Stretch { id, span: &self.spans[id as usize], phase, times: time..self.now });
+            let span = &self.spans[id as usize];
+            let phase =
+                if phase != Phase::Engine && is_collective(self.timeline, span) { Phase::Collective } else { phase };
+            self.stretches.push(Stretch { id, span, phase, times: time..self.now });
             self.now = time;
         }
     }

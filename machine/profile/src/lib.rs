@@ -4,6 +4,7 @@
 
 mod advice;
 mod beside;
+mod collectives;
 mod compare;
 mod count;
 mod critical_path;
@@ -21,16 +22,18 @@ use serde::Serialize;
 
 pub use advice::{Advice, Lever, SharedAdvice};
 pub use beside::{Beside, Kind};
+pub use collectives::Collectives;
 pub use compare::{Comparison, Contender};
 pub use occupancy::occupancy;
 pub use page::{write_comparison_html, write_html};
 pub use trace::write_trace;
 
-/// Counts are of what executes, padding and transposes included, over all cores.
+/// Counts are of what executes, padding and transposes included, over all cores of one device.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Profile {
     pub target: &'static str,
     pub cores: usize,
+    pub devices: usize,
     /// `simulated`, or `measured` if they are from a device's trace.
     pub times: &'static str,
     /// Without `launch_us`.
@@ -65,6 +68,7 @@ pub struct Profile {
     pub data_dependent: bool,
     pub engines: ByEngine<Use>,
     pub engines_by_core: Vec<ByEngine<Use>>,
+    pub collectives: Collectives,
     pub overheads: Overheads,
     pub roofline: Roofline,
     pub critical_path_us: CriticalPath,
@@ -217,13 +221,19 @@ pub struct CriticalPath {
     pub dma_latency: f64,
     /// Results leaving an engine's pipeline, and semaphores passing that on.
     pub handover: f64,
+    /// Collectives, and waiting for the other devices to come to them.
+    pub collectives: f64,
 }
 
 impl CriticalPath {
     /// The part of the machine that takes most of it, and its time there.
     pub fn bound(&self) -> (&'static str, f64) {
         let engines = self.engines.named().map(|(name, &us)| (name, us));
-        let parts = engines.into_iter().chain([("DMA latency", self.dma_latency), ("handovers", self.handover)]);
+        let parts = engines.into_iter().chain([
+            ("DMA latency", self.dma_latency),
+            ("handovers", self.handover),
+            ("collectives", self.collectives),
+        ]);
         parts.fold(("nothing", 0.0), |most, part| if part.1 > most.1 { part } else { most })
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 
 use crate::units::{bytes, counted, digits, flops, grouped, time};
-use crate::{Advice, OpProfile, Profile, SharedAdvice, Use};
+use crate::{Advice, Collectives, OpProfile, Profile, SharedAdvice, Use};
 
 /// The DMA engines are well below their peak rate on runs that are shorter than this.
 const SHORT_RUN_BYTES: u64 = 2048;
@@ -84,7 +84,10 @@ impl Report<'_> {
         let (profile @ Profile { target, roofline, times, .. }, bold) = (self.profile, self.bold);
         let mut line = |label: &str, text: String| writeln!(f, "{bold}{label:11}{bold:#}{text}");
         let (latency, launch) = (time(profile.latency_us), time(profile.launch_us));
-        let cores = counted(profile.cores as u64, "core");
+        let mut cores = counted(profile.cores as u64, "core");
+        if profile.devices > 1 {
+            cores = format!("{} devices, each {cores}", profile.devices);
+        }
         line("Latency", format!("{latency}, {times} on {cores} of {target}; launch and teardown add {launch}"))?;
         if roofline.us() > 0.0 {
             let [least, matmul, hbm] = [roofline.us(), roofline.matmul_us, roofline.hbm_us].map(time);
@@ -105,6 +108,11 @@ impl Report<'_> {
             line("HBM", format!("{read} read and {written} written, with {spills} spills; it holds {peak}"))?;
         } else {
             line("DMA", format!("{} moved; a trace does not say from where to where", bytes(profile.dma_bytes)))?;
+        }
+        if let Collectives { count: count @ 1.., bytes: size, busy_us, exposed_us } = profile.collectives {
+            let (count, size, busy, exposed) =
+                (counted(count, "collective"), bytes(size), time(busy_us), time(exposed_us));
+            line("Links", format!("{count} of {size} in all run for {busy}, of which {exposed} is exposed"))?;
         }
         let (executed, stored) = (counted(profile.executed_instructions, "instruction"), profile.stored_instructions);
         let work = flops(profile.matmul_flops - profile.transpose_flops);
@@ -144,6 +152,9 @@ impl Report<'_> {
                 let name = if *cores > 1 { format!("{name}, core {core}") } else { name.into() };
                 self.row(f, &name, engines.named()[index].1, 1, self.used)?;
             }
+        }
+        if let Collectives { count: instructions @ 1.., busy_us, .. } = self.profile.collectives {
+            self.row(f, "Collectives", &Use { busy_us, instructions, critical_us: path.collectives }, 1, self.used)?;
         }
         for (name, us) in [("DMA latency", path.dma_latency), ("Handovers", path.handover)] {
             writeln!(f, "{name:16}{:>w$}", self.percent(us), w = BAR_WIDTH + 45)?;

@@ -7,10 +7,13 @@ use floe_isa::{Engine, Space};
 use floe_simulator::{Span, Timeline};
 use serde_json::{Value, json};
 
+use crate::collectives::{is_collective, running};
 use crate::{ByEngine, occupancy};
 
 /// The track after those of the engines.
 pub const DMA_TRACK: usize = Engine::COUNT;
+/// The first core has one more, if there are collectives.
+const COLLECTIVES_TRACK: usize = DMA_TRACK + 1;
 const OCCUPANCY_BINS: usize = 1 << 12;
 
 /// Writes a process for each core, with a track for each engine, one for the data that transfers move, and a
@@ -27,7 +30,9 @@ pub fn write_trace(timeline: &Timeline, out: impl Write) -> io::Result<()> {
     // There may be millions of these, so each source is made JSON only once.
     let sources: Vec<String> =
         timeline.executable.sources.iter().map(|source| json!(source.to_string()).to_string()).collect();
-    for (span, track, times) in bars(timeline) {
+    for (span, track, times) in
+        bars(timeline).chain(running(timeline).map(|(span, times)| (span, COLLECTIVES_TRACK, times)))
+    {
         let (step, core) = (span.place.step(timeline.executable), span.place.core());
         // A device's trace holds transfers in the runtime's own form, which is not decoded.
         let name = if span.movement.is_some() && !step.instruction.is_dma() {
@@ -55,7 +60,8 @@ fn names(timeline: &Timeline) -> impl Iterator<Item = Value> {
             json!({"ph": "M", "name": kind, "pid": core + 1, "tid": thread(core, track), "args": what})
         };
         let name = format!("{} core {core} ({})", timeline.target.name, timeline.times());
-        let threads = ByEngine::NAMES.into_iter().enumerate();
+        let links = (core == 0 && running(timeline).next().is_some()).then_some("Collectives");
+        let threads = ByEngine::NAMES.into_iter().chain(links).enumerate();
         let threads = threads.map(move |(track, name)| about("thread_name", track, json!({"name": name})));
         [about("process_name", 0, json!({"name": name}))].into_iter().chain(threads)
     })
@@ -78,7 +84,7 @@ fn levels(timeline: &Timeline) -> impl Iterator<Item = Value> {
 pub fn bars<'a>(timeline: &'a Timeline) -> impl Iterator<Item = (&'a Span, usize, Range<f64>)> {
     let mut moved_until = vec![0.0f64; timeline.executable.cores.len()];
     timeline.spans.iter().flat_map(move |span| {
-        let moving = span.movement.map(|movement| {
+        let moving = span.movement.filter(|_| !is_collective(timeline, span)).map(|movement| {
             let until = &mut moved_until[span.place.core()];
             let begin = movement.begin.max(*until);
             *until = movement.end.max(begin);

@@ -1,4 +1,4 @@
-//! Programs, and their runs on a device.
+//! Programs, and their runs on devices.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use anyhow::{Result, ensure};
 use floe_executable::{Executable, Tensor};
-use floe_simulator::{Checked, Host, Run, Simulator};
+use floe_profile::units::counted;
+use floe_simulator::{Checked, Host, Inputs, Run, Simulator, deal, stack};
 use floe_tensors::TensorType;
 
 use crate::buffer::{Buffer, Contents};
@@ -45,25 +46,36 @@ impl Program {
         self.checked.target().timing.launch_ns
     }
 
-    /// Puts its constants in the HBM of `device`.
+    /// Puts its constants in the HBM of `device`, if it is a program for one.
     pub fn load(self: &Arc<Self>, device: &Device) -> Result<Loaded> {
-        let (own, theirs) = (self.checked.target().name, device.target().name);
-        ensure!(own == theirs, "`{}` is compiled for {own}, but device {} is of {theirs}", self.name, device.id());
-        let constants = device.lease(self.constant_bytes(), format!("the constants of `{}`", self.name))?;
-        Ok(Loaded { program: self.clone(), device: device.clone(), _constants: constants })
+        self.load_on(std::slice::from_ref(device))
     }
 
-    /// Loads it on a new device of its own target.
+    /// The same for each of `devices`, which it knows by their positions.
+    pub fn load_on(self: &Arc<Self>, devices: &[Device]) -> Result<Loaded> {
+        let (name, wanted, given) = (&self.name, self.executable().devices.get(), devices.len());
+        ensure!(wanted == given, "`{name}` is compiled for {}, not for {given}", counted(wanted as u64, "device"));
+        let lease = |device: &Device| {
+            let (own, theirs) = (self.checked.target().name, device.target().name);
+            ensure!(own == theirs, "`{name}` is compiled for {own}, but device {} is of {theirs}", device.id());
+            Ok(device.lease(self.constant_bytes(), format!("the constants of `{name}`"))?)
+        };
+        let constants = devices.iter().map(lease).collect::<Result<_>>()?;
+        Ok(Loaded { program: self.clone(), devices: devices.to_vec(), _constants: constants })
+    }
+
+    /// Loads it on new devices of its own target.
     pub fn load_alone(self: &Arc<Self>) -> Result<Loaded> {
-        self.load(&Device::new(0, self.checked.target()))
+        let devices = (0..self.executable().devices.get()).map(|id| Device::new(id, self.checked.target()));
+        self.load_on(&Vec::from_iter(devices))
     }
 }
 
-/// A program on a device. Several threads may run it at once.
+/// A program on its devices. Several threads may run it at once.
 pub struct Loaded {
     program: Arc<Program>,
-    device: Device,
-    _constants: Lease,
+    devices: Vec<Device>,
+    _constants: Vec<Lease>,
 }
 
 pub enum Argument<'a> {
@@ -95,7 +107,7 @@ impl Default for Launch<'_> {
 
 pub struct Finished {
     pub outputs: Vec<Buffer>,
-    /// Simulated, without the launch.
+    /// Simulated, without the launch: that of the slowest device.
     pub latency_ns: f64,
 }
 
@@ -112,44 +124,78 @@ enum Held<'a> {
     Loose(Cow<'a, [u8]>),
 }
 
+impl Held<'_> {
+    fn lend(&mut self) -> Cow<'_, [u8]> {
+        match self {
+            Self::Shared(contents) => Cow::Borrowed(&***contents),
+            Self::Loose(data) => std::mem::take(data),
+        }
+    }
+}
+
 impl Loaded {
     pub fn program(&self) -> &Arc<Program> {
         &self.program
     }
 
-    pub fn device(&self) -> &Device {
-        &self.device
+    /// Runs a program for one device.
+    pub fn run(&self, arguments: Vec<Argument>, launch: Launch) -> Result<Finished> {
+        Ok(self.run_each(vec![arguments], launch)?.remove(0))
     }
 
-    /// A run that is refused leaves its donated buffers as they were.
-    pub fn run(&self, arguments: Vec<Argument>, launch: Launch) -> Result<Finished> {
-        let (name, executable) = (&self.program.name, self.program.executable());
-        let shared = self.check(&arguments)?;
-        let mut leases = vec![self.device.lease(self.workspace(&arguments), format!("a run of `{name}`"))?];
-        let mut held: Vec<Held> =
-            arguments.into_iter().zip(shared).map(|(argument, shared)| hold(argument, shared, &mut leases)).collect();
-        let inputs = held.iter_mut().map(|held| match held {
-            Held::Shared(contents) => Cow::Borrowed(&***contents),
-            Held::Loose(data) => std::mem::take(data),
-        });
-        let Run { outputs, latency_ns } = self.simulator(launch).run_on(inputs.collect())?;
+    /// Runs on bytes of the host, in which each tensor holds those of all devices one after another.
+    pub fn run_stacked(&self, inputs: Inputs, launch: Launch) -> Result<Run> {
+        let arguments = deal(inputs, self.program.executable())?.into_iter();
+        let finished =
+            self.run_each(arguments.map(|own| own.into_iter().map(Argument::Host).collect()).collect(), launch)?;
+        let latency_ns = finished[0].latency_ns;
+        Ok(Run { outputs: stack(finished.into_iter().map(Finished::into_bytes).collect::<Result<_>>()?)?, latency_ns })
+    }
 
-        let types: Vec<TensorType> = executable.outputs.iter().map(type_of).collect();
-        let wanted = types.iter().map(|ty| (ty.bytes(), format!("{ty} from `{name}`"))).collect();
-        let contents = outputs.into_iter().zip(Lease::exchange(&self.device, leases, wanted));
-        let buffer = |(ty, (data, lease))| Buffer::holding(&self.device, ty, Contents { data, lease });
-        Ok(Finished { outputs: types.into_iter().zip(contents).map(buffer).collect(), latency_ns })
+    /// Takes the arguments of each device, and gives what each has made.
+    ///
+    /// A run that is refused leaves its donated buffers as they were.
+    pub fn run_each(&self, arguments: Vec<Vec<Argument>>, launch: Launch) -> Result<Vec<Finished>> {
+        let (name, count) = (&self.program.name, self.devices.len());
+        ensure!(arguments.len() == count, "`{name}` runs on {count} devices, not on {}", arguments.len());
+        let (mut shared, mut leases) = (Vec::new(), Vec::new());
+        for (device, own) in self.devices.iter().zip(&arguments) {
+            shared.push(self.check(device, own)?);
+            leases.push(vec![device.lease(self.workspace(own), format!("a run of `{name}`"))?]);
+        }
+        let mut held: Vec<Vec<Held>> = Vec::new();
+        for ((own, shared), leases) in arguments.into_iter().zip(shared).zip(&mut leases) {
+            held.push(own.into_iter().zip(shared).map(|(argument, shared)| hold(argument, shared, leases)).collect());
+        }
+        let inputs = held.iter_mut().map(|own| own.iter_mut().map(Held::lend).collect());
+        let runs = self.simulator(launch).run_on(inputs.collect())?;
+
+        let latency_ns = runs.iter().map(|run| run.latency_ns).fold(0.0, f64::max);
+        let finish = |((device, leases), run): ((&Device, Vec<Lease>), Run)| Finished {
+            outputs: self.buffers(device, leases, run.outputs),
+            latency_ns,
+        };
+        Ok(self.devices.iter().zip(leases).zip(runs).map(finish).collect())
+    }
+
+    /// Makes buffers of a run's `outputs`, in the HBM that it held.
+    fn buffers(&self, device: &Device, leases: Vec<Lease>, outputs: Vec<Vec<u8>>) -> Vec<Buffer> {
+        let types: Vec<TensorType> = self.program.executable().outputs.iter().map(type_of).collect();
+        let wanted = types.iter().map(|ty| (ty.bytes(), format!("{ty} from `{}`", self.program.name))).collect();
+        let contents = outputs.into_iter().zip(Lease::exchange(device, leases, wanted));
+        let buffer = |(ty, (data, lease))| Buffer::holding(device, ty, Contents { data, lease });
+        types.into_iter().zip(contents).map(buffer).collect()
     }
 
     /// The contents of each argument that is a buffer, once all are what the program takes.
-    fn check(&self, arguments: &[Argument]) -> Result<Vec<Option<Arc<Contents>>>> {
-        let (inputs, device) = (&self.program.executable().inputs, self.device.id());
+    fn check(&self, device: &Device, arguments: &[Argument]) -> Result<Vec<Option<Arc<Contents>>>> {
+        let (inputs, id) = (&self.program.executable().inputs, device.id());
         ensure!(arguments.len() == inputs.len(), "the program takes {} inputs, not {}", inputs.len(), arguments.len());
         let check = |(argument, input): (&Argument, &Tensor)| {
             let (Argument::Kept(buffer) | Argument::Donated(buffer)) = argument else { return Ok(None) };
             let (name, wanted, home) = (&input.name, type_of(input), buffer.device());
             ensure!(*buffer.ty() == wanted, "`{name}` must be {wanted}, but is {}", buffer.ty());
-            ensure!(*home == self.device, "`{name}` is on device {}, but the program is on device {device}", home.id());
+            ensure!(home == device, "`{name}` is on device {}, but the program is on device {id}", home.id());
             Ok(Some(buffer.contents()?))
         };
         arguments.iter().zip(inputs).map(check).collect()

@@ -2,10 +2,12 @@
 //!
 //! One event-driven `machine` steps the streams through simulated time, and needs no data. A run hands each
 //! instruction that it starts to the datapath, a timeline only records when it started and why, and the checker asks
-//! whether the semaphores would also have allowed a harmful order.
+//! whether the semaphores would also have allowed a harmful order. Each device has a machine of its own, and `devices`
+//! brings those together at collectives.
 
 mod check;
 mod constant_propagation;
+mod devices;
 mod machine;
 mod run;
 mod shuffle;
@@ -18,13 +20,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{error, fmt};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use floe_datapath::{Host, NoRoom, copy_of, room_for};
 use floe_datapath::{MachineCode, Programs};
 use floe_executable::{Executable, Step};
-use floe_isa::{Instruction, Target};
+use floe_isa::{Instruction, Opcode, Target};
 use floe_scalar::OutOfTrips;
 
+pub use crate::devices::{Inputs, deal, stack};
 pub use crate::machine::Place;
 pub use crate::run::Run;
 pub use crate::timeline::{Cause, Measured, Span, SpanId, Timeline};
@@ -92,6 +95,8 @@ impl Checked {
 pub struct Simulator<'a> {
     executable: &'a Executable,
     target: &'static Target,
+    /// The number of the device that its machines are.
+    device: usize,
     instruction_limit: u64,
     random_key: u64,
     interrupted: Option<&'a AtomicBool>,
@@ -113,6 +118,7 @@ impl<'a> Simulator<'a> {
         Self {
             executable,
             target,
+            device: 0,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
             random_key: 0,
             interrupted: None,
@@ -165,35 +171,54 @@ impl<'a> Simulator<'a> {
         Self { host: Some(host), ..self }
     }
 
-    /// Takes the bytes of each of the executable's inputs, in order, and gives those of its outputs.
+    /// Takes the bytes of each of the executable's inputs, in order, and gives those of its outputs. Each holds the
+    /// tensors of all devices, one after another.
     pub fn run(&self, inputs: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-        Ok(self.run_on(borrowed(inputs))?.outputs)
+        let runs = self.run_on(deal(borrowed(inputs), self.executable)?)?;
+        stack(runs.into_iter().map(|run| run.outputs).collect())
     }
 
-    /// As [`run`](Self::run). The program may overwrite an input that is owned, and writes a copy of a borrowed one.
+    /// Takes the inputs of each device, and gives the run of each. The program may overwrite an input that is owned,
+    /// and writes a copy of a borrowed one.
     ///
     /// If data decides an address or a branch, which [`verify`](Self::verify) can only approximate, the run is checked.
-    pub fn run_on(&self, inputs: Vec<Cow<'a, [u8]>>) -> Result<Run> {
+    pub fn run_on(&self, inputs: Vec<Inputs<'a>>) -> Result<Vec<Run>> {
+        let devices = self.executable.devices;
+        ensure!(inputs.len() == devices.get(), "the program is for {devices} devices, not for {}", inputs.len());
         let follows_data = |step: &Step| {
             step.instruction.indirection().is_some() || matches!(step.instruction, Instruction::RegisterLoad(_))
         };
-        run::run(self, inputs, self.executable.steps().any(follows_data).then(|| check::Checker::new(self)))
+        run::run(self, inputs, self.executable.steps().any(follows_data))
     }
 
     /// As [`run`](Self::run), in an order that `seed` picks from those that the semaphores allow.
     pub fn run_shuffled(&self, inputs: &[&[u8]], seed: u64) -> Result<Vec<Vec<u8>>> {
-        shuffle::run(self, borrowed(inputs), seed)
+        stack(shuffle::run(self, deal(borrowed(inputs), self.executable)?, seed)?)
     }
 
-    /// Refuses a program that can race, deadlock or read what nothing wrote, in any order that its semaphores allow.
-    /// This needs no data.
+    /// Refuses a program that can race, deadlock or read what nothing wrote, in any order that its semaphores allow,
+    /// and one whose devices part ways by their numbers and then do not meet. This needs no data.
     pub fn verify(&self) -> Result<()> {
-        check::verify(self)
+        check::verify(self)?;
+        // Devices that take the same branches come to the same collectives.
+        let has = |opcode| self.executable.steps().any(|step| step.instruction.opcode() == opcode);
+        if has(Opcode::RankId) && has(Opcode::RegisterLoad) { self.timeline().map(drop) } else { Ok(()) }
     }
 
     /// When each instruction runs. This needs no data: a loop whose trips depend on data counts once.
     pub fn timeline(&self) -> Result<Timeline<'a>> {
         Timeline::record(self)
+    }
+
+    /// It as each device has it. Only the first counts instructions for a watcher.
+    fn on_each_device(&self) -> impl Iterator<Item = Self> {
+        let keys = self.executable.devices.random_keys(self.random_key).enumerate();
+        keys.map(|(device, random_key)| Self {
+            device,
+            random_key,
+            counter: self.counter.filter(|_| device == 0),
+            ..*self
+        })
     }
 
     fn programs(&self, trips_left: u64) -> Programs<'a> {

@@ -4,13 +4,15 @@
 //! instruction often stays in flight while many others pass it. This shares no reasoning with the checker, so it can
 //! judge whether a program that the checker accepts is harmless.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use anyhow::Result;
 use fastrand::Rng;
+use floe_datapath::Datapath;
+use floe_executable::Executable;
 use floe_isa::{Engine, Instruction};
 
+use crate::devices::{Device, Inputs, run_together};
 use crate::machine::{Agenda, Group, Guess, Issued, Machine, Pace};
 use crate::timeline::{Cause, Span, SpanId};
 use crate::{Simulator, run};
@@ -66,41 +68,85 @@ impl Pace for Erratic {
     }
 }
 
-pub fn run<'a>(simulator: &Simulator<'a>, inputs: Vec<Cow<'a, [u8]>>, seed: u64) -> Result<Vec<Vec<u8>>> {
-    let (executable, mut random) = (simulator.executable, Rng::with_seed(seed));
-    let streams = executable.cores.len() * Engine::COUNT;
-    let pace = Erratic {
-        random: random.fork(),
-        streams: vec![(0.0, 0.0); streams],
-        queues: vec![Vec::new(); executable.cores.len()],
-        pipelines: vec![VecDeque::new(); streams],
-        pipeline_depth: simulator.target.pipeline_depth,
-    };
-    let (mut machine, mut datapath) = (Machine::new(simulator, Guess::ONCE, pace), run::load(simulator, inputs)?);
-    let mut execute = |group: &Group| {
-        run::execute(&mut datapath, group).map_err(|error| group[0].issued.place.blame(executable, error))
-    };
-    let (mut in_flight, mut last_in_order) = (Agenda::default(), vec![0.0f64; streams]);
-    loop {
-        let group = machine.advance()?;
-        while let Some(due) = in_flight.pop_due(group.as_ref().map_or(f64::INFINITY, |group| group[0].span.start)) {
-            execute(&due)?;
-        }
-        let Some(group) = group else { break };
-        let (Issued { place, instruction, .. }, span) = (&group[0].issued, &group[0].span);
-        if let Instruction::RegisterLoad(_) | Instruction::RangeCheck(_) = **instruction {
-            if let Some(word) = execute(&group)?.loaded {
-                machine.sequencer(*place).receive(word);
-            }
-            continue;
-        }
-        // An instruction takes effect as it starts, or as it ends. The array and the accumulators keep their order.
-        let mut time = if random.bool() { span.start } else { span.done };
-        if place.engine == Engine::Tensor || instruction.accumulators().is_some() {
-            time = time.max(last_in_order[place.stream()]);
-            last_in_order[place.stream()] = time;
-        }
-        in_flight.push(time, group);
+struct Shuffled<'a> {
+    executable: &'a Executable,
+    machine: Machine<'a, Erratic>,
+    datapath: Datapath<'a>,
+    random: Rng,
+    in_flight: Agenda<Group<'a>>,
+    /// For each stream, when its last instruction that keeps its order takes effect.
+    last_in_order: Vec<f64>,
+}
+
+impl<'a> Shuffled<'a> {
+    fn new(simulator: &Simulator<'a>, inputs: Inputs<'a>, mut random: Rng) -> Result<Self> {
+        let executable = simulator.executable;
+        let streams = executable.cores.len() * Engine::COUNT;
+        let pace = Erratic {
+            random: random.fork(),
+            streams: vec![(0.0, 0.0); streams],
+            queues: vec![Vec::new(); executable.cores.len()],
+            pipelines: vec![VecDeque::new(); streams],
+            pipeline_depth: simulator.target.pipeline_depth,
+        };
+        let (machine, datapath) =
+            (Machine::new(simulator, Guess::ONCE, pace).among_peers(), run::load(simulator, inputs)?);
+        Ok(Self {
+            executable,
+            machine,
+            datapath,
+            random,
+            in_flight: Agenda::default(),
+            last_in_order: vec![0.0; streams],
+        })
     }
-    datapath.into_outputs()
+
+    fn execute(&mut self, group: &Group) -> Result<run::Effect> {
+        run::execute(&mut self.datapath, group).map_err(|error| group[0].issued.place.blame(self.executable, error))
+    }
+
+    fn land_until(&mut self, time: f64) -> Result<()> {
+        while let Some(due) = self.in_flight.pop_due(time) {
+            self.execute(&due)?;
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Device<'a> for Shuffled<'a> {
+    type Pace = Erratic;
+
+    fn go_on(&mut self) -> Result<()> {
+        while let Some(group) = self.machine.advance()? {
+            let (Issued { place, instruction, .. }, span) = (&group[0].issued, &group[0].span);
+            self.land_until(span.start)?;
+            if let Instruction::RegisterLoad(_) | Instruction::RangeCheck(_) = **instruction {
+                if let Some(word) = self.execute(&group)?.loaded {
+                    self.machine.sequencer(*place).receive(word);
+                }
+                continue;
+            }
+            // An instruction takes effect as it starts, or as it ends. The array and the accumulators keep their order.
+            let mut time = if self.random.bool() { span.start } else { span.done };
+            if place.engine == Engine::Tensor || instruction.accumulators().is_some() {
+                time = time.max(self.last_in_order[place.stream()]);
+                self.last_in_order[place.stream()] = time;
+            }
+            self.in_flight.push(time, group);
+        }
+        // A collective takes effect as it is triggered.
+        self.land_until(self.machine.paused_since().unwrap_or(f64::INFINITY))
+    }
+
+    fn parts(&mut self) -> (&mut Machine<'a, Erratic>, Option<&mut Datapath<'a>>) {
+        (&mut self.machine, Some(&mut self.datapath))
+    }
+}
+
+/// Takes the inputs of each device, and gives the outputs of each.
+pub fn run<'a>(simulator: &Simulator<'a>, inputs: Vec<Inputs<'a>>, seed: u64) -> Result<Vec<Vec<Vec<u8>>>> {
+    let start = |((simulator, inputs), number)| Shuffled::new(&simulator, inputs, Rng::with_seed(seed ^ number << 32));
+    let mut devices = simulator.on_each_device().zip(inputs).zip(0u64..).map(start).collect::<Result<Vec<_>>>()?;
+    run_together(&mut devices, simulator.executable)?;
+    devices.into_iter().map(|device| device.datapath.into_outputs()).collect()
 }

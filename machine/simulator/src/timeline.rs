@@ -1,12 +1,16 @@
 //! When each instruction ran, and what it had been waiting for.
 
 use anyhow::{Result, ensure};
+use floe_datapath::Datapath;
 use floe_executable::Executable;
 use floe_isa::Target;
 use floe_isa::contention::Movement;
+use itertools::Itertools;
 
 use crate::constant_propagation::ConstantPropagation;
+use crate::devices::{Device, run_together};
 use crate::machine::{Guess, Machine};
+use crate::timing::Timing;
 use crate::traffic::Traffic;
 use crate::{Place, Simulator, Stopped};
 
@@ -46,6 +50,7 @@ impl Span {
     }
 }
 
+/// That of the slowest device.
 pub struct Timeline<'a> {
     pub executable: &'a Executable,
     pub target: &'static Target,
@@ -71,41 +76,103 @@ pub struct Measured {
     pub untimed: Vec<SpanId>,
 }
 
-impl<'a> Timeline<'a> {
-    pub(crate) fn record(simulator: &Simulator<'a>) -> Result<Self> {
-        if let Some(propagation) = ConstantPropagation::new(simulator) {
-            let limit = simulator.instruction_limit.min(simulator.executable.steps().count() as u64 + MOST_FOLLOWED);
-            match Self::record_with(&simulator.with_instruction_limit(limit), Some(propagation)) {
-                Err(error) if matches!(error.downcast_ref(), Some(Stopped::AtLimit(_))) => {}
-                followed => return followed,
-            }
-        }
-        Self::record_with(simulator, None)
+/// One device's way through the program without data.
+struct Recorder<'a> {
+    machine: Machine<'a, Timing>,
+    propagation: Option<ConstantPropagation<'a>>,
+    /// What is known only if its timeline is wanted.
+    record: Option<(Vec<Span>, Traffic)>,
+    latency_ns: f64,
+}
+
+impl<'a> Recorder<'a> {
+    fn new(simulator: &Simulator<'a>, propagation: Option<ConstantPropagation<'a>>, is_wanted: bool) -> Self {
+        let executable = simulator.executable;
+        let record = is_wanted.then(|| (Vec::with_capacity(executable.steps().count()), Traffic::new(executable)));
+        Self { machine: Machine::timed(simulator, Guess::ONCE), propagation, record, latency_ns: 0.0 }
     }
 
-    fn record_with(simulator: &Simulator<'a>, mut propagation: Option<ConstantPropagation>) -> Result<Self> {
-        let (mut machine, mut traffic) = (Machine::timed(simulator, Guess::ONCE), Traffic::new(simulator.executable));
-        let mut spans = Vec::with_capacity(simulator.executable.steps().count());
-        while let Some(group) = machine.advance()? {
+    /// Takes the other devices to do just as this one does.
+    fn alone(simulator: &Simulator<'a>, propagation: Option<ConstantPropagation<'a>>) -> Result<Self> {
+        let mut recorder = Self::new(simulator, propagation, true);
+        recorder.go_on().map(|()| recorder)
+    }
+
+    /// Times every device, and records the one numbered `wanted`.
+    fn together(simulator: &Simulator<'a>, wanted: Option<usize>) -> Result<Vec<Self>> {
+        let start = |simulator: Simulator<'a>| {
+            let alone = Self::new(&simulator, ConstantPropagation::new(&simulator), wanted == Some(simulator.device));
+            Self { machine: alone.machine.among_peers(), ..alone }
+        };
+        let mut devices: Vec<Self> = simulator.on_each_device().map(start).collect();
+        run_together(&mut devices, simulator.executable).map(|()| devices)
+    }
+
+    fn follows_device(&self) -> bool {
+        self.propagation.as_ref().is_some_and(ConstantPropagation::has_loaded_from_device)
+    }
+}
+
+impl<'a> Device<'a> for Recorder<'a> {
+    type Pace = Timing;
+
+    fn go_on(&mut self) -> Result<()> {
+        while let Some(group) = self.machine.advance()? {
+            if let Some(word) = self.propagation.as_mut().and_then(|propagation| propagation.observe(&group)) {
+                self.machine.sequencer(group[0].issued.place).receive(word);
+            }
+            self.latency_ns = group.iter().map(|started| started.span.done).fold(self.latency_ns, f64::max);
+            let Some((spans, traffic)) = &mut self.record else { continue };
             ensure!(
                 spans.try_reserve(group.len()).is_ok(),
                 "the program has not ended after {} instructions, and this machine has no room to record more",
                 spans.len()
             );
-            if let Some(word) = propagation.as_mut().and_then(|propagation| propagation.observe(&group)) {
-                machine.sequencer(group[0].issued.place).receive(word);
-            }
             group.iter().for_each(|started| traffic.observe(&started.issued.instruction));
             spans.extend(group.into_iter().map(|started| started.span));
         }
+        Ok(())
+    }
+
+    fn parts(&mut self) -> (&mut Machine<'a, Timing>, Option<&mut Datapath<'a>>) {
+        (&mut self.machine, None)
+    }
+}
+
+impl<'a> Timeline<'a> {
+    pub(crate) fn record(simulator: &Simulator<'a>) -> Result<Self> {
+        let limit = simulator.instruction_limit.min(simulator.executable.steps().count() as u64 + MOST_FOLLOWED);
+        let followed = ConstantPropagation::new(simulator)
+            .map(|propagation| Self::follow(&simulator.with_instruction_limit(limit), propagation));
+        let recorder = match followed {
+            Some(Err(error)) if !matches!(error.downcast_ref(), Some(Stopped::AtLimit(_))) => return Err(error),
+            Some(Ok(recorder)) => recorder,
+            _ => Recorder::alone(simulator, None)?,
+        };
+        let (spans, traffic) = recorder.record.expect("its timeline was wanted");
         Ok(Self {
             executable: simulator.executable,
             target: simulator.target,
             spans,
-            guessed: machine.has_guessed(),
+            guessed: recorder.machine.has_guessed(),
             compulsory_bytes: traffic.compulsory_bytes(),
             measured: None,
         })
+    }
+
+    /// The first device stands for all, unless its number has decided a branch. Then it gives the slowest.
+    fn follow(simulator: &Simulator<'a>, propagation: ConstantPropagation<'a>) -> Result<Recorder<'a>> {
+        let first = Recorder::alone(simulator, Some(propagation))?;
+        if !simulator.executable.devices.is_several() || !first.follows_device() {
+            return Ok(first);
+        }
+        // The devices that data would have kept in step may part ways on a guess, which is no fault of the program.
+        let devices = match Recorder::together(simulator, None) {
+            Err(_) if first.machine.has_guessed() => return Ok(first),
+            timed => timed?,
+        };
+        let slowest = devices.into_iter().map(|device| device.latency_ns).position_max_by(f64::total_cmp).unwrap_or(0);
+        Ok(Recorder::together(simulator, Some(slowest))?.swap_remove(slowest))
     }
 
     /// Where its times come from, as every report must say.

@@ -34,6 +34,10 @@ impl Warmth {
     /// Adds to the `cost` of a transfer that is issued `now`.
     fn delay(&mut self, cost: &mut Cost, now: f64, dma: &DmaTiming) {
         let Some(transfer) = &mut cost.transfer else { return };
+        // A collective's time was measured whole.
+        if transfer.collective_ns.is_some() {
+            return;
+        }
         let start_ns = &mut transfer.issue.start_ns;
         if transfer.is_software_dge && !mem::replace(&mut self.software_dge, true) {
             cost.busy += dma.software_dge_setup_ns;
@@ -80,6 +84,9 @@ impl Pace for Timing {
     fn book(&mut self, issued: &Issued, now: f64, cause: Cause, id: SpanId) -> Span {
         let mut cost = self.cost(issued);
         self.warmth[issued.place.core()].delay(&mut cost, now, &self.target.timing.dma);
+        if let Some(transfer) = &mut cost.transfer {
+            transfer.issue.start_ns = transfer.issue.start_ns.max(issued.peers_ready - now);
+        }
         let core = &mut self.cores[issued.place.core()];
         let held = core.last_held(cost.paths);
         let (start, cause) = match held.by {

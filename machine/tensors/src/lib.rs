@@ -16,8 +16,8 @@ use std::fmt;
 
 pub use bind::{bind, printable};
 pub use compare::{Comparison, Mismatch};
-pub use element::{narrow, show, value, widen};
-use floe_isa::{DType, ElementType};
+pub use element::{narrow, push, show, value, widen};
+use floe_isa::{DType, DeviceCount, ElementType};
 pub use format::{Format, Stored, read, read_npy};
 pub use names::match_names;
 pub use numbering::{Side, check_order};
@@ -37,6 +37,13 @@ impl TensorType {
     pub fn new(element: ElementType, shape: Vec<u64>, complex: bool) -> Self {
         let is_part = matches!(element, ElementType::Native(DType::F32) | ElementType::F64);
         Self { complex: complex && is_part && shape.ends_with(&[2]), element, shape }
+    }
+
+    /// The type that holds one of these for each of `devices`, along a leading axis if they are several.
+    #[must_use]
+    pub fn stacked(mut self, devices: DeviceCount) -> Self {
+        self.shape.splice(..0, devices.is_several().then_some(devices.get() as u64));
+        self
     }
 
     /// What its elements are called.

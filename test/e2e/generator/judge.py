@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import compare
+import floe
 import floe_command
 import numpy as np
 import xla
@@ -58,6 +60,10 @@ class Judge:
             message = re.search(r"error: (.*)", error.stderr)
             kind = re.sub(r"\d+", "N", message[1])[:60] if message else f"status {error.status}"
             verdict.failure = Failure(kind, str(error))
+        except floe.Error as error:
+            verdict.failure = Failure(
+                "sharded: " + re.sub(r"\d+", "N", str(error).partition("error: ")[2])[:60], str(error)
+            )
         except subprocess.TimeoutExpired as error:
             verdict.failure = Failure("timeout", str(error))
         except JaxRuntimeError as error:
@@ -87,5 +93,12 @@ class Judge:
         if not self.with_simulator:
             return None
         # The nki mode's own check draws inputs that would leave the ranges which these programs rely on.
-        executable = floe_command.compile_model(model, *recipe.command_line, "--internal-disable-birsim-validation")
-        return mismatch("the simulator differs from the reference executor", run(executable), reference)
+        flags = [*recipe.command_line, "--internal-disable-birsim-validation"]
+        executable = floe_command.compile_model(model, *flags)
+        failure = mismatch("the simulator differs from the reference executor", run(executable), reference)
+        if failure or not built.sharded_text:
+            return failure
+        (self.directory / "sharded.mlir").write_text(built.sharded_text)
+        with warnings.catch_warnings(action="ignore", category=floe.CompileWarning):
+            sharded = floe.compile(self.directory / "sharded.mlir", verify="static", flags=flags)
+        return mismatch("the sharded program differs from the whole", sharded.run(built.inputs), reference)

@@ -27,6 +27,7 @@ from generator.builder import ARGUMENT, Builder, Value
 from generator.hazards import STEPS
 from generator.ops import apply_any
 from generator.recipe import Recipe
+from generator.sharding import sharded_text
 from generator.spelling import respell
 
 
@@ -39,6 +40,8 @@ class Program:
     # For each output.
     dtypes: list[np.dtype[Any]]
     tolerances: list[float]
+    # The plain program with shardings, if the recipe has a mesh.
+    sharded_text: str | None
 
     @property
     def operators(self) -> set[str]:
@@ -66,12 +69,14 @@ def build(recipe: Recipe) -> Program:
             debug_info=live.debug_info.with_unknown_names(),
         )
         donated = range(len(inputs) * recipe.donates)
-        jitted = jax.jit(jaxpr_as_fun(ClosedJaxpr(function, traced.consts)), donate_argnums=donated, keep_unused=True)
+        whole = jaxpr_as_fun(ClosedJaxpr(function, traced.consts))
+        jitted = jax.jit(whole, donate_argnums=donated, keep_unused=True)
         # JAX warns of each donated input that no output can take the place of.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             text = jitted.lower(*inputs).as_text()
+            sharded = sharded_text(whole, inputs, recipe) if recipe.mesh else None
     dtypes, tolerances = [output.dtype for output in outputs], [output.tolerance for output in outputs]
-    return Program(_with_opt_levels(respell(text), recipe), text, inputs, dtypes, tolerances)
+    return Program(_with_opt_levels(respell(text), recipe), text, inputs, dtypes, tolerances, sharded)
 
 
 def _with_opt_levels(text: str, recipe: Recipe) -> str:

@@ -94,6 +94,7 @@ MOST_STEPS = {Size.SMALL: 10, Size.LARGE: 5, Size.LONG_ROWS: 4, Size.BEYOND_SBUF
 # Tiles end at these sizes, and faults live at their edges.
 EDGES = [1, 4, 4, 32, 32, 128, 128, 512]
 LONG_ROW = 60_013
+MESHES = [(2,), (3,), (4,), (2, 2), (2, 2), (2, 3), (4, 2)]
 
 EVERYDAY_TYPES = ["float32"] * 4 + ["bfloat16"] * 2 + ["int32"] * 2 + ["float16", "bool"]
 NARROW_TYPES = ["int8", "uint8", "int16", "uint16", "uint32", "float8_e4m3", "float8_e4m3fn", "float8_e5m2"]
@@ -131,6 +132,8 @@ class Recipe:
     one_output: bool = False
     # Whether the inputs are donated.
     donates: bool = False
+    # The axes of a mesh, if the program also runs with its tensors sharded at random over that.
+    mesh: tuple[int, ...] = ()
 
     @property
     def is_wide(self) -> bool:
@@ -149,6 +152,7 @@ def draw(
     size: Size | None = None,
     hazard: Hazard | None = None,
     planes: bool = True,
+    sharded: bool = False,
 ) -> Recipe:
     """What is given replaces the seed's own. Without `planes`, the same program has the default settings."""
     rng = random.Random(seed)
@@ -166,8 +170,14 @@ def draw(
     donates = rng.random() < 0.3
     plain = Recipe(seed, steps, extents, ELEMENTS[size], dtypes, flags, (), machine, size, extremes, donates=donates)
     own_hazard = rng.choices([*HAZARD_SHARES, None], [*HAZARD_SHARES.values(), 100 - sum(HAZARD_SHARES.values())])[0]
+    if sharded:
+        plain, own_hazard, extremes = replace(plain, extremes=False), None, False
     if hazard := hazard or own_hazard:
         plain = _with_hazard(rng, plain, hazard)
+    elif not extremes and size is not Size.BEYOND_SBUF:
+        # A sum over devices rounds its parts, which the hazards' exact rules do not allow for.
+        meshes = random.Random(f"mesh {seed}")
+        plain = replace(plain, mesh=meshes.choice(MESHES) if sharded or meshes.random() < 0.3 else ())
     if not planes:
         return plain
     opt_levels = tuple(rng.choice([None, *FUNCTION_LEVELS]) for _ in range(rng.choice([0, 0, 0, 0, 1, 4])))

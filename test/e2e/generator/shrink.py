@@ -16,6 +16,7 @@ def shrink(recipe: Recipe, still_fails: Callable[[Recipe], bool]) -> Recipe:
 
     recipe = first_failing(replace(recipe, steps=steps) for steps in range(1, recipe.steps))
     recipe = first_failing([replace(recipe, one_output=True)])
+    recipe = first_failing(replace(recipe, mesh=mesh) for mesh in [(), (2,)] if mesh < recipe.mesh)
     recipe = first_failing([replace(recipe, donates=False)] * recipe.donates)
     recipe = first_failing(
         replace(recipe, opt_levels=recipe.opt_levels[:kept]) for kept in range(len(recipe.opt_levels))

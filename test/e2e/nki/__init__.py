@@ -6,6 +6,7 @@ for AWS's, `NEURON_PLATFORM_TARGET_OVERRIDE` names the target, and `NEURON_LOGIC
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from threading import BrokenBarrierError
 from typing import Any
@@ -39,7 +40,8 @@ class Kernel:
                 return self.function(*inputs)
 
         with ThreadPoolExecutor(cores) as pool:
-            runs = [pool.submit(run, number) for number in range(cores)]
+            # Each core belongs to the caller's rank.
+            runs = [pool.submit(copy_context().run, run, number) for number in range(cores)]
         # A core that fails breaks the barrier for the other, whose error says less.
         runs.sort(key=lambda run: isinstance(run.exception(), BrokenBarrierError))
         returned, *_ = [run.result() for run in runs]

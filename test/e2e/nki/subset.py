@@ -15,7 +15,7 @@ EXPRESSIONS = (
     *(ast.List, ast.Name, ast.Slice, ast.Subscript, ast.Tuple, ast.UnaryOp),
 )
 BUILTINS = {"abs", "float", "int", "len", "max", "min", "print", "range"}
-MODULES = {"nl", "nisa"}
+MODULES = {"nl", "ncc", "nisa"}
 # Each with the position of its body among the arguments.
 LOOPS = {"nl.while_loop": 1, "nl.fori_loop": 2}
 

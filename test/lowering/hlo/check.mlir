@@ -91,66 +91,35 @@ func.func @custom_calls(%x: !x, %z: tensor<complex<f32>>) {
 
 !x = tensor<4xf32>
 
-module attributes {mhlo.num_replicas = 8 : i32} {
-  func.func @devices(%x: !x, %token: !stablehlo.token) {
-    // expected-error @+3 {{`stablehlo.all_gather` involves 2 devices}}
-    // expected-note @+2 {{for one device}}
-    // expected-note @+1 {{a mesh of one device}}
-    "stablehlo.all_gather"(%x) {all_gather_dim = 0, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}
-        : (!x) -> tensor<8xf32>
-    // expected-error @+3 {{`stablehlo.replica_id` involves 8 devices}}
-    // expected-note @+2 {{for one device}}
-    // expected-note @+1 {{a mesh of one device}}
-    stablehlo.replica_id : tensor<ui32>
-    // expected-error @+3 {{gives each of several devices a part}}
-    // expected-note @+2 {{for one device}}
-    // expected-note @+1 {{a mesh of one device}}
-    sdy.manual_computation(%x) in_shardings=[] out_shardings=[] manual_axes={"x"} (%part: tensor<2xf32>) {
-      sdy.return
-    } : (!x) -> ()
-    // expected-error @+2 {{`stablehlo.outfeed` is not supported}}
-    // expected-note @+1 {{pass the data as an input or an output}}
-    "stablehlo.outfeed"(%x, %token) : (!x, !stablehlo.token) -> !stablehlo.token
-    return
-  }
-}
-
-// -----
-
-!x = tensor<4xf32>
-
-// With a channel, the group of replica 0 spans its eight partitions.
-module attributes {mhlo.num_partitions = 8 : i32} {
-  func.func @partitions(%x: !x) {
-    // expected-error @+3 {{`stablehlo.all_reduce` involves 8 devices}}
-    // expected-note @+2 {{for one device}}
-    // expected-note @+1 {{a mesh of one device}}
-    "stablehlo.all_reduce"(%x) ({ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
-      stablehlo.return %a : tensor<f32>
-    }) {replica_groups = dense<0> : tensor<1x1xi64>, channel_handle = #stablehlo.channel_handle<handle = 1, type = 0>}
-        : (!x) -> !x
-    // expected-error @+3 {{`stablehlo.replica_id` involves 8 devices}}
-    // expected-note @+2 {{for one device}}
-    // expected-note @+1 {{a mesh of one device}}
-    stablehlo.replica_id : tensor<ui32>
-    return
-  }
-}
-
-// -----
-
-!x = tensor<4xf32>
-
-sdy.mesh @mesh = <["x"=4]> {stablehlo.mesh = {axes = [{name = "x", size = 4 : i64}]}}
-
-func.func @mesh_groups(%x: !x) {
-  // expected-error @+3 {{involves 4 devices}}
-  // expected-note @+2 {{for one device}}
-  // expected-note @+1 {{a mesh of one device}}
-  "stablehlo.collective_broadcast"(%x) {replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @mesh,
-      axes = [#stablehlo.axis_ref<name = "x", sub_axis_info = (1)2>]>} : (!x) -> !x
-  // expected-error @+1 {{names a mesh whose size the module does not give}}
-  "stablehlo.collective_broadcast"(%x) {replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @none, axes = []>}
-      : (!x) -> !x
+func.func @transfers(%x: !x, %token: !stablehlo.token) {
+  // expected-error @+2 {{`stablehlo.outfeed` is not supported}}
+  // expected-note @+1 {{pass the data as an input or an output}}
+  "stablehlo.outfeed"(%x, %token) : (!x, !stablehlo.token) -> !stablehlo.token
+  // expected-error @+1 {{must give its future to one `stablehlo.async_done`}}
+  "stablehlo.async_start"(%x) ({ stablehlo.return %x : !x }) : (!x) -> !stablehlo.future<!x>
   return
+}
+
+// -----
+
+func.func @manual(%x: tensor<4xf32>) {
+  // expected-error @+3 {{gives each of several devices a part}}
+  // expected-note @+2 {{partitioning needs jaxlib}}
+  // expected-note @+1 {{floe.partition}}
+  sdy.manual_computation(%x) in_shardings=[] out_shardings=[] manual_axes={"x"} (%part: tensor<2xf32>) {
+    sdy.return
+  } : (tensor<4xf32>) -> ()
+  return
+}
+
+// -----
+
+module attributes {mhlo.num_partitions = 8 : i32} {
+  // expected-error @+4 {{the program is sharded over 8 devices, and has not been partitioned}}
+  // expected-note @+3 {{partitioning needs jaxlib}}
+  // expected-note @+2 {{with --devices 1}}
+  // expected-note @+1 {{floe.partition}}
+  func.func @sharded(%x: tensor<8xf32> {mhlo.sharding = "{devices=[8]<=[8]}"}) {
+    return
+  }
 }

@@ -12,10 +12,23 @@ func.func @one_device(%x: !x) -> !x {
   %1 = stablehlo.custom_call @Sharding(%0) : (!x) -> !x
   %2 = sdy.manual_computation(%1) in_shardings=[<@mesh, [{}]>] out_shardings=[<@mesh, [{}]>] manual_axes={} (%y: !x) {
     %3 = stablehlo.negate %y : !x
-    %4 = "stablehlo.collective_broadcast"(%3) {replica_groups = dense<0> : tensor<1x1xi64>} : (!x) -> !x
-    sdy.return %4 : !x
+    sdy.return %3 : !x
   } : (!x) -> !x
   return %2 : !x
+}
+
+// CHECK-LABEL: func.func @asynchronous
+// CHECK-NEXT: %[[Y:.*]] = "stablehlo.collective_broadcast"(%arg0)
+// CHECK-NEXT: stablehlo.negate
+// CHECK-NEXT: return %[[Y]]
+func.func @asynchronous(%x: !x) -> (!x, !x) {
+  %future = "stablehlo.async_start"(%x) ({ ^bb0(%y: !x):
+    %0 = "stablehlo.collective_broadcast"(%y) {replica_groups = dense<0> : tensor<1x1xi64>} : (!x) -> !x
+    stablehlo.return %0 : !x
+  }) : (!x) -> !stablehlo.future<!x>
+  %1 = stablehlo.negate %x : !x
+  %2 = "stablehlo.async_done"(%future) : (!stablehlo.future<!x>) -> !x
+  return %2, %1 : !x, !x
 }
 
 // A formula rounds once, as the one instruction that it stands for does.

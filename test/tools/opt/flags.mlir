@@ -27,6 +27,7 @@
 // RUN: penguin-opt --help | FileCheck %s --check-prefix=HELP
 // HELP: --floe-set-target {{.*}} Record the target
 // HELP-NEXT: --cores[=<string>]
+// HELP-NEXT: --devices[=<string>]
 // HELP-NEXT: --dge-levels[=<string>]
 // HELP: --hlo-pipeline
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use floe_compile::{Compiler, Convention, Driver, Progress};
 use floe_executable::{Executable, Step};
 use floe_io::report;
+use floe_isa::DeviceCount;
 use floe_mlir::{Verification, catch_panic};
 use floe_planes::Flags;
 use floe_runtime::Program;
@@ -13,7 +14,10 @@ use floe_source::Source;
 use quick_cache::{Weighter, sync::Cache};
 
 use crate::error::{Error, Result};
-use crate::frontend;
+use crate::{Partitioned, frontend};
+
+/// What messages call a program.
+const NAME: &str = "<JAX's program>";
 
 /// About how much of the host's memory the cache may keep alive.
 const CACHE_BYTES: u64 = 1 << 30;
@@ -23,12 +27,21 @@ pub struct Compiled {
     pub convention: Convention,
     /// As the host sent it.
     pub artifact: Arc<[u8]>,
+    pub partitioned: Option<Partitioned>,
+}
+
+/// All that a compile depends on. Locations are a part of it, since a profile and an error must name the caller's lines.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub artifact: Arc<[u8]>,
+    pub devices: DeviceCount,
+    /// The compile options, if the program must be partitioned by them.
+    pub partitioning: Option<Vec<u8>>,
 }
 
 pub struct Compilations {
     flags: Flags,
-    /// Locations are a part of the key, since a profile and an error must name the caller's own lines.
-    cache: Cache<Arc<[u8]>, Arc<Compiled>, BySize>,
+    cache: Cache<Request, Arc<Compiled>, BySize>,
 }
 
 impl Compilations {
@@ -36,25 +49,40 @@ impl Compilations {
         Self { flags, cache: Cache::with_weighter(1 << 12, CACHE_BYTES, BySize) }
     }
 
-    pub fn get(&self, artifact: &[u8]) -> Result<Arc<Compiled>> {
-        if let Some(known) = self.cache.get(artifact) {
+    pub fn get(&self, request: Request) -> Result<Arc<Compiled>> {
+        if let Some(known) = self.cache.get(&request) {
             return Ok(known);
         }
-        let source = Source::new("<JAX's program>", artifact.to_vec());
-        let outcome = floe_compile::on_large_stack(|| catch_panic("floe", || self.compile(&source)));
-        let outcome = outcome.and_then(|thread| thread.expect("it catches its own panic"));
+        let partitioning =
+            request.partitioning.as_ref().map(|options| frontend().partition(&request.artifact, options));
+        let partitioned = partitioning.transpose().map_err(|fault| Error::invalid(format!("{fault:#}")))?;
+        let source = Source::new(NAME, request.artifact.to_vec());
+        let own = partitioned.as_ref().map(|partitioned| Source::new(NAME, partitioned.module.clone()));
+        let compile = || catch_panic("floe", || self.compile(&source, own.as_ref(), request.devices));
+        let outcome =
+            floe_compile::on_large_stack(compile).and_then(|thread| thread.expect("it catches its own panic"));
         let (convention, executable) = outcome.map_err(|error| Error::of_compiler(&error, Some(&source)))?;
         let program = Program::new(convention.name.clone(), executable.into())?;
-        let compiled = Arc::new(Compiled { program, convention, artifact: artifact.into() });
-        self.cache.insert(compiled.artifact.clone(), compiled.clone());
+        let compiled = Arc::new(Compiled { program, convention, artifact: request.artifact.clone(), partitioned });
+        self.cache.insert(request, compiled.clone());
         Ok(compiled)
     }
 
-    fn compile(&self, source: &Source) -> floe_mlir::Result<(Convention, Executable)> {
+    /// `own` is the program of one device, if `source` is not.
+    fn compile(
+        &self,
+        source: &Source,
+        own: Option<&Source>,
+        devices: DeviceCount,
+    ) -> floe_mlir::Result<(Convention, Executable)> {
         let compiler = Compiler::new(Verification::None).with_target(self.flags.target());
-        let mut model = compiler.read(source)?;
-        let convention = model.convention()?;
-        let plan = self.flags.resolve(model.inherited()?).map_err(floe_mlir::Error::unlocated)?.plan;
+        let whole = compiler.read(source)?;
+        let convention = whole.convention()?;
+        let mut model = own.map_or(Ok(whole), |own| compiler.read(own))?;
+        let mut plan = self.flags.resolve(model.inherited()?).map_err(floe_mlir::Error::unlocated)?.plan;
+        if plan.devices.unwrap_or_default() != devices {
+            plan.devices = Some(devices);
+        }
         let driver = Driver { plan: &plan, inputs: &[], progress: &Warnings };
         let executable = Driver { plan: &driver.tuned_plan(&model)?, ..driver }.compile(&mut model)?;
         for warning in compiler.take_warnings() {
@@ -80,13 +108,14 @@ impl Progress for Warnings {
 #[derive(Clone)]
 struct BySize;
 
-impl Weighter<Arc<[u8]>, Arc<Compiled>> for BySize {
-    fn weight(&self, artifact: &Arc<[u8]>, compiled: &Arc<Compiled>) -> u64 {
+impl Weighter<Request, Arc<Compiled>> for BySize {
+    fn weight(&self, request: &Request, compiled: &Arc<Compiled>) -> u64 {
         /// For LLVM's context and the pages of code that a scalar program keeps once it has run.
         const SCALAR_PROGRAM_BYTES: usize = 1 << 18;
         let executable = compiled.program.executable();
         let code =
             executable.steps().count() * size_of::<Step>() + executable.scalar_programs.len() * SCALAR_PROGRAM_BYTES;
-        (artifact.len() + code) as u64 + compiled.program.constant_bytes()
+        let own = compiled.partitioned.as_ref().map_or(0, |partitioned| partitioned.module.len());
+        (request.artifact.len() + own + code) as u64 + compiled.program.constant_bytes()
     }
 }

@@ -5,14 +5,15 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use floe_compile::{Slot, tensors::types_of};
 use floe_executable::Tensor;
-use floe_runtime::{Argument, Host, Launch, Program};
+use floe_isa::DeviceCount;
+use floe_runtime::{Argument, Finished, Host, Launch, Loaded, Program};
 use floe_tensors::TensorType;
 use prost::Message;
 
 use crate::abi::Address;
 use crate::client::{Buffer, Client, Device};
-use crate::compile::Compiled;
-use crate::error::{Code, Error, Result};
+use crate::compile::{Compiled, Request};
+use crate::error::{Error, Result};
 use crate::floats::DefaultFloats;
 use crate::frontend;
 use crate::transfer::{self, RowMajor};
@@ -62,6 +63,23 @@ pub struct Executable {
     pub dims: Vec<i64>,
     pub argument_layouts: Box<[Box<RowMajor>]>,
     pub result_layouts: Box<[Box<RowMajor>]>,
+    /// Empty unless the program was partitioned.
+    pub argument_shardings: Protos,
+    pub result_shardings: Protos,
+}
+
+/// Where some serialised messages lie, which something else keeps alive.
+#[derive(Default)]
+pub struct Protos {
+    pub addresses: Vec<Address>,
+    pub lengths: Vec<usize>,
+}
+
+impl Protos {
+    fn of(protos: &[Vec<u8>]) -> Self {
+        let (addresses, lengths) = protos.iter().map(|proto| (Address::of(proto.as_ptr()), proto.len())).unzip();
+        Self { addresses, lengths }
+    }
 }
 
 impl Executable {
@@ -72,7 +90,10 @@ impl Executable {
         };
         let types = types_in(&convention.results, &executable.outputs);
         let layouts = |types: &[TensorType]| types.iter().map(|ty| RowMajor::new(ty.stored_shape().len())).collect();
+        let partitioned = compiled.partitioned.as_ref();
         Self {
+            argument_shardings: partitioned.map(|it| Protos::of(&it.arguments)).unwrap_or_default(),
+            result_shardings: partitioned.map(|it| Protos::of(&it.results)).unwrap_or_default(),
             replicas: assignment.replicas as usize,
             partitions: assignment.partitions as usize,
             elements: types.iter().map(transfer::element_code).collect(),
@@ -133,7 +154,9 @@ pub struct LoadedExecutable {
 }
 
 struct Resident {
-    on_devices: Vec<(Arc<Device>, floe_runtime::Loaded)>,
+    /// Replica by replica, as the program numbers them.
+    devices: Vec<Arc<Device>>,
+    loaded: Loaded,
     host: Option<Box<dyn Host + Send>>,
 }
 
@@ -141,23 +164,28 @@ impl LoadedExecutable {
     pub fn new(client: &Client, artifact: &[u8], options: &[u8]) -> Result<Self> {
         let _floats = DefaultFloats::enter();
         let assignment = assignment(options)?;
-        let compiled = client.compilations.get(artifact)?;
-        let (mut on_devices, mut logical_ids) = (Vec::new(), Vec::new());
-        for (partition, replicas) in (0..).zip(&assignment.by_partition) {
-            for (replica, &id) in (0..).zip(&replicas.devices) {
-                let device = client.device(id)?;
-                on_devices.push((device.clone(), compiled.program.load(&device.simulated)?));
+        let (mut devices, mut logical_ids) = (Vec::new(), Vec::new());
+        for replica in 0..assignment.replicas {
+            for (partition, replicas) in (0..).zip(&assignment.by_partition) {
+                devices.push(client.device(replicas.devices[replica as usize])?.clone());
                 logical_ids.push([replica, partition]);
             }
         }
+        let compiled = client.compilations.get(Request {
+            artifact: artifact.into(),
+            devices: DeviceCount::new(devices.len()).map_err(Error::invalid)?,
+            partitioning: (assignment.partitions > 1).then(|| options.to_vec()),
+        })?;
+        let loaded =
+            compiled.program.load_on(&Vec::from_iter(devices.iter().map(|device| device.simulated.clone())))?;
         let functions: Vec<u64> = compiled.program.executable().host_functions().collect();
         let host = if functions.is_empty() { None } else { Some(frontend().host(functions)?) };
         Ok(Self {
             executable: Executable::new(compiled, &assignment).into(),
             assignment: assignment.encode_to_vec(),
-            addresses: on_devices.iter().map(|(device, _)| device.address()).collect(),
+            addresses: devices.iter().map(|device| device.address()).collect(),
             logical_ids,
-            resident: Some(Arc::new(Resident { on_devices, host })).into(),
+            resident: Some(Arc::new(Resident { devices, loaded, host })).into(),
             instruction_limit: client.instruction_limit,
         })
     }
@@ -176,10 +204,10 @@ impl LoadedExecutable {
     }
 
     /// Takes the arguments of each device, and gives the results of each. Those at the positions `kept` are not donated.
-    pub fn execute(&self, arguments: &[Vec<&Buffer>], kept: &[i64]) -> Result<Vec<Vec<Buffer>>> {
+    pub fn execute<'b>(&self, arguments: &[Vec<&'b Buffer>], kept: &[i64]) -> Result<Vec<Vec<Buffer>>> {
         let _floats = DefaultFloats::enter();
         let (resident, Compiled { program, convention, .. }) = (self.resident()?, &*self.executable.compiled);
-        let (devices, count) = (resident.on_devices.len(), convention.arguments.len());
+        let (devices, count) = (resident.devices.len(), convention.arguments.len());
         if arguments.len() != devices || arguments.iter().any(|buffers| buffers.len() != count) {
             return Err(Error::invalid(format!(
                 "`{}` takes {count} arguments on each of {devices} devices",
@@ -192,33 +220,40 @@ impl LoadedExecutable {
             host: resident.host.as_deref().map(|host| host as &dyn Host),
             ..Launch::default()
         };
-        let run = |((device, loaded), buffers): (&(Arc<Device>, floe_runtime::Loaded), &Vec<&Buffer>)| {
-            let given =
-                (0..).zip(buffers).zip(&convention.arguments).filter_map(|((position, buffer), slot)| match slot {
-                    Slot::Token => None,
-                    Slot::Donated if !kept.contains(&position) => Some(Argument::Donated(&buffer.simulated)),
-                    Slot::Donated | Slot::Tensor => Some(Argument::Kept(&buffer.simulated)),
-                });
-            let finished = loaded.run(given.collect(), launch)?;
-            frontend().ran(program, finished.latency_ns);
+        let given = |buffers: &Vec<&'b Buffer>| {
+            let slots = (0..).zip(buffers).zip(&convention.arguments);
+            Vec::from_iter(slots.filter_map(|((position, &buffer), slot)| match slot {
+                Slot::Token => None,
+                Slot::Donated if !kept.contains(&position) => Some(Argument::Donated(&buffer.simulated)),
+                Slot::Donated | Slot::Tensor => Some(Argument::Kept(&buffer.simulated)),
+            }))
+        };
+        let finished = resident.loaded.run_each(arguments.iter().map(given).collect(), launch)?;
+        frontend().ran(program, finished[0].latency_ns);
+        let results = |(device, finished): (&Arc<Device>, Finished)| {
             let token = || floe_runtime::Buffer::new(&device.simulated, transfer::token(), || Ok(Vec::new()));
             let results = with_tokens(&convention.results, finished.outputs);
             results.map(|result| Ok(device.adopt(result.map_or_else(token, Ok)?))).collect()
         };
-        resident.on_devices.iter().zip(arguments).map(run).collect()
+        resident.devices.iter().zip(finished).map(results).collect()
     }
 }
 
-/// The devices that the options ask for, or else the first.
+/// The devices that the options ask for, or else the first few.
 fn assignment(options: &[u8]) -> Result<Assignment> {
-    let options = CompileOptions::decode(options);
-    let options = options.map_err(|error| Error::invalid(format!("the compile options are malformed: {error}")))?;
+    let malformed = |fault: String| Error::invalid(format!("the compile options are malformed: {fault}"));
+    let options = CompileOptions::decode(options).map_err(|error| malformed(error.to_string()))?;
     let BuildOptions { replicas, partitions, assignment } = options.build.unwrap_or_default();
-    let count = replicas.max(1).saturating_mul(partitions.max(1));
-    if count > 1 {
-        let message = format!("the program is sharded over {count} devices, but Floe compiles a program for one");
-        return Err(Error::new(Code::Unimplemented, message));
-    }
-    let first = || Assignment { replicas: 1, partitions: 1, by_partition: vec![Replicas { devices: vec![0] }] };
-    Ok(assignment.unwrap_or_else(first))
+    let (replicas, partitions) = (replicas.max(1), partitions.max(1));
+    DeviceCount::new(replicas.saturating_mul(partitions)).map_err(malformed)?;
+    let of = |partition| Replicas { devices: (0..replicas).map(|replica| replica * partitions + partition).collect() };
+    let first = || Assignment {
+        replicas: replicas as i32,
+        partitions: partitions as i32,
+        by_partition: (0..partitions).map(of).collect(),
+    };
+    let assignment = assignment.unwrap_or_else(first);
+    let is_whole = assignment.by_partition.len() == assignment.partitions as usize
+        && assignment.by_partition.iter().all(|own| own.devices.len() == assignment.replicas as usize);
+    if is_whole { Ok(assignment) } else { Err(malformed("their devices do not fill their grid".into())) }
 }

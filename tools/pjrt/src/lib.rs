@@ -17,10 +17,22 @@ use std::sync::{Arc, OnceLock};
 
 use floe_runtime::{Host, Program};
 
+/// The program of one device, and how the whole program's tensors are cut over the devices.
+pub struct Partitioned {
+    /// An `HloModuleProtoWithConfig`.
+    pub module: Vec<u8>,
+    /// An `OpSharding` for each.
+    pub arguments: Vec<Vec<u8>>,
+    pub results: Vec<Vec<u8>>,
+}
+
 /// What the plugin needs of the process that has loaded it. Any thread may ask.
 pub trait Frontend: Sync {
     /// Keeps these functions of the host for as long as the result lives.
     fn host(&self, functions: Vec<u64>) -> anyhow::Result<Box<dyn Host + Send>>;
+
+    /// Runs XLA's partitioner on a program, with the compile options that it came with.
+    fn partition(&self, artifact: &[u8], options: &[u8]) -> anyhow::Result<Partitioned>;
 
     /// The key for the next run that draws random numbers.
     fn random_key(&self) -> anyhow::Result<u64>;

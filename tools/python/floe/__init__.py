@@ -41,6 +41,7 @@ _HOMES = {
     "kernel": "_kernel",
     "load": "_executable",
     "opt_level": "_opt_level",
+    "partition": "_compile",
     "seed": "_random",
     "trace": "_trace",
 }
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from ._compare import compare as compare
     from ._compile import compile as compile
     from ._compile import emit as emit
+    from ._compile import partition as partition
     from ._errors import CompileError as CompileError
     from ._errors import CompileWarning as CompileWarning
     from ._errors import Diagnostic as Diagnostic

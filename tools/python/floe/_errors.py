@@ -61,3 +61,7 @@ class CompileWarning(UserWarning):
     """The compile went on, though an option had no effect or the model may not do what was meant."""
 
     __module__ = "floe"
+
+
+class NotPartitioned(Exception):
+    """Tells the package to partition a model and try again. Its arguments are its name, replicas and partitions."""

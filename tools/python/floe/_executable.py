@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike, fsencode
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -11,12 +11,20 @@ from . import _job, _native, _random, _tensors
 from ._profile import Profile
 from ._tensors import TensorType
 
+if TYPE_CHECKING:
+    from ._partition import Partitioned
+
 
 class Executable:
-    """A program for the simulator, from `compile` or `load`. It saves in Floe's own format, which no device loads."""
+    """A program for the simulator, from `compile` or `load`. It saves in Floe's own format, which no device loads.
+
+    For several devices, each array has a leading axis of their number. Only a model that this package has just
+    partitioned takes and gives whole arrays, since the file does not keep how they are cut.
+    """
 
     target: str
     cores: int
+    devices: int
     inputs: tuple[TensorType, ...]
     outputs: tuple[TensorType, ...]
     input_names: tuple[str, ...]
@@ -24,11 +32,18 @@ class Executable:
     max_instructions: int
     """A run or a profile that has executed this many raises `SimulationError`. It may be changed."""
 
-    def __init__(self, native: _native.Executable) -> None:
+    def __init__(self, native: _native.Executable, partitioned: "Partitioned | None" = None) -> None:
         self._native = native
         native.keep_callbacks()
-        self.target, self.cores = native.machine()
+        self.target, self.cores, self.devices = native.machine()
         self.inputs, self.outputs = (tuple(_tensors.tensor_type(*each) for each in side) for side in native.signature())
+        self._stacked_outputs = self.outputs
+        self._cuts = partitioned and (partitioned.inputs, partitioned.outputs)
+        if self._cuts:
+            self.inputs, self.outputs = (
+                tuple(TensorType(cut.whole_shape(ty.shape[1:]), ty.dtype) for ty, cut in zip(types, cuts, strict=True))
+                for types, cuts in zip((self.inputs, self.outputs), self._cuts, strict=True)
+            )
         self.input_names, self.output_names = map(tuple, native.names())
         self.max_instructions = _native.MAX_INSTRUCTIONS
 
@@ -55,9 +70,12 @@ class Executable:
         ]
         if faults:
             raise TypeError("\n".join(faults))
+        if self._cuts:
+            arrays = [cut.split(array) for cut, array in zip(self._cuts[0], arrays, strict=True)]
         seed, run = _random.next_run() if self._native.draws_random_numbers() else (0, 0)
         outputs = _job.run(self._native.run, self.max_instructions, list(map(_tensors.to_bytes, arrays)), seed, run)
-        return [_tensors.from_bytes(data, wanted) for data, wanted in zip(outputs, self.outputs, strict=True)]
+        arrays = [_tensors.from_bytes(data, ty) for data, ty in zip(outputs, self._stacked_outputs, strict=True)]
+        return [cut.join(array) for cut, array in zip(self._cuts[1], arrays, strict=True)] if self._cuts else arrays
 
     def profile(self) -> Profile:
         """The simulated latency, and where the time goes. It needs no inputs."""
@@ -73,7 +91,8 @@ class Executable:
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, side)) for side in (self.inputs, self.outputs))
-        return f"<floe.{type(self).__name__} for {self.target}: ({inputs}) -> ({outputs})>"
+        machine = f"{self.devices} devices of {self.target}" if self.devices > 1 else self.target
+        return f"<floe.{type(self).__name__} for {machine}: ({inputs}) -> ({outputs})>"
 
     def _input_name(self, position: int) -> str:
         return self.input_names[position]

@@ -1,4 +1,4 @@
-"""Every use of JAX's private names. Importing this teaches JAX to lower for the platform `floe` alone."""
+"""JAX's private names, but for the partitioner's. Importing this teaches JAX to lower for the platform `floe` alone."""
 
 import functools
 import inspect
@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import callback, checkify, core, debugging, dtypes, xla_bridge
+from jax._src import callback, checkify, core, debugging, dtypes, mesh, sharding_impls, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jax._src.tpu.linalg import eigh
@@ -38,6 +38,11 @@ def lower(traced: jax.stages.Traced) -> jax.stages.Lowered:
     except (AttributeError, TypeError):
         keywords = {}
     return traced.lower(lowering_platforms=(PLATFORM,), **keywords)
+
+
+def current_mesh() -> object:
+    """That of `jax.set_mesh`. The public way to it refuses to be called under a trace."""
+    return mesh.get_concrete_mesh()
 
 
 @functools.cache
@@ -72,6 +77,7 @@ def _emit_callback(
     operands: Sequence[Any],
     operand_avals: Sequence[Any],
     result_avals: Sequence[Any],
+    sharding: Any,
 ) -> tuple[Sequence[Any], Any, Any]:
     """Floe makes all calls in the order of the program, so a token passes by."""
 
@@ -85,7 +91,16 @@ def _emit_callback(
     call = mlir.custom_call(
         "FloeHostCall", result_types=types, operands=operands, backend_config=str(kept.number), has_side_effect=True
     )
+    if sharding is not None:
+        mlir.set_sharding(context.module_context, call, _for_results(sharding, len(types)))
     return call.results, token, kept
+
+
+def _for_results(sharding: Any, count: int) -> Any:
+    """Shardy wants a sharding for each result, or one if there is none. JAX may have counted a token too."""
+    if not isinstance(sharding, sharding_impls.SdyArrayList):
+        return sharding
+    return sharding_impls.SdyArrayList(tuple(sharding.shardings[-max(count, 1) :]))
 
 
 def _extend_lowerings() -> None:
@@ -102,7 +117,7 @@ def _extend_lowerings() -> None:
     @functools.wraps(emit_for_others)
     def emit(context: Any, *arguments: Any, **keywords: Any) -> Any:
         if tuple(context.module_context.platforms) == (PLATFORM,):
-            return _emit_callback(context, *arguments)
+            return _emit_callback(context, *arguments, sharding=keywords.get("sharding"))
         return emit_for_others(context, *arguments, **keywords)
 
     vars(callback)["emit_python_callback"] = emit

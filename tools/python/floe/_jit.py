@@ -7,7 +7,7 @@ import operator
 import types
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, Generic, ParamSpec, SupportsIndex, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, SupportsIndex, TypeVar, Unpack, overload
 from weakref import WeakKeyDictionary
 
 import jax
@@ -16,12 +16,15 @@ import numpy as np
 from jax.extend import source_info_util
 from numpy.typing import NDArray
 
-from . import _fork, _jax, _job, _native
-from ._compile import UNNAMED, Level, emit
+from . import _fork, _jax, _native
+from ._compile import UNNAMED, Level, emit, for_one_device
 from ._errors import CompileError
 from ._executable import Executable
 from ._options import Options, to_flags
 from ._profile import Profile
+
+if TYPE_CHECKING:
+    from ._partition import Partitioned
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,8 +44,16 @@ _is_tracing = ContextVar("is_tracing", default=False)
 class Compiled(Executable, Generic[R]):
     """An executable that takes and gives the pytrees of the function that it came from."""
 
-    def __init__(self, native: _native.Executable, traced: jax.stages.Traced, has_x64: bool) -> None:
-        super().__init__(native)
+    def __init__(
+        self,
+        native: _native.Executable,
+        partitioned: "Partitioned | None",
+        traced: jax.stages.Traced,
+        has_x64: bool,
+        mesh: jax.sharding.Mesh | None,
+    ) -> None:
+        super().__init__(native, partitioned)
+        self._out_shardings = [cut.on(mesh) for cut in partitioned.outputs] if partitioned and mesh else None
         self._has_x64 = has_x64
         self._in_tree: Any = traced.in_tree
         self._out_tree: Any = traced.out_tree
@@ -59,7 +70,10 @@ class Compiled(Executable, Generic[R]):
             raise TypeError(f"the function was compiled for the (args, kwargs) {self._in_tree}, but is given {tree}")
         with jax.enable_x64(self._has_x64):
             inputs = [_to_numpy(leaf) for leaf in leaves]
-        result: R = jax.tree.map(_to_jax, self._out_tree.unflatten(self.run(inputs)), self._out_info)
+        outputs = jax.tree.leaves(jax.tree.map(_to_jax, self._out_tree.unflatten(self.run(inputs)), self._out_info))
+        if self._out_shardings:
+            outputs = jax.device_put(outputs, self._out_shardings)
+        result: R = self._out_tree.unflatten(outputs)
         return result
 
     def _input_name(self, position: int) -> str:
@@ -71,27 +85,30 @@ class Compiled(Executable, Generic[R]):
 class Lowered(Generic[R]):
     """A function as StableHLO, for one signature."""
 
-    def __init__(self, traced: jax.stages.Traced, options: Options) -> None:
-        self._traced, self._options = traced, options
+    def __init__(self, traced: jax.stages.Traced, options: Options, mesh: jax.sharding.Mesh | None = None) -> None:
+        self._traced, self._options, self._mesh = traced, options, mesh
         self._has_x64 = bool(jax.enable_x64.value)
         self._lowered = _jax.lower(traced)
 
     def as_text(self, level: Level | None = None, *, debug_info: bool = True) -> str:
-        """The StableHLO, which `floe compile` takes. With a level, it is what `emit` makes of that."""
+        """The StableHLO, which `floe compile` takes unless it is sharded. With a level, what `emit` makes of that."""
         text = self._lowered.as_text(debug_info=debug_info)
         return text if level is None else emit(text, level, **self._options)
 
     def compile(self, **options: Unpack[Options]) -> Compiled[R]:
         """Compiles it with the options that `jit` was given. Each of `options` replaces the one of its name."""
-        native = _job.run(_native.compile, UNNAMED, self.as_text().encode(), to_flags(self._options | options))
-        return Compiled(native, self._traced, self._has_x64)
+        flags = to_flags(self._options | options)
+        native, partitioned = for_one_device(_native.compile, UNNAMED, self.as_text().encode(), flags)
+        if native.machine()[2] > 1 and not partitioned:
+            raise CompileError("a function runs on several devices only if something in it is sharded over them")
+        return Compiled(native, partitioned, self._traced, self._has_x64, self._mesh)
 
 
 class Jitted(Generic[P, R]):
     """What `jit` makes of a function."""
 
     def __init__(
-        self, function: Callable[P, R], static: tuple[Numbers, Names], donated: tuple[Any, Names], options: Options
+        self, function: Callable[P, R], static: tuple[Numbers, Names], passed_on: dict[str, Any], options: Options
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._static_numbers, self._static_names = _static_arguments(function, *static)
@@ -100,14 +117,14 @@ class Jitted(Generic[P, R]):
             function,
             static_argnums=self._static_numbers,
             static_argnames=self._static_names,
-            donate_argnums=donated[0],
-            donate_argnames=donated[1],
             keep_unused=True,
+            **passed_on,
         )
+        self._shardings = [passed_on.get("in_shardings"), passed_on.get("out_shardings")]
         self._options = options
         # The instance, if this is a bound method.
         self._bound: tuple[object, ...] = ()
-        # JAX gives the same jaxpr for the same signature and settings, so this cache hits exactly when its own does.
+        # JAX gives the same jaxpr for the same signature and settings, whatever the arguments' shardings are.
         self._cache: WeakKeyDictionary[object, dict[object, Compiled[R]]] = WeakKeyDictionary()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -124,16 +141,16 @@ class Jitted(Generic[P, R]):
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered[R]:
         """Traces the function. Here and below, a `jax.ShapeDtypeStruct` will do for any array."""
-        return Lowered(self._trace(args, kwargs), self._options)
+        return Lowered(self._trace(args, kwargs), self._options, self._mesh(args, kwargs))
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled[R]:
         """The executable that a call with these arguments runs. It is compiled once for each signature."""
         traced = self._trace(args, kwargs)
         by_trees = self._cache.setdefault(traced.jaxpr, {})
-        trees = traced.in_tree, traced.out_tree
-        if trees not in by_trees:
-            by_trees[trees] = Lowered[R](traced, self._options).compile()
-        return by_trees[trees]
+        key = traced.in_tree, traced.out_tree, tuple(map(_spread, jax.tree.leaves((args, kwargs))))
+        if key not in by_trees:
+            by_trees[key] = Lowered[R](traced, self._options, self._mesh(args, kwargs)).compile()
+        return by_trees[key]
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
         """The profile of that executable."""
@@ -150,6 +167,12 @@ class Jitted(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"floe.jit({inspect.unwrap(self)!r})"
+
+    def _mesh(self, *arguments: Any) -> jax.sharding.Mesh | None:
+        """The mesh of real devices that results go to, if there is one."""
+        shardings = [*map(_spread, jax.tree.leaves(arguments)), *jax.tree.leaves(self._shardings)]
+        meshes = [getattr(sharding, "mesh", None) for sharding in shardings] + [_jax.current_mesh()]
+        return next((mesh for mesh in meshes if isinstance(mesh, jax.sharding.Mesh) and not mesh.empty), None)
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> jax.stages.Traced:
         args = (*self._bound, *args)
@@ -179,6 +202,8 @@ def jit(
     static_argnames: Names = None,
     donate_argnums: Numbers = None,
     donate_argnames: Names = None,
+    in_shardings: Any = ...,
+    out_shardings: Any = ...,
     **options: Unpack[Options],
 ) -> Jitted[P, R]: ...
 @overload
@@ -188,6 +213,8 @@ def jit(
     static_argnames: Names = None,
     donate_argnums: Numbers = None,
     donate_argnames: Names = None,
+    in_shardings: Any = ...,
+    out_shardings: Any = ...,
     **options: Unpack[Options],
 ) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
 def jit(
@@ -198,18 +225,23 @@ def jit(
     static_argnames: Names = None,
     donate_argnums: Numbers = None,
     donate_argnames: Names = None,
+    in_shardings: Any = ...,
+    out_shardings: Any = ...,
     **options: Unpack[Options],
 ) -> Jitted[P, R] | Callable[[Callable[P, R]], Jitted[P, R]]:
     """As `jax.jit`, but the function is compiled for a NeuronCore and runs on the simulator.
 
     It is a decorator too, with or without options. A donated argument gives up its simulated HBM, and its array stays
-    valid.
+    valid. Shardings work as in `jax.jit`, and a mesh may be an `AbstractMesh`, which needs no devices.
     """
     # A bad option is refused here, and not at the first call.
     to_flags(options)
+    shardings = {"in_shardings": in_shardings, "out_shardings": out_shardings}
+    passed_on = {"donate_argnums": donate_argnums, "donate_argnames": donate_argnames}
+    passed_on |= {name: given for name, given in shardings.items() if given is not ...}
 
     def decorate(function: Callable[P, R]) -> Jitted[P, R]:
-        return Jitted(function, (static_argnums, static_argnames), (donate_argnums, donate_argnames), options)
+        return Jitted(function, (static_argnums, static_argnames), passed_on, options)
 
     return decorate if function is None else decorate(function)
 
@@ -238,6 +270,12 @@ def _listed(given: Any) -> tuple[Any, ...]:
     if given is None:
         return ()
     return tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
+
+
+def _spread(leaf: Any) -> jax.sharding.Sharding | None:
+    """The sharding of an argument, if that has several devices."""
+    sharding = getattr(leaf, "sharding", None)
+    return sharding if isinstance(sharding, jax.sharding.Sharding) and sharding.num_devices > 1 else None
 
 
 def _to_numpy(leaf: Any) -> NDArray[Any]:

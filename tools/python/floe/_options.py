@@ -15,6 +15,8 @@ class Options(TypedDict, total=False):
     target: Literal["trn1", "trn1n", "inf2", "trn2", "trn2n"]
     lnc: Literal[1, 2]
     """How many cores run the program."""
+    devices: int
+    """How many devices run it together, if the model does not say."""
     auto_cast: Literal["none", "matmult", "all"]
     """Where to narrow fp32 to `auto_cast_type`."""
     auto_cast_type: Literal["bf16", "fp16", "tf32", "fp8_e4m3"]
@@ -72,6 +74,7 @@ def _tolerance(bounds: tuple[float, float]) -> list[str]:
 _SPELLINGS: dict[str, Spelling] = {
     "target": _valued("--target="),
     "lnc": _valued("--lnc="),
+    "devices": _valued("--devices="),
     "auto_cast": _valued("--auto-cast="),
     "auto_cast_type": _valued("--auto-cast-type="),
     "verify": _choice({False: [], True: ["--verify"], "static": ["--verify=static"]}),

@@ -6,7 +6,7 @@ use floe_compile::{Compiler, Driver, Emit, Model, kernels::Interface};
 use floe_io::report;
 use floe_mlir::{Error, Verification};
 use floe_planes::{Flags, RemarkKind};
-use floe_source::Source;
+use floe_source::{Form, Source};
 use pyo3::{import_exception, prelude::*};
 
 use crate::{
@@ -17,6 +17,17 @@ use crate::{
 
 import_exception!(floe._errors, CompileError);
 import_exception!(floe._errors, OptionError);
+import_exception!(floe._errors, NotPartitioned);
+
+#[pyfunction]
+pub fn form_of(model: &[u8]) -> &'static str {
+    match Form::of(model) {
+        Form::HloProto => "hlo_proto",
+        Form::HloText => "hlo_text",
+        Form::JaxExport => "export",
+        Form::Mlir => "mlir",
+    }
+}
 
 #[pyfunction]
 pub fn check_flags(words: Vec<String>) -> PyResult<()> {
@@ -72,6 +83,13 @@ fn drive<T: Send>(
         let mut model = attempt::<CompileError, _>(Some(source), || compiler.read(source))?;
         let inherited = attempt::<CompileError, _>(Some(source), || model.inherited())?;
         let resolution = flags.resolve(inherited).map_err(OptionError::new_err)?;
+        if let Some([replicas, partitions]) = model.unpartitioned_grid(&resolution.plan) {
+            return Err(NotPartitioned::new_err((
+                model.symbol().unwrap_or(&source.name).to_owned(),
+                replicas,
+                partitions,
+            )));
+        }
         for remark in &resolution.remarks {
             job.say(if remark.kind == RemarkKind::Advisory { "finding" } else { "warning" }, &remark.to_string());
         }

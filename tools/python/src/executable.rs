@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use floe_compile::{load, tensors::types_of};
+use floe_compile::{load, tensors::stacked_types_of};
 use floe_mlir::{Error, Result};
 use floe_profile::{write_html, write_trace};
-use floe_runtime::{Argument, Launch, Loaded, Program};
-use floe_simulator::Simulator;
+use floe_runtime::{Launch, Loaded, Program};
+use floe_simulator::{Run, Simulator};
 use floe_tensors::{TensorType, random_key};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::{import_exception, prelude::*};
@@ -27,7 +27,7 @@ pub const MOST_UNPACKED_BYTES: u64 = 2 << 30;
 pub struct Executable {
     name: String,
     executable: Arc<floe_executable::Executable>,
-    /// On a device of its own, from its first run on.
+    /// On devices of its own, from its first run on.
     loaded: OnceLock<Loaded>,
     host: OnceLock<PythonHost>,
 }
@@ -63,8 +63,8 @@ impl Executable {
         &self.name
     }
 
-    fn machine(&self) -> (&str, usize) {
-        (&self.executable.target, self.executable.cores.len())
+    fn machine(&self) -> (&str, usize, usize) {
+        (&self.executable.target, self.executable.cores.len(), self.executable.devices.get())
     }
 
     fn draws_random_numbers(&self) -> bool {
@@ -87,7 +87,9 @@ impl Executable {
     }
 
     fn signature(&self) -> (Signature, Signature) {
-        [&self.executable.inputs, &self.executable.outputs].map(|tensors| describe(&types_of(tensors))).into()
+        [&self.executable.inputs, &self.executable.outputs]
+            .map(|tensors| describe(&stacked_types_of(tensors, self.executable.devices)))
+            .into()
     }
 
     fn run<'py>(
@@ -99,8 +101,7 @@ impl Executable {
         seed: u64,
         run: u64,
     ) -> PyResult<Vec<Bound<'py, PyArray1<u8>>>> {
-        let arguments = inputs.iter().map(|input| Ok(Argument::Host(input.as_slice()?.into())));
-        let arguments = arguments.collect::<PyResult<_>>()?;
+        let inputs = inputs.iter().map(|input| Ok(input.as_slice()?.into())).collect::<PyResult<_>>()?;
         let launch = Launch {
             instruction_limit: limit,
             random_key: random_key(seed, run),
@@ -109,9 +110,9 @@ impl Executable {
             counter: None,
         };
         let outputs = self.with_loaded(py, |loaded| {
-            let finished = loaded.run(arguments, launch)?;
-            trace::record(loaded.program(), finished.latency_ns);
-            Ok(finished.into_bytes()?)
+            let Run { outputs, latency_ns } = loaded.run_stacked(inputs, launch)?;
+            trace::record(loaded.program(), latency_ns);
+            Ok(outputs)
         })?;
         Ok(outputs.into_iter().map(|output| PyArray1::from_vec(py, output)).collect())
     }

@@ -23,7 +23,7 @@ mod native {
     #[pymodule_export]
     use crate::{
         compare::{Comparison, load_recording},
-        compile::{check_flags, compile, emit, kernel_interface},
+        compile::{check_flags, compile, emit, form_of, kernel_interface},
         executable::{Executable, Profile},
         job::Job,
         trace::Trace,

@@ -3,9 +3,9 @@
 use std::{ffi::c_void, sync::Arc};
 
 use anyhow::Result;
-use floe_pjrt::Frontend;
+use floe_pjrt::{Frontend, Partitioned};
 use floe_runtime::{Host, Program};
-use pyo3::prelude::*;
+use pyo3::{prelude::*, types::PyBytes};
 
 use crate::{
     host::{PythonHost, with_python},
@@ -24,6 +24,14 @@ struct Package;
 impl Frontend for Package {
     fn host(&self, functions: Vec<u64>) -> Result<Box<dyn Host + Send>> {
         Ok(Box::new(with_python(|py| PythonHost::new(py, functions))?))
+    }
+
+    fn partition(&self, artifact: &[u8], options: &[u8]) -> Result<Partitioned> {
+        let (module, arguments, results) = with_python(|py| {
+            let given = (PyBytes::new(py, artifact), PyBytes::new(py, options));
+            py.import("floe._partition")?.call_method1("for_plugin", given)?.extract()
+        })?;
+        Ok(Partitioned { module, arguments, results })
     }
 
     fn random_key(&self) -> Result<u64> {

@@ -9,7 +9,7 @@ use floe_planes::{AutoCast, Level, Plan, Tolerance};
 use floe_tensors::{Comparison, Evidence, Mismatch, TensorType, output_name, value, widen};
 
 use super::culprit;
-use crate::{Model, Precision, blame, tensors::types_of};
+use crate::{Model, Precision, blame, tensors::stacked_types_of};
 
 /// A result is wrong if so many shaken runs do not explain it. Most right ones need none.
 const SHAKEN_RUNS: usize = 32;
@@ -52,7 +52,7 @@ impl Trial<'_> {
         let inputs: Vec<_> = self.inputs.iter().map(Vec::as_slice).collect();
         let got =
             model.compiler().simulator(executable)?.run(&inputs).map_err(|fault| blame::simulated(fault, self.from))?;
-        let types = types_of(&executable.outputs);
+        let types = stacked_types_of(&executable.outputs, executable.devices);
         // A tolerance is a promise about the user's program. Without one, casting was asked for and is only rounding.
         let tolerance = self.plan.tensorizer.tolerance;
         let reference = self.reference(model, self.plan.auto_cast.filter(|_| tolerance.is_none()))?;
@@ -94,11 +94,15 @@ impl Trial<'_> {
     }
 
     fn reference(&self, model: &Model, cast: Option<AutoCast>) -> Result<Vec<Vec<u8>>> {
-        model.reread()?.reference(cast.map_or(Precision::AsWritten, Precision::Cast))?.run(self.inputs.to_vec())
+        model
+            .reread()?
+            .on(self.plan.devices)?
+            .reference(cast.map_or(Precision::AsWritten, Precision::Cast))?
+            .run(self.inputs.to_vec())
     }
 
     fn widened(&self, model: &Model, executable: &Executable, precision: Precision) -> Result<Vec<Vec<u8>>> {
-        let mut model = model.reread()?;
+        let mut model = model.reread()?.on(self.plan.devices)?;
         let reference = model.reference(precision)?;
         // The program holds `f8E4M3FN` as bytes, so such a tensor enters and leaves as it is.
         let is_wide = |ty: &TensorType| ty.element == ElementType::F64;
@@ -136,6 +140,7 @@ pub fn check_room(executable: &Executable) -> Result<()> {
     // Each is there as it is, as the reference's copy, and widened to 64 bits for the exact and for a shaken run.
     let copies = |tensor: &Tensor| 2 * tensor.bytes() + tensor.bytes() / tensor.element.bytes() * 16;
     let bytes: u64 = executable.inputs.iter().chain(&executable.outputs).map(copies).sum();
+    let bytes = bytes.saturating_mul(executable.devices.get() as u64);
     black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes as usize).map_err(|_| {
         Error::unlocated(format!("comparing with the reference needs {bytes} bytes, which this machine lacks"))
             .help("--verify=static needs no data")

@@ -12,7 +12,7 @@ const SHAKEN_RUNS: usize = 6;
 
 /// Moves `mismatch`, which `trial` found in the whole of `model`, to the op where it begins.
 pub fn locate(model: &Model, trial: &Trial, mismatch: Error) -> Result<Error> {
-    let mut whole = model.reread()?;
+    let mut whole = model.reread()?.on(trial.plan.devices)?;
     if whole.level() == Level::Hlo {
         // With calls inlined, the culprit is an op and not the function that holds it.
         whole.run(&whole.plain_plan()?.passes(Stage::Hlo))?;

@@ -92,7 +92,11 @@ impl Driver<'_> {
     /// The `nki` mode's `run_simulator_after_BirCodeGenLoop`.
     fn validate(&self, model: &Model, from: Level, executable: &Executable) -> Result<()> {
         self.progress.step("validating the result against the reference executor");
-        let inputs = floe_tensors::random(&tensors::types_of(&executable.inputs), SEED, Spread::default());
+        let inputs = floe_tensors::random(
+            &tensors::stacked_types_of(&executable.inputs, executable.devices),
+            SEED,
+            Spread::default(),
+        );
         let outcome = Trial { plan: self.plan, from, inputs: &inputs }.require(model, executable, identity);
         outcome.map(drop).map_err(|error| {
             error
@@ -103,7 +107,7 @@ impl Driver<'_> {
 
     fn verify(&self, model: &Model, from: Level, executable: &Executable) -> Result<()> {
         self.progress.step("comparing the result with the reference executor's");
-        let types = tensors::types_of(&executable.inputs);
+        let types = tensors::stacked_types_of(&executable.inputs, executable.devices);
         let compare = |inputs: &[Vec<u8>]| {
             let trial = Trial { plan: self.plan, from, inputs };
             trial.require(model, executable, |mismatch| self.blame(mismatch)).map(|verdict| verdict.finite_share)

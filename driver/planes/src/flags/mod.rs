@@ -11,7 +11,7 @@ mod table;
 use std::{ffi::OsString, str::FromStr};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, error::ErrorKind};
-use floe_isa::Target;
+use floe_isa::{DeviceCount, Target, fabric::Instance};
 use floe_options::unknown_name;
 pub use spelling::{respell, take_walrus_flags};
 use strum::{EnumString, VariantNames};
@@ -34,8 +34,9 @@ pub(crate) struct Given {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Setting {
-    Target(&'static Target),
+    Target(&'static Target, &'static Instance),
     Cores(u32),
+    Devices(DeviceCount),
     CastScope(Option<CastScope>),
     CastType(CastType),
     Verify(Verify),
@@ -204,7 +205,7 @@ impl Flags {
         self.given
             .iter()
             .rev()
-            .find_map(|given| if let Setting::Target(target) = given.setting { Some(target) } else { None })
+            .find_map(|given| if let Setting::Target(target, _) = given.setting { Some(target) } else { None })
     }
 
     /// Whether they replace the module's DGE levels outright, as plane 4's `--dge-levels` does.

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use floe_isa::Target;
+
 use super::{Flag, Meaning, Setting, inert, value};
 use crate::{Allocator, BackendLevel, Tolerance};
 
@@ -34,10 +36,13 @@ const fn options(names: Names, help: &'static str, tables: &'static [&'static [F
 const MACHINE: &[Flag] = &[
     flag(&["target"], &["CHIP"],
         "trn1 (also trn1n, inf2) or trn2 (also trn2n) [default: the one that the model names, or trn1]",
-        |values| value(values[0]).map(Setting::Target).map_err(|why| format!("Floe has no such target: {why}"))),
+        target),
     flag(&["lnc", "logical-nc-config", "internal-num-neuroncores-per-sengine"], &["CORES"],
         "How many NeuronCores run the program [default: 1 on trn1, 2 on trn2]",
         cores),
+    flag(&["devices"], &["COUNT"],
+        "How many devices run the program together [default: the model's replicas times its partitions]",
+        |values| value(values[0]).map(Setting::Devices)),
     flag(&["framework"], &["NAME"],
         "XLA, the only one",
         |values| values[0].eq_ignore_ascii_case("XLA").then_some(Setting::Nothing).ok_or("it must be XLA".to_owned())),
@@ -183,9 +188,14 @@ fn count<T: FromStr>(values: &[&str]) -> Result<T, String> {
     values[0].parse().map_err(|_| "it must be a whole number, 0 or more".to_owned())
 }
 
+fn target(values: &[&str]) -> Result<Setting, String> {
+    let target: &Target = value(values[0]).map_err(|why| format!("Floe has no such target: {why}"))?;
+    Ok(Setting::Target(target, target.fabric.instance_of(values[0])))
+}
+
 fn cores(values: &[&str]) -> Result<Setting, String> {
-    let count = value(values[0]).ok().filter(|count| (1..=2).contains(count));
-    count.map(Setting::Cores).ok_or("a logical core has 1 or 2 cores".to_owned())
+    let count = value(values[0]).ok().filter(|count| (1..=Target::MOST_CORES).contains(count));
+    count.map(Setting::Cores).ok_or(format!("a logical core has 1 or {} cores", Target::MOST_CORES))
 }
 
 fn tolerance(values: &[&str]) -> Result<Setting, String> {

@@ -90,7 +90,7 @@ fn layer_unroll_factor<'f>(journal: &Journal<'f>, o3: Option<Chosen<'f, UserLeve
     let given = journal.last(pick!(Setting::LayerUnrollFactor(factor) => factor));
     let strategy = journal.last(pick!(Setting::Strategy(strategy) => strategy));
     let with = |wanted| strategy.filter(|strategy| strategy.value == wanted);
-    journal.ignore(with(Strategy::LlmTraining), "Floe compiles for one device, with no collectives");
+    journal.ignore(with(Strategy::LlmTraining), "Floe overlaps and combines the collectives of every program");
     let fsdp = with(Strategy::Fsdp).map(|fsdp| Chosen { value: FSDP_LAYERS, flag: fsdp.flag });
 
     if let Some(Chosen { flag, .. }) = o3 {

@@ -33,8 +33,11 @@ impl Flags {
     /// Fails with a sentence about flags that cannot go together.
     pub fn resolve(&self, inherited: Inherited) -> Result<Resolution, String> {
         let journal = &Journal::new(&self.given);
-        let target = journal.decide("target", journal.last(pick!(Setting::Target(target) => target)));
-        let target = target.or(inherited.target).unwrap_or(Target::DEFAULT);
+        let machine =
+            journal.decide("target", journal.last(pick!(Setting::Target(target, instance) => (target, instance))));
+        let target = machine.map(|(target, _)| target).or(inherited.target).unwrap_or(Target::DEFAULT);
+        let instance = machine.map_or(&target.fabric.instances[0], |(_, instance)| instance);
+        let devices = journal.decide("devices", journal.last(pick!(Setting::Devices(devices) => devices)));
         let cores = journal.decide("cores", journal.last(pick!(Setting::Cores(cores) => cores)));
         let cores = cores.or(inherited.cores.filter(|_| inherited.target == Some(target))).unwrap_or(target.max_cores);
         let auto_cast = auto_cast(journal);
@@ -61,7 +64,9 @@ impl Flags {
         Ok(Resolution {
             plan: Plan {
                 target,
+                instance,
                 cores,
+                devices: devices.or(inherited.devices),
                 auto_cast,
                 verify,
                 ignores_donations: false,

@@ -15,12 +15,12 @@ const HARMLESS: &[&str] = &[
     "frontend_attributes", "is_composite", "kind", "operand_layout_constraints", "origin",
     "outer_dimension_partitions", "output_to_operand_aliasing", "padding_type", "parameter_replication",
     "result_accuracy", "schedule", "statistics",
-    // Channels, which mean nothing on one device.
-    "all_reduce_id", "channel_id", "use_global_device_ids",
+    // The thread of an asynchronous op, and what the operands of a collective tell too.
+    "async_execution_thread", "has_dynamic_root",
     // Those of opcodes that are refused by name.
-    "async_execution_thread", "delta", "has_dynamic_root", "inferred_dimension", "infeed_config", "is_associative",
+    "delta", "inferred_dimension", "infeed_config", "is_associative",
     "is_host_transfer", "is_reverse", "lhs_ragged_dims", "num_carries", "outfeed_config", "outfeed_shape",
-    "rhs_group_dims", "slice_sizes", "source_target_pairs",
+    "rhs_group_dims", "slice_sizes",
 ];
 
 /// Those that name computations, in the order in which a proto lists them.
@@ -100,6 +100,7 @@ impl Instruction {
             "lower" => &mut self.triangular_solve.lower,
             "unique_indices" => &mut self.unique_indices,
             "unit_diagonal" => &mut self.triangular_solve.unit_diagonal,
+            "use_global_device_ids" => &mut self.has_global_ids,
             _ => return None,
         })
     }
@@ -107,6 +108,7 @@ impl Instruction {
     fn number_called(&mut self, key: &str) -> Option<&mut i64> {
         Some(match key {
             "batch_group_count" => &mut self.batch_group_count,
+            "all_reduce_id" | "channel_id" => &mut self.channel,
             "feature_group_count" => &mut self.feature_group_count,
             "feature_index" => &mut self.feature_index,
             "index" => &mut self.tuple_index,
@@ -156,6 +158,7 @@ impl Instruction {
             "replica_groups" => scanner.replica_groups(self)?,
             "sharding" => self.sharding = Some(scanner.sharding()?.into()),
             "slice" => self.ranges = scanner.list("{", "}", range)?,
+            "source_target_pairs" => self.pairs = scanner.list("{", "}", Scanner::pair)?,
             "transpose_a" => {
                 self.triangular_solve.transpose = 1 + scanner.choice(&["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"])?
             }

@@ -1,9 +1,12 @@
-//! Shardings and groups of devices, as far as they tell how many devices a module is meant for.
+//! Groups of devices, and shardings as far as they tell how many devices a module is meant for.
 
 use super::scanner::{Result, Scanner};
 use crate::{
     devices::MANUAL,
-    messages::{DeviceGrid, Instruction, Mesh, MeshAxis, MeshGroups, NamedSharding, ReplicaGroup, Sharding},
+    messages::{
+        AxisFactor, AxisReference, DeviceGrid, Instruction, Mesh, MeshAxis, MeshGroups, NamedSharding, Pair,
+        ReplicaGroup, Sharding,
+    },
 };
 
 impl Scanner<'_> {
@@ -38,29 +41,77 @@ impl Scanner<'_> {
                 let [groups, group_size] = self.list("[", "]", Scanner::integer)?[..] else {
                     return Err(self.error("a grid of devices must have two dimensions"));
                 };
-                instruction.device_grid = Some(DeviceGrid { groups, group_size });
-                self.value()?;
+                self.expect("<=")?;
+                instruction.device_grid = Some(DeviceGrid { groups, group_size, ..self.grid()? });
             }
             _ => {
-                instruction.device_mesh = Some(MeshGroups { mesh: self.mesh()? });
-                // The order of the devices may come before the axes.
-                while self.peek() != Some(b'{') {
-                    self.skip_token()?;
+                let mut mesh = self.mesh()?;
+                if self.eat(",") {
+                    mesh.order = self.device_order()?;
                 }
-                self.group()?;
+                let axes = self.list("{", "}", |scanner| scanner.axis_of(&mesh))?;
+                instruction.device_mesh = Some(MeshGroups { mesh, axes });
             }
         }
         Ok(())
     }
 
+    /// `{0,1}`.
+    pub fn pair(&mut self) -> Result<Pair> {
+        let start = self.clone();
+        let [source, target] = self.integers()?[..] else { return Err(start.expected("a source and a target")) };
+        Ok(Pair { source, target })
+    }
+
+    /// `[2,2]T(1,0)`, or `[4]`.
+    fn grid(&mut self) -> Result<DeviceGrid> {
+        let sizes = self.list("[", "]", Scanner::integer)?;
+        let is_transposed = self.is_joined() && self.eat("T");
+        let permutation = if is_transposed { self.list("(", ")", Scanner::integer)? } else { Vec::new() };
+        Ok(DeviceGrid { sizes, permutation, ..DeviceGrid::default() })
+    }
+
+    /// `device_ids=(0,2,1,3)`, or `device_ids=([2,2]T(1,0))`.
+    fn device_order(&mut self) -> Result<Vec<i64>> {
+        self.expect("device_ids=")?;
+        if !self.rest().starts_with(b"([") {
+            return self.list("(", ")", Scanner::integer);
+        }
+        let start = self.clone();
+        self.within("(", ")", Scanner::grid)?.order().map_err(|fault| start.error(fault.to_string()))
+    }
+
     fn mesh(&mut self) -> Result<Mesh> {
         self.expect("mesh")?;
         let axes = self.list("[", "]", |scanner| {
-            while !scanner.eat("=") {
-                scanner.skip_token()?;
-            }
-            Ok(MeshAxis { size: scanner.integer()? })
+            let name = scanner.axis_name()?;
+            scanner.expect("=")?;
+            Ok(MeshAxis { name, size: scanner.integer()? })
         })?;
-        Ok(Mesh { axes })
+        Ok(Mesh { axes, order: Vec::new() })
+    }
+
+    fn axis_name(&mut self) -> Result<String> {
+        if !self.eat("'") {
+            return self.name().map(str::to_owned);
+        }
+        let start = self.rest();
+        while !self.eat("'") {
+            self.skip_token()?;
+        }
+        Ok(String::from_utf8_lossy(&start[..start.len() - self.rest().len()]).trim_end().to_owned())
+    }
+
+    /// `'x'`, or `'x':(2)4` for a factor of it.
+    fn axis_of(&mut self, mesh: &Mesh) -> Result<AxisReference> {
+        let start = self.clone();
+        let name = self.axis_name()?;
+        let position =
+            mesh.axes.iter().position(|axis| axis.name == name).ok_or_else(|| start.expected("an axis of the mesh"))?;
+        let mut factor = None;
+        if self.eat(":") {
+            factor = Some(AxisFactor { slower: self.within("(", ")", Scanner::integer)?, size: self.integer()? });
+        }
+        Ok(AxisReference { position: position as i64, factor })
     }
 }

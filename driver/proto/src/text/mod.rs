@@ -40,7 +40,7 @@ pub fn import_text(text: &[u8], name: &str) -> Result<String, Vec<Fault>> {
     parser.module().map_err(|fault| vec![*fault])?;
     let Parser { module, config, places, .. } = parser;
     let file = File { module, module_bytes: Vec::new(), config };
-    writer::write(&file.module, file.device_count()).map_err(|complaints| {
+    writer::write(&file.module, &file.device_attributes()).map_err(|complaints| {
         let place = |instruction: &Instruction| {
             let (line, column) = places[instruction.id as usize];
             Origin { name: None, line: Some(SourceLine { file: name.to_owned(), line, column }) }

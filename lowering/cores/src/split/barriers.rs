@@ -1,16 +1,19 @@
-//! Deals the statements of one function out to two cores, with a barrier wherever one core needs the other.
+//! Deals the statements of one function out to the cores, with a barrier wherever one core needs another.
 //!
 //! Each core has *pending* touches: those since the last barrier that named their buffer. A statement that conflicts
-//! with a pending touch of the other core gets a barrier on that buffer first. So two kernels that are cut alike need
+//! with a pending touch of another core gets a barrier on that buffer first. So two kernels that are cut alike need
 //! none between them. Control starts with nothing pending on its buffers, and each of its bodies ends so, which makes one division
 //! right for every trip and every branch.
+//!
+//! Every core triggers a collective once its own part of the sources is written, and the collective waits for them all.
+//! So it needs no barrier on either side.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{mem, slice};
+use std::{iter, mem, slice};
 
-use floe_isa::{CoreBarrier, Engine, Space};
+use floe_isa::{Collective, CoreBarrier, Engine, Space};
 use floe_mlir::LocId;
-use floe_walrus::model::{BufferId, Function, Statement, walk};
+use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
 
 use super::Spread;
 use crate::touches::{Touch, any_conflict};
@@ -19,8 +22,9 @@ use crate::touches::{Touch, any_conflict};
 const ENGINE: Engine = Engine::GpSimd;
 
 pub struct Division {
-    pub bodies: [Vec<Statement>; 2],
-    /// The buffers that pass from one core to the other.
+    /// For each core.
+    pub bodies: Vec<Vec<Statement>>,
+    /// The buffers that pass from one core to another.
     pub handed_over: BTreeSet<BufferId>,
 }
 
@@ -30,8 +34,9 @@ pub(super) fn divide(function: &Function, spread: &Spread) -> Division {
         function,
         spread,
         written: touches.iter().filter(|touch| touch.writes).map(|touch| touch.buffer).collect(),
+        is_shared: !spread.lockstep && spread.reaches_further_core(&function.body),
         pending: BTreeMap::new(),
-        division: Division { bodies: Default::default(), handed_over: BTreeSet::new() },
+        division: Division { bodies: vec![Vec::new(); spread.cores], handed_over: BTreeSet::new() },
     };
     divider.body(&function.body);
     if !function.public {
@@ -48,7 +53,10 @@ struct Divider<'a> {
     spread: &'a Spread<'a>,
     /// No other buffer can conflict.
     written: BTreeSet<BufferId>,
-    pending: BTreeMap<BufferId, [Vec<Touch>; 2]>,
+    /// Whether every core triggers its collectives. That takes work for them all, and NKI has no way to say it.
+    is_shared: bool,
+    /// Each touch with the core that makes it.
+    pending: BTreeMap<BufferId, Vec<(usize, Touch)>>,
     division: Division,
 }
 
@@ -58,33 +66,47 @@ impl Divider<'_> {
             body = rest;
             match statement {
                 &Statement::Alloc(id) => {
-                    let cores = if self.function[id].space == Space::Hbm { 2 } else { 1 };
+                    let cores = if self.function[id].space == Space::Hbm { self.spread.cores } else { 1 };
                     self.division.bodies[..cores].iter_mut().for_each(|body| body.push(statement.clone()));
                 }
                 Statement::Call { callee, arguments, location } if self.spread.copies.contains_key(callee.as_str()) => {
                     let call = |callee| Statement::Call { callee, arguments: arguments.clone(), location: *location };
                     let touches = self.touches(statement);
                     self.division.handed_over.extend(touches.iter().map(|touch| touch.buffer));
-                    self.prepare([touches.clone(), touches], *location);
-                    self.push(self.spread.copies[callee.as_str()].clone().map(call).each_ref().map(Some));
+                    self.prepare(&vec![touches; self.spread.cores], *location);
+                    self.push(self.spread.copies[callee.as_str()].iter().cloned().map(call));
+                }
+                Statement::Instruction(instruction, location)
+                    if let Some(collective) = instruction.collective()
+                        && self.is_shared
+                        && self.function[collective.srcs[0].buffer].space == Space::Hbm =>
+                {
+                    self.collective(collective, *location)
                 }
                 _ if self.spread.includes(self.function, statement) => self.control(statement),
-                _ if self.is_for_second_core(statement) => self.side_by_side([None, Some(statement)]),
                 _ => {
-                    // One barrier comes before both halves of a kernel, so that neither waits for the other.
-                    let is_other_half = |next: &&Statement| {
-                        self.is_for_second_core(next) && !any_conflict(&self.touches(statement), &self.touches(next))
-                    };
-                    let second = rest.first().filter(is_other_half);
-                    body = &rest[usize::from(second.is_some())..];
-                    self.side_by_side([Some(statement), second]);
+                    // One barrier comes before all the parts of a kernel, so that none waits for another.
+                    let (mut parts, mut touched) = (vec![statement], self.touches(statement));
+                    while let Some((next, rest)) = body.split_first()
+                        && self.core_of(next) > self.core_of(parts[parts.len() - 1])
+                        && !any_conflict(&touched, &self.touches(next))
+                    {
+                        touched.extend(self.touches(next));
+                        parts.push(next);
+                        body = rest;
+                    }
+                    self.side_by_side(&parts);
                 }
             }
         }
     }
 
-    fn is_for_second_core(&self, statement: &Statement) -> bool {
-        matches!(statement, Statement::Call { callee, .. } if self.spread.effects.function(callee).core == 1)
+    fn core_of(&self, statement: &Statement) -> usize {
+        if let Statement::Call { callee, .. } = statement {
+            self.spread.effects.function(callee).core.into()
+        } else {
+            0
+        }
     }
 
     fn touches(&self, statement: &Statement) -> Vec<Touch> {
@@ -98,24 +120,50 @@ impl Divider<'_> {
         touches
     }
 
-    fn side_by_side(&mut self, statements: [Option<&Statement>; 2]) {
-        let location = statements.iter().flatten().find_map(|it| it.location()).unwrap_or(self.function.location);
-        self.prepare(statements.map(|statement| statement.map_or(Vec::new(), |it| self.touches(it))), location);
-        self.push(statements);
+    /// No two of `parts` are for the same core.
+    fn side_by_side(&mut self, parts: &[&Statement]) {
+        let mut touches = vec![Vec::new(); self.spread.cores];
+        parts.iter().for_each(|part| touches[self.core_of(part)] = self.touches(part));
+        self.prepare(&touches, parts[0].location().unwrap_or(self.function.location));
+        for &part in parts {
+            let core = self.core_of(part);
+            self.division.bodies[core].push(part.clone());
+        }
     }
 
-    fn push(&mut self, statements: [Option<&Statement>; 2]) {
-        self.division.bodies.iter_mut().zip(statements).for_each(|(body, statement)| body.extend(statement.cloned()));
+    fn collective(&mut self, collective: Collective<Access>, location: LocId) {
+        let buffers = |operands: &[Access]| Vec::from_iter(operands.iter().map(|operand| operand.buffer));
+        let statement = Statement::Instruction(Collective { all_cores: true, ..collective }.into(), location);
+        let overwrites = |touch: &Touch| {
+            touch.writes
+                && self.pending.get(&touch.buffer).is_some_and(|all| all.iter().any(|it| touch.conflicts_with(&it.1)))
+        };
+        self.barrier(
+            self.touches(&statement).into_iter().filter(overwrites).map(|touch| touch.buffer).collect(),
+            location,
+        );
+        self.division.handed_over.extend([collective.dsts, collective.srcs].into_iter().flat_map(buffers));
+        self.push(iter::repeat(statement));
     }
 
-    /// Adds the barrier that the cores need before they make `touches`, which are then pending.
-    fn prepare(&mut self, touches: [Vec<Touch>; 2], location: LocId) {
+    /// Gives each core the next of `statements`.
+    fn push(&mut self, statements: impl IntoIterator<Item = Statement>) {
+        self.division.bodies.iter_mut().zip(statements).for_each(|(body, statement)| body.push(statement));
+    }
+
+    fn take_bodies(&mut self) -> Vec<Vec<Statement>> {
+        self.division.bodies.iter_mut().map(mem::take).collect()
+    }
+
+    /// Adds the barrier that the cores need before each makes its `touches`, which are then pending.
+    fn prepare(&mut self, touches: &[Vec<Touch>], location: LocId) {
         let each = || touches.iter().enumerate().flat_map(|(core, touches)| touches.iter().map(move |it| (core, it)));
         let crosses = |&(core, touch): &(usize, &Touch)| {
-            self.pending.get(&touch.buffer).is_some_and(|both| any_conflict(slice::from_ref(touch), &both[1 - core]))
+            let mut earlier = self.pending.get(&touch.buffer).into_iter().flatten();
+            earlier.any(|(other, pending)| *other != core && touch.conflicts_with(pending))
         };
         self.barrier(each().filter(crosses).map(|(_, touch)| touch.buffer).collect(), location);
-        each().for_each(|(core, touch)| self.pending.entry(touch.buffer).or_default()[core].push(touch.clone()));
+        each().for_each(|(core, touch)| self.pending.entry(touch.buffer).or_default().push((core, touch.clone())));
     }
 
     fn barrier(&mut self, buffers: BTreeSet<BufferId>, location: LocId) {
@@ -123,7 +171,7 @@ impl Divider<'_> {
             return;
         }
         let barrier = CoreBarrier::new(buffers.iter().map(|&id| self.function.all_of(id)).collect()).engine(ENGINE);
-        self.push([Some(&Statement::Instruction(barrier.into(), location)); 2]);
+        self.push(iter::repeat(Statement::Instruction(barrier.into(), location)));
         self.pending.retain(|buffer, _| !buffers.contains(buffer));
         self.division.handed_over.extend(buffers);
     }
@@ -137,8 +185,8 @@ impl Divider<'_> {
         let touched = self.touches(control).into_iter().map(|touch| touch.buffer);
         self.barrier(touched.filter(|buffer| self.pending.contains_key(buffer)).collect(), location);
         let control = &self.with_condition_outside(control);
-        let outer = (mem::take(&mut self.division.bodies), mem::take(&mut self.pending));
-        let mut copies = [control.clone(), control.clone()];
+        let outer = (self.take_bodies(), mem::take(&mut self.pending));
+        let mut copies = vec![control.clone(); self.spread.cores];
         for (position, body) in control.bodies().enumerate() {
             // Only the first body of a `while` comes before the condition.
             if position > 0 || !matches!(control, Statement::While { .. }) {
@@ -146,12 +194,12 @@ impl Divider<'_> {
             }
             self.body(body);
             self.settle(location);
-            for (copy, divided) in copies.iter_mut().zip(mem::take(&mut self.division.bodies)) {
+            for (copy, divided) in copies.iter_mut().zip(self.take_bodies()) {
                 *copy.bodies_mut().nth(position).expect("a copy has the same bodies") = divided;
             }
         }
         (self.division.bodies, self.pending) = outer;
-        self.push(copies.each_ref().map(Some));
+        self.push(copies);
         self.read_condition(control, location);
     }
 
@@ -170,7 +218,7 @@ impl Divider<'_> {
             && self.written.contains(&condition.buffer)
         {
             let read = self.spread.effects.read_of(self.function, condition);
-            self.prepare([read.clone(), read], location);
+            self.prepare(&vec![read; self.spread.cores], location);
         }
     }
 }

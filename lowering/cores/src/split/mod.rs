@@ -1,9 +1,9 @@
-//! Gives each of two cores an entry function of its own, which together do what the module's one did.
+//! Gives each core an entry function of its own, which together do what the module's one did.
 //!
-//! A call of a kernel with `walrus.core = 1` goes to the second core, and all other work stays on the first. Control
-//! and functions that lead to such a call are *spread*: each core gets a copy, and both take the same branches.
+//! A call of a kernel with `walrus.core` goes to that core, and all other work stays on the first. Control
+//! and functions that lead to such a call are *spread*: each core gets a copy, and all take the same branches.
 //! The cores meet only where [`barriers`] finds that they touch the same bytes, and only the buffers that they hand over
-//! there get one address for both ([`shared`]). The back end places the rest for each core apart.
+//! there get one address for all ([`shared`]). The back end places the rest for each core apart.
 //!
 //! AWS's compiler wants both cores to take every branch on data. With `lockstep` all such control is spread, though
 //! the second core may have nothing to do in it.
@@ -24,10 +24,10 @@ use crate::touches::{Effects, calls};
 const LOCKSTEP: PassOption<bool> = PassOption::new("lockstep", "false", "Make both cores take every branch on data");
 
 pub static PASS: Pass =
-    Pass::on_module("walrus-split-cores", "Make an entry function for each of two cores, with barriers", run)
+    Pass::on_module("walrus-split-cores", "Make an entry function for each core, with barriers", run)
         .options(&[LOCKSTEP.spec]);
 
-/// The entry of a module that has two public functions must have this name.
+/// The entry of a module that has several public functions must have this name.
 const MAIN: &str = "main";
 
 fn run(op: Op<'_>, options: &Options) -> Result<()> {
@@ -45,7 +45,7 @@ fn run(op: Op<'_>, options: &Options) -> Result<()> {
         ));
     }
     module.functions[entry].name = MAIN.to_owned();
-    let spread = Spread::of(&module, lockstep);
+    let spread = Spread::of(&module, target.max_cores as usize, lockstep);
     placed::check(&module, &spread, &locations)?;
     floe_walrus::write(op, &split(&module, &spread, SharedHbm::above(&module, target)), &locations);
     Ok(())
@@ -106,22 +106,26 @@ fn without_uncalled(mut functions: Vec<Function>) -> Module {
     }
 }
 
-/// Which functions both cores have a part in.
+/// Which functions all cores have a part in.
 struct Spread<'a> {
+    cores: usize,
     effects: Effects<'a>,
     /// For each of them, the name of each core's copy.
-    copies: FxHashMap<&'a str, [String; 2]>,
+    copies: FxHashMap<&'a str, Vec<String>>,
     lockstep: bool,
 }
 
 impl<'a> Spread<'a> {
-    fn of(module: &'a Module, lockstep: bool) -> Self {
-        let mut spread = Self { effects: Effects::of(module), copies: FxHashMap::default(), lockstep };
+    fn of(module: &'a Module, cores: usize, lockstep: bool) -> Self {
+        let mut spread = Self { cores, effects: Effects::of(module), copies: FxHashMap::default(), lockstep };
         let entry = &module.functions[module.entry().expect("reading the module finds its entry")];
         let name = |function: &Function, core| module.unused_name(&format!("{}_core{core}", function.name));
-        spread.copies.insert(&entry.name, [entry.name.clone(), name(entry, 1)]);
+        spread.copies.insert(
+            &entry.name,
+            [entry.name.clone()].into_iter().chain((1..cores).map(|core| name(entry, core))).collect(),
+        );
         while let Some(next) = module.functions.iter().find(|function| spread.is_newly_spread(function)) {
-            spread.copies.insert(&next.name, [name(next, 0), name(next, 1)]);
+            spread.copies.insert(&next.name, (0..cores).map(|core| name(next, core)).collect());
         }
         spread
     }
@@ -132,21 +136,21 @@ impl<'a> Spread<'a> {
             && function.core == 0
             && !self.copies.contains_key(function.name.as_str())
             && !self.effects.is_aliased(function)
-            && self.reaches_second_core(&function.body)
+            && self.reaches_further_core(&function.body)
     }
 
-    fn reaches_second_core(&self, body: &[Statement]) -> bool {
+    fn reaches_further_core(&self, body: &[Statement]) -> bool {
         any_statement(body, |statement| match statement {
             Statement::Call { callee, .. } => {
-                self.effects.function(callee).core == 1 || self.copies.contains_key(callee.as_str())
+                self.effects.function(callee).core > 0 || self.copies.contains_key(callee.as_str())
             }
             _ => self.lockstep && condition_of(statement).is_some(),
         })
     }
 
-    /// Whether both cores run a copy of this control. They can agree only on a condition that is in HBM.
+    /// Whether all cores run a copy of this control. They can agree only on a condition that is in HBM.
     fn includes(&self, function: &Function, control: &Statement) -> bool {
         let is_visible = condition_of(control).is_none_or(|word| function[word.buffer].space == Space::Hbm);
-        is_visible && control.bodies().next().is_some() && self.reaches_second_core(std::slice::from_ref(control))
+        is_visible && control.bodies().next().is_some() && self.reaches_further_core(std::slice::from_ref(control))
     }
 }

@@ -16,38 +16,45 @@ use crate::touches::calls;
 struct Placed {
     bytes: Range<u64>,
     location: LocId,
-    /// Whether each core may touch it.
-    cores: [bool; 2],
-    /// Whether barriers see the touches of both cores, as they do in a function that is spread.
+    /// Those that may touch it.
+    cores: Vec<usize>,
+    /// Whether barriers see the touches of all cores, as they do in a function that is spread.
     is_tracked: bool,
 }
 
 pub(super) fn check(module: &Module, spread: &Spread, locations: &Locations) -> Result<()> {
     let entry = &module.functions[module.entry().expect("reading the module finds its entry")];
-    let mut reached = [FxHashSet::default(), FxHashSet::default()];
+    let mut reached = vec![FxHashSet::default(); spread.cores];
     reach(entry, 0, true, spread, &mut reached);
 
     let mut placed = Vec::new();
     for function in &module.functions {
         let is_tracked = spread.copies.contains_key(function.name.as_str());
-        let mut cores = reached.each_ref().map(|reached| reached.contains(function.name.as_str()));
-        cores[1] |= is_tracked && !reached[1].is_empty();
+        let runs = |&core: &usize| {
+            reached[core].contains(function.name.as_str()) || core > 0 && is_tracked && !reached[core].is_empty()
+        };
+        let cores = Vec::from_iter((0..spread.cores).filter(runs));
         for buffer in
             function.buffers.iter().filter(|it| it.space == Space::Hbm && !matches!(it.role, Role::Constant(_)))
         {
             let bytes = buffer.address.map(|address| address..address + buffer.bytes());
-            placed.extend(bytes.map(|bytes| Placed { bytes, location: buffer.location, cores, is_tracked }));
+            placed.extend(bytes.map(|bytes| Placed {
+                bytes,
+                location: buffer.location,
+                cores: cores.clone(),
+                is_tracked,
+            }));
         }
     }
     let refuse = |at: &Placed, message| {
         Error::new(locations[at.location], message).help("leave the address out, or compile with --lnc 1")
     };
     for (position, own) in placed.iter().enumerate() {
-        if own.cores == [true; 2] && !own.is_tracked {
+        if own.cores.len() > 1 && !own.is_tracked {
             return Err(refuse(own, "both cores run the function of this buffer, and would use its address at once"));
         }
         let collides = |other: &&Placed| {
-            let crosses = (own.cores[0] && other.cores[1]) || (own.cores[1] && other.cores[0]);
+            let crosses = own.cores.iter().any(|core| other.cores.iter().any(|theirs| theirs != core));
             crosses && own.bytes.start < other.bytes.end && other.bytes.start < own.bytes.end
         };
         if let Some(other) = placed[..position].iter().find(collides) {
@@ -64,7 +71,7 @@ fn reach<'a>(
     core: usize,
     is_spread: bool,
     spread: &Spread<'a>,
-    reached: &mut [FxHashSet<&'a str>; 2],
+    reached: &mut [FxHashSet<&'a str>],
 ) {
     if reached[core].insert(&function.name) {
         for (name, _) in calls(&function.body) {

@@ -1,4 +1,4 @@
-//! Places the temporaries that the cores hand to each other, which must have one address on both.
+//! Places the temporaries that the cores hand to each other, which must have one address on all.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,55 +1,76 @@
-//! Refuses what involves a second device.
+//! Refuses a program that is not yet that of one device, and a future that no `async_done` takes at once.
 
-use floe_hlo::{mesh_sizes, sdy::ManualComputationOp, stablehlo::AnyOp};
-use floe_mlir::{Attribute, Op, Result, Value, bail, ensure};
+use floe_hlo::{
+    sdy::{ManualComputationOp, MeshOp},
+    stablehlo::{AsyncDoneOp, AsyncStartOp},
+};
+use floe_isa::DeviceCount;
+use floe_mlir::{Attribute, Error, FuncOp, Op, Result, Type, Value, bail, ensure};
+use floe_module::{SHARDED, declared_grid, devices_of};
 use itertools::Itertools;
 
-use crate::expand_calls::is_collective;
+const SHARDINGS: [&str; 2] = ["sdy.sharding", "mhlo.sharding"];
+/// XLA's partitioner leaves shardings behind, and says by these that they have been dealt with.
+const PARTITIONED: [&str; 2] = ["mhlo.spmd_output_sharding", "mhlo.spmd_parameters_shardings"];
 
-pub fn check<'c>(op: Op<'c>) -> Result<()> {
-    if let Some(manual) = ManualComputationOp::cast(op) {
-        let (block, types) =
-            (manual.body_block(), |values: Vec<Value<'c>>| values.into_iter().map(Value::ty).collect_vec());
-        let whole = types(manual.inputs()) == types(block.arguments().collect())
-            && types(manual.outputs()) == types(block.terminator().operands().collect());
-        return if whole { Ok(()) } else { refuse(op, "gives each of several devices a part of its tensors") };
+/// The first op that says how tensors are cut over the partitions of `devices`, unless `module` has been partitioned.
+pub fn first_sharding(module: Op<'_>, devices: DeviceCount) -> Option<Op<'_>> {
+    let [replicas, _] = declared_grid(module);
+    if devices.get() as i64 <= replicas || PARTITIONED.iter().any(|name| module.attribute(name).is_some()) {
+        return None;
     }
-    let is_id = matches!(AnyOp::cast(op), Some(AnyOp::PartitionId(_) | AnyOp::ReplicaId(_)));
-    if !is_id && !AnyOp::cast(op).is_some_and(is_collective) {
-        return Ok(());
-    }
-    // Whether a group lists replicas or partitions, and which others it spans, depends on the op and its channel. So
-    // even a group of one proves nothing in a module that has several of either.
-    let declared = |name| op.module().attribute(name).and_then(Attribute::as_int).unwrap_or(1);
-    let count = match named_devices(op)? {
-        count @ 2.. => count,
-        _ => declared("mhlo.num_replicas").saturating_mul(declared("mhlo.num_partitions")),
+    let in_signature = |op: Op| {
+        let lists = ["arg_attrs", "res_attrs"].into_iter().filter_map(|name| op.attribute(name)?.as_array());
+        lists.flatten().any(|attributes: Attribute| SHARDINGS.iter().any(|name| attributes.get(name).is_some()))
     };
-    if count > 1 {
-        return refuse(op, &format!("involves {count} devices"));
+    module.walk().find(|&op| {
+        SHARDED.is_on(op)
+            || op.dialect() == "sdy" && MeshOp::cast(op).is_none()
+            || SHARDINGS.iter().any(|name| op.attribute(name).is_some())
+            || FuncOp::cast(op).is_some() && in_signature(op)
+    })
+}
+
+/// On one device a sharding says nothing, unless it changes a shape.
+pub fn check_partitioned(module: Op<'_>) -> Result<()> {
+    let devices = devices_of(module)?;
+    if let Some(sharding) = first_sharding(module, devices) {
+        let message = format!("the program is sharded over {devices} devices, and has not been partitioned");
+        return Err(how_to_partition(Error::new(sharding.location(), message))
+            .note("with --devices 1, its shardings are ignored and one device does all the work"));
     }
-    // A dynamic root is one more operand, the last.
-    let data = op.operand_count().saturating_sub(op.attribute("has_dynamic_root").iter().count());
-    let shape = |value: Value<'c>| value.ty().shape();
-    let same = is_id || op.operands().take(data).map(shape).eq(op.results().map(shape));
-    ensure!(same, op, "changes the shape of its operands, which takes more than one device");
+    match module.walk().filter_map(ManualComputationOp::cast).find(|&manual| !is_whole(manual)) {
+        Some(manual) => Err(how_to_partition(manual.error("gives each of several devices a part of its tensors"))),
+        None => Ok(()),
+    }
+}
+
+fn how_to_partition(error: Error) -> Error {
+    error.note("`floe compile` takes the program of one device, with its collectives, and partitioning needs jaxlib").help(
+        "in Python, `floe.compile(MODEL)` partitions and compiles it, and `floe.partition(MODEL)` gives the bytes of a \
+         model for this command",
+    )
+}
+
+fn is_whole(manual: ManualComputationOp<'_>) -> bool {
+    let block = manual.body_block();
+    types(manual.operands()) == types(block.arguments())
+        && types(manual.results()) == types(block.terminator().operands())
+}
+
+fn types<'c>(values: impl IntoIterator<Item = Value<'c>>) -> Vec<Type<'c>> {
+    values.into_iter().map(Value::ty).collect()
+}
+
+pub fn check_start(start: AsyncStartOp<'_>) -> Result<()> {
+    let done = start.result(0).users().exactly_one().ok().and_then(AsyncDoneOp::cast);
+    let Some(done) = done.filter(|done| done.block() == start.block()) else {
+        bail!(start, "must give its future to one `stablehlo.async_done` in the same block, and to nothing else")
+    };
+    let block = start.body_block();
+    let end = block.last_op().filter(|end| end.name() == "stablehlo.return");
+    let fits = end.is_some_and(|end| types(end.operands()) == types(done.results()))
+        && (block.argument_count() == 0 || types(block.arguments()) == types(start.operands()));
+    ensure!(fits, start, "needs a region that takes its operands, and returns what its `stablehlo.async_done` gives");
     Ok(())
-}
-
-/// How many devices there must be for the op's groups to make sense.
-fn named_devices(op: Op<'_>) -> Result<i64> {
-    let Some(groups) = op.attribute("replica_groups").or(op.attribute("source_target_pairs")) else { return Ok(0) };
-    if let Some(listed) = groups.as_ints() {
-        // -1 only pads a group.
-        return Ok(listed.into_iter().max().unwrap_or(-1).saturating_add(1));
-    }
-    let Some(sizes) = mesh_sizes(op, groups) else { bail!(op, "names a mesh whose size the module does not give") };
-    Ok(sizes.into_iter().fold(1, i64::saturating_mul))
-}
-
-fn refuse(op: Op<'_>, fault: &str) -> Result<()> {
-    Err(op
-        .error(fault)
-        .note("Floe compiles a program for one device")
-        .help("export the model with a mesh of one device, or a tensor-parallel degree of 1"))
 }

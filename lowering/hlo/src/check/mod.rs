@@ -1,18 +1,19 @@
 //! `hlo-check`: refuses valid HLO that Floe cannot compile, and reports every case in one run.
 //!
 //! It runs first, so that errors point at ops as the user wrote them, and so that the inliner meets no recursion.
-//! A module that passes has static shapes, supported element types, known custom calls and one device.
+//! A module that passes has static shapes, supported element types, known custom calls and no shardings to carry out.
 
 mod devices;
 mod types;
 
 use floe_hlo::{
     element_bytes, is_complex,
-    stablehlo::{AnyOp, CompositeOp},
+    stablehlo::{AnyOp, AsyncStartOp, CompositeOp},
 };
 use floe_mlir::{Attribute, Error, FuncOp, Op, Options, Pass, Result, Value, bail, ensure};
 use floe_walrus::Embedded;
 
+pub use self::devices::first_sharding;
 use self::types::check_type;
 use crate::{calls::Functions, expand_calls::Meaning, order_host_calls::HostCall};
 
@@ -33,6 +34,7 @@ const TRANSFER: &str =
 const QUANTIZED: &str = "keep the integers in a plain tensor, and apply the scale and the zero point with arithmetic";
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
+    devices::check_partitioned(module)?;
     let functions = Functions::of(module);
     let recursion = functions.recursive_calls(FuncOp::all(module)).into_iter().map(|(call, callee)| {
         call.error(format_args!("calls `@{}` recursively", callee.symbol()))
@@ -64,9 +66,10 @@ fn check<'c>(op: Op<'c>, functions: &Functions<'c>) -> Result<()> {
     if op.name().ends_with(".return") {
         return Ok(());
     }
-    op.operands().chain(op.results()).try_for_each(|value| check_type(value.ty(), &|fault| op.error(fault)))?;
-    devices::check(op)?;
+    let mut values = op.operands().chain(op.results()).filter(|&value| AsyncStartOp::defining(value).is_none());
+    values.try_for_each(|value| check_type(value.ty(), &|fault| op.error(fault)))?;
     match AnyOp::cast(op) {
+        Some(AnyOp::AsyncStart(start)) => devices::check_start(start),
         Some(AnyOp::Composite(composite)) => check_decomposition(composite, functions.callee(op)),
         _ if let Some(call) = HostCall::cast(op) => call.check(),
         _ if Embedded::is_called_by(op) => match Embedded::of(op) {

@@ -1,7 +1,7 @@
 //! `hlo-expand-calls`: replaces the ops whose meaning comes from outside the program's own ops.
 //!
-//! A custom call becomes its formula, and a composite a call of its decomposition. Sharding annotations and collectives
-//! vanish, because `hlo-check` has seen that there is one device. The pass runs before inlining, since it makes calls.
+//! A custom call becomes its formula, and a composite a call of its decomposition. An asynchronous pair becomes its
+//! op. Sharding annotations vanish, because `hlo-check` has seen that none is left to carry out. The pass runs before inlining, since it makes calls.
 
 mod formulas;
 mod householder;
@@ -14,10 +14,7 @@ use floe_mlir::{Attribute, Builder, FuncOp, Mapping, Op, Options, Pass, Result, 
 use floe_walrus::Embedded;
 
 pub use self::targets::{Marker, Meaning, marker, target_names};
-use crate::{
-    order_host_calls::HostCall,
-    tensor::{Tensor, values},
-};
+use crate::{order_host_calls::HostCall, tensor::values};
 
 pub static PASS: Pass = Pass::on_module("hlo-expand-calls", "Replace custom calls, composites and shardings", run);
 
@@ -34,7 +31,8 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
 fn expand(op: Op<'_>) -> Result<Option<Vec<Value<'_>>>> {
     use AnyOp::*;
     let b = || Builder::before(op);
-    let zeros = || op.results().map(|result| Tensor::full(b(), result.ty(), 0.0).value).collect();
+    let inlined =
+        || b().clone_body(op.body_block(), &mut op.body_block().arguments().zip(op.operands()).collect::<Mapping>());
     Ok(Some(match (AnyOp::cast(op), sdy::AnyOp::cast(op)) {
         _ if HostCall::cast(op).is_some() || Embedded::is_called_by(op) => return Ok(None),
         (Some(CustomCall(call)), _) => packed(op, Meaning::read(op, call.call_target_name())?)?,
@@ -54,34 +52,17 @@ fn expand(op: Op<'_>) -> Result<Option<Vec<Value<'_>>>> {
             Vec::new()
         }
 
-        (Some(PartitionId(_) | ReplicaId(_)), _) => zeros(),
-        (Some(CollectivePermute(op)), _) if op.source_target_pairs().as_ints() == Some(Vec::new()) => zeros(),
-        (Some(any), _) if is_collective(any) => {
-            let kept = Tensor::operands(op).into_iter().zip(op.results());
-            kept.map(|(input, result)| input.convert(result.ty().element()).value).collect()
+        (Some(AsyncStart(_)), _) => {
+            let done = op.result(0).users().next().expect("`hlo-check` has found its end");
+            done.replace_with(inlined());
+            op.erase();
+            return Ok(None);
         }
 
-        (_, Some(sdy::AnyOp::ManualComputation(_))) => {
-            b().clone_body(op.body_block(), &mut op.body_block().arguments().zip(op.operands()).collect::<Mapping>())
-        }
+        (_, Some(sdy::AnyOp::ManualComputation(_))) => inlined(),
         (_, None | Some(sdy::AnyOp::Return(_))) => return Ok(None),
         (_, Some(_)) => op.operands().take(op.result_count()).collect(),
     }))
-}
-
-pub fn is_collective(op: AnyOp<'_>) -> bool {
-    use AnyOp::*;
-    matches!(
-        op,
-        AllGather(_)
-            | AllReduce(_)
-            | AllToAll(_)
-            | CollectiveBroadcast(_)
-            | CollectivePermute(_)
-            | CollectiveReduce(_)
-            | CrossReplicaSum(_)
-            | ReduceScatter(_)
-    )
 }
 
 /// A call from an HLO proto gives its several results as one tuple.

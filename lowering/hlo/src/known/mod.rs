@@ -1,16 +1,18 @@
 //! What can be known of HLO tensors before the program runs.
 //!
-//! One analysis answers three questions, on demand, through views, selects, calls and loops:
+//! One analysis answers four questions, on demand, through views, selects, calls and loops:
 //!
 //! | Question | Answer |
 //! |---|---|
 //! | [`Known::range`] | The least and the greatest value of an integer tensor |
 //! | [`Known::pattern`] | How the elements follow from their positions: a constant, a linear function or a mask |
 //! | [`Known::starts`] | The indices of a gather or a scatter, if iotas and constants make them evenly spaced |
+//! | [`Known::on_each_device`] | The values of a single number that follows from the device's own |
 //!
 //! Answers are remembered by value. A pass may therefore add ops and redirect uses while it asks, but not erase ops.
 
 mod affine;
+mod devices;
 mod flow;
 mod literal;
 mod number;
@@ -39,6 +41,7 @@ pub struct Known<'c> {
     ranges: FxHashMap<Value<'c>, Range>,
     patterns: FxHashMap<Value<'c>, Option<Pattern>>,
     tables: FxHashMap<Value<'c>, Option<table::Table>>,
+    by_device: FxHashMap<Value<'c>, Option<Vec<Number>>>,
 }
 
 impl<'c> Known<'c> {
@@ -48,6 +51,7 @@ impl<'c> Known<'c> {
             ranges: FxHashMap::default(),
             patterns: FxHashMap::default(),
             tables: FxHashMap::default(),
+            by_device: FxHashMap::default(),
         }
     }
 }

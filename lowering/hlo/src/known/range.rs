@@ -130,6 +130,7 @@ impl<'c> Known<'c> {
                 constant.value().as_ints()?.into_iter().map(read).map(Range::only).reduce(Range::union)
             }
             Iota(iota) => Some(Range::of_bounds((0, (value.ty().shape()[iota.iota_dimension() as usize] - 1).max(0)))),
+            ReplicaId(_) => Some(Range::of_bounds((0, floe_module::devices_of(op).ok()?.get() as i64 - 1))),
             // A gather from an empty tensor gives zeros.
             Gather(_) if op.operand(0).ty().element_count() == 0 => None,
             DynamicSlice(_) | Gather(_) => Some(self.range(op.operand(0))),

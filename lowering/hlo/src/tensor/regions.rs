@@ -1,11 +1,14 @@
 //! The ops on a [`Tensor`] that have regions, and the use of a region as a formula.
 
-use floe_hlo::{Direction, Slide, other_dims, stablehlo::ConstantOp};
+use floe_hlo::{
+    Direction, Slide, other_dims,
+    stablehlo::{AnyOp, ConstantOp},
+};
 use floe_mlir::{Attribute, Block, Builder, Dense, Mapping, Op, Region, Result, Type, Value};
 use itertools::izip;
 
 use super::{Tensor, shape::numbers, values};
-use crate::regions::{is_elementwise, is_formula};
+use crate::regions::{is_elementwise, is_formula, sole_op};
 
 /// A way to fold elements that has an identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +19,16 @@ pub enum Combiner {
 }
 
 impl Combiner {
+    /// The one that a region of one input applies, if that is all it does.
+    pub fn of(block: Block<'_>) -> Option<Self> {
+        match sole_op(block)? {
+            AnyOp::Add(_) => Some(Self::Add),
+            AnyOp::Maximum(_) => Some(Self::Max),
+            AnyOp::Minimum(_) => Some(Self::Min),
+            _ => None,
+        }
+    }
+
     /// `element` must be an integer, or a float that has infinities.
     pub fn identity(self, element: Type<'_>) -> Attribute<'_> {
         let ones = u64::MAX >> (64 - element.bit_width().expect("the elements are integers or floats"));
@@ -115,7 +128,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// Fills the region of the op that defines this, which takes an element of each of `arguments`.
-    fn fill_region(self, arguments: &[Self], body: impl FnOnce(&[Self]) -> Result<Vec<Self>>) -> Result<Self> {
+    pub fn fill_region(self, arguments: &[Self], body: impl FnOnce(&[Self]) -> Result<Vec<Self>>) -> Result<Self> {
         let op = self.value.defining_op().expect("the op was just built");
         fill(self.b, op.region(0), &scalar_types(arguments), body).map(|()| self)
     }

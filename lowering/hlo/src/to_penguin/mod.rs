@@ -9,6 +9,7 @@
 //! No loop that this pass makes has an extent of zero.
 
 mod body;
+mod collective;
 mod control;
 mod divisors;
 mod elementwise;
@@ -32,6 +33,7 @@ use self::{indexing::KnownStarts, precision::Precision};
 pub use self::{reduce::as_scan, scalar::mantissa_bits};
 use crate::{
     check,
+    devices::{is_collective, must_run},
     order_host_calls::HostCall,
     regions::{couples_inputs, in_scalar_region, is_elementwise, works_on_scalars},
 };
@@ -63,6 +65,7 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
         Some(Scatter(op)) => !couples_inputs(op.body_block()),
         Some(CustomCall(_)) if Embedded::of(op).is_some() => true,
         Some(CustomCall(_)) => HostCall::cast(op).is_some() && HOST_TOKEN.is_on(op.module()),
+        _ if is_collective(op) => collective::is_native(op),
         Some(Complex(_) | Imag(_) | Real(_)) => false,
         Some(
             BitcastConvert(_)
@@ -80,6 +83,7 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
             | Pad(_)
             | Reduce(_)
             | ReduceWindow(_)
+            | ReplicaId(_)
             | Reshape(_)
             | Return(_)
             | Reverse(_)
@@ -100,7 +104,7 @@ fn check_lowerable(op: Op<'_>) -> Result<()> {
 
 fn lower_block<'c>(block: Block<'c>, facts: &Facts<'c>) -> Result<()> {
     for op in block.ops_reversed().skip(1).filter(|op| op.dialect() != "func") {
-        if !op.has_uses() {
+        if !op.has_uses() && !must_run(op) {
             op.erase();
             continue;
         }
@@ -154,6 +158,8 @@ fn lower<'c>(b: Builder<'c>, op: Op<'c>, facts: &Facts<'c>) -> Result<Vec<Value<
         Some(AnyOp::While(op)) => control::while_loop(b, op, facts)?,
         Some(AnyOp::OptimizationBarrier(op)) => op.inputs(),
 
+        Some(AnyOp::ReplicaId(op)) => vec![collective::rank_id(b, op.result().ty())],
+        _ if is_collective(op) => vec![collective::collective(b, op)?],
         _ => vec![elementwise::elementwise(b, op)],
     })
 }

@@ -5,11 +5,12 @@
 //! of an input that the caller has donated.
 
 mod body;
+mod collective;
 mod copies;
 mod donation;
 mod liveness;
 
-use floe_isa::{DType, DmaCopy, Pattern, Space};
+use floe_isa::{DType, DmaCopy, Pattern, RankId, Space};
 use floe_mlir::{Attribute, Block, FuncOp, LocId, Op, Result, Value, bail};
 use floe_module::{DONATED_INPUTS, HasOptLevel};
 use floe_penguin::{AnyOp, EmptyOp, LoadOp};
@@ -18,7 +19,8 @@ use itertools::izip;
 use rustc_hash::FxHashMap;
 
 use self::body::{Body, Yield};
-use self::liveness::{destination, forwards_state, is_invariant, owner};
+pub use self::liveness::{destination, owner};
+use self::liveness::{forwards_state, is_invariant};
 use crate::ir::{ValueTable, buffer_for};
 use crate::select::{Calls, Selector};
 
@@ -116,6 +118,14 @@ impl<'c> Bufferizer<'_, 'c> {
                 outputs: self.results(body, op)?,
                 location,
             },
+            (Some(AnyOp::Collective(collective)), _) => {
+                let buffers = [self.all_buffers(body, op.operands().collect())?, self.results(body, op)?];
+                Statement::Instruction(collective::instruction(collective, &self.function, buffers)?, location)
+            }
+            (Some(AnyOp::RankId(_)), _) => {
+                let word = Access::new(self.result(body, op, 0)?, 0, Pattern::row_major(DType::U32, &[1]));
+                Statement::Instruction(RankId::new(word).into(), location)
+            }
             (Some(_), _) => {
                 let calls = self.selector.select(op, self.source, self.table)?;
                 return self.call(body, op, calls);

@@ -7,7 +7,7 @@ use std::ops::Index;
 
 use floe_isa::{DType, ElementType, Space};
 use floe_mlir::{Context, LocId, Locations, Op, Result, Type, Value};
-use floe_penguin::{AnyOp, FastMathAttributes, ReshapeOp};
+use floe_penguin::{AnyOp, CollectiveOp, FastMathAttributes, ReshapeOp};
 use floe_walrus::model::Buffer;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -82,7 +82,7 @@ pub fn computes(op: Op<'_>) -> bool {
 
 pub fn erase_unused(function: Op<'_>) {
     for op in tensor_ops(function).into_iter().rev() {
-        if matches!(op.dialect(), "penguin" | "arith") && !op.has_uses() {
+        if matches!(op.dialect(), "penguin" | "arith") && !op.has_uses() && CollectiveOp::cast(op).is_none() {
             op.erase();
         }
     }

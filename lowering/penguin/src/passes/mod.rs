@@ -9,6 +9,7 @@ mod layout;
 mod link_kernels;
 mod merge_nests;
 mod pack_sums;
+mod schedule_collectives;
 mod select;
 mod shard_reductions;
 mod tile;
@@ -27,6 +28,7 @@ pub static PASSES: &[&Pass] = &[
     &layout::PASS,
     &merge_nests::PASS,
     &shard_reductions::PASS,
+    &schedule_collectives::PASS,
     &block::PASS,
     &tile::PASS,
     &select::PASS,

@@ -322,9 +322,9 @@ pub fn sides(program: &Program, step: Step) -> Option<[Use<'_>; 2]> {
 fn given(program: &Program) -> BTreeSet<BufferId> {
     let mut given = BTreeSet::from_iter(program.function.parameters.iter().copied());
     for &step in &program.steps {
-        let is_barrier = matches!(program.instruction(step), Some(Instruction::CoreBarrier(_)));
+        let is_meeting = program.instruction(step).is_some_and(Instruction::meets_other_core);
         let buffers = program.operands(step).iter().map(|operand| operand.buffer);
-        let is_shared = |buffer: BufferId| is_barrier && program[buffer].address.is_some();
+        let is_shared = |buffer: BufferId| is_meeting && program[buffer].address.is_some();
         given.extend(buffers.filter(|&buffer| is_shared(buffer) || matches!(program[buffer].role, Role::Constant(_))));
     }
     given

@@ -62,7 +62,7 @@ pub fn check(before: &[Program], after: &[Program]) -> Result<()> {
                         None => Ok(()),
                     }
                 })?;
-            let must_run = |step| original.instruction(step).is_none_or(Instruction::meets_other_core);
+            let must_run = |step| original.instruction(step).is_none_or(Instruction::is_meeting);
             let lost = expected.into_iter().filter(|&(_, (step, _))| must_run(step));
             if let Some((_, (step, _))) = lost.min_by_key(|&(event, _)| event) {
                 return Err(fault(original, Some(step), "no longer runs"));

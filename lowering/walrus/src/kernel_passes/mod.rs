@@ -2,7 +2,10 @@
 
 pub mod allocate_stack;
 pub mod assign_slots;
+pub mod check_groups;
+pub mod cut_collectives;
 pub mod peephole;
+mod progress;
 pub mod share_kernels;
 pub mod split_instructions;
 mod stack;

@@ -28,6 +28,7 @@ pub struct Needs {
     tables: Tables,
     /// The DMA engines that it gives work to, with a bit for each.
     dma_engines: u16,
+    is_collective: bool,
 }
 
 impl Needs {
@@ -57,7 +58,9 @@ impl Timing {
             _ => !0,
         };
         let dma_engines = demand.transfer.as_ref().map_or(0, DmaDemand::engines);
-        let needs = Needs { engine: cost.engine, paths: cost.paths, ports: cost.ports, tables, dma_engines };
+        let is_collective = instruction.is_collective();
+        let needs =
+            Needs { engine: cost.engine, paths: cost.paths, ports: cost.ports, tables, dma_engines, is_collective };
         let work = demand.transfer.as_ref().map_or(0, DmaDemand::longest).max(demand.busy);
         Self { needs, demand, work }
     }
@@ -66,7 +69,14 @@ impl Timing {
     pub fn none() -> Self {
         let engine = Engine::Sync;
         Self {
-            needs: Needs { engine, paths: Paths::default(), ports: Ports::default(), tables: !0, dma_engines: 0 },
+            needs: Needs {
+                engine,
+                paths: Paths::default(),
+                ports: Ports::default(),
+                tables: !0,
+                dma_engines: 0,
+                is_collective: false,
+            },
             demand: Demand { engine, busy: 0, tail: 0, array: None, runs_ahead: false, transfer: None },
             work: 0,
         }
@@ -128,7 +138,9 @@ impl Clock {
     /// that becomes ready meanwhile go first.
     pub fn free_for(&self, needs: &Needs) -> Time {
         let free = self.engines[needs.engine as usize];
-        if needs.is_transfer() {
+        if needs.is_collective {
+            return free.max(self.core.collectives_done());
+        } else if needs.is_transfer() {
             return free.max(self.core.unqueued_issue(needs.dma_engines));
         }
         let port = |needed: bool, holder: Holder| if needed && holder.engine != needs.engine { holder.done } else { 0 };

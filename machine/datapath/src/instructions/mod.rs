@@ -61,10 +61,16 @@ impl Core<'_, '_> {
             Instruction::StreamShuffle(i) => self.stream_shuffle(i),
             Instruction::NGather(i) => self.n_gather(i),
             Instruction::LocalGather(i) => self.local_gather(i),
-            // These need the stored programs, the other core or a sequencer's state, which the callers have.
+            // These need the stored programs, another core or device, or a sequencer's state, which the callers have.
             Instruction::ScalarProgram(_)
             | Instruction::Sendrecv(_)
             | Instruction::CoreBarrier(_)
+            | Instruction::AllReduce(_)
+            | Instruction::AllGather(_)
+            | Instruction::ReduceScatter(_)
+            | Instruction::AllToAll(_)
+            | Instruction::CollectivePermute(_)
+            | Instruction::RankId(_)
             | Instruction::LoadActivationTable(_)
             | Instruction::RegisterMove(_)
             | Instruction::RegisterLoad(_)

@@ -8,13 +8,14 @@ mod wire;
 mod write;
 
 use anyhow::{Context, Result, bail, ensure};
+use floe_isa::Opcode;
 
-use crate::Executable;
+use crate::{Executable, Step};
 
 /// How a file begins. The bytes around the name expose a transfer that took it for text.
 pub const MAGIC: [u8; 8] = *b"\x89FLOE\r\n\x1a";
 /// The newest version that this release reads. A file is written in the oldest that can hold it.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 /// The magic, the version, the length of the body, and its CRC-32.
 const HEADER_BYTES: usize = 24;
 
@@ -41,6 +42,8 @@ mod tags {
         pub const MODEL_NAME: u64 = 12;
         /// From version 5.
         pub const UNUSED_DONATION: u64 = 13;
+        /// From version 6.
+        pub const DEVICES: u64 = 14;
     }
 
     pub mod fallback_reason {
@@ -110,7 +113,11 @@ impl Executable {
     fn oldest_version(&self) -> u32 {
         let explains = !self.fallback_reasons.is_empty() || self.least_work.is_some();
         let advises = !self.unused_donations.is_empty() || self.fallback_reasons.values().any(|it| it.remedy.is_some());
-        if advises {
+        let knows_devices =
+            |step: &Step| step.instruction.is_collective() || step.instruction.opcode() == Opcode::RankId;
+        if self.devices.is_several() || self.steps().any(knows_devices) {
+            6
+        } else if advises {
             5
         } else if !self.model_names.is_empty() {
             4

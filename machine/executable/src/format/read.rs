@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use floe_isa::{
-    DType, Dim, ElementType, Engine, FieldKind, Immediate, Instruction, Opcode, Pattern, Register, Space, Value, Work,
+    DType, DeviceCount, Dim, ElementType, Engine, FieldKind, Immediate, Instruction, Opcode, Pattern, Register, Space,
+    Value, Work,
 };
 use floe_scalar::Program;
 
@@ -37,8 +38,14 @@ pub fn executable(body: &[u8]) -> Result<Executable> {
             least_work: fields.optional(LEAST_WORK)?.map(Item::tuple).transpose()?.map(Work::from_array),
             model_names: fields.repeated(MODEL_NAME, |item| Ok(item.text()?.into()))?,
             unused_donations: fields.repeated(UNUSED_DONATION, |item| item.unsigned())?,
+            devices: fields.optional(DEVICES)?.map_or(Ok(DeviceCount::ONE), devices)?,
         })
     })
+}
+
+fn devices(item: Item) -> Result<DeviceCount> {
+    let count: u64 = item.unsigned()?;
+    DeviceCount::new(count).map_err(|why| anyhow!("it is for {count} devices: {why}"))
 }
 
 fn fallback_reason(fields: &mut Reader) -> Result<(u32, FallbackReason)> {

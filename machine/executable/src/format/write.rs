@@ -55,6 +55,9 @@ pub fn executable(executable: &Executable, file: Vec<u8>) -> Vec<u8> {
     }
     executable.model_names.iter().for_each(|name| out.text(MODEL_NAME, name));
     executable.unused_donations.iter().for_each(|&position| out.unsigned(UNUSED_DONATION, position));
+    if executable.devices.is_several() {
+        out.unsigned(DEVICES, executable.devices.get() as u64);
+    }
     out.0
 }
 

@@ -1,4 +1,9 @@
 //! The DMA engines of one core. Each does its part of the transfers in the order in which they were issued.
+//!
+//! A collective does not queue among those. While it runs it takes a share of every engine, and transfers have the rest.
+
+use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::{Held, SharedHbm, Time};
 use crate::cost::Transfer;
@@ -18,6 +23,8 @@ pub struct DmaDemand<T> {
     start: T,
     /// From the last byte until the transfer is done.
     completion: T,
+    /// How long it runs, if it is a collective.
+    collective: Option<T>,
 }
 
 impl<T: Time> From<&Transfer> for DmaDemand<T> {
@@ -27,13 +34,17 @@ impl<T: Time> From<&Transfer> for DmaDemand<T> {
             *share = T::from_ns(ns);
         }
         let (start, completion) = (T::from_ns(transfer.issue.start_ns), T::from_ns(transfer.completion_ns));
-        Self { shares, hbm_bytes: transfer.hbm_bytes, queue: transfer.queue, start, completion }
+        let collective = transfer.collective_ns.map(T::from_ns);
+        Self { shares, hbm_bytes: transfer.hbm_bytes, queue: transfer.queue, start, completion, collective }
     }
 }
 
 impl<T: Time> DmaDemand<T> {
-    /// The DMA engines that it gives work to, with a bit for each.
+    /// The DMA engines that it queues on, with a bit for each.
     pub fn engines(&self) -> u16 {
+        if self.collective.is_some() {
+            return 0;
+        }
         self.shares.iter().rfold(0, |bits, &share| bits << 1 | u16::from(share > T::default()))
     }
 
@@ -58,6 +69,37 @@ pub struct DmaEngines<T, Id> {
     queues: Vec<T>,
     /// The longest from the start of an issue until data can move.
     start: T,
+    /// The last collective.
+    collective: Held<T, Id>,
+    squeezes: Squeezes,
+}
+
+/// When collectives run, in order, each with the share of a DMA engine that it leaves.
+#[derive(Default)]
+struct Squeezes(VecDeque<(Range<f64>, f64)>);
+
+impl Squeezes {
+    /// When an engine that begins `work` at `begin` has done it.
+    fn finish<T: Time>(&self, begin: T, work: T) -> T {
+        if self.0.back().is_none_or(|(last, _)| last.end <= begin.ns()) {
+            return begin + work;
+        }
+        let (mut now, mut left) = (begin.ns(), work.ns());
+        for (during, spare) in self.0.iter().filter(|(during, _)| during.end > begin.ns()) {
+            let before = (during.start - now).max(0.0);
+            if left <= before {
+                break;
+            }
+            (now, left) = (now + before, left - before);
+            let possible = (during.end - now) * spare;
+            if left <= possible {
+                left /= spare;
+                break;
+            }
+            (now, left) = (during.end, left - possible);
+        }
+        T::from_ns(now + left).later(begin + work)
+    }
 }
 
 impl<T: Time, Id: Copy> DmaEngines<T, Id> {
@@ -69,6 +111,8 @@ impl<T: Time, Id: Copy> DmaEngines<T, Id> {
             start: T::from_ns(
                 DgeMode::ALL.map(|mode| target.timing.dma.issue(mode).start_ns).into_iter().fold(0.0, f64::max),
             ),
+            collective: Held::by_nothing(),
+            squeezes: Squeezes::default(),
         }
     }
 
@@ -76,6 +120,10 @@ impl<T: Time, Id: Copy> DmaEngines<T, Id> {
         let used = self.engines.iter().enumerate().filter(|(number, _)| engines >> number & 1 == 1);
         let idlest = used.map(|(_, engine)| engine.until).reduce(|a, b| if b < a { b } else { a });
         idlest.unwrap_or_default().later(self.start) - self.start
+    }
+
+    pub fn collectives_done(&self) -> T {
+        self.collective.until
     }
 
     /// Queues a transfer. Returns when its data moves, and when it is done.
@@ -86,22 +134,28 @@ impl<T: Time, Id: Copy> DmaEngines<T, Id> {
         id: Id,
         hbm: Option<&mut SharedHbm>,
     ) -> (Movement<T, Id>, T) {
+        while self.squeezes.0.pop_front_if(|(during, _)| during.end <= issued.ns()).is_some() {}
+        if let Some(length) = transfer.collective {
+            let movement = self.book_collective(transfer, length, issued, id, hbm);
+            return (movement, movement.end);
+        }
         let ready = issued + transfer.start;
         let mut last = Movement { begin: ready, end: ready, behind: None };
-        for (engine, share) in self.serving(transfer) {
+        for (engine, share) in serving(&mut self.engines, transfer) {
             let begin = engine.until.later(ready);
-            if begin + share > last.end {
+            let end = self.squeezes.finish(begin, share);
+            if end > last.end {
                 let behind = if begin > ready { engine.by } else { None };
-                last = Movement { begin, end: begin + share, behind };
+                last = Movement { begin, end, behind };
             }
-            *engine = Held { until: begin + share, by: Some(id) };
+            *engine = Held { until: end, by: Some(id) };
         }
 
         // If HBM cannot keep up, all the engines are held for as much longer.
         if let Some(hbm) = hbm {
             let alone = last.begin.ns()..last.end.ns();
             let delay = T::from_ns(hbm.book(issued.ns(), alone, transfer.hbm_bytes as f64) - last.end.ns());
-            for (engine, _) in self.serving(transfer) {
+            for (engine, _) in serving(&mut self.engines, transfer) {
                 engine.until = engine.until + delay;
             }
             last.end = last.end + delay;
@@ -115,8 +169,36 @@ impl<T: Time, Id: Copy> DmaEngines<T, Id> {
         (last, done)
     }
 
-    /// Each engine that has a share of `transfer`, with that share.
-    fn serving(&mut self, transfer: &DmaDemand<T>) -> impl Iterator<Item = (&mut Held<T, Id>, T)> {
-        self.engines.iter_mut().zip(transfer.shares).filter(|&(_, share)| share > T::default())
+    fn book_collective(
+        &mut self,
+        collective: &DmaDemand<T>,
+        length: T,
+        issued: T,
+        id: Id,
+        hbm: Option<&mut SharedHbm>,
+    ) -> Movement<T, Id> {
+        let ready = issued + collective.start;
+        let (begin, work) = (ready.later(self.collective.until), collective.longest());
+        let behind = if begin > ready { self.collective.by } else { None };
+        let mut end = begin + length.later(work);
+        if let Some(hbm) = hbm {
+            end = end.later(T::from_ns(hbm.book(issued.ns(), begin.ns()..end.ns(), collective.hbm_bytes as f64)));
+        }
+        self.collective = Held { until: end, by: Some(id) };
+        self.squeezes.0.push_back((begin.ns()..end.ns(), 1.0 - work.ns() / (end - begin).ns()));
+
+        // The transfers that are booked already keep their times, so those after them make up for it.
+        for engine in self.engines.iter_mut().filter(|engine| engine.until > begin) {
+            engine.until = self.squeezes.finish(begin, engine.until - begin);
+        }
+        Movement { begin, end, behind }
     }
+}
+
+/// Each engine that has a share of `transfer`, with that share.
+fn serving<'a, T: Time, Id>(
+    engines: &'a mut [Held<T, Id>],
+    transfer: &DmaDemand<T>,
+) -> impl Iterator<Item = (&'a mut Held<T, Id>, T)> {
+    engines.iter_mut().zip(transfer.shares).filter(|&(_, share)| share > T::default())
 }

@@ -146,6 +146,11 @@ impl<T: Time, Id: Copy> Core<T, Id> {
         self.dma.unqueued_issue(engines)
     }
 
+    /// When the collectives that have been booked are done.
+    pub fn collectives_done(&self) -> T {
+        self.dma.collectives_done()
+    }
+
     /// Starts an instruction at `start`, by when its engine and its `paths` must be free. Transfers must be booked in
     /// the order of their starts. `hbm` is for a core that has a neighbour.
     pub fn book(

@@ -41,6 +41,7 @@ impl Cost {
     /// From its start until its results land, if nothing else competes.
     pub fn latency(&self) -> f64 {
         match &self.transfer {
+            Some(Transfer { collective_ns: Some(ns), .. }) => self.busy + ns,
             Some(transfer) => transfer.issue.start_ns + transfer.longest_ns() + transfer.completion_ns,
             None => self.busy + self.tail,
         }
@@ -62,7 +63,9 @@ fn cost_of_views(instruction: &Instruction<View>, target: &Target) -> Cost {
         passes.feeding = passes.feeding.max(least_ns(instruction, target));
     }
     let (busy, tail) = match instruction {
-        Instruction::RegisterLoad(_) | Instruction::RegisterStore(_) => (timing.register_memory_ns, 0.0),
+        Instruction::RegisterLoad(_) | Instruction::RegisterStore(_) | Instruction::RankId(_) => {
+            (timing.register_memory_ns, 0.0)
+        }
         Instruction::Branch(i) if i.condition == BranchCondition::Always => (timing.taken_branch_ns, 0.0),
         Instruction::CoreBarrier(_) => (timing.core_barrier_ns, 0.0),
         Instruction::RegisterMove(_)

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::generated::{any_compute, any_sequencer};
 use crate::timing::Issue;
-use crate::{DgeMode, Instruction, Queue, Space, Target, View};
+use crate::{Collective, CollectiveKind, DgeMode, Instruction, Queue, Space, Target, View};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Transfer {
@@ -21,6 +21,8 @@ pub struct Transfer {
     pub hbm_bytes: u64,
     /// The time for which it holds the DMA engines, summed over them.
     pub total_ns: f64,
+    /// For a collective: from when all of its devices are ready until it is done.
+    pub collective_ns: Option<f64>,
     /// The partitions that share the work equally, unless it is dealt out in turn.
     partitions: Option<Range<u32>>,
     engines: u32,
@@ -40,6 +42,7 @@ impl Transfer {
                 (&i.dst, std::slice::from_ref(&i.src), Some(slowdown))
             }
             any_compute!() | any_sequencer!() => return None,
+            _ => return Some(Self::of_collective(&instruction.collective()?, instruction.queue(), target)),
         };
         let on_chip = [dst].into_iter().chain(srcs).find(|side| side.space == Space::Sbuf);
         let in_hbm = [dst].into_iter().chain(srcs).filter(|side| side.space == Space::Hbm);
@@ -57,6 +60,7 @@ impl Transfer {
             descriptors: 0,
             hbm_bytes: in_hbm.fold(0, |total, side| total.saturating_add(side.pattern.bytes())),
             total_ns: 0.0,
+            collective_ns: None,
             partitions: on_chip
                 .map(|side| side.partition.into()..u32::from(side.partition) + side.pattern.partitions()),
             engines: target.dma.engines,
@@ -71,6 +75,34 @@ impl Transfer {
             transfer.total_ns += slowdown.unwrap_or(1.0) * descriptors as f64 * dma.descriptor_ns(each).max(merging);
         }
         Some(transfer)
+    }
+
+    /// The DMA engines move what crosses the links at their usual rate, beside their other work (assumed).
+    fn of_collective(collective: &Collective<View>, queue: Option<Queue>, target: &Target) -> Self {
+        let (dma, bytes) = (&target.timing.dma, collective.bytes());
+        let from_others = 1.0 - 1.0 / collective.groups.size as f64;
+        let crossings = match collective.kind {
+            CollectiveKind::AllReduce(_) => 2.0 * from_others,
+            CollectiveKind::Permute => 1.0,
+            _ => from_others,
+        };
+        let cores = if collective.all_cores { target.max_cores } else { 1 };
+        let moved = crossings * bytes as f64 / f64::from(cores);
+        // The measured times hold the way from the trigger to the data, and from the data to the semaphore.
+        let busy_ns = dma.static_descriptors.busy_ns;
+        Self {
+            queue,
+            issue: Issue { busy_ns, start_ns: busy_ns },
+            is_software_dge: false,
+            completion_ns: 0.0,
+            descriptors: target.dma.engines.into(),
+            hbm_bytes: moved as u64,
+            total_ns: moved / dma.bytes_per_ns,
+            collective_ns: Some(target.fabric.ns(collective.kind, collective.groups, bytes)),
+            partitions: None,
+            engines: target.dma.engines,
+            partitions_per_engine: target.partitions / target.dma.engines,
+        }
     }
 
     /// The time for which it holds each DMA engine.

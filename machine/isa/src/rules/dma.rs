@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::collective;
 use super::operands::{has_one_of, has_shape, has_type, holds_words};
 use crate::generated::{any_compute, any_sequencer};
 use crate::{DgeMode, DmaCompute, DmaTranspose, Engine, Indirection, Instruction, OobMode, Space, Target, View};
@@ -24,6 +25,7 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         }
         Instruction::Sendrecv(i) => has_one_of("src", &i.src, &[i.dst.dtype()]).map(|()| (&i.dst, &i.src))?,
         any_compute!() | any_sequencer!() => unreachable!("another unit has its own rules"),
+        _ => return collective::check(&instruction.collective().expect("every other transfer is a collective")),
     };
     let indirection = instruction.indirection();
     if let Some(indirection) = &indirection {

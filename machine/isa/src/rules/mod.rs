@@ -4,6 +4,7 @@
 //! check serves before allocation, after it, and in the simulator.
 
 mod addresses;
+mod collective;
 mod compute;
 mod dma;
 mod elementwise;

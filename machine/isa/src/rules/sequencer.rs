@@ -12,6 +12,7 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
         Instruction::RegisterAlu(i) => fits_word("value", i.value),
         Instruction::RegisterLoad(i) => holds_words("src", &i.src, 1),
         Instruction::RegisterStore(i) => holds_words("dst", &i.dst, 1),
+        Instruction::RankId(i) => holds_words("dst", &i.dst, 1),
         Instruction::Wait(i) => {
             i.semaphore.map_or(Ok(()), |semaphore| check_semaphore(semaphore, target))?;
             ensure!(

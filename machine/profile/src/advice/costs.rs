@@ -46,6 +46,7 @@ pub enum Cost {
     OtherIssues,
     /// Registers, branches and barriers.
     Control,
+    Collectives,
     /// DMA latency and handovers.
     Delays,
 }
@@ -103,6 +104,7 @@ pub fn classify(stretch: &Stretch, op: &OpProfile, provenance: &Provenance) -> (
     let plain = |cost| (cost, Sample::default());
     match (stretch.phase, instruction) {
         (_, Instruction::ScalarProgram(_)) => plain(Cost::ScalarProgram),
+        (Phase::Collective, _) => plain(Cost::Collectives),
         _ if op.primitive() == "sort" => plain(Cost::Sort),
         (Phase::DmaLatency | Phase::Handover, _) => plain(Cost::Delays),
         _ if step.spill => plain(Cost::Spills),

@@ -137,6 +137,7 @@ impl Adviser<'_> {
             }
             Cost::OtherIssues => ("An engine issues its transfers, one by one.".into(), None),
             Cost::Control => ("It waits at branches, barriers and loads of registers.".into(), None),
+            Cost::Collectives => ("It waits for data from other devices, with no other work to do.".into(), None),
             Cost::Delays => self.delays(),
         }
     }

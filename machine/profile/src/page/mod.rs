@@ -11,6 +11,7 @@ use floe_isa::{Opcode, Space};
 use floe_simulator::{Span, Timeline};
 use serde_json::{Map, Value, json};
 
+use crate::collectives::running;
 use crate::count::slot_of;
 use crate::critical_path::{Phase, critical_path};
 use crate::trace::{DMA_TRACK, bars};
@@ -96,15 +97,17 @@ fn page_data(timeline: &Timeline) -> Value {
     let mut path = Track::default();
     for stretch in critical_path(timeline) {
         let kind = match stretch.phase {
-            Phase::Engine | Phase::Dma => opcode_of(stretch.span),
+            Phase::Engine | Phase::Dma | Phase::Collective => opcode_of(stretch.span),
             Phase::DmaLatency => DMA_LATENCY,
             Phase::Handover => HANDOVER,
         };
-        let is_in_flight = matches!(stretch.phase, Phase::Dma | Phase::DmaLatency);
+        let is_in_flight = matches!(stretch.phase, Phase::Dma | Phase::DmaLatency | Phase::Collective);
         let place = stretch.span.place;
         let track = place.core() * ByEngine::NAMES.len() + if is_in_flight { DMA_TRACK } else { place.engine as usize };
         path.push(stretch.times, row_of(stretch.span), kind + KINDS * track as u64);
     }
+    let mut links = Track::default();
+    running(timeline).for_each(|(span, times)| links.push(times, row_of(span), opcode_of(span)));
     let mut cores: Vec<_> = (0..profile.cores).map(|_| ByEngine::NAMES.map(|_| Track::default())).collect();
     for (span, track, times) in bars(timeline) {
         cores[span.place.core()][track].push(times, row_of(span), opcode_of(span));
@@ -124,6 +127,7 @@ fn page_data(timeline: &Timeline) -> Value {
         .map(roof);
     json!({
         "path": path.data(),
+        "collectives": links.data(),
         "cores": cores.iter().enumerate().map(core).collect::<Vec<_>>(),
         "kinds": kinds.map(|(kind, name)| (kind.to_string(), name.into())).collect::<Map<_, _>>(),
         "labels": profile.labels(),

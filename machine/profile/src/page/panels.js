@@ -31,7 +31,7 @@ function showCriticalPath() {
     const cells = [time(us * 1e3), percent(us * 1e3), bar].map((content) => html("td", {}, content));
     byId("path").append(html("tr", attributes, html("td", { class: "text" }, name), ...cells));
   }
-  for (const [key, name] of Object.entries({ ...ENGINES, dma_latency: "DMA latency", handover: "Handovers" })) {
+  for (const [key, name] of Object.entries({ ...ENGINES, dma_latency: "DMA latency", handover: "Handovers", ...(profile.collectives.count ? { collectives: "Collectives" } : {}) })) {
     add(name, profile.critical_path_us[key], {});
   }
   for (const [key, { critical_us }] of Object.entries(profile.overheads)) {

@@ -51,7 +51,9 @@ function lanesOf({ tracks, memories }, core) {
   return [...engines, ...levels];
 }
 
-const lanes = [{ label: "Critical path", ...unpackTrack(data.path) }, ...data.cores.flatMap(lanesOf)];
+const links = { label: "Collectives", figure: percent(profile.collectives.busy_us * 1e3), ...unpackTrack(data.collectives) };
+const shared = [{ label: "Critical path", ...unpackTrack(data.path) }, ...(data.collectives.bars ? [links] : [])];
+const lanes = [...shared, ...data.cores.flatMap(lanesOf)];
 const height = lanes.reduce((top, lane) => (lane.top = top + (lane.above ?? 0)) + lane.height + GAP, AXIS);
 
 const pixels = () => Math.max(canvas.clientWidth - GUTTER, 1);

@@ -105,6 +105,8 @@ pub fn of<'a>(issued: &'a Issued, transfers: Option<&'a [Instruction<Operand>]>)
             transfers.iter().for_each(|transfer| add_operands(transfer, &mut accesses));
         }
         (Instruction::CoreBarrier(_), _) => {}
+        // The first core's stands for them all.
+        _ if issued.place.core() > 0 && instruction.is_collective() => {}
         (Instruction::StreamShuffle(shuffle), _) => accesses.extend(shuffled_rows(shuffle)),
         (Instruction::StreamTranspose(transpose), _) => accesses.extend(transposed_rows(transpose)),
         // Whether it replaces an element or adds to it, Tensor has that to itself.

@@ -16,8 +16,8 @@ use super::semaphore::{Ambiguity, Semaphore};
 use crate::machine::{Issued, Started};
 use crate::{Place, Stopped};
 
-/// Those of two cores.
-pub const STREAMS: usize = 2 * Engine::COUNT;
+/// Those of the most cores that a device can have.
+pub const STREAMS: usize = Target::MOST_CORES as usize * Engine::COUNT;
 
 pub type ActionId = u32;
 
@@ -130,15 +130,14 @@ impl<'a> Order<'a> {
         }
     }
 
-    /// Makes an action of each instruction. Two that meet learn all that the other knows.
+    /// Makes an action of each instruction. Those that meet learn all that the others know.
     pub fn start(&mut self, group: &[Started]) -> Result<Range<ActionId>> {
         let first = self.actions.all.len() as ActionId;
         group.iter().try_for_each(|started| self.pass_waits(&started.issued))?;
-        if let [one, other] = group {
-            let streams = [one, other].map(|started| started.issued.place.stream());
-            let [one, other] = self.clocks.get_disjoint_mut(streams).expect("they are on different cores");
-            one.join(other);
-            *other = *one;
+        if group.len() > 1 {
+            let (streams, mut shared) = (group.iter().map(|started| started.issued.place.stream()), Clock::default());
+            streams.clone().for_each(|stream| shared.join(&self.clocks[stream]));
+            streams.for_each(|stream| self.clocks[stream] = shared);
         }
         (first..).zip(group).try_for_each(|(id, started)| self.update(id, &started.issued))?;
         Ok(first..self.actions.all.len() as ActionId)
@@ -189,6 +188,10 @@ impl<'a> Order<'a> {
         let (id, place) = (self.actions.all.len() as ActionId, issued.place);
         let ending = match &*issued.instruction {
             Instruction::RegisterLoad(_) | Instruction::RangeCheck(_) => Ending::Blocking,
+            // The cores have triggered one collective, so what proves the first's complete proves all.
+            collective if collective.is_collective() && place.core() > 0 => {
+                Ending::Transfer(self.actions.proofs.len() as u32 - 1)
+            }
             transfer if transfer.is_dma() => {
                 let number = self.actions.proofs.len() as u32;
                 let latest = issued.step.queue().map(|queue| queue.entry(&mut self.queues[place.stream()]));

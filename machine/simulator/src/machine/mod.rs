@@ -1,7 +1,8 @@
 //! Steps every stream through simulated time, in nanoseconds.
 //!
 //! This is the part that every order has in common: streams start their instructions in order, and stop at waits and
-//! at meetings with the other core. How long each instruction then takes is for a [`Pace`] to say.
+//! at meetings with the other core. How long each instruction then takes is for a [`Pace`] to say. A machine is one
+//! device. Among others it pauses at each collective, and alone it takes them to be just where it is.
 
 mod agenda;
 mod deadlock;
@@ -10,12 +11,13 @@ mod sequencer;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Result, ensure};
-use floe_executable::Update;
-use floe_isa::{Engine, Instruction};
-use smallvec::SmallVec;
+use floe_executable::{Operand, Update};
+use floe_isa::{Engine, Instruction, Sendrecv};
+use smallvec::{SmallVec, smallvec};
 
 pub use self::agenda::Agenda;
 pub use self::sequencer::{Guess, Issued, Place, Sequencer, Wait};
+use crate::devices::are_alike;
 use crate::timeline::{Cause, Span, SpanId};
 use crate::timing::Timing;
 use crate::{Simulator, Stopped};
@@ -35,7 +37,7 @@ pub struct Started<'a> {
     pub span: Span,
 }
 
-/// One instruction, or those of cores 0 and 1 that have met.
+/// One instruction, or those of the cores that have met, in the order of the cores.
 pub type Group<'a> = SmallVec<[Started<'a>; 1]>;
 
 enum Event {
@@ -56,6 +58,19 @@ struct Stream<'a> {
     stop: Option<Stop>,
 }
 
+/// What is about to start: one instruction, or those of the cores that have met.
+struct Starting<'a> {
+    issued: SmallVec<[Issued<'a>; 1]>,
+    now: f64,
+    cause: Cause,
+}
+
+/// A collective at which a machine has paused.
+struct Pause<'a> {
+    starting: Starting<'a>,
+    is_over: bool,
+}
+
 pub struct Machine<'a, P> {
     simulator: Simulator<'a>,
     pace: P,
@@ -65,6 +80,10 @@ pub struct Machine<'a, P> {
     semaphores: Vec<Vec<u32>>,
     events: Agenda<Event>,
     executed: u64,
+    has_peers: bool,
+    pause: Option<Pause<'a>>,
+    /// When the last collective is done.
+    collectives_done: f64,
 }
 
 impl<'a> Machine<'a, Timing> {
@@ -81,7 +100,32 @@ impl<'a, P: Pace> Machine<'a, P> {
         let mut events = Agenda::default();
         (0..streams.len()).for_each(|stream| events.push(0.0, Event::Ready { stream, cause: Cause::Launch }));
         let semaphores = vec![vec![0; simulator.target.semaphores as usize]; cores];
-        Self { simulator: *simulator, pace, streams, semaphores, events, executed: 0 }
+        let (executed, has_peers, pause, collectives_done) = Default::default();
+        Self { simulator: *simulator, pace, streams, semaphores, events, executed, has_peers, pause, collectives_done }
+    }
+
+    /// Makes it pause at each collective, until [`Self::resume`].
+    #[must_use]
+    pub fn among_peers(self) -> Self {
+        Self { has_peers: true, ..self }
+    }
+
+    /// The collective that it has paused at, and when this device is ready for that.
+    pub fn arrival(&self) -> Option<(&Issued<'a>, f64)> {
+        let Starting { issued, now, .. } = &self.pause.as_ref().filter(|pause| !pause.is_over)?.starting;
+        let triggered = now + self.simulator.target.timing.dma.static_descriptors.busy_ns;
+        Some((&issued[0], triggered.max(self.collectives_done)))
+    }
+
+    pub fn paused_since(&self) -> Option<f64> {
+        Some(self.pause.as_ref()?.starting.now)
+    }
+
+    /// Lets the collective that it has paused at start, no earlier than `time`.
+    pub fn resume(&mut self, time: f64) {
+        let pause = self.pause.as_mut().expect("it has paused");
+        pause.starting.issued.iter_mut().for_each(|issued| issued.peers_ready = time);
+        pause.is_over = true;
     }
 
     pub fn sequencer(&mut self, place: Place) -> &mut Sequencer<'a> {
@@ -93,15 +137,21 @@ impl<'a, P: Pace> Machine<'a, P> {
         self.streams.iter().any(|stream| stream.sequencer.has_guessed())
     }
 
-    /// Starts what comes next, unless the program has ended.
+    /// Starts what comes next, unless the program has ended or paused.
     pub fn advance(&mut self) -> Result<Option<Group<'a>>> {
+        if self.pause.is_some() {
+            return Ok(self.pause.take_if(|pause| pause.is_over).map(|pause| self.start(pause.starting)));
+        }
         while let Some((now, event)) = self.events.pop() {
             match event {
                 Event::Update { core, update, by } => self.update(core, update, now, by),
                 Event::Ready { stream, cause } => {
-                    if let Some(group) = self.try_start(stream, now, cause)? {
-                        return Ok(Some(group));
+                    let Some(starting) = self.try_issue(stream, now, cause)? else { continue };
+                    if self.has_peers && starting.issued[0].instruction.is_collective() {
+                        self.pause = Some(Pause { starting, is_over: false });
+                        return Ok(None);
                     }
+                    return Ok(Some(self.start(starting)));
                 }
             }
         }
@@ -120,7 +170,7 @@ impl<'a, P: Pace> Machine<'a, P> {
         }
     }
 
-    fn try_start(&mut self, stream: usize, now: f64, cause: Cause) -> Result<Option<Group<'a>>> {
+    fn try_issue(&mut self, stream: usize, now: f64, cause: Cause) -> Result<Option<Starting<'a>>> {
         let Some(waits) = self.streams[stream].sequencer.next_waits()? else { return Ok(None) };
         let place = self.streams[stream].sequencer.place();
         if let Some(&wait) = waits.iter().find(|wait| !wait.is_met(&self.semaphores[place.core()])) {
@@ -128,59 +178,63 @@ impl<'a, P: Pace> Machine<'a, P> {
             return Ok(None);
         }
 
-        let (first_id, mut group) = (self.executed as SpanId, Group::new());
-        if place.step(self.simulator.executable).instruction.meets_other_core() {
-            let other = (stream + Engine::COUNT) % self.streams.len();
-            let arrived = self.streams[other].stop.take_if(|stop| matches!(stop, Stop::Meeting(_)));
-            let Some(Stop::Meeting(other_waits)) = arrived else {
-                self.streams[stream].stop = Some(Stop::Meeting(waits));
-                return Ok(None);
-            };
-            let mut pair = [(stream, waits), (other, other_waits)];
-            pair.sort_by_key(|(stream, _)| *stream);
-            for (stream, waits) in pair {
-                group.push(self.start(stream, waits, now, cause)?);
-            }
-            self.unite(&mut group)?;
-        } else {
-            group.push(self.start(stream, waits, now, cause)?);
-        }
-        (first_id..).zip(&group).for_each(|(id, started)| self.schedule(started, id));
-        Ok(Some(group))
-    }
-
-    fn start(&mut self, stream: usize, waits: sequencer::Waits, now: f64, cause: Cause) -> Result<Started<'a>> {
-        let limit = self.simulator.instruction_limit.min(u64::from(SpanId::MAX) - 1);
+        let limit = self.simulator.instruction_limit.min(u64::from(SpanId::MAX) - Engine::COUNT as u64);
         ensure!(self.executed < limit, Stopped::AtLimit(limit));
         ensure!(!self.simulator.interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)), Stopped::Interrupted);
-        let issued = self.streams[stream].sequencer.issue(waits)?;
-        let span = self.pace.book(&issued, now, cause, self.executed as SpanId);
-        self.executed += 1;
-        self.simulator.counter.inspect(|counter| counter.store(self.executed, Ordering::Relaxed));
-        Ok(Started { issued, span })
+        if !place.step(self.simulator.executable).instruction.meets_other_core() {
+            let issued = smallvec![self.streams[stream].sequencer.issue(waits)?];
+            return Ok(Some(Starting { issued, now, cause }));
+        }
+
+        self.streams[stream].stop = Some(Stop::Meeting(waits));
+        let like_streams = (place.engine as usize..self.streams.len()).step_by(Engine::COUNT);
+        if !like_streams.clone().all(|stream| matches!(self.streams[stream].stop, Some(Stop::Meeting(_)))) {
+            return Ok(None);
+        }
+        let mut issued = SmallVec::new();
+        for stream in like_streams {
+            let Some(Stop::Meeting(waits)) = self.streams[stream].stop.take() else { unreachable!("it has come") };
+            issued.push(self.streams[stream].sequencer.issue(waits)?);
+        }
+        issued[1..].iter().try_for_each(|other| self.check_match(&issued[0], other))?;
+        Ok(Some(Starting { issued, now, cause }))
     }
 
-    /// Refuses a meeting of two instructions that do not belong together. An exchange ends on both cores at once.
-    fn unite(&self, pair: &mut [Started]) -> Result<()> {
-        let (first, second) = (&pair[0].issued, &pair[1].issued);
-        let tile = |issued: &Issued| match &issued.step.instruction {
-            Instruction::Sendrecv(i) => {
-                Some((i.src.pattern.dtype, i.src.pattern.partitions(), i.src.pattern.elements()))
+    fn start(&mut self, Starting { issued, now, cause }: Starting<'a>) -> Group<'a> {
+        let (first_id, mut group) = (self.executed as SpanId, Group::new());
+        for (id, issued) in (first_id..).zip(issued) {
+            group.push(Started { span: self.pace.book(&issued, now, cause, id), issued });
+        }
+        self.executed += group.len() as u64;
+        self.simulator.counter.inspect(|counter| counter.store(self.executed, Ordering::Relaxed));
+
+        // A transfer that the cores make together ends on all at once.
+        if group.len() > 1 && group[0].issued.instruction.is_dma() {
+            let done = group.iter().map(|started| started.span.done).fold(0.0, f64::max);
+            group.iter_mut().for_each(|started| started.span.done = done);
+        }
+        if self.has_peers && group[0].issued.instruction.is_collective() {
+            self.collectives_done = group[0].span.done;
+        }
+        (first_id..).zip(&group).for_each(|(id, started)| self.schedule(started, id));
+        group
+    }
+
+    /// Refuses a meeting of two instructions that do not belong together.
+    fn check_match(&self, first: &Issued, second: &Issued) -> Result<()> {
+        let tile = |i: &Sendrecv<Operand>| (i.src.pattern.dtype, i.src.pattern.partitions(), i.src.pattern.elements());
+        let (one, other) = (&*first.instruction, &*second.instruction);
+        let belong_together = match (one, other, one.collective().zip(other.collective())) {
+            (Instruction::Sendrecv(one), Instruction::Sendrecv(other), _) => tile(one) == tile(other),
+            // Each core may have a copy of a constant, so only the results must be the same bytes.
+            (_, _, Some((one, other))) => {
+                are_alike(&one, &other) && one.groups == other.groups && one.dsts == other.dsts
             }
-            _ => None,
+            _ => one.opcode() == other.opcode(),
         };
         let describe =
             |issued: &Issued| format!("{}, `{}`", issued.place.describe(self.simulator.executable), issued.step);
-        ensure!(
-            tile(first) == tile(second),
-            "{}, meets {}, which does not match it",
-            describe(first),
-            describe(second)
-        );
-        if tile(first).is_some() {
-            let done = pair[0].span.done.max(pair[1].span.done);
-            pair.iter_mut().for_each(|started| started.span.done = done);
-        }
+        ensure!(belong_together, "{}, meets {}, which does not match it", describe(first), describe(second));
         Ok(())
     }
 

@@ -79,8 +79,10 @@ pub struct Issued<'a> {
     pub instruction: Cow<'a, Instruction<Operand>>,
     /// What it has waited for.
     pub waits: Waits,
-    /// The word that a `register_store` writes, if it is known.
+    /// The word that a `register_store` or a `rank_id` writes, if it is known.
     pub stored: Option<u32>,
+    /// For a collective, when the last device of its group is ready for it.
+    pub peers_ready: f64,
     pub branched: bool,
     /// Whether the condition of a branch holds, if that had to be guessed.
     pub guessed: Option<bool>,
@@ -210,7 +212,8 @@ impl<'a> Sequencer<'a> {
         let (place, executable) = (self.next, self.simulator.executable);
         let step = &self.steps[place.position()];
         let instruction = self.place_operands(&step.instruction).map_err(|error| place.blame(executable, error))?;
-        let mut issued = Issued { place, step, instruction, waits, stored: None, branched: false, guessed: None };
+        let mut issued =
+            Issued { place, step, instruction, waits, stored: None, peers_ready: 0.0, branched: false, guessed: None };
         self.next.position += 1;
         self.execute(&mut issued).map_err(|error| place.blame(executable, error))?;
         Ok(issued)
@@ -287,6 +290,7 @@ impl<'a> Sequencer<'a> {
                 self.write(i.dst, Word { value: None, from_data: true });
             }
             Instruction::RegisterStore(i) => issued.stored = self.read(i.src).value,
+            Instruction::RankId(_) => issued.stored = Some(self.simulator.device as u32),
             Instruction::RegisterAlu(i) => {
                 let (lhs, rhs) = (self.read(i.lhs), self.read_or(i.rhs, i.value));
                 let value = lhs.value.zip(rhs.value).map(|(lhs, rhs)| compute(i.op, lhs, rhs));

@@ -67,6 +67,12 @@ fn legal() -> Vec<Instruction<Operand>> {
         RegisterStore::new(sbuf(0, U32, 1, 1), register).into(),
         RegisterAlu::new(register, RegisterOp::Add, register).into(),
         CoreBarrier::new(vec![far()]).into(),
+        AllReduce::new(vec![t()], vec![t()], Add, vec![0]).into(),
+        AllGather::new(vec![far()], vec![far()], vec![0]).group_size(1).into(),
+        ReduceScatter::new(vec![far()], vec![far()], Add, vec![0]).into(),
+        AllToAll::new(vec![far()], vec![far()], vec![0]).into(),
+        CollectivePermute::new(vec![far()], vec![far()], vec![0, 0]).into(),
+        RankId::new(hbm(0, U32, 1, 1)).into(),
         Wait::new().into(),
         Branch::new(3).into(),
     ]

@@ -12,8 +12,9 @@ use floe_compile::{
     Compiler, Precision,
     tensors::{self, first_few, ports_of},
 };
+use floe_isa::DeviceCount;
 use floe_mlir::{Result, Verification};
-use floe_runtime::{Argument, Launch, Program};
+use floe_runtime::{Launch, Program};
 use floe_tensors::{Format, Port, Side, Spread, check_order, input_name, output_name, random_key};
 
 use super::{
@@ -28,7 +29,8 @@ pub struct Arguments {
     file: PathBuf,
 
     /// Safetensors or .npz files of tensors named input0, input1 and so on, or as the model or the NEFF names them. Or
-    /// a .npy file for each input: one that is named for an input is that one, and others count in order
+    /// a .npy file for each input: one that is named for an input is that one, and others count in order. For
+    /// several devices, each tensor has a leading axis of their number
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     inputs: Vec<PathBuf>,
 
@@ -48,6 +50,10 @@ pub struct Arguments {
     #[arg(long)]
     reference: bool,
 
+    /// How many devices run that model [default: its replicas times its partitions]
+    #[arg(long, value_name = "COUNT", requires = "reference")]
+    devices: Option<DeviceCount>,
+
     #[command(flatten)]
     reader: files::Reader,
 
@@ -66,7 +72,8 @@ impl Arguments {
 
     fn simulate(&self, console: &Console) -> Outcome {
         let executable = console.attempt(None, || console.during("loading", || self.reader.executable(&self.file)))?;
-        let (inputs, outputs) = (ports_of(&executable.inputs), ports_of(&executable.outputs));
+        let [inputs, outputs] =
+            [&executable.inputs, &executable.outputs].map(|side| ports_of(side, executable.devices));
         let names = executable.model_names.clone();
         let load = || Ok(Program::new(self.file.display().to_string(), executable.into())?.load_alone()?);
         let loaded = console.attempt(None, || console.during("loading", load))?;
@@ -77,16 +84,14 @@ impl Arguments {
             ..Launch::default()
         };
         self.run(console, &inputs, &names, &outputs, |inputs| {
-            console.attempt(None, || {
-                Ok(loaded.run(inputs.into_iter().map(Argument::Host).collect(), launch)?.into_bytes()?)
-            })
+            console.attempt(None, || Ok(loaded.run_stacked(inputs, launch)?.outputs))
         })
     }
 
     fn run_reference(&self, console: &Console) -> Outcome {
         let source = console.attempt(None, || self.reader.model(&self.file))?;
         let compiler = Compiler::new(Verification::None);
-        let mut model = console.compile(&compiler, &source, || compiler.read(&source))?;
+        let mut model = console.compile(&compiler, &source, || compiler.read(&source)?.on(self.devices))?;
         let reference = console
             .during("compiling", || console.compile(&compiler, &source, || model.reference(Precision::AsWritten)))?;
         let reference =

@@ -30,10 +30,12 @@ calls! {
     96 => fn memory_statistics(executable: Handle<Executable>, footprint: Out<Footprint>) {
         footprint.set(Footprint::of(&executable.compiled.program))
     }
-    /// The host shows this as HLO, which only the program that it sent can be.
+    /// The host shows this as HLO, which only the program that it sent can be, or that of one device.
     48 => fn optimized_program(executable: Handle<Executable>, program: Form<ProgramRoom>) {
-        program.get().format.set("mlir".into());
-        program.get().code.fill(&executable.compiled.artifact)?
+        let own = executable.compiled.partitioned.as_ref().map(|partitioned| ("hlo_with_config", &partitioned.module[..]));
+        let (format, code) = own.unwrap_or(("mlir", &executable.compiled.artifact));
+        program.get().format.set(format.into());
+        program.get().code.fill(code)?
     }
 
     50 => fn destroy_loaded(loaded: Owned<LoadedExecutable>) { loaded.destroy() }

@@ -2,6 +2,7 @@
 
 use super::executable::Executable;
 use crate::abi::{Address, Handle, Out, calls};
+use crate::executable::Protos;
 
 /// An `OpSharding` for each tensor, or with no addresses none at all, as in a program for one device.
 #[repr(C)]
@@ -11,9 +12,20 @@ struct Shardings {
     lengths: Address,
 }
 
-const NONE: Shardings = Shardings { count: 0, protos: Address::NULL, lengths: Address::NULL };
+impl From<&Protos> for Shardings {
+    fn from(Protos { addresses, lengths }: &Protos) -> Self {
+        match addresses.len() {
+            0 => Self { count: 0, protos: Address::NULL, lengths: Address::NULL },
+            count => Self { count, protos: Address::of(addresses.as_ptr()), lengths: Address::of(lengths.as_ptr()) },
+        }
+    }
+}
 
 calls! {
-    0 => fn of_arguments(_executable: Handle<Executable>, shardings: Out<Shardings>) { shardings.set(NONE) }
-    1 => fn of_results(_executable: Handle<Executable>, shardings: Out<Shardings>) { shardings.set(NONE) }
+    0 => fn of_arguments(executable: Handle<Executable>, shardings: Out<Shardings>) {
+        shardings.set((&executable.argument_shardings).into())
+    }
+    1 => fn of_results(executable: Handle<Executable>, shardings: Out<Shardings>) {
+        shardings.set((&executable.result_shardings).into())
+    }
 }

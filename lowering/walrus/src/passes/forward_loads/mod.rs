@@ -112,6 +112,9 @@ fn drop_unread_stores(program: &Program, kept: &mut [bool]) {
     }
     reads.values_mut().for_each(|reads| *reads = union(std::mem::take(reads)));
     for (&step, kept) in program.steps.iter().zip(kept) {
+        if program.instruction(step).is_some_and(|instruction| instruction.is_meeting()) {
+            continue;
+        }
         let stored = program
             .uses(step)
             .next()
