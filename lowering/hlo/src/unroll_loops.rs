@@ -22,8 +22,8 @@ const LARGEST_WEIGHTS: i64 = 1 << 23;
 /// Longer rows are worth a transfer each, and their block would only be one more copy.
 const LARGEST_BLOCK: i64 = 1 << 20;
 /// These bound the code, and the kernels that have to be planned.
-const MOST_JOINED_TRIPS: i64 = 32;
-const MOST_JOINED_OPS: i64 = 1024;
+const MOST_JOINED_TRIPS: i64 = 64;
+const MOST_JOINED_OPS: i64 = 2048;
 
 struct Unrolling<'c> {
     op: WhileOp<'c>,

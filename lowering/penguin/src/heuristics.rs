@@ -49,8 +49,11 @@ pub const SHALLOWER_FACTOR: i64 = 4;
 pub const MOST_CONSUMERS: usize = 4;
 /// The weights of more matmuls would not stay on the chip together, and each multiplies the plans to search.
 pub const MOST_MATMULS: usize = 2;
-/// Enough for the gradient of a normalisation. The time to plan a kernel grows with its reductions.
-pub const MOST_REDUCTIONS: usize = 8;
+/// A part of a matmul that is this many times smaller than the rest does not count as another.
+pub const MINOR_MATMUL_RATIO: i64 = 8;
+/// Enough for the gradient of a normalisation, or a streamed softmax with what its chunks leave over. The time to plan a
+/// kernel grows with its reductions.
+pub const MOST_REDUCTIONS: usize = 9;
 /// The largest fused kernel that is scored. A chain of small ops would otherwise be planned again at each link.
 pub const MOST_SCORED_NODES: usize = 128;
 /// The largest kernel that any fusion makes. It keeps recursive walks shallow, and the code for one tile short.
@@ -101,6 +104,8 @@ pub const FIRST_MATMUL_BLOCK: i64 = 1024;
 /// A run of this many bytes moves at DMA's full rate, and one that takes `SLOW_RUN_FACTOR` times as long a byte is slow.
 pub const LONG_RUN_BYTES: i64 = 4096;
 pub const SLOW_RUN_FACTOR: f64 = 1.4;
+/// An operand that is this many times smaller than the largest has no say in the first guess at long runs.
+pub const MINOR_OPERAND_RATIO: i64 = 64;
 /// The short rows of an operand with fewer elements than this are not worth another search, and it is
 /// often in SBUF already, with one row on each partition.
 pub const SMALLEST_FOLDED_OPERAND: i64 = 1 << 18;

@@ -22,8 +22,13 @@ pub const LEAST_GAIN_OF_CUTTING: f64 = 0.1;
 
 /// A loop or a kernel of at most this many steps is not kept, since that would save little and cost its overlap.
 pub const FEW_STEPS: u64 = 96;
-/// In steps. A longer trip of a kept loop has enough to overlap within itself, and is not doubled.
-pub const LONGEST_DOUBLED_TRIP: u64 = 600;
+/// The end of a kept trip hardly overlaps the start of the next. So level 6 joins trips, up to this many steps and
+/// `MOST_JOINED_TRIPS` of them. Shorter ones are joined until they have half of `FEW_STEPS`.
+pub const JOINED_STEPS: u64 = 1200;
+pub const MOST_JOINED_TRIPS: u64 = 8;
+/// A call is a barrier, and nothing stays on the chip across it. At level 6 a kernel is called only if it runs this many
+/// steps, beside which that is little.
+pub const FEWEST_STEPS_OF_A_CALL: u64 = 8000;
 
 // Optimising transfers
 
@@ -63,6 +68,10 @@ pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, limit_percent: 8
 /// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
 /// work. Each switch holds up Scalar, and without a bound a run of one function would starve the others.
 pub const TABLE_PATIENCE: Time = 32;
+/// An instruction may wait for one part in this many of its own time, to let an earlier one go first.
+pub const GIVING_WAY_RATIO: Time = 20;
+/// How much earlier work a barrier between the cores may pass, counting each instruction as if none overlapped.
+pub const BARRIER_LEAD_NS: f64 = 50_000.0;
 /// In cycles. A longer scalar program counts as this long. It still outlasts whatever could run beside it, and no sum
 /// of times overflows.
 pub const LONGEST_SCALAR_PROGRAM: u64 = 1 << 26;

@@ -7,7 +7,7 @@ use floe_options::Loops;
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::heuristics::{FEW_STEPS, LONGEST_DOUBLED_TRIP};
+use crate::heuristics::{FEW_STEPS, FEWEST_STEPS_OF_A_CALL, JOINED_STEPS, MOST_JOINED_TRIPS};
 use crate::stage::{Failure, Result};
 
 #[derive(Clone, Copy)]
@@ -129,6 +129,8 @@ impl<'a> UnrollPlan<'a> {
             _ => {}
         });
         let is_shared = self.call_sites.get(name).is_some_and(|&sites| sites > 1) && size > FEW_STEPS;
+        let is_long = self.unrolling.loops == Loops::Kept || self.steps_run(&function.body) >= FEWEST_STEPS_OF_A_CALL;
+        let is_shared = is_shared && is_long;
         let is_kept = self.unrolling.keeps_layers && is_layer || self.unrolling.shares_kernels() && is_shared;
         self.summaries.insert(name, Some(Summary { size, is_kept, written }));
         Ok(())
@@ -154,6 +156,17 @@ impl<'a> UnrollPlan<'a> {
         Ok(size)
     }
 
+    /// About how many steps one run of `body` takes.
+    fn steps_run(&self, body: &[Statement]) -> u64 {
+        let steps = |statement: &Statement| match statement {
+            Statement::Alloc(_) => 0,
+            Statement::For { trips, body, .. } => self.steps_run(body).saturating_mul(*trips),
+            Statement::Call { callee, .. } => self.size(self.function(callee)),
+            _ => statement.bodies().map(|body| self.steps_run(body)).fold(1, u64::saturating_add),
+        };
+        body.iter().map(steps).fold(0, u64::saturating_add)
+    }
+
     fn count_loop(&mut self, function: &'a Function, statement: &'a Statement) -> Result<u64> {
         let &Statement::For { index, trips, ref body, location } = statement else { return Ok(0) };
         let kept_so_far = self.copies.len();
@@ -161,9 +174,8 @@ impl<'a> UnrollPlan<'a> {
         let mut size = trip.saturating_mul(trips);
         if self.unrolling.loops != Loops::Unrolled && size > FEW_STEPS && moves_only_hbm(function, body, index) {
             let is_innermost = self.copies.len() == kept_so_far;
-            let is_doubled =
-                self.unrolling.loops == Loops::KeptAndDoubled && is_innermost && trip <= LONGEST_DOUBLED_TRIP;
-            let copies = if is_doubled { (FEW_STEPS / 2 / trip).max(2) } else { 1 };
+            let joined = (JOINED_STEPS / trip).clamp(1, MOST_JOINED_TRIPS).max(FEW_STEPS / 2 / trip);
+            let copies = if self.unrolling.loops == Loops::KeptAndDoubled && is_innermost { joined } else { 1 };
             if trips / copies > 1 {
                 self.copies.insert(statement, copies);
                 size = 2 + trip.saturating_mul(copies + trips % copies);

@@ -102,3 +102,13 @@ func.func private @f() attributes {penguin.out}
 // expected-error @+2 {{the `penguin` dialect has no attribute `penguin.uot`}}
 // expected-note @+1 {{help: }}
 func.func private @f(memref<4xf32> {penguin.uot})
+
+// -----
+
+func.func @f(%x: f32) -> tensor<4x8xf32> {
+  // expected-error @+1 {{`penguin.dma_share` cannot be 101 : i64: it must be a percentage, from 0 to 100}}
+  %r = penguin.nest (%i < 4, %j < 8) -> tensor<4x8xf32> attributes {penguin.dma_share = 101} {
+    penguin.yield %x : f32
+  }
+  return %r : tensor<4x8xf32>
+}

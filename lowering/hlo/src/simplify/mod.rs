@@ -58,9 +58,9 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Reduce(reduce) => extremes::before_conversion(reduce),
         AnyOp::ReduceWindow(pool) => pools::separated(pool),
         AnyOp::Power(power) => powers::multiplied_out(power, known),
-        AnyOp::DotGeneral(product) => {
-            ragged::by_groups(product, known).or_else(|| scales::after_product(product, known))
-        }
+        AnyOp::DotGeneral(product) => ragged::by_groups(product, known)
+            .or_else(|| scales::after_product(product, known))
+            .or_else(|| scales::after_each_group(product, known)),
         _ => None,
     }
 }

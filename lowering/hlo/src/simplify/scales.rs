@@ -6,8 +6,8 @@
 use std::ops::RangeInclusive;
 
 use floe_hlo::{
-    other_dims,
-    stablehlo::{AnyOp, BroadcastInDimOp, DotGeneralOp},
+    DotSide, other_dims,
+    stablehlo::{AnyOp, BroadcastInDimOp, DotGeneralOp, MultiplyOp, ReshapeOp, TransposeOp},
     to_dims,
 };
 use floe_mlir::{Builder, FloatKind, Type, TypeKind, Value};
@@ -15,13 +15,17 @@ use itertools::Itertools;
 
 use crate::{
     known::{Known, deep},
-    tensor::Tensor,
+    tensor::{Combiner, Tensor},
 };
 
 /// A constant beyond these may be what keeps the sums in range.
 const MILD_FACTORS: RangeInclusive<f64> = 1.0 / 256.0..=256.0;
 /// So may the scales of weights that could be greater than this.
 const GREATEST_WEIGHT: f64 = (1 << 24) as f64;
+/// A shorter group would leave most rows of Tensor idle.
+const SHORTEST_GROUP: i64 = 32;
+/// A group must have this many terms for each row of the other operand, or scaling its sums is no less work.
+const TERMS_PER_ROW: i64 = 4;
 /// How many ops deep the bound of a weight is looked for.
 const MOST_STEPS_TO_BOUND: usize = 8;
 
@@ -70,6 +74,59 @@ pub fn after_product<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Op
         first_free += side.free.len();
     }
     Some(if constant.abs() < 1.0 { scaled } else { scaled * constant }.convert(ty.element()))
+}
+
+/// For weights with a scale for each group of terms: a product for each group, and the sum of those times their scales.
+/// That pays if the other operand has few rows, since a group's sums are then fewer than its weights.
+pub fn after_each_group<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
+    let (ty, sides) = (product.result().ty(), product.sides());
+    let is_plain = sides[0].batching.is_empty() && sides[0].contracting.len() == 1 && ty.element_count() > 0;
+    if !ty.element().is_float() || ty.element().bit_width() > Some(32) || !is_plain {
+        return None;
+    }
+    let (side, [bare, scales]) = [1, 0]
+        .into_iter()
+        .find_map(|side| Some((side, in_groups(Tensor::operand(*product, side), &sides[side], known)?)))?;
+    let (other, own) = (Tensor::operand(*product, 1 - side), &sides[1 - side]);
+    let (groups, size, free) = (bare.size(0), bare.size(1), other.sizes(&own.free));
+    if size < SHORTEST_GROUP || free.iter().product::<i64>() * TERMS_PER_ROW > size {
+        return None;
+    }
+
+    // Both operands have the groups first, and then their terms.
+    let other =
+        other.transpose(&[&own.contracting[..], &own.free].concat()).reshape(&[&[groups, size], &free[..]].concat());
+    let operands = if side == 0 { [bare, other] } else { [other, bare] };
+    let by_groups =
+        operands.map(|it| DotSide { batching: vec![0], contracting: vec![1], free: (2..it.rank()).collect() });
+    let sums = operands[0].dot_general(operands[1], &by_groups, bare.f32());
+    let first_free = if side == 0 { 1 } else { 1 + free.len() };
+    let places = [0].into_iter().chain(first_free..).take(bare.rank() - 1).collect_vec();
+    let scales = scales.slice(1, 0..1).squeeze(1).widen().broadcast(&sums.shape(), &places);
+    Some((sums * scales).reduce(Combiner::Add, &[0]).convert(ty.element()))
+}
+
+/// If `weights` are small numbers times a scale for each group of terms: both, by group, term and free dimensions.
+fn in_groups<'c>(weights: Tensor<'c>, side: &DotSide, known: &mut Known<'c>) -> Option<[Tensor<'c>; 2]> {
+    let private = |value: Value<'c>| Some(value).filter(|value| value.users().count() == 1);
+    let (value, mut order) = (private(weights.value)?, [&side.contracting[..], &side.free].concat());
+    let value = TransposeOp::defining(value).map_or(Some(value), |transpose| {
+        order = order.iter().map(|&dim| to_dims(transpose.permutation())[dim]).collect();
+        private(transpose.operand())
+    })?;
+    let grouped = private(ReshapeOp::defining(value)?.operand())?;
+    let (flat, split, summed) = (value.ty().shape(), grouped.ty().shape(), order[0]);
+    let splits_only_terms =
+        split.len() == flat.len() + 1 && split[..summed] == flat[..summed] && split[summed + 2..] == flat[summed + 1..];
+    let multiply = *MultiplyOp::defining(grouped).filter(|_| splits_only_terms && has_full_range(grouped))?;
+    let pair = [[0, 1], [1, 0]].map(|pair| pair.map(|position| multiply.operand(position))).into_iter().find(
+        |&[bare, scales]| {
+            repeats_along(scales, summed + 1) && bound(bare, known, MOST_STEPS_TO_BOUND) <= GREATEST_WEIGHT
+        },
+    )?;
+    let free = order[1..].iter().map(|&dim| if dim > summed { dim + 1 } else { dim });
+    let order = [summed, summed + 1].into_iter().chain(free).collect_vec();
+    Some(pair.map(|value| Tensor::new(weights.builder(), value).transpose(&order)))
 }
 
 impl<'c> Factored<'c> {

@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::{Consumer, KernelGraph, KernelId, Producer};
 use crate::heuristics::{
-    COSTLY_RECOMPUTATION, MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES, OPERATOR_PENALTY,
-    RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, RESIDENT_RESULT_BYTES,
+    COSTLY_RECOMPUTATION, MINOR_MATMUL_RATIO, MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES,
+    OPERATOR_PENALTY, RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, RESIDENT_RESULT_BYTES,
 };
-use crate::kernel::Kernel;
+use crate::kernel::{AxisSet, Kernel, NodeId};
 use crate::plan::Machine;
 use crate::planner::{Effort, Planner};
 use crate::reason::{Infeasible, NotFused, Scores};
@@ -205,7 +205,7 @@ fn apply(kernels: &mut KernelGraph, id: KernelId, verdict: Result<Fusion, NotFus
 
 /// The kernels that could take the place of `consumer` and compute `producer` too. There is at least one.
 fn fused_forms(producer: Producer, consumer: &Kernel) -> Result<Vec<Kernel>, NotFused> {
-    let matmuls_apart = producer.kernel.matmuls().count() + consumer.matmuls().count();
+    let matmuls_apart = producer.kernel.major_matmuls() + consumer.major_matmuls();
     let inline_into = |consumer: &Kernel| -> Result<Kernel, NotFused> {
         let fused = consumer.inlining(producer.result, producer.kernel)?;
         check_size(&fused, matmuls_apart)?;
@@ -230,7 +230,7 @@ fn fused_forms(producer: Producer, consumer: &Kernel) -> Result<Vec<Kernel>, Not
 
 /// Checks that a fused kernel is worth the time to plan it.
 fn check_size(fused: &Kernel, matmuls_apart: usize) -> Result<(), NotFused> {
-    let matmuls = fused.matmuls().count();
+    let matmuls = fused.major_matmuls();
     if matmuls > matmuls_apart {
         return Err(NotFused::MatmulRepeated);
     }
@@ -258,6 +258,19 @@ fn best_form(forms: Vec<Kernel>, times: &[Result<f64, Infeasible>]) -> Result<Fo
 }
 
 impl Kernel {
+    /// How many matmuls it has, without those that only finish the end of another's rows.
+    fn major_matmuls(&self) -> usize {
+        let graph = &self.graph;
+        let products = |matmul: NodeId| graph.points(graph[matmul].axes | AxisSet::of(graph[matmul].expr.binds()));
+        let is_minor = |matmul: NodeId| {
+            self.matmuls().any(|(other, _)| {
+                graph[other].location == graph[matmul].location
+                    && products(other) / MINOR_MATMUL_RATIO > products(matmul)
+            })
+        };
+        self.matmuls().filter(|&(matmul, _)| !is_minor(matmul)).count()
+    }
+
     /// How many of its operators are computed more than once.
     fn varying_operators(&self) -> usize {
         self.graph.nodes().filter(|(id, node)| !node.axes.is_empty() && self.graph.as_apply(*id).is_some()).count()

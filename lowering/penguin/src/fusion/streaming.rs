@@ -5,9 +5,13 @@
 
 use floe_isa::DType::F32;
 use floe_penguin::FastMath;
+use itertools::Itertools;
 
-use crate::heuristics::{SHORTEST_STREAMED_ROW, STREAMED_CHUNKS};
+use crate::heuristics::{MINOR_MATMUL_RATIO, SHORTEST_STREAMED_ROW, STREAMED_CHUNKS};
 use crate::kernel::{Axes, Axis, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source};
+
+/// The terms that one matmul instruction adds.
+const STRIP: usize = 128;
 
 impl Kernel {
     /// This kernel with a long softmax streamed through its matmul, if it has one that can be.
@@ -16,50 +20,28 @@ impl Kernel {
     }
 
     fn streamed(&self, matmul: NodeId, factor: NodeId, other: NodeId) -> Option<Self> {
-        // Match a softmax over a long row that divides into chunks.
+        // Match a softmax over a long row.
         let &[along] = self.graph[matmul].expr.binds() else { return None };
         let length = self.graph.extent(along);
         if length < SHORTEST_STREAMED_ROW || self.graph[matmul].dtype != F32 {
             return None;
         }
-        let width = STREAMED_CHUNKS.rev().find(|width| length % width == 0)?;
         let mut kernel = self.clone();
         let graph = &mut kernel.graph;
         let scores = graph.scores_of(factor, along)?;
         if !self.has_private_rows(factor) {
             return None;
         }
-        let rounded = graph.beneath(factor, Operator::ExtF);
-        let narrow = graph[rounded].dtype;
+        let row = Row { along, scores, weight: graph.beneath(factor, Operator::ExtF), other, matmul };
 
-        // Compute m, l and o for one chunk.
-        graph.here = graph[rounded].location;
+        // Combine the chunks, starting from what they leave over, and divide.
+        let width = chunk_width(length);
         let chunk = graph.new_axis(length / width);
-        let in_chunk = |axis| Linear::variable(axis).plus_term(chunk, width);
-        let scores = graph.row(width, |graph, axis| {
-            let score = graph.substituted(scores, along, &in_chunk(axis));
-            let score = graph.unstaged(score).unwrap_or(score);
-            graph.converted(score, F32)
-        });
-        let peak = graph.fold(Operator::MaximumF, width, |graph, axis| graph.element(scores, axis));
-        // A chunk that is masked throughout by -inf would otherwise subtract it from itself.
-        let least = graph.constant(f32::MIN.into(), F32);
-        let peak = graph.apply(Operator::MaximumF, &[peak, least], F32);
-        let weights = graph.row(width, |graph, axis| {
-            let score = graph.element(scores, axis);
-            let weight = graph.decay(score, peak);
-            graph.narrowed_weight(weight, narrow)
-        });
-        let sum = graph.fold(Operator::AddF, width, |graph, axis| graph.element(weights, axis));
-        graph.here = graph[matmul].location;
-        let product = graph.fold(Operator::AddF, width, |graph, axis| {
-            let factors = [graph.element(weights, axis), graph.substituted(other, along, &in_chunk(axis))];
-            graph.apply_with(Operator::MulF, &factors, F32, FastMath::CONTRACT)
-        });
-
-        // Combine the chunks, and divide.
-        let zero = graph.constant(0.0, F32);
-        let [inits, bodies] = [[least, zero, zero], [peak, sum, product]].map(Nodes::from);
+        let bodies = graph.triple(&row, Linear::default().plus_term(chunk, width), width);
+        let inits = match length % width {
+            0 => [f32::MIN.into(), 0.0, 0.0].map(|value| graph.constant(value, F32)).into(),
+            rest => graph.triple(&row, Linear::constant(length - rest), rest),
+        };
         let combined = graph.rescaling_combiner();
         let totals = graph.reduce(Reduction { axes: Axes::from_slice(&[chunk]), inits, bodies, combined });
         let sum = graph.bounded_like(totals[1], factor);
@@ -68,7 +50,51 @@ impl Kernel {
     }
 }
 
+/// A softmax of `scores` along an axis, which gives each `weight` that `matmul` multiplies `other` by.
+struct Row {
+    along: Axis,
+    scores: NodeId,
+    weight: NodeId,
+    other: NodeId,
+    matmul: NodeId,
+}
+
+/// The longest chunks of whole strips that leave little over. A single element would be no row.
+fn chunk_width(length: i64) -> i64 {
+    let widths = STREAMED_CHUNKS.step_by(STRIP).collect_vec();
+    let leaves_little = |width: &&i64| length % **width != 1 && length % **width <= length / MINOR_MATMUL_RATIO / 2;
+    *widths.iter().rev().find(leaves_little).unwrap_or(&widths[0])
+}
+
 impl Graph<Operator> {
+    /// The m, l and o of `width` elements of `row` from `start` on.
+    fn triple(&mut self, row: &Row, start: Linear, width: i64) -> Nodes {
+        let narrow = self[row.weight].dtype;
+        let in_chunk = |axis| start.clone().plus_term(axis, 1);
+        self.here = self[row.weight].location;
+        let scores = self.row(width, |graph, axis| {
+            let score = graph.substituted(row.scores, row.along, &in_chunk(axis));
+            let score = graph.unstaged(score).unwrap_or(score);
+            graph.converted(score, F32)
+        });
+        let peak = self.fold(Operator::MaximumF, width, |graph, axis| graph.element(scores, axis));
+        // A chunk that is masked throughout by -inf would otherwise subtract it from itself.
+        let least = self.constant(f32::MIN.into(), F32);
+        let peak = self.apply(Operator::MaximumF, &[peak, least], F32);
+        let weights = self.row(width, |graph, axis| {
+            let score = graph.element(scores, axis);
+            let weight = graph.decay(score, peak);
+            graph.narrowed_weight(weight, narrow)
+        });
+        let sum = self.fold(Operator::AddF, width, |graph, axis| graph.element(weights, axis));
+        self.here = self[row.matmul].location;
+        let product = self.fold(Operator::AddF, width, |graph, axis| {
+            let factors = [graph.element(weights, axis), graph.substituted(row.other, row.along, &in_chunk(axis))];
+            graph.apply_with(Operator::MulF, &factors, F32, FastMath::CONTRACT)
+        });
+        Nodes::from([peak, sum, product])
+    }
+
     fn row(&mut self, length: i64, body: impl FnOnce(&mut Self, Axis) -> NodeId) -> NodeId {
         let axis = self.new_axis(length);
         let body = body(self, axis);

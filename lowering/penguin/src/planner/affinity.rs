@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Choice;
-use crate::heuristics::{AFFINITY_SWEEPS, EXPOSED_LOAD};
+use crate::heuristics::{AFFINITY_SWEEPS, EXPOSED_LOAD, MOST_CONSUMERS};
 use crate::kernel::{Address, Kernel, TensorId};
 use crate::plan::Machine;
 
@@ -71,16 +71,17 @@ impl Edge {
 
 /// For each candidate, the position of the choice to take.
 pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
-    let mut picks = vec![0; candidates.len()];
+    let quickest = vec![0; candidates.len()];
     if candidates.iter().all(|candidate| candidate.choices.len() < 2) {
-        return picks;
+        return quickest;
     }
     let all_owners = |it: &Candidate| it.choices.iter().map(|choice| Owners::of(it.kernel, choice)).collect_vec();
     let owners = candidates.iter().map(all_owners).collect_vec();
     let edges = edges(candidates, machine);
+    let readers = edges.iter().map(|edge| edge.tensor).counts();
     let edges_at = edges.iter().flat_map(|edge| [(edge.producer, edge), (edge.consumer, edge)]).into_group_map();
 
-    // The time of the kernel `own` under one of its choices, with the barriers that its neighbours' picks then need.
+    // The time of the kernel `own` under one of its choices, and that of the barriers which its neighbours' picks then need.
     let total_ns = |own: usize, position: usize, picks: &[usize]| {
         let owners_of = |kernel: usize| &owners[kernel][if kernel == own { position } else { picks[kernel] }];
         let mut crossed = FxHashSet::default();
@@ -88,23 +89,43 @@ pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
         for edge in edges_at.get(&own).into_iter().flatten() {
             // One barrier serves all the readers of a tensor.
             if edge.crosses(owners_of(edge.producer), owners_of(edge.consumer)) && crossed.insert(edge.tensor) {
-                crossing_ns += edge.crossing_ns;
+                let is_one_of_many = edge.consumer == own && readers[&edge.tensor] > MOST_CONSUMERS;
+                crossing_ns += edge.crossing_ns / if is_one_of_many { readers[&edge.tensor] as f64 } else { 1.0 };
             }
         }
+        // A kernel that only goes on with what each core has just computed needs no start or meeting of its own.
         let choice = &candidates[own].choices[position];
-        let shares_control = candidates[own].is_in_control && choice.plan.shard.is_some();
-        let control_ns = if shares_control { machine.target.stalls.core_barrier_ns } else { 0.0 };
-        choice.ns + control_ns + crossing_ns
+        let goes_on = |edge: &&Edge| {
+            let [producer, consumer] = [edge.producer, own].map(owners_of);
+            edge.consumer == own && producer.written != Owner::First && !edge.crosses(producer, consumer)
+        };
+        let stalls = &machine.target.stalls;
+        let sharing_ns = match choice.plan.shard {
+            Some(_) if edges_at.get(&own).is_some_and(|edges| edges.iter().any(goes_on)) => -stalls.second_core_ns,
+            Some(_) if candidates[own].is_in_control => stalls.core_barrier_ns,
+            _ => 0.0,
+        };
+        (choice.ns + sharing_ns, crossing_ns)
     };
 
     // One kernel after another takes what is best beside its neighbours as they are.
-    for _ in 0..AFFINITY_SWEEPS {
-        for (own, candidate) in candidates.iter().enumerate() {
-            let totals = (0..candidate.choices.len()).map(|position| total_ns(own, position, &picks));
-            picks[own] = totals.position_min_by(f64::total_cmp).expect("a candidate has a choice");
+    let settle = |mut picks: Vec<usize>| {
+        for _ in 0..AFFINITY_SWEEPS {
+            for (own, candidate) in candidates.iter().enumerate() {
+                let times = (0..candidate.choices.len()).map(|position| total_ns(own, position, &picks));
+                let totals = times.map(|(own_ns, crossing_ns)| own_ns + crossing_ns);
+                picks[own] = totals.position_min_by(f64::total_cmp).expect("a candidate has a choice");
+            }
         }
-    }
-    picks
+        // Both ends of an edge have counted it.
+        let times = picks.iter().enumerate().map(|(own, &position)| total_ns(own, position, &picks));
+        (times.map(|(own_ns, crossing_ns)| own_ns + crossing_ns / 2.0).sum::<f64>(), picks)
+    };
+
+    // A chain of short kernels gains from a second core only as a whole, which no single change would find.
+    let first_shared = |it: &Candidate| it.choices.iter().position(|choice| choice.plan.shard.is_some()).unwrap_or(0);
+    let starts = [quickest, candidates.iter().map(first_shared).collect()];
+    starts.map(settle).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are two").1
 }
 
 fn edges(candidates: &[Candidate], machine: Machine) -> Vec<Edge> {

@@ -6,8 +6,8 @@ use num_integer::Integer;
 
 use crate::emit::Facts;
 use crate::heuristics::{
-    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, MANY_STRIPS, SLOW_RUN_FACTOR,
-    SMALLEST_FOLDED_OPERAND, STRIP_OVERHEAD,
+    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, MANY_STRIPS, MINOR_OPERAND_RATIO,
+    SLOW_RUN_FACTOR, SMALLEST_FOLDED_OPERAND, STRIP_OVERHEAD,
 };
 use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, Source, best_row_length};
 use crate::plan::{Machine, Plan};
@@ -170,7 +170,10 @@ fn long_runs(facts: &Facts, roles: &Roles, rows: &Plan, target: &Target) -> Plan
             plan.blocks[axis.index()] = 1;
         }
     }
-    for (load, _, address) in facts.kernel.loads() {
+    // The runs of a small operand cost little, and it would make long blocks of axes that a large one cannot afford.
+    let size = |load| graph.points(graph[load].axes);
+    let largest = facts.kernel.loads().map(|(load, ..)| size(load)).max().unwrap_or(0);
+    for (load, _, address) in facts.kernel.loads().filter(|&(load, ..)| size(load) >= largest / MINOR_OPERAND_RATIO) {
         let (mut run, wanted) = (1, LONG_RUN_BYTES / graph[load].dtype.bytes() as i64);
         for &(axis, step) in address.linear.terms().iter().sorted_by_key(|term| term.1) {
             if step > run || step < 0 || facts.kernel.serial_axes().contains(axis) {

@@ -29,11 +29,20 @@ pub struct Needs {
     /// The DMA engines that it gives work to, with a bit for each.
     dma_engines: u16,
     is_collective: bool,
+    /// Whether it holds its engine until the other core has come as far.
+    pub other_core: bool,
 }
 
 impl Needs {
     pub fn is_transfer(&self) -> bool {
         self.dma_engines != 0
+    }
+
+    /// Whether both compute on one engine or through one port, or move data on one DMA engine.
+    pub fn competes_with(&self, other: &Self) -> bool {
+        let shares_a_port = (self.ports.sbuf && other.ports.sbuf) || (self.ports.psum && other.ports.psum);
+        let both_compute = !self.is_transfer() && !other.is_transfer();
+        self.shares_dma_engines(other) || (both_compute && (self.engine == other.engine || shares_a_port))
     }
 
     pub fn shares_dma_engines(&self, other: &Self) -> bool {
@@ -59,8 +68,9 @@ impl Timing {
         };
         let dma_engines = demand.transfer.as_ref().map_or(0, DmaDemand::engines);
         let is_collective = instruction.is_collective();
+        let other_core = matches!(instruction, Instruction::CoreBarrier(_));
         let needs =
-            Needs { engine: cost.engine, paths: cost.paths, ports: cost.ports, tables, dma_engines, is_collective };
+            Needs { engine: cost.engine, paths: cost.paths, ports: cost.ports, tables, dma_engines, is_collective, other_core };
         let work = demand.transfer.as_ref().map_or(0, DmaDemand::longest).max(demand.busy);
         Self { needs, demand, work }
     }
@@ -76,6 +86,7 @@ impl Timing {
                 tables: !0,
                 dma_engines: 0,
                 is_collective: false,
+                other_core: false,
             },
             demand: Demand { engine, busy: 0, tail: 0, array: None, runs_ahead: false, transfer: None },
             work: 0,
@@ -148,8 +159,8 @@ impl Clock {
         free.max(ports).max(self.core.last_held(needs.paths).until)
     }
 
-    pub fn is_free(&self, engine: Engine, at: Time) -> bool {
-        self.engines[engine as usize] <= at
+    pub fn engine_free(&self, engine: Engine) -> Time {
+        self.engines[engine as usize]
     }
 
     /// The time that Scalar would spend loading a table first.

@@ -9,8 +9,8 @@ use std::collections::BinaryHeap;
 use floe_dependence::{Graph, Kind};
 
 use super::clock::{Clock, Needs};
-use super::{PressureTracker, Task, Time};
-use crate::heuristics::{COMPUTE_MARGIN, LOAD_MARGIN, TABLE_PATIENCE};
+use super::{PressureTracker, Task, Time, time};
+use crate::heuristics::{BARRIER_LEAD_NS, COMPUTE_MARGIN, GIVING_WAY_RATIO, LOAD_MARGIN, TABLE_PATIENCE};
 
 /// The positions of `tasks` in the order in which they should start. `trackers` hold back what would overfill a memory.
 pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<PressureTracker>) -> Vec<u32> {
@@ -27,6 +27,8 @@ pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<Pressure
         pending: roots.map(|(task, _)| Reverse((0, task))).collect(),
         waiting_for,
         ready_at: vec![0; tasks.len()],
+        has_started: vec![false; tasks.len()],
+        oldest: 0,
         queues: Vec::new(),
         candidates: Vec::new(),
     };
@@ -52,6 +54,9 @@ struct Scheduler<'a> {
     /// How many of each task's predecessors have not started.
     waiting_for: Vec<u32>,
     ready_at: Vec<Time>,
+    has_started: Vec<bool>,
+    /// The first task that has not started.
+    oldest: usize,
     /// Tasks whose predecessors have all started, by when they will be ready.
     pending: BinaryHeap<Reverse<(Time, u32)>>,
     queues: Vec<Queue>,
@@ -96,12 +101,39 @@ impl Scheduler<'_> {
         }
         self.add_overtaken_transfers();
         self.candidates.sort_unstable();
-        let mut candidates = self.candidates.iter();
-        let admitted = candidates.find(|&&(_, task, queue)| {
+        for &(_, task, queue) in &self.candidates {
             let margin = if self.queues[queue].needs.is_transfer() { LOAD_MARGIN } else { COMPUTE_MARGIN };
-            self.trackers.iter_mut().all(|tracker| tracker.admits(task, margin))
-        });
-        admitted.map(|&(_, _, queue)| queue).ok_or(next)
+            let waits = self.is_early_barrier(task) || self.gives_way(task);
+            if !waits && self.trackers.iter_mut().all(|tracker| tracker.admits(task, margin)) {
+                return Ok(queue);
+            }
+        }
+        Err(next)
+    }
+
+    /// The other core may not have run ahead as far, and all that follows on the barrier's engine would wait for it.
+    fn is_early_barrier(&self, task: u32) -> bool {
+        self.tasks[task as usize].needs.other_core
+            && self.due[task as usize] > self.due[self.oldest] + time(BARRIER_LEAD_NS)
+    }
+
+    /// Whether `task` would hold up an earlier one that can start very soon. Each link of a chain of short instructions
+    /// would otherwise wait for a long one, and an urgent transfer would queue behind a prefetch.
+    fn gives_way(&self, task: u32) -> bool {
+        let Task { timing, needs } = self.tasks[task as usize];
+        let short = timing.work / GIVING_WAY_RATIO;
+        let is_held_up = |other: u32| {
+            let theirs = self.tasks[other as usize];
+            other < task && theirs.needs.competes_with(&needs) && (needs.is_transfer() || theirs.timing.work <= short)
+        };
+        let is_soon = |time: Time| (self.now + 1..=self.now + short).contains(&time);
+        let awaits_results = self.pending.peek().is_some_and(|&Reverse((ready, _))| is_soon(ready))
+            && self.pending.iter().any(|&Reverse((ready, other))| is_soon(ready) && is_held_up(other));
+        let awaits_issuer = |queue: &Queue| {
+            queue.tasks.peek().is_some_and(|&Reverse(other)| is_held_up(other))
+                && is_soon(self.clock.engine_free(queue.needs.engine))
+        };
+        awaits_results || (needs.is_transfer() && self.queues.iter().any(awaits_issuer))
     }
 
     /// A narrow transfer waits for its own few DMA engines, and a wide one only for the idlest. A run of wide ones would
@@ -114,7 +146,7 @@ impl Scheduler<'_> {
             let overtakes = |&(_, other, at): &(Time, u32, usize)| {
                 other > task && self.queues[at].needs.shares_dma_engines(&queue.needs)
             };
-            if self.clock.is_free(queue.needs.engine, self.now)
+            if self.clock.engine_free(queue.needs.engine) <= self.now
                 && candidates.iter().all(|candidate| candidate.2 != index)
                 && candidates.iter().any(overtakes)
             {
@@ -143,6 +175,8 @@ impl Scheduler<'_> {
     fn start(&mut self, task: u32) {
         let done = self.clock.run(self.tasks[task as usize], self.now);
         self.trackers.iter_mut().for_each(|tracker| tracker.run(task, done));
+        self.has_started[task as usize] = true;
+        self.oldest += self.has_started[self.oldest..].iter().take_while(|&&has_started| has_started).count();
         for &(successor, kind) in self.graph.successors(task as usize) {
             let at = successor as usize;
             self.ready_at[at] = self.ready_at[at].max(if kind == Kind::InOrder { self.now } else { done });
