@@ -7,7 +7,7 @@
 // TRN1: is for core 1, but trn1 runs a program on at most 1
 
 // Each core reads only its own half of `%own`, so that needs neither a barrier nor an address. `%mixed` is read whole.
-// Both cores run the loop, and its condition is not written again until both have read it.
+// Both cores run the loop, and its condition is not written again until both have read it. `%inner` is like `%own`.
 // CHECK-LABEL: func.func @main(
 // CHECK-NEXT:    %[[OWN:.*]] = walrus.alloc : hbm
 // CHECK-NEXT:    %[[MIXED:.*]] = walrus.alloc at 0 : hbm
@@ -18,9 +18,11 @@
 // CHECK-NEXT:    walrus.core_barrier [%arg1
 // CHECK-NEXT:    scf.while
 // CHECK:         } do {
+// CHECK-NEXT:      %[[INNER:.*]] = walrus.alloc : hbm
+// CHECK-NEXT:      func.call @low(%arg0, %[[INNER]])
 // CHECK-NEXT:      walrus.core_barrier [%arg1 {{[^,]*}}], engine = gpsimd
-// CHECK-NEXT:      func.call @low(%arg0, %arg1)
-// CHECK-NEXT:      walrus.core_barrier [%arg1
+// CHECK-NEXT:      func.call @low(%[[INNER]], %arg1)
+// CHECK-NEXT:      walrus.core_barrier [%arg1 {{[^,]*}}], engine = gpsimd
 // CHECK-LABEL: func.func @main_core1({{.*}}) attributes {walrus.core = 1 : i64}
 // CHECK-NEXT:    %[[OWN:.*]] = walrus.alloc : hbm
 // CHECK-NEXT:    %[[MIXED:.*]] = walrus.alloc at 0 : hbm
@@ -30,8 +32,8 @@
 // CHECK-NEXT:    walrus.core_barrier [%arg1
 // CHECK-NEXT:    scf.while
 // CHECK:         } do {
-// CHECK-NEXT:      walrus.core_barrier [%arg1
-// CHECK-NEXT:      func.call @high(%arg0, %arg1)
+// CHECK:           walrus.core_barrier [%arg1
+// CHECK-NEXT:      func.call @high(%{{.*}}, %arg1)
 // CHECK-NEXT:      walrus.core_barrier [%arg1
 !words = memref<16xi32, "hbm">
 module attributes {floe.target = "trn2"} {
@@ -47,8 +49,11 @@ module attributes {floe.target = "trn2"} {
       %more = walrus.nonzero %y[0] : !words
       scf.condition(%more)
     } do {
-      func.call @low(%x, %y) : (!words, !words) -> ()
-      func.call @high(%x, %y) : (!words, !words) -> ()
+      %inner = walrus.alloc : hbm<16xi32>
+      func.call @low(%x, %inner) : (!words, !words) -> ()
+      func.call @high(%x, %inner) : (!words, !words) -> ()
+      func.call @low(%inner, %y) : (!words, !words) -> ()
+      func.call @high(%inner, %y) : (!words, !words) -> ()
       scf.yield
     }
     return

@@ -4,14 +4,14 @@
 !row = tensor<1x8xf32>
 !i = tensor<i32>
 
-// Three trips of 32 rows each, which move as blocks.
+// Two trips of 48 rows each, which move as blocks.
 // CHECK-LABEL:    func.func @rows
 // CHECK:            stablehlo.while
-// CHECK:            stablehlo.dynamic_slice {{.*}} sizes = [32, 8]
+// CHECK:            stablehlo.dynamic_slice {{.*}} sizes = [48, 8]
 // CHECK-NOT:        stablehlo.dynamic_slice
-// CHECK-COUNT-32:   stablehlo.tanh
+// CHECK-COUNT-48:   stablehlo.tanh
 // CHECK-NOT:        stablehlo.tanh
-// CHECK:            stablehlo.dynamic_update_slice {{.*}} tensor<32x8xf32>
+// CHECK:            stablehlo.dynamic_update_slice {{.*}} tensor<48x8xf32>
 // CHECK-NOT:        stablehlo.dynamic_update_slice
 func.func @rows(%x: !rows, %start: !rows) -> !rows {
   %zero = stablehlo.constant dense<0> : !i

@@ -4,9 +4,11 @@
 
 // The sum is stored and used in one pass.
 // CHECK-LABEL: func.func @stored_and_used
-// CHECK:         %[[BOTH:.*]]:2 = penguin.nest
+// CHECK:         :2 = penguin.nest
+// CHECK:           %[[SUM:.*]] = arith.addf
+// CHECK-NEXT:      %[[PRODUCT:.*]] = arith.mulf %[[SUM]]
+// CHECK-NEXT:      penguin.yield %[[SUM]], %[[PRODUCT]]
 // CHECK-NOT:     penguin.nest
-// CHECK:         return %[[BOTH]]#0, %[[BOTH]]#1
 func.func @stored_and_used(%x: !large, %y: !large) -> (!large, !large) {
   %sum = stablehlo.add %x, %y : !large
   %product = stablehlo.multiply %sum, %x : !large

@@ -2,10 +2,10 @@
 // RUN: walrus-opt %s --walrus-build="optlevel=8 verify" | FileCheck %s --check-prefixes=CHECK,PLAIN
 // The loop over HBM stays. The one inside it would move an operand on the chip, so it is unrolled.
 
-// Level 6 puts two trips in one, so that they have different tiles, and the odd one out follows the loop.
-// DOUBLED: affine.for %[[I:.*]] = 0 to 50 {
-// DOUBLED: %arg0[%[[I]] * 256 +: 128, :]
-// DOUBLED: %arg0[%[[I]] * 256 + 128 +: 128, :]
+// Level 6 puts eight trips in one, so that they have different tiles, and the five left over follow the loop.
+// DOUBLED: affine.for %[[I:.*]] = 0 to 12 {
+// DOUBLED: %arg0[%[[I]] * 1024 +: 128, :]
+// DOUBLED: %arg0[%[[I]] * 1024 + 128 +: 128, :]
 // PLAIN: affine.for %[[I:.*]] = 0 to 101 {
 // PLAIN: %arg0[%[[I]] * 128 +: 128, :]
 // CHECK-NOT: affine.for

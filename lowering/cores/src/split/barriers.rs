@@ -193,6 +193,7 @@ impl Divider<'_> {
                 self.read_condition(control, location);
             }
             self.body(body);
+            self.forget_private(body);
             self.settle(location);
             for (copy, divided) in copies.iter_mut().zip(self.take_bodies()) {
                 *copy.bodies_mut().nth(position).expect("a copy has the same bodies") = divided;
@@ -201,6 +202,18 @@ impl Divider<'_> {
         (self.division.bodies, self.pending) = outer;
         self.push(copies);
         self.read_condition(control, location);
+    }
+
+    /// Each core has its own copy of a temporary that `body` allocates and never hands over.
+    fn forget_private(&mut self, body: &[Statement]) {
+        for statement in body {
+            if let Statement::Alloc(id) = statement
+                && self.function[*id].address.is_none()
+                && !self.division.handed_over.contains(id)
+            {
+                self.pending.remove(id);
+            }
+        }
     }
 
     /// A barrier names a loop's condition after the body that allocates it has ended, so the allocation moves out.
