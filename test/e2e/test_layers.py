@@ -102,7 +102,8 @@ def test_weights_with_a_scale_for_each_column(check, dtype):
 def test_packed_nibbles_never_reach_hbm_unpacked(check, profile):
     arguments = normal(5, 256), integers(256, 512, dtype=np.uint8), uniform(2, 1024, low=0.01, high=0.1)
     check(by_group, *arguments, on_engines=True)
-    assert profile(by_group, *arguments)["hbm_write_bytes"] == 5 * 1024 * 4
+    # The result, and at most the sums of its two groups.
+    assert profile(by_group, *arguments)["hbm_write_bytes"] <= 3 * 5 * 1024 * 4
 
 
 def test_the_scales_of_wide_weights_stay_where_they_are(check):

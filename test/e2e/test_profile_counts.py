@@ -54,8 +54,8 @@ def test_a_counter_that_data_changes(profile):
 
 def test_a_loop_too_long_to_follow_counts_once(profile):
     report = profile(lambda x: lax.fori_loop(0, 10**9, lambda _, y: y @ x, x), X, limit=["--max-instructions", "5000"])
-    # That one trip is 32 of the source's.
-    assert (products(report), report["data_dependent"]) == (32, True)
+    # That one trip is 64 of the source's.
+    assert (products(report), report["data_dependent"]) == (64, True)
 
 
 def test_the_roofline_leaves_out_what_is_not_read(profile):

@@ -55,3 +55,26 @@ def test_one_more_of_the_top_costs_little_more(profile, length):
     x = jax.ShapeDtypeStruct((512, length), np.float32)
     four, five = (profile(lambda x, k=k: lax.top_k(x, k), x)["latency_us"] for k in (4, 5))
     assert five < 1.6 * four
+
+
+def ranks_of_the_sorted(x, axis):
+    """It sees the sorted values only through comparisons, as top-p sampling does."""
+    ranked = jnp.sort(x, axis)
+    return [ranked < bound for bound in (-np.inf, -1, 0, 0.5, 1, np.inf)], jnp.isnan(ranked), (ranked * 64).astype(int)
+
+
+@pytest.mark.parametrize(("shape", "axis", "dtype"), [((3, 1100), 1, "float32"), ((1024, 2), 0, "bfloat16")], ids=str)
+def test_a_sort_of_values_alone(check, shape, axis, dtype):
+    check(lambda x: ranks_of_the_sorted(x, axis), with_ties_and_extremes(*shape, dtype=dtype), on_engines=True)
+
+
+def test_a_division_tells_the_sorted_zeros_apart(check):
+    check(lambda x: 1 / jnp.sort(x) > 0, with_ties_and_extremes(1024))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_top_k_of_scaled_logits(check, dtype):
+    x = np.where(booleans(2, 4096), normal(2, 4096), 1 + integers(2, 4096, low=0, high=9) * 2.0**-23).astype(dtype)
+    x[0, 77], x[1, 5] = np.nan, np.inf
+    expected = lax.top_k(x.astype(np.float32) / np.float32(0.7), 12)
+    check(lambda x: lax.top_k(x.astype(np.float32) / 0.7, 12), x, expected=expected, on_engines=True, tolerance=0)

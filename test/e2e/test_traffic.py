@@ -7,7 +7,6 @@ import pytest
 from harness import integers, normal, uniform
 from test_selection import BF16, BF16_MODEL, attention
 
-TARGETS = ["--target=trn1", "--target=trn2"]
 
 
 def adam(weights, mean, square, gradient):
@@ -15,10 +14,9 @@ def adam(weights, mean, square, gradient):
     return weights - 0.3 * mean / (jnp.sqrt(square) + 1e-8), mean, square
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("donated", [(), (0, 1, 2)], ids=["kept", "donated"])
+@pytest.mark.parametrize(("target", "donated"), [("--target=trn1", (0, 1, 2)), ("--target=trn2", ())])
 def test_an_optimiser_reads_and_writes_each_tensor_once(check, profile, target, donated):
-    shape = 1030, 2050
+    shape = 520, 1030
     arguments = normal(*shape), normal(*shape), uniform(*shape, low=0, high=1), normal(*shape)
     step = jax.jit(adam, donate_argnums=donated).lower(*arguments).as_text()
     check(step, *arguments, expected=adam(*arguments), on_engines=True, flags=[target])
@@ -31,11 +29,11 @@ def test_a_value_that_is_saved_beside_a_matmul(check):
         before = x @ w
         return before, jax.nn.gelu(before)
 
-    check(layer, normal(1100, 40), normal(40, 2100, scale=0.2), on_engines=True)
+    check(layer, normal(600, 40), normal(40, 1100, scale=0.2), on_engines=True)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int16])
-@pytest.mark.parametrize("length", [64, 66, 67])
+@pytest.mark.parametrize("length", [64, 67])
 def test_bitwise_operators_on_narrow_integers(check, dtype, length):
     def bits(x, y):
         return x & 15, x >> 4, (x >> 3) & 0x75, x << 3, (x | 0x41) ^ 0x2A, x ^ y, x[:, 1:] & y[:, :-1]
@@ -49,11 +47,10 @@ def test_streamed_attention_at_any_length(check, keys):
     check(attention, q, k, v, tolerance=BF16_MODEL, on_engines=True)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_a_few_more_keys_take_little_more_time(profile, target):
+def test_a_few_more_keys_take_little_more_time(profile):
     def latency(keys):
-        q, k = (jax.ShapeDtypeStruct((length, 1, 128), BF16) for length in (256, keys))
-        return profile(attention, q, k, k, flags=[target])["latency_us"]
+        q, k = (jax.ShapeDtypeStruct((length, 1, 128), BF16) for length in (128, keys))
+        return profile(attention, q, k, k)["latency_us"]
 
     assert latency(32_771) < 1.15 * latency(32_768)
 

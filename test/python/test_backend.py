@@ -49,7 +49,7 @@ def test_a_trace_saves_each_executable_under_a_name_of_its_own(tmp_path):
 @pytest.mark.parametrize(
     ("variable", "value", "fault"),
     [
-        ("FLOE_FLAGS", "--target trn9", "FLOE_FLAGS: invalid value 'trn9'"),
+        ("FLOE_FLAGS", "--target trn9", "no such target: it must be one of trn1, trn2"),
         ("FLOE_DEVICES", "0", "FLOE_DEVICES is `0`, but must be a whole number from 1"),
         ("FLOE_MAX_INSTRUCTIONS", "2", "has not ended after 2 instructions"),
     ],

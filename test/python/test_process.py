@@ -59,7 +59,7 @@ def test_the_module_shares_no_llvm_and_no_allocator():
         return subprocess.run([*command, _native.__file__], check=True, capture_output=True, text=True).stdout
 
     exported = [line.split()[-1] for line in inspect("nm", "--dynamic", "--defined-only").splitlines()]
-    assert exported == ["PyInit__native"]
+    assert exported == ["GetPjrtApi", "PyInit__native"]
     assert " U malloc" in inspect("nm", "--dynamic")
     assert [name for name in ("libLLVM", "libMLIR", "libpython") if name in inspect("ldd")] == []
 

@@ -99,6 +99,22 @@ def Neuron_StreamOp : Neuron_Op<"stream", !listconcat(Neuron_Container, [HasPare
   let assemblyFormat = "custom<Keyword>($engine) (`core` $core^)? attr-dict-with-keyword $body";
 }
 
+def Neuron_RepeatOp : Neuron_Op<"repeat", [HasParent<"StreamOp">]> {
+  let summary = "Earlier instructions of its stream once more, on other tensors";
+  let description = [{
+    It stands for a copy of the ops from position `start` to below `end`, none of which is a branch or a repeat. An operand
+    in HBM that starts within `sizes` bytes of one of `sources` moves to the same place in that of `targets`. The
+    executable stores the copy. A branch's target counts a repeat as one op.
+
+    ```mlir
+    neuron.repeat 0 to 2 moving [32] from [0] to [64]
+    ```
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$start, ConfinedAttr<I64Attr, [IntNonNegative]>:$end,
+                       DenseI64ArrayAttr:$sizes, DenseI64ArrayAttr:$sources, DenseI64ArrayAttr:$targets);
+  let assemblyFormat = "$start `to` $end `moving` $sizes `from` $sources `to` $targets attr-dict";
+}
+
 //===----------------------------------------------------------------------===//
 // Instructions
 //===----------------------------------------------------------------------===//

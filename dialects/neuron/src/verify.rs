@@ -1,12 +1,17 @@
 //! The rules for programs and streams. An instruction is held to the same check that the simulator applies to it.
 
+use std::collections::BTreeSet;
+
 use floe_executable::StreamRules;
 use floe_isa::Instruction;
 use floe_mlir::{At, FuncOp, Op, Result, ensure};
 use floe_module::target_of;
 
-use crate::ops::{AnyOp, ProgramOp, StreamOp};
-use crate::{Part, StepReader};
+use crate::ops::{AnyOp, ProgramOp, RepeatOp, StreamOp};
+use crate::{Part, Repeat, StepReader};
+
+/// The most instructions that the repeats of one stream may stand for.
+const MOST_REPEATED: usize = 1 << 26;
 
 pub fn verify(op: Op<'_>) -> Result<()> {
     match AnyOp::cast(op) {
@@ -52,8 +57,22 @@ fn verify_stream(stream: StreamOp<'_>) -> Result<()> {
         length: stream.body_block().ops().count(),
     };
     let mut reader = StepReader::default();
-    for op in stream.body_block().ops() {
+    // The positions of the ops that cannot be repeated.
+    let (mut fixed, mut repeated) = (BTreeSet::new(), 0);
+    for (position, op) in stream.body_block().ops().enumerate() {
+        if let Some(op) = RepeatOp::cast(op) {
+            let repeat = Repeat::read(op)?;
+            let is_earlier = repeat.ops.start <= repeat.ops.end && repeat.ops.end <= position;
+            ensure!(is_earlier, op, "can repeat only the {position} ops before it");
+            ensure!(fixed.range(repeat.ops.clone()).next().is_none(), op, "would repeat a branch or a repeat");
+            ensure!(repeat.reach() <= rules.hbm_bytes, op, "moves a tensor past the program's HBM");
+            repeated += repeat.ops.len();
+            ensure!(repeated <= MOST_REPEATED, op, "takes its stream past {MOST_REPEATED} repeated instructions");
+            fixed.insert(position);
+            continue;
+        }
         let step = reader.read(op, engine)?;
+        fixed.extend(matches!(step.instruction, Instruction::Branch(_)).then_some(position));
         rules.check(&step).at(op.location())?;
         if let Instruction::ScalarProgram(call) = step.instruction {
             ensure!(call.program < programs, op, "runs scalar program {}, but there are {programs}", call.program);

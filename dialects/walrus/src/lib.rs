@@ -32,6 +32,7 @@ pub static DIALECT: Dialect = ops::DECLARED.verifier(verify::verify).attributes(
     &signature::ADDRESS,
     &CORE,
     &KERNEL,
+    &signature::REPEATED,
 ]);
 
 pub static PASSES: &[&Pass] = &[&normalize::PASS];

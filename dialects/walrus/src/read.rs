@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::model::{Access, Buffer, BufferId, Function, Hints, IndexId, Module, Offset, Role, Statement};
 use crate::operands::{FOR, Operands, Term, Trips};
 use crate::ops::{AllocOp, AnyOp, ConstantOp, NonzeroOp, ScalarProgramOp};
-use crate::signature::{check_scalar_program, check_types, core, is_walrus_function, parameters};
+use crate::signature::{REPEATED, check_scalar_program, check_types, core, is_walrus_function, parameters};
 
 /// Reads the walrus functions of `module`, whose ops must have been verified, and checks how they fit together.
 pub fn read(module: Op<'_>) -> Result<(Module, Locations<'_>)> {
@@ -53,6 +53,7 @@ impl<'c> Reader<'_, 'c> {
         Ok(Function {
             name: op.symbol().to_owned(),
             public: op.is_public(),
+            is_repeated: REPEATED.is_on(*op),
             body,
             opt_level: op.opt_level(),
             location: self.location(*op),

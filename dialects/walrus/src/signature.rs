@@ -17,6 +17,8 @@ pub static DONOR: Declared<i64> = Declared::new("walrus.donor", Site::Argument, 
 pub static ADDRESS: Declared<i64> = Declared::new("walrus.address", Site::Argument, parse_integer);
 /// The core that runs a function.
 pub static CORE: Declared<i64> = Declared::new("walrus.core", Site::FUNCTION, parse_integer);
+/// Says that a function is compiled once, and stored once for each call.
+pub static REPEATED: Declared<()> = Declared::flag("walrus.repeated", Site::FUNCTION);
 
 fn parse_integer(_: Op<'_>, value: Attribute<'_>) -> Result<i64, String> {
     value.as_int().ok_or_else(|| "it must be an integer".to_owned())

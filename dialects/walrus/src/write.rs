@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::model::{Access, Buffer, BufferId, ElementType, Function, IndexId, Module, Role, Statement, walk};
 use crate::operands::FOR;
 use crate::ops::{AllocOp, ConstantOp, NonzeroOp, ReshapeOp, ScalarProgramOp};
-use crate::signature::{ADDRESS, CORE, DONOR, OUTPUT, is_walrus_function};
+use crate::signature::{ADDRESS, CORE, DONOR, OUTPUT, REPEATED, is_walrus_function};
 
 /// Puts the functions of `module` into `op`, in place of the walrus functions there and of any others of the same
 /// names. A buffer that is used but has no [`Statement::Alloc`] is declared at the top of its function.
@@ -56,7 +56,8 @@ struct ForeignAttributes<'c> {
 
 impl<'c> ForeignAttributes<'c> {
     fn of(op: FuncOp<'c>) -> Self {
-        let modelled = ["sym_name", "sym_visibility", "function_type", "arg_attrs", CORE.name, OPT_LEVEL.name];
+        let modelled =
+            ["sym_name", "sym_visibility", "function_type", "arg_attrs", CORE.name, REPEATED.name, OPT_LEVEL.name];
         let mut function = op.attributes();
         function.retain(|(name, _)| !modelled.contains(name));
 
@@ -90,6 +91,9 @@ impl<'a, 'c> Emitter<'a, 'c> {
         }
         if function.core != 0 {
             CORE.set(*op, Attribute::i64(context, function.core.into()));
+        }
+        if function.is_repeated {
+            REPEATED.set(*op, Attribute::unit(context));
         }
         op.set_opt_level(function.opt_level);
         for (name, value) in foreign.function {

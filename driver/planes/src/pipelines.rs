@@ -17,6 +17,7 @@ enum Pass {
     /// One that decides whether two cores share a nest.
     Sharding(&'static str),
     Select,
+    OutlineRepeats,
     SplitCores,
     /// One that has nothing to do on one device.
     AcrossDevices(&'static str),
@@ -95,7 +96,7 @@ const ALLOCATORS: &[Pass] = &[Plain("walrus-split-instructions"), Plain("walrus-
 const PEEPHOLE: &[Pass] = &[Plain("walrus-peephole"), AcrossDevices("walrus-cut-collectives")];
 
 // The builder's passes follow.
-const BEFORE_BUILDER: &[Pass] = &[CheckGroups, SplitCores];
+const BEFORE_BUILDER: &[Pass] = &[CheckGroups, OutlineRepeats, SplitCores];
 
 const WALRUS_TO_NEURON: &[Pass] = &[Plain("walrus-to-neuron")];
 
@@ -226,6 +227,8 @@ impl Plan {
                 configured = Configured::new("walrus-check-groups");
                 configured.option("instance", self.instance.name, self.target.fabric.instances[0].name);
             }
+            OutlineRepeats if !self.builder().shares_repeats() => return None,
+            OutlineRepeats => configured = Configured::new("walrus-outline-repeats"),
             SplitCores if self.cores == 1 => return None,
             SplitCores => configured = Configured::new("walrus-split-cores"),
         }

@@ -1,10 +1,11 @@
 //! Turns a `neuron.program` into an executable. Nothing is decided here but the bytecode of scalar programs.
 
-use floe_executable::{Constant, Core, Executable, FallbackReason, Source, Tensor};
+use floe_executable::{Constant, Core, Executable, FallbackReason, Source, Step, Tensor};
+use floe_isa::Instruction;
 use floe_mlir::{FuncOp, Location, Op, Position, Result};
 use floe_module::{CallerType, DONATED_INPUTS, HOST_TOKEN, LEAST_WORK, RANDOM_KEY, Seen, Side};
-use floe_neuron::ops::StreamOp;
-use floe_neuron::{Part, StepReader, program_of};
+use floe_neuron::ops::{RepeatOp, StreamOp};
+use floe_neuron::{Part, Repeat, StepReader, program_of};
 use floe_penguin::{FALLBACK_REASON, FALLBACK_REMEDY};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -81,10 +82,34 @@ impl<'c> StreamEncoder<'c> {
     fn encode(&mut self, stream: StreamOp<'c>, cores: &mut Vec<Core>) -> Result<()> {
         let (core, engine) = stream.sequencer();
         cores.resize_with(cores.len().max(core + 1), Core::default);
+        let steps = &mut cores[core].streams[engine as usize];
+        // Where each op's steps start, and where the last one's end.
+        let mut starts = vec![0];
         for op in stream.body_block().ops() {
-            let mut step = self.reader.read(op, engine)?;
-            step.source = self.source(op.location());
-            cores[core].push(step);
+            if let Some(repeat) = RepeatOp::cast(op) {
+                self.repeat(repeat, &starts, steps)?;
+            } else {
+                steps.push(Step { source: self.source(op.location()), ..self.reader.read(op, engine)? });
+            }
+            starts.push(steps.len());
+        }
+        for step in steps {
+            if let Instruction::Branch(branch) = &mut step.instruction {
+                branch.target = starts[branch.target as usize] as i64;
+            }
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, op: RepeatOp<'c>, starts: &[usize], steps: &mut Vec<Step>) -> Result<()> {
+        let repeat = Repeat::read(op)?;
+        let substitutions = op.location().substitutions().into_iter();
+        let sources: FxHashMap<_, _> = substitutions.map(|pair| pair.map(|it| self.source(it)).into()).collect();
+        let first = steps.len();
+        steps.extend_from_within(starts[repeat.ops.start]..starts[repeat.ops.end]);
+        for step in &mut steps[first..] {
+            repeat.relocate(step);
+            step.source = sources.get(&step.source).copied().unwrap_or(step.source);
         }
         Ok(())
     }

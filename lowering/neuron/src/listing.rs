@@ -8,12 +8,14 @@ use floe_mlir::LocId;
 
 pub struct Listing {
     pub entry: Vec<Node>,
-    /// The functions that are stored once. They call nothing, and are not called from inside a `For`.
+    /// The functions that are synchronised once. They call nothing, and are not called from inside a `For`.
     pub routines: Vec<Routine>,
 }
 
 pub struct Routine {
     pub body: Vec<Node>,
+    /// If it is stored for each call, and so needs no registers: the bytes of each parameter. It then has no control.
+    pub repeated: Option<Vec<u64>>,
     pub location: LocId,
 }
 

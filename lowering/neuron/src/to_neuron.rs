@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 
 use crate::listing::{Listing, Refusal};
 use crate::place::{Hbm, place};
-use crate::streams::stream;
+use crate::streams::{Item, stream};
 use crate::synchronize::synchronize;
 use crate::tables::load_tables;
 
@@ -59,7 +59,12 @@ pub fn write_as_neuron<'c>(module: Op<'c>, walrus: Module, locations: &Locations
             // A further core with no work still has a stream, which says that the program is for it too.
             if !steps.is_empty() || core > 0 && engine == Engine::Sync {
                 let inside = build_stream(builder, core, engine);
-                steps.into_iter().for_each(|(step, location)| writer.write(inside.at(locations[location]), &step));
+                for (item, location) in steps {
+                    match item {
+                        Item::Step(step) => writer.write(inside.at(locations[location]), &step),
+                        Item::Repeat(repeat) => repeat.write(inside.at(locations[location])),
+                    }
+                }
             }
         }
     }

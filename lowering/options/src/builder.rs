@@ -158,6 +158,12 @@ impl Builder {
         }
     }
 
+    /// Whether what a program repeats is compiled only once, though it is stored each time.
+    pub fn shares_repeats(&self) -> bool {
+        use BackendLevel::*;
+        matches!(self.level, Primary1 | Primary2 | Primary3) && !self.is_modular
+    }
+
     pub fn strategy(&self) -> Strategy {
         match (self.level, self.allocator) {
             (BackendLevel::InOrder, _) => Strategy::FirstFit,

@@ -30,6 +30,13 @@ pub const MOST_JOINED_TRIPS: u64 = 8;
 /// steps, beside which that is little.
 pub const FEWEST_STEPS_OF_A_CALL: u64 = 8000;
 
+// Outlining repeats
+
+/// A run is outlined only if it is this many times as long as the shortest repeat. A shorter one compiles soon anyway.
+pub const FEWEST_REPEATS: u64 = 8;
+/// How many lengths of a period are tried. A kernel that comes twice in a layer suggests two that are wrong.
+pub const MOST_PERIODS: usize = 16;
+
 // Optimising transfers
 
 /// Of each partition. A longer run moves no faster, and would only delay the first piece.

@@ -31,6 +31,7 @@ pub static PASSES: &[&Pass] = &[
     &kernel_passes::peephole::PASS,
     &kernel_passes::cut_collectives::PASS,
     &kernel_passes::check_groups::PASS,
+    &kernel_passes::outline_repeats::PASS,
     &kernel_passes::share_kernels::PASS,
     &build::PASS,
     &passes::unroll::PASS,

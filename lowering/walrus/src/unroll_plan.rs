@@ -131,7 +131,8 @@ impl<'a> UnrollPlan<'a> {
         let is_shared = self.call_sites.get(name).is_some_and(|&sites| sites > 1) && size > FEW_STEPS;
         let is_long = self.unrolling.loops == Loops::Kept || self.steps_run(&function.body) >= FEWEST_STEPS_OF_A_CALL;
         let is_shared = is_shared && is_long;
-        let is_kept = self.unrolling.keeps_layers && is_layer || self.unrolling.shares_kernels() && is_shared;
+        let is_asked_for = self.unrolling.keeps_layers && is_layer || self.unrolling.shares_kernels() && is_shared;
+        let is_kept = is_asked_for || function.is_repeated;
         self.summaries.insert(name, Some(Summary { size, is_kept, written }));
         Ok(())
     }
@@ -149,7 +150,7 @@ impl<'a> UnrollPlan<'a> {
                 Statement::Call { callee, .. } => {
                     let callee = self.function(callee);
                     self.summarize(callee)?;
-                    if self.is_kept(callee) { 1 } else { self.size(callee).max(1) }
+                    if self.is_kept(callee) && !callee.is_repeated { 1 } else { self.size(callee).max(1) }
                 }
             });
         }

@@ -7,7 +7,7 @@ use mlir_sys::*;
 use rustc_hash::FxBuildHasher;
 
 use crate::{
-    Context, Error,
+    Attribute, Context, Error,
     glue::{ffi, handle, str_from_raw, string_ref},
 };
 
@@ -46,6 +46,24 @@ impl<'c> Location<'c> {
     pub fn fused(context: Context<'c>, locations: &[Self]) -> Self {
         let count = locations.len() as isize;
         ffi!(Self::from_raw(mlirLocationFusedGet(context.0, count, locations.as_ptr().cast(), mlirAttributeGetNull())))
+    }
+
+    /// The location of a copy of some code, in which the second of each pair stands for the first.
+    pub fn with_substitutions(self, pairs: &[[Self; 2]]) -> Self {
+        let as_attribute = |location: &Self| ffi!(Attribute::from_raw(mlirLocationGetAttribute(location.0)));
+        let list = Attribute::array(self.context(), &Vec::from_iter(pairs.as_flattened().iter().map(as_attribute)));
+        ffi!(Self::from_raw(mlirLocationFusedGet(self.context().0, 1, &raw const self.0, list.0)))
+    }
+
+    /// The pairs that [`Self::with_substitutions`] has given it.
+    pub fn substitutions(self) -> Vec<[Self; 2]> {
+        let metadata = ffi!(mlirLocationIsAFused(self.0).then(|| mlirLocationFusedGetMetadata(self.0)));
+        let list = metadata.and_then(|raw| ffi!(Attribute::try_from_raw(raw))?.as_array());
+        let as_location = |attribute: Attribute| {
+            ffi!(mlirAttributeIsALocation(attribute.0).then(|| Self::from_raw(mlirLocationFromAttribute(attribute.0))))
+        };
+        let locations = Vec::from_iter(list.into_iter().flatten().filter_map(as_location));
+        locations.as_chunks().0.to_vec()
     }
 
     /// The location of this code once it is inlined at `caller`.

@@ -12,6 +12,7 @@ from jax._src import callback, checkify, core, debugging, dtypes, mesh, sharding
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jax._src.tpu.linalg import eigh
+from jax.extend import source_info_util
 from jax.extend.mlir import ir
 
 from . import _fork, _native
@@ -20,6 +21,8 @@ from ._tensors import TensorType
 
 # JAX has no rules for this platform, so it gives plain ops where it would call the host's LAPACK or a GPU's libraries.
 PLATFORM = "floe"
+
+source_info_util.register_exclusion(__file__)
 
 
 def register_plugin() -> None:

@@ -49,6 +49,8 @@ pub struct Function {
     pub public: bool,
     /// The core that is to run it. A public function with another than 0 is that core's entry function.
     pub core: u8,
+    /// Whether it is compiled once, and yet stored once for each call.
+    pub is_repeated: bool,
     /// HBM buffers. The entry function has its inputs first, then its outputs.
     pub parameters: Vec<BufferId>,
     /// Indexed by [`BufferId`]. One that nothing mentions is harmless, and is not written to MLIR.

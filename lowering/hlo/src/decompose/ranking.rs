@@ -6,13 +6,13 @@
 use floe_hlo::{
     Direction::{Eq, Ge, Gt, Lt},
     Padding, is_complex,
-    stablehlo::{CompareOp, SliceOp, SortOp},
+    stablehlo::{AnyOp, CompareOp, SliceOp, SortOp},
 };
-use floe_mlir::{Attribute, Type};
+use floe_mlir::{Attribute, FloatKind, Type, TypeKind, Value};
 use itertools::{Itertools, izip};
 
 use crate::{
-    known::counts_along,
+    known::{counts_along, splat},
     regions::sole_comparison,
     tensor::{Combiner, Tensor},
 };
@@ -79,15 +79,75 @@ fn by_groups(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
     // The padding ranks last, and loses every tie by its place.
     let mut paddings = vec![Padding::default(); x.rank()];
     paddings[last].high = count * size - length;
-    let groups = x.pad_with(&paddings, ranking_last(x, combiner)).reshape(&[rows, &[count, size]].concat());
-    let leaders = from_digits(&extreme_digits(&to_digits(groups), last + 1, combiner).0, x.element());
+    let rising = if count * size == length { Rising::of(x) } else { Rising::identity(x) };
+    let source = rising.source;
+    let groups = source.pad_with(&paddings, ranking_last(source, combiner)).reshape(&[rows, &[count, size]].concat());
+    let leaders = rising.at(from_digits(&extreme_digits(&to_digits(groups), last + 1, combiner).0, source.element()));
 
     // In their own order, the groups leave ties to the lower index.
     let [_, best] = top_k(leaders, k, combiner);
     let best = Tensor::sort(&[best], last, |pair| pair[0].compare(Lt, pair[1]))[0];
-    let candidates = groups.take(last, best, last).reshape(&[rows, &[k * size]].concat());
+    let candidates = rising.at(groups.take(last, best, last).reshape(&[rows, &[k * size]].concat()));
     let [values, places] = top_k(candidates, k, combiner);
     [values, best.take(last, places / size, last) * size + places % size]
+}
+
+/// A tensor as a function of another that never falls, such as a temperature's division. The best of a group is then
+/// the function of its best, so the other elements need never be computed.
+struct Rising<'c> {
+    source: Tensor<'c>,
+    /// The last comes first.
+    steps: Vec<Step<'c>>,
+}
+
+enum Step<'c> {
+    Convert(Type<'c>),
+    Divide(f64),
+    Multiply(f64),
+}
+
+impl<'c> Rising<'c> {
+    fn identity(x: Tensor<'c>) -> Self {
+        Self { source: x, steps: Vec::new() }
+    }
+
+    fn of(x: Tensor<'c>) -> Self {
+        let mut rising = Self::identity(x);
+        while let Some((step, operand)) = Step::giving(rising.source.value) {
+            rising.steps.push(step);
+            rising.source = Tensor::new(x.builder(), operand);
+        }
+        rising
+    }
+
+    /// The function of some elements of the source. A NaN keeps its sign, and so its rank.
+    fn at(&self, elements: Tensor<'c>) -> Tensor<'c> {
+        self.steps.iter().rev().fold(elements, |x, step| match *step {
+            Step::Convert(element) => x.convert(element),
+            Step::Divide(divisor) => x.is_nan().select(x, x / divisor),
+            Step::Multiply(factor) => x.is_nan().select(x, x * factor),
+        })
+    }
+}
+
+impl<'c> Step<'c> {
+    /// The step that gives `value` and nothing else needs, with its operand.
+    fn giving(value: Value<'c>) -> Option<(Self, Value<'c>)> {
+        let op = value.defining_op().filter(|_| value.users().count() <= 1)?;
+        let is_f32 = |value: Value| value.ty().element().kind() == TypeKind::Float(FloatKind::F32);
+        let constant = || splat(op.operand(1))?.as_float().filter(|&it| it > 0.0 && it.is_finite() && is_f32(value));
+        let step = match AnyOp::cast(op)? {
+            AnyOp::Convert(it)
+                if is_f32(value) && it.operand().ty().element().kind() == TypeKind::Float(FloatKind::BF16) =>
+            {
+                Self::Convert(value.ty().element())
+            }
+            AnyOp::Divide(_) => Self::Divide(constant()?),
+            AnyOp::Multiply(_) => Self::Multiply(constant()?),
+            _ => return None,
+        };
+        Some((step, op.operand(0)))
+    }
 }
 
 /// About the size at which the groups are as many as the candidates. One that divides the row spares a padded copy.

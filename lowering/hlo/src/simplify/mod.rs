@@ -11,6 +11,7 @@ mod powers;
 mod ragged;
 mod safe_softmax;
 mod scales;
+mod sorts;
 mod updates;
 
 use floe_hlo::stablehlo::AnyOp;
@@ -57,6 +58,7 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
         AnyOp::Reduce(reduce) => extremes::before_conversion(reduce),
         AnyOp::ReduceWindow(pool) => pools::separated(pool),
+        AnyOp::Sort(sort) => sorts::by_extremes(sort),
         AnyOp::Power(power) => powers::multiplied_out(power, known),
         AnyOp::DotGeneral(product) => ragged::by_groups(product, known)
             .or_else(|| scales::after_product(product, known))

@@ -1,7 +1,8 @@
-//! Decides which functions are stored once, as routines.
+//! Decides which functions are routines.
 //!
 //! A routine is synchronised once for all its callers, so its arguments must not overlap. Each parameter whose address
 //! differs between calls takes a register in the engines that use it. Any call that cannot meet both is inlined.
+//! A function with `walrus.repeated` takes no registers, since each call stores a copy, but may have no control.
 
 use floe_isa::Engine;
 use floe_walrus::model::{Function, Statement};
@@ -32,9 +33,14 @@ pub fn share<'a>(placer: &mut Placer<'a>, entry: &mut Frame<'a>) -> Result<Vec<R
             if is_fixed { Origin::Address(address) } else { Origin::Parameter(parameter) }
         };
         let origins: Vec<Origin> = (0..).zip(&sites[0].1).map(origin).collect();
-        let mut routine = Routine { body: Vec::new(), location: callee.location };
+        let repeated = callee.is_repeated.then(|| callee.parameters.iter().map(|&id| callee[id].bytes()).collect());
+        let mut routine = Routine { body: Vec::new(), repeated, location: callee.location };
         placer.expand(name, &origins, callee.location, &mut routine.body)?;
-        if fits_registers(&routine.body) {
+        let can_be_shared = match routine.repeated {
+            Some(_) => routine.body.iter().all(|node| matches!(node, Node::Run(_))),
+            None => fits_registers(&routine.body),
+        };
+        if can_be_shared {
             entry.shared_calls.extend(sites.iter().map(|&(call, _)| (call, routines.len())));
             routines.push(routine);
         }

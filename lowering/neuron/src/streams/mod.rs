@@ -2,40 +2,56 @@
 //!
 //! Each sequencer runs its own copy of every loop in which it has work. Routines follow the entry function. A branch
 //! has a fixed target, so a caller leaves its number in a register, and the routine returns by comparing that.
+//! A repeated routine is written out at its first call instead, and each later call repeats those steps.
 
 mod registers;
+
+use std::ops::Range;
 
 use floe_executable::{Condition, Operand, Step, Threshold};
 use floe_isa::{Branch, BranchCondition, Engine, Instruction, Register, RegisterAlu, RegisterMove, RegisterOp, Target};
 use floe_mlir::LocId;
+use floe_neuron::{Move, Repeat};
+use itertools::izip;
 
 use self::registers::Registers;
 use crate::listing::{Listing, Node, Place, Refusal, Routine, Run, Term, Wait, for_each_run, parameters_used};
 
-/// The steps of `engine`, and the location of each.
-pub fn stream(listing: &Listing, engine: Engine, target: &Target) -> Result<Vec<(Step, LocId)>, Refusal> {
+#[allow(clippy::large_enum_variant, reason = "nearly all are steps, so a box would only add to them")]
+pub enum Item {
+    Step(Step),
+    Repeat(Repeat),
+}
+
+/// The stream of `engine`, with the location of each item.
+pub fn stream(listing: &Listing, engine: Engine, target: &Target) -> Result<Vec<(Item, LocId)>, Refusal> {
     let parameters = |routine: &Routine| parameters_used(&routine.body, engine);
     let mut stream = Stream {
         engine,
+        routines: &listing.routines,
         condition: floe_walrus::condition_register(target),
         registers: Registers::new(listing, engine, target)?,
         parameters: listing.routines.iter().map(parameters).collect(),
         bases: Vec::new(),
         calls: vec![Vec::new(); listing.routines.len()],
+        first_copies: vec![None; listing.routines.len()],
+        arguments: &[],
         steps: Vec::new(),
         location: LocId::UNKNOWN,
     };
     stream.body(&listing.entry)?;
-    if !listing.routines.is_empty() {
+    let mut called = listing.routines.iter().enumerate().filter(|(_, routine)| routine.repeated.is_none()).peekable();
+    if called.peek().is_some() {
         let end = stream.branch(Branch::new(0));
-        listing.routines.iter().enumerate().try_for_each(|(number, routine)| stream.routine(number, routine))?;
+        called.try_for_each(|(number, routine)| stream.routine(number, routine))?;
         stream.land(end);
     }
     Ok(stream.steps)
 }
 
-struct Stream {
+struct Stream<'a> {
     engine: Engine,
+    routines: &'a [Routine],
     condition: Register,
     registers: Registers,
     /// For each routine, the parameters whose addresses this engine needs. The nth is in the nth free register.
@@ -44,12 +60,16 @@ struct Stream {
     bases: Vec<(u32, Register)>,
     /// For each routine, the positions of the branches to it.
     calls: Vec<Vec<usize>>,
-    steps: Vec<(Step, LocId)>,
+    /// For each repeated routine that has been written: its positions, and the arguments that they are for.
+    first_copies: Vec<Option<(Range<usize>, &'a [u64])>>,
+    /// Those of the repeated routine being written.
+    arguments: &'a [u64],
+    steps: Vec<(Item, LocId)>,
     location: LocId,
 }
 
-impl Stream {
-    fn body(&mut self, nodes: &[Node]) -> Result<(), Refusal> {
+impl<'a> Stream<'a> {
+    fn body(&mut self, nodes: &'a [Node]) -> Result<(), Refusal> {
         for node in nodes {
             self.location = node.location();
             match node {
@@ -58,7 +78,10 @@ impl Stream {
                 Node::Run(_) | Node::For { .. } => {}
                 Node::While { before, body, .. } => self.while_loop(before, body)?,
                 Node::If { then_body, else_body, .. } => self.conditional(then_body, else_body)?,
-                Node::Call { routine, arguments, .. } => self.call(*routine, arguments)?,
+                Node::Call { routine, arguments, .. } => match &self.routines[*routine].repeated {
+                    Some(sizes) => self.repeat(*routine, sizes, arguments)?,
+                    None => self.call(*routine, arguments)?,
+                },
                 Node::Meet { semaphore, .. } => self.meet(*semaphore),
             }
         }
@@ -66,7 +89,7 @@ impl Stream {
     }
 
     /// Keeps the location, for the branches that follow.
-    fn nested(&mut self, nodes: &[Node]) -> Result<(), Refusal> {
+    fn nested(&mut self, nodes: &'a [Node]) -> Result<(), Refusal> {
         let location = self.location;
         self.body(nodes).map(|()| self.location = location)
     }
@@ -80,7 +103,7 @@ impl Stream {
     }
 
     fn push(&mut self, step: Step) {
-        self.steps.push((step, self.location));
+        self.steps.push((Item::Step(step), self.location));
     }
 
     fn set(&mut self, dst: Register, value: i64) {
@@ -100,7 +123,9 @@ impl Stream {
     /// Makes the branch at `position` go to the next step.
     fn land(&mut self, position: usize) {
         let next = self.steps.len() as i64;
-        let Instruction::Branch(branch) = &mut self.steps[position].0.instruction else { panic!("not a branch") };
+        let Item::Step(Step { instruction: Instruction::Branch(branch), .. }) = &mut self.steps[position].0 else {
+            panic!("not a branch")
+        };
         branch.target = next;
     }
 
@@ -154,7 +179,9 @@ impl Stream {
     fn operand(&mut self, place: &Place) -> Result<Operand, Refusal> {
         let Some(motion) = &place.motion else { return Ok(place.operand.clone()) };
         let base = self.bases.iter().find(|(parameter, _)| Some(*parameter) == motion.parameter).map(|&(_, base)| base);
-        Ok(Operand { base, offset: self.sum(&motion.terms)?, ..place.operand.clone() })
+        let start = motion.parameter.and_then(|parameter| self.arguments.get(parameter as usize));
+        let address = place.operand.address + start.unwrap_or(&0);
+        Ok(Operand { address, base, offset: self.sum(&motion.terms)?, ..place.operand.clone() })
     }
 
     /// A register that holds the sum of `terms`, if there are any.
@@ -175,7 +202,7 @@ impl Stream {
     }
 
     /// Each sum of indices that the body uses has a register, which moves on with the loop of its innermost term.
-    fn counted_loop(&mut self, trips: u32, body: &[Node]) -> Result<(), Refusal> {
+    fn counted_loop(&mut self, trips: u32, body: &'a [Node]) -> Result<(), Refusal> {
         let sums = self.sums_stepping_with(body);
         let held = self.registers.enter_loop(sums, self.location)?;
         for (terms, register) in &held {
@@ -195,7 +222,7 @@ impl Stream {
     }
 
     /// The sums, and the starts of sums, whose innermost term is the index of the loop around `body`.
-    fn sums_stepping_with<'a>(&self, body: &'a [Node]) -> Vec<&'a [Term]> {
+    fn sums_stepping_with(&self, body: &'a [Node]) -> Vec<&'a [Term]> {
         let (mut sums, depth) = (Vec::new(), self.registers.depth());
         let mut add = |terms: &'a [Term]| {
             let start = terms.iter().position(|term| term.depth == depth).map(|last| &terms[..=last]);
@@ -214,7 +241,7 @@ impl Stream {
         self.branch(Branch::new(0).condition(BranchCondition::Equal).lhs(self.condition))
     }
 
-    fn while_loop(&mut self, before: &[Node], body: &[Node]) -> Result<(), Refusal> {
+    fn while_loop(&mut self, before: &'a [Node], body: &'a [Node]) -> Result<(), Refusal> {
         let head = self.steps.len() as i64;
         self.nested(before)?;
         let exit = self.unless_condition();
@@ -224,7 +251,7 @@ impl Stream {
         Ok(())
     }
 
-    fn conditional(&mut self, then_body: &[Node], else_body: &[Node]) -> Result<(), Refusal> {
+    fn conditional(&mut self, then_body: &'a [Node], else_body: &'a [Node]) -> Result<(), Refusal> {
         let otherwise = self.unless_condition();
         self.nested(then_body)?;
         let end = (!else_body.is_empty()).then(|| self.branch(Branch::new(0)));
@@ -242,6 +269,20 @@ impl Stream {
         self.push(Step { wait, ..Step::new(idle) });
     }
 
+    fn repeat(&mut self, routine: usize, sizes: &[u64], arguments: &'a [u64]) -> Result<(), Refusal> {
+        if let Some((positions, first)) = self.first_copies[routine].clone() {
+            let moves = izip!(sizes, first, arguments).map(|(&bytes, &from, &to)| Move { bytes, from, to });
+            self.steps.push((Item::Repeat(Repeat::new(positions, moves)), self.location));
+        } else {
+            let start = self.steps.len();
+            self.arguments = arguments;
+            self.body(&self.routines[routine].body)?;
+            self.arguments = &[];
+            self.first_copies[routine] = Some((start..self.steps.len(), arguments));
+        }
+        Ok(())
+    }
+
     fn call(&mut self, routine: usize, arguments: &[u64]) -> Result<(), Refusal> {
         let (caller, bases) = self.registers.enter_routine(&self.parameters[routine], self.location)?;
         for (parameter, base) in bases {
@@ -254,7 +295,7 @@ impl Stream {
         Ok(())
     }
 
-    fn routine(&mut self, number: usize, routine: &Routine) -> Result<(), Refusal> {
+    fn routine(&mut self, number: usize, routine: &'a Routine) -> Result<(), Refusal> {
         self.location = routine.location;
         let calls = std::mem::take(&mut self.calls[number]);
         calls.iter().for_each(|&call| self.land(call));

@@ -10,7 +10,7 @@ mod programs;
 use floe_executable::{Step, Threshold};
 use floe_isa::{Engine, Instruction, Target};
 
-use crate::streams::stream;
+use crate::streams::{Item, stream};
 use crate::to_neuron::lower;
 
 type Streams = [Vec<Step>; Engine::COUNT];
@@ -20,7 +20,8 @@ fn try_program(seed: u64, target: &Target, tamper: impl FnOnce(&mut Streams)) ->
     let module = programs::random(seed);
     let meaning = meaning::of(&module, seed);
     let listing = lower(module, target).unwrap().listings.remove(0);
-    let steps = |engine| stream(&listing, engine, target).unwrap().into_iter().map(|(step, _)| step).collect();
+    let step = |(item, _)| if let Item::Step(step) = item { step } else { panic!("nothing is repeated") };
+    let steps = |engine| stream(&listing, engine, target).unwrap().into_iter().map(step).collect();
     let mut streams = Engine::ALL.map(steps);
     tamper(&mut streams);
     (0..4).try_for_each(|order| adversary::run(&streams, &meaning, target, order))

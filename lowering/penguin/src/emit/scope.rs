@@ -73,7 +73,12 @@ impl<'a> Emitter<'a> {
     /// Those of `axes` that run along a partition for more than one step, in the order of storage.
     pub fn free_axes(&self, axes: AxisSet) -> Axes {
         let is_free = |&axis: &Axis| axes.contains(axis) && Some(axis) != self.lanes && self.len(axis) > 1;
-        self.facts.order.iter().copied().filter(is_free).collect()
+        let mut free: Axes = self.facts.order.iter().copied().filter(is_free).collect();
+        // A matmul reads its operand in any order, so each side of a choice may as well be contiguous.
+        if self.lanes != self.plan.lanes {
+            free.sort_by_key(|&axis| !self.facts.chosen.contains(axis));
+        }
+        free
     }
 
     /// How many elements each partition holds of a value that varies along `axes`.

@@ -4,6 +4,7 @@ pub mod allocate_stack;
 pub mod assign_slots;
 pub mod check_groups;
 pub mod cut_collectives;
+pub mod outline_repeats;
 pub mod peephole;
 mod progress;
 pub mod share_kernels;
@@ -16,11 +17,11 @@ use floe_walrus::model::{Access, Module, OptLevel, Statement, walk};
 use rustc_hash::FxHashMap;
 
 /// Lets `transform` change the walrus functions of `op`.
-fn edit(op: Op<'_>, transform: impl FnOnce(&mut Module, &'static Target, &Locations)) -> Result<()> {
+fn edit(op: Op<'_>, transform: impl FnOnce(&mut Module, &'static Target, &mut Locations)) -> Result<()> {
     let target = floe_walrus::target_of(op)?;
-    let (mut module, locations) = floe_walrus::read(op)?;
+    let (mut module, mut locations) = floe_walrus::read(op)?;
     let original = module.clone();
-    transform(&mut module, target, &locations);
+    transform(&mut module, target, &mut locations);
     if module != original {
         floe_walrus::write(op, &module, &locations);
     }

@@ -18,23 +18,28 @@ pub static PASS: Pass =
 /// Each core shares only among its own kernels, since it has its own copy of each.
 pub fn share(module: &mut Module) {
     module.separate_cores();
-    let mut reached = FxHashSet::default();
     for entry in module.entry_positions() {
-        share_under(module, entry);
-        reached.extend(module.callees_first(entry));
+        let alike = first_alike(module, entry);
+        module.callees_first(entry).into_iter().for_each(|position| module.functions[position].redirect_calls(&alike));
     }
+    remove_uncalled(module);
+}
+
+pub(super) fn remove_uncalled(module: &mut Module) {
+    let entries = module.entry_positions().into_iter();
+    let reached: FxHashSet<usize> = entries.flat_map(|entry| module.callees_first(entry)).collect();
     let mut positions = 0..;
     module.functions.retain(|_| positions.next().is_some_and(|at| reached.contains(&at)));
 }
 
-fn share_under(module: &mut Module, entry: usize) {
-    let mut replacements: FxHashMap<String, String> = FxHashMap::default();
+/// For each function under `entry` that has the code of an earlier one: the name of the first such.
+pub(super) fn first_alike(module: &Module, entry: usize) -> FxHashMap<String, String> {
+    let mut replacements = FxHashMap::default();
     // Kernels of one size, each without what may differ, and with its name.
     let mut distinct: FxHashMap<(usize, usize), Vec<(Function, String)>> = FxHashMap::default();
     for position in module.callees_first(entry) {
-        let function = &mut module.functions[position];
-        function.redirect_calls(&replacements);
-        let bare = anonymous(function);
+        let function = &module.functions[position];
+        let bare = anonymous(function, &replacements);
         let name = function.name.clone();
         let alike = distinct.entry((bare.buffers.len(), bare.body.len())).or_default();
         match alike.iter().find(|(other, _)| *other == bare) {
@@ -42,10 +47,13 @@ fn share_under(module: &mut Module, entry: usize) {
             _ => alike.push((bare, name)),
         }
     }
+    replacements
 }
 
-fn anonymous(function: &Function) -> Function {
+/// `function` without its name and its locations, and with each call going to the first kernel that is `alike`.
+pub(super) fn anonymous(function: &Function, alike: &FxHashMap<String, String>) -> Function {
     let mut bare = Function { name: String::new(), location: LocId::UNKNOWN, origin: None, ..function.clone() };
+    bare.redirect_calls(alike);
     bare.buffers.iter_mut().for_each(|buffer| buffer.location = LocId::UNKNOWN);
     each_statement(&mut bare.body, &mut |statement| match statement {
         Statement::Alloc(_) => {}

@@ -97,7 +97,7 @@ fn choose(program: &Program, step: Step, instruction: &Instruction<Slot>, levels
 fn levels_of_copy(program: &Program, step: Step) -> impl Iterator<Item = DgeLevel> {
     program.uses(step).filter(|used| used.slot.space == Space::Hbm).flat_map(|used| {
         let by_role = match program[used.buffer].role {
-            Role::Input | Role::Output if program.function.public => Some(DgeLevel::Io),
+            Role::Input | Role::Output if program.function.public || program.function.is_repeated => Some(DgeLevel::Io),
             // Its address comes from the call site.
             Role::Input | Role::Output => Some(DgeLevel::ScalarDynamicOffset),
             Role::Spill => Some(DgeLevel::SpillReload),

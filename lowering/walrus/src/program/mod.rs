@@ -99,13 +99,14 @@ impl Use<'_> {
 impl Program {
     /// A program with the name and the attributes of `function`, and nothing else.
     pub fn new(function: &Function, costs: &Arc<CostModel>) -> Self {
-        let Function { public, core, opt_level, location, .. } = *function;
+        let Function { public, core, is_repeated, opt_level, location, .. } = *function;
         Self {
             target: costs.target,
             function: Function {
                 name: function.name.clone(),
                 public,
                 core,
+                is_repeated,
                 opt_level,
                 location,
                 origin: function.origin.clone(),

@@ -1,0 +1,261 @@
+//! `walrus-outline-repeats`: makes one function of each long run of kernels that a program repeats.
+//!
+//! The back end then schedules and allocates it once, and `walrus-to-neuron` stores a copy for each call. So a deep
+//! model's compile time follows one layer. This runs after fusion and layout, which therefore lose nothing, and before
+//! the cores are split. A call is a barrier, so a repeat must be long enough for that not to matter.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use floe_isa::{DType, Space};
+use floe_mlir::{Locations, Op, Options, Pass, PassOption, Result};
+use floe_walrus::model::{Buffer, BufferId, Function, LocId, Module, Role, Statement, walk};
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::share_kernels::{anonymous, first_alike, remove_uncalled};
+use super::{Calls, edit};
+use crate::heuristics::{FEWEST_REPEATS, MOST_PERIODS};
+
+const SHORTEST: PassOption<u64> =
+    PassOption::new("shortest", "32768", "The fewest instructions that a repeat may have");
+
+pub static PASS: Pass = Pass::on_module("walrus-outline-repeats", "Make a function of each long run that repeats", run)
+    .options(&[SHORTEST.spec]);
+
+fn run(op: Op<'_>, options: &Options) -> Result<()> {
+    let shortest = options.get(&SHORTEST)?.max(1);
+    edit(op, |module, _, locations| {
+        let [entry] = module.entry_positions()[..] else { return };
+        let kernels = Kernels::of(module, entry);
+        let repeats = alike_repeats(&module.functions[entry], &kernels, shortest);
+        if !repeats.is_empty() {
+            outline(module, entry, &repeats, &kernels.calls, locations);
+        }
+    })
+}
+
+/// What is known of the functions that the entry function leads to.
+struct Kernels {
+    calls: Calls,
+    /// The name of the first function that has the same code, for each that is not the first.
+    alike: FxHashMap<String, String>,
+    /// By position: the instructions that it unrolls to, and its core.
+    steps: Vec<u64>,
+    cores: Vec<u8>,
+}
+
+impl Kernels {
+    fn of(module: &Module, entry: usize) -> Self {
+        let mut kernels = Self {
+            calls: Calls::of(module),
+            alike: first_alike(module, entry),
+            steps: vec![0; module.functions.len()],
+            cores: module.functions.iter().map(|function| function.core).collect(),
+        };
+        for position in module.callees_first(entry) {
+            kernels.steps[position] = kernels.steps_of(&module.functions[position].body);
+        }
+        kernels
+    }
+
+    fn steps_of(&self, body: &[Statement]) -> u64 {
+        let steps = |statement: &Statement| match statement {
+            Statement::Alloc(_) => 0,
+            Statement::For { trips, body, .. } => self.steps_of(body).saturating_mul(*trips),
+            Statement::Call { callee, .. } => self.steps[self.calls.positions[callee]],
+            _ => statement.bodies().map(|body| self.steps_of(body)).fold(1, u64::saturating_add),
+        };
+        body.iter().map(steps).fold(0, u64::saturating_add)
+    }
+}
+
+/// A statement of the entry function that is not an allocation.
+struct Work {
+    /// Its position, and those of the allocations before it.
+    statements: Range<usize>,
+    /// `None` if it cannot be outlined.
+    kind: Option<Kind>,
+    steps: u64,
+}
+
+/// Statements of different kinds are never alike.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Instruction,
+    /// Of the function at this position, or of one like it.
+    Call(usize),
+}
+
+fn work_of(entry: &Function, kernels: &Kernels) -> Vec<Work> {
+    let mut work = Vec::<Work>::new();
+    for (position, statement) in entry.body.iter().enumerate() {
+        let kind = match statement {
+            Statement::Alloc(_) => continue,
+            Statement::Instruction(..) => Some(Kind::Instruction),
+            Statement::Call { callee, .. } => {
+                Some(Kind::Call(kernels.calls.positions[kernels.alike.get(callee).unwrap_or(callee)]))
+            }
+            _ => None,
+        };
+        // Parameters lie apart in HBM, which buffers that were placed by hand may not.
+        let mut is_movable = true;
+        statement.for_each_buffer(|id| is_movable &= entry[id].space == Space::Hbm && entry[id].address.is_none());
+        work.push(Work {
+            statements: work.last().map_or(0, |last| last.statements.end)..position + 1,
+            kind: kind.filter(|_| is_movable),
+            steps: kernels.steps_of(std::slice::from_ref(statement)),
+        });
+    }
+    work
+}
+
+/// The distances at which most of the work comes again.
+fn periods(work: &[Work]) -> Vec<usize> {
+    let mut last_seen = FxHashMap::default();
+    let mut weights = FxHashMap::<usize, u64>::default();
+    for (position, Work { kind, steps, .. }) in work.iter().enumerate() {
+        if let Some(earlier) = kind.and_then(|kind| last_seen.insert(kind, position)) {
+            let weight = weights.entry(position - earlier).or_default();
+            *weight = weight.saturating_add(*steps);
+        }
+    }
+    let by_weight = weights.into_iter().sorted_by_key(|&(period, weight)| (Reverse(weight), period));
+    by_weight.take(MOST_PERIODS).map(|(period, _)| period).collect()
+}
+
+/// Ranges of statements, each of which has the same kinds of work as its neighbour.
+fn candidates(mut work: Vec<Work>, kernels: &Kernels, shortest: u64) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    for period in periods(&work) {
+        let mut start = 0;
+        while start + period < work.len() {
+            let comes_again = |&at: &usize| work[at].kind.is_some() && work[at].kind == work[at + period].kind;
+            // The two halves of a kernel stay together.
+            let is_second_half = matches!(work[start].kind, Some(Kind::Call(callee)) if kernels.cores[callee] > 0);
+            let matched = if is_second_half { 0 } else { (start..work.len() - period).take_while(comes_again).count() };
+            if matched >= period {
+                let steps = work[start..start + period].iter().map(|work| work.steps).fold(0, u64::saturating_add);
+                let length = period.saturating_mul(shortest.div_ceil(steps.max(1)) as usize);
+                let run = &mut work[start..start + matched + period];
+                let is_worthwhile = steps.saturating_mul((run.len() / period) as u64) / FEWEST_REPEATS >= shortest;
+                for repeat in run.chunks_exact_mut(length).filter(|_| is_worthwhile) {
+                    found.push(repeat[0].statements.start..repeat[length - 1].statements.end);
+                    repeat.iter_mut().for_each(|work| work.kind = None);
+                }
+            }
+            start += matched + 1;
+        }
+    }
+    found
+}
+
+/// Some statements of the entry function, as a function of their own.
+struct Repeat {
+    statements: Range<usize>,
+    function: Function,
+    arguments: IndexSet<BufferId>,
+    /// The buffers that the function allocates, in place of the entry function.
+    own: IndexSet<BufferId>,
+}
+
+impl Repeat {
+    fn of(entry: &Function, statements: Range<usize>, last_uses: &FxHashMap<BufferId, usize>) -> Self {
+        let body = &entry.body[statements.clone()];
+        let is_own = |id: &BufferId| {
+            entry[*id].role == Role::Temporary && last_uses.get(id).is_some_and(|last| statements.contains(last))
+        };
+        let own: IndexSet<BufferId> = body.iter().filter_map(allocated).filter(is_own).collect();
+        let mut arguments = IndexSet::new();
+        for statement in body {
+            statement.for_each_buffer(|id| arguments.extend((!own.contains(&id)).then_some(id)));
+        }
+
+        let Function { opt_level, location, .. } = *entry;
+        let mut function = Function { is_repeated: true, opt_level, location, ..Function::default() };
+        let mut renamed = FxHashMap::default();
+        for &id in &arguments {
+            // Only its size must be the same in each repeat.
+            let bytes = Buffer::new(Space::Hbm, DType::U8, &[entry[id].bytes()], entry[id].location);
+            renamed.insert(id, function.add_parameter(bytes.with_role(Role::Input)));
+        }
+        renamed.extend(own.iter().map(|&id| (id, function.add_buffer(entry[id].clone()))));
+        for statement in body {
+            match allocated(statement) {
+                Some(id) => function.body.extend(own.contains(&id).then(|| Statement::Alloc(renamed[&id]))),
+                None => {
+                    let mut statement = statement.clone();
+                    statement.for_each_buffer_mut(|id| *id = renamed[id]);
+                    function.body.push(statement);
+                }
+            }
+        }
+        Self { statements, function, arguments, own }
+    }
+}
+
+fn allocated(statement: &Statement) -> Option<BufferId> {
+    if let Statement::Alloc(id) = statement { Some(*id) } else { None }
+}
+
+/// Sets of at least two repeats that differ only in their arguments and their locations.
+fn alike_repeats(entry: &Function, kernels: &Kernels, shortest: u64) -> Vec<Vec<Repeat>> {
+    let mut last_uses = FxHashMap::default();
+    for (position, statement) in entry.body.iter().enumerate() {
+        walk(std::slice::from_ref(statement), &mut |nested| {
+            nested.for_each_buffer(|id| _ = last_uses.insert(id, position))
+        });
+    }
+    let mut sets: Vec<(Function, Vec<Repeat>)> = Vec::new();
+    for statements in candidates(work_of(entry, kernels), kernels, shortest) {
+        let repeat = Repeat::of(entry, statements, &last_uses);
+        let bare = anonymous(&repeat.function, &kernels.alike);
+        match sets.iter_mut().find(|(other, _)| *other == bare) {
+            Some((_, set)) => set.push(repeat),
+            None => sets.push((bare, vec![repeat])),
+        }
+    }
+    sets.into_iter().map(|(_, set)| set).filter(|set| set.len() > 1).collect()
+}
+
+/// Replaces each repeat by a call of the first of its set. The call's location lists what stands for each of the first's.
+fn outline(module: &mut Module, entry: usize, sets: &[Vec<Repeat>], calls: &Calls, locations: &mut Locations) {
+    let mut replacements = Vec::new();
+    for set in sets {
+        let name = module.unused_name("repeat");
+        let originals = locations_in(&set[0].function, module, calls);
+        for repeat in set {
+            let pairs = originals.iter().copied().zip(locations_in(&repeat.function, module, calls));
+            let pairs: IndexMap<LocId, LocId> = pairs.filter(|(original, own)| original != own).collect();
+            let pairs = pairs.into_iter().map(|(original, own)| [locations[original], locations[own]]).collect_vec();
+            let first = repeat.function.body.iter().find_map(Statement::location).unwrap_or_default();
+            let location = locations.intern(locations[first].with_substitutions(&pairs));
+            let arguments = repeat.arguments.iter().copied().collect();
+            replacements.push((repeat, Statement::Call { callee: name.clone(), arguments, location }));
+        }
+        module.functions.push(Function { name, ..set[0].function.clone() });
+    }
+
+    let body = &mut module.functions[entry].body;
+    for (repeat, call) in replacements.into_iter().sorted_by_key(|(repeat, _)| Reverse(repeat.statements.start)) {
+        let outliving =
+            body[repeat.statements.clone()].iter().filter_map(allocated).filter(|id| !repeat.own.contains(id));
+        let replacement = outliving.map(Statement::Alloc).chain([call]).collect_vec();
+        body.splice(repeat.statements.clone(), replacement);
+    }
+    remove_uncalled(module);
+}
+
+/// Every location of `function` and of what it calls, in an order that functions which are alike share.
+fn locations_in(function: &Function, module: &Module, calls: &Calls) -> Vec<LocId> {
+    let mut found = vec![function.location];
+    found.extend(function.buffers.iter().map(|buffer| buffer.location));
+    walk(&function.body, &mut |statement| {
+        found.extend(statement.location());
+        if let Statement::Call { callee, .. } = statement {
+            found.extend(locations_in(&module.functions[calls.positions[callee]], module, calls));
+        }
+    });
+    found
+}
