@@ -66,6 +66,8 @@ pub const SHORTEST_STREAMED_ROW: i64 = 8192;
 pub const STREAMED_CHUNKS: RangeInclusive<i64> = 512..=4096;
 /// The ways to transpose one tensor that are scored. Each has all its kernels planned again.
 pub const MOST_LAYOUTS: usize = 2;
+/// A matmul's result with no more rows than this leaves most partitions idle, unless it is stored transposed.
+pub const FEW_ROWS: i64 = 32;
 
 // Fusion: what is accepted. A tolerance is how many times the old estimate the new one may be.
 

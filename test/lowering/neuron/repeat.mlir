@@ -6,8 +6,8 @@
 // IR: neuron.repeat 0 to 1 moving [32] from [32] to [64]
 
 // The executable has the copy, and only the result has moved.
-// CHECK: dma_copy{{.*}}(32){{.*}}(0)
-// CHECK: dma_copy{{.*}}(64){{.*}}(0)
+// CHECK:      dma_copy hbm@0x20 f32[8], hbm@0x0 f32[8]
+// CHECK-NEXT: dma_copy hbm@0x40 f32[8], hbm@0x0 f32[8]
 
 //--- program.mlir
 neuron.program hbm 96 {

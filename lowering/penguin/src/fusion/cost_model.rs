@@ -184,7 +184,7 @@ impl CostModel {
 
 /// A result that can stay in SBUF is shared for nothing, and then computing it again is all loss.
 fn recompute_margin(producer: &Kernel) -> f64 {
-    let bytes = producer.points() * producer.graph[producer.results[0]].dtype.bytes() as i64;
+    let bytes = producer.result_bytes();
     let is_costly = producer.points() * producer.varying_operators() as i64 >= COSTLY_RECOMPUTATION;
     if bytes <= RESIDENT_RESULT_BYTES && is_costly { RESIDENT_RECOMPUTE_TOLERANCE } else { RECOMPUTE_TOLERANCE }
 }

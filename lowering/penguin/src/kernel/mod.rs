@@ -83,6 +83,11 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
         self.graph.points(AxisSet::of(&self.axes))
     }
 
+    /// The size of its first result.
+    pub fn result_bytes(&self) -> i64 {
+        self.points().saturating_mul(self.graph[self.results[0]].dtype.bytes() as i64)
+    }
+
     /// The address that each point writes.
     pub fn written(&self) -> Address {
         match &self.store {

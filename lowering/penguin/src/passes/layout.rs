@@ -13,8 +13,8 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::fusion::{CostModel, KernelGraph, KernelId};
-use crate::heuristics::{LAYOUT_TOLERANCE, MOST_LAYOUTS};
+use crate::fusion::{CostModel, KernelGraph, KernelId, Producer};
+use crate::heuristics::{FEW_ROWS, LAYOUT_TOLERANCE, MOST_LAYOUTS, RESIDENT_RESULT_BYTES};
 use crate::kernel::{Address, AxisSet, Kernel, TensorId};
 use crate::plan::Machine;
 use crate::remarks;
@@ -60,7 +60,7 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     Ok(())
 }
 
-/// A tensor that a matmul sums along its rows, and so would rather have transposed.
+/// A tensor that a matmul would rather have transposed: one that it sums along its rows, or a result of few rows.
 struct Candidate {
     tensor: TensorId,
     /// The lengths that those rows can be taken to have, shortest first: one head, or all of them side by side.
@@ -81,7 +81,24 @@ fn candidates(kernels: &KernelGraph) -> Vec<Candidate> {
             }
         }
     }
+    for id in kernels.ids() {
+        if let Some(Producer { kernel, result }) = kernels.producer(id) {
+            candidates.extend(
+                columns_of_few_rows(kernel).map(|columns| Candidate { tensor: result, columns: vec![columns] }),
+            );
+        }
+    }
     candidates
+}
+
+/// The length of the rows of a matmul's large result, if they are too few to fill the partitions.
+fn columns_of_few_rows(kernel: &Kernel) -> Option<i64> {
+    let graph = &kernel.graph;
+    let (_, factors) = kernel.matmuls().exactly_one().ok().filter(|_| kernel.result_bytes() > RESIDENT_RESULT_BYTES)?;
+    let [a, b] = factors.map(|factor| graph[factor].axes);
+    let (rows, columns) = if b.contains(*kernel.axes.last()?) { (a - b, b - a) } else { (b - a, a - b) };
+    let length = graph.points(kernel.axes.iter().rev().copied().take_while(|&axis| columns.contains(axis)).collect());
+    (graph.points(rows) <= FEW_ROWS && length > FEW_ROWS).then_some(length)
 }
 
 fn summed_axes(kernel: &Kernel) -> AxisSet {

@@ -68,7 +68,7 @@ fn run<'c>(function: Op<'c>, _: &Options) -> Result<()> {
 
 /// A smaller result stays in SBUF for its readers anyway.
 fn is_large(kernel: &Kernel) -> bool {
-    kernel.points() * kernel.graph[kernel.results[0]].dtype.bytes() as i64 > RESIDENT_RESULT_BYTES
+    kernel.result_bytes() > RESIDENT_RESULT_BYTES
 }
 
 fn merge_if_quicker<'c>(

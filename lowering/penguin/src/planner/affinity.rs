@@ -147,7 +147,7 @@ fn edges(candidates: &[Candidate], machine: Machine) -> Vec<Edge> {
 
 /// A barrier, and the load of a result that could otherwise have stayed in SBUF.
 fn crossing_ns(producer: &Kernel, machine: Machine) -> f64 {
-    let bytes = producer.points() as f64 * producer.graph[producer.results[0]].dtype.bytes() as f64;
+    let bytes = producer.result_bytes() as f64;
     let could_stay = bytes <= machine.sbuf_bytes() as f64;
     let load_ns = if could_stay { bytes / machine.target.timing.dma.hbm_bytes_per_ns } else { 0.0 };
     machine.target.stalls.core_barrier_ns + EXPOSED_LOAD * load_ns

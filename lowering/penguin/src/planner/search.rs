@@ -236,7 +236,7 @@ impl Variant {
     /// A matmul's small result stays in SBUF for its readers, unless its rows are cut into several tiles.
     fn lost_residency_ns(&self, plan: &Plan) -> f64 {
         let (kernel, target) = (&self.facts.kernel, self.machine.target);
-        let bytes = kernel.points() * kernel.graph[kernel.results[0]].dtype.bytes() as i64;
+        let bytes = kernel.result_bytes();
         let is_cut = |&axis: &Axis| Some(axis) != plan.lanes && plan.block(axis) < self.extent(plan, axis);
         if bytes > RESIDENT_RESULT_BYTES || !self.roles.has_matmul() || !kernel.axes.last().is_some_and(is_cut) {
             return 0.0;
