@@ -36,7 +36,7 @@ def test_each_copy_has_its_own_tensors_and_names(tmp_path, target):
 
     assert "neuron.repeat" in floe_command.floe("compile", outlined, "--emit=neuron", "--output=-")
     executable = floe_command.compile_model(outlined)
-    expected = xla.flatten(network(caches, weights, x))
+    expected = xla.flatten(jax.jit(network)(caches, weights, x))
     assert compare.difference(floe_command.run(executable, inputs), expected, 1e-4) is None
     names = str(floe_command.profile(executable))
     assert all(f"layer{number}/dot_general" in names for number in range(LAYERS))
