@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use floe_isa::{Instruction, Space, Value};
+use floe_isa::{Instruction, Space, Value, View, rules};
 use floe_mlir::{Error, LocId, Place, Result};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, Role, Statement, walk};
 use rustc_hash::FxHashMap;
@@ -104,7 +104,9 @@ impl<'a> Writer<'a> {
             }
             Statement::Instruction(Instruction::CoreBarrier(ref barrier), _) => self.barrier(&barrier.data),
             Statement::Instruction(ref instruction, location) => {
-                if let Err(reason) = write_call(self.python, instruction, &self.scope) {
+                let views = instruction.map(|it| View::unplaced(self.scope.function[it.buffer].space, &it.pattern));
+                let verdict = rules::check_new(&views, self.program.target);
+                if let Err(reason) = verdict.and_then(|()| write_call(self.python, instruction, &self.scope)) {
                     self.refusals.push(self.refusal(location, &reason.to_string()));
                 }
             }

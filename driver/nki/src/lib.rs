@@ -38,7 +38,7 @@ pub fn emit(op: Op<'_>) -> Result<String> {
         }
         ports = Ports::restore(op, entry)?;
     }
-    let (program, entries) = (Program::new(&module, &locations)?, module.entries());
+    let (program, entries) = (Program::new(&module, target, &locations)?, module.entries());
     let launch = Launch { target, cores: entries.len() };
     let mut code = Python::default();
     let mut outcomes = Vec::new();

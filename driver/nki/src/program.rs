@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use floe_isa::Space;
+use floe_isa::{Space, Target};
 use floe_mlir::{Error, Locations, Result};
 use floe_walrus::model::{Buffer, Function, Module, Role};
 use rustc_hash::FxHashMap;
@@ -11,6 +11,7 @@ use crate::lockstep::{self, Barriers};
 use crate::tensors::Layout;
 
 pub struct Program<'a> {
+    pub target: &'a Target,
     pub locations: &'a Locations<'a>,
     /// The kernel takes these after its inputs.
     pub constants: Vec<&'a Buffer>,
@@ -22,7 +23,7 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(module: &'a Module, locations: &'a Locations<'a>) -> Result<Self> {
+    pub fn new(module: &'a Module, target: &'a Target, locations: &'a Locations<'a>) -> Result<Self> {
         let buffers = || module.functions.iter().flat_map(|function| &function.buffers);
         let constants = buffers().filter(|buffer| matches!(buffer.role, Role::Constant(_))).collect();
         let mut shared = BTreeMap::<u64, &Buffer>::new();
@@ -43,6 +44,7 @@ impl<'a> Program<'a> {
             (function.name.as_str(), (function, format!("{stem}_{number}")))
         };
         Ok(Self {
+            target,
             locations,
             constants,
             shared,

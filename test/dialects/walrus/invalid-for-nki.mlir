@@ -30,39 +30,3 @@ module attributes {floe.target = "trn2"} {
     return
   }
 }
-
-// -----
-
-module attributes {floe.target = "trn2"} {
-  func.func @unaligned_pairs() {
-    %e = walrus.alloc : sbuf<32x200xf8E4M3>
-    %p = walrus.alloc : psum<100x100xf32>
-    // expected-error @+1 {{the halves of `stationary` are 100 elements apart, but `double_row` needs a multiple of 16}}
-    walrus.matmul %p, %e, %e, double_row : psum<100x100xf32>, sbuf<32x200xf8E4M3>
-    return
-  }
-}
-
-// -----
-
-module attributes {floe.target = "trn2"} {
-  func.func @transpose_that_widens() {
-    %e = walrus.alloc : sbuf<32x32xf8E4M3>
-    %p = walrus.alloc : psum<32x32xbf16>
-    // expected-error @+1 {{`dst` holds bf16, but must hold f8e4m3}}
-    walrus.transpose %p, %e : psum<32x32xbf16>, sbuf<32x32xf8E4M3>
-    return
-  }
-}
-
-// -----
-
-module attributes {floe.target = "trn2"} {
-  func.func @transpose_into_dense_fp8() {
-    %e = walrus.alloc : sbuf<32x32xf8E4M3>
-    %p = walrus.alloc : psum<32x32xf8E4M3>
-    // expected-error @+1 {{each fp8 takes 16 bits there, so it needs a stride of 2}}
-    walrus.transpose %p, %e : psum<32x32xf8E4M3>, sbuf<32x32xf8E4M3>
-    return
-  }
-}

@@ -25,8 +25,15 @@ use crate::{Instruction, Operand, Space, Target, Unit, View};
 /// Once it has passed, its operands have the shapes and types that its description promises.
 pub fn check<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Result<()> {
     let views = instruction.map(Operand::view);
-    let verdict = check_views(&views, target).and_then(|()| refused::check(&views, target));
+    let verdict = check_views(&views, target).and_then(|()| refused::check(&views));
     verdict.map_err(|error| anyhow!("`{}`: {error}", instruction.mnemonic()))
+}
+
+/// As [`check`], for an instruction that selection makes or that goes to AWS's compiler.
+pub fn check_new<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Result<()> {
+    check(instruction, target)?;
+    refused::check_new(&instruction.map(Operand::view), target)
+        .map_err(|error| anyhow!("`{}`: {error}", instruction.mnemonic()))
 }
 
 /// As [`check`], for an instruction of a finished executable, which may hold the forms in [`refused`].

@@ -1,6 +1,6 @@
 //! The forms that AWS's compiler refuses, but that executables of Floe's earlier releases hold.
 //!
-//! Their meaning is plain, so the simulator still runs them. No compile may make one, or start from one. Each rule is
+//! Their meaning is plain, so the simulator still runs them. No compile makes one. Each rule is
 //! from the pages of NKI 0.6.0, or from AWS's library of kernels. The other rules have passed by now.
 
 use anyhow::{Result, bail, ensure};
@@ -11,7 +11,8 @@ use crate::{AluOp, DgeMode, Engine, Immediate, Instruction, Target, Transpose, V
 /// What the elements between the two halves of a `double_row` operand are a multiple of.
 pub const PAIR_ALIGNMENT: i64 = 16;
 
-pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
+/// The forms that only a hand-written kernel could have.
+pub fn check(instruction: &Instruction<View>) -> Result<()> {
     match instruction {
         Instruction::DmaCopy(i) if i.dge_mode == DgeMode::Hwdge => {
             let (from, to) = (i.src.dtype(), i.dst.dtype());
@@ -26,14 +27,21 @@ pub fn check(instruction: &Instruction<View>, target: &Target) -> Result<()> {
                 ensure!(op != AluOp::NotEqual, "`{name}` is `{op}`, the one comparison that it lacks");
             }
         }
-        Instruction::Matmul(i) if i.double_row => {
-            halves_are_aligned("stationary", &i.stationary)?;
-            halves_are_aligned("moving", &i.moving)?;
-        }
-        Instruction::Transpose(i) if i.engine == Engine::Tensor && target.features.exact_transpose => keeps_type(i)?,
         _ => {}
     }
     Ok(())
+}
+
+/// The forms that those releases made themselves. IR that users have stored holds them, so no verifier refuses them.
+pub fn check_new(instruction: &Instruction<View>, target: &Target) -> Result<()> {
+    match instruction {
+        Instruction::Matmul(i) if i.double_row => {
+            halves_are_aligned("stationary", &i.stationary)?;
+            halves_are_aligned("moving", &i.moving)
+        }
+        Instruction::Transpose(i) if i.engine == Engine::Tensor && target.features.exact_transpose => keeps_type(i),
+        _ => Ok(()),
+    }
 }
 
 fn halves_are_aligned(name: &str, input: &View) -> Result<()> {

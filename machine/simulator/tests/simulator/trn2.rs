@@ -43,7 +43,7 @@ fn trn1_refuses_what_only_trn2_has() {
 
 /// Executables of earlier releases hold these.
 #[test]
-fn what_awss_compiler_refuses_cannot_be_compiled_but_still_runs() {
+fn what_awss_compiler_refuses_is_never_made_but_still_runs() {
     let (tile, column, bytes) = (sbuf(0, F32, 2, 2), sbuf(0, F32, 2, 1), sbuf(0, F8E4M3, 2, 2));
     let unequal =
         RangeSelect { comp_op0: AluOp::NotEqual, ..range_select(tile.clone(), tile.clone(), column.clone(), column) };
@@ -56,7 +56,7 @@ fn what_awss_compiler_refuses_cannot_be_compiled_but_still_runs() {
         (Transpose::new(in_psum(BF16), bytes).into(), "must hold f8e4m3"),
     ];
     for (instruction, rule) in cases {
-        assert_fails(rules::check(&instruction, &TRN2), &[rule]);
+        assert_fails(rules::check_new(&instruction, &TRN2), &[rule]);
         on_cores([vec![Step::new(instruction)]]).check().unwrap();
     }
 }
