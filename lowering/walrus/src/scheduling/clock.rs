@@ -69,8 +69,15 @@ impl Timing {
         let dma_engines = demand.transfer.as_ref().map_or(0, DmaDemand::engines);
         let is_collective = instruction.is_collective();
         let other_core = matches!(instruction, Instruction::CoreBarrier(_));
-        let needs =
-            Needs { engine: cost.engine, paths: cost.paths, ports: cost.ports, tables, dma_engines, is_collective, other_core };
+        let needs = Needs {
+            engine: cost.engine,
+            paths: cost.paths,
+            ports: cost.ports,
+            tables,
+            dma_engines,
+            is_collective,
+            other_core,
+        };
         let work = demand.transfer.as_ref().map_or(0, DmaDemand::longest).max(demand.busy);
         Self { needs, demand, work }
     }
