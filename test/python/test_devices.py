@@ -1,5 +1,10 @@
 """Sharded functions and models, which the package partitions. A mesh is abstract, so JAX needs no devices for it."""
 
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import floe
 import jax
 import jax.numpy as jnp
@@ -135,3 +140,27 @@ def test_norms_between_sums_run_on_each_devices_own_rows(rows):
 def test_devices_without_shardings_are_refused():
     with pytest.raises(floe.CompileError, match="only if something in it is sharded"):
         floe.jit(jnp.tanh, devices=2)(normal(2))
+
+
+def test_a_large_sum_is_cut_into_pieces_that_overlap_its_matmul():
+    x, w = normal(2048, 2048), normal(2048, 1024) / 64
+    product = floe.jit(
+        jnp.matmul, in_shardings=(on(LINE, None, "x"), on(LINE, "x")), out_shardings=on(LINE), target="trn2"
+    )
+    collectives = product.profile(x, w).data["collectives"]
+    assert collectives["count"] > 1 and collectives["exposed_us"] < 0.8 * collectives["busy_us"]
+    assert_close(product(x, w), x @ w)
+
+
+def test_the_example_sizes_a_deployment(tmp_path):
+    sizes = {"hidden_size": 64, "intermediate_size": 96, "vocab_size": 128, "num_attention_heads": 2}
+    (tmp_path / "config.json").write_text(json.dumps(sizes | {"num_hidden_layers": 2}))
+    example = Path(__file__).parents[2] / "examples/size_deployment.py"
+    flags = ["--degrees", "2", "--batches", "1", "10000000", "--prompt", "8", "--tokens", "8"]
+    command = [sys.executable, example, tmp_path / "config.json", "trn1.32xlarge", *flags]
+    *_, small, large = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    degree, batch, _, first_ms, _, each_ms, _, exposed, rate = small.split()
+    assert (degree, batch) == ("2", "1") and float(first_ms) > 0 and 0 < int(exposed.rstrip("%")) < 100
+    # The machine holds 16 copies.
+    assert int(rate) == pytest.approx(16e3 / float(each_ms), rel=0.3)
+    assert large.endswith("does not fit in 16 GiB")

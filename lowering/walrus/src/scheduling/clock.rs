@@ -57,6 +57,8 @@ pub struct Timing {
     demand: Demand<Time>,
     /// For how long it holds the engine that has most to do for it.
     pub work: Time,
+    /// For how long it runs, if it is a collective.
+    pub collective_time: Option<Time>,
 }
 
 impl Timing {
@@ -79,7 +81,8 @@ impl Timing {
             other_core,
         };
         let work = demand.transfer.as_ref().map_or(0, DmaDemand::longest).max(demand.busy);
-        Self { needs, demand, work }
+        let collective_time = cost.transfer.as_ref().and_then(|transfer| transfer.collective_ns).map(time);
+        Self { needs, demand, work, collective_time }
     }
 
     /// Of what takes no time.
@@ -97,6 +100,7 @@ impl Timing {
             },
             demand: Demand { engine, busy: 0, tail: 0, array: None, runs_ahead: false, transfer: None },
             work: 0,
+            collective_time: None,
         }
     }
 

@@ -4,22 +4,26 @@
 //! they start here therefore gives streams in which nothing waits behind something that could have run later.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 
 use floe_dependence::{Graph, Kind};
 
 use super::clock::{Clock, Needs};
+use super::shadows::shadows;
 use super::{PressureTracker, Task, Time, time};
 use crate::heuristics::{BARRIER_LEAD_NS, COMPUTE_MARGIN, GIVING_WAY_RATIO, LOAD_MARGIN, TABLE_PATIENCE};
 
 /// The positions of `tasks` in the order in which they should start. `trackers` hold back what would overfill a memory.
 pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<PressureTracker>) -> Vec<u32> {
     let work_before = |total: &mut Time, task: &Task| Some(std::mem::replace(total, *total + task.timing.work));
-    let waiting_for = graph.predecessor_counts().to_vec();
+    let shadows: HashMap<u32, Vec<u32>> = shadows(tasks, graph).into_iter().collect();
+    let mut waiting_for = graph.predecessor_counts().to_vec();
+    shadows.values().flatten().for_each(|&load| waiting_for[load as usize] += 1);
     let roots = (0..).zip(&waiting_for).filter(|&(_, &count)| count == 0);
     let mut scheduler = Scheduler {
         tasks,
         graph,
+        shadows,
         trackers,
         clock,
         now: 0,
@@ -46,6 +50,8 @@ struct Queue {
 struct Scheduler<'a> {
     tasks: &'a [Task<'a>],
     graph: &'a Graph,
+    /// The loads that wait for the start of each collective, though they do not depend on it.
+    shadows: HashMap<u32, Vec<u32>>,
     trackers: Vec<PressureTracker>,
     clock: Clock,
     now: Time,
@@ -177,7 +183,10 @@ impl Scheduler<'_> {
         self.trackers.iter_mut().for_each(|tracker| tracker.run(task, done));
         self.has_started[task as usize] = true;
         self.oldest += self.has_started[self.oldest..].iter().take_while(|&&has_started| has_started).count();
-        for &(successor, kind) in self.graph.successors(task as usize) {
+        let is_collective = self.tasks[task as usize].timing.collective_time.is_some();
+        let held = is_collective.then(|| self.shadows.remove(&task)).flatten().unwrap_or_default();
+        let successors = self.graph.successors(task as usize).iter().copied();
+        for (successor, kind) in successors.chain(held.into_iter().map(|load| (load, Kind::InOrder))) {
             let at = successor as usize;
             self.ready_at[at] = self.ready_at[at].max(if kind == Kind::InOrder { self.now } else { done });
             self.waiting_for[at] -= 1;

@@ -3,6 +3,7 @@
 mod clock;
 mod list;
 mod pressure_tracker;
+mod shadows;
 
 pub use clock::{Clock, Task, Time, Timing, time};
 pub use list::order;
