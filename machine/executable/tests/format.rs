@@ -85,6 +85,7 @@ fn small() -> Executable {
         scalar_programs: Vec::new(),
         sources: vec![Source { op: "stablehlo.reshape".into(), file: "model.py".into(), line: 3, column: 8 }],
         cores: vec![core],
+        devices: floe_isa::DeviceCount::ONE,
         random_key: None,
         fallback_reasons: Default::default(),
         least_work: None,

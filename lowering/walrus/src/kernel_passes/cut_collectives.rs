@@ -96,13 +96,13 @@ impl Cutter<'_> {
         if consumer.ns > 0.0 && consumer.times.iter().all(Option::is_none) {
             return None;
         }
-        let part = |(((dst, src), ready), needed): (((Access, Access), &Option<f64>), &Option<f64>)| Part {
+        let part = |(dst, src, ready, needed): (Access, Access, &Option<f64>, &Option<f64>)| Part {
             dst,
             src,
             ready: ready.unwrap_or(0.0),
             needed: needed.unwrap_or(consumer.ns),
         };
-        let mut parts = Vec::from_iter(dsts.into_iter().zip(srcs).zip(&producer.times).zip(&consumer.times).map(part));
+        let mut parts = Vec::from_iter(itertools::izip!(dsts, srcs, &producer.times, &consumer.times).map(part));
         let (ready, needed) =
             (spread(parts.iter().map(|part| part.ready)), spread(parts.iter().map(|part| part.needed)));
         let key = |part: &Part| if ready >= needed { part.ready } else { part.needed };
