@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.extend
 import numpy as np
-from jaxlib import _hlo, _jax
+from jaxlib import _hlo, _jax  # type: ignore[attr-defined]
 from jaxlib.mlir.dialects import stablehlo
 
 # XLA hands large reductions to a library whose minimum and maximum drop NaNs, which StableHLO does not allow.

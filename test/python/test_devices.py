@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import P, lax
+from jax.extend import xla
 from jax.sharding import AbstractMesh, NamedSharding
 
 RANDOM = np.random.default_rng(0)
@@ -164,3 +165,20 @@ def test_the_example_sizes_a_deployment(tmp_path):
     # The machine holds 16 copies.
     assert int(rate) == pytest.approx(16e3 / float(each_ms), rel=0.3)
     assert large.endswith("does not fit in 16 GiB")
+
+
+def test_partitioning_stops_its_own_compile_for_the_cpu_and_no_other(monkeypatch):
+    register, stopped = xla.register_hlo_module_transformation, []
+
+    def watch(stop, **options):
+        def watched(module):
+            stopped.append(True)
+            stop(module)
+            stopped[-1] = False
+
+        register(watched, **options)
+        jax.jit(lambda x: x * 3).lower(normal(5)).compile()
+
+    monkeypatch.setattr(xla, "register_hlo_module_transformation", watch)
+    floe.partition(floe.jit(jnp.sum, in_shardings=on(LINE, "x")).lower(normal(8)).as_text())
+    assert stopped == [False, True]

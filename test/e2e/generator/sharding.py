@@ -27,4 +27,5 @@ def sharded_text(function: Callable[..., Sequence[Any]], inputs: Sequence[np.nda
 
     donated = range(len(inputs) * recipe.donates)
     jitted = jax.jit(sharded, out_shardings=NamedSharding(mesh, jax.P()), donate_argnums=donated, keep_unused=True)
-    return jitted.trace(*inputs).lower(lowering_platforms=("cpu",)).as_text()
+    text: str = jitted.trace(*inputs).lower(lowering_platforms=("cpu",)).as_text()
+    return text

@@ -40,7 +40,8 @@ def lower(traced: jax.stages.Traced) -> jax.stages.Lowered:
         inspect.signature(jax.stages.Traced.lower).bind_partial(**keywords)
     except (AttributeError, TypeError):
         keywords = {}
-    return traced.lower(lowering_platforms=(PLATFORM,), **keywords)
+    lowered: jax.stages.Lowered = traced.lower(lowering_platforms=(PLATFORM,), **keywords)
+    return lowered
 
 
 def current_mesh() -> object:
@@ -80,6 +81,7 @@ def _emit_callback(
     operands: Sequence[Any],
     operand_avals: Sequence[Any],
     result_avals: Sequence[Any],
+    *,
     sharding: Any,
 ) -> tuple[Sequence[Any], Any, Any]:
     """Floe makes all calls in the order of the program, so a token passes by."""

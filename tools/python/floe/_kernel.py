@@ -42,7 +42,7 @@ class Kernel:
         traced.__name__ = self.name
         self._traced = traced
         # XLA cannot run it, so a call outside any trace is a program of its own for the simulator.
-        self._alone: Jitted[..., Any] = Jitted(traced, (None, None), (None, None), {"target": target})
+        self._alone: Jitted[..., Any] = Jitted(traced, (None, None), {}, {"target": target})
 
     def __call__(self, /, *arrays: Any) -> Any:
         if len(arrays) != len(self.inputs):

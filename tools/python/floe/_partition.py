@@ -9,7 +9,6 @@ import functools
 import math
 import secrets
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,9 +16,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax._src import compiler, op_shardings, sharding_impls
-from jax._src.lib import _jax, xla_client
 from jax.extend import xla
-from jaxlib import _hlo
+from jaxlib import _hlo, _jax, version, xla_client  # type: ignore[attr-defined]
 from numpy.typing import NDArray
 
 from . import _native
@@ -27,7 +25,7 @@ from ._errors import CompileError
 
 # The numbers of the protobuf fields that are read or written here.
 _MODULE, _CONFIG = 1, 2
-_SIGNATURE_OF_MODULE = 4
+_SIGNATURE_OF_MODULE, _ID_OF_MODULE = 4, 5
 _SIGNATURE, _REPLICAS, _PARTITIONS = 1, 4, 5
 
 
@@ -121,7 +119,7 @@ def _run_partitioner(module: bytes, options: Any) -> bytes:
     grid = options.num_replicas, options.num_partitions
     client = _client(math.prod(grid))
     options.device_assignment = xla_client.DeviceAssignment.create(np.arange(math.prod(grid)).reshape(grid))
-    with tempfile.TemporaryDirectory(prefix="floe-") as folder, _without_code_generation():
+    with tempfile.TemporaryDirectory(prefix="floe-") as folder, _without_code_generation(Path(folder)):
         options.env_option_overrides = [
             ("xla_dump_to", folder),
             ("xla_dump_hlo_as_proto", True),
@@ -136,16 +134,18 @@ def _run_partitioner(module: bytes, options: Any) -> bytes:
             fault = str(error)
         for dump in Path(folder).glob("*after_spmd-partitioning*.hlo.pb"):
             return _field(dump.read_bytes(), _MODULE)
-    raise CompileError(f"error: jaxlib {jax.lib.__version__} cannot partition the program: {fault}")
+    raise CompileError(f"error: jaxlib {version.__version__} cannot partition the program: {fault}")
 
 
 @contextlib.contextmanager
-def _without_code_generation() -> Iterator[None]:
-    """Makes this thread's compiles for the CPU fail before their slowest part."""
-    thread, name = threading.get_ident(), f"floe-{secrets.token_hex(8)}"
+def _without_code_generation(folder: Path) -> Iterator[None]:
+    """Makes the compile that dumps into `folder` fail before its slowest part. Others of the process go on."""
+    name = f"floe-{secrets.token_hex(8)}"
 
-    def stop(_module: bytes) -> None:
-        if threading.get_ident() == thread:
+    def stop(module: bytes) -> None:
+        # XLA calls this on threads of its own, so only the module's number, which names its dumps, tells whose it is.
+        number, _ = _read_varint(_field(module, _ID_OF_MODULE) or b"\0", 0)
+        if any(folder.glob(f"module_{number:04}.*")):
             raise RuntimeError("Floe needs no code for the CPU")
 
     xla.register_hlo_module_transformation(stop, name=name, platforms="cpu")
@@ -189,18 +189,24 @@ def _varint(value: int) -> bytes:
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
 
 
+def _read_varint(message: bytes, at: int) -> tuple[int, int]:
+    """Its value, and where it ends."""
+    if message[at] < 0x80:
+        return message[at], at + 1
+    high, end = _read_varint(message, at + 1)
+    return message[at] & 0x7F | high << 7, end
+
+
 def _field(message: bytes, number: int) -> bytes:
-    """The contents of a field that, like all before it, is a string or a message. They are empty if it is absent."""
+    """The bytes of a field that, like all before it, is an integer, a string or a message. Empty if it is absent."""
     at = 0
-
-    def varint() -> int:
-        nonlocal at
-        at += 1
-        return low if (low := message[at - 1]) < 0x80 else low & 0x7F | varint() << 7
-
-    while at < len(message) and (key := varint()) & 7 == 2:
-        length = varint()
-        at += length
+    while at < len(message):
+        key, start = _read_varint(message, at)
+        if key & 7 not in (0, 2):
+            break
+        length, at = _read_varint(message, start)
+        if key & 7 == 2:
+            start, at = at, at + length
         if key >> 3 == number:
-            return message[at - length : at]
+            return message[start:at]
     return b""

@@ -80,10 +80,18 @@ struct Work {
     steps: u64,
 }
 
+impl Work {
+    /// The two halves of a kernel stay together.
+    fn is_second_half(&self, kernels: &Kernels) -> bool {
+        matches!(self.kind, Some(Kind::Call(callee)) if kernels.cores[callee] > 0)
+    }
+}
+
 /// Statements of different kinds are never alike.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Kind {
     Instruction,
+    Collective,
     /// Of the function at this position, or of one like it.
     Call(usize),
 }
@@ -93,6 +101,7 @@ fn work_of(entry: &Function, kernels: &Kernels) -> Vec<Work> {
     for (position, statement) in entry.body.iter().enumerate() {
         let kind = match statement {
             Statement::Alloc(_) => continue,
+            Statement::Instruction(instruction, _) if instruction.is_collective() => Some(Kind::Collective),
             Statement::Instruction(..) => Some(Kind::Instruction),
             Statement::Call { callee, .. } => {
                 Some(Kind::Call(kernels.calls.positions[kernels.alike.get(callee).unwrap_or(callee)]))
@@ -132,15 +141,15 @@ fn candidates(mut work: Vec<Work>, kernels: &Kernels, shortest: u64) -> Vec<Rang
         let mut start = 0;
         while start + period < work.len() {
             let comes_again = |&at: &usize| work[at].kind.is_some() && work[at].kind == work[at + period].kind;
-            // The two halves of a kernel stay together.
-            let is_second_half = matches!(work[start].kind, Some(Kind::Call(callee)) if kernels.cores[callee] > 0);
+            let is_second_half = work[start].is_second_half(kernels);
             let matched = if is_second_half { 0 } else { (start..work.len() - period).take_while(comes_again).count() };
             if matched >= period {
                 let steps = work[start..start + period].iter().map(|work| work.steps).fold(0, u64::saturating_add);
                 let length = period.saturating_mul(shortest.div_ceil(steps.max(1)) as usize);
                 let run = &mut work[start..start + matched + period];
                 let is_worthwhile = steps.saturating_mul((run.len() / period) as u64) / FEWEST_REPEATS >= shortest;
-                for repeat in run.chunks_exact_mut(length).filter(|_| is_worthwhile) {
+                let first = furthest_from_collectives(&run[..period], kernels);
+                for repeat in run[first..].chunks_exact_mut(length).filter(|_| is_worthwhile) {
                     found.push(repeat[0].statements.start..repeat[length - 1].statements.end);
                     repeat.iter_mut().for_each(|work| work.kind = None);
                 }
@@ -149,6 +158,24 @@ fn candidates(mut work: Vec<Work>, kernels: &Kernels, shortest: u64) -> Vec<Rang
         }
     }
     found
+}
+
+/// Where in a period to start the repeats. A collective overlaps the work around it, unless a call parts them.
+fn furthest_from_collectives(period: &[Work], kernels: &Kernels) -> usize {
+    let until_collective = |work: &mut dyn Iterator<Item = &Work>| {
+        work.take_while(|work| work.kind != Some(Kind::Collective)).map(|work| work.steps).fold(0, u64::saturating_add)
+    };
+    let distance = |at: usize| {
+        let around = || period[at..].iter().chain(&period[..at]);
+        until_collective(&mut around()).min(until_collective(&mut around().rev()))
+    };
+    if period.iter().all(|work| work.kind != Some(Kind::Collective)) {
+        return 0;
+    }
+    (0..period.len())
+        .filter(|&at| !period[at].is_second_half(kernels))
+        .min_by_key(|&at| Reverse(distance(at)))
+        .unwrap_or(0)
 }
 
 /// Some statements of the entry function, as a function of their own.
