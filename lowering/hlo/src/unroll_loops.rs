@@ -4,9 +4,10 @@
 //! state of a recurrence stays in SBUF and its weights are loaded once. The rows that the joined trips read and write
 //! are neighbours, so they move as one block. It runs before `hlo-simplify`, which folds the counters that become known.
 
-use floe_hlo::stablehlo::{AnyOp, WhileOp};
+use floe_hlo::stablehlo::{AnyOp, BroadcastInDimOp, WhileOp};
 use floe_mlir::{Attribute, Block, Builder, Mapping, Op, Options, Pass, Result, Type, Value};
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use crate::{
     known::{Known, Number, Range, Trips, deep},
@@ -24,6 +25,8 @@ const LARGEST_BLOCK: i64 = 1 << 20;
 /// These bound the code, and the kernels that have to be planned.
 const MOST_JOINED_TRIPS: i64 = 64;
 const MOST_JOINED_OPS: i64 = 2048;
+/// Where tensors are computed from the counter, each trip's kernels may differ, and must then be planned anew.
+const MOST_DIFFERING_OPS: i64 = 256;
 
 struct Unrolling<'c> {
     op: WhileOp<'c>,
@@ -60,7 +63,8 @@ fn plan<'c>(op: WhileOp<'c>, known: &mut Known<'c>) -> Option<Unrolling<'c>> {
         Some(AnyOp::DotGeneral(_) | AnyOp::Convolution(_)) if !is_within(inner.operands(), LARGEST_WEIGHTS) => false,
         _ => is_within(inner.results(), LARGEST_TENSOR) && inner.name() != "func.call",
     };
-    let room = (MOST_JOINED_OPS / body.ops().flat_map(Op::walk).count() as i64).min(MOST_JOINED_TRIPS);
+    let most_ops = if is_spread(body.argument(trips.slot)) { MOST_DIFFERING_OPS } else { MOST_JOINED_OPS };
+    let room = (most_ops / body.ops().flat_map(Op::walk).count() as i64).min(MOST_JOINED_TRIPS);
     if room < 2 || !body.ops().flat_map(Op::walk).all(is_short) {
         return None;
     }
@@ -70,6 +74,21 @@ fn plan<'c>(op: WhileOp<'c>, known: &mut Known<'c>) -> Option<Unrolling<'c>> {
     let rows = body.ops().filter_map(|inner| Rows::of(inner, body, trips, known));
     let rows = rows.filter(|rows| rows.elements * joined <= LARGEST_BLOCK).collect();
     Some(Unrolling { op, trips, joined, rows })
+}
+
+/// Whether `counter`, or a scalar that is computed from it, is broadcast.
+fn is_spread(counter: Value<'_>) -> bool {
+    let (mut pending, mut seen) = (vec![counter], FxHashSet::default());
+    while let Some(scalar) = pending.pop() {
+        for user in scalar.users().filter(|&user| seen.insert(user)) {
+            match user.results().next() {
+                Some(result) if result.ty().rank() == 0 => pending.push(result),
+                _ if BroadcastInDimOp::cast(user).is_some() => return true,
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 fn is_within<'c>(mut tensors: impl Iterator<Item = Value<'c>>, elements: i64) -> bool {

@@ -47,3 +47,23 @@ func.func @long_trips(%x: tensor<1024x1024xf32>) -> tensor<1024x1024xf32> {
   }
   return %r#1 : tensor<1024x1024xf32>
 }
+
+// Each trip would have kernels of its own if the counter became a constant, so the loop stays.
+// CHECK-LABEL: func.func @counter_in_tensors
+// CHECK:         stablehlo.while
+func.func @counter_in_tensors(%x: tensor<8xi32>) -> tensor<8xi32> {
+  %zero = stablehlo.constant dense<0> : !i
+  %one = stablehlo.constant dense<1> : !i
+  %end = stablehlo.constant dense<64> : !i
+  %r:2 = stablehlo.while(%n = %zero, %y = %x) : !i, tensor<8xi32> cond {
+    %more = stablehlo.compare LT, %n, %end : (!i, !i) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %count = stablehlo.add %n, %one : !i
+    %each = stablehlo.broadcast_in_dim %count, dims = [] : (!i) -> tensor<8xi32>
+    %next = stablehlo.maximum %y, %each : tensor<8xi32>
+    %twice = stablehlo.add %next, %next : tensor<8xi32>
+    stablehlo.return %count, %twice : !i, tensor<8xi32>
+  }
+  return %r#1 : tensor<8xi32>
+}

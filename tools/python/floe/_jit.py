@@ -147,7 +147,7 @@ class Jitted(Generic[P, R]):
         """The executable that a call with these arguments runs. It is compiled once for each signature."""
         traced = self._trace(args, kwargs)
         by_trees = self._cache.setdefault(traced.jaxpr, {})
-        key = traced.in_tree, traced.out_tree, tuple(map(_spread, jax.tree.leaves((args, kwargs))))
+        key = traced.in_tree, traced.out_tree, tuple(map(_spread, jax.tree.leaves((*self._bound, *args, kwargs))))
         if key not in by_trees:
             by_trees[key] = Lowered[R](traced, self._options, self._mesh(args, kwargs)).compile()
         return by_trees[key]
