@@ -113,6 +113,12 @@ def test_a_refusal_names_the_line():
         jax.jit(lambda x: x.astype(jnp.int2).astype(np.int32))(np.arange(3))
 
 
+def test_a_callback_is_outside_the_callers_mesh():
+    with jax.set_mesh(jax.make_mesh((2,), ("x",))):
+        plus_one = jax.shard_map(lambda x: jax.pure_callback(lambda x: x + 1, x, x), out_specs=jax.P("x"))
+        assert plus_one(jax.device_put(np.arange(4), jax.P("x"))).tolist() == [1, 2, 3, 4]
+
+
 def test_callbacks_come_in_the_order_of_the_program(capsys):
     seen = []
 

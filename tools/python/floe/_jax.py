@@ -87,7 +87,12 @@ def _emit_callback(
     """Floe makes all calls in the order of the program, so a token passes by."""
 
     def canonical(*arguments: Any) -> list[Any]:
-        return [dtypes.canonicalize_value(np.asarray(result)) for result in function(*arguments)]
+        # It runs on the caller's thread, but its arrays are on the CPU, and so on no mesh that the caller has set.
+        with (
+            sharding_impls._internal_use_concrete_mesh(mesh.empty_concrete_mesh),
+            jax.sharding.use_abstract_mesh(mesh.empty_abstract_mesh),
+        ):
+            return [dtypes.canonicalize_value(np.asarray(result)) for result in function(*arguments)]
 
     arguments, results = ([_tensor_type(aval) for aval in avals] for avals in (operand_avals, result_avals))
     kept = Callback(canonical, arguments, results)
