@@ -23,7 +23,9 @@ def network(caches, weights, x):
     return kept, x
 
 
-@pytest.mark.parametrize("target", [["--target=trn1"], ["--target=trn2", "--internal-always-shard"]], ids=["trn1", "trn2"])
+@pytest.mark.parametrize(
+    "target", [["--target=trn1"], ["--target=trn2", "--internal-always-shard"]], ids=["trn1", "trn2"]
+)
 def test_each_copy_has_its_own_tensors_and_names(tmp_path, target):
     caches, weights = [normal(4, 40) for _ in range(LAYERS)], [(normal(40, 50), normal(50, 40)) for _ in range(LAYERS)]
     inputs = xla.flatten((caches, weights, x := normal(260, 40)))

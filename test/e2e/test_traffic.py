@@ -8,7 +8,6 @@ from harness import integers, normal, uniform
 from test_selection import BF16, BF16_MODEL, attention
 
 
-
 def adam(weights, mean, square, gradient):
     mean, square = 0.9 * mean + 0.1 * gradient, 0.95 * square + 0.05 * gradient * gradient
     return weights - 0.3 * mean / (jnp.sqrt(square) + 1e-8), mean, square
