@@ -127,7 +127,7 @@ def test_hlo_text_as_people_write_it(model):
 
 def test_hlo_text_that_xla_has_fused_and_laid_out(model):
     def step(x, w):
-        return jnp.tanh(x.T * 2 + w).T.reshape(-1), jnp.exp(x).max(0)
+        return jnp.tanh(x.T * 2 + w).T.reshape(-1), jnp.exp(x).max(0), jnp.sort(w)
 
     inputs = normal(3, 4), normal(4, 3)
     assert_gives(save(model, jax.jit(step).lower(*inputs).compile().as_text()), inputs, step(*inputs))

@@ -75,6 +75,13 @@ def test_a_buffer_holds_its_hbm_until_it_is_dropped_or_donated():
     assert in_use() == before
 
 
+def test_memory_can_be_profiled():
+    kept = jnp.ones(4) + 1
+    assert jax.profiler.device_memory_profile()
+    figures = FIRST.memory_stats()
+    assert figures["bytes_in_use"] >= kept.nbytes and max(figures.values()) == figures["bytes_limit"]
+
+
 def test_running_out_of_hbm_lists_what_is_live():
     weights = [jax.device_put(np.zeros((1024, 1024), np.float32), SECOND) for _ in range(3)]
     with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED: device 1 is out of HBM") as raised:

@@ -115,15 +115,21 @@ impl<'m> Writer<'m> {
     /// The same bytes under another shape and layout: put the dimensions in the order of memory, reshape, and undo it.
     fn bitcast(&mut self, instruction: &Instruction, operand: &Operand<'m>) -> Result<Vec<Value>> {
         let (from, to) = (&operand.instruction.shape, &instruction.shape);
-        if from.element()? != to.element()? || [from, to].iter().any(|shape| !shape.layout.tiles.is_empty()) {
+        let count = |shape: &Shape| shape.dimensions.iter().try_fold(1i64, |count, &size| count.checked_mul(size));
+        if count(from) != count(to) || [from, to].iter().any(|shape| !shape.layout.tiles.is_empty()) {
             let help = "export the model before XLA optimises it";
-            return self.refuse(instruction, "changes an element type or a tiling, which Floe lacks", help);
+            return self.refuse(instruction, "changes the size of its elements or a tiling, which Floe lacks", help);
+        }
+        let retyped = Shape { element_type: to.element_type, ..from.clone() };
+        let mut values = operand.values.clone();
+        if from.element_type != to.element_type {
+            values = self.emit(&Op::new("stablehlo.bitcast_convert", values), retyped.flatten()?);
         }
         let transpose =
             |values, order: &[usize]| Op::new("stablehlo.transpose", values).with("permutation", array("i64", order));
         let (from_order, to_order) = (from.memory_order()?, to.memory_order()?);
         let back = (0..to_order.len()).sorted_by_key(|&position| to_order[position]).collect_vec();
-        let stored = self.emit(&transpose(operand.values.clone(), &from_order), vec![from.transposed(from_order)?]);
+        let stored = self.emit(&transpose(values, &from_order), vec![retyped.transposed(from_order)?]);
         let reshaped = self.emit(&Op::new("stablehlo.reshape", stored), vec![to.transposed(to_order)?]);
         Ok(self.emit(&transpose(reshaped, &back), to.flatten()?))
     }

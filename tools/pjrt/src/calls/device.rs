@@ -37,7 +37,7 @@ calls! {
         peak: Out<Figure>,
         allocations: [Out<Figure>; 2],
         limit: Out<Figure>,
-        pools: [Out<Figure>; 5],
+        pools: [Out<Figure>; 6],
     ) {
         let usage = device.simulated.usage();
         in_use.set(usage.in_use);

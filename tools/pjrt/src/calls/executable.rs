@@ -19,6 +19,10 @@ calls! {
     42 => fn replicas(executable: Handle<Executable>, count: Out<usize>) { count.set(executable.replicas) }
     43 => fn partitions(executable: Handle<Executable>, count: Out<usize>) { count.set(executable.partitions) }
     44 => fn outputs(executable: Handle<Executable>, count: Out<usize>) { count.set(executable.elements.len()) }
+    /// Only its constants stay in HBM.
+    45 => fn code_size(executable: Handle<Executable>, bytes: Out<u64>) {
+        bytes.set(executable.compiled.program.constant_bytes())
+    }
     90 => fn output_elements(executable: Handle<Executable>, elements: Out<Lent<c_int>>) {
         elements.set(executable.elements[..].into())
     }
