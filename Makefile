@@ -1,6 +1,6 @@
 # `make demo` and `make test` install what they need first. `make help` lists the targets.
 
-# One profile serves the demo, the tests and the linter, so that nothing is built twice. `dev` builds much sooner.
+# One profile serves the demo, the tests and the linter, so that nothing is built twice. `dev` builds sooner.
 PROFILE ?= release
 PROFILE_DIR := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))

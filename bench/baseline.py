@@ -46,7 +46,7 @@ LLAMA = Llama(width=512, inner=1408, heads=4, key_heads=2)
 EMBEDDING = Argument((4096, 512), jnp.float32)
 LAYERS = LLAMA.prefill(layers=3, tokens=256)
 
-# Each with its flags. On trn2 they use two cores. They are small, since CI's build is not optimised.
+# Each with its flags. On trn2 they use two cores. They are small, to keep CI short.
 PROGRAMS: dict[str, tuple[Model, list[str]]] = {
     "ragged matmul": (product(1500, 1250, 1750), []),
     "softmax": (Model(jax.nn.softmax, Argument((2048, 4096), jnp.float32)), []),

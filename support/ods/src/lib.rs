@@ -101,7 +101,8 @@ impl Library {
 fn cmake_project(directory: &Path) -> cmake::Config {
     let prefix = llvm_prefix();
     // The generated code is large and thin: optimising it further costs minutes and gains little.
-    let optimisation = if env::var("OPT_LEVEL").is_ok_and(|level| level == "0") { "-O0" } else { "-O1" };
+    let optimisation =
+        if env::var("OPT_LEVEL").is_ok_and(|level| level == "0" || level == "1") { "-O0" } else { "-O1" };
     let mut config = cmake::Config::new(directory);
     config
         .generator("Ninja")

@@ -13,7 +13,8 @@ const HERE: LocId = LocId::UNKNOWN;
 const UNIT: u32 = 256;
 /// Of every tensor in HBM, in units. Each has `ROWS` rows.
 const TENSOR_UNITS: u32 = 64;
-const MOST_TRIPS: u32 = 9;
+/// Enough for a loop to stay one when level 6 has joined its trips.
+const MOST_TRIPS: u32 = 19;
 /// Just enough for an operand to start on another partition than the first.
 const ROWS: u32 = 34;
 
