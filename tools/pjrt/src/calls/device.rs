@@ -37,12 +37,16 @@ calls! {
         peak: Out<Figure>,
         allocations: [Out<Figure>; 2],
         limit: Out<Figure>,
-        pools: [Out<Figure>; 6],
+        pools: [Out<Figure>; 5],
+        _peak_of_pool: Out<u64>,
+        has_peak_of_pool: Out<bool>,
     ) {
         let usage = device.simulated.usage();
         in_use.set(usage.in_use);
         peak.set(Figure { value: usage.peak, is_set: true });
         limit.set(Figure { value: usage.capacity, is_set: true });
+        // The host's size ends at this flag, without the padding that a `Figure` has.
+        has_peak_of_pool.set(false);
         allocations.iter_mut().chain(pools).for_each(|figure| figure.set(UNKNOWN))
     }
     128 => fn attributes(_device: Handle<Device>, all: Out<Lent<NamedValue>>, owner: Out<Address>, release: Out<Release>) {
