@@ -36,9 +36,9 @@ def against_xla() -> Table:
 
     table = Table("Input", "Floe:", "XLA:", "Ratio:", "Floe's peak memory:")
     table.add(f"The {len(MODELS)} programs above, together", partial(measure, list(MODELS.values())))
-    table.add("Llama 1B, 16 layers, unrolled", partial(measure, [LLAMA_1B.prefill(16)]))
+    table.add("Llama 1B, 16 layers", partial(measure, [LLAMA_1B.prefill(16)]))
     whole = [LLAMA_8B.prefill(32)]
-    table.add("Llama 8B, 32 layers, unrolled", partial(measure, whole))
+    table.add("Llama 8B, 32 layers", partial(measure, whole))
     for flags in (MODULAR, LOOPS):
         table.add(f"The same with `{flags}`", partial(measure, whole, flags))
     return table
