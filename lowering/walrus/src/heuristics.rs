@@ -29,6 +29,8 @@ pub const MOST_JOINED_TRIPS: u64 = 8;
 /// A call is a barrier, and nothing stays on the chip across it. At level 6 a kernel is called only if it runs this many
 /// steps, beside which that is little.
 pub const FEWEST_STEPS_OF_A_CALL: u64 = 8000;
+/// One with this many callers is called however short it is, or compile time would follow a model's depth.
+pub const MANY_CALLERS: usize = 16;
 
 // Outlining repeats
 

@@ -7,7 +7,7 @@ use floe_options::Loops;
 use floe_walrus::model::{Access, BufferId, Function, IndexId, LocId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::heuristics::{FEW_STEPS, FEWEST_STEPS_OF_A_CALL, JOINED_STEPS, MOST_JOINED_TRIPS};
+use crate::heuristics::{FEW_STEPS, FEWEST_STEPS_OF_A_CALL, JOINED_STEPS, MANY_CALLERS, MOST_JOINED_TRIPS};
 use crate::stage::{Failure, Result};
 
 #[derive(Clone, Copy)]
@@ -128,9 +128,9 @@ impl<'a> UnrollPlan<'a> {
             }
             _ => {}
         });
-        let is_shared = self.call_sites.get(name).is_some_and(|&sites| sites > 1) && size > FEW_STEPS;
+        let callers = self.call_sites.get(name).copied().unwrap_or(0);
         let is_long = self.unrolling.loops == Loops::Kept || self.steps_run(&function.body) >= FEWEST_STEPS_OF_A_CALL;
-        let is_shared = is_shared && is_long;
+        let is_shared = callers > 1 && size > FEW_STEPS && (is_long || callers >= MANY_CALLERS);
         let is_asked_for = self.unrolling.keeps_layers && is_layer || self.unrolling.shares_kernels() && is_shared;
         let is_kept = is_asked_for || function.is_repeated;
         self.summaries.insert(name, Some(Summary { size, is_kept, written }));
