@@ -36,7 +36,8 @@ FLOE_DEFINE_DIALECT(stablehlo, HloDialect)
 
 /// Restates an attribute in builtin ones: an enum as its name, and dimension
 /// numbers as a list of integer arrays, in the order of their parameters.
-/// A channel becomes its number, and a mesh or a part of one a dictionary.
+/// A channel becomes its number, and a mesh, a part of one or an algorithm a
+/// dictionary.
 /// Gives any other attribute back.
 extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
   Builder builder(unwrap(attribute).getContext());
@@ -79,6 +80,15 @@ extern "C" MlirAttribute floeHloUnpack(MlirAttribute attribute) {
                          scatter.getScatterIndicesBatchingDims(),
                          scatter.getScatterDimsToOperandDims(),
                          scatter.getIndexVectorDim());
+          })
+          .Case([&](DotAlgorithmAttr algorithm) {
+            bool isOneProduct = algorithm.getLhsComponentCount() == 1 &&
+                                algorithm.getRhsComponentCount() == 1 &&
+                                algorithm.getNumPrimitiveOperations() == 1;
+            return record(
+                {{"lhs", TypeAttr::get(algorithm.getLhsPrecisionType())},
+                 {"rhs", TypeAttr::get(algorithm.getRhsPrecisionType())},
+                 {"is_one_product", builder.getBoolAttr(isOneProduct)}});
           })
           .Case([&](ChannelHandleAttr channel) {
             return builder.getI64IntegerAttr(channel.getHandle());

@@ -2,7 +2,7 @@
 //!
 //! A dimension number is a `usize`. A negative one wraps to a huge one, which the verifiers refuse as out of range.
 
-use floe_mlir::{Attribute, Op, sys::MlirAttribute};
+use floe_mlir::{Attribute, Op, Type, sys::MlirAttribute};
 
 use crate::{
     Conv,
@@ -144,7 +144,14 @@ impl DotSide {
     }
 }
 
-impl DotGeneralOp<'_> {
+impl<'c> DotGeneralOp<'c> {
+    /// The types that its algorithm rounds the operands to, if it has one that multiplies them once.
+    pub fn rounded_types(self) -> Option<[Type<'c>; 2]> {
+        let algorithm = unpack(self.attribute("algorithm")?);
+        let types = [algorithm.get("lhs")?.as_type()?, algorithm.get("rhs")?.as_type()?];
+        algorithm.get("is_one_product")?.as_bool()?.then_some(types)
+    }
+
     /// The left side, then the right.
     pub fn sides(self) -> [DotSide; 2] {
         let [lhs_batching, rhs_batching, lhs_contracting, rhs_contracting] = fields(self.dot_dimension_numbers());

@@ -1,5 +1,6 @@
 //! The passes that check HLO, bring it down to a few common ops, and lower those to penguin.
 
+mod apply_algorithms;
 mod assign_levels;
 mod auto_cast;
 mod calls;
@@ -53,6 +54,7 @@ pub static PASSES: &[&Pass] = &[
     &flatten_tuples::PASS,
     &devices::expand::PASS,
     &find_erfc::PASS,
+    &apply_algorithms::PASS,
     &auto_cast::PASS,
     &least_work::PASS,
     &emulate_small_floats::PASS,

@@ -87,6 +87,10 @@ pub const COSTLY_RECOMPUTATION: i64 = 1 << 17;
 /// For `penguin-layout`. The matmuls are most of the time and are the same before and after, so the estimate's error
 /// mostly cancels.
 pub const LAYOUT_TOLERANCE: f64 = 0.99;
+/// For `penguin-recompute`. It compares with kernels that the later fusions would make about this much quicker.
+pub const REGION_TOLERANCE: f64 = 0.6;
+/// For `penguin-share-padding`. The original may have stayed in SBUF for its other readers, but takes room there.
+pub const SHARED_PADDING_TOLERANCE: f64 = 1.0;
 /// For `penguin-merge-nests`. The back end may keep some of what the later nest reads in SBUF, at no cost.
 pub const MERGE_TOLERANCE: f64 = 0.95;
 /// For `penguin-shard-reductions`. It compares unlike kernels, so the gain must exceed the estimate's whole error.
@@ -208,6 +212,8 @@ pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
 pub const MOST_OVERFETCH: i64 = 4;
 /// A gather may load a row of up to this many bytes, and pick from it on the chip. No smaller block would shorten it.
 pub const LONGEST_GATHERED_ROW_BYTES: i64 = 32 << 10;
+/// An update stores its own borders if the tensor is at most this many times its size. A larger one is filled first.
+pub const MOST_PADDING: i64 = 4;
 /// What picking an element is taken to cost when that is decided. The estimate then has the target's figure.
 pub const GATHER_CYCLES: f64 = 8.0;
 /// A loop under a mask is unrolled, so that each trip knows where the mask falls. These bound the code that this makes,

@@ -57,6 +57,16 @@ pub fn layout(writer: Subject, tensors: usize, is_transposed: bool, scores: Scor
     if tensors > 1 { remark.note(format!("the times are for {tensors} tensors that share one layout")) } else { remark }
 }
 
+pub fn recomputation(product: Subject, readers: usize, is_recomputed: bool, scores: Scores) -> Error {
+    let verb = if is_recomputed { "is" } else { "is not" };
+    product.says(format!("{verb} computed again in {readers} kernels: {}", scores.describe("recomputed", "stored")))
+}
+
+pub fn shared_padding(producer: Subject, is_shared: bool, scores: Scores) -> Error {
+    let verb = if is_shared { "stores" } else { "does not store" };
+    producer.says(format!("{verb} only its padded result: {}", scores.describe("padded", "both ways")))
+}
+
 pub fn merge(earlier: Subject, later: Subject, is_merged: bool, scores: Scores) -> Error {
     let verb = if is_merged { "shares" } else { "does not share" };
     let remark = earlier.says(format!("{verb} a nest with {}: {}", later.name(), scores.describe("merged", "apart")));

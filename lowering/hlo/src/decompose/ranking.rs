@@ -9,7 +9,7 @@ use floe_hlo::{
     stablehlo::{AnyOp, CompareOp, SliceOp, SortOp},
 };
 use floe_mlir::{Attribute, FloatKind, Type, TypeKind, Value};
-use itertools::{Itertools, izip};
+use itertools::izip;
 
 use crate::{
     known::{counts_along, splat},
@@ -254,18 +254,18 @@ fn from_digits<'c>(digits: &[Tensor<'c>], element: Type<'c>) -> Tensor<'c> {
 }
 
 /// Turns the pieces of an element's bits into digits, or `forwards` being false, back.
-fn reorder<'c>(pieces: Vec<Tensor<'c>>, element: Type<'c>, forwards: bool) -> Vec<Tensor<'c>> {
+fn reorder<'c>(mut pieces: Vec<Tensor<'c>>, element: Type<'c>, forwards: bool) -> Vec<Tensor<'c>> {
     if element.is_unsigned() {
         return pieces;
     }
     let base: i64 = 1 << element.bit_width().expect("the elements are integers or floats").min(16);
-    let top_bit = pieces[0].compare(Ge, base / 2);
-    let mut flipped = pieces.clone();
-    flipped[0] = top_bit.select(pieces[0] - base / 2, pieces[0] + base / 2);
     if element.is_integer() {
-        return flipped;
+        pieces[0] = pieces[0].compare(Ge, base / 2).select(pieces[0] - base / 2, pieces[0] + base / 2);
+        return pieces;
+    } else if !forwards {
+        return pieces.into_iter().map(|digit| digit.abs() * 2.0).collect();
     }
     // A float is a sign and a magnitude, so the negative ones run backwards.
-    let negative = if forwards { top_bit } else { !top_bit };
-    izip!(pieces, flipped).map(|(piece, flipped)| negative.select(-piece + (base - 1), flipped)).collect_vec()
+    let half_sign = pieces[0].compare(Lt, base / 2).convert(pieces[0].element()) - 0.5;
+    pieces.into_iter().map(|piece| piece * half_sign).collect()
 }

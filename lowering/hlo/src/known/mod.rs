@@ -26,7 +26,7 @@ use floe_mlir::{Op, Value};
 use rustc_hash::FxHashMap;
 
 pub use self::{
-    affine::{Affine, unspread},
+    affine::{Affine, is_view, unspread},
     flow::Sources,
     literal::{counts_along, splat},
     number::Number,

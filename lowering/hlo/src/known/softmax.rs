@@ -1,10 +1,10 @@
 //! Recognises the sum of a softmax: of exp(x - m), over rows whose maximum is m. One of its terms is 1.
 
 use floe_hlo::{
-    stablehlo::{AnyOp, ExponentialOp, ReduceOp, SubtractOp},
+    stablehlo::{AnyOp, ConvertOp, ExponentialOp, ReduceOp, SubtractOp},
     to_dims,
 };
-use floe_mlir::{Attribute, Value};
+use floe_mlir::{Attribute, Op, Value};
 
 use super::{Affine, splat, unspread};
 use crate::regions::sole_op;
@@ -36,6 +36,13 @@ impl<'c> Softmax<'c> {
         let starts_afresh = constant(peak.operand(1))? == f64::NEG_INFINITY && constant(sum.operand(1))? == 0.0;
         let is_own_peak = peak.operand(0) == softmax.scores && peak.dimensions() == sum.dimensions();
         (starts_afresh && is_own_peak).then_some(softmax)
+    }
+
+    /// The softmax whose exponentials `op` gives.
+    pub fn with_exponential(op: Op<'c>) -> Option<Self> {
+        let exponentials = ExponentialOp::cast(op)?.result();
+        let widened = exponentials.users().filter_map(ConvertOp::cast).flat_map(|convert| convert.result().users());
+        exponentials.users().chain(widened).filter_map(ReduceOp::cast).find_map(Self::with_sum)
     }
 
     /// If `value` only repeats one element for each row: the tensor of those.

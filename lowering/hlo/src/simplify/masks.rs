@@ -6,12 +6,13 @@
 use floe_hlo::{
     Direction,
     stablehlo::{AddOp, AnyOp, DotGeneralOp, SelectOp},
+    to_dims,
 };
 use floe_mlir::{Op, Value};
 use itertools::Itertools;
 
 use crate::{
-    known::{Affine, Known, Mask, Number},
+    known::{Affine, Known, Mask, Number, Softmax},
     regions::sole_op,
     tensor::Tensor,
 };
@@ -31,12 +32,14 @@ pub fn selected<'c>(select: SelectOp<'c>, known: &mut Known<'c>) -> Option<Tenso
         _ => return None,
     };
     let mask = mask.with_outside(|condition| condition == filled_if)?;
-    Some(masked(if mask.inside.is_some() { kept } else { copy_of(*select) }, &mask, fill))
+    Some(match mask.inside {
+        Some(_) => masked(kept, &mask, plainest_fill(fill, kept, select.result(), &mask, known)),
+        None => masked(copy_of(*select), &mask, fill),
+    })
 }
 
 /// For scores plus a mask that a softmax then takes, so that what lies outside has a weight of exactly zero.
 pub fn added<'c>(sum: AddOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
-    let removes = |term: Number| term.as_float().is_some_and(|term| term <= GREATEST_ADDED_FILL);
     let (scores, mask) = [0, 1].into_iter().find_map(|side| {
         Some((Tensor::operand(*sum, side), known.mask(sum.operand(1 - side))?.with_outside(removes)?))
     })?;
@@ -46,7 +49,56 @@ pub fn added<'c>(sum: AddOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         return None;
     }
     let adds_nothing = mask.inside.and_then(Number::as_float) == Some(0.0);
-    Some(masked(if adds_nothing { scores } else { copy_of(*sum) }, &mask, mask.outside))
+    if !adds_nothing {
+        return Some(masked(copy_of(*sum), &mask, mask.outside));
+    }
+    Some(masked(scores, &mask, plainest_fill(mask.outside, scores, sum.result(), &mask, known)))
+}
+
+/// Minus infinity, if `fill` weighs exactly as little in the softmax of `result`. Its weight then need not be computed.
+fn plainest_fill<'c>(fill: Number, scores: Tensor<'c>, result: Value<'c>, mask: &Mask, known: &mut Known<'c>) -> Number {
+    let weighs_nothing = removes(fill) && is_product(scores.value, known) && is_outweighed(result, &mask.cuts);
+    if weighs_nothing { Number::Float(f64::NEG_INFINITY) } else { fill }
+}
+
+fn removes(fill: Number) -> bool {
+    fill.as_float().is_some_and(|fill| fill <= GREATEST_ADDED_FILL)
+}
+
+/// Whether only softmaxes take `scores`, and `cuts` keep a part of each of their rows.
+fn is_outweighed(scores: Value<'_>, cuts: &[Affine]) -> bool {
+    use AnyOp::*;
+    let meets_each_row = |dims: &[usize]| meets_each_row(cuts, &scores.ty().shape(), dims);
+    scores.users().all(|user| match AnyOp::cast(user) {
+        Some(Reduce(peak)) => {
+            matches!(sole_op(user.body_block()), Some(Maximum(_))) && meets_each_row(&to_dims(peak.dimensions()))
+        }
+        Some(Subtract(shift)) => shift.result().users().all(|exponential| {
+            Softmax::with_exponential(exponential).is_some_and(|it| it.scores == scores && meets_each_row(&it.dims))
+        }),
+        Some(Convert(convert)) if convert.result().ty().element().is_float() => is_outweighed(convert.result(), cuts),
+        Some(BroadcastInDim(_) | Reshape(_) | Transpose(_)) => {
+            let cuts: Option<Vec<Affine>> = cuts.iter().map(|cut| cut.through(user)).collect();
+            cuts.is_some_and(|cuts| is_outweighed(user.result(0), &cuts))
+        }
+        _ => false,
+    })
+}
+
+/// Each cut keeps an interval of a row along `dims`, and intervals have a common point if any two of them do.
+fn meets_each_row(cuts: &[Affine], shape: &[i64], dims: &[usize]) -> bool {
+    let &[along] = dims else { return false };
+    let at_best = |cut: &Affine| {
+        let mut best = cut.clone().plus(cut.steps[along].max(0) * (shape[along] - 1));
+        best.steps[along] = 0;
+        best.bounds(shape).0 >= 0
+    };
+    let overlap = |(a, b): (&Affine, &Affine)| match a.steps[along] * b.steps[along] {
+        0.. => true,
+        -1 => a.clone().plus_scaled(b, 1).bounds(shape).0 >= 0,
+        _ => false,
+    };
+    cuts.iter().all(at_best) && cuts.iter().tuple_combinations().all(overlap)
 }
 
 fn copy_of(op: Op<'_>) -> Tensor<'_> {

@@ -3,12 +3,14 @@
 //! It runs after `hlo-pipeline`, on common ops. The reference executor does not run it, and so can judge it. Each
 //! rewrite builds a new value and redirects the uses of the old one, whose op is left for `canonicalize`.
 
+mod depthwise;
 mod extremes;
 mod interleave;
 mod masks;
 mod pools;
 mod powers;
 mod ragged;
+mod row_sums;
 mod safe_softmax;
 mod scales;
 mod sorts;
@@ -56,7 +58,8 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Select(select) => masks::selected(select, known).or_else(|| safe_softmax::guarded(select, known)),
         AnyOp::Add(sum) => masks::added(sum, known),
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
-        AnyOp::Reduce(reduce) => extremes::before_conversion(reduce),
+        AnyOp::Reduce(reduce) => extremes::before_conversion(reduce).or_else(|| row_sums::from_output(reduce)),
+        AnyOp::Convolution(convolution) => depthwise::by_diagonals(convolution),
         AnyOp::ReduceWindow(pool) => pools::separated(pool),
         AnyOp::Sort(sort) => sorts::by_extremes(sort),
         AnyOp::Power(power) => powers::multiplied_out(power, known),

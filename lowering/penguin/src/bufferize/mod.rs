@@ -126,6 +126,7 @@ impl<'c> Bufferizer<'_, 'c> {
                 let word = Access::new(self.result(body, op, 0)?, 0, Pattern::row_major(DType::U32, &[1]));
                 Statement::Instruction(RankId::new(word).into(), location)
             }
+            _ if self.selector.is_needless_fill(op, self.table) => return self.results(body, op).map(drop),
             (Some(_), _) => {
                 let calls = self.selector.select(op, self.source, self.table)?;
                 return self.call(body, op, calls);

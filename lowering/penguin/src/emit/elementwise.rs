@@ -9,7 +9,8 @@ use super::arithmetic::commutes;
 use super::tile::{Frame, Tile};
 use super::value::Value;
 use super::{Emitter, Result};
-use crate::kernel::{BOOL, Expr, NodeId};
+use crate::heuristics::SHORTEST_TAP;
+use crate::kernel::{Axis, AxisSet, BOOL, Expr, NodeId};
 use crate::legalize::Native;
 
 /// `data op column`, or the other way round. This is one stage of an instruction.
@@ -77,6 +78,23 @@ impl Emitter<'_> {
                 Ok(())
             }
         }
+    }
+
+    /// The length of the innermost of `axes`, if `node` is an activation whose bias stays the same only along that. It is
+    /// worth an instruction of its own, which adds the bias and sums the result on the way.
+    pub fn row_with_one_bias(&self, node: NodeId, axes: AxisSet) -> Option<i64> {
+        let (operator, operands) = self.graph.as_apply(node)?;
+        let &[x] = operands else { return None };
+        if operator == Native::Cast {
+            return self.row_with_one_bias(x, axes);
+        }
+        let (Native::Activation(_), (Native::Alu(AluOp::Add), &[_, bias])) = (operator, self.graph.as_apply(x)?) else {
+            return None;
+        };
+        let free = self.free_axes(axes);
+        let (&row, outer) = free.split_last()?;
+        let varies = |axis: &Axis| self.graph[bias].axes.contains(*axis);
+        (!varies(&row) && outer.last().is_some_and(varies) && self.len(row) >= SHORTEST_TAP).then(|| self.len(row))
     }
 
     fn is_column(&self, node: NodeId, frame: &Frame) -> bool {

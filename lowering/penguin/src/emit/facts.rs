@@ -19,7 +19,8 @@ pub struct Facts {
     pub(super) nodes: Vec<NodeFacts>,
     /// Every axis, with those that take short steps through memory last. Tiles are laid out in this order.
     pub order: Axes,
-    /// The axes that a mask depends on.
+    /// The index that each mask tests, and the axes that any depends on.
+    pub(super) masks: Vec<Linear>,
     pub masked: AxisSet,
     /// Those that a choice by position depends on.
     pub(super) chosen: AxisSet,
@@ -36,6 +37,9 @@ pub(super) struct NodeFacts {
     /// The axes along which the data that it reads is contiguous, which are poor choices for the partitions.
     pub contiguous: AxisSet,
     pub reads_local: bool,
+    /// For each operator on a matmul's result that repeats its other operand: the axes along which it does. With one of
+    /// those on the partitions, that operand is no column, and costs a slower instruction.
+    pub repeats: Vec<AxisSet>,
     /// The length of the shortest contraction whose result it reads without a loop in between.
     pub contraction: Option<i64>,
     /// How many operators lie between it and loads or loops, along the longest path that keeps its axes.
@@ -54,8 +58,9 @@ impl Facts {
     pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {
         let graph = &kernel.graph;
         let uses = graph.use_counts(&kernel.roots());
+        let is_float = |node: NodeId| graph[node].dtype.is_float();
         let mut nodes: Vec<NodeFacts> = Vec::with_capacity(graph.size());
-        let (mut masked, mut chosen) = (AxisSet::EMPTY, AxisSet::EMPTY);
+        let (mut masks, mut chosen) = (Vec::new(), AxisSet::EMPTY);
         for (id, node) in graph.nodes() {
             // First what a node inherits from its operands, and then what it adds itself.
             let mut facts = NodeFacts { uses: uses[id.index()], ..NodeFacts::default() };
@@ -67,6 +72,15 @@ impl Facts {
             }
             if let Expr::Apply(_, operands) = &node.expr {
                 let alike = operands.iter().filter(|&&operand| graph[operand].axes == node.axes);
+                if facts.contraction.is_some() {
+                    let (whole, repeated): (Vec<NodeId>, Vec<NodeId>) =
+                        operands.iter().partition(|&&operand| graph[operand].axes == node.axes);
+                    let whole = whole.iter().map(|operand| &nodes[operand.index()]);
+                    let repeated = repeated.into_iter().filter(|&it| !graph[it].axes.is_empty() && is_float(it));
+                    facts.contiguous = whole.clone().fold(AxisSet::EMPTY, |axes, it| axes | it.contiguous);
+                    facts.repeats = whole.map(|it| it.repeats.clone()).max_by_key(Vec::len).unwrap_or_default();
+                    facts.repeats.extend(repeated.map(|operand| node.axes - graph[operand].axes));
+                }
                 facts.chain = 1 + alike.map(|operand| nodes[operand.index()].chain).max().unwrap_or(0);
             }
             match &node.expr {
@@ -85,7 +99,7 @@ impl Facts {
                 {
                     facts.contiguous = AxisSet::EMPTY;
                 }
-                Expr::Apply(Native::Mask, operands) => masked = masked | graph[operands[0]].axes,
+                Expr::Apply(Native::Mask, operands) => masks.extend(graph[operands[0]].expr.linear().cloned()),
                 Expr::Apply(Native::Choice, operands) => chosen = chosen | graph[operands[0]].axes,
                 Expr::Reduce(reduction) => {
                     let length = graph.points(AxisSet::of(&reduction.axes));
@@ -123,7 +137,8 @@ impl Facts {
             order: storage_order(&kernel),
             trims: trim::find(&kernel, &uses),
             nodes,
-            masked,
+            masked: masks.iter().fold(AxisSet::EMPTY, |axes, test: &Linear| axes | test.axes()),
+            masks,
             chosen,
             shares_rows,
             reaches: FxHashMap::default(),

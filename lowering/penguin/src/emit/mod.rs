@@ -9,11 +9,13 @@
 
 mod arithmetic;
 mod balance;
+mod borders;
 mod combiner;
 mod elementwise;
 mod facts;
 mod gather;
 mod guard;
+mod masks;
 mod matmul;
 mod positions;
 mod ranges;
@@ -41,6 +43,7 @@ use crate::kernel::{Axis, AxisSet, Expr, Graph, NodeId};
 use crate::legalize::Native;
 use crate::plan::Plan;
 use crate::reason::Infeasible;
+use borders::Borders;
 use scope::{Grain, Position, Scope, Span};
 use value::{Key, Remembered};
 
@@ -69,6 +72,7 @@ pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purp
 
     let mut emitter = Emitter::new(facts, plan, core, target, purpose);
     emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
+        emitter.skip_masked_products();
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
         let batch = emitter.batch(emitter.row_length(AxisSet::of(&kernel.axes)) * widest as i64);
         emitter.each(batch.as_slice(), &mut |emitter| {
@@ -89,6 +93,7 @@ struct Emitter<'a> {
     target: &'a Target,
     purpose: Purpose,
     function: Function,
+    borders: Option<Borders>,
     /// The axis that lies along the partitions. Inside a matmul's operand it is not the plan's.
     lanes: Option<Axis>,
     /// By axis.
@@ -121,6 +126,7 @@ impl<'a> Emitter<'a> {
             target,
             purpose,
             function,
+            borders: facts.borders(plan),
             lanes: plan.lanes,
             spans: graph.axes().map(span).collect(),
             scopes: vec![Scope::new(0, Grain::Block, AxisSet::EMPTY, 1)],

@@ -6,7 +6,7 @@ use super::scope::Position;
 use super::tile::{Frame, Tile, on_chip};
 use super::value::{Key, Value};
 use super::{Emitter, Result};
-use crate::kernel::{Axis, BOOL, Expr, Linear, NodeId};
+use crate::kernel::{BOOL, Expr, Linear, NodeId};
 use crate::legalize::Native;
 
 /// Up to here fp32 holds every integer.
@@ -97,15 +97,5 @@ impl Emitter<'_> {
         let operands = [Value::Tile(holds), self.value(chosen)?, self.value(other)?];
         self.operate(Native::Select, &operands, dst);
         Ok(())
-    }
-
-    /// If `node` is a mask that keeps the start of every row: the rows' axis, and a round number of steps that it keeps.
-    pub fn unmasked_prefix(&self, node: NodeId) -> Option<(Axis, i64)> {
-        let (Native::Mask, &[test, ..]) = self.graph.as_apply(node)? else { return None };
-        let linear = self.expr(test).linear()?;
-        let axis = *self.free_axes(linear.axes()).last().filter(|&&axis| linear.coefficient(axis) == -1)?;
-        let kept = self.len(axis) + self.bounds(linear).0;
-        let kept = kept - kept % self.partitions();
-        if kept > 0 && kept < self.len(axis) { Some((axis, kept)) } else { None }
     }
 }

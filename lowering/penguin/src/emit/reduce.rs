@@ -76,7 +76,7 @@ impl Emitter<'_> {
         }
         let total = self.allocate(Space::Sbuf, self.graph[node].dtype, kept);
         let fold = Fold { op, takes_unrounded: self.has_one_use(body) && self.graph[body].fast_math.contract };
-        self.accumulating(&self.blocks(&reduction.axes), summed, true, &mut |emitter, first| {
+        let mut add_block = |emitter: &mut Self, first| {
             let mut add = |emitter: &mut Self, first| {
                 let data = emitter.tile(body)?;
                 emitter.accumulate(fold, &data, &reduction.axes, &total, first);
@@ -92,7 +92,13 @@ impl Emitter<'_> {
             } else {
                 emitter.each_piece(body, kept | summed, summed, first, &mut add)
             }
-        })?;
+        };
+        let blocks = self.blocks(&reduction.axes);
+        let mut add_all = |emitter: &mut Self| emitter.accumulating(&blocks, summed, true, &mut add_block);
+        match self.unmasked_terms(node, reduction) {
+            Some((axis, span)) => self.within_blocks(axis, span, add_all)?,
+            None => add_all(self)?,
+        }
         match self.remainder(node, reduction.axes[0]) {
             Some(Remainder::Repeats) => self.add_repeats(reduction.axes[0], &total, |emitter| emitter.tile(body))?,
             Some(Remainder::Weighted { .. }) => return Err(Infeasible::TrimmedSumOffTensor),

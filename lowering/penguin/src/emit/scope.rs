@@ -1,9 +1,11 @@
 //! Loops, and the spans that they narrow the axes to.
 
+use std::ops::Range;
+
 use floe_walrus::model::{IndexId, Statement};
 use itertools::Itertools;
 use num_integer::div_ceil;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Emitter, Purpose, Result};
 use crate::heuristics::{MOST_UNROLLED_CHUNKS, MOST_UNROLLED_STRIPS, WORTHWHILE_TRANSFER_BYTES};
@@ -170,22 +172,42 @@ impl<'a> Emitter<'a> {
             })
         };
         run(self, 0, peeled, step.len, 0)?;
-        match self.purpose {
-            _ if !self.is_unrolled(step.axis) => run(self, peeled, trips - peeled, step.len, step.len)?,
-            Purpose::Run => (peeled..trips).try_for_each(|trip| run(self, trip, 1, step.len, 0))?,
-            Purpose::Estimate => run(self, (peeled + trips) / 2, trips - peeled, step.len, 0)?,
+        for (Range { start, end }, are_alike) in self.stretches(step, peeled..trips) {
+            match self.purpose {
+                _ if are_alike => run(self, start, end - start, step.len, step.len)?,
+                Purpose::Run => (start..end).try_for_each(|trip| run(self, trip, 1, step.len, 0))?,
+                Purpose::Estimate => run(self, (start + end) / 2, end - start, step.len, 0)?,
+            }
         }
         run(self, trips, i64::from(rest > 0), rest, 0)
     }
 
-    /// A mask is known in each trip of a loop that is written out. That goes for strips, and for chunks of a row. So
-    /// is the side that a choice takes.
-    fn is_unrolled(&self, axis: Axis) -> bool {
-        let is_chunks =
-            self.facts.shares_rows && self.plan.block(axis) == 1 && self.graph.extent(axis) <= MOST_UNROLLED_CHUNKS;
-        let is_strips =
-            Some(axis) == self.plan.lanes && self.graph.extent(axis) / self.partitions() <= MOST_UNROLLED_STRIPS;
-        self.facts.chosen.contains(axis) || (self.facts.masked.contains(axis) && (is_strips || is_chunks))
+    /// Cuts `trips` into stretches, and says of each whether its trips are alike. The others are written out, so that
+    /// each knows where a mask falls, or which side a choice takes.
+    fn stretches(&mut self, step: Step, trips: Range<i64>) -> SmallVec<[(Range<i64>, bool); 4]> {
+        let axis = step.axis;
+        let is_strips = step.len >= self.partitions() && trips.end <= MOST_UNROLLED_STRIPS;
+        let is_chunks = self.facts.shares_rows && step.len == 1 && trips.end <= MOST_UNROLLED_CHUNKS;
+        let follows_masks = (is_strips || is_chunks) && self.would_place_a_mask(axis);
+        let has_border = step.grain == Grain::Block && self.border(axis) != [0; 2];
+        let is_chosen = self.facts.chosen.contains(axis);
+        if is_chosen || !(follows_masks || has_border) {
+            return smallvec![(trips, !is_chosen)];
+        }
+
+        let whole = self.span(axis).clone();
+        let mut kinds: SmallVec<[(Range<i64>, Option<_>); 4]> = SmallVec::new();
+        for trip in trips {
+            self.spans[axis.index()] = Span { start: whole.start.clone().plus(trip * step.len), len: step.len };
+            let sides = if follows_masks { self.mask_sides(axis) } else { Some(Vec::new()) };
+            let kind = sides.map(|sides| (sides, has_border.then(|| self.border(axis))));
+            match kinds.last_mut() {
+                Some((stretch, last)) if *last == kind => stretch.end += 1,
+                _ => kinds.push((trip..trip + 1, kind)),
+            }
+        }
+        self.spans[axis.index()] = whole;
+        kinds.into_iter().map(|(stretch, kind)| (stretch, kind.is_some())).collect()
     }
 
     /// Runs `work` on `len` steps of `axis`, from `skipped` steps into its span.
@@ -205,6 +227,15 @@ impl<'a> Emitter<'a> {
     /// Runs `work` on `span` of `axis`, unless that is empty.
     pub fn within(&mut self, axis: Axis, span: Span, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.scoped(Grain::Piece, AxisSet::of(&[axis]), i64::from(span.len > 0), |emitter, _| {
+            emitter.narrow(axis, span);
+            work(emitter)
+        })
+    }
+
+    /// The same, for a span that is cut into blocks. What is made for a block is then made for this span alone.
+    pub fn within_blocks(&mut self, axis: Axis, span: Span, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let grain = if self.plan.block(axis) < self.len(axis) { Grain::Block } else { Grain::Piece };
+        self.scoped(grain, AxisSet::of(&[axis]), 1, |emitter, _| {
             emitter.narrow(axis, span);
             work(emitter)
         })
@@ -248,6 +279,15 @@ impl<'a> Emitter<'a> {
     pub fn narrow(&mut self, axis: Axis, span: Span) {
         let outer = std::mem::replace(&mut self.spans[axis.index()], span);
         self.scopes.last_mut().expect("a scope is open").shadowed.push((axis, outer));
+    }
+
+    /// Narrows `axis` for the rest of a block, as [`Self::within_blocks`] does.
+    pub fn narrow_blocks(&mut self, axis: Axis, span: Span) {
+        if self.plan.block(axis) < self.len(axis) {
+            let scope = self.scopes.last_mut().expect("a scope is open");
+            scope.binds = scope.binds.with(axis);
+        }
+        self.narrow(axis, span);
     }
 
     /// The depth of the innermost loop along any of `axes` that is no finer than `grain`.

@@ -23,13 +23,30 @@ enum Direction {
 }
 
 /// A box of HBM, and how a tile that is a dense copy of it is addressed.
-struct Footprint {
+pub struct Footprint {
     /// The stride and the count of each dimension in HBM, outermost first.
     dimensions: SmallVec<[(i64, i64); 4]>,
     /// The axes along which the box moves by data. Each of their points has a box of its own.
     indexed: AxisSet,
-    strides: Linear,
-    length: i64,
+    pub strides: Linear,
+    pub length: i64,
+}
+
+impl Footprint {
+    pub fn point() -> Self {
+        Self { dimensions: SmallVec::new(), indexed: AxisSet::EMPTY, strides: Linear::default(), length: 1 }
+    }
+
+    /// Repeats the box `count` times along `axis`, which has this `stride` in HBM.
+    pub fn grow(&mut self, axis: Axis, stride: i64, count: i64) {
+        match self.dimensions.first_mut() {
+            Some(outermost) if outermost.0 * outermost.1 == stride => outermost.1 *= count,
+            _ if count > 1 => self.dimensions.insert(0, (stride, count)),
+            _ => {}
+        }
+        self.strides = self.strides.clone().plus_term(axis, self.length);
+        self.length = self.length.saturating_mul(count);
+    }
 }
 
 struct Transfer<'t> {
@@ -102,9 +119,7 @@ impl Emitter<'_> {
         };
         let results = kernel.results.iter().map(allocate).collect_vec();
         self.fill_all(&results)?;
-        (results.iter().enumerate()).try_for_each(|(result, (_, tile))| {
-            self.transfer(Direction::Store, self.output(result), &address, &footprint, tile)
-        })
+        results.iter().enumerate().try_for_each(|(result, (_, tile))| self.store_tile(result, &address, &footprint, tile))
     }
 
     /// Stores the tile that `find` has with the right strides, or else a new one that `fill` has written.
@@ -114,6 +129,9 @@ impl Emitter<'_> {
         find: impl FnOnce(&mut Self, &Linear) -> Result<Option<Tile>>,
         fill: impl FnOnce(&mut Self, &Tile) -> Result<()>,
     ) -> Result<()> {
+        if self.borders.is_some() {
+            return self.store_bordered(fill);
+        }
         let kernel = &self.facts.kernel;
         let address = kernel.written();
         let axes = AxisSet::of(&kernel.axes);
@@ -137,7 +155,11 @@ impl Emitter<'_> {
                 fill(self, &tile).map(|()| tile)?
             }
         };
-        self.transfer(Direction::Store, self.output(result), &address, &footprint, &tile)
+        self.store_tile(result, &address, &footprint, &tile)
+    }
+
+    pub fn store_tile(&mut self, result: usize, address: &Address, footprint: &Footprint, tile: &Tile) -> Result<()> {
+        self.transfer(Direction::Store, self.output(result), address, footprint, tile)
     }
 
     /// What lies between the elements that the kernel stores, if that is one constant and stays so.

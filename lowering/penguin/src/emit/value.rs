@@ -99,7 +99,10 @@ impl<'a> Emitter<'a> {
         Ok(Value::Tile(match self.expr(node) {
             Expr::Constant(bits) => return Ok(Value::Constant(f64::from_bits(*bits), dtype)),
             Expr::Load(Source::Tensor(tensor), address) => {
-                self.once_for(node, Grain::Batch, |emitter| match emitter.lanes_to_load_with(address, dtype) {
+                // A column takes little room, and one transfer can bring those of a whole block.
+                let is_column = |axis| Some(axis) == self.lanes || self.plan.block(axis) == 1;
+                let is_small = address.data.is_empty() && address.linear.axes().iter().all(is_column);
+                self.once_for(node, if is_small { Grain::Block } else { Grain::Batch }, |emitter| match emitter.lanes_to_load_with(address, dtype) {
                     Some([from, to]) => emitter.transposed(node, dtype, from, to),
                     None => emitter.load(*tensor, address, node),
                 })?
@@ -202,11 +205,13 @@ impl<'a> Emitter<'a> {
     ) -> Result<()> {
         let mut in_pieces = |emitter: &mut Self, first: bool| {
             let elements = emitter.psum_elements(node, axes).unwrap_or(PIECE_ELEMENTS);
+            let elements = emitter.row_with_one_bias(node, axes).map_or(elements, |row| row.min(elements));
             emitter.accumulating(&emitter.pieces(axes, elements, PIECE_DIMENSIONS), summed, first, visit)
         };
-        let Some((axis, kept)) = self.unmasked_prefix(node) else { return in_pieces(self, first) };
-        self.part(axis, 0, kept, |emitter| in_pieces(emitter, first))?;
-        self.part(axis, kept, self.len(axis) - kept, |emitter| in_pieces(emitter, first && !summed.contains(axis)))
+        let Some((axis, [start, end])) = self.mask_edge(node) else { return in_pieces(self, first) };
+        [0, start, end, self.len(axis)].into_iter().tuple_windows().try_for_each(|(from, to)| {
+            self.part(axis, from, to - from, |emitter| in_pieces(emitter, first && (from == 0 || !summed.contains(axis))))
+        })
     }
 
     /// The whole of a local tensor. Its own axes come last, and are dense.

@@ -1,6 +1,6 @@
 //! Makes the changes to a graph of kernels that the planner estimates to be quicker.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
@@ -145,11 +145,17 @@ impl CostModel {
         Ok(Fusion { fused, scores })
     }
 
-    /// The estimates for the kernels that `changed` has keys for: as they are, and as it has them.
-    pub fn compare(&mut self, kernels: &KernelGraph, changed: &BTreeMap<KernelId, Kernel>) -> Scores {
-        let unchanged = changed.keys().filter_map(|&id| kernels.kernel(id));
+    /// The estimates for the kernels that `changed` has keys for, and for those that would then be `dropped`: as they
+    /// are, and as they would be.
+    pub fn compare(
+        &mut self,
+        kernels: &KernelGraph,
+        changed: &BTreeMap<KernelId, Kernel>,
+        dropped: &BTreeSet<KernelId>,
+    ) -> Scores {
+        let unchanged = changed.keys().chain(dropped).filter_map(|&id| kernels.kernel(id));
         let times = self.planner.times(unchanged.chain(changed.values()));
-        let (before, after) = times.split_at(changed.len());
+        let (before, after) = times.split_at(changed.len() + dropped.len());
         let before_ns = before.iter().sum();
         Scores { before_ns, after_ns: after.iter().sum(), limit_ns: before_ns * self.tolerance }
     }
@@ -205,7 +211,7 @@ fn apply(kernels: &mut KernelGraph, id: KernelId, verdict: Result<Fusion, NotFus
 
 /// The kernels that could take the place of `consumer` and compute `producer` too. There is at least one.
 fn fused_forms(producer: Producer, consumer: &Kernel) -> Result<Vec<Kernel>, NotFused> {
-    let matmuls_apart = producer.kernel.major_matmuls() + consumer.major_matmuls();
+    let matmuls_apart = [producer.kernel, consumer].map(Kernel::major_matmuls);
     let inline_into = |consumer: &Kernel| -> Result<Kernel, NotFused> {
         let fused = consumer.inlining(producer.result, producer.kernel)?;
         check_size(&fused, matmuls_apart)?;
@@ -228,13 +234,13 @@ fn fused_forms(producer: Producer, consumer: &Kernel) -> Result<Vec<Kernel>, Not
     Ok(forms)
 }
 
-/// Checks that a fused kernel is worth the time to plan it.
-fn check_size(fused: &Kernel, matmuls_apart: usize) -> Result<(), NotFused> {
+/// Checks that a fused kernel is worth the time to plan it. The two that it joins had these numbers of matmuls.
+fn check_size(fused: &Kernel, [first, second]: [usize; 2]) -> Result<(), NotFused> {
     let matmuls = fused.major_matmuls();
-    if matmuls > matmuls_apart {
+    if matmuls > first + second {
         return Err(NotFused::MatmulRepeated);
     }
-    if matmuls > MOST_MATMULS {
+    if matmuls > MOST_MATMULS.max(first).max(second) {
         return Err(NotFused::TooManyMatmuls(matmuls));
     }
     let reductions = fused.reductions().count();

@@ -149,6 +149,11 @@ impl<'c> KernelGraph<'c> {
         self.writers.contains_key(&tensor) && !self.escaped.contains(&tensor)
     }
 
+    /// Whether an update starts from `tensor`.
+    pub fn is_updated(&self, tensor: TensorId) -> bool {
+        self.updated.contains(&tensor)
+    }
+
     /// The kernels that load any result of `id`, in program order.
     pub fn consumers(&self, id: KernelId) -> Vec<Consumer<'_>> {
         let results = self.entries[id].op.results().filter_map(|result| self.table.find(result));

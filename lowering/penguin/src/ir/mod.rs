@@ -12,6 +12,7 @@ use floe_walrus::model::Buffer;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
+pub use self::read::Reading;
 use crate::kernel::{BOOL, TensorId};
 use crate::reason::Fallback;
 
@@ -58,6 +59,18 @@ pub fn unreshaped(mut tensor: Value<'_>) -> Value<'_> {
         tensor = reshape.source();
     }
     tensor
+}
+
+/// The ops that give `tensor` another shape, each after the one that it reads.
+pub fn reshapes(tensor: Value<'_>) -> Vec<Op<'_>> {
+    let direct = tensor.users().filter(|&user| ReshapeOp::cast(user).is_some());
+    direct.flat_map(|reshape| [reshape].into_iter().chain(reshapes(reshape.result(0)))).collect()
+}
+
+/// The ops that use `tensor` in any of its shapes.
+pub fn users(tensor: Value<'_>) -> Vec<Op<'_>> {
+    let shapes = [tensor].into_iter().chain(reshapes(tensor).into_iter().map(|reshape| reshape.result(0)));
+    shapes.flat_map(Value::users).filter(|&user| ReshapeOp::cast(user).is_none()).collect()
 }
 
 /// The ops of `function` in program order, those in its control flow included, but none from a scalar body.

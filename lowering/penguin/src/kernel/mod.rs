@@ -5,6 +5,7 @@ mod decompose;
 mod graph;
 mod inline;
 mod linear;
+mod masks;
 mod merge;
 mod operator;
 mod pack;

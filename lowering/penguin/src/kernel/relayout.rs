@@ -1,4 +1,4 @@
-//! Rewrites a kernel for tensors that are stored with their innermost dimension outermost.
+//! Rewrites a kernel for tensors that are stored otherwise: with their innermost dimension outermost, or padded.
 
 use super::{Address, AxisChange, Expr, Kernel, Linear, Source, TensorId};
 
@@ -24,6 +24,30 @@ impl Kernel {
             })
         });
         Some(copy.canonical())
+    }
+
+    /// The tensor that this update copies in its order into a constant one, if that is all it does.
+    pub fn padded_tensor(&self) -> Option<TensorId> {
+        let store = self.store.as_ref().filter(|store| store.background.is_some() && store.unique)?;
+        let Expr::Load(Source::Tensor(tensor), address) = &self.graph[self.results[0]].expr else { return None };
+        let is_plain = store.address.data.is_empty() && store.mask.is_none() && store.combined.is_none();
+        (is_plain && *address == Linear::row_major(&self.axes, &self.graph.extents).into()).then_some(*tensor)
+    }
+
+    /// This kernel reading `tensor` from `copy`, the result of `padding`. `None` if an index would not be linear.
+    pub fn reading_copy(&self, tensor: TensorId, padding: &Self, copy: TensorId) -> Option<Self> {
+        if self.addresses_of(tensor).iter().any(|address| !address.data.is_empty()) {
+            return None;
+        }
+        let (shape, written) = (padding.shape(), padding.written().linear);
+        let moved = self.aligned_with(tensor, &shape)?.copied(AxisChange::None, &mut |_, graph, source, at, dtype| {
+            (source == Source::Tensor(tensor)).then(|| {
+                let indices = at.linear.delinearize(&shape, &graph.extents).expect("the kernel was aligned");
+                let step = |sum: Linear, (index, &axis)| sum.plus_scaled(index, written.coefficient(axis));
+                graph.load(copy, indices.iter().zip(&padding.axes).fold(Linear::constant(written.constant), step), dtype)
+            })
+        });
+        Some(moved.canonical())
     }
 
     /// This kernel writing the transpose of its result.

@@ -144,6 +144,12 @@ impl Graph<Operator> {
                 return Nodes::from_slice(&[self.apply(operator, &[init, rest], dtype)]);
             } else if reduction.axes.is_empty() {
                 return reduction.bodies;
+            } else if let (Operator::AddF, Some((Operator::NegF, &[term]))) =
+                (operator, self.as_apply(reduction.bodies[0]))
+            {
+                // A subtraction from zero, like the sum, never gives -0.
+                let sum = self.reduce(Reduction { bodies: Nodes::from_slice(&[term]), ..reduction })[0];
+                return Nodes::from_slice(&[self.apply(Operator::SubF, &[init, sum], dtype)]);
             }
         } else if reduction.axes.is_empty() {
             let arguments = [&reduction.inits[..], &reduction.bodies].concat();

@@ -6,15 +6,16 @@
 //! Arguments and results keep their layout. It runs after fusion, when it can see every access as it will be.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use floe_mlir::{Op, Options, Pass, Result};
 use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::tritium::is_matmul_with_epilogues;
 use crate::fusion::{CostModel, KernelGraph, KernelId, Producer};
-use crate::heuristics::{FEW_ROWS, LAYOUT_TOLERANCE, MOST_LAYOUTS, RESIDENT_RESULT_BYTES};
+use crate::heuristics::{FEW_ROWS, LAYOUT_TOLERANCE, MATMUL_FUSION_TOLERANCES, MOST_LAYOUTS, RESIDENT_RESULT_BYTES};
 use crate::kernel::{Address, AxisSet, Kernel, TensorId};
 use crate::plan::Machine;
 use crate::remarks;
@@ -39,23 +40,28 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
 
     // The largest group goes first, since the best layout of a smaller one may depend on it.
     groups.sort_by_key(|(_, group)| Reverse(group.len()));
+    let mut turned = BTreeSet::new();
     for (Candidate { tensor, columns }, group) in groups {
         let ways = columns.into_iter().filter_map(|columns| transpose(&kernels, &group, columns)).take(MOST_LAYOUTS);
-        let scored = ways.map(|changed| (model.compare(&kernels, &changed), changed));
+        let scored = ways.map(|changed| (model.compare(&kernels, &changed, &[].into()), changed));
         let Some((scores, changed)) = scored.min_by(|a, b| a.0.after_ns.total_cmp(&b.0.after_ns)) else { continue };
 
         // A quick search may stop far from a kernel's best plan, and a change is not undone.
         let is_promising = scores.after_ns < scores.limit_ns;
-        let scores = if is_promising { second_opinion.compare(&kernels, &changed) } else { scores };
+        let scores = if is_promising { second_opinion.compare(&kernels, &changed, &[].into()) } else { scores };
         let pays = scores.after_ns < scores.limit_ns;
         let writer = kernels.writer(tensor).expect("a kernel writes each tensor that is not fixed");
         kernels.remark(writer, |kernels| remarks::layout(kernels.subject(writer), group.len(), pays, scores));
         if pays {
             for (id, kernel) in changed {
+                turned.insert(id);
                 kernels.replace(id, kernel);
             }
         }
     }
+
+    // An epilogue that did not pay across the partitions may do so along them.
+    CostModel::new(machine, MATMUL_FUSION_TOLERANCES[0]).fuse(&mut kernels, turned, is_matmul_with_epilogues);
     kernels.write();
     Ok(())
 }

@@ -6,8 +6,8 @@
 //! A nest moves down to the later one, so nothing between them may use its results, or overwrite what it reads. It runs
 //! after fusion and layout, which treat a nest with several results as opaque.
 
-use floe_mlir::{Builder, Op, Options, Pass, Result, Value};
-use floe_penguin::{AnyOp, NestOp, ReshapeOp};
+use floe_mlir::{Builder, Op, Options, Pass, Result};
+use floe_penguin::{AnyOp, NestOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -57,7 +57,7 @@ fn run<'c>(function: Op<'c>, _: &Options) -> Result<()> {
         let old = group.ops.iter().flat_map(|op| op.results()).collect_vec();
         let new = table.like_all(&old, last, &group.kernel);
         let is_above = |view: &Op<'c>| view.block() == last.block() && view.is_before(last);
-        for view in old.iter().copied().flat_map(reshapes).filter(is_above).collect_vec() {
+        for view in old.iter().copied().flat_map(ir::reshapes).filter(is_above).collect_vec() {
             Builder::before(last).move_op(view);
         }
         old.into_iter().zip(new).for_each(|(old, new)| old.replace_all_uses_with(new));
@@ -117,7 +117,7 @@ impl<'c> Group<'c> {
         let users_between = |tensor: TensorId| {
             let in_block =
                 |user: Op<'c>| std::iter::successors(Some(user), |op| op.parent()).find(|op| op.block() == Some(block));
-            let users = users(table[tensor]).into_iter().filter_map(in_block);
+            let users = ir::users(table[tensor]).into_iter().filter_map(in_block);
             users.filter(|user| user.is_before(place) && !self.ops.contains(user) && !later.ops.contains(user))
         };
         // An update or a loop would have to work on a copy, to leave the operand as it was.
@@ -127,16 +127,4 @@ impl<'c> Group<'c> {
         self.results.iter().all(|&result| users_between(result).next().is_none())
             && self.kernel.operands().into_iter().all(|operand| !users_between(operand).any(may_overwrite))
     }
-}
-
-/// The ops that give `tensor` another shape, each after the one that it reads.
-fn reshapes(tensor: Value<'_>) -> Vec<Op<'_>> {
-    let direct = tensor.users().filter(|&user| ReshapeOp::cast(user).is_some());
-    direct.flat_map(|reshape| [reshape].into_iter().chain(reshapes(reshape.result(0)))).collect()
-}
-
-/// The ops that use `tensor` in any of its shapes.
-fn users(tensor: Value<'_>) -> Vec<Op<'_>> {
-    let shapes = [tensor].into_iter().chain(reshapes(tensor).into_iter().map(|reshape| reshape.result(0)));
-    shapes.flat_map(Value::users).filter(|&user| ReshapeOp::cast(user).is_none()).collect()
 }

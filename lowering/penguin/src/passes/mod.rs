@@ -9,9 +9,11 @@ mod layout;
 mod link_kernels;
 mod merge_nests;
 mod pack_sums;
+mod recompute;
 mod schedule_collectives;
 mod select;
 mod shard_reductions;
+mod share_padding;
 mod tile;
 mod tritium;
 
@@ -23,9 +25,11 @@ pub static PASSES: &[&Pass] = &[
     &decompose::PASS,
     &fuse_elementwise::PASS,
     &pack_sums::PASS,
+    &recompute::PASS,
     &fuse_rows::PASS,
     &tritium::PASS,
     &layout::PASS,
+    &share_padding::PASS,
     &merge_nests::PASS,
     &shard_reductions::PASS,
     &schedule_collectives::PASS,

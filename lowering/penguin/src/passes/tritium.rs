@@ -40,7 +40,7 @@ fn result_bytes(kernels: &KernelGraph, id: KernelId) -> Option<usize> {
     Some(ty.element_count() as usize * ty.element().byte_width().unwrap_or(1))
 }
 
-fn is_matmul_with_epilogues(producer: &Kernel, consumers: &[Consumer]) -> bool {
+pub fn is_matmul_with_epilogues(producer: &Kernel, consumers: &[Consumer]) -> bool {
     producer.has_matmul() && consumers.iter().all(|consumer| consumer.kernel.is_elementwise())
 }
 

@@ -228,7 +228,7 @@ impl Variant {
         } else if self.machine.always_shards {
             score.ns *= ONE_CORE_PENALTY;
         }
-        score.ns += self.lost_residency_ns(plan);
+        score.ns += self.lost_residency_ns(plan) + self.filling_ns(plan);
         self.scores.insert(plan.clone(), score);
         score
     }
@@ -242,6 +242,15 @@ impl Variant {
             return 0.0;
         }
         target.stalls.kernel_boundary_ns + RESIDENT_TRANSFERS * bytes as f64 / target.peak_dma_bytes_per_ns()
+    }
+
+    /// An update of a constant tensor that does not store its own borders needs all of that written first.
+    fn filling_ns(&self, plan: &Plan) -> f64 {
+        let kernel = &self.facts.kernel;
+        let Some(store) = kernel.store.as_ref().filter(|store| store.background.is_some()) else { return 0.0 };
+        let bytes = store.size as f64 * kernel.graph[kernel.results[0]].dtype.bytes() as f64;
+        let rate = self.machine.target.peak_dma_bytes_per_ns() * f64::from(self.machine.cores);
+        if self.facts.borders(plan).is_some() { 0.0 } else { bytes / rate }
     }
 
     fn score_of_core(&self, plan: &Plan, core: u8) -> Score {

@@ -4,12 +4,13 @@ mod cache;
 
 use floe_mlir::{FuncOp, LocId, Op, Result, Value};
 use floe_module::{HasOptLevel, OptLevel};
+use floe_penguin::{NestOp, UpdateOp};
 use floe_walrus::model::{Buffer, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::cache::{Key, cached};
 use crate::emit::{Facts, Purpose, emit};
-use crate::ir::{ValueTable, buffer_for};
+use crate::ir::{self, Reading, ValueTable, buffer_for};
 use crate::kernel::{Kernel, Signature};
 use crate::plan::{Machine, Plan};
 use crate::reason::Infeasible;
@@ -67,10 +68,7 @@ impl Selector {
         // Read the kernel and its plan.
         let unplanned = || op.error("has no plan").help("run `penguin-tile` and `penguin-to-loops` first");
         let reading = table.read(op).map_err(|reason| unplanned().note(reason))?;
-        let mut plan = reading.plan()?.ok_or_else(unplanned)?;
-        if self.machine.cores == 1 {
-            plan.shard = None;
-        }
+        let plan = self.plan_of(&reading)?.ok_or_else(unplanned)?;
         let kernel = reading.kernel;
         let operands: Vec<_> = kernel.operands().into_iter().map(|tensor| table[tensor]).collect();
         let parameters = parameters(&operands)?;
@@ -97,6 +95,22 @@ impl Selector {
         }
         self.known.insert(identity, callees.clone());
         Ok(Calls { callees, operands })
+    }
+
+    /// Whether `op` is a constant nest that only one update uses, and that stores the constant too.
+    pub fn is_needless_fill<'c>(&self, op: Op<'c>, table: &mut ValueTable<'c>) -> bool {
+        let Some(nest) = NestOp::cast(op).filter(|_| op.result_count() == 1) else { return false };
+        let [user] = ir::users(nest.result(0))[..] else { return false };
+        let updates = UpdateOp::cast(user).is_some_and(|update| ir::unreshaped(update.dest()) == nest.result(0));
+        let Some(reading) = updates.then(|| table.read(user).ok()).flatten() else { return false };
+        let (Ok(Some(plan)), Ok(facts)) = (self.plan_of(&reading), Facts::of(&reading.kernel, self.machine)) else {
+            return false;
+        };
+        facts.borders(&plan).is_some()
+    }
+
+    fn plan_of(&self, reading: &Reading) -> Result<Option<Plan>> {
+        Ok(reading.plan()?.map(|plan| Plan { shard: plan.shard.filter(|_| self.machine.cores > 1), ..plan }))
     }
 
     fn emit_for_core(&self, kernel: &Kernel, plan: &Plan, core: u8) -> Result<Function, Infeasible> {
