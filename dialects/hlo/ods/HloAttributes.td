@@ -86,7 +86,8 @@ def Hlo_ConvDimensionsAttr : AttrDef<Hlo_Dialect, "ConvDimensions"> {
 def Hlo_DotAlgorithmAttr : Hlo_Record<"DotAlgorithm", "dot_algorithm"> {
   let summary = "The least precision that a `dot_general` may use";
   let description = [{
-    Floe multiplies the operands in their own type and accumulates in at least `f32`, whatever this allows.
+    Floe rounds the operands if this asks for one component of `bf16` or `f16`, and otherwise multiplies them in their
+    own type. It accumulates in at least `f32`.
   }];
   let parameters = (ins "::mlir::Type":$lhs_precision_type, "::mlir::Type":$rhs_precision_type,
                         "::mlir::Type":$accumulation_type, "int64_t":$lhs_component_count,

@@ -182,6 +182,32 @@ def Penguin_ScanOp : Penguin_RegionOp<"scan"> {
   let regions = (region SizedRegion<1>:$combiner);
 }
 
+def Penguin_RecurrenceOp : Penguin_Op<"recurrence", [VerifiedInRust, AllTypesMatch<["gains", "inputs", "result"]>]> {
+  let summary = "The states of a linear recurrence, as a local tensor";
+  let description = [{
+    In row-major order, each element is the one before it times its gain, plus
+    its input. `start` comes before the first. The gains and the inputs are the
+    two results of a nest in the same body, and are floats.
+
+    ```mlir
+    %h = penguin.nest (%row < 8, %t < 100) -> tensor<8x100xf32> {
+      %steps:2 = penguin.nest (%s < 100) -> tensor<100xf32>, tensor<100xf32> {
+        %gain = arith.constant 0.9 : f32
+        %input = penguin.load %x[%row, %s] : tensor<8x100xf32>
+        penguin.yield %gain, %input : f32, f32
+      }
+      %zero = arith.constant 0.0 : f32
+      %states = penguin.recurrence %steps#0, %steps#1 from %zero : f32 -> tensor<100xf32>
+      %state = penguin.load %states[%t] : tensor<100xf32>
+      penguin.yield %state : f32
+    }
+    ```
+  }];
+  let arguments = (ins Penguin_Tensor:$gains, Penguin_Tensor:$inputs, AnyFloat:$start);
+  let results = (outs Penguin_Tensor:$result);
+  let assemblyFormat = "$gains `,` $inputs `from` $start attr-dict `:` type($start) `->` type($result)";
+}
+
 def Penguin_SortOp : Penguin_RegionOp<"sort"> {
   let summary = "Sort tensors together along one dimension, stably";
   let description = [{

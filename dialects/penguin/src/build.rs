@@ -3,7 +3,8 @@
 use floe_mlir::{Attribute, Builder, Op, Region, Type, Value};
 
 use crate::{
-    EmptyOp, Index, LoadOp, NestOp, ReduceOp, ReshapeOp, ScalarCallOp, ScanOp, SortOp, StoreOp, UpdateOp, YieldOp,
+    EmptyOp, Index, LoadOp, NestOp, RecurrenceOp, ReduceOp, ReshapeOp, ScalarCallOp, ScanOp, SortOp, StoreOp, UpdateOp,
+    YieldOp,
 };
 
 /// What an update's body writes at one point.
@@ -94,6 +95,11 @@ pub trait Build<'c>: Copy + Into<Builder<'c>> {
         let op = along(b, ScanOp::NAME, inputs, dimension).flag("reverse", reverse).build();
         fill_combiner(b, op.region(0), &scalar_types(inputs), combine);
         op
+    }
+
+    /// `steps` is a local nest of the gains and the inputs.
+    fn recurrence(self, steps: Op<'c>, start: Value<'c>) -> Value<'c> {
+        self.into().op(RecurrenceOp::NAME).operands(steps.results()).operand(start).result(steps.result(0).ty()).value()
     }
 
     /// `less` takes two elements of each input in turn.

@@ -17,6 +17,14 @@ pub fn verify(op: Op<'_>) -> Result<()> {
             verify_rows(op, scan.dimension())?;
             verify_combiner(op, scan.combiner(), &scalar_types(&scan.inputs()))
         }
+        Some(AnyOp::Recurrence(recurrence)) => {
+            let steps = NestOp::defining(recurrence.gains()).filter(|steps| in_a_body(**steps));
+            let has_steps = steps.is_some_and(|it| it.results() == [recurrence.gains(), recurrence.inputs()]);
+            ensure!(has_steps, op, "needs its gains and its inputs to be the two results of a local nest");
+            let (start, ty) = (recurrence.start().ty(), recurrence.result().ty());
+            ensure!(start == ty.element(), op, "starts from {start}, and gives {ty}");
+            Ok(())
+        }
         Some(AnyOp::Sort(sort)) => {
             verify_rows(op, sort.dimension())?;
             let pairs: Vec<_> = scalar_types(&sort.inputs()).into_iter().flat_map(|ty| [ty, ty]).collect();
@@ -121,7 +129,7 @@ fn verify_region<'c>(op: Op<'c>, role: &str, region: Region<'c>, arguments: &[Ty
         let on_scalars = || inner.results().all(|result| result.ty().bit_width().is_some());
         let allowed = match inner.dialect() {
             "arith" | "math" => on_scalars(),
-            "penguin" => on_scalars() || NestOp::cast(inner).is_some(),
+            "penguin" => on_scalars() || matches!(AnyOp::cast(inner), Some(AnyOp::Nest(_) | AnyOp::Recurrence(_))),
             _ => false,
         };
         ensure!(

@@ -55,6 +55,7 @@ const HLO: &[Pass] = &[
 
 // The reference executor leaves these out, and so can judge them.
 const HLO_OPTIMISATION: &[Pass] = &[
+    Plain("hlo-scan-recurrences"),
     Plain("hlo-unroll-loops"),
     Plain("hlo-simplify"),
     Plain("canonicalize"),
@@ -230,8 +231,14 @@ impl Plan {
                 configured = Configured::new("walrus-check-groups");
                 configured.option("instance", self.instance.name, self.target.fabric.instances[0].name);
             }
-            OutlineRepeats if !self.builder().shares_repeats() => return None,
-            OutlineRepeats => configured = Configured::new("walrus-outline-repeats"),
+            OutlineRepeats => {
+                configured = Configured::new("walrus-outline-repeats");
+                match self.driver.layers_per_module {
+                    Some(factor) => configured.set("factor", factor),
+                    None if self.builder().shares_repeats() => {}
+                    None => return None,
+                }
+            }
             SplitCores if self.cores == 1 => return None,
             SplitCores => configured = Configured::new("walrus-split-cores"),
         }

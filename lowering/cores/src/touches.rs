@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use floe_dependence::{DMA_WORD, Footprint, Site};
-use floe_isa::{Dim, Space};
+use floe_isa::{Dim, Pattern, Space};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Where buffers are taken to start. A footprint that is rounded to words needs room below it to keep its shape.
 const MARGIN: u64 = DMA_WORD;
+
+/// Beyond this many parts, a pattern is rounded as it is, which may cost a barrier.
+const MOST_PHASES: usize = 8;
 
 /// One operand, over all the trips of its loops.
 #[derive(Clone, PartialEq)]
@@ -161,16 +164,37 @@ impl Collector<'_> {
                 _ => anywhere = true,
             }
         }
-        let site = Site {
-            space: Space::Hbm,
-            buffer: None,
-            partition: 0,
-            address: MARGIN + access.offset.constant as u64 * swept.dtype.bytes(),
-            pattern: &swept,
-            reach: anywhere.then(|| MARGIN..MARGIN + buffer.bytes()),
-        };
-        let footprint = if writes { site.words() } else { site.footprint() };
-        let words = Footprint::contiguous(site.footprint().hull()).rounded_to(DMA_WORD).hull();
-        self.touches.push(Touch { buffer: access.buffer, writes, footprint, words });
+        let whole = (access.offset.constant, swept);
+        for (offset, pattern) in if writes && !anywhere { in_phases(whole) } else { vec![whole] } {
+            let site = Site {
+                space: Space::Hbm,
+                buffer: None,
+                partition: 0,
+                address: MARGIN + offset as u64 * pattern.dtype.bytes(),
+                pattern: &pattern,
+                reach: anywhere.then(|| MARGIN..MARGIN + buffer.bytes()),
+            };
+            let footprint = if writes { site.words() } else { site.footprint() };
+            let words = Footprint::contiguous(site.footprint().hull()).rounded_to(DMA_WORD).hull();
+            self.touches.push(Touch { buffer: access.buffer, writes, footprint, words });
+        }
     }
+}
+
+/// Cuts a pattern at an offset into parts whose runs each start at one place in a word, and so round to words exactly.
+fn in_phases(whole: (i64, Pattern)) -> Vec<(i64, Pattern)> {
+    let (dims, per_word) = (whole.1.dims.clone(), (DMA_WORD / whole.1.dtype.bytes()).max(1) as u32);
+    let mut parts = vec![whole];
+    for (at, Dim { stride, count }) in dims.into_iter().enumerate() {
+        let drifts = stride.abs() > 1 && stride % i64::from(per_word) != 0;
+        if drifts && parts.len() < MOST_PHASES {
+            let phase = |(offset, pattern): &(i64, Pattern), first: u32| {
+                let mut pattern = pattern.clone();
+                pattern.dims[at] = Dim::new(stride * i64::from(per_word), (count - first).div_ceil(per_word));
+                (offset + stride * i64::from(first), pattern)
+            };
+            parts = parts.iter().flat_map(|part| (0..per_word.min(count)).map(|first| phase(part, first))).collect();
+        }
+    }
+    parts
 }

@@ -18,6 +18,7 @@ mod grouped;
 mod known;
 mod least_work;
 mod list_constants;
+mod loops;
 mod name_ops;
 mod narrow_integers;
 mod order_host_calls;
@@ -32,7 +33,6 @@ mod split_products;
 mod split_words;
 mod tensor;
 mod to_penguin;
-mod unroll_loops;
 
 pub use check::first_sharding;
 use floe_hlo::{chlo, sdy, stablehlo};
@@ -62,7 +62,8 @@ pub static PASSES: &[&Pass] = &[
     &split_complex::PASS,
     &emulate_e4m3fn::PASS,
     &emulate_nibbles::PASS,
-    &unroll_loops::PASS,
+    &loops::scan_recurrences::PASS,
+    &loops::unroll::PASS,
     &simplify::PASS,
     &devices::scatter_reductions::PASS,
     &devices::shard_rows::PASS,

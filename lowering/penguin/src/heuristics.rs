@@ -45,6 +45,9 @@ pub const MOST_GENERATING_NODES: usize = 12;
 /// times shorter than it had. The copy costs less than that many times the matmuls.
 pub const SHALLOW_CONTRACTION: i64 = 32;
 pub const SHALLOWER_FACTOR: i64 = 4;
+/// A transpose that would be done again this many times, as under a broadcast, is left to the cost model.
+pub const MANY_TRANSPOSES: i64 = 4;
+pub const SMALLEST_COPIED_TRANSPOSE: i64 = 1 << 10;
 /// Each consumer computes the producer again, which hardly ever pays for more than these.
 pub const MOST_CONSUMERS: usize = 4;
 /// The weights of more matmuls would not stay on the chip together, and each multiplies the plans to search.
@@ -216,6 +219,8 @@ pub const LONGEST_GATHERED_ROW_BYTES: i64 = 32 << 10;
 pub const MOST_PADDING: i64 = 4;
 /// What picking an element is taken to cost when that is decided. The estimate then has the target's figure.
 pub const GATHER_CYCLES: f64 = 8.0;
+/// The middle trip stands for the others in an estimate. Among this few, an even number has two.
+pub const FEW_TRIPS: i64 = 8;
 /// A loop under a mask is unrolled, so that each trip knows where the mask falls. These bound the code that this makes,
 /// for a loop over strips and for one over the chunks of a row.
 pub const MOST_UNROLLED_STRIPS: i64 = 256;
@@ -227,6 +232,10 @@ pub const MOST_UNROLLED_CHUNKS: i64 = 8;
 pub const COPY_RUN_BYTES: u64 = 8192;
 /// Two cores share a copy of at least this many bytes. A shorter one is over before they could meet.
 pub const LEAST_SHARED_COPY_BYTES: u64 = 1 << 20;
+
+/// A kernel may copy from HBM to HBM if it has this many runs, of such a length that the DMA engines share them.
+pub const FEWEST_DIRECT_RUNS: i64 = 16;
+pub const DIRECT_RUN_BYTES: RangeInclusive<i64> = 256..=1 << 16;
 
 // Overlapping collectives
 

@@ -24,7 +24,7 @@ pub const LEAST_GAIN_OF_CUTTING: f64 = 0.1;
 pub const FEW_STEPS: u64 = 96;
 /// The end of a kept trip hardly overlaps the start of the next. So level 6 joins trips, up to this many steps and
 /// `MOST_JOINED_TRIPS` of them. Shorter ones are joined until they have half of `FEW_STEPS`.
-pub const JOINED_STEPS: u64 = 1200;
+pub const JOINED_STEPS: u64 = 2500;
 pub const MOST_JOINED_TRIPS: u64 = 8;
 /// A call is a barrier, and nothing stays on the chip across it. At level 6 a kernel is called only if it runs this many
 /// steps, beside which that is little.
@@ -36,6 +36,8 @@ pub const MANY_CALLERS: usize = 16;
 
 /// A run is outlined only if it is this many times as long as the shortest repeat. A shorter one compiles soon anyway.
 pub const FEWEST_REPEATS: u64 = 8;
+/// Fewer kernels that come again are not a layer, but like work on several tensors, which should overlap.
+pub const FEWEST_KERNELS_OF_A_LAYER: usize = 3;
 /// How many lengths of a period are tried. A kernel that comes twice in a layer suggests two that are wrong.
 pub const MOST_PERIODS: usize = 16;
 

@@ -129,7 +129,8 @@ impl<'a> UnrollPlan<'a> {
             _ => {}
         });
         let callers = self.call_sites.get(name).copied().unwrap_or(0);
-        let is_long = self.unrolling.loops == Loops::Kept || self.steps_run(&function.body) >= FEWEST_STEPS_OF_A_CALL;
+        let steps = steps_run(&function.body, &|callee| self.size(self.function(callee)));
+        let is_long = self.unrolling.loops == Loops::Kept || steps >= FEWEST_STEPS_OF_A_CALL;
         let is_shared = callers > 1 && size > FEW_STEPS && (is_long || callers >= MANY_CALLERS);
         let is_asked_for = self.unrolling.keeps_layers && is_layer || self.unrolling.shares_kernels() && is_shared;
         let is_kept = is_asked_for || function.is_repeated;
@@ -155,17 +156,6 @@ impl<'a> UnrollPlan<'a> {
             });
         }
         Ok(size)
-    }
-
-    /// About how many steps one run of `body` takes.
-    fn steps_run(&self, body: &[Statement]) -> u64 {
-        let steps = |statement: &Statement| match statement {
-            Statement::Alloc(_) => 0,
-            Statement::For { trips, body, .. } => self.steps_run(body).saturating_mul(*trips),
-            Statement::Call { callee, .. } => self.size(self.function(callee)),
-            _ => statement.bodies().map(|body| self.steps_run(body)).fold(1, u64::saturating_add),
-        };
-        body.iter().map(steps).fold(0, u64::saturating_add)
     }
 
     fn count_loop(&mut self, function: &'a Function, statement: &'a Statement) -> Result<u64> {
@@ -195,6 +185,17 @@ impl<'a> UnrollPlan<'a> {
              or raise `--internal-max-instruction-limit`",
         ))
     }
+}
+
+/// About how many steps one run of `body` takes, given those of each function that it calls.
+pub fn steps_run(body: &[Statement], of_callee: &impl Fn(&str) -> u64) -> u64 {
+    let steps = |statement: &Statement| match statement {
+        Statement::Alloc(_) => 0,
+        Statement::For { trips, body, .. } => steps_run(body, of_callee).saturating_mul(*trips),
+        Statement::Call { callee, .. } => of_callee(callee),
+        _ => statement.bodies().map(|body| steps_run(body, of_callee)).fold(1, u64::saturating_add),
+    };
+    body.iter().map(steps).fold(0, u64::saturating_add)
 }
 
 /// Whether `index` only moves the HBM side of transfers. A run-time offset on the chip would slow an instruction down

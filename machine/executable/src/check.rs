@@ -183,6 +183,6 @@ impl StreamRules<'_> {
             counts_engines || !step.instruction.is_dma(),
             "a transfer completes by adding {engines}, not by `{update}`"
         );
-        rules::check_semaphore(update.semaphore.into(), self.target)
+        Ok(rules::check_semaphore(update.semaphore.into(), self.target)?)
     }
 }

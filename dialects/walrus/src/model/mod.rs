@@ -66,6 +66,17 @@ pub struct Function {
 
 impl Function {
     /// Records `buffer`. It still needs a [`Statement::Alloc`], unless it is to live as long as the function.
+    /// For each buffer, the position of the last statement of the body that uses it, at any depth.
+    pub fn last_uses(&self) -> Vec<Option<usize>> {
+        let mut last_uses = vec![None; self.buffers.len()];
+        for (position, statement) in self.body.iter().enumerate() {
+            walk(std::slice::from_ref(statement), &mut |nested| {
+                nested.for_each_buffer(|id| last_uses[id.index()] = Some(position))
+            });
+        }
+        last_uses
+    }
+
     pub fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
         let id = BufferId(u32::try_from(self.buffers.len()).expect("fewer than 2^32 buffers"));
         self.buffers.push(buffer);

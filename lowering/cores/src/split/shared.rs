@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use floe_isa::{Space, Target};
-use floe_walrus::model::{BufferId, Function, Module, Role, Statement, walk};
+use floe_walrus::model::{BufferId, Function, Module, Role, Statement};
 
 /// For how many statements a dead buffer's space stays empty. Reusing it sooner would
 /// make its new writes wait for its old reads.
@@ -38,12 +38,8 @@ fn needs_place(function: &Function, id: BufferId) -> bool {
 /// Makes each of `buffers` the same buffer as a dead one of its size, if there is one. Layers repeat their sizes, so
 /// that bounds the space. Being one buffer, the two also get the barrier that the reuse needs.
 pub fn reuse_dead_buffers(function: &mut Function, buffers: &BTreeSet<BufferId>) {
-    let mut last_uses = BTreeMap::new();
-    for (position, statement) in function.body.iter().enumerate() {
-        walk(std::slice::from_ref(statement), &mut |nested| {
-            nested.for_each_buffer(|id| _ = last_uses.insert(id, position))
-        });
-    }
+    let last_uses = function.last_uses();
+
     // The buffers that stay, each with the last use of all that it stands for.
     let mut kept: Vec<(BufferId, usize)> = Vec::new();
     let mut replacements = BTreeMap::new();
@@ -52,12 +48,13 @@ pub fn reuse_dead_buffers(function: &mut Function, buffers: &BTreeSet<BufferId>)
         if !buffers.contains(&id) || !needs_place(function, id) {
             continue;
         }
+        let own_last_use = last_uses[id.index()].unwrap_or(position);
         let fits = |(old, last_use): &&mut (BufferId, usize)| {
             *last_use + REUSE_DISTANCE < position && function[*old].bytes() == function[id].bytes()
         };
         match kept.iter_mut().find(fits) {
-            Some((old, last_use)) => (_, *last_use) = (replacements.insert(id, *old), last_uses[&id]),
-            None => kept.push((id, last_uses[&id])),
+            Some((old, last_use)) => (_, *last_use) = (replacements.insert(id, *old), own_last_use),
+            None => kept.push((id, own_last_use)),
         }
     }
     function.body.retain(|statement| !matches!(statement, Statement::Alloc(id) if replacements.contains_key(id)));

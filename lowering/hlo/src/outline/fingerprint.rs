@@ -1,6 +1,6 @@
 //! Describes ops exactly, but for where their inputs come from and what their constants are.
 
-use floe_hlo::stablehlo::{ConstantOp, RngOp};
+use floe_hlo::stablehlo::{ConstantOp, ConvolutionOp, RngOp};
 use floe_mlir::{Attribute, Block, FuncOp, Op, Region, Type, Use, Value};
 use floe_module::{HasOptLevel, OptLevel};
 use indexmap::IndexSet;
@@ -22,6 +22,7 @@ pub struct Fingerprint<'c> {
     pub constants: Vec<ConstantUse<'c>>,
     /// The number of matrix products and convolutions, those of callees included.
     pub products: usize,
+    pub has_convolution: bool,
     /// Whether there is an op that must not be copied or moved, since it draws random numbers.
     pub is_random: bool,
 }
@@ -51,6 +52,7 @@ enum Word<'c> {
 struct Summary {
     structure: Structure,
     products: usize,
+    has_convolution: bool,
     is_random: bool,
 }
 
@@ -84,8 +86,8 @@ impl<'c> Fingerprinter<'c> {
         let none = FxHashSet::default();
         let mut draft = Draft::new(self, &none);
         draft.block(function.body()?);
-        let Fingerprint { structure, products, is_random, .. } = draft.finish();
-        let summary = Some(Summary { structure, products, is_random });
+        let Fingerprint { structure, products, has_convolution, is_random, .. } = draft.finish();
+        let summary = Some(Summary { structure, products, has_convolution, is_random });
         self.summaries.insert(function, summary);
         summary
     }
@@ -102,8 +104,15 @@ struct Draft<'a, 'c> {
 impl<'a, 'c> Draft<'a, 'c> {
     fn new(fingerprinter: &'a mut Fingerprinter<'c>, loose: &'a FxHashSet<Op<'c>>) -> Self {
         let (ops, inputs, constants) = Default::default();
-        let fingerprint =
-            Fingerprint { structure: Structure(0), ops, inputs, constants, products: 0, is_random: false };
+        let fingerprint = Fingerprint {
+            structure: Structure(0),
+            ops,
+            inputs,
+            constants,
+            products: 0,
+            has_convolution: false,
+            is_random: false,
+        };
         Self { fingerprinter, loose, words: Vec::new(), locals: IndexSet::default(), fingerprint }
     }
 
@@ -138,6 +147,8 @@ impl<'a, 'c> Draft<'a, 'c> {
         let called = callee.map_or(0, |(_, summary)| summary.products);
         self.fingerprint.products =
             self.fingerprint.products.saturating_add(called).saturating_add(is_product(op).into());
+        self.fingerprint.has_convolution |=
+            ConvolutionOp::cast(op).is_some() || callee.is_some_and(|(_, summary)| summary.has_convolution);
         if RngOp::cast(op).is_some() || callee.is_some_and(|(_, summary)| summary.is_random) {
             self.fingerprint.is_random = true;
         }

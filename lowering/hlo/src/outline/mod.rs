@@ -5,7 +5,7 @@
 //! Finding layers is a heuristic, but sharing a function is not: only groups with equal [`Fingerprint`]s share one.
 //!
 //! It runs before anything merges or moves ops, while every layer still looks as the framework traced it, and while
-//! calls and markers are still there.
+//! calls and markers are still there. Layers that a cut would slow down are left to `walrus-outline-repeats`.
 
 mod fingerprint;
 mod repeats;
@@ -34,11 +34,13 @@ pub static PASS: Pass =
 fn run(module: Op<'_>, options: &Options) -> Result<()> {
     let (factor, mut fingerprinter) = (options.get(&FACTOR)?.get(), Fingerprinter::new(module));
     let mut blocks: IndexSet<Block> = FuncOp::all(module).filter(|f| f.is_public()).filter_map(FuncOp::body).collect();
-    let mut cuts = Vec::new();
+    let (mut cuts, mut has_layers) = (Vec::new(), false);
     while let Some(&block) = blocks.get_index(cuts.len()) {
         let spine = Spine::of(block, &mut fingerprinter);
-        let groups = spine.series().iter().flat_map(|layers| layers.chunks(factor).map(span)).collect_vec();
-        let grouped: FxHashSet<usize> = groups.iter().cloned().flatten().collect();
+        let (series, postponed) = spine.series();
+        has_layers |= !(series.is_empty() && postponed.is_empty());
+        let groups = series.iter().flat_map(|layers| layers.chunks(factor).map(span)).collect_vec();
+        let grouped: FxHashSet<usize> = groups.iter().chain(postponed.iter().flatten()).cloned().flatten().collect();
         // A layer is compiled whole, so layers are sought only in what the other ops hold or call.
         for (_, &op) in
             spine.ops.iter().enumerate().filter(|(at, op)| !grouped.contains(at) && !has_scalar_regions(**op))
@@ -50,7 +52,7 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
         cuts.push(Cut::plan(spine, groups, &mut fingerprinter));
     }
 
-    if cuts.iter().all(|cut| cut.groups.is_empty()) {
+    if !has_layers {
         Error::unlocated("the layer unroll factor has no effect, since no repeated layers were found")
             .note(
                 "a layer is a run of ops with a matrix product that repeats, a call that does, or what markers enclose",

@@ -18,6 +18,7 @@ const PERIODS_TRIED: usize = 32;
 pub struct Item {
     pub structure: Structure,
     pub products: usize,
+    pub has_convolution: bool,
     /// The size of its results.
     pub bytes: i64,
     /// The positions of the items whose results it needs.

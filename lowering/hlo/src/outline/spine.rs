@@ -21,6 +21,11 @@ use crate::expand_calls::{Marker, marker};
 /// The most ops that are copied for the sake of one.
 const MOST_LOOSE: usize = 64;
 
+/// A layer may hand this many tensors past its neighbours, such as its keys and values, or take as many, such as a mask.
+const MOST_CROSSING: usize = 6;
+
+pub type Series = Vec<Range<usize>>;
+
 pub struct Spine<'c> {
     pub block: Block<'c>,
     pub ops: Vec<Op<'c>>,
@@ -53,6 +58,7 @@ impl<'c> Spine<'c> {
         let item = |(op, fingerprint): (&Op<'c>, &Fingerprint<'c>)| Item {
             structure: fingerprint.structure,
             products: fingerprint.products,
+            has_convolution: fingerprint.has_convolution,
             bytes: op.results().map(bytes).fold(0, i64::saturating_add),
             sources: fingerprint
                 .inputs
@@ -65,18 +71,31 @@ impl<'c> Spine<'c> {
         Self { block, ops, loose, items, last_uses, calls }
     }
 
-    /// Lists of layers that follow each other. No two layers overlap.
-    pub fn series(&self) -> Vec<Vec<Range<usize>>> {
+    /// Lists of layers that follow each other: those to cut here, and those to find again after fusion. No two overlap.
+    pub fn series(&self) -> (Vec<Series>, Vec<Series>) {
         let marked = self.marked_layers();
         if !marked.is_empty() {
-            return vec![marked];
+            return (vec![marked], Vec::new());
         }
         let runs = find_runs(&self.items);
         let covered: FxHashSet<usize> = runs.iter().flatten().cloned().flatten().collect();
         let calls = self.calls.iter().copied().filter(|at| self.items[*at].products > 0 && !covered.contains(at));
         let uses = calls.clone().counts_by(|at| self.items[at].structure);
         let repeated = calls.filter(|&at| uses[&self.items[at].structure] > 1);
-        runs.into_iter().chain(repeated.map(|at| std::iter::once(at..at + 1).collect())).collect()
+        runs.into_iter()
+            .chain(repeated.map(|at| std::iter::once(at..at + 1).collect()))
+            .partition(|it| self.stands_alone(it))
+    }
+
+    /// Whether these layers lose little if each is compiled without its neighbours. One with convolutions needs the same
+    /// layouts as they, and a gradient would have to store whatever its two halves share.
+    fn stands_alone(&self, layers: &[Range<usize>]) -> bool {
+        let (first, last) = (&layers[0], &layers[layers.len() - 1]);
+        let saved = self.ops[first.clone()].iter().flat_map(|op| op.results());
+        let saved = saved.filter(|result| self.last_uses.get(result).is_some_and(|&at| at >= last.end));
+        let items = &self.items[last.clone()];
+        let restored = items.iter().flat_map(|item| &item.sources).filter(|&&source| source < first.start).unique();
+        saved.count().max(restored.count()) <= MOST_CROSSING && !items.iter().any(|item| item.has_convolution)
     }
 
     /// The results that are needed after `range`: the position of each one's op in the range, and its number.

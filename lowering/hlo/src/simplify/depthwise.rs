@@ -3,11 +3,7 @@
 //! The zeros of those would spread an infinity or a NaN over a whole group. So the program tests its operands first, and
 //! runs the convolution as it was written if one is not finite.
 
-use floe_hlo::{
-    Conv,
-    Direction::Eq,
-    stablehlo::ConvolutionOp,
-};
+use floe_hlo::{Conv, Direction::Eq, stablehlo::ConvolutionOp};
 use floe_mlir::Attribute;
 use itertools::Itertools;
 
@@ -46,8 +42,7 @@ pub fn by_diagonals<'c>(convolution: ConvolutionOp<'c>) -> Option<Tensor<'c>> {
         op.set_attribute("feature_group_count", Attribute::i64(op.context(), channels / size));
         grouped
     };
-    let as_written =
-        |b| Tensor::copy_op(*convolution, &[x, filters].map(|it| Tensor::new(b, it.value)), ty);
+    let as_written = |b| Tensor::copy_op(*convolution, &[x, filters].map(|it| Tensor::new(b, it.value)), ty);
     let is_finite = (zero_if_finite(x) + zero_if_finite(filters)).compare(Eq, 0.0);
     Some(branch(is_finite, ty, [&on_tensor, &as_written]))
 }

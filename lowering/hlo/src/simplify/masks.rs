@@ -56,7 +56,13 @@ pub fn added<'c>(sum: AddOp<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
 }
 
 /// Minus infinity, if `fill` weighs exactly as little in the softmax of `result`. Its weight then need not be computed.
-fn plainest_fill<'c>(fill: Number, scores: Tensor<'c>, result: Value<'c>, mask: &Mask, known: &mut Known<'c>) -> Number {
+fn plainest_fill<'c>(
+    fill: Number,
+    scores: Tensor<'c>,
+    result: Value<'c>,
+    mask: &Mask,
+    known: &mut Known<'c>,
+) -> Number {
     let weighs_nothing = removes(fill) && is_product(scores.value, known) && is_outweighed(result, &mask.cuts);
     if weighs_nothing { Number::Float(f64::NEG_INFINITY) } else { fill }
 }

@@ -180,7 +180,8 @@ impl<'c> Gradient<'c> {
             return None;
         }
         let (own, other) = (&sides[side], &sides[1 - side]);
-        let pairs = izip!([&own.batching[..], &own.contracting].concat(), other.batching.iter().chain(&other.contracting));
+        let pairs =
+            izip!([&own.batching[..], &own.contracting].concat(), other.batching.iter().chain(&other.contracting));
         let partners: Vec<(usize, Label)> = pairs.map(|(dim, &partner)| (dim, v.labels[partner])).collect();
 
         let mut order = Vec::new();

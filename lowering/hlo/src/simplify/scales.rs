@@ -10,7 +10,7 @@ use floe_hlo::{
     stablehlo::{AnyOp, BroadcastInDimOp, DotGeneralOp, MultiplyOp, ReshapeOp, TransposeOp},
     to_dims,
 };
-use floe_mlir::{Builder, FloatKind, Type, TypeKind, Value};
+use floe_mlir::{Builder, FloatKind, Op, Type, TypeKind, Value};
 use itertools::Itertools;
 
 use crate::{
@@ -146,7 +146,8 @@ fn with_factor_removed<'c>(
     summed: &[usize],
     known: &mut Known<'c>,
 ) -> Option<Factored<'c>> {
-    let is_private = value.users().count() == 1 && matches!(value.ty().element().bit_width(), Some(16 | 32));
+    let is_private = (value.users().count() == 1 || is_shared_multiple(value, known))
+        && matches!(value.ty().element().bit_width(), Some(16 | 32));
     let op = value.defining_op().filter(|_| is_private && value.ty().element().is_float())?;
     let mut inner = |position: usize, summed: &[usize]| factored(b, op.operand(position), summed, known);
     let through = |inner: Factored<'c>| {
@@ -185,6 +186,18 @@ fn with_factor_removed<'c>(
         }),
         _ => None,
     }
+}
+
+/// Whether `value` is a constant multiple that only products take. Each will take the constant out, and none then needs it.
+fn is_shared_multiple<'c>(value: Value<'c>, known: &mut Known<'c>) -> bool {
+    fn only_multiplies(user: Op<'_>) -> bool {
+        match AnyOp::cast(user) {
+            Some(AnyOp::Convert(convert)) => convert.result().users().all(only_multiplies),
+            other => matches!(other, Some(AnyOp::DotGeneral(_))),
+        }
+    }
+    let has_constant = |product: MultiplyOp<'c>| product.operands().any(|factor| known.splat(factor).is_some());
+    MultiplyOp::defining(value).is_some_and(has_constant) && value.users().all(only_multiplies)
 }
 
 fn times_constant(rest: Factored<'_>, constant: f64) -> Option<Factored<'_>> {

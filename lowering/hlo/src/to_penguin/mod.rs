@@ -19,6 +19,7 @@ mod kernel;
 mod pad;
 mod precision;
 mod product;
+mod recurrence;
 mod reduce;
 mod scalar;
 mod shape;
@@ -148,6 +149,7 @@ fn lower<'c>(b: Builder<'c>, op: Op<'c>, facts: &Facts<'c>) -> Result<Vec<Value<
         Some(AnyOp::Scatter(op)) => indexing::scatter(b, op, &facts.starts),
         Some(AnyOp::Sort(op)) => indexing::sort(b, op),
 
+        Some(AnyOp::Add(sum)) if let Some(states) = recurrence::recurrence(b, sum) => vec![states],
         Some(AnyOp::Reduce(op)) => reduce::reduce(b, op),
         Some(AnyOp::ReduceWindow(op)) => reduce::reduce_window(b, op)?,
         Some(AnyOp::DotGeneral(op)) => vec![product::dot_general(b, op)],

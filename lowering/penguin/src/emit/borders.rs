@@ -38,7 +38,11 @@ impl Facts {
         let (kernel, store) = (&self.kernel, self.kernel.store.as_ref()?);
         let linear = &store.address.linear;
         let is_box = store.address.data.is_empty() && linear.axes() == AxisSet::of(&kernel.axes);
-        if !is_box || store.mask.is_some() || store.size / MOST_PADDING > kernel.points() {
+        if !is_box
+            || store.mask.is_some()
+            || self.direct_source(plan).is_some()
+            || store.size / MOST_PADDING > kernel.points()
+        {
             return None;
         }
 

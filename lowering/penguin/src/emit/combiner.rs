@@ -33,6 +33,7 @@ impl Emitter<'_> {
         outer.pop();
         self.each(&outer, &mut |emitter| {
             emitter.each_strip(&totals[0], &mut |emitter| {
+                emitter.trim_rows(AxisSet::of(&reduction.axes));
                 emitter.each(&emitter.pieces(kept.with(along), COMBINER_PIECE_ELEMENTS, 2), &mut |emitter| {
                     let rows = reduction.bodies.iter().map(|&body| emitter.tile(body)).collect::<Result<_>>()?;
                     emitter.halve_into(&totals, rows, along, reduction);

@@ -31,8 +31,10 @@ impl Kernel<Native> {
 impl Emitter<'_> {
     /// An axis of the reduction `node`, and the strips of it that masks leave in the current rows, if they remove any.
     pub fn unmasked_terms(&self, node: NodeId, reduction: &Reduction) -> Option<(Axis, Span)> {
-        // A local tensor is computed whole, unless it is trimmed.
-        if self.facts.masks.is_empty() || self.facts.nodes[node.index()].reads_local {
+        // A local tensor is computed whole, unless it is trimmed. A row that is only loaded had better become one.
+        let has_products = self.facts.kernel.factors(reduction).is_some()
+            || self.facts.nodes[reduction.bodies[0].index()].contraction.is_some();
+        if self.facts.masks.is_empty() || self.facts.nodes[node.index()].reads_local || !has_products {
             return None;
         }
         let tests = self.facts.kernel.removing_tests(reduction);

@@ -11,6 +11,7 @@ mod arithmetic;
 mod balance;
 mod borders;
 mod combiner;
+mod direct;
 mod elementwise;
 mod facts;
 mod gather;
@@ -19,6 +20,7 @@ mod masks;
 mod matmul;
 mod positions;
 mod ranges;
+mod recurrence;
 mod reduce;
 mod scan;
 mod scope;
@@ -71,6 +73,10 @@ pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purp
     }
 
     let mut emitter = Emitter::new(facts, plan, core, target, purpose);
+    if let Some(source) = facts.direct_source(plan) {
+        emitter.copy_directly(source)?;
+        return Ok(emitter.finish());
+    }
     emitter.each(&emitter.blocks(&plan.order), &mut |emitter| {
         emitter.skip_masked_products();
         let widest = kernel.results.iter().map(|&result| kernel.graph[result].dtype.bytes()).max().unwrap_or(1);
@@ -79,7 +85,7 @@ pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purp
             if plan.dma_sums > 0 {
                 return emitter.store_summing();
             }
-            let tail = emitter.trim_rows();
+            let tail = emitter.trim_rows(AxisSet::of(&kernel.axes));
             if kernel.results.len() > 1 { emitter.store_all() } else { emitter.store(0, tail) }
         })
     })?;

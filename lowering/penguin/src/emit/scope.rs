@@ -8,7 +8,7 @@ use num_integer::div_ceil;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Emitter, Purpose, Result};
-use crate::heuristics::{MOST_UNROLLED_CHUNKS, MOST_UNROLLED_STRIPS, WORTHWHILE_TRANSFER_BYTES};
+use crate::heuristics::{FEW_TRIPS, MOST_UNROLLED_CHUNKS, MOST_UNROLLED_STRIPS, WORTHWHILE_TRANSFER_BYTES};
 use crate::kernel::{Axes, Axis, AxisSet, Linear};
 
 /// A number that depends on the trips of the open loops.
@@ -176,10 +176,19 @@ impl<'a> Emitter<'a> {
             match self.purpose {
                 _ if are_alike => run(self, start, end - start, step.len, step.len)?,
                 Purpose::Run => (start..end).try_for_each(|trip| run(self, trip, 1, step.len, 0))?,
+                Purpose::Estimate if self.has_two_middles(step.axis, end - start) => {
+                    let upper = (start + end) / 2;
+                    (upper - 1..=upper).try_for_each(|trip| run(self, trip, (end - start) / 2, step.len, 0))?
+                }
                 Purpose::Estimate => run(self, (start + end) / 2, end - start, step.len, 0)?,
             }
         }
         run(self, trips, i64::from(rest > 0), rest, 0)
+    }
+
+    /// Choices nest deeply, as in a sort, so there two trips for each loop would be all of them.
+    fn has_two_middles(&self, axis: Axis, trips: i64) -> bool {
+        trips % 2 == 0 && trips <= FEW_TRIPS && !self.facts.chosen.contains(axis)
     }
 
     /// Cuts `trips` into stretches, and says of each whether its trips are alike. The others are written out, so that

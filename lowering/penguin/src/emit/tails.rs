@@ -9,7 +9,7 @@ use super::trim::{Remainder, Tail, Trim};
 use super::value::{PIECE_DIMENSIONS, Value};
 use super::{Emitter, Result};
 use crate::heuristics::PIECE_ELEMENTS;
-use crate::kernel::{Axis, Expr, NodeId};
+use crate::kernel::{Axis, AxisSet, Expr, NodeId};
 
 /// The tail of a kernel's result in the current rows.
 #[derive(Clone, Copy)]
@@ -19,17 +19,18 @@ pub struct ResultTail {
 }
 
 impl Emitter<'_> {
-    /// Shortens the rows that a mask ends, for the rest of this scope. What is hoisted out of it sees them whole.
-    pub fn trim_rows(&mut self) -> Option<ResultTail> {
+    /// Shortens the rows that a mask ends, for the rest of this scope, if it moves along `axes`. What is hoisted out of
+    /// the scope sees them whole.
+    pub fn trim_rows(&mut self, axes: AxisSet) -> Option<ResultTail> {
         // A matmul's remainder starts on a strip of its other factor.
         let has_weights = self.facts.trims.iter().any(|trim| trim.weighted().next().is_some());
         let unit = if has_weights { self.partitions() } else { 1 };
         let mut result = None;
         for trim in &self.facts.trims {
-            if !self.can_follow(trim) || (trim.result.is_some() && result.is_some()) {
+            if !trim.last.axes().meets(axes) || !self.can_follow(trim) || (trim.result.is_some() && result.is_some()) {
                 continue;
             }
-            let kept = Integer::next_multiple_of(&(self.bounds(&trim.last).1 + 1), &unit);
+            let kept = Integer::next_multiple_of(&(self.bounds(&trim.last).1.max(0) + 1), &unit);
             for (axes, len) in [(trim.rows, kept + 1), (trim.contracted, kept)] {
                 for axis in axes.iter() {
                     self.narrow(axis, Span { start: Position::default(), len: self.len(axis).min(len) });

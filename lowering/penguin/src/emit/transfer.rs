@@ -119,7 +119,10 @@ impl Emitter<'_> {
         };
         let results = kernel.results.iter().map(allocate).collect_vec();
         self.fill_all(&results)?;
-        results.iter().enumerate().try_for_each(|(result, (_, tile))| self.store_tile(result, &address, &footprint, tile))
+        results
+            .iter()
+            .enumerate()
+            .try_for_each(|(result, (_, tile))| self.store_tile(result, &address, &footprint, tile))
     }
 
     /// Stores the tile that `find` has with the right strides, or else a new one that `fill` has written.

@@ -16,7 +16,7 @@ use crate::legalize::Native;
 /// What one mask lets a kernel leave out.
 #[derive(Default)]
 pub struct Trim {
-    /// The last position that the mask keeps. It grows along one axis, and is never negative.
+    /// The last position that the mask keeps. It grows along one parallel axis, and may fall from chunk to chunk.
     pub last: Linear,
     /// The axes that stop after the tail's first element.
     pub rows: AxisSet,
@@ -62,8 +62,9 @@ fn from_mask(kernel: &Kernel<Native>, uses: &[u32], local: NodeId) -> Option<Tri
     let (&[along], (Native::Mask, &[test, _, fill])) = (&axes[..], graph.as_apply(*body)?) else { return None };
     let test = graph[test].expr.linear()?;
     let last = test.clone().without(along);
-    let is_causal = test.coefficient(along) == -1 && last.constant >= 0 && matches!(last.terms(), [(_, 1..)]);
-    if !is_causal || !last.axes().within(AxisSet::of(&kernel.axes)) {
+    let (by_row, by_chunk): (Vec<_>, Vec<_>) = last.terms().iter().partition(|term| kernel.axes.contains(&term.0));
+    let is_causal = test.coefficient(along) == -1 && matches!(by_row[..], [&(_, 1..)]);
+    if !is_causal || by_chunk.iter().any(|term: &&(Axis, i64)| term.1 > 0) {
         return None;
     }
 

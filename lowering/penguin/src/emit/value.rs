@@ -102,7 +102,8 @@ impl<'a> Emitter<'a> {
                 // A column takes little room, and one transfer can bring those of a whole block.
                 let is_column = |axis| Some(axis) == self.lanes || self.plan.block(axis) == 1;
                 let is_small = address.data.is_empty() && address.linear.axes().iter().all(is_column);
-                self.once_for(node, if is_small { Grain::Block } else { Grain::Batch }, |emitter| match emitter.lanes_to_load_with(address, dtype) {
+                let grain = if is_small { Grain::Block } else { Grain::Batch };
+                self.once_for(node, grain, |emitter| match emitter.lanes_to_load_with(address, dtype) {
                     Some([from, to]) => emitter.transposed(node, dtype, from, to),
                     None => emitter.load(*tensor, address, node),
                 })?
@@ -210,7 +211,9 @@ impl<'a> Emitter<'a> {
         };
         let Some((axis, [start, end])) = self.mask_edge(node) else { return in_pieces(self, first) };
         [0, start, end, self.len(axis)].into_iter().tuple_windows().try_for_each(|(from, to)| {
-            self.part(axis, from, to - from, |emitter| in_pieces(emitter, first && (from == 0 || !summed.contains(axis))))
+            self.part(axis, from, to - from, |emitter| {
+                in_pieces(emitter, first && (from == 0 || !summed.contains(axis)))
+            })
         })
     }
 
@@ -220,6 +223,9 @@ impl<'a> Emitter<'a> {
         self.once_for(local, Grain::Batch, |emitter| {
             if let (Expr::Load(..), [_]) = (emitter.expr(*body), &own[..]) {
                 return emitter.tile(*body);
+            }
+            if let Some((Native::Recurrence, &[gain, input, start, _])) = emitter.graph.as_apply(*body) {
+                return emitter.recurrence(local, own, [gain, input, start]);
             }
             let around = emitter.graph[local].axes;
             let inside = AxisSet::of(own);

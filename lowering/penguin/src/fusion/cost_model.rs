@@ -17,6 +17,8 @@ use crate::remarks;
 
 pub struct CostModel {
     planner: Planner,
+    /// For streaming a softmax or not. A row that only just fits has few good plans, which a quick search may miss.
+    careful: Planner,
     /// How many times the estimate before a change the estimate after it may be.
     tolerance: f64,
 }
@@ -36,11 +38,12 @@ struct Form {
 
 impl CostModel {
     pub fn new(machine: Machine, tolerance: f64) -> Self {
-        Self { planner: Planner::new(machine, Effort::Quick), tolerance }
+        Self { planner: Planner::new(machine, Effort::Quick), ..Self::thorough(machine, tolerance) }
     }
 
     pub fn thorough(machine: Machine, tolerance: f64) -> Self {
-        Self { planner: Planner::new(machine, Effort::Thorough), tolerance }
+        let thorough = || Planner::new(machine, Effort::Thorough);
+        Self { planner: thorough(), careful: thorough(), tolerance }
     }
 
     /// Fuses each of `producers` into its consumers where that pays, if `is_candidate` accepts them.
@@ -95,9 +98,11 @@ impl CostModel {
         if forms.is_empty() {
             return None;
         }
-        let apart = self.times([before.kernel, middle.kernel, after.kernel].into_iter());
+        let apart = times(&mut self.planner, [before.kernel, middle.kernel, after.kernel].into_iter());
         let before_ns = apart.into_iter().sum::<Result<f64, _>>().ok()?;
-        let times = self.times(forms.iter());
+        let is_streamed = |form: &Kernel| form.reductions().any(|(_, reduction)| reduction.bodies.len() > 1);
+        let planner = if forms.iter().any(is_streamed) { &mut self.careful } else { &mut self.planner };
+        let times = times(planner, forms.iter());
         let best = best_form(forms, &times).ok()?;
         let scores = Scores { before_ns, after_ns: best.ns, limit_ns: before_ns * self.tolerance };
         let fusion = Fusion { fused: BTreeMap::from([(after.id, best.kernel)]), scores };
@@ -122,12 +127,12 @@ impl CostModel {
 
         // Time the kernels as they are.
         let apart = [producer.kernel].into_iter().chain(consumers.iter().map(|consumer| consumer.kernel));
-        let kernels_ns: Result<f64, _> = self.times(apart).into_iter().sum();
+        let kernels_ns: Result<f64, _> = times(&mut self.planner, apart).into_iter().sum();
         let boundary_ns = self.planner.machine.target.stalls.kernel_boundary_ns;
         let apart_ns = kernels_ns.map_err(NotFused::ApartInfeasible)? + boundary_ns;
 
         // Time the forms, all at once so that they are searched in parallel, and take each consumer's best.
-        let mut times = self.times(forms.iter().flatten()).into_iter();
+        let mut times = times(&mut self.planner, forms.iter().flatten()).into_iter();
         let mut fused = BTreeMap::new();
         let mut fused_ns = 0.0;
         for (consumer, forms) in consumers.iter().zip(forms) {
@@ -173,19 +178,19 @@ impl CostModel {
             }
         }
     }
+}
 
-    /// The time of each kernel, with its rows staged if that is quicker.
-    fn times<'k>(&mut self, kernels: impl Iterator<Item = &'k Kernel>) -> Vec<Result<f64, Infeasible>> {
-        let pairs = kernels.map(|kernel| (kernel, kernel.with_rows_staged())).collect_vec();
-        let both = pairs.iter().flat_map(|(kernel, staged)| [kernel, staged.as_ref().unwrap_or(kernel)]);
-        let times = self.planner.search(both).into_iter().map(|findings| findings.best_ns());
-        let quicker = |pair: (Result<f64, _>, Result<f64, _>)| match pair {
-            (Ok(plain_ns), Ok(staged_ns)) => Ok(plain_ns.min(staged_ns)),
-            (plain, Err(_)) => plain,
-            (Err(_), staged) => staged,
-        };
-        times.tuples().map(quicker).collect()
-    }
+/// The time of each kernel, with its rows staged if that is quicker.
+fn times<'k>(planner: &mut Planner, kernels: impl Iterator<Item = &'k Kernel>) -> Vec<Result<f64, Infeasible>> {
+    let pairs = kernels.map(|kernel| (kernel, kernel.with_rows_staged())).collect_vec();
+    let both = pairs.iter().flat_map(|(kernel, staged)| [kernel, staged.as_ref().unwrap_or(kernel)]);
+    let times = planner.search(both).into_iter().map(|findings| findings.best_ns());
+    let quicker = |pair: (Result<f64, _>, Result<f64, _>)| match pair {
+        (Ok(plain_ns), Ok(staged_ns)) => Ok(plain_ns.min(staged_ns)),
+        (plain, Err(_)) => plain,
+        (Err(_), staged) => staged,
+    };
+    times.tuples().map(quicker).collect()
 }
 
 /// A result that can stay in SBUF is shared for nothing, and then computing it again is all loss.

@@ -119,7 +119,8 @@ impl Graph<Operator> {
         let Expr::Load(Source::Local(local), address) = self[node].expr.clone() else { return None };
         let &[own] = self[local].expr.binds() else { return None };
         let body = self[local].expr.operands()[0];
-        Some(self.substituted(body, own, &address.linear))
+        let stands_alone = !matches!(self.as_apply(body), Some((Operator::Recurrence, _)));
+        stands_alone.then(|| self.substituted(body, own, &address.linear))
     }
 
     /// If `node` is a fold by `operator` that is as long as `axis`: its term, and `value` at the place of that term.

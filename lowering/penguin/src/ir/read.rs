@@ -3,7 +3,7 @@
 use floe_isa::DType;
 use floe_mlir::{Attribute, Block, Op, Result, Value};
 use floe_penguin::plan::{BLOCKS, DMA_SHARE, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
-use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, SLOW, ScanOp, SortOp, UNIQUE_RUN, UpdateOp};
+use floe_penguin::{AnyOp, Index, NestOp, RecurrenceOp, ReduceOp, SLOW, ScanOp, SortOp, UNIQUE_RUN, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -228,6 +228,7 @@ impl<'a, 'c> Reader<'a, 'c> {
             Some(AnyOp::Reduce(reduce)) => return self.reduce(reduce),
             Some(AnyOp::Load(load)) => self.load(load.tensor(), &load.indices(), dtype_of(load.result().ty())?)?,
             Some(AnyOp::Nest(nest)) => self.local(nest)?,
+            Some(AnyOp::Recurrence(recurrence)) => self.recurrence(recurrence)?,
             Some(_) => return Err(Fallback::Operator(op.name().to_owned())),
             None => self.arithmetic(op)?,
         };
@@ -261,6 +262,18 @@ impl<'a, 'c> Reader<'a, 'c> {
         let Body { axes, results } = self.body(*nest)?;
         let [body] = results[..] else { return Err(Fallback::LocalWithSeveralResults) };
         Ok(self.graph.add(Expr::Local { axes, body }, self.graph[body].dtype))
+    }
+
+    fn recurrence(&mut self, op: RecurrenceOp<'c>) -> Result<NodeId, Fallback> {
+        let start = self.node(op.start())?;
+        let Body { axes, results } = self.body(op.gains().defining_op().expect("the verifier has found its nest"))?;
+        let (position, dtype) =
+            (self.graph.index(Linear::row_major(&axes, &self.graph.extents)), self.graph[start].dtype);
+        if dtype != DType::F32 {
+            return Err(Fallback::Operator(op.name().to_owned()));
+        }
+        let body = self.graph.apply(Operator::Recurrence, &[results[0], results[1], start, position], dtype);
+        Ok(self.graph.add(Expr::Local { axes, body }, dtype))
     }
 
     fn reduce(&mut self, reduce: ReduceOp<'c>) -> Result<Nodes, Fallback> {

@@ -183,8 +183,14 @@ impl<'a, 'c> Writer<'a, 'c> {
             }
             Expr::Local { axes, body } => {
                 let ty = Type::tensor(&extents(axes), scalar_type(b.context(), graph[id].dtype));
-                let op = b.nest(&[ty], |b, values| self.inside(b, axes, values, |writer| writer.all(&[*body])));
-                self.mark(op, axes).result(0)
+                let (elements, start) = match graph.as_apply(*body) {
+                    Some((Operator::Recurrence, operands)) => (&operands[..2], Some(self.value(operands[2]))),
+                    _ => (std::slice::from_ref(body), None),
+                };
+                let types = vec![ty; elements.len()];
+                let op = b.nest(&types, |b, values| self.inside(b, axes, values, |writer| writer.all(elements)));
+                let op = self.mark(op, axes);
+                start.map_or(op.result(0), |start| b.recurrence(op, start))
             }
             Expr::Reduce(reduction) => {
                 let inits = self.all(&reduction.inits);

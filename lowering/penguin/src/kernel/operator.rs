@@ -9,6 +9,9 @@ macro_rules! operators {
             $($variant,)*
             CmpF(FloatPredicate),
             CmpI(IntPredicate),
+            /// A state of a `penguin.recurrence`: of a gain, an input, the first state and the position. It is only ever
+            /// the body of a local tensor, whose earlier elements it depends on.
+            Recurrence,
         }
 
         impl Operator {
@@ -25,6 +28,7 @@ macro_rules! operators {
                     $(Self::$variant => $name,)*
                     Self::CmpF(_) => "arith.cmpf",
                     Self::CmpI(_) => "arith.cmpi",
+                    Self::Recurrence => "penguin.recurrence",
                 }
             }
         }

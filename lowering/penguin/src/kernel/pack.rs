@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::{Address, Axes, AxisSet, Expr, Kernel, Linear, NodeId, Source, TensorId};
+use super::{Address, Axes, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Source, TensorId};
 
 /// A kernel whose only matmul multiplies two plain loads, and sums over several axes.
 pub struct Packing<'k> {
@@ -14,6 +14,16 @@ pub struct Packing<'k> {
     summed: Axes,
     /// The loads whose summed axes do not follow one another in memory.
     pub scattered: Vec<NodeId>,
+    slide: Option<Slide>,
+}
+
+/// Windows of a load that overlap along the first summed axis. Its copy has their rows only once.
+#[derive(Clone, Copy)]
+struct Slide {
+    load: NodeId,
+    /// The axis that moves the windows, and by how many rows.
+    position: Axis,
+    rows: i64,
 }
 
 /// Where a copy has the summed axes.
@@ -24,7 +34,12 @@ pub enum Layout {
 }
 
 impl<'k> Packing<'k> {
-    pub fn of(kernel: &'k Kernel) -> Option<Self> {
+    /// The ways to pack `kernel`: with each window written out, and with the rows of windows shared.
+    pub fn all(kernel: &'k Kernel) -> Vec<Self> {
+        [false, true].into_iter().filter_map(|shares_rows| Self::of(kernel, shares_rows)).collect()
+    }
+
+    fn of(kernel: &'k Kernel, shares_rows: bool) -> Option<Self> {
         let graph = &kernel.graph;
         let (matmul, factors) = kernel.matmuls().exactly_one().ok()?;
         let axes = graph[matmul].expr.binds();
@@ -37,13 +52,27 @@ impl<'k> Packing<'k> {
             return None;
         }
         loads.sort_by_key(|&(load, _)| graph.points(graph[load].axes));
-        let summed: Axes = axes.iter().copied().sorted_by_key(|&axis| -loads[0].1.coefficient(axis).abs()).collect();
+        let mut summed: Axes =
+            axes.iter().copied().sorted_by_key(|&axis| -loads[0].1.coefficient(axis).abs()).collect();
+        let mut slide = None;
+        if shares_rows {
+            let (load, address) = loads[1];
+            let (windows, positions): (Vec<_>, Vec<_>) =
+                address.terms().iter().partition(|term| axes.contains(&term.0));
+            let overlaps = |&(&(window, step), &(_, stride)): &(&(Axis, i64), &(Axis, i64))| {
+                step > 0 && stride % step == 0 && (1..graph.extent(window)).contains(&(stride / step))
+            };
+            let pairs = windows.into_iter().cartesian_product(positions).filter(overlaps);
+            let (&(window, step), &(position, stride)) = pairs.max_by_key(|(window, _)| window.1)?;
+            summed.sort_by_key(|&axis| axis != window);
+            slide = Some(Slide { load, position, rows: stride / step });
+        }
         let is_dense = |address: &Linear| {
             let step = |axis| address.coefficient(axis);
             summed.iter().tuple_windows().all(|(&outer, &inner)| step(outer) == step(inner) * graph.extent(inner))
         };
         let scattered = loads.iter().filter(|(_, address)| !is_dense(address)).map(|&(load, _)| load).collect();
-        Some(Self { kernel, summed, scattered })
+        Some(Self { kernel, summed, scattered, slide })
     }
 
     /// The longest summed axis, and all of them together.
@@ -52,31 +81,49 @@ impl<'k> Packing<'k> {
         (extents.clone().max().unwrap_or(1), extents.product())
     }
 
-    /// The elements of the copy of `load`.
-    pub fn size(&self, load: NodeId) -> i64 {
-        self.kernel.graph.points(self.kernel.graph[load].axes)
-    }
-
     pub fn copy(&self, load: NodeId, layout: Layout) -> Kernel {
-        Kernel::nest(self.kernel.graph.clone(), &self.axes_of(load, layout), &[load])
+        let (mut graph, mut axes) = (self.kernel.graph.clone(), self.axes_of(load, layout));
+        if let Some(slide) = self.slide_of(load) {
+            graph.extents = self.extents_of(load);
+            graph.extents[slide.position.index()] = 1;
+            axes.push(slide.position);
+        }
+        Kernel::nest(graph, &axes, &[load])
     }
 
     /// The kernel that reads these copies of the scattered loads.
     pub fn reading(&self, copies: &[(TensorId, Layout)]) -> Kernel {
         let mut kernel = self.kernel.clone();
         let mut redirect = |(&load, &(copy, layout))| {
-            let position = Linear::row_major(&self.axes_of(load, layout), &kernel.graph.extents);
-            (load, kernel.graph.load(copy, position, self.kernel.graph[load].dtype))
+            let mut address = Linear::row_major(&self.axes_of(load, layout), &self.extents_of(load));
+            if let Some(Slide { position, rows, .. }) = self.slide_of(load) {
+                let row = address.coefficient(self.summed[0]);
+                address = address.plus_term(position, rows * row);
+            }
+            (load, kernel.graph.load(copy, address, self.kernel.graph[load].dtype))
         };
         let redirects = self.scattered.iter().zip(copies).map(&mut redirect).collect_vec();
         kernel.redirected(&redirects)
     }
 
+    fn slide_of(&self, load: NodeId) -> Option<Slide> {
+        self.slide.filter(|slide| slide.load == load)
+    }
+
+    /// By axis, for the copy of `load`. If its windows slide, the first summed axis goes through the rows of them all.
+    fn extents_of(&self, load: NodeId) -> Vec<i64> {
+        let mut extents = self.kernel.graph.extents.clone();
+        if let Some(Slide { position, rows, .. }) = self.slide_of(load) {
+            extents[self.summed[0].index()] += rows * (extents[position.index()] - 1);
+        }
+        extents
+    }
+
     fn axes_of(&self, load: NodeId, layout: Layout) -> Axes {
         let node = &self.kernel.graph[load];
         let address = node.expr.linear().expect("it is a load");
-        let others =
-            (node.axes - AxisSet::of(&self.summed)).iter().sorted_by_key(|&axis| -address.coefficient(axis).abs());
+        let others = node.axes - AxisSet::of(&self.summed) - self.slide_of(load).iter().map(|it| it.position).collect();
+        let others = others.iter().sorted_by_key(|&axis| -address.coefficient(axis).abs());
         match layout {
             Layout::Outermost => self.summed.iter().copied().chain(others).collect(),
             Layout::Innermost => others.chain(self.summed.iter().copied()).collect(),

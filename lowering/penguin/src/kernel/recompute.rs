@@ -9,7 +9,7 @@ use std::hash::Hash;
 
 use floe_penguin::FastMath;
 
-use super::{Graph, Kernel, NodeId, Operator, Reduction};
+use super::{AxisSet, Graph, Kernel, NodeId, Operator, Reduction};
 
 /// A reciprocal is the same wherever it is taken.
 const REPEATABLE: FastMath = FastMath { afn: true, arcp: true, ..FastMath::NONE };
@@ -55,6 +55,7 @@ impl Kernel {
             matches!(self.graph.as_apply(term), Some((Operator::MulF, _)))
                 && self.graph.combining_operator(&reduction.combined) == Some(Operator::AddF)
                 && !self.graph[term].fast_math.contract
+                && self.graph.points(AxisSet::of(&reduction.axes)) <= SHORT_SUM
                 && self.matmuls().all(|(matmul, _)| matmul != id)
         };
         self.reductions().filter(may_differ).count()

@@ -44,7 +44,11 @@ impl Kernel {
             (source == Source::Tensor(tensor)).then(|| {
                 let indices = at.linear.delinearize(&shape, &graph.extents).expect("the kernel was aligned");
                 let step = |sum: Linear, (index, &axis)| sum.plus_scaled(index, written.coefficient(axis));
-                graph.load(copy, indices.iter().zip(&padding.axes).fold(Linear::constant(written.constant), step), dtype)
+                graph.load(
+                    copy,
+                    indices.iter().zip(&padding.axes).fold(Linear::constant(written.constant), step),
+                    dtype,
+                )
             })
         });
         Some(moved.canonical())

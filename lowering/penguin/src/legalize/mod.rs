@@ -200,6 +200,7 @@ impl Legalizer<'_> {
         let out = &mut self.out;
         match (operator, operands) {
             (TruncF, &[x]) => x,
+            (Recurrence, _) => out.add(Expr::Apply(Native::Recurrence, operands.into()), dtype),
             (Bitcast, &[x]) => out.view(x, from, dtype),
             (Select, &[predicate, chosen, other]) => out.select_as(predicate, chosen, other, dtype),
             (CmpF(predicate), &[a, b]) => out.alu(predicate.0.alu(), a, b),

@@ -23,6 +23,8 @@ pub enum Native {
     Mask,
     /// An index along one short axis, the operand where that is not negative, and the operand elsewhere.
     Choice,
+    /// As [`Operator::Recurrence`](crate::kernel::Operator::Recurrence).
+    Recurrence,
     /// The combiner of a matmul of integers. Tensor adds up to `terms` products exactly, and GpSimd adds those sums.
     WholeSum {
         terms: u32,

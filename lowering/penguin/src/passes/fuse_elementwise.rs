@@ -12,8 +12,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::fusion::{KernelGraph, KernelId};
-use crate::heuristics::{MOST_GENERATING_NODES, SHALLOW_CONTRACTION, SHALLOWER_FACTOR};
-use crate::kernel::{AxisSet, Expr, Kernel, Operator, TensorId};
+use crate::heuristics::{
+    MANY_TRANSPOSES, MOST_GENERATING_NODES, SHALLOW_CONTRACTION, SHALLOWER_FACTOR, SMALLEST_COPIED_TRANSPOSE,
+};
+use crate::kernel::{Address, AxisSet, Expr, Kernel, Operator, TensorId};
 
 pub static PASS: Pass =
     Pass::on_function("penguin-fuse-elementwise", "Fuse views and elementwise nests into their consumers", run);
@@ -84,6 +86,7 @@ fn inline_if_free(kernels: &mut KernelGraph, id: KernelId) {
             && !kernels.would_be_copied_for(reader, &inlined)
             && let Ok(fused) = consumer.inlining(tensor, &inlined)
             && !starves_tensor(consumer, &fused)
+            && !repeats_transpose(consumer, tensor, &inlined)
         {
             kernels.replace(reader, fused);
         }
@@ -100,6 +103,19 @@ fn starves_tensor(consumer: &Kernel, fused: &Kernel) -> bool {
     depth(consumer)
         .zip(depth(fused))
         .is_some_and(|(before, after)| after <= SHALLOW_CONTRACTION && after * SHALLOWER_FACTOR <= before)
+}
+
+/// Whether `view` is a transpose that `consumer` would do many times over. A matmul keeps its operands on the chip.
+fn repeats_transpose(consumer: &Kernel, tensor: TensorId, view: &Kernel) -> bool {
+    let Some(&last) = view.axes.last() else { return false };
+    let has_other_runs = |address: &Address| address.linear.terms().iter().any(|term| term.1 == 1);
+    let transposes = view.loads().any(|(.., address)| address.linear.coefficient(last) > 1 && has_other_runs(address));
+    let repeats =
+        |address: &Address| consumer.points() / MANY_TRANSPOSES >= consumer.graph.points(address.linear.axes());
+    transposes
+        && view.points() >= SMALLEST_COPIED_TRANSPOSE
+        && consumer.is_elementwise()
+        && consumer.addresses_of(tensor).into_iter().any(repeats)
 }
 
 /// Whether `kernel` is a view or a generated tensor, which costs no more to compute than to load.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use crate::heuristics::{LARGEST_PACKED_COPY, PACKING_TOLERANCE};
 use crate::ir::{self, ValueTable};
-use crate::kernel::{Kernel, Layout, Packing, TensorId};
+use crate::kernel::{Kernel, Layout, NodeId, Packing, TensorId};
 use crate::plan::Machine;
 use crate::planner::{Effort, Planner};
 
@@ -21,8 +21,9 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     // Consumers go first, so that no tensor is replaced after it was numbered.
     for op in ir::tensor_ops(function).into_iter().rev() {
         let Some(kernel) = table.rewritable(op) else { continue };
-        let Some(packing) = Packing::of(&kernel) else { continue };
-        let Some(layouts) = best_layouts(&kernel, &packing, &mut planner) else { continue };
+        let ways = Packing::all(&kernel).into_iter();
+        let ways = ways.filter_map(|packing| Some((best_layouts(&kernel, &packing, &mut planner)?, packing)));
+        let Some(((_, layouts), packing)) = ways.min_by(|a, b| a.0.0.total_cmp(&b.0.0)) else { continue };
         let copy = |(&load, layout)| (table.insert_before(op, &packing.copy(load, layout))[0], layout);
         let copies = packing.scattered.iter().zip(layouts).map(copy).collect_vec();
         table.replace(op, &packing.reading(&copies), None);
@@ -30,11 +31,11 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     Ok(())
 }
 
-/// A layout for each copy, if they are then quicker than `kernel` as it is.
-fn best_layouts(kernel: &Kernel, packing: &Packing, planner: &mut Planner) -> Option<Vec<Layout>> {
+/// A layout for each copy, after the time that all then takes, if that is quicker than `kernel` as it is.
+fn best_layouts(kernel: &Kernel, packing: &Packing, planner: &mut Planner) -> Option<(f64, Vec<Layout>)> {
     let (longest, all) = packing.depths();
-    let is_too_large = packing.scattered.iter().any(|&load| packing.size(load) > LARGEST_PACKED_COPY);
-    if 2 * longest > all.min(planner.machine.partitions()) || is_too_large {
+    let is_too_large = |&load: &NodeId| packing.copy(load, Layout::Outermost).points() > LARGEST_PACKED_COPY;
+    if 2 * longest > all.min(planner.machine.partitions()) || packing.scattered.iter().any(is_too_large) {
         return None;
     }
     let before_ns = planner.times([kernel])[0];
@@ -48,5 +49,5 @@ fn best_layouts(kernel: &Kernel, packing: &Packing, planner: &mut Planner) -> Op
     };
     let choices = packing.scattered.iter().map(|_| [Layout::Outermost, Layout::Innermost]).multi_cartesian_product();
     let (after_ns, layouts) = choices.map(timed).min_by(|a, b| a.0.total_cmp(&b.0))?;
-    (after_ns < before_ns * PACKING_TOLERANCE).then_some(layouts)
+    (after_ns < before_ns * PACKING_TOLERANCE).then_some((after_ns, layouts))
 }

@@ -32,7 +32,7 @@ pub fn cost_in(function: &Function, instruction: &Instruction<Access>, target: &
 }
 
 pub fn obeys_rules(function: &Function, instruction: &Instruction<Access>, target: &Target) -> bool {
-    rules::check_new(&views(function, instruction), target).is_ok()
+    rules::allows_new(&views(function, instruction), target)
 }
 
 /// Checks that every instruction obeys the hardware and the DGE levels.

@@ -2,7 +2,7 @@
 
 use floe_mlir::{Block, Builder, Mapping, Op, Type, Value};
 use floe_penguin::PARALLEL;
-use floe_penguin::{AnyOp, Index, NestOp, ReduceOp, UpdateOp};
+use floe_penguin::{AnyOp, Index, NestOp, RecurrenceOp, ReduceOp, UpdateOp};
 use floe_scalar::{PROCESSORS, Predicate};
 use rustc_hash::FxHashMap;
 
@@ -104,6 +104,17 @@ impl<'c> Lowering<'c> {
         self.in_order(b, &nest.extents(), |this, b, point| this.nest_point(b, nest, point));
     }
 
+    fn recurrence(&mut self, b: Builder<'c>, op: RecurrenceOp<'c>) {
+        let states = self.scratch(b, op.result().ty());
+        b.repeat_nested(&states.shape, &[self.scalars.lookup(op.start())], &mut |b, point, before| {
+            let [gain, input] = [op.gains(), op.inputs()].map(|row| self.tensors[&row].read(b, &as_indices(point)));
+            let state = b.binary("arith.addf", b.binary("arith.mulf", gain, before[0]), input);
+            states.write(b, &as_indices(point), state);
+            vec![state]
+        });
+        self.tensors.insert(op.result(), states);
+    }
+
     fn nest_point(&mut self, b: Builder<'c>, nest: NestOp<'c>, point: &[Value<'c>]) {
         for (result, element) in nest.results().into_iter().zip(self.inline(b, nest.body_block(), point)) {
             self.tensors[&result].write(b, &as_indices(point), element);
@@ -197,6 +208,7 @@ impl<'c> Lowering<'c> {
                 self.scalars.extend(op.results().zip(totals));
             }
             Some(AnyOp::Nest(nest)) => self.local_nest(b, nest),
+            Some(AnyOp::Recurrence(recurrence)) => self.recurrence(b, recurrence),
             _ => drop(b.clone_op(op, &mut self.scalars)),
         }
     }

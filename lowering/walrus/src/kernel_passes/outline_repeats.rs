@@ -3,6 +3,8 @@
 //! The back end then schedules and allocates it once, and `walrus-to-neuron` stores a copy for each call. So a deep
 //! model's compile time follows one layer. This runs after fusion and layout, which therefore lose nothing, and before
 //! the cores are split. A call is a barrier, so a repeat must be long enough for that not to matter.
+//!
+//! In the modular flow it finds the layers that `hlo-outline-layers` has left, and those are also stored once.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -16,22 +18,53 @@ use rustc_hash::FxHashMap;
 
 use super::share_kernels::{anonymous, first_alike, remove_uncalled};
 use super::{Calls, edit};
-use crate::heuristics::{FEWEST_REPEATS, MOST_PERIODS};
+use crate::heuristics::{FEW_STEPS, FEWEST_KERNELS_OF_A_LAYER, FEWEST_REPEATS, MOST_PERIODS};
+use crate::unroll_plan::steps_run;
 
 const SHORTEST: PassOption<u64> =
     PassOption::new("shortest", "32768", "The fewest instructions that a repeat may have");
 
+const FACTOR: PassOption<usize> =
+    PassOption::new("factor", "0", "Above 0: make a function of this many layers, which is also stored once");
+
+/// What the repeats are outlined for.
+#[derive(Clone, Copy)]
+enum Goal {
+    /// Each is still stored, so they can be long, and cost no time.
+    CompileOnce { shortest: u64 },
+    /// The modular flow.
+    StoreOnce { factor: usize },
+}
+
+impl Goal {
+    /// How many periods go into a repeat, if a run of `count` of them is worth outlining.
+    fn periods_per_repeat(self, period: &[Work], count: usize) -> Option<usize> {
+        let steps = period.iter().map(|work| work.steps).fold(0, u64::saturating_add).max(1);
+        match self {
+            Self::CompileOnce { shortest } => (steps.saturating_mul(count as u64) / FEWEST_REPEATS >= shortest)
+                .then(|| shortest.div_ceil(steps) as usize),
+            Self::StoreOnce { factor } => {
+                let kernels = period.iter().map(|work| work.kind).unique().count();
+                (kernels >= FEWEST_KERNELS_OF_A_LAYER && steps > FEW_STEPS).then_some(factor)
+            }
+        }
+    }
+}
+
 pub static PASS: Pass = Pass::on_module("walrus-outline-repeats", "Make a function of each long run that repeats", run)
-    .options(&[SHORTEST.spec]);
+    .options(&[SHORTEST.spec, FACTOR.spec]);
 
 fn run(op: Op<'_>, options: &Options) -> Result<()> {
-    let shortest = options.get(&SHORTEST)?.max(1);
+    let goal = match options.get(&FACTOR)? {
+        0 => Goal::CompileOnce { shortest: options.get(&SHORTEST)?.max(1) },
+        factor => Goal::StoreOnce { factor },
+    };
     edit(op, |module, _, locations| {
         let [entry] = module.entry_positions()[..] else { return };
-        let kernels = Kernels::of(module, entry);
-        let repeats = alike_repeats(&module.functions[entry], &kernels, shortest);
+        let kernels = Kernels::of(module, entry, goal);
+        let repeats = alike_repeats(&module.functions[entry], &kernels, goal);
         if !repeats.is_empty() {
-            outline(module, entry, &repeats, &kernels.calls, locations);
+            outline(module, entry, &repeats, &kernels.calls, locations, goal);
         }
     })
 }
@@ -44,15 +77,20 @@ struct Kernels {
     /// By position: the instructions that it unrolls to, and its core.
     steps: Vec<u64>,
     cores: Vec<u8>,
+    /// By position: whether the modular flow has cut it already.
+    is_layer: Vec<bool>,
 }
 
 impl Kernels {
-    fn of(module: &Module, entry: usize) -> Self {
+    fn of(module: &Module, entry: usize, goal: Goal) -> Self {
+        let calls_others = |function: &Function| function.body.iter().any(|it| matches!(it, Statement::Call { .. }));
+        let is_layer = |function| matches!(goal, Goal::StoreOnce { .. }) && calls_others(function);
         let mut kernels = Self {
             calls: Calls::of(module),
             alike: first_alike(module, entry),
             steps: vec![0; module.functions.len()],
             cores: module.functions.iter().map(|function| function.core).collect(),
+            is_layer: module.functions.iter().map(is_layer).collect(),
         };
         for position in module.callees_first(entry) {
             kernels.steps[position] = kernels.steps_of(&module.functions[position].body);
@@ -61,13 +99,7 @@ impl Kernels {
     }
 
     fn steps_of(&self, body: &[Statement]) -> u64 {
-        let steps = |statement: &Statement| match statement {
-            Statement::Alloc(_) => 0,
-            Statement::For { trips, body, .. } => self.steps_of(body).saturating_mul(*trips),
-            Statement::Call { callee, .. } => self.steps[self.calls.positions[callee]],
-            _ => statement.bodies().map(|body| self.steps_of(body)).fold(1, u64::saturating_add),
-        };
-        body.iter().map(steps).fold(0, u64::saturating_add)
+        steps_run(body, &|callee| self.steps[self.calls.positions[callee]])
     }
 }
 
@@ -103,6 +135,7 @@ fn work_of(entry: &Function, kernels: &Kernels) -> Vec<Work> {
             Statement::Alloc(_) => continue,
             Statement::Instruction(instruction, _) if instruction.is_collective() => Some(Kind::Collective),
             Statement::Instruction(..) => Some(Kind::Instruction),
+            Statement::Call { callee, .. } if kernels.is_layer[kernels.calls.positions[callee]] => None,
             Statement::Call { callee, .. } => {
                 Some(Kind::Call(kernels.calls.positions[kernels.alike.get(callee).unwrap_or(callee)]))
             }
@@ -135,7 +168,7 @@ fn periods(work: &[Work]) -> Vec<usize> {
 }
 
 /// Ranges of statements, each of which has the same kinds of work as its neighbour.
-fn candidates(mut work: Vec<Work>, kernels: &Kernels, shortest: u64) -> Vec<Range<usize>> {
+fn candidates(mut work: Vec<Work>, kernels: &Kernels, goal: Goal) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for period in periods(&work) {
         let mut start = 0;
@@ -143,13 +176,12 @@ fn candidates(mut work: Vec<Work>, kernels: &Kernels, shortest: u64) -> Vec<Rang
             let comes_again = |&at: &usize| work[at].kind.is_some() && work[at].kind == work[at + period].kind;
             let is_second_half = work[start].is_second_half(kernels);
             let matched = if is_second_half { 0 } else { (start..work.len() - period).take_while(comes_again).count() };
-            if matched >= period {
-                let steps = work[start..start + period].iter().map(|work| work.steps).fold(0, u64::saturating_add);
-                let length = period.saturating_mul(shortest.div_ceil(steps.max(1)) as usize);
-                let run = &mut work[start..start + matched + period];
-                let is_worthwhile = steps.saturating_mul((run.len() / period) as u64) / FEWEST_REPEATS >= shortest;
+            if matched >= period
+                && let Some(periods) = goal.periods_per_repeat(&work[start..start + period], matched / period + 1)
+            {
+                let (run, length) = (&mut work[start..start + matched + period], period.saturating_mul(periods));
                 let first = furthest_from_collectives(&run[..period], kernels);
-                for repeat in run[first..].chunks_exact_mut(length).filter(|_| is_worthwhile) {
+                for repeat in run[first..].chunks_exact_mut(length) {
                     found.push(repeat[0].statements.start..repeat[length - 1].statements.end);
                     repeat.iter_mut().for_each(|work| work.kind = None);
                 }
@@ -188,10 +220,10 @@ struct Repeat {
 }
 
 impl Repeat {
-    fn of(entry: &Function, statements: Range<usize>, last_uses: &FxHashMap<BufferId, usize>) -> Self {
+    fn of(entry: &Function, statements: Range<usize>, last_uses: &[Option<usize>]) -> Self {
         let body = &entry.body[statements.clone()];
         let is_own = |id: &BufferId| {
-            entry[*id].role == Role::Temporary && last_uses.get(id).is_some_and(|last| statements.contains(last))
+            entry[*id].role == Role::Temporary && last_uses[id.index()].is_some_and(|last| statements.contains(&last))
         };
         let own: IndexSet<BufferId> = body.iter().filter_map(allocated).filter(is_own).collect();
         let mut arguments = IndexSet::new();
@@ -200,7 +232,7 @@ impl Repeat {
         }
 
         let Function { opt_level, location, .. } = *entry;
-        let mut function = Function { is_repeated: true, opt_level, location, ..Function::default() };
+        let mut function = Function { opt_level, location, ..Function::default() };
         let mut renamed = FxHashMap::default();
         for &id in &arguments {
             // Only its size must be the same in each repeat.
@@ -227,15 +259,10 @@ fn allocated(statement: &Statement) -> Option<BufferId> {
 }
 
 /// Sets of at least two repeats that differ only in their arguments and their locations.
-fn alike_repeats(entry: &Function, kernels: &Kernels, shortest: u64) -> Vec<Vec<Repeat>> {
-    let mut last_uses = FxHashMap::default();
-    for (position, statement) in entry.body.iter().enumerate() {
-        walk(std::slice::from_ref(statement), &mut |nested| {
-            nested.for_each_buffer(|id| _ = last_uses.insert(id, position))
-        });
-    }
+fn alike_repeats(entry: &Function, kernels: &Kernels, goal: Goal) -> Vec<Vec<Repeat>> {
+    let last_uses = entry.last_uses();
     let mut sets: Vec<(Function, Vec<Repeat>)> = Vec::new();
-    for statements in candidates(work_of(entry, kernels), kernels, shortest) {
+    for statements in candidates(work_of(entry, kernels), kernels, goal) {
         let repeat = Repeat::of(entry, statements, &last_uses);
         let bare = anonymous(&repeat.function, &kernels.alike);
         match sets.iter_mut().find(|(other, _)| *other == bare) {
@@ -247,21 +274,30 @@ fn alike_repeats(entry: &Function, kernels: &Kernels, shortest: u64) -> Vec<Vec<
 }
 
 /// Replaces each repeat by a call of the first of its set. The call's location lists what stands for each of the first's.
-fn outline(module: &mut Module, entry: usize, sets: &[Vec<Repeat>], calls: &Calls, locations: &mut Locations) {
+fn outline(
+    module: &mut Module,
+    entry: usize,
+    sets: &[Vec<Repeat>],
+    calls: &Calls,
+    locations: &mut Locations,
+    goal: Goal,
+) {
+    let is_repeated = matches!(goal, Goal::CompileOnce { .. });
     let mut replacements = Vec::new();
     for set in sets {
         let name = module.unused_name("repeat");
         let originals = locations_in(&set[0].function, module, calls);
         for repeat in set {
             let pairs = originals.iter().copied().zip(locations_in(&repeat.function, module, calls));
-            let pairs: IndexMap<LocId, LocId> = pairs.filter(|(original, own)| original != own).collect();
+            let pairs: IndexMap<LocId, LocId> =
+                pairs.filter(|(original, own)| is_repeated && original != own).collect();
             let pairs = pairs.into_iter().map(|(original, own)| [locations[original], locations[own]]).collect_vec();
             let first = repeat.function.body.iter().find_map(Statement::location).unwrap_or_default();
             let location = locations.intern(locations[first].with_substitutions(&pairs));
             let arguments = repeat.arguments.iter().copied().collect();
             replacements.push((repeat, Statement::Call { callee: name.clone(), arguments, location }));
         }
-        module.functions.push(Function { name, ..set[0].function.clone() });
+        module.functions.push(Function { name, is_repeated, ..set[0].function.clone() });
     }
 
     let body = &mut module.functions[entry].body;

@@ -1,6 +1,6 @@
 //! The rules for GpSimd's arithmetic on 64-bit addresses.
 
-use anyhow::{Result, bail, ensure};
+use super::broken::{Result, bail, ensure};
 
 use super::operands::fits_word;
 use crate::{AddressAlu, AluOp, Column, DType, Immediate, RangeCheck, View};

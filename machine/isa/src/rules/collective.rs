@@ -1,6 +1,6 @@
 //! The rules for collectives.
 
-use anyhow::{Result, bail, ensure};
+use super::broken::{Result, bail, ensure};
 
 use super::alternatives;
 use super::operands::has_one_of;

@@ -1,6 +1,6 @@
 //! The rules of each instruction that an engine computes, beyond those for its operands one by one.
 
-use anyhow::{Result, ensure};
+use super::broken::{Result, ensure};
 
 use super::operands::{fits_word, has_one_of, has_shape};
 use super::{addresses, elementwise, may_start_on, partition_alignment, tensor};

@@ -1,6 +1,6 @@
 //! The rules for transfers.
 
-use anyhow::{Result, bail, ensure};
+use super::broken::{Result, bail, ensure};
 
 use super::collective;
 use super::operands::{has_one_of, has_shape, has_type, holds_words};

@@ -1,6 +1,6 @@
 //! The rules for instructions that apply ALU operators or activation functions.
 
-use anyhow::{Result, bail, ensure};
+use super::broken::{Result, bail, ensure};
 
 use super::alternatives;
 use super::operands::{has_one_of, has_type};

@@ -4,6 +4,7 @@
 //! check serves before allocation, after it, and in the simulator.
 
 mod addresses;
+mod broken;
 mod collective;
 mod compute;
 mod dma;
@@ -13,8 +14,9 @@ mod refused;
 mod sequencer;
 mod tensor;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 
+use self::broken::{Broken, ensure};
 pub use self::compute::{MAX_BN_STATS_ELEMENTS, MAX_SEARCH_ELEMENTS};
 pub use self::refused::PAIR_ALIGNMENT;
 pub use self::sequencer::check_semaphore;
@@ -36,13 +38,20 @@ pub fn check_new<A: Operand>(instruction: &Instruction<A>, target: &Target) -> R
         .map_err(|error| anyhow!("`{}`: {error}", instruction.mnemonic()))
 }
 
+/// Whether [`check_new`] accepts `instruction`.
+pub fn allows_new(instruction: &Instruction<View>, target: &Target) -> bool {
+    check_views(instruction, target).is_ok()
+        && refused::check(instruction).is_ok()
+        && refused::check_new(instruction, target).is_ok()
+}
+
 /// As [`check`], for an instruction of a finished executable, which may hold the forms in [`refused`].
 pub fn check_stored<A: Operand>(instruction: &Instruction<A>, target: &Target) -> Result<()> {
     check_views(&instruction.map(Operand::view), target)
         .map_err(|error| anyhow!("`{}`: {error}", instruction.mnemonic()))
 }
 
-fn check_views(instruction: &Instruction<View>, target: &Target) -> Result<()> {
+fn check_views(instruction: &Instruction<View>, target: &Target) -> Result<(), Broken> {
     let (info, engine) = (instruction.info(), instruction.engine());
     ensure!(info.engines.contains(&engine), "it runs on {}, not on {engine}", alternatives(info.engines));
     ensure!(!instruction.meets_other_core() || target.max_cores > 1, "{} runs a program on one core", target.name);
@@ -57,10 +66,16 @@ fn check_views(instruction: &Instruction<View>, target: &Target) -> Result<()> {
 /// Refuses a buffer that does not fit in `space`, or cannot start at `address`. On chip, `bytes` is per partition.
 pub fn check_buffer(space: Space, address: Option<u64>, bytes: u64, target: &Target) -> Result<()> {
     let (start, capacity, alignment) = (address.unwrap_or(0), target.capacity(space), target.alignment(space));
-    ensure!(start.is_multiple_of(alignment), "a buffer in {space} starts at a multiple of {alignment}, not at {start}");
+    anyhow::ensure!(
+        start.is_multiple_of(alignment),
+        "a buffer in {space} starts at a multiple of {alignment}, not at {start}"
+    );
     let end = start.saturating_add(bytes);
     let each = if space == Space::Hbm { "" } else { " on each partition" };
-    ensure!(end <= capacity, "the buffer takes bytes {start}..{end} of {space}, which has {capacity} usable{each}");
+    anyhow::ensure!(
+        end <= capacity,
+        "the buffer takes bytes {start}..{end} of {space}, which has {capacity} usable{each}"
+    );
     Ok(())
 }
 

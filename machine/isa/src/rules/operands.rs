@@ -1,6 +1,6 @@
 //! The rules for every operand and constant, which follow from the instruction's record.
 
-use anyhow::{Result, ensure};
+use super::broken::{Result, ensure};
 
 use super::{alternatives, may_start_on, partition_alignment};
 use crate::{DType, Engine, FieldInfo, Immediate, Instruction, Shape, Space, Target, Unit, Value, View};

@@ -3,7 +3,7 @@
 //! Their meaning is plain, so the simulator still runs them. No compile makes one. Each rule is
 //! from the pages of NKI 0.6.0, or from AWS's library of kernels. The other rules have passed by now.
 
-use anyhow::{Result, bail, ensure};
+use super::broken::{Result, bail, ensure};
 
 use super::operands::has_one_of;
 use crate::{AluOp, DgeMode, Engine, Immediate, Instruction, Target, Transpose, View};

@@ -1,6 +1,6 @@
 //! The rules for registers, waits and branches.
 
-use anyhow::{Result, bail, ensure};
+use super::broken::{Result, bail, ensure};
 
 use super::operands::{fits_word, holds_words};
 use crate::generated::{any_compute, any_dma};

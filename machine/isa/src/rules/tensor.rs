@@ -1,6 +1,6 @@
 //! The rules for matmuls and transposes.
 
-use anyhow::{Result, ensure};
+use super::broken::{Result, ensure};
 
 use super::may_start_on;
 use super::operands::{fits_word, has_one_of, has_shape, has_type};

@@ -5,13 +5,14 @@
 //! are neighbours, so they move as one block. It runs before `hlo-simplify`, which folds the counters that become known.
 
 use floe_hlo::stablehlo::{AnyOp, BroadcastInDimOp, WhileOp};
-use floe_mlir::{Attribute, Block, Builder, Mapping, Op, Options, Pass, Result, Type, Value};
+use floe_mlir::{Mapping, Op, Options, Pass, Result, Value};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
+use super::rows::{Rows, in_rounds};
 use crate::{
-    known::{Known, Number, Range, Trips, deep},
-    tensor::{Tensor, repeat, values},
+    known::{Known, Trips},
+    tensor::{Tensor, values},
 };
 
 pub static PASS: Pass = Pass::on_module("hlo-unroll-loops", "Join the short trips of counted loops", run);
@@ -35,23 +36,12 @@ struct Unrolling<'c> {
     rows: Vec<Rows<'c>>,
 }
 
-/// A `dynamic_slice` or a `dynamic_update_slice` that takes the next row of a tensor on each trip.
-struct Rows<'c> {
-    op: Op<'c>,
-    dim: usize,
-    /// Of one row.
-    elements: i64,
-    /// The row of the first trip, and 1 or -1.
-    first: i64,
-    step: i64,
-    /// For an update: where the loop carries the tensor.
-    slot: Option<usize>,
-}
-
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
     let mut known = Known::of(module);
     let unrollings = module.walk().filter_map(|op| plan(WhileOp::cast(op)?, &mut known)).collect_vec();
-    unrollings.iter().try_for_each(Unrolling::apply)
+    unrollings.iter().try_for_each(|it| {
+        in_rounds(it.op, it.trips, it.joined, |from, count, state| it.trips_from(from, count, state))
+    })
 }
 
 fn plan<'c>(op: WhileOp<'c>, known: &mut Known<'c>) -> Option<Unrolling<'c>> {
@@ -95,87 +85,7 @@ fn is_within<'c>(mut tensors: impl Iterator<Item = Value<'c>>, elements: i64) ->
     tensors.all(|tensor| tensor.ty().element_count() <= elements)
 }
 
-impl<'c> Rows<'c> {
-    fn of(op: Op<'c>, body: Block<'c>, trips: Trips, known: &mut Known<'c>) -> Option<Self> {
-        let carried_at = |tensor: Value<'c>| tensor.as_argument().filter(|&(block, _)| block == body).map(|it| it.1);
-        let returned = |slot: usize| body.terminator().operand(slot);
-        let (row, starts, slot) = match AnyOp::cast(op)? {
-            AnyOp::DynamicSlice(slice) => {
-                let is_passed_on = carried_at(slice.operand()).is_some_and(|slot| returned(slot) == slice.operand());
-                let is_invariant = is_passed_on || !slice.operand().is_defined_inside(body.parent());
-                (is_invariant.then(|| slice.result())?, slice.start_indices(), None)
-            }
-            // Its rows may be written late only if nothing in the loop reads them.
-            AnyOp::DynamicUpdateSlice(update) => {
-                let slot = carried_at(update.operand()).filter(|&slot| returned(slot) == update.result())?;
-                let is_unread = [update.operand(), update.result()].iter().all(|tensor| tensor.uses().len() == 1);
-                (is_unread.then(|| update.update())?, update.start_indices(), Some(slot))
-            }
-            _ => return None,
-        };
-        let (whole, row) = (op.operand(0).ty().shape(), row.ty().shape());
-        let dim =
-            (0..row.len()).filter(|&dim| row[dim] != whole[dim]).exactly_one().ok().filter(|&dim| row[dim] == 1)?;
-        let (first, step) = progression(starts[dim], body.argument(trips.slot), trips, known)?;
-        let is_unclamped =
-            [first, first + step * (trips.count - 1)].iter().all(|row| (0..whole[dim].into()).contains(row))
-                && i32::try_from(whole[dim]).is_ok();
-        (step.abs() == 1 && is_unclamped).then_some(Self {
-            op,
-            dim,
-            elements: row.iter().product(),
-            first: first as i64,
-            step: step as i64,
-            slot,
-        })
-    }
-
-    /// The start of the block that `count` trips take, from the trip `from` on.
-    fn start(&self, from: Tensor<'c>, count: i64) -> Tensor<'c> {
-        from * self.step + (self.first + (self.step * (count - 1)).min(0))
-    }
-
-    /// Where in that block the row of the trip `number` is.
-    fn place(&self, number: i64, count: i64) -> i64 {
-        if self.step > 0 { number } else { count - 1 - number }
-    }
-}
-
-/// What `index` is on the first trip, and what each trip adds, if it is a sum of the counter and constants.
-fn progression<'c>(index: Value<'c>, counter: Value<'c>, trips: Trips, known: &mut Known<'c>) -> Option<(i128, i128)> {
-    if index == counter {
-        return Some((trips.first, trips.step));
-    } else if let Some(Number::Int(constant)) = known.splat(index) {
-        return Some((constant, 0));
-    }
-    let op = index.defining_op()?;
-    let sign = match AnyOp::cast(op)? {
-        AnyOp::Add(_) => 1,
-        AnyOp::Subtract(_) => -1,
-        _ => return None,
-    };
-    // One side is a constant, so that a chain of sums is followed only once.
-    op.operands().find(|&side| known.splat(side).is_some())?;
-    let [left, right] = [0, 1].map(|side| deep(|| progression(op.operand(side), counter, trips, known)));
-    let (first, step) = left.zip(right).map(|(a, b)| (a.0 + sign * b.0, a.1 + sign * b.1))?;
-    let holds = |value| Range::only(value).is_inside(Range::of_type(index.ty()));
-    (holds(first) && holds(first + step * (trips.count - 1))).then_some((first, step))
-}
-
 impl<'c> Unrolling<'c> {
-    fn apply(&self) -> Result<()> {
-        let (count, state) = (self.trips.count as i64, Tensor::operands(*self.op));
-        let rounds = count / self.joined;
-        let join =
-            |round: Tensor<'c>, state: &[Tensor<'c>]| Ok(self.trips_from(round * self.joined, self.joined, state));
-        let state = repeat(rounds, 1, &state, join)?;
-        let b = Builder::before(*self.op);
-        let done = Tensor::splat(b, &[], Attribute::int(Type::integer(b.context(), 32), rounds * self.joined));
-        let state = if count % self.joined > 0 { self.trips_from(done, count % self.joined, &state) } else { state };
-        self.op.replace_with(values(&state));
-        Ok(())
-    }
-
     /// The state after `count` trips, from the trip `from` on.
     fn trips_from(&self, from: Tensor<'c>, count: i64, state: &[Tensor<'c>]) -> Vec<Tensor<'c>> {
         let (b, body) = (from.builder(), self.op.body().block());

@@ -1,0 +1,49 @@
+"""The gradient of attention, which computes its scores again and skips what its mask removes."""
+
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import pytest
+from harness import normal
+from jax import ShapeDtypeStruct as Shaped
+
+BF16 = ml_dtypes.bfloat16
+
+
+def gradient(**mask):
+    def run(q, k, v, cotangent):
+        return jax.vjp(lambda *operands: jax.nn.dot_product_attention(*operands, **mask), q, k, v)[1](cotangent)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("mask", "flags"),
+    [
+        ({"is_causal": True}, ()),
+        ({"local_window_size": (200, 30)}, ("--target=trn2",)),
+    ],
+    ids=["causal", "window"],
+)
+def test_shared_keys_and_an_odd_length(check, mask, flags):
+    q, k, v, cotangent = (normal(1, 1100, heads, 32, dtype=BF16) for heads in (4, 2, 2, 4))
+    # The terms are rounded to bf16 and cancel: XLA's own worst element is 8% from the result in fp32.
+    check(gradient(**mask), q, k, v, cotangent, tolerance=2**-3, flags=flags, on_engines=True)
+
+
+def test_the_scores_are_never_stored(profile):
+    tokens, heads = 2048, 2
+    report = profile(gradient(is_causal=True), *[Shaped((1, tokens, heads, 64), BF16)] * 4)
+    assert report["hbm_write_bytes"] < heads * tokens * tokens
+
+
+def test_a_long_causal_row_stops_at_its_mask(profile):
+    def attend(is_causal):
+        def run(q, k, v):
+            scores = jnp.einsum("qd,kd->qk", q, k, preferred_element_type=jnp.float32)
+            scores = jnp.where(jnp.tri(len(k), dtype=bool), scores, -jnp.inf) if is_causal else scores
+            return jax.nn.softmax(scores).astype(BF16) @ v
+
+        return profile(run, *[Shaped((16384, 128), BF16)] * 3)["latency_us"]
+
+    assert attend(is_causal=True) < 0.7 * attend(is_causal=False)

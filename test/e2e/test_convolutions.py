@@ -1,0 +1,35 @@
+"""Convolutions whose padding is stored by the kernel before, and large depthwise windows on Tensor."""
+
+import jax
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import normal
+from jax import lax
+
+BF16 = ml_dtypes.bfloat16
+TARGETS = pytest.mark.parametrize("flags", [(), ("--target=trn2", "--internal-always-shard")], ids=["trn1", "trn2"])
+
+
+def convolve(x, w, layout="NHWC", stride=1, groups=1):
+    numbers = (layout, "HWIO", layout)
+    return lax.conv_general_dilated(x, w, (stride,) * 2, "SAME", dimension_numbers=numbers, feature_group_count=groups)
+
+
+@TARGETS
+@pytest.mark.parametrize(("layout", "shape"), [("NHWC", (3, 23, 17, 3)), ("NCHW", (3, 3, 23, 17))])
+def test_a_residual_block_of_odd_sizes(check, flags, layout, shape):
+    def block(x, stem, first, second):
+        x = jax.nn.relu(convolve(x, stem, layout, stride=2))
+        return x + convolve(jax.nn.relu(convolve(x, first, layout)), second, layout)
+
+    filters = [normal(*size, 40, dtype=BF16, scale=0.05) for size in [(7, 7, 3), (3, 3, 40), (3, 5, 40)]]
+    check(block, normal(*shape, dtype=BF16), *filters, flags=flags, on_engines=True)
+
+
+@TARGETS
+@pytest.mark.parametrize("odd_one", [1.0, np.nan, np.inf])
+def test_a_depthwise_window_spoils_only_its_own_channel(check, flags, odd_one):
+    x = normal(2, 30, 28, 96, dtype=BF16)
+    x[1, 4, 5, 6] = odd_one
+    check(lambda x, w: convolve(x, w, groups=96), x, normal(7, 7, 1, 96, dtype=BF16), flags=flags, on_engines=True)
