@@ -224,8 +224,10 @@ fn fused_forms(producer: Producer, consumer: &Kernel) -> Result<Vec<Kernel>, Not
     };
     // With several loads, the producer runs once into a local tensor, or else at each of them.
     let once = consumer.staged(producer.result).map(|staged| inline_into(&staged));
-    let at_each_load = inline_into(consumer);
-    let (fused, refusals): (Vec<Kernel>, Vec<NotFused>) = once.into_iter().chain([at_each_load]).partition_result();
+    // Only a row that holds its mask can be trimmed, which gains most once the matmuls beside it have joined.
+    let keeps_mask = once.is_some() && !consumer.has_matmul() && producer.kernel.ends_in_mask();
+    let at_each_load = (!keeps_mask).then(|| inline_into(consumer));
+    let (fused, refusals): (Vec<Kernel>, Vec<NotFused>) = once.into_iter().chain(at_each_load).partition_result();
     if fused.is_empty() {
         return Err(refusals[0]);
     }

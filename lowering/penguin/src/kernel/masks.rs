@@ -7,6 +7,12 @@ use itertools::Itertools;
 use super::{Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction};
 
 impl Kernel {
+    /// Whether its result is a constant wherever a test of positions fails.
+    pub fn ends_in_mask(&self) -> bool {
+        let Some((Operator::Select, &[test, _, fill])) = self.graph.as_apply(self.results[0]) else { return false };
+        self.graph.tests_positions(test) && self.graph.as_constant(fill).is_some()
+    }
+
     pub fn with_masks_outermost(mut self) -> Self {
         let mut redirects = Vec::new();
         for (id, sum) in self.clone().reductions() {
@@ -35,17 +41,20 @@ impl Kernel {
 type Fills = Vec<Option<f64>>;
 
 impl Graph<Operator> {
+    fn tests_positions(&self, node: NodeId) -> bool {
+        match self.as_apply(node) {
+            Some((Operator::CmpI(_), sides)) => sides.iter().all(|&side| self.as_linear(side).is_some()),
+            _ => false,
+        }
+    }
+
     /// `node`, with each test of positions that makes it zero as its last step.
     fn masked_outside(&mut self, node: NodeId) -> NodeId {
         if let Some((Operator::ExtF, &[narrow])) = self.as_apply(node) {
             let masked = self.masked_outside(narrow);
             return self.applied_like(node, &[masked]);
         }
-        let is_test = |id: &NodeId| match self.as_apply(*id) {
-            Some((Operator::CmpI(_), sides)) => sides.iter().all(|&side| self.as_linear(side).is_some()),
-            _ => false,
-        };
-        let tests = self.nodes().map(|(id, _)| id).filter(is_test);
+        let tests = self.nodes().map(|(id, _)| id).filter(|&id| self.tests_positions(id));
         let tests = tests.filter(|&test| self.fills(test)[node.index()] == Some(0.0)).collect_vec();
         let dtype = self[node].dtype;
         let kept = self.unmasked(node, &tests);
