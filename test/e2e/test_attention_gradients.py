@@ -31,6 +31,16 @@ def test_shared_keys_and_an_odd_length(check, mask, flags):
     check(gradient(**mask), q, k, v, cotangent, tolerance=2**-3, flags=flags, on_engines=True)
 
 
+@pytest.mark.parametrize("diagonal", [0, -1], ids=["keys that a few rows see", "a row that sees none"])
+def test_more_keys_than_queries(check, diagonal):
+    def loss(q, k, v):
+        scores = jnp.where(jnp.tri(1290, 1700, diagonal, dtype=bool), jnp.einsum("hqd,hkd->hqk", q, k) / 5, -jnp.inf)
+        return (jnp.einsum("hqk,hkd->hqd", jax.nn.softmax(scores), v) ** 2).sum()
+
+    operands = (normal(2, tokens, 24) for tokens in (1290, 1700, 1700))
+    check(jax.grad(loss, (0, 1, 2)), *operands, tolerance=2e-3, flags=("--target=trn2",), on_engines=True)
+
+
 def test_the_scores_are_never_stored(profile):
     tokens, heads = 2048, 2
     report = profile(gradient(is_causal=True), *[Shaped((1, tokens, heads, 64), BF16)] * 4)

@@ -112,7 +112,12 @@ impl<'a> Emitter<'a> {
             Expr::Apply(Native::View, operands) => Tile { dtype, ..self.tile(operands[0])? },
             Expr::Apply(..) | Expr::Index(_) => self.once_for(node, Grain::Piece, |emitter| {
                 let dst = emitter.allocate(Space::Sbuf, dtype, emitter.graph[node].axes);
-                emitter.compute(node, &dst).map(|()| dst)
+                // A mask may have narrowed the lanes to one strip, of which there are more out here.
+                match emitter.strips(dst.axes()).filter(|strips| emitter.len(strips.axis) > strips.len) {
+                    Some(strips) => emitter.each(&[strips], &mut |emitter| emitter.compute(node, &dst))?,
+                    None => emitter.compute(node, &dst)?,
+                }
+                Ok(dst)
             })?,
             Expr::Reduce(reduction) => self.reduce(node, reduction)?,
             Expr::Extract(reduction, _) => {

@@ -4,13 +4,13 @@
 
 use itertools::Itertools;
 
-use super::{Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction};
+use super::{Axis, AxisSet, Expr, Graph, IntPredicate, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Relation};
 
 impl Kernel {
     /// Whether its result is a constant wherever a test of positions fails.
     pub fn ends_in_mask(&self) -> bool {
         let Some((Operator::Select, &[test, _, fill])) = self.graph.as_apply(self.results[0]) else { return false };
-        self.graph.tests_positions(test) && self.graph.as_constant(fill).is_some()
+        self.graph.as_position_test(test).is_some() && self.graph.as_constant(fill).is_some()
     }
 
     pub fn with_masks_outermost(mut self) -> Self {
@@ -41,11 +41,30 @@ impl Kernel {
 type Fills = Vec<Option<f64>>;
 
 impl Graph<Operator> {
-    fn tests_positions(&self, node: NodeId) -> bool {
-        match self.as_apply(node) {
-            Some((Operator::CmpI(_), sides)) => sides.iter().all(|&side| self.as_linear(side).is_some()),
-            _ => false,
-        }
+    /// If `predicate` compares positions: an index that is negative just where it fails.
+    pub fn as_position_test(&self, predicate: NodeId) -> Option<Linear> {
+        let (Operator::CmpI(IntPredicate { relation, unsigned: false }), &[a, b]) = self.as_apply(predicate)? else {
+            return None;
+        };
+        let excess = self.as_linear(a)?.plus_scaled(&self.as_linear(b)?, -1);
+        Some(match relation {
+            Relation::GreaterEqual => excess,
+            Relation::Greater => excess.plus(-1),
+            Relation::LessEqual => excess.scaled(-1),
+            Relation::Less => excess.scaled(-1).plus(-1),
+            Relation::Equal | Relation::NotEqual => return None,
+        })
+    }
+
+    /// Whether `test` holds somewhere in each row, where a row has one place along each of `axes`.
+    fn keeps_each_row(&self, test: NodeId, axes: AxisSet) -> bool {
+        self.as_position_test(test).is_some_and(|holds| {
+            let reach = |&(axis, step): &(Axis, i64)| {
+                let step = if axes.contains(axis) { step.min(0) } else { step.max(0) };
+                step * (self.extent(axis) - 1)
+            };
+            holds.constant + holds.terms().iter().map(reach).sum::<i64>() >= 0
+        })
     }
 
     /// `node`, with each test of positions that makes it zero as its last step.
@@ -54,7 +73,7 @@ impl Graph<Operator> {
             let masked = self.masked_outside(narrow);
             return self.applied_like(node, &[masked]);
         }
-        let tests = self.nodes().map(|(id, _)| id).filter(|&id| self.tests_positions(id));
+        let tests = self.nodes().map(|(id, _)| id).filter(|&id| self.as_position_test(id).is_some());
         let tests = tests.filter(|&test| self.fills(test)[node.index()] == Some(0.0)).collect_vec();
         let dtype = self[node].dtype;
         let kept = self.unmasked(node, &tests);
@@ -73,7 +92,8 @@ impl Graph<Operator> {
             let of = |operand: NodeId| fills[operand.index()];
             let is_zero = |operand| of(operand) == Some(0.0);
             let is_least = |operand| of(operand) == Some(f64::NEG_INFINITY);
-            let is_by_row = |operand: NodeId| !self[test].axes.within(self[operand].axes);
+            // The maximum of a row that keeps nothing is minus infinity too, and their difference is a NaN.
+            let is_by_row = |operand: NodeId| self.keeps_each_row(test, self[operand].axes);
             fills.push(match self.as_apply(id) {
                 _ if !node.dtype.is_float() => None,
                 None => self.as_constant(id),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Native;
 use crate::heuristics::MOST_CHOSEN_STEPS;
-use crate::kernel::{Graph, IntPredicate, Linear, NodeId, Operator, Relation};
+use crate::kernel::{Graph, Linear, NodeId, Operator};
 
 const GELU_CUBIC: f64 = 0.044715;
 
@@ -48,17 +48,7 @@ fn function(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction
 /// If `node` is a mask or a choice by position: which, then its index, and then its other two operands.
 pub fn by_position(graph: &Graph<Operator>, node: NodeId) -> Option<(Native, Linear, [NodeId; 2])> {
     let (Operator::Select, &[predicate, chosen, other]) = graph.as_apply(node)? else { return None };
-    let (Operator::CmpI(IntPredicate { relation, unsigned: false }), &[a, b]) = graph.as_apply(predicate)? else {
-        return None;
-    };
-    let excess = graph.as_linear(a)?.plus_scaled(&graph.as_linear(b)?, -1);
-    let holds = match relation {
-        Relation::GreaterEqual => excess,
-        Relation::Greater => excess.plus(-1),
-        Relation::LessEqual => excess.scaled(-1),
-        Relation::Less => excess.scaled(-1).plus(-1),
-        Relation::Equal | Relation::NotEqual => return None,
-    };
+    let holds = graph.as_position_test(predicate)?;
     let (low, high) = holds.bounds(&graph.extents);
     let is_fill = |side: NodeId| graph[node].dtype.is_float() && graph.as_constant(side).is_some();
     match holds.terms() {
