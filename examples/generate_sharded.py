@@ -58,7 +58,10 @@ def main() -> None:
 
     print(f"Loading {options.model}...", file=sys.stderr)
     tokenizer = Tokenizer.from_file(fetch(options.model, "tokenizer.json")).compile()
-    whole = llama.Config.read(fetch(options.model, "config.json"))
+    try:
+        whole = llama.Config.read(fetch(options.model, "config.json"), exactly=True)
+    except ValueError as error:
+        parser.error(f"cannot run {options.model}: {error}")
     prompt = np.array([tokenizer.encode(options.prompt).ids], np.int32)
     if min(prompt.size - 1, options.tokens, options.devices) < 1 or whole.vocabulary % options.devices:
         parser.error("give a prompt of two tokens or more, a token to generate, and devices that divide the vocabulary")

@@ -16,6 +16,14 @@ from jax.sharding import AbstractMesh, NamedSharding
 Weights = dict[str, Any]
 # One layer's keys and values, each [batch, heads, positions, head size].
 Cache = tuple[Any, Any]
+# The settings of a config.json that this code does not vary.
+COMPUTED = {
+    "model_type": "llama",
+    "hidden_act": "silu",
+    "rope_type": "default",
+    "attention_bias": False,
+    "mlp_bias": False,
+}
 
 
 class Config(NamedTuple):
@@ -31,14 +39,32 @@ class Config(NamedTuple):
     theta: float
 
     @staticmethod
-    def read(path: str | Path) -> "Config":
-        """From a `config.json` of Hugging Face."""
-        given = json.loads(Path(path).read_text())
-        width, heads = given["hidden_size"], given["num_attention_heads"]
-        groups = given.get("num_key_value_heads") or heads
-        sizes = given["num_hidden_layers"], width, given["intermediate_size"], given["vocab_size"]
-        constants = given.get("rms_norm_eps", 1e-6), given.get("rope_theta", 1e4)
-        return Config(*sizes, given.get("head_dim") or width // heads, groups, heads // groups, *constants)
+    def read(path: str | Path, *, exactly: bool = False) -> "Config":
+        """From a `config.json` of Hugging Face. `exactly` also refuses what changes results, but hardly their cost."""
+        given = json.loads(Path(path).read_bytes())
+        if not isinstance(given, dict):
+            raise ValueError("it is not a JSON object")
+        if any(given.get(key) for key in ("num_experts", "num_local_experts", "n_routed_experts")):
+            raise ValueError("it is a mixture of experts")
+
+        def size(key: str, default: int | None = None) -> int:
+            value = given.get(key) or default
+            if not isinstance(value, int) or value < 1:
+                raise ValueError(f"{key} must be a positive integer")
+            return value
+
+        width, heads = size("hidden_size"), size("num_attention_heads")
+        groups, head_size = size("num_key_value_heads", heads), size("head_dim", width // heads)
+        if heads % groups or head_size % 2:
+            raise ValueError("num_key_value_heads must divide num_attention_heads, and a head's size must be even")
+        rope = given.get("rope_scaling") or given.get("rope_parameters") or {}
+        settings = given | {"rope_type": rope.get("rope_type", rope.get("type"))}
+        for key, computed in COMPUTED.items() if exactly else ():
+            if settings.get(key) not in (None, computed):
+                raise ValueError(f"its {key} is {settings[key]!r}, and this code computes only {computed!r}")
+        sizes = size("num_hidden_layers"), width, size("intermediate_size"), size("vocab_size")
+        constants = given.get("rms_norm_eps", 1e-6), rope.get("rope_theta", given.get("rope_theta", 1e4))
+        return Config(*sizes, head_size, groups, heads // groups, *constants)
 
     def divisible_by(self, devices: int) -> "Config":
         """The same model, with heads of keys copied and with padding, so that each device has an equal part."""

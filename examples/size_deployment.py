@@ -5,6 +5,7 @@ The plot needs `pip install matplotlib`.
 """
 
 import argparse
+import importlib.util
 import math
 import warnings
 from collections.abc import Iterator
@@ -134,8 +135,10 @@ def main() -> None:
         parser.error(f"{options.instance} has {instance.degrees[-1]} devices")
     try:
         model = llama.Config.read(options.config)
-    except (OSError, ValueError, KeyError) as error:
-        parser.error(f"{options.config} is not the config.json of a Llama: {error!r}")
+    except (OSError, ValueError) as error:
+        parser.error(f"{options.config} is not the config.json of a Llama: {error}")
+    if options.plot and not importlib.util.find_spec("matplotlib"):
+        parser.error("--plot needs `pip install matplotlib`")
     warnings.simplefilter("once", floe.CompileWarning)
 
     print(f"{options.instance}, simulated, for {options.prompt} tokens in and {options.tokens} out\n")

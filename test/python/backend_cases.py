@@ -126,6 +126,18 @@ def test_a_callback_is_outside_the_callers_mesh():
         assert plus_one(jax.device_put(np.arange(4), jax.P("x"))).tolist() == [1, 2, 3, 4]
 
 
+def test_a_callback_in_a_sharded_function_sees_the_whole_array_once():
+    seen = []
+
+    @jax.jit
+    def function(x):
+        jax.debug.callback(lambda x: seen.append(x.tolist()), x)
+        return x + 2 * jax.pure_callback(np.flip, jax.ShapeDtypeStruct(x.shape, x.dtype), x)
+
+    halves = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.P("x"))
+    assert function(jax.device_put(np.arange(4), halves)).tolist() == [6, 5, 4, 3] and seen == [[0, 1, 2, 3]]
+
+
 def test_callbacks_come_in_the_order_of_the_program(capsys):
     seen = []
 

@@ -133,9 +133,29 @@ def test_norms_between_sums_run_on_each_devices_own_rows(rows):
         return x
 
     arrays = normal(1, rows, 1024), normal(1024), normal(1024, 32) / 32, normal(32, 1024)
-    function = floe.jit(layers, in_shardings=(on(LINE), on(LINE), on(LINE, None, "x"), on(LINE, "x")), target="inf2")
+    function = floe.jit(
+        layers,
+        in_shardings=(on(LINE), on(LINE), on(LINE, None, "x"), on(LINE, "x")),
+        target="inf2",
+        verify=rows == 1001,
+    )
     assert "all_reduce" not in kinds(function.compile(*arrays))
     assert_close(function(*arrays), layers(*arrays))
+
+
+@pytest.mark.parametrize("own", ["number", "input", "loop"])
+def test_work_after_a_sum_may_read_what_only_one_device_has(own):
+    def body(x, scales):
+        scale = {
+            "number": lambda: 1.0 + lax.axis_index("x"),
+            "input": lambda: scales,
+            "loop": lambda: lax.fori_loop(0, lax.axis_index("x"), lambda _, n: n + 1, jnp.float32(1)),
+        }[own]()
+        return (lax.psum(x, "x") * scale).sum(-1)
+
+    mapped = jax.shard_map(body, mesh=LINE, in_specs=P("x"), out_specs=P("x"), check_vma=False)
+    scales = np.arange(1, 5, dtype=np.float32)
+    assert_close(floe.jit(mapped, target="inf2")(np.ones((4096, 512), np.float32), scales), np.repeat(2048 * scales, 1024))
 
 
 def test_devices_without_shardings_are_refused():
@@ -165,6 +185,9 @@ def test_the_example_sizes_a_deployment(tmp_path):
     # The machine holds 16 copies.
     assert int(rate) == pytest.approx(16e3 / float(each_ms), rel=0.3)
     assert large.endswith("does not fit in 16 GiB")
+
+    (tmp_path / "config.json").write_text(json.dumps(sizes | {"num_hidden_layers": 2, "num_local_experts": 8}))
+    assert "it is a mixture of experts" in subprocess.run(command, check=False, capture_output=True, text=True).stderr
 
 
 def test_partitioning_stops_its_own_compile_for_the_cpu_and_no_other(monkeypatch):

@@ -17,6 +17,7 @@ def Floe_Dialect : Dialect {
     | `floe.cores` | How many of the target's cores the program uses | All |
     | `floe.devices` | How many devices run the program | That of `--devices`, or else as many as the module declares or names |
     | `floe.sharded` | None. The module came from HLO whose shardings are not yet partitioned | Its own annotations say |
+    | `floe.replicated_inputs` | The positions of the inputs that are the same on every device | Any may differ |
     | `floe.dge_levels` | An array of the names of DGE levels | The target's defaults |
     | `floe.input_names` | What the model calls each input, or `""` | They are only `input0` and so on |
     | `floe.complex_inputs`, `floe.complex_outputs` | The positions of the tensors that a caller sees as complex | None is |

@@ -26,6 +26,9 @@ const fn positions(name: &'static str) -> Positions {
 /// The inputs whose memory the caller gives up, so that an output may take it.
 pub static DONATED_INPUTS: Positions = positions("floe.donated_inputs");
 
+/// The inputs that the caller promises to be the same on every device.
+pub static REPLICATED_INPUTS: Positions = positions("floe.replicated_inputs");
+
 /// For each [`CallerType`] in turn, its inputs and its outputs.
 pub static CALLER_TYPES: [[Positions; 2]; 6] = [
     [positions("floe.complex_inputs"), positions("floe.complex_outputs")],

@@ -11,7 +11,8 @@ use floe_mlir::Dialect;
 
 use convention::{CALLER_TYPES, SMALL_FLOATS};
 pub use convention::{
-    CallerType, DONATED_INPUTS, HOST_TOKEN, RANDOM_KEY, Seen, Side, is_marked_as_donated, record_small_floats,
+    CallerType, DONATED_INPUTS, HOST_TOKEN, RANDOM_KEY, REPLICATED_INPUTS, Seen, Side, is_marked_as_donated,
+    record_small_floats,
 };
 pub use devices::{DEVICES, REPLICAS_AND_PARTITIONS, SHARDED, declared_grid, devices_of, highest_named};
 pub use names::INPUT_NAMES;
@@ -42,6 +43,7 @@ pub static DIALECT: Dialect = DECLARED.attributes(&[
     &SMALL_FLOATS[0],
     &SMALL_FLOATS[1],
     &DONATED_INPUTS,
+    &REPLICATED_INPUTS,
     &HOST_TOKEN,
     &INPUT_NAMES,
     &LEAST_WORK,

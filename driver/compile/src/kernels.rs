@@ -12,7 +12,7 @@ use floe_source::Source;
 use floe_tensors::{TensorType, narrow, widen};
 use floe_walrus::{Embedded, Signature, model::Buffer};
 
-use crate::{Compiler, blame};
+use crate::Compiler;
 
 /// How a kernel is called.
 pub struct Interface {
@@ -83,7 +83,7 @@ impl Externals for Simulated {
         let inputs: Vec<_> = taken.iter().zip(own).zip(inputs).map(narrowed).collect();
         let simulator = Simulator::new(executable)?.with_instruction_limit(self.instruction_limit);
         let outputs = simulator.run(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>());
-        let outputs = outputs.map_err(|fault| blame::simulated(fault, Level::Walrus))?;
+        let outputs = outputs?;
         let own = executable.outputs.iter().map(|output| output.element);
         let widened = |((ty, own), data): ((&Type, ElementType), Vec<u8>)| {
             if is_widened(ty, own) { widen(own, &data) } else { data }

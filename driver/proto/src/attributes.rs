@@ -79,8 +79,13 @@ impl Instruction {
             None if self.backend_config.is_empty() => &self.backend_payload.bytes,
             None => &self.backend_config,
         };
+        // XLA's partitioner keeps a call of the host on one device only under JAX's name for it.
+        let (target, config) = match config.strip_prefix(b"FloeHostCall ") {
+            Some(number) if self.custom_call_target == "xla_python_cpu_callback" => ("FloeHostCall", number),
+            _ => (self.custom_call_target.as_str(), &config[..]),
+        };
         Ok(vec![
-            ("call_target_name", quote(&self.custom_call_target)),
+            ("call_target_name", quote(target)),
             ("has_side_effect", self.has_side_effect.to_string()),
             ("backend_config", quote(config)),
         ])

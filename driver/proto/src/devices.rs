@@ -2,12 +2,14 @@
 
 use anyhow::{Result, ensure};
 use floe_isa::{MeshAxis, mesh_groups};
+use itertools::Itertools;
 
 use crate::{
     file::File,
-    messages::{AxisReference, DeviceGrid, Instruction, Mesh, MeshGroups, Sharding},
+    messages::{AxisReference, Computation, DeviceGrid, Instruction, Mesh, MeshGroups, Sharding},
 };
 
+const REPLICATED: i32 = 0;
 /// The kind of sharding under which each device runs the ops on its own part.
 pub const MANUAL: i32 = 4;
 
@@ -36,7 +38,17 @@ impl File {
             [("mhlo.num_replicas", replicas), ("mhlo.num_partitions", partitions.into_iter().fold(1, i64::max))];
         let counts =
             counts.into_iter().filter(|&(_, count)| count > 1).map(|(name, count)| format!("{name} = {count}"));
-        counts.chain(is_sharded.then(|| "floe.sharded".to_owned())).collect()
+        let replicated = Some(self.replicated_inputs()).filter(|inputs| replicas == 1 && !inputs.is_empty());
+        let replicated =
+            replicated.map(|inputs| format!("floe.replicated_inputs = array<i64: {}>", inputs.iter().join(", ")));
+        counts.chain(is_sharded.then(|| "floe.sharded".to_owned())).chain(replicated).collect()
+    }
+
+    /// The positions of those that the partitioner gives whole to each partition. Tuples and tokens would shift them.
+    fn replicated_inputs(&self) -> Vec<usize> {
+        let parameters = self.module.entry().and_then(Computation::parameters).unwrap_or_default();
+        let arrays = parameters.iter().take_while(|parameter| parameter.shape.element().is_ok());
+        arrays.zip(&self.module.parameter_shardings).positions(|(_, sharding)| sharding.is_replicated()).collect()
     }
 }
 
@@ -79,6 +91,11 @@ impl DeviceGrid {
 }
 
 impl Sharding {
+    /// One that names a mesh leaves its kind unset.
+    fn is_replicated(&self) -> bool {
+        self.kind == REPLICATED && self.device_count() == 1
+    }
+
     fn is_manual(&self) -> bool {
         self.kind == MANUAL || self.members.iter().any(Self::is_manual)
     }

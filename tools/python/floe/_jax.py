@@ -98,9 +98,11 @@ def _emit_callback(
     kept = Callback(canonical, arguments, results)
     context.module_context.add_keepalive(kept)
     types = [ir.RankedTensorType.get(each.shape, mlir.dtype_to_ir_type(each.dtype)) for each in results]
-    call = mlir.custom_call(
-        "FloeHostCall", result_types=types, operands=operands, backend_config=str(kept.number), has_side_effect=True
-    )
+    target, config = "FloeHostCall", str(kept.number)
+    if getattr(context.module_context.axis_context, "num_devices", 1) > 1:
+        # The partitioner keeps a call on one device only under this name. Importing its result undoes the change.
+        target, config = "xla_python_cpu_callback", f"{target} {config}"
+    call = mlir.custom_call(target, result_types=types, operands=operands, backend_config=config, has_side_effect=True)
     if sharding is not None:
         mlir.set_sharding(context.module_context, call, _for_results(sharding, len(types)))
     return call.results, token, kept

@@ -141,7 +141,8 @@ class Jitted(Generic[P, R]):
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered[R]:
         """Traces the function. Here and below, a `jax.ShapeDtypeStruct` will do for any array."""
-        return Lowered(self._trace(args, kwargs), self._options, self._mesh(args, kwargs))
+        traced = self._trace(args, kwargs)
+        return Lowered(traced, self._options, self._mesh(traced, args, kwargs))
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled[R]:
         """The executable that a call with these arguments runs. It is compiled once for each signature."""
@@ -149,7 +150,7 @@ class Jitted(Generic[P, R]):
         by_trees = self._cache.setdefault(traced.jaxpr, {})
         key = traced.in_tree, traced.out_tree, tuple(map(_spread, jax.tree.leaves((*self._bound, *args, kwargs))))
         if key not in by_trees:
-            by_trees[key] = Lowered[R](traced, self._options, self._mesh(args, kwargs)).compile()
+            by_trees[key] = Lowered[R](traced, self._options, self._mesh(traced, args, kwargs)).compile()
         return by_trees[key]
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
@@ -168,10 +169,11 @@ class Jitted(Generic[P, R]):
     def __repr__(self) -> str:
         return f"floe.jit({inspect.unwrap(self)!r})"
 
-    def _mesh(self, *arguments: Any) -> jax.sharding.Mesh | None:
+    def _mesh(self, traced: jax.stages.Traced, *arguments: Any) -> jax.sharding.Mesh | None:
         """The mesh of real devices that results go to, if there is one."""
         shardings = [*map(_spread, jax.tree.leaves(arguments)), *jax.tree.leaves(self._shardings)]
         meshes = [getattr(sharding, "mesh", None) for sharding in shardings] + [_jax.current_mesh()]
+        meshes += [equation.params.get("mesh") for equation in traced.jaxpr.eqns]
         return next((mesh for mesh in meshes if isinstance(mesh, jax.sharding.Mesh) and not mesh.empty), None)
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> jax.stages.Traced:

@@ -5,7 +5,7 @@ use std::{hint::black_box, num::NonZeroU64};
 use floe_executable::{Executable, Tensor};
 use floe_isa::ElementType;
 use floe_mlir::{Error, Op, Result};
-use floe_planes::{AutoCast, Level, Plan, Tolerance};
+use floe_planes::{AutoCast, Plan, Tolerance};
 use floe_tensors::{Comparison, Evidence, Mismatch, TensorType, output_name, value, widen};
 
 use super::culprit;
@@ -19,7 +19,6 @@ const SHAKEN_RUNS: usize = 32;
 pub struct Trial<'a> {
     pub plan: &'a Plan,
     /// The level that the user wrote the program at.
-    pub from: Level,
     pub inputs: &'a [Vec<u8>],
 }
 
@@ -51,7 +50,7 @@ impl Trial<'_> {
         // The simulator goes first, because it stops a loop that never ends on these inputs.
         let inputs: Vec<_> = self.inputs.iter().map(Vec::as_slice).collect();
         let got =
-            model.compiler().simulator(executable)?.run(&inputs).map_err(|fault| blame::simulated(fault, self.from))?;
+            model.compiler().simulator(executable)?.run(&inputs).map_err(|fault| blame::simulated(fault, model))?;
         let types = stacked_types_of(&executable.outputs, executable.devices);
         // A tolerance is a promise about the user's program. Without one, casting was asked for and is only rounding.
         let tolerance = self.plan.tensorizer.tolerance;

@@ -11,6 +11,7 @@ use compare::Trial;
 pub use emit::Emit;
 use floe_executable::Executable;
 use floe_mlir::{Error, Result};
+use floe_module::REPLICATED_INPUTS;
 use floe_planes::{Level, Plan, Verify};
 use floe_source::Source;
 use floe_tensors::{Floats, Port, Spread, input_name};
@@ -65,7 +66,7 @@ impl Driver<'_> {
 
         if self.plan.verify.is_some() {
             self.progress.activity("looking for races");
-            model.compiler().simulator(&executable)?.verify().map_err(|fault| blame::simulated(fault, from))?;
+            model.compiler().simulator(&executable)?.verify().map_err(|fault| blame::simulated(fault, model))?;
         }
         let (validates, verifies) = (self.plan.tensorizer.validates, self.plan.verify == Some(Verify::Full));
         if (validates || verifies) && from > Level::Penguin {
@@ -81,23 +82,19 @@ impl Driver<'_> {
             compare::check_room(&executable)?;
         }
         if validates {
-            self.validate(model, from, &executable)?;
+            self.validate(model, &executable)?;
         }
         if verifies {
-            self.verify(model, from, &executable)?;
+            self.verify(model, &executable)?;
         }
         Ok(executable)
     }
 
     /// The `nki` mode's `run_simulator_after_BirCodeGenLoop`.
-    fn validate(&self, model: &Model, from: Level, executable: &Executable) -> Result<()> {
+    fn validate(&self, model: &Model, executable: &Executable) -> Result<()> {
         self.progress.step("validating the result against the reference executor");
-        let inputs = floe_tensors::random(
-            &tensors::stacked_types_of(&executable.inputs, executable.devices),
-            SEED,
-            Spread::default(),
-        );
-        let outcome = Trial { plan: self.plan, from, inputs: &inputs }.require(model, executable, identity);
+        let inputs = seeded_inputs(model, executable, Spread::default())?;
+        let outcome = Trial { plan: self.plan, inputs: &inputs }.require(model, executable, identity);
         outcome.map(drop).map_err(|error| {
             error
                 .note("the nki mode simulates its result on seeded standard normal inputs")
@@ -105,17 +102,17 @@ impl Driver<'_> {
         })
     }
 
-    fn verify(&self, model: &Model, from: Level, executable: &Executable) -> Result<()> {
+    fn verify(&self, model: &Model, executable: &Executable) -> Result<()> {
         self.progress.step("comparing the result with the reference executor's");
         let types = tensors::stacked_types_of(&executable.inputs, executable.devices);
         let compare = |inputs: &[Vec<u8>]| {
-            let trial = Trial { plan: self.plan, from, inputs };
+            let trial = Trial { plan: self.plan, inputs };
             trial.require(model, executable, |mismatch| self.blame(mismatch)).map(|verdict| verdict.finite_share)
         };
         let (mut share, mut on) = (0.0, "seeded inputs");
         if self.inputs.is_empty() {
             for spread in SPREADS {
-                share = compare(&floe_tensors::random(&types, SEED, spread))?.max(share);
+                share = compare(&seeded_inputs(model, executable, spread)?)?.max(share);
                 if share >= 1.0 {
                     break;
                 }
@@ -145,4 +142,16 @@ impl Driver<'_> {
             mismatch
         }
     }
+}
+
+/// Each device gets its own, but for those that the model says are replicated.
+fn seeded_inputs(model: &Model, executable: &Executable, spread: Spread) -> Result<Vec<Vec<u8>>> {
+    let types = tensors::stacked_types_of(&executable.inputs, executable.devices);
+    let (mut inputs, devices) = (floe_tensors::random(&types, SEED, spread), executable.devices.get());
+    for position in REPLICATED_INPUTS.read(model.op())?.unwrap_or_default() {
+        if let Some(stacked) = inputs.get_mut(position) {
+            *stacked = stacked[..stacked.len() / devices].repeat(devices);
+        }
+    }
+    Ok(inputs)
 }

@@ -34,12 +34,16 @@ pub fn first_sharding(module: Op<'_>, devices: DeviceCount) -> Option<Op<'_>> {
 /// On one device a sharding says nothing, unless it changes a shape.
 pub fn check_partitioned(module: Op<'_>) -> Result<()> {
     let devices = devices_of(module)?;
+    let manual = module.walk().filter_map(ManualComputationOp::cast).find(|&manual| !is_whole(manual));
     if let Some(sharding) = first_sharding(module, devices) {
-        let message = format!("the program is sharded over {devices} devices, and has not been partitioned");
-        return Err(how_to_partition(Error::new(sharding.location(), message))
-            .note("with --devices 1, its shardings are ignored and one device does all the work"));
+        let count =
+            Some(declared_grid(module).iter().product()).filter(|&count| count > 1).unwrap_or(devices.get() as i64);
+        let message = format!("the program is sharded over {count} devices, and has not been partitioned");
+        let error = how_to_partition(Error::new(sharding.location(), message));
+        let ignoring = "with --devices 1, its shardings are ignored and one device does all the work";
+        return Err(if manual.is_none() { error.note(ignoring) } else { error });
     }
-    match module.walk().filter_map(ManualComputationOp::cast).find(|&manual| !is_whole(manual)) {
+    match manual {
         Some(manual) => Err(how_to_partition(manual.error("gives each of several devices a part of its tensors"))),
         None => Ok(()),
     }

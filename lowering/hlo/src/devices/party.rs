@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::tensor::{Combiner, Tensor};
 
 /// Groups of devices, all of one size. For a permute, each is a sender and its receiver.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Party {
     pub groups: Vec<Vec<i64>>,
 }

@@ -13,6 +13,7 @@
 
 mod affine;
 mod devices;
+mod differences;
 mod flow;
 mod literal;
 mod number;
@@ -27,6 +28,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::{
     affine::{Affine, is_view, unspread},
+    differences::Differences,
     flow::Sources,
     literal::{counts_along, splat},
     number::Number,

@@ -2,7 +2,8 @@
 //!
 //! After an all-reduce, every device of a group adds the same residual and takes the same norm. Such work treats each
 //! row on its own. So the all-reduce becomes a reduce-scatter, the work runs on a device's own rows, and an all-gather
-//! follows where other work needs them all. What only such work uses, as the residual, is never gathered.
+//! follows where other work needs them all. What only such work uses, as the residual, is never gathered. Work that
+//! also reads something of a device's own gives each device other rows, and is left as it is.
 //!
 //! It runs after `hlo-scatter-reductions`, which takes the all-reduces that need no gather at all.
 
@@ -19,7 +20,7 @@ use rustc_hash::FxHashMap;
 
 use self::rows::{Division, Rows};
 use super::{Party, bytes, combiner_op, must_run};
-use crate::tensor::Combiner;
+use crate::{known::Differences, tensor::Combiner};
 
 pub static PASS: Pass =
     Pass::on_module("hlo-shard-rows", "Do the work between all-reduces on each device's own rows", run);
@@ -41,13 +42,15 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
         return Ok(());
     }
     let (target, cores, devices) = (target_of(module)?, cores_of(module)?, devices_of(module)?.get());
-    for block in module.walk().flat_map(Op::regions).flat_map(Region::blocks).filter(has_all_reduce).collect_vec() {
-        for stretch in stretches(block, devices)? {
-            let division = Division::of(stretch.rows, stretch.party.size(), bytes(stretch.ops[0].result(0).ty()));
-            let [before, after] = stretch.times(division, target, cores);
-            if after < WORTH_IT * before {
-                rewrite::apply(&stretch, division, devices);
-            }
+    let (mut differences, mut all) = (FxHashMap::default(), Vec::new());
+    for block in module.walk().flat_map(Op::regions).flat_map(Region::blocks).filter(has_all_reduce) {
+        all.extend(stretches(block, devices, &mut differences)?);
+    }
+    for stretch in all {
+        let division = Division::of(stretch.rows, stretch.party.size(), bytes(stretch.ops[0].result(0).ty()));
+        let [before, after] = stretch.times(division, target, cores);
+        if after < WORTH_IT * before {
+            rewrite::apply(&stretch, division, devices);
         }
     }
     Ok(())
@@ -57,7 +60,12 @@ fn has_all_reduce(block: &Block<'_>) -> bool {
     block.ops().any(|op| AllReduceOp::cast(op).is_some() && !must_run(op))
 }
 
-fn stretches(block: Block<'_>, devices: usize) -> Result<Vec<Stretch<'_>>> {
+/// `differences` has those within each party that has been met so far.
+fn stretches<'c>(
+    block: Block<'c>,
+    devices: usize,
+    differences: &mut FxHashMap<Party, Differences<'c>>,
+) -> Result<Vec<Stretch<'c>>> {
     let (mut all, mut homes) = (Vec::<Stretch>::new(), FxHashMap::<Op, usize>::default());
     for op in block.ops() {
         let met = op
@@ -72,12 +80,16 @@ fn stretches(block: Block<'_>, devices: usize) -> Result<Vec<Stretch<'_>>> {
                 && party.groups.concat().len() == devices
                 && Combiner::of(op.body_block()).is_some()
             {
+                if !differences.contains_key(&party) {
+                    differences.insert(party.clone(), Differences::within(&party.groups, op.module())?);
+                }
                 homes.insert(op, all.len());
                 all.push(Stretch { party, rows, ops: [op].into() });
             }
         } else if let [home, others @ ..] = &met[..]
             && met.iter().map(|&it| (&all[it].party, all[it].rows)).all_equal()
             && all[*home].rows.are_apart_in(op)
+            && !differences[&all[*home].party].contains(op.result(0))
         {
             let joining =
                 others.iter().flat_map(|&other| std::mem::take(&mut all[other].ops)).chain([op]).collect_vec();
