@@ -84,3 +84,13 @@ def test_nothing_is_advised_that_the_program_has_already(target):
     assert not any(advice(profile, lever) for lever in ["type", "layout", "donation", "flag"]), profile
     for op in profile.data["ops"]:
         assert all(0 < point["critical_us"] <= op["critical_us"] * (1 + 1e-9) for point in op["advice"])
+
+
+def test_no_remedy_that_cannot_be_followed():
+    def recurrence(h, w):
+        return jax.lax.scan(lambda h, _: (jnp.tanh(h @ w), None), h, None, 50)[0]
+
+    chain = floe.jit(recurrence, target="trn2", lnc=1).profile(*shaped(np.float32, (128, 128), (128, 128)))
+    assert "--lnc 2" not in str(chain)
+    product = floe.jit(jnp.matmul).profile(*shaped(np.complex64, (256, 256), (256, 256)))
+    assert "matmuls are in fp32" in str(product) and "bfloat16 operands" not in str(product)

@@ -3,6 +3,7 @@
 import json
 
 import floe
+import numpy as np
 import pytest
 from floe_command import FloeError, compile_model, profile
 from floe_command import floe as command
@@ -52,6 +53,23 @@ def test_ops_are_matched_across_an_edit_and_their_changes_add_up(pair):
     changes = [op["change_us"] for op in comparison["ops"]]
     assert changes == sorted(changes, key=abs, reverse=True)
     assert sum(changes) == pytest.approx(comparison["b"]["latency_us"] - comparison["a"]["latency_us"])
+
+
+def test_an_op_that_is_put_before_others_of_its_name_is_the_new_one():
+    def before(x, small):
+        y = x @ x
+        return y[:128] @ x, small
+
+    def after(x, small):
+        small = small @ small
+        y = x @ x
+        return y[:128] @ x, small
+
+    arrays = np.ones((512, 512), np.float32), np.ones((8, 8), np.float32)
+    comparison = floe.compare(*(floe.jit(function).profile(*arrays) for function in (before, after)))
+    new = [op["b"]["source"] for op in comparison.data["ops"] if op["op"] == "dot_general" and not op["a"]]
+    assert new == [f"test_comparison.py:{after.__code__.co_firstlineno + 1}"]
+    assert "Collectives" not in str(comparison)
 
 
 def test_python_takes_executables_and_profiles_and_says_the_same(pair):

@@ -146,6 +146,18 @@ def test_main_checks_the_kernel_against_saved_results(tmp_path, capsys):
     assert "short.npz has no output1" in capsys.readouterr().err
 
 
+def test_main_reads_arrays_as_numpy_saves_them_and_sees_past_a_fill(tmp_path):
+    x, narrow = normal(4, 8), normal(4, 8, dtype=jnp.float8_e5m2)
+    emit(tmp_path, lambda x, narrow: jnp.where(jnp.arange(8) < 2, x + narrow.astype(x.dtype), -1e30), x, narrow)
+    np.savez(tmp_path / "in.npz", x.astype(">f4"), narrow)
+    for factor, status in [(1, 0), (2, 1)]:
+        kept = factor * (x + narrow.astype(x.dtype))
+        np.savez(tmp_path / "out.npz", np.where(np.arange(8) < 2, kept, np.float32(-1e30)))
+        with mock.patch.dict(os.environ):
+            words = [f"--inputs={tmp_path / 'in.npz'}", f"--expected={tmp_path / 'out.npz'}"]
+            assert runpy.run_path(str(tmp_path / "kernel.py"))["main"](words) == status
+
+
 def test_file_is_for_reading(tmp_path):
     text = emit(tmp_path, mlp, normal(512, 1024), normal(1024, 4096), normal(1024, 4096), normal(4096, 1024))
     assert "has not been run on a device, nor through AWS's compiler" in text.split("import")[0]

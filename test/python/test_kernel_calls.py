@@ -104,6 +104,13 @@ def test_a_wrong_kernel_is_refused_at_its_line(old, new, error):
         floe.kernel(BOTH.replace(old, new))
 
 
+def test_a_kernels_own_fault_is_not_blamed_on_floe():
+    unloaded = floe.kernel(BOTH.replace("walrus.dma_copy %b, %y", "walrus.dma_copy %a, %y"))
+    with pytest.raises(floe.Error, match="written") as refusal:
+        floe.jit(lambda x, y: unloaded(x, y), verify=True)(X, Y)
+    assert "bug in Floe" not in str(refusal.value)
+
+
 def test_a_kernel_for_another_target_is_refused_at_its_call():
     for_trn2 = floe.kernel(f'module attributes {{floe.target = "trn2"}} {{ {BOTH} }}')
     with pytest.raises(floe.Error, match=r"test_kernel_calls.py:\d+:\d+: error: the kernel is written for trn2"):

@@ -1,9 +1,11 @@
 """What every kernel's file has around the kernel. It runs on the host, so NKI's subset of Python does not bind it."""
 
 import argparse
+import io
 import json
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 import ml_dtypes
@@ -40,11 +42,18 @@ def run(*inputs: np.ndarray) -> list[np.ndarray]:
     return [_viewed(array, *port[:2]) for array, port in zip(results, OUTPUTS, strict=True)]
 
 
+def _array(npy: bytes) -> np.ndarray:
+    # NumPy saves float8_e5m2 under a type that it then cannot read.
+    array = np.load(io.BytesIO(npy[:64].replace(b"'<f1'", b"'|V1'") + npy[64:]))
+    return array.astype(array.dtype.newbyteorder("="))
+
+
 def _stored(path: Path) -> dict[str, np.ndarray]:
     """The tensors of an .npz or a safetensors file. Those of a type that NumPy lacks come as raw elements."""
     data = path.read_bytes()
     if data.startswith(b"PK\3\4"):
-        return dict(np.load(path))
+        with zipfile.ZipFile(path) as archive:
+            return {name.removesuffix(".npy"): _array(archive.read(name)) for name in archive.namelist()}
     start = 8 + int.from_bytes(data[:8], "little")
     if not data.startswith(b"{", 8) or start > len(data):
         raise ValueError(f"{path} is neither a safetensors nor an .npz file")
@@ -86,7 +95,14 @@ def _verdict(got: np.ndarray, expected: np.ndarray, tolerance: float | None) -> 
     finite = np.isfinite(got) & np.isfinite(expected)
     if not np.array_equal(got[~finite], expected[~finite], equal_nan=True):
         return False, "the infinities and NaNs differ"
-    error = np.linalg.norm(got[finite] - expected[finite]) / max(np.linalg.norm(expected[finite]), sys.float_info.min)
+    got, expected = got[finite], expected[finite]
+    # Elements that are huge and far above all the smaller ones, as a mask's fill is, would hide any error in those.
+    sizes = np.unique(np.abs(expected[expected != 0]))
+    floors = sizes[1:][(sizes[1:] > 1e3) & (sizes[1:] / 256 > sizes[:-1])]
+    error = max(
+        np.linalg.norm((got - expected)[below]) / max(np.linalg.norm(expected[below]), sys.float_info.min)
+        for below in (np.abs(expected) < floor for floor in (*floors, np.inf))
+    )
     return error <= limit, f"the relative error is {error:.2g}, and the limit {limit:g}"
 
 
@@ -102,7 +118,7 @@ def main(words: list[str] | None = None) -> int:
     try:
         inputs = _load(arguments.inputs, "input", INPUTS) if INPUTS else []
         expected = _load(arguments.expected, "output", OUTPUTS)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
         parser.exit(1, f"error: {error}\n")
     verdicts = [_verdict(*pair, arguments.tolerance) for pair in zip(run(*inputs), expected, strict=True)]
     for number, (is_right, why) in enumerate(verdicts):

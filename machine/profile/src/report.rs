@@ -5,6 +5,8 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 
+use floe_isa::Opcode;
+
 use crate::units::{bytes, counted, digits, flops, grouped, time};
 use crate::{Advice, Collectives, OpProfile, Profile, SharedAdvice, Use};
 
@@ -187,7 +189,9 @@ impl Report<'_> {
             writeln!(f, "{:>8}{:>5}  {}", time(us), self.percent(us), counted(rest.len() as u64, "other op"))?;
         }
         // A kernel that was written by hand has no names, and is its own source.
-        if shown.iter().any(|op| !op.op.is_empty()) && shown.iter().all(|op| op.file.ends_with(".mlir")) {
+        if shown.iter().any(|op| !op.op.is_empty() && !op.is_of_a_kernel())
+            && shown.iter().all(|op| op.file.ends_with(".mlir"))
+        {
             writeln!(f, "\nFor lines of Python, export the model with `as_text(debug_info=True)`.")?;
         }
         Ok(())
@@ -267,6 +271,11 @@ impl OpProfile {
     /// The end of its name, such as `sort`.
     pub(super) fn primitive(&self) -> &str {
         self.op.rsplit(['/', '.']).next().unwrap_or_default()
+    }
+
+    /// Whether it is an instruction of a kernel that was written by hand, and that a model calls.
+    pub(super) fn is_of_a_kernel(&self) -> bool {
+        self.op.rsplit('/').next().and_then(Opcode::from_mnemonic).is_some() && !self.file.ends_with(".py")
     }
 
     pub(super) fn name(&self) -> &str {

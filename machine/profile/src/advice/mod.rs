@@ -77,7 +77,7 @@ pub fn advise(profile: &mut Profile, timeline: &Timeline, path: &[Stretch]) {
         let large = costs.iter().skip(1).filter(|(_, evidence)| evidence.us >= LEAST_SHARE * op.critical_us);
         let reported = costs.first().into_iter().chain(large).take(MOST_FOR_AN_OP);
         let own = reported.map(|(cost, evidence)| adviser.advice(op, *cost, evidence));
-        own.chain(adviser.second_core(&costs)).collect()
+        own.chain(adviser.second_core(op, &costs)).collect()
     };
     let all: Vec<_> = profile.ops.iter().zip(costs).map(advice_of).collect();
     profile.ops.iter_mut().zip(all).for_each(|(op, advice)| op.advice = advice);

@@ -14,6 +14,8 @@ use crate::{OpProfile, Profile};
 
 /// Work that is shorter than this many barriers gains little from a second core.
 const BARRIERS_TO_REPAY: f64 = 6.0;
+/// Nor does work that is under this many times its delays. It is a chain of short steps, and each would need a barrier.
+const DELAYS_TO_OUTWEIGH: f64 = 4.0;
 /// The ops by which a model itself cuts a tensor's rows.
 const CUTTING: [&str; 6] = ["slice", "dynamic_slice", "dynamic_update_slice", "concatenate", "pad", "transpose"];
 const LONGER_ROWS: &str = "Put what is indexed together on the last axes, so that each index moves more.";
@@ -37,15 +39,17 @@ impl Adviser<'_> {
     }
 
     /// For a program that leaves a core of its target unused.
-    pub fn second_core(&self, costs: &[(Cost, Evidence)]) -> Option<Advice> {
+    pub fn second_core(&self, op: &OpProfile, costs: &[(Cost, Evidence)]) -> Option<Advice> {
         use Cost::*;
         let target = self.provenance.timeline.target;
         let divides = |cost: &Cost| {
             matches!(cost, Fp32Matmuls | Matmuls | Transposes | Elementwise | ReadingInputs | WritingOutputs)
         };
         let us: f64 = costs.iter().filter(|(cost, _)| divides(cost)).map(|(_, evidence)| evidence.us).sum();
-        let is_worth_it = us * 1e3 > BARRIERS_TO_REPAY * target.stalls.core_barrier_ns;
-        (self.profile.cores < target.max_cores as usize && self.is_from_hlo() && is_worth_it).then(|| Advice {
+        let delays_us = costs.iter().find(|(cost, _)| *cost == Delays).map_or(0.0, |(_, evidence)| evidence.us);
+        let is_worth_it =
+            us * 1e3 > BARRIERS_TO_REPAY * target.stalls.core_barrier_ns && us > DELAYS_TO_OUTWEIGH * delays_us;
+        (self.profile.cores < target.max_cores as usize && self.is_from_hlo(op) && is_worth_it).then(|| Advice {
             critical_us: us,
             finding: format!("All of it runs on one of the {} cores that {} has.", target.max_cores, target.name),
             lever: Some(Lever::Flag),
@@ -64,7 +68,7 @@ impl Adviser<'_> {
                     "If only the largest few are used, `argmax` or `top_k` finds them in far fewer.",
                 ),
             ),
-            Cost::Fp32Matmuls => self.fp32_matmuls(),
+            Cost::Fp32Matmuls => self.fp32_matmuls(op),
             Cost::ThinMatmuls => (
                 format!(
                     "Its matmuls use {:.0}% of Tensor's {1} x {1} array.",
@@ -93,13 +97,13 @@ impl Adviser<'_> {
             ),
             Cost::Spills => (
                 format!("Its live tiles do not fit in SBUF, so {} go to HBM and back.", bytes(op.spill_bytes)),
-                if self.is_from_hlo() {
+                if self.is_from_hlo(op) {
                     remedy(Lever::Flag, "`floe tune` tries the other allocators and fusions.")
                 } else {
                     remedy(Lever::Size, "Use smaller tiles, or keep fewer alive at once.")
                 },
             ),
-            Cost::CopyToOutput => self.copy_to_output(evidence),
+            Cost::CopyToOutput => self.copy_to_output(op, evidence),
             Cost::ShortRuns => self.short_runs(op, evidence),
             Cost::RowDescriptors => (
                 "GpSimd generates a descriptor for each row that it gathers or scatters.".into(),
@@ -110,7 +114,8 @@ impl Adviser<'_> {
                     "It gathers or scatters rows{} of only {measure:.0} B, at under half of DMA's rate.",
                     self.of_inputs(evidence)
                 ),
-                remedy(Lever::Layout, LONGER_ROWS),
+                remedy(Lever::Layout, LONGER_ROWS)
+                    .filter(|_| !self.all_inputs(evidence, |input| input.shape.len() < 2)),
             ),
             Cost::ReadingInputs => self.reading(op, evidence),
             Cost::WritingOutputs => {
@@ -127,13 +132,13 @@ impl Adviser<'_> {
                     remedy(Lever::Flag, "`floe compile --remarks` says why its neighbours are not fused with it.");
                 (
                     format!("It passes tensors{dtype} to or from other kernels through HBM."),
-                    why.filter(|_| self.is_from_hlo()),
+                    why.filter(|_| self.is_from_hlo(op)),
                 )
             }
             Cost::OtherTransfers => ("It waits for its transfers to move their data.".into(), None),
             Cost::Descriptors => {
                 let flag = remedy(Lever::Flag, "`-O0` makes them static, which takes HBM, and `floe tune` tries that.");
-                ("An engine generates the descriptors of its transfers.".into(), flag.filter(|_| self.is_from_hlo()))
+                ("An engine generates the descriptors of its transfers.".into(), flag.filter(|_| self.is_from_hlo(op)))
             }
             Cost::OtherIssues => ("An engine issues its transfers, one by one.".into(), None),
             Cost::Control => ("It waits at branches, barriers and loads of registers.".into(), None),
@@ -143,16 +148,18 @@ impl Adviser<'_> {
     }
 
     /// Only then do the flags of a compile and donation bear on it.
-    fn is_from_hlo(&self) -> bool {
-        self.provenance.executable().least_work.is_some()
+    fn is_from_hlo(&self, op: &OpProfile) -> bool {
+        self.provenance.executable().least_work.is_some() && !op.is_of_a_kernel()
     }
 
-    fn fp32_matmuls(&self) -> (String, Remedy) {
+    fn fp32_matmuls(&self, op: &OpProfile) -> (String, Remedy) {
         // The flag casts the model's own matmuls, and not those that Floe makes of other ops.
         let has_own = self.provenance.executable().least_work.is_some_and(|work| work.flops[2] > 0);
         let flag = if has_own { ", or compile with `--auto-cast matmult`" } else { "" };
         let finding = "Its matmuls are in fp32, which takes Tensor four times as long as 16 bits.";
-        (finding.into(), remedy(Lever::Type, format!("Give it bfloat16 operands{flag}.")))
+        let is_complex =
+            op.primitive() == "fft" || self.provenance.executable().inputs.iter().any(|input| input.complex);
+        (finding.into(), remedy(Lever::Type, format!("Give it bfloat16 operands{flag}.")).filter(|_| !is_complex))
     }
 
     fn matmuls(&self, op: &OpProfile, evidence: &Evidence) -> (String, Remedy) {
@@ -218,7 +225,7 @@ impl Adviser<'_> {
         (finding, remedy(Lever::Type, format!("They read {native} directly.")))
     }
 
-    fn copy_to_output(&self, evidence: &Evidence) -> (String, Remedy) {
+    fn copy_to_output(&self, op: &OpProfile, evidence: &Evidence) -> (String, Remedy) {
         let (executable, inputs) = (self.provenance.executable(), self.inputs(evidence));
         let first = evidence.tensors()[0];
         let is_donated = executable.unused_donations.contains(&(first as u32)) || self.provenance.is_overwritten(first);
@@ -226,7 +233,7 @@ impl Adviser<'_> {
             return (format!("It copies {inputs} whole, since no output can take the place of that donation."), None);
         }
         let donation = remedy(Lever::Donation, "Donate it, with `donate_argnums`, so that the output takes its place.");
-        (format!("It copies {inputs} whole to an output."), donation.filter(|_| self.is_from_hlo()))
+        (format!("It copies {inputs} whole to an output."), donation.filter(|_| self.is_from_hlo(op)))
     }
 
     fn reading(&self, op: &OpProfile, evidence: &Evidence) -> (String, Remedy) {
@@ -241,8 +248,10 @@ impl Adviser<'_> {
         }
         // Tensor has time to spare only if the matmuls are few for their bytes.
         let has_idle_tensor = op.matmul_peak_us > 0.0 && op.matmul_peak_us < evidence.us / 2.0;
-        let batch =
-            remedy(Lever::Size, "Its matmuls take less time than that, so a larger batch would share the reading.");
+        let batch = remedy(
+            Lever::Size,
+            "Its matmuls take less time than that. If these are weights, a larger batch would share them.",
+        );
         (finding, batch.filter(|_| has_idle_tensor))
     }
 
@@ -262,9 +271,10 @@ impl Adviser<'_> {
     fn inputs(&self, evidence: &Evidence) -> String {
         let executable = self.provenance.executable();
         let name = |input: usize| {
-            let Tensor { name, element, shape, .. } = &executable.inputs[input];
+            let Tensor { name, element, shape, complex, .. } = &executable.inputs[input];
+            let (kind, shape) = (if *complex { "complex " } else { "" }, &shape[..shape.len() - usize::from(*complex)]);
             let own = executable.model_names.get(input).filter(|own| !own.is_empty());
-            format!("`{}` ({element}{shape:?})", printable(own.unwrap_or(name)))
+            format!("`{}` ({kind}{element}{shape:?})", printable(own.unwrap_or(name)))
         };
         listed(evidence.tensors().into_iter().map(name))
     }

@@ -1,7 +1,7 @@
 //! Finds which op of one program is which of another.
 //!
 //! An edit moves the lines below it, and may rename the function or the file. So ops are matched by name, and those of
-//! one name by their order in the source. Only where their numbers differ do their places decide.
+//! one name by their order in the source. Where their numbers differ, the ops that are most alike in their work pair up.
 
 use std::collections::BTreeMap;
 
@@ -26,6 +26,9 @@ pub struct Appearance {
     pub critical_us: f64,
     pub bound: &'static str,
 }
+
+/// How unlike two ops count for being on different lines. It only settles a tie, since an edit moves lines.
+const MOVED: f64 = 0.01;
 
 /// An op, and what a report calls its place.
 type Labelled<'a> = (&'a OpProfile, String);
@@ -53,22 +56,42 @@ pub fn changes(profiles: [&Profile; 2]) -> Vec<OpChange> {
 
 fn pairs(mut sides: [Vec<Labelled<'_>>; 2]) -> Vec<[Option<Labelled<'_>>; 2]> {
     sides.iter_mut().for_each(|ops| ops.sort_by_key(|&(op, _)| (&op.file, op.line, op.column)));
-    let [mut before, mut after] = sides;
-    let mut pairs = Vec::new();
-    if before.len() != after.len() {
-        let mut places: BTreeMap<String, usize> = after.iter().map(|(_, place)| place.clone()).zip(0..).collect();
-        let mut left: Vec<_> = after.into_iter().map(Some).collect();
-        before.retain(|op| match places.remove(&op.1) {
-            Some(position) => {
-                pairs.push([Some(op.clone()), left[position].take()]);
-                false
-            }
-            None => true,
-        });
-        after = left.into_iter().flatten().collect();
-    }
-    let count = before.len().max(after.len());
-    let (mut before, mut after) = (before.into_iter(), after.into_iter());
-    pairs.extend((0..count).map(|_| [before.next(), after.next()]));
+    let longer = usize::from(sides[1].len() > sides[0].len());
+    let (many, few) = (&sides[longer], &sides[1 - longer]);
+    let mut pairs = vec![[None, None]; many.len()];
+    pairs.iter_mut().zip(many).for_each(|(pair, op)| pair[longer] = Some(op.clone()));
+    partners(few, many).into_iter().zip(few).for_each(|(at, op)| pairs[at][1 - longer] = Some(op.clone()));
     pairs
+}
+
+/// For each of `few`, a position in `many`. They rise, and make the pairs as alike as can be.
+fn partners(few: &[Labelled], many: &[Labelled]) -> Vec<usize> {
+    // For each op and each number of `many` that are passed over before it: whether it is best to pair there.
+    let mut least = vec![0.0; many.len() - few.len() + 1];
+    let mut pairs_there = Vec::new();
+    for (position, op) in few.iter().enumerate() {
+        let mut best = f64::INFINITY;
+        let row = least.iter_mut().zip(&many[position..]).map(|(total, other)| {
+            let paired = *total + unlikeness(op, other);
+            let is_best = paired < best;
+            best = best.min(paired);
+            *total = best;
+            is_best
+        });
+        pairs_there.push(Vec::from_iter(row));
+    }
+
+    let mut passed = least.len() - 1;
+    let mut partners = vec![0; few.len()];
+    for (position, row) in pairs_there.iter().enumerate().rev() {
+        passed = row[..=passed].iter().rposition(|&is_best| is_best).expect("the first of a row is the best so far");
+        partners[position] = position + passed;
+    }
+    partners
+}
+
+fn unlikeness(a: &Labelled, b: &Labelled) -> f64 {
+    let work = |op: &OpProfile| [op.matmul_flops, op.hbm_bytes, op.instructions].map(|count| count as f64);
+    let apart: f64 = work(a.0).into_iter().zip(work(b.0)).map(|(x, y)| (x - y).abs() / (x + y).max(1.0)).sum();
+    apart + if a.1 == b.1 { 0.0 } else { MOVED }
 }

@@ -139,9 +139,11 @@ fn figures(profiles: [&Profile; 2]) -> Vec<Figure> {
     add("Critical path", "DMA latency", "critical_path_us.dma_latency", Unit::Us, &|it| {
         Some(it.critical_path_us.dma_latency)
     });
-    add("Critical path", "Collectives", "critical_path_us.collectives", Unit::Us, &|it| {
-        (it.collectives.count > 0).then_some(it.critical_path_us.collectives)
-    });
+    if profiles.iter().any(|it| it.collectives.count > 0) {
+        add("Critical path", "Collectives", "critical_path_us.collectives", Unit::Us, &|it| {
+            Some(it.critical_path_us.collectives)
+        });
+    }
     add("Critical path", "Handovers", "critical_path_us.handover", Unit::Us, &|it| Some(it.critical_path_us.handover));
     add("Work", "Moved by DMA", "dma_bytes", Unit::Bytes, &|it| count(it.dma_bytes));
     add("Work", "Matmuls and transposes", "matmul_flops", Unit::Flops, &|it| count(it.matmul_flops));
