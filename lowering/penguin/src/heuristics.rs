@@ -164,7 +164,7 @@ pub const CONTENTION_NORM: i32 = 8;
 /// The share of the other resources' time that a schedule fails to hide. It also favours plans that do less.
 pub const IMPERFECT_OVERLAP: f64 = 0.05;
 /// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
-pub const VECTOR_SCALAR_WAITING: f64 = 0.3;
+pub const VECTOR_SCALAR_WAITING: f64 = 0.15;
 /// The share of the first loads and the last stores that neighbouring kernels do not hide.
 pub const EXPOSED_ENDS: f64 = 0.8;
 /// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
@@ -211,6 +211,8 @@ pub const SQUARES_PER_TRANSFER: i64 = 32;
 pub const SHORTEST_TRANSPOSED_SIDE: i64 = 16;
 /// A transfer of this many bytes for each partition takes longer to move than to issue.
 pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
+/// An operand of up to this many bytes on each partition stays in SBUF whole, as a small batch does beside its weights.
+pub const SMALL_OPERAND_BYTES: i64 = 2048;
 /// A load may fetch up to this many times what it needs, to make its runs longer. The excess takes SBUF too.
 pub const MOST_OVERFETCH: i64 = 4;
 /// A gather may load a row of up to this many bytes, and pick from it on the chip. No smaller block would shorten it.

@@ -73,12 +73,15 @@ pub const LONGEST_JUMP: usize = 512;
 /// over counts for one percent more with each buffer that starts between it and the end of the jumper, up to this.
 pub const MOST_EXTRA_PERCENT: usize = 200;
 /// What a computation jumps over keeps room for part of a second copy.
-pub const COMPUTE_MARGIN: Margin = Margin { unopened_percent: 150, limit_percent: 100 };
+pub const COMPUTE_MARGIN: Margin = Margin { unopened_percent: 150, most_kept_percent: 30, limit_percent: 100 };
 /// Loads are always ready, so theirs is wider, and the engines have room to work ahead on what has been loaded.
-pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, limit_percent: 85 };
+pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, most_kept_percent: 12, limit_percent: 85 };
 /// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
 /// work. Each switch holds up Scalar, and without a bound a run of one function would starve the others.
 pub const TABLE_PATIENCE: Time = 32;
+/// Where Vector and Scalar share PSUM's port, work that needs it passes this much earlier work that does not. The other
+/// engine can do its own such work meanwhile, and the port is lost for as long as both do.
+pub const PSUM_PORT_LEAD_NS: f64 = 100_000.0;
 /// An instruction may wait for one part in this many of its own time, to let an earlier one go first.
 pub const GIVING_WAY_RATIO: Time = 20;
 /// How much earlier work a barrier between the cores may pass, counting each instruction as if none overlapped.

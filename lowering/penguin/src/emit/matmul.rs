@@ -244,7 +244,7 @@ impl Emitter<'_> {
     /// The current block of a factor, with `depth` along the partitions.
     fn factor(&mut self, node: NodeId, dtype: DType, depth: Axis) -> Result<Tile> {
         let is_shared = self.facts.shares_rows && self.facts.nodes[node.index()].reads_local;
-        let home = self.home(self.graph[node].axes, if is_shared { Grain::Batch } else { Grain::Block });
+        let home = self.home_of(node, Some(depth), if is_shared { Grain::Batch } else { Grain::Block });
         self.once(Key::Operand(node, dtype, depth), home, |emitter| match emitter.natural_lanes(node, depth) {
             Some(lanes) => emitter.transposed(node, dtype, lanes, depth),
             None => emitter.with_lanes(depth, |emitter| emitter.resident(node, dtype)),

@@ -170,15 +170,25 @@ impl Emitter<'_> {
         let rows = strided(data.buffer, data.dtype, &self.offset(data), dimensions);
         let producer = if frame.free.is_empty() { self.take_producer(&rows, fold, total.dtype) } else { None };
 
-        let partial = if first { total.clone() } else { self.allocate(Space::Sbuf, total.dtype, total.axes()) };
+        // A sum that went on from the total would be one long chain of additions.
+        let goes_on =
+            !first && producer.is_some() && matches!(op, AluOp::Maximum | AluOp::Minimum) && total.dtype == DType::F32;
+        let partial =
+            if first || goes_on { total.clone() } else { self.allocate(Space::Sbuf, total.dtype, total.axes()) };
         let result = self.access(&partial, &frame);
         match producer {
             Some(Statement::Instruction(instruction, location)) => {
-                self.statements().push(Statement::Instruction(also_reducing(instruction, op, result), location));
+                let reducing = match also_reducing(instruction, op, result.clone()) {
+                    Instruction::TensorScalarReduce(i) if goes_on => {
+                        i.reduce_cmd(ReduceCmd::LoadReduce).reduce_init(Column::Tile(result)).into()
+                    }
+                    reducing => reducing,
+                };
+                self.statements().push(Statement::Instruction(reducing, location));
             }
             _ => self.push(TensorReduce::new(result, op, rows)),
         }
-        if !first {
+        if !first && !goes_on {
             self.alu(op, &total.into(), &(&partial).into(), total);
         }
     }

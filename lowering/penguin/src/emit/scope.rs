@@ -304,6 +304,11 @@ impl<'a> Emitter<'a> {
         self.scopes.iter().rposition(|scope| scope.grain <= grain && scope.binds.meets(axes)).unwrap_or(0)
     }
 
+    /// Whether a loop outside `depth` goes round along none of `axes`.
+    pub fn repeats_outside(&self, depth: usize, axes: AxisSet) -> bool {
+        self.scopes[..depth].iter().any(|scope| scope.trips > 1 && !scope.binds.meets(axes))
+    }
+
     /// Runs `work` as if the loops inside `depth` had not been opened yet. Its code comes before them.
     pub fn hoisted<T>(&mut self, depth: usize, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut inner = self.scopes.split_off(depth + 1);

@@ -31,7 +31,7 @@ impl Emitter<'_> {
                 continue;
             }
             let kept = Integer::next_multiple_of(&(self.bounds(&trim.last).1.max(0) + 1), &unit);
-            for (axes, len) in [(trim.rows, kept + 1), (trim.contracted, kept)] {
+            for (axes, len) in [(trim.rows, kept + trim.tail_elements()), (trim.contracted, kept)] {
                 for axis in axes.iter() {
                     self.narrow(axis, Span { start: Position::default(), len: self.len(axis).min(len) });
                 }

@@ -18,8 +18,9 @@ use crate::legalize::Native;
 pub struct Trim {
     /// The last position that the mask keeps. It grows along one parallel axis, and may fall from chunk to chunk.
     pub last: Linear,
-    /// The axes that stop after the tail's first element.
+    /// The axes that stop at the tail, or after its first element if anything `reads_tail`.
     pub rows: AxisSet,
+    reads_tail: bool,
     /// The axes of matmuls, which stop before it.
     pub contracted: AxisSet,
     /// By reduction.
@@ -122,6 +123,12 @@ fn from_mask(kernel: &Kernel<Native>, uses: &[u32], local: NodeId) -> Option<Tri
 }
 
 impl Trim {
+    /// How many elements of the tail a row needs.
+    pub fn tail_elements(&self) -> i64 {
+        let is_stored = self.result.is_some_and(|tail| tail.is_uniform);
+        i64::from(self.reads_tail || is_stored || !self.remainders.is_empty())
+    }
+
     /// Each matmul that has a remainder, and the factor of it that has no tail.
     pub fn weighted(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
         self.remainders.iter().filter_map(|(&matmul, remainder)| match *remainder {
@@ -152,8 +159,9 @@ impl Trim {
                     self.remainders.insert(id, Remainder::Weighted { weight, other });
                 }
             }
-            (Some(tail), Some(AluOp::Maximum | AluOp::Minimum), None) if tail.is_uniform => {
+            (Some(tail), Some(op @ (AluOp::Maximum | AluOp::Minimum)), None) if tail.is_uniform => {
                 self.rows = self.rows.with(tail.axis);
+                self.reads_tail |= tail.value != op.identity().map(f64::from);
             }
             (Some(tail), Some(AluOp::Add), None) if is_zero => self.rows = self.rows.with(tail.axis),
             (Some(tail), Some(AluOp::Add), None) if has_one_axis => {

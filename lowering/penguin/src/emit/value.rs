@@ -2,12 +2,13 @@
 
 use floe_isa::{DType, Immediate, Memset, Space};
 use itertools::Itertools;
+use num_integer::div_ceil;
 
 use super::scope::{Grain, Visit};
 use super::tile::Tile;
 use super::{Emitter, Infeasible, Result};
-use crate::heuristics::PIECE_ELEMENTS;
-use crate::kernel::{Address, Axes, Axis, AxisSet, Expr, Linear, NodeId, Source};
+use crate::heuristics::{PIECE_ELEMENTS, SMALL_OPERAND_BYTES};
+use crate::kernel::{Address, Axes, Axis, AxisSet, Expr, Linear, Node, NodeId, Source};
 use crate::legalize::Native;
 
 /// The free dimensions that every elementwise instruction can walk.
@@ -89,8 +90,26 @@ impl<'a> Emitter<'a> {
         grain: Grain,
         make: impl FnOnce(&mut Self) -> Result<Tile>,
     ) -> Result<Tile> {
-        let home = self.home(self.graph[node].axes, grain);
+        let home = self.home_of(node, self.lanes, grain);
         self.once(self.key(node), home, |emitter| emitter.on_behalf_of(node, make))
+    }
+
+    /// The scope in which `node` is made with `lanes`. A small tensor is loaded whole if a loop would load it again.
+    pub fn home_of(&self, node: NodeId, lanes: Option<Axis>, grain: Grain) -> usize {
+        let Node { expr, axes, dtype, .. } = &self.graph[node];
+        let home = self.home(*axes, grain);
+        if !matches!(expr, Expr::Load(Source::Tensor(_), address) if address.data.is_empty()) {
+            return home;
+        }
+        let length = |axis| {
+            if Some(axis) == lanes {
+                div_ceil(self.graph.extent(axis), self.partitions())
+            } else {
+                self.graph.extent(axis)
+            }
+        };
+        let bytes = axes.iter().map(length).fold(dtype.bytes() as i64, i64::saturating_mul);
+        if bytes <= SMALL_OPERAND_BYTES && self.repeats_outside(home, *axes) { 0 } else { home }
     }
 
     /// The value of `node` over the current spans. Unless it is a load, they must be those of one piece.

@@ -34,9 +34,12 @@ pub enum Layout {
 }
 
 impl<'k> Packing<'k> {
-    /// The ways to pack `kernel`: with each window written out, and with the rows of windows shared.
-    pub fn all(kernel: &'k Kernel) -> Vec<Self> {
-        [false, true].into_iter().filter_map(|shares_rows| Self::of(kernel, shares_rows)).collect()
+    /// The ways to pack `kernel`: with each window written out, with the rows of windows shared, and with the outermost
+    /// summed axis left where it is, if the others make whole strips of `partitions`.
+    pub fn all(kernel: &'k Kernel, partitions: i64) -> Vec<Self> {
+        let inner = Self::of(kernel, false).map(|all| Self { summed: all.summed[1..].into(), ..all });
+        let inner = inner.filter(|inner| inner.summed.len() > 1 && inner.depths().1 % partitions == 0);
+        [false, true].into_iter().filter_map(|shares_rows| Self::of(kernel, shares_rows)).chain(inner).collect()
     }
 
     fn of(kernel: &'k Kernel, shares_rows: bool) -> Option<Self> {

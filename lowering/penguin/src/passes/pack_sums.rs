@@ -21,7 +21,7 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     // Consumers go first, so that no tensor is replaced after it was numbered.
     for op in ir::tensor_ops(function).into_iter().rev() {
         let Some(kernel) = table.rewritable(op) else { continue };
-        let ways = Packing::all(&kernel).into_iter();
+        let ways = Packing::all(&kernel, planner.machine.partitions()).into_iter();
         let ways = ways.filter_map(|packing| Some((best_layouts(&kernel, &packing, &mut planner)?, packing)));
         let Some(((_, layouts), packing)) = ways.min_by(|a, b| a.0.0.total_cmp(&b.0.0)) else { continue };
         let copy = |(&load, layout)| (table.insert_before(op, &packing.copy(load, layout))[0], layout);

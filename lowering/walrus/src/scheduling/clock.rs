@@ -38,6 +38,11 @@ impl Needs {
         self.dma_engines != 0
     }
 
+    /// Whether its engine could use the port of PSUM that Vector and Scalar share, but it does not.
+    pub fn leaves_psum_port_idle(&self) -> bool {
+        matches!(self.engine, Engine::Vector | Engine::Scalar) && !self.ports.psum && !self.is_transfer()
+    }
+
     /// Whether both compute on one engine or through one port, or move data on one DMA engine.
     pub fn competes_with(&self, other: &Self) -> bool {
         let shares_a_port = (self.ports.sbuf && other.ports.sbuf) || (self.ports.psum && other.ports.psum);

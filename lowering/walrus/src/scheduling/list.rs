@@ -11,7 +11,9 @@ use floe_dependence::{Graph, Kind};
 use super::clock::{Clock, Needs};
 use super::shadows::shadows;
 use super::{PressureTracker, Task, Time, time};
-use crate::heuristics::{BARRIER_LEAD_NS, COMPUTE_MARGIN, GIVING_WAY_RATIO, LOAD_MARGIN, TABLE_PATIENCE};
+use crate::heuristics::{
+    BARRIER_LEAD_NS, COMPUTE_MARGIN, GIVING_WAY_RATIO, LOAD_MARGIN, PSUM_PORT_LEAD_NS, TABLE_PATIENCE,
+};
 
 /// The positions of `tasks` in the order in which they should start. `trackers` hold back what would overfill a memory.
 pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<PressureTracker>) -> Vec<u32> {
@@ -20,7 +22,10 @@ pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<Pressure
     let mut waiting_for = graph.predecessor_counts().to_vec();
     shadows.values().flatten().for_each(|&load| waiting_for[load as usize] += 1);
     let roots = (0..).zip(&waiting_for).filter(|&(_, &count)| count == 0);
+    // Once buffers have addresses, a task that jumps ahead mostly waits for its space.
+    let port_lead = if trackers.is_empty() { 0 } else { time(PSUM_PORT_LEAD_NS) };
     let mut scheduler = Scheduler {
+        port_lead,
         tasks,
         graph,
         shadows,
@@ -53,6 +58,8 @@ struct Scheduler<'a> {
     /// The loads that wait for the start of each collective, though they do not depend on it.
     shadows: HashMap<u32, Vec<u32>>,
     trackers: Vec<PressureTracker>,
+    /// How far work through PSUM's port goes ahead of other work of its engine.
+    port_lead: Time,
     clock: Clock,
     now: Time,
     /// When each task would start if nothing overlapped. This is its priority.
@@ -102,7 +109,8 @@ impl Scheduler<'_> {
                 next = Some(next.map_or(free, |next| next.min(free)));
             } else {
                 let patience = TABLE_PATIENCE * self.clock.table_switch(&queue.needs);
-                self.candidates.push((self.due[task as usize] + patience, task, index));
+                let late = if queue.needs.leaves_psum_port_idle() { self.port_lead } else { 0 };
+                self.candidates.push((self.due[task as usize] + patience + late, task, index));
             }
         }
         self.add_overtaken_transfers();

@@ -20,6 +20,8 @@ use crate::lists::Lists;
 pub struct Margin {
     /// What they count for, of their sizes.
     pub unopened_percent: i64,
+    /// The most that this adds to their sizes, of the limit. Large buffers would otherwise let nothing pass.
+    pub most_kept_percent: i64,
     /// What may be committed, of the limit.
     pub limit_percent: i64,
 }
@@ -155,7 +157,8 @@ impl PressureTracker {
         (self.oldest..latest).zip(&self.entries[self.oldest..]).all(|(passed, entry)| {
             let extra = (self.entries[latest].end - passed).min(MOST_EXTRA_PERCENT) as i64;
             commitment.add(entry.change, 1);
-            100 * (commitment.open + size) + (margin.unopened_percent + extra) * commitment.unopened
+            let kept = (margin.unopened_percent - 100 + extra) * commitment.unopened;
+            100 * (commitment.open + size + commitment.unopened) + kept.min(margin.most_kept_percent * entry.limit)
                 <= margin.limit_percent * entry.limit
         })
     }
