@@ -155,7 +155,9 @@ def test_work_after_a_sum_may_read_what_only_one_device_has(own):
 
     mapped = jax.shard_map(body, mesh=LINE, in_specs=P("x"), out_specs=P("x"), check_vma=False)
     scales = np.arange(1, 5, dtype=np.float32)
-    assert_close(floe.jit(mapped, target="inf2")(np.ones((4096, 512), np.float32), scales), np.repeat(2048 * scales, 1024))
+    assert_close(
+        floe.jit(mapped, target="inf2")(np.ones((4096, 512), np.float32), scales), np.repeat(2048 * scales, 1024)
+    )
 
 
 def test_devices_without_shardings_are_refused():

@@ -46,7 +46,7 @@ pub const MOST_GENERATING_NODES: usize = 12;
 pub const SHALLOW_CONTRACTION: i64 = 32;
 pub const SHALLOWER_FACTOR: i64 = 4;
 /// A transpose that would be done again this many times, as under a broadcast, is left to the cost model.
-pub const MANY_TRANSPOSES: i64 = 4;
+pub const MANY_TRANSPOSES: i64 = 2;
 pub const SMALLEST_COPIED_TRANSPOSE: i64 = 1 << 10;
 /// Each consumer computes the producer again, which hardly ever pays for more than these.
 pub const MOST_CONSUMERS: usize = 4;
@@ -162,9 +162,9 @@ pub const AFFINITY_SWEEPS: usize = 3;
 /// seldom keeps both busy.
 pub const CONTENTION_NORM: i32 = 8;
 /// The share of the other resources' time that a schedule fails to hide. It also favours plans that do less.
-pub const IMPERFECT_OVERLAP: f64 = 0.05;
+pub const IMPERFECT_OVERLAP: f64 = 0.08;
 /// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
-pub const VECTOR_SCALAR_WAITING: f64 = 0.15;
+pub const VECTOR_SCALAR_WAITING: f64 = 0.1;
 /// The share of the first loads and the last stores that neighbouring kernels do not hide.
 pub const EXPOSED_ENDS: f64 = 0.8;
 /// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
@@ -181,7 +181,9 @@ pub const SHORT_INSTRUCTION_PENALTY_NS: f64 = 20.0;
 /// The elements that one elementwise instruction takes from each partition: enough to hide its start-up, and few enough
 /// for several engines to work on one row at once.
 pub const PIECE_ELEMENTS: i64 = 4096;
-/// The same for a general combiner. It is less, because each of its operators makes a tile at each halving of the row.
+/// A value of up to this many pieces gets pieces of half the length.
+pub const FEW_PIECES: i64 = 8;
+/// The piece of a general combiner. It is shorter, because each of its operators makes a tile at each halving of the row.
 pub const COMBINER_PIECE_ELEMENTS: i64 = 1024;
 /// Vector and Scalar share the rows of an instruction only if each gets this many elements.
 pub const SHORTEST_SHARED_ROW: u32 = 384;

@@ -50,7 +50,7 @@ pub const SMALLEST_PIECE: u64 = 512;
 /// Load forwarding keeps a record for each strided run, so it does not follow a copy of more than this many.
 pub const MOST_FORWARDED_RUNS: u64 = 64;
 /// How much of SBUF forwarding may keep live in program order. The rest is for the scheduler to look ahead with.
-pub const FULLEST_PERCENT: u64 = 75;
+pub const FULLEST_PERCENT: u64 = 72;
 /// A tile that lives for no more steps than this belongs to a trip that should overlap with the next few.
 pub const SHORT_LIFE: usize = 128;
 /// So forwarding counts it for this much of its size.

@@ -29,6 +29,20 @@ module attributes {floe.devices = 4, floe.target = "trn2"} {
     return %2 : !large
   }
 
+  // Each device adds an input of its own, so its rows are nobody else's.
+  // CHECK-LABEL: func.func @own_input
+  // CHECK: "stablehlo.all_reduce"
+  func.func @own_input(%x: !large, %own: !large) -> tensor<4096xbf16> {
+    %0 = "stablehlo.all_reduce"(%x) ({ ^bb0(%a: tensor<bf16>, %b: tensor<bf16>):
+      %c = stablehlo.add %a, %b : tensor<bf16>
+      stablehlo.return %c : tensor<bf16>
+    }) {replica_groups = #all} : (!large) -> !large
+    %1 = stablehlo.add %0, %own : !large
+    %zero = stablehlo.constant dense<0.0> : tensor<bf16>
+    %2 = stablehlo.reduce(%1 init: %zero) applies stablehlo.add across dimensions = [1] : (!large, tensor<bf16>) -> tensor<4096xbf16>
+    return %2 : tensor<4096xbf16>
+  }
+
   // CHECK-LABEL: func.func @too_small
   // CHECK: "stablehlo.all_reduce"
   func.func @too_small(%x: !small) -> !small {

@@ -1,10 +1,10 @@
 // RUN: penguin-opt %s --penguin-pack-sums | FileCheck %s
 
-// The pixels of a patch are copied together, and the filters have them so already.
+// The pixels of a patch are copied together, which fills Tensor, and the filters have them so already.
 // CHECK-LABEL: func.func @patches
 // CHECK:         %[[COPY:.*]] = penguin.nest
 // CHECK:           penguin.load %{{.*}} : tensor<{{.*}}xbf16>
-// CHECK:         penguin.reduce (%{{.*}} < 768)
+// CHECK:         penguin.reduce (%{{.*}} < 3, %{{.*}} < 256)
 func.func @patches(%images: tensor<8x3x224x224xbf16>, %filters: tensor<768x3x16x16xbf16>) -> tensor<8x768x14x14xf32> {
   %r = penguin.nest (%n < 8, %o < 768, %y < 14, %x < 14) -> tensor<8x768x14x14xf32> {
     %zero = arith.constant 0.0 : f32

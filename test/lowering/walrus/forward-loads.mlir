@@ -64,3 +64,27 @@ func.func @main(%x: memref<128x16384xf32, "hbm">) {
   }
   return
 }
+
+// -----
+
+// One instruction reads both halves, so they are computed side by side in its tile.
+// CHECK-LABEL: func.func @main
+// CHECK: walrus.memset %[[WHOLE:.*]][:, 0:64], 1.0
+// CHECK: walrus.memset %[[WHOLE]][:, 64:128], 2.0
+// CHECK-NOT: walrus.dma_copy
+// CHECK: walrus.reciprocal %{{.*}}, %[[WHOLE]] :
+func.func @main(%y: memref<128x128xf32, "hbm"> {walrus.output}) {
+  %between = walrus.alloc : hbm<128x128xf32>
+  %left = walrus.alloc : sbuf<128x64xf32>
+  %right = walrus.alloc : sbuf<128x64xf32>
+  walrus.memset %left, 1.0 : sbuf<128x64xf32>
+  walrus.dma_copy %between[:, 0:64], %left : hbm<128x128xf32>, sbuf<128x64xf32>
+  walrus.memset %right, 2.0 : sbuf<128x64xf32>
+  walrus.dma_copy %between[:, 64:128], %right : hbm<128x128xf32>, sbuf<128x64xf32>
+  %whole = walrus.alloc : sbuf<128x128xf32>
+  %result = walrus.alloc : sbuf<128x128xf32>
+  walrus.dma_copy %whole, %between : sbuf<128x128xf32>, hbm<128x128xf32>
+  walrus.reciprocal %result, %whole : sbuf<128x128xf32>, sbuf<128x128xf32>
+  walrus.dma_copy %y, %result : hbm<128x128xf32>, sbuf<128x128xf32>
+  return
+}

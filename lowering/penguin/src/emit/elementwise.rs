@@ -6,11 +6,12 @@ use floe_isa::{
 use floe_walrus::model::Access;
 
 use super::arithmetic::commutes;
+use super::scope::Grain;
 use super::tile::{Frame, Tile};
-use super::value::Value;
+use super::value::{Key, Value};
 use super::{Emitter, Result};
 use crate::heuristics::SHORTEST_TAP;
-use crate::kernel::{Axis, AxisSet, BOOL, Expr, NodeId};
+use crate::kernel::{Axis, AxisSet, BOOL, Expr, Node, NodeId};
 use crate::legalize::Native;
 
 /// `data op column`, or the other way round. This is one stage of an instruction.
@@ -140,8 +141,22 @@ impl Emitter<'_> {
         }
     }
 
+    /// As [`Self::unrounded`], but a narrow column is widened once, and not for each piece of its rows.
+    fn widened(&mut self, node: NodeId, frame: &Frame) -> Result<Value> {
+        let Node { expr, dtype, axes, .. } = &self.graph[node];
+        match (expr, dtype, self.lanes) {
+            (Expr::Load(..), DType::BF16 | DType::F16, Some(lanes))
+                if *axes == AxisSet::of(&[lanes]) && self.is_column(node, frame) =>
+            {
+                let (key, home) = (Key::Operand(node, DType::F32, lanes), self.home(*axes, Grain::Block));
+                self.once(key, home, |emitter| emitter.resident(node, DType::F32)).map(Value::Tile)
+            }
+            _ => self.unrounded(node),
+        }
+    }
+
     fn stage_column(&mut self, stage: Stage, frame: &Frame) -> Result<Column<Access>> {
-        let value = self.unrounded(stage.column)?;
+        let value = self.widened(stage.column, frame)?;
         Ok(self.column(stage.op, &value, frame))
     }
 

@@ -175,6 +175,9 @@ impl Emitter<'_> {
         let dst = self.allocate(Space::Psum, DType::F32, axes);
 
         let dtypes = self.operand_types(*factors);
+        let sizes = factors.map(|factor| factor.map_or(1, |factor| self.block_points(self.graph[factor].axes)));
+        let is_loaded = |factor: &NodeId| matches!(self.expr(*factor), Expr::Load(Source::Tensor(_), _));
+        let is_moving_smaller = sizes[1] < sizes[0] && factors.iter().flatten().all(is_loaded);
         let side = self.partitions();
         let may_double = self.target.features.double_row && dtypes.iter().all(|dtype| dtype.bytes() == 1);
         let one_by_one = self.free_axes(fixed).into_iter().map(|axis| self.piece(axis, 1));
@@ -192,7 +195,13 @@ impl Emitter<'_> {
                     Some(factor) => emitter.factor(factor, dtypes[side], depth),
                     None => Ok(emitter.as_tile(Value::Constant(*constant, dtypes[side]))),
                 };
-                let (stationary, moving) = (operand(0)?, operand(1)?);
+                // The smaller goes first, or its transfer could end up behind the next block's larger one.
+                let (stationary, moving) = if is_moving_smaller {
+                    let moving = operand(1)?;
+                    (operand(0)?, moving)
+                } else {
+                    (operand(0)?, operand(1)?)
+                };
                 let matmuls = emitter.matmuls(&dst, [&stationary, &moving], depth);
                 let [is_stationary_onezero, is_moving_onezero] =
                     factors.map(|factor| factor.map_or(*constant == 1.0, |factor| emitter.is_one_or_zero(factor)));

@@ -88,6 +88,11 @@ impl<'a> Emitter<'a> {
         axes.iter().filter(|&axis| Some(axis) != self.lanes).map(|axis| self.len(axis)).fold(1, i64::saturating_mul)
     }
 
+    /// How many elements a block has of a value that varies along `axes`.
+    pub fn block_points(&self, axes: AxisSet) -> i64 {
+        axes.iter().map(|axis| self.plan.block(axis)).fold(1, i64::saturating_mul)
+    }
+
     /// The value of `linear` at the start of every span.
     pub fn at_start(&self, linear: &Linear) -> Position {
         let term = |sum: Position, &(axis, factor): &(Axis, i64)| sum.plus_scaled(&self.span(axis).start, factor);

@@ -56,7 +56,7 @@ impl Emitter<'_> {
                 }
                 let dst = result.as_ref().expect("it was just made");
                 let by_dma = emitter.steps_for_dma(node, &source, dst, &planes, to);
-                emitter.part(to, 0, by_dma, |emitter| emitter.transpose_by_dma(&source, dst, [from, to]))?;
+                emitter.part(to, 0, by_dma, |emitter| emitter.transpose_by_dma(&source, &planes, dst, [from, to]))?;
                 emitter.part(to, by_dma, emitter.len(to) - by_dma, |emitter| {
                     emitter.transpose_on_tensor(&source, &planes, dst, [from, to], guard)
                 })
@@ -67,7 +67,7 @@ impl Emitter<'_> {
 
     /// How many steps of `to` are DMA's share. They are whole strips.
     fn steps_for_dma(&self, node: NodeId, source: &Tile, dst: &Tile, planes: &Planes, to: Axis) -> i64 {
-        let is_plain = planes.count == 1 && source.strides.coefficient(to) == 1;
+        let is_plain = self.reach_below(&planes.index) == 0 && source.strides.coefficient(to) == 1;
         let keeps_type = source.dtype == dst.dtype && source.dtype.bytes() > 1;
         if !self.facts.nodes[node.index()].reads_local || !is_plain || !keeps_type {
             return 0;
@@ -76,14 +76,21 @@ impl Emitter<'_> {
         (strips * self.plan.dma_share + 50) / 100 * self.partitions()
     }
 
-    fn transpose_by_dma(&mut self, source: &Tile, dst: &Tile, [from, to]: [Axis; 2]) -> Result<()> {
+    fn transpose_by_dma(&mut self, source: &Tile, planes: &Planes, dst: &Tile, [from, to]: [Axis; 2]) -> Result<()> {
         let side = self.partitions();
         let fold = dst.lanes.as_ref().map_or(0, |lanes| lanes.fold);
-        self.each(&[self.piece(to, SQUARES_PER_TRANSFER * side), self.piece(from, side)], &mut |emitter| {
+        let folds_per_transfer = (SQUARES_PER_TRANSFER / planes.count).max(1);
+        self.each(&[self.piece(to, folds_per_transfer * side), self.piece(from, side)], &mut |emitter| {
             let (rows, folds) = (emitter.len(from), emitter.len(to) / side);
-            let squares = [(1, rows), (side, folds), (1, side)];
+            let across = (planes.count > 1).then_some((planes.stride, planes.count));
+            let squares = [(1, rows), (side, folds)].into_iter().chain(across).chain([(1, side)]);
             let read = strided(source.buffer, source.dtype, &emitter.offset(source), squares);
-            let written = on_chip(dst, &emitter.offset(dst), side, [(fold, folds), (1, rows)]);
+            let written = on_chip(
+                dst,
+                &emitter.offset(dst),
+                side,
+                [(fold, folds), (fold / planes.count, planes.count), (1, rows)],
+            );
             emitter.push(DmaTranspose::new(written, read));
             Ok(())
         })

@@ -7,7 +7,7 @@ use num_integer::div_ceil;
 use super::scope::{Grain, Visit};
 use super::tile::Tile;
 use super::{Emitter, Infeasible, Result};
-use crate::heuristics::{PIECE_ELEMENTS, SMALL_OPERAND_BYTES};
+use crate::heuristics::{FEW_PIECES, PIECE_ELEMENTS, SMALL_OPERAND_BYTES};
 use crate::kernel::{Address, Axes, Axis, AxisSet, Expr, Linear, Node, NodeId, Source};
 use crate::legalize::Native;
 
@@ -94,13 +94,16 @@ impl<'a> Emitter<'a> {
         self.once(self.key(node), home, |emitter| emitter.on_behalf_of(node, make))
     }
 
-    /// The scope in which `node` is made with `lanes`. A small tensor is loaded whole if a loop would load it again.
+    /// The scope in which `node` is made with `lanes`.
     pub fn home_of(&self, node: NodeId, lanes: Option<Axis>, grain: Grain) -> usize {
-        let Node { expr, axes, dtype, .. } = &self.graph[node];
-        let home = self.home(*axes, grain);
-        if !matches!(expr, Expr::Load(Source::Tensor(_), address) if address.data.is_empty()) {
-            return home;
-        }
+        let home = self.home(self.graph[node].axes, grain);
+        let is_plain = matches!(self.expr(node), Expr::Load(Source::Tensor(_), address) if address.data.is_empty());
+        if is_plain && self.stays_whole(node, lanes, home) { 0 } else { home }
+    }
+
+    /// Whether `load` is small, and a loop around `home` would repeat it.
+    fn stays_whole(&self, load: NodeId, lanes: Option<Axis>, home: usize) -> bool {
+        let Node { axes, dtype, .. } = &self.graph[load];
         let length = |axis| {
             if Some(axis) == lanes {
                 div_ceil(self.graph.extent(axis), self.partitions())
@@ -109,7 +112,7 @@ impl<'a> Emitter<'a> {
             }
         };
         let bytes = axes.iter().map(length).fold(dtype.bytes() as i64, i64::saturating_mul);
-        if bytes <= SMALL_OPERAND_BYTES && self.repeats_outside(home, *axes) { 0 } else { home }
+        bytes <= SMALL_OPERAND_BYTES && self.repeats_outside(home, *axes)
     }
 
     /// The value of `node` over the current spans. Unless it is a load, they must be those of one piece.
@@ -229,7 +232,7 @@ impl<'a> Emitter<'a> {
         visit: &mut Visit<'_, 'a>,
     ) -> Result<()> {
         let mut in_pieces = |emitter: &mut Self, first: bool| {
-            let elements = emitter.psum_elements(node, axes).unwrap_or(PIECE_ELEMENTS);
+            let elements = emitter.psum_elements(node, axes).unwrap_or(emitter.piece_elements(axes));
             let elements = emitter.row_with_one_bias(node, axes).map_or(elements, |row| row.min(elements));
             emitter.accumulating(&emitter.pieces(axes, elements, PIECE_DIMENSIONS), summed, first, visit)
         };
@@ -239,6 +242,12 @@ impl<'a> Emitter<'a> {
                 in_pieces(emitter, first && (from == 0 || !summed.contains(axis)))
             })
         })
+    }
+
+    /// A value that is only a few pieces long has shorter ones, so that the engines still work on it side by side.
+    fn piece_elements(&self, axes: AxisSet) -> i64 {
+        let is_short = self.graph.points(axes) / self.partitions() <= FEW_PIECES * PIECE_ELEMENTS;
+        if is_short { PIECE_ELEMENTS / 2 } else { PIECE_ELEMENTS }
     }
 
     /// The whole of a local tensor. Its own axes come last, and are dense.

@@ -73,7 +73,8 @@ pub fn split_for_runs(kernel: &Kernel, machine: Machine) -> Option<AxisChange> {
     kernel.with_axes(change).graph.local_obstacle().is_none().then_some(change)
 }
 
-/// The sizes of even blocks of `extent`, largest first, down to `least`. From `unit` up they are multiples of it.
+/// The sizes of even blocks of `extent`, largest first, down to `least`. From `unit` up they are multiples of it,
+/// unless they cut a row that is not into equal parts.
 pub fn ladder(extent: i64, unit: i64, least: i64) -> Vec<i64> {
     let mut sizes = vec![extent];
     // 2, 3, 4, 6, 8, 12 blocks, and so on.
@@ -81,7 +82,8 @@ pub fn ladder(extent: i64, unit: i64, least: i64) -> Vec<i64> {
     for count in counts.take_while(|&count| count < 2 * extent) {
         let size = Integer::div_ceil(&extent, &count);
         let is_near_unit = 2 * size > unit && extent > unit;
-        sizes.push(if is_near_unit { Integer::next_multiple_of(&size, &unit) } else { size });
+        let is_even_row = least == 1 && extent % unit != 0 && extent % count == 0;
+        sizes.push(if is_near_unit && !is_even_row { Integer::next_multiple_of(&size, &unit) } else { size });
     }
     sizes.push(least);
     sizes.retain(|size| (least.min(extent)..=extent).contains(size));

@@ -1,6 +1,7 @@
 //! Drops a load whose data is still in SBUF, because an earlier transfer stored it from there or loaded it there.
 //!
 //! Whatever read the loaded tile reads the earlier one instead, so values that fit stay on the chip between kernels.
+//! If a reader spans several earlier tiles, those become parts of the loaded one instead.
 //! A store to a temporary that no load then needs is dropped too. This lengthens lives, so it runs before anything is
 //! scheduled or allocated, and stops while SBUF still has room for trips to overlap.
 
@@ -13,8 +14,9 @@ use floe_isa::Space;
 use floe_mlir::Pass;
 use floe_options::BackEndPass;
 use floe_walrus::model::{BufferId, Role};
+use itertools::Itertools;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::pressure::Pressure;
 use self::runs::{AvailableCopies, StridedRun};
@@ -24,6 +26,9 @@ use crate::liveness::Liveness;
 use crate::program::{Operand, Program, Use};
 use crate::stage::{Result, Settings, Stage, VERIFY};
 use crate::windows::windows;
+
+/// In bytes. A tile may start at any multiple of this, whatever it is read as.
+const WIDEST_ELEMENT: i64 = 4;
 
 const SUMMARY: &str = "Read data that is still in SBUF instead of loading it again";
 
@@ -57,14 +62,16 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
             ends: FxHashMap::default(),
             copies: FxHashMap::default(),
             aliases: FxHashMap::default(),
+            parts: FxHashMap::default(),
+            wholes: FxHashSet::default(),
         };
         search.run()
     };
-    let found: Vec<_> = windows(program, &liveness).into_par_iter().map(search).collect();
+    let (aliases, parts): (Vec<_>, Vec<_>) = windows(program, &liveness).into_par_iter().map(search).unzip();
 
     // Drop them, and point the readers of their tiles at the earlier copies.
     let mut kept = vec![true; program.steps.len()];
-    for (tile, alias) in found.into_iter().flatten() {
+    for (tile, alias) in aliases.into_iter().flatten() {
         let (&load, readers) = liveness.uses(tile).split_first().expect("the load uses its tile");
         kept[load as usize] = false;
         for &reader in readers {
@@ -74,9 +81,22 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
                 .for_each(|operand| *operand = alias.resolve(operand.offset));
         }
     }
+    let parts: FxHashMap<BufferId, Operand> = parts.into_iter().flatten().collect();
+    parts.values().for_each(|whole| kept[liveness.life(whole.buffer).start as usize] = false);
+    for position in 0..program.steps.len() {
+        program
+            .operands_mut(program.steps[position])
+            .iter_mut()
+            .for_each(|operand| *operand = placed(*operand, &parts));
+    }
     drop_unread_stores(program, &mut kept);
     program.retain(&kept);
     Ok(())
+}
+
+/// Where `operand` is, once each of `parts` lies in its whole.
+fn placed(operand: Operand, parts: &FxHashMap<BufferId, Operand>) -> Operand {
+    parts.get(&operand.buffer).map_or(operand, |start| start.moved(operand.offset))
 }
 
 /// Of each SBUF partition, at each position.
@@ -162,10 +182,13 @@ struct Search<'a> {
     /// For each tensor, the parts of it that some tile holds too.
     copies: FxHashMap<BufferId, AvailableCopies>,
     aliases: FxHashMap<BufferId, Alias>,
+    /// The tiles that are now computed straight into a later one, with where they start there, and those later ones.
+    parts: FxHashMap<BufferId, Operand>,
+    wholes: FxHashSet<BufferId>,
 }
 
 impl Search<'_> {
-    fn run(mut self) -> FxHashMap<BufferId, Alias> {
+    fn run(mut self) -> (FxHashMap<BufferId, Alias>, FxHashMap<BufferId, Operand>) {
         let program = self.program;
         for position in self.window.clone() {
             let step = program.steps[position as usize];
@@ -191,7 +214,7 @@ impl Search<'_> {
             let lasting: Vec<StridedRun> = runs.iter().filter(lasts).cloned().collect();
             lasting.into_iter().for_each(|run| self.copies.entry(tensor.buffer).or_default().insert(run));
         }
-        self.aliases
+        (self.aliases, self.parts)
     }
 
     fn is_within_window(&self, tile: BufferId) -> bool {
@@ -207,7 +230,7 @@ impl Search<'_> {
             return false;
         }
         let Some(alias) = self.alias(tensor, runs) else { return false };
-        let Some(ends) = self.last_reads(&runs[0], &alias) else { return false };
+        let Some(ends) = self.last_reads(&runs[0], &alias) else { return self.join(tile, &alias) };
         if !self.make_room(tile, ends) {
             return false;
         }
@@ -223,7 +246,7 @@ impl Search<'_> {
             while done < run.length {
                 let (at, length) = copies.find(run, done)?;
                 let start = run.tile.offset + done as i64;
-                alias.push(start..start + length as i64, at);
+                alias.push(start..start + length as i64, placed(at, &self.parts));
                 done += length;
             }
         }
@@ -256,23 +279,67 @@ impl Search<'_> {
         Some(ends)
     }
 
+    /// Makes each tile in `alias` a part of `whole`, if they fit side by side there and SBUF has room.
+    fn join(&mut self, whole: BufferId, alias: &Alias) -> bool {
+        let starts = alias.0.iter().map(|(bytes, at)| (bytes.start - at.offset, at.buffer));
+        let starts = starts.sorted_unstable().dedup().collect_vec();
+        let limits = starts.iter().skip(1).map(|&(start, _)| start).chain([self.bytes(whole)]);
+        let fits = |(&(start, part), limit): (&(i64, BufferId), i64)| {
+            (0..=limit - self.bytes(part)).contains(&start)
+                && start % WIDEST_ELEMENT == 0
+                && self.program[part].partitions() == self.program[whole].partitions()
+                && !self.wholes.contains(&part)
+        };
+        if !starts.iter().map(|&(_, part)| part).all_unique() || !starts.iter().zip(limits).all(fits) {
+            return false;
+        }
+
+        let life = |tile| self.liveness.life(tile).start..self.end_of(tile);
+        let own = life(whole);
+        let all = starts
+            .iter()
+            .map(|&(_, part)| life(part))
+            .fold(own.clone(), |all, part| all.start.min(part.start)..all.end.max(part.end));
+        let freed = starts.iter().map(|&(_, part)| (life(part), -self.bytes(part))).collect_vec();
+        let longer = [all.start..own.start, own.end..all.end].map(|positions| (positions, self.bytes(whole)));
+        if !self.trade(&longer, &freed) {
+            return false;
+        }
+        self.ends.insert(whole, all.end);
+        self.wholes.insert(whole);
+        self.parts.extend(starts.into_iter().map(|(offset, part)| (part, Operand { buffer: whole, offset })));
+        true
+    }
+
     /// Trades the life of `dropped` for longer ones of the tiles in `ends`, unless SBUF would be too full.
     fn make_room(&mut self, dropped: BufferId, mut ends: Vec<(BufferId, u32)>) -> bool {
-        let bytes = |tile: BufferId| self.program[tile].bytes() as i64;
-        let end_of = |tile: BufferId| self.ends.get(&tile).copied().unwrap_or(self.liveness.life(tile).end);
-        ends.retain(|&(tile, end)| end_of(tile) < end);
-        let longer: Vec<_> = ends.iter().map(|&(tile, end)| (end_of(tile)..end, bytes(tile))).collect();
-        let changes = || {
-            longer.iter().cloned().chain([(self.liveness.life(dropped), -demand(self.program, self.liveness, dropped))])
-        };
+        ends.retain(|&(tile, end)| self.end_of(tile) < end);
+        let longer = ends.iter().map(|&(tile, end)| (self.end_of(tile)..end, self.bytes(tile))).collect_vec();
+        let freed = (self.liveness.life(dropped), -demand(self.program, self.liveness, dropped));
+        let fits = self.trade(&longer, &[freed]);
+        if fits {
+            self.ends.extend(ends);
+        }
+        fits
+    }
+
+    /// Adds the bytes of both lists over their positions, unless SBUF would then be too full at those of `longer`.
+    fn trade(&mut self, longer: &[(Range<u32>, i64)], freed: &[(Range<u32>, i64)]) -> bool {
+        let changes = || longer.iter().chain(freed).cloned();
         changes().for_each(|(positions, bytes)| self.pressure.add(positions, bytes));
         let fullest = (self.program.target.capacity(Space::Sbuf) * FULLEST_PERCENT / 100) as i64;
         let fits = longer.iter().all(|(positions, _)| self.pressure.peak(positions.clone()) <= fullest);
-        if fits {
-            self.ends.extend(ends);
-        } else {
+        if !fits {
             changes().for_each(|(positions, bytes)| self.pressure.add(positions, -bytes));
         }
         fits
+    }
+
+    fn bytes(&self, tile: BufferId) -> i64 {
+        self.program[tile].bytes() as i64
+    }
+
+    fn end_of(&self, tile: BufferId) -> u32 {
+        self.ends.get(&tile).copied().unwrap_or(self.liveness.life(tile).end)
     }
 }
