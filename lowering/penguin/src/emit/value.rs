@@ -112,7 +112,11 @@ impl<'a> Emitter<'a> {
             }
         };
         let bytes = axes.iter().map(length).fold(dtype.bytes() as i64, i64::saturating_mul);
-        bytes <= SMALL_OPERAND_BYTES && self.repeats_outside(home, *axes)
+        // Each block must find its rows on the first partitions.
+        let is_in_strips =
+            |axis| self.plan.block(axis) % self.partitions() == 0 || self.plan.block(axis) >= self.graph.extent(axis);
+        let is_aligned = lanes.filter(|&axis| axes.contains(axis)).is_none_or(is_in_strips);
+        bytes <= SMALL_OPERAND_BYTES && is_aligned && self.repeats_outside(home, *axes)
     }
 
     /// The value of `node` over the current spans. Unless it is a load, they must be those of one piece.

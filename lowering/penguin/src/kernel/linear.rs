@@ -154,6 +154,8 @@ impl<V: Copy + Ord> Linear<V> {
 
     /// For a `divisor` that divides the constant and every coefficient.
     pub fn divided(mut self, divisor: i64) -> Self {
+        let mut numbers = self.terms.iter().map(|term| term.1).chain([self.constant]);
+        assert!(numbers.all(|number| number % divisor == 0), "a position is not a multiple of {divisor}");
         self.constant /= divisor;
         self.terms.iter_mut().for_each(|term| term.1 /= divisor);
         self

@@ -330,7 +330,8 @@ impl Variant {
     fn stepped(&self, plan: &Plan, axis: Axis, rungs: isize) -> Option<Plan> {
         let partitions = self.machine.partitions();
         let least = if Some(axis) == plan.lanes { partitions } else { 1 };
-        let ladder = start::ladder(self.extent(plan, axis), partitions, least);
+        let is_row = Some(axis) != plan.lanes && self.facts.kernel.axes.last() == Some(&axis);
+        let ladder = start::ladder(self.extent(plan, axis), partitions, least, is_row);
         let last = ladder.len() - 1;
         let here = ladder.iter().position(|&size| size <= plan.block(axis)).unwrap_or(last);
         let size = ladder[here.saturating_add_signed(rungs).min(last)];

@@ -74,15 +74,15 @@ pub fn split_for_runs(kernel: &Kernel, machine: Machine) -> Option<AxisChange> {
 }
 
 /// The sizes of even blocks of `extent`, largest first, down to `least`. From `unit` up they are multiples of it,
-/// unless they cut a row that is not into equal parts.
-pub fn ladder(extent: i64, unit: i64, least: i64) -> Vec<i64> {
+/// but a ragged row of the result, for which `is_row` holds, is cut into equal parts where it can be.
+pub fn ladder(extent: i64, unit: i64, least: i64, is_row: bool) -> Vec<i64> {
     let mut sizes = vec![extent];
     // 2, 3, 4, 6, 8, 12 blocks, and so on.
     let counts = (0..62).flat_map(|doublings| [2 << doublings, 3 << doublings]);
     for count in counts.take_while(|&count| count < 2 * extent) {
         let size = Integer::div_ceil(&extent, &count);
         let is_near_unit = 2 * size > unit && extent > unit;
-        let is_even_row = least == 1 && extent % unit != 0 && extent % count == 0;
+        let is_even_row = is_row && extent % unit != 0 && extent % count == 0;
         sizes.push(if is_near_unit && !is_even_row { Integer::next_multiple_of(&size, &unit) } else { size });
     }
     sizes.push(least);
