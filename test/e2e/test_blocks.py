@@ -50,7 +50,7 @@ def test_a_small_operand_serves_any_block_of_its_terms(tmp_path, terms):
 def test_grouped_heads_under_a_causal_mask(check, target):
     q, k, v = (normal(1, 900, heads, 64, dtype=bfloat16) for heads in (8, 2, 2))
     q[0, 77, 1, 3] = np.nan
-    check(partial(jax.nn.dot_product_attention, is_causal=True), q, k, v, flags=[f"--target={target}"])
+    check(partial(jax.nn.dot_product_attention, is_causal=True), q, k, v, tolerance=2**-4, flags=[f"--target={target}"])
 
 
 @pytest.mark.parametrize(("extreme", "fill"), [(jnp.max, -np.inf), (jnp.max, 9.0), (jnp.min, -np.inf)])

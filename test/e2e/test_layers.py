@@ -80,8 +80,8 @@ def test_a_decode_step_reads_only_the_experts_that_it_uses(profile):
     def route(x, weights, chosen):
         return lax.ragged_dot(x, weights, jnp.bincount(chosen, length=32))
 
-    report = profile(route, Shaped((4, 512), BF16), Shaped((32, 512, 512), BF16), Shaped((4,), np.int32))
-    assert 4 * 2**19 <= report["hbm_read_bytes"] < 5 * 2**19
+    report = profile(route, Shaped((4, 512), BF16), Shaped((32, 512, 1024), BF16), Shaped((4,), np.int32))
+    assert 4 * 2**20 <= report["hbm_read_bytes"] < 5 * 2**20
 
 
 def by_column(x, weights, scales):
@@ -164,7 +164,7 @@ def test_a_cache_of_short_rows_is_read_in_long_runs(check, profile):
     def attend(query, keys, values):
         return jax.nn.softmax(jnp.einsum("hgd,hsd->hgs", query, keys)) @ values
 
-    arguments = normal(4, 4, 64, scale=0.2), normal(4, 2048, 64), normal(4, 2048, 64)
+    arguments = normal(8, 4, 64, scale=0.2), normal(8, 2048, 64), normal(8, 2048, 64)
     check(attend, *arguments, on_engines=True)
     report = profile(attend, *arguments)
     assert report["engines"]["dma"]["busy_us"] < 1.5 * report["roofline"]["hbm_us"]
