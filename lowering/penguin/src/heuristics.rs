@@ -127,6 +127,8 @@ pub const MANY_STRIPS: i64 = 16;
 
 // The planner's search
 
+/// How many searches a process remembers. A large model makes a few thousand.
+pub const REMEMBERED_SEARCHES: usize = 4096;
 /// A thorough search descends from this many guesses for each core, since each shard axis brings guesses of its own.
 pub const DESCENTS_PER_CORE: usize = 4;
 /// A guess that takes more than this many times the best plan so far is not expected to catch up.

@@ -15,6 +15,9 @@ pub struct Machine {
     pub always_shards: bool,
 }
 
+/// What tells one [`Machine`] from another.
+pub type MachineKey = (&'static str, u32, DgeLevels, bool);
+
 impl Machine {
     pub fn of(op: Op<'_>) -> Result<Self> {
         Ok(Self {
@@ -29,6 +32,11 @@ impl Machine {
     pub fn with_options(op: Op<'_>, options: &Options) -> Result<Self> {
         let machine = Self::of(op)?;
         Ok(Self { always_shards: machine.cores > 1 && options.get(&ALWAYS_SHARD)?, ..machine })
+    }
+
+    pub fn key(self) -> MachineKey {
+        let Self { target, cores, dge_levels, always_shards } = self;
+        (target.name, cores, dge_levels, always_shards)
     }
 
     pub fn has_reducing_transfers(self) -> bool {

@@ -5,7 +5,7 @@ mod machine;
 mod shard;
 
 pub use estimate::{check_legal, cost_in, estimate, obeys_rules};
-pub use machine::{ALWAYS_SHARD, Machine};
+pub use machine::{ALWAYS_SHARD, Machine, MachineKey};
 pub use shard::Shard;
 
 use crate::kernel::{Axes, Axis};

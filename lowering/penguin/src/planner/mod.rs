@@ -5,15 +5,23 @@ pub mod residency;
 mod search;
 mod start;
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
+use quick_cache::sync::Cache;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::heuristics::REMEMBERED_SEARCHES;
 use crate::kernel::{Axes, Axis, AxisChange, Kernel, Signature};
-use crate::plan::{Machine, Plan};
+use crate::plan::{Machine, MachineKey, Plan};
 use crate::reason::Infeasible;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Each pass asks again about the kernels that the last one left alone. A search depends on its key alone.
+static SEARCHED: LazyLock<Cache<(Signature, MachineKey, Effort), Findings>> =
+    LazyLock::new(|| Cache::new(REMEMBERED_SEARCHES));
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Effort {
     /// Small blocks that are legal, and no more.
     Least,
@@ -98,6 +106,15 @@ impl Planner {
         self.known_with_lanes.entry((kernel.signature(), lanes)).or_insert_with(search)
     }
 
+    fn findings(&self, signature: &Signature, kernel: &Kernel) -> Findings {
+        let key = (signature.clone(), self.machine.key(), self.effort);
+        SEARCHED.get(&key).unwrap_or_else(|| {
+            let findings = search::search(kernel, None, self.machine, self.effort);
+            SEARCHED.insert(key, findings.clone());
+            findings
+        })
+    }
+
     /// The findings for each of these canonical kernels. Those that are new are searched in parallel.
     pub fn search<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<&Findings> {
         let signed = kernels.into_iter().map(|kernel| (kernel.signature(), kernel)).collect_vec();
@@ -108,7 +125,7 @@ impl Planner {
             .collect_vec();
         let found: Vec<_> = unknown
             .into_par_iter()
-            .map(|(signature, kernel)| (signature.clone(), search::search(kernel, None, self.machine, self.effort)))
+            .map(|(signature, kernel)| (signature.clone(), self.findings(signature, kernel)))
             .collect();
         self.known.extend(found);
         signed.iter().map(|(signature, _)| &self.known[signature]).collect()

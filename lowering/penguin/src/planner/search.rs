@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::start::{self, Roles};
@@ -64,8 +65,8 @@ struct Guess {
 fn scored_guesses(variants: &mut [Variant], effort: Effort) -> Vec<Guess> {
     let mut guesses = Vec::new();
     for (position, variant) in variants.iter_mut().enumerate() {
-        for plan in variant.guesses(effort) {
-            guesses.push(Guess { variant: position, score: variant.score(&plan), plan });
+        for Scored { plan, score } in variant.scored(variant.guesses(effort)) {
+            guesses.push(Guess { variant: position, score, plan });
         }
     }
     guesses.sort_by(|a, b| a.score.promise().total_cmp(&b.score.promise()));
@@ -213,9 +214,18 @@ impl Variant {
     }
 
     fn score(&mut self, plan: &Plan) -> Score {
-        if let Some(&known) = self.scores.get(plan) {
-            return known;
-        }
+        self.scored(vec![plan.clone()])[0].score
+    }
+
+    /// Those that are new are scored in parallel, since fusion mostly searches one kernel at a time.
+    fn scored(&mut self, plans: Vec<Plan>) -> Vec<Scored> {
+        let new = plans.iter().filter(|plan| !self.scores.contains_key(plan)).unique().collect_vec();
+        let scores: Vec<_> = new.into_par_iter().map(|plan| (plan.clone(), self.score_anew(plan))).collect();
+        self.scores.extend(scores);
+        plans.into_iter().map(|plan| Scored { score: self.scores[&plan], plan }).collect()
+    }
+
+    fn score_anew(&self, plan: &Plan) -> Score {
         let mut score = self.score_of_core(plan, 0);
         if let Some(shard) = plan.shard {
             // Only a mask can give the second core's fewer steps more work.
@@ -229,7 +239,6 @@ impl Variant {
             score.ns *= ONE_CORE_PENALTY;
         }
         score.ns += self.lost_residency_ns(plan) + self.filling_ns(plan);
-        self.scores.insert(plan.clone(), score);
         score
     }
 
@@ -321,8 +330,7 @@ impl Variant {
 
     /// The best of `plans`, if it beats `to_beat`.
     fn best_of(&mut self, plans: Vec<Plan>, to_beat: Score) -> Option<Scored> {
-        let scored = plans.into_iter().map(|plan| Scored { score: self.score(&plan), plan });
-        let better = scored.filter(|candidate| candidate.score.beats(to_beat));
+        let better = self.scored(plans).into_iter().filter(|candidate| candidate.score.beats(to_beat));
         better.min_by(|a, b| a.score.penalised().total_cmp(&b.score.penalised()))
     }
 
