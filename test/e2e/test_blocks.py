@@ -63,6 +63,14 @@ def test_the_extreme_of_a_masked_row_counts_its_fill(check, extreme, fill):
     check(function, normal(1280, 8), normal(1280, 8))
 
 
+def test_a_short_row_under_a_fill_that_is_kept(check):
+    def attend(q, k, v):
+        scores = jnp.where(jnp.tri(150, dtype=bool), jnp.einsum("thd,shd->hts", q, k), -1e9)
+        return jnp.einsum("hts,shd->thd", jax.nn.softmax(scores), v)
+
+    check(attend, *(normal(150, 3, 64, scale=0.3) for _ in range(3)))
+
+
 def test_patches_whose_channels_stay_apart(check):
     embed = partial(lax.conv_general_dilated, window_strides=(16, 16), padding="VALID")
     check(embed, normal(5, 3, 96, 96, dtype=bfloat16), normal(200, 3, 16, 16, dtype=bfloat16, scale=0.05))

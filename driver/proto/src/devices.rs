@@ -30,7 +30,9 @@ impl File {
             || module.entry().is_ok_and(|entry| entry.name.contains("_spmd"))
             || !is_manual && instructions().any(Instruction::is_collective);
         let is_sharded = !is_partitioned && (is_manual || sharded_over > 1);
-        let replicas = config.replicas.max(module.device_assignment.replicas).max(1);
+        // PyTorch/XLA assigns its replicas even to a program that each of them runs by itself.
+        let is_joint = instructions().any(|it| it.is_collective() || it.opcode == "replica-id");
+        let replicas = config.replicas.max(if is_joint { module.device_assignment.replicas } else { 1 }).max(1);
         // A manual sharding gives no count, but JAX writes none for one device.
         let partitions =
             [config.partitions, module.device_assignment.partitions, sharded_over, 1 + i64::from(is_sharded)];

@@ -185,6 +185,11 @@ fn every_sign_of_several_devices_reaches_the_module() {
     let beside = Config { replicas: 8, partitions: 0 }.encode_to_vec();
     for (file, attributes) in [
         (plain.encode_to_vec(), ""),
+        (
+            Module { device_assignment: DeviceAssignment { replicas: 2, partitions: 1 }, ..plain.clone() }
+                .encode_to_vec(),
+            "",
+        ),
         (Module { device_assignment, ..plain.clone() }.encode_to_vec(), "mhlo.num_partitions = 8"),
         (Module { output_sharding: Some(tiled.clone()), ..plain.clone() }.encode_to_vec(), "mhlo.num_partitions = 8"),
         (Envelope { contents: plain.encode_to_vec(), beside }.encode_to_vec(), "mhlo.num_replicas = 8"),

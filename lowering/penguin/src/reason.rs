@@ -14,6 +14,7 @@ pub enum Infeasible {
     BreaksRule { mnemonic: &'static str },
     Overflows { percent: u32, space: Space },
     LocalAlongLanes,
+    BlockWithinStrip,
     RecomputedSumInParts,
     TrimmedSumOffTensor,
     IntegerSumOffTensor,
@@ -39,6 +40,7 @@ impl Display for Infeasible {
             Self::Overflows { percent, space } => {
                 return write!(f, "its tiles need {percent}% of {}", space.name().to_uppercase());
             }
+            Self::BlockWithinStrip => "a block would begin part of the way down the partitions of a tile",
             Self::LocalAlongLanes => "a row that stays on the chip would be read across the partitions",
             Self::RecomputedSumInParts => "a sum that is computed twice must be one matmul, so that its copies agree",
             Self::TrimmedSumOffTensor => "a sum of products that stops at a mask must be a matmul",

@@ -34,6 +34,8 @@ mod trim;
 mod value;
 mod words;
 
+use std::cell::Cell;
+
 use floe_isa::{DType, Instruction, Space, Target};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Role, Statement};
 use rustc_hash::FxHashMap;
@@ -89,7 +91,7 @@ pub fn emit(facts: &Facts, plan: &Plan, core: u8, target: &Target, purpose: Purp
             if kernel.results.len() > 1 { emitter.store_all() } else { emitter.store(0, tail) }
         })
     })?;
-    Ok(emitter.finish())
+    if emitter.reads_within_a_strip.get() { Err(Infeasible::BlockWithinStrip) } else { Ok(emitter.finish()) }
 }
 
 struct Emitter<'a> {
@@ -108,6 +110,8 @@ struct Emitter<'a> {
     scopes: Vec<Scope>,
     scopes_opened: u32,
     remembered: FxHashMap<Key, Remembered>,
+    /// Whether some span has begun on another partition of a tile than its first, where no access can.
+    reads_within_a_strip: Cell<bool>,
     location: LocId,
 }
 
@@ -138,6 +142,7 @@ impl<'a> Emitter<'a> {
             scopes: vec![Scope::new(0, Grain::Block, AxisSet::EMPTY, 1)],
             scopes_opened: 0,
             remembered: FxHashMap::default(),
+            reads_within_a_strip: Cell::new(false),
             location: graph.here,
         }
     }

@@ -126,6 +126,10 @@ impl Emitter<'_> {
         let within_fold = self.at_start(&tile.strides).plus_scaled(&tile.base, 1);
         tile.lanes.iter().fold(within_fold, |offset, lanes| {
             let skipped = self.span(lanes.axis).start.clone().plus_scaled(&lanes.first, -1);
+            if !skipped.is_multiple_of(self.partitions()) {
+                self.reads_within_a_strip.set(true);
+                return offset;
+            }
             offset.plus_scaled(&skipped.divided(self.partitions()), lanes.fold)
         })
     }

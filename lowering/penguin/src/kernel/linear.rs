@@ -152,10 +152,13 @@ impl<V: Copy + Ord> Linear<V> {
         self
     }
 
-    /// For a `divisor` that divides the constant and every coefficient.
+    /// Whether `divisor` divides the constant and every coefficient.
+    pub fn is_multiple_of(&self, divisor: i64) -> bool {
+        self.terms.iter().map(|term| term.1).chain([self.constant]).all(|number| number % divisor == 0)
+    }
+
     pub fn divided(mut self, divisor: i64) -> Self {
-        let mut numbers = self.terms.iter().map(|term| term.1).chain([self.constant]);
-        assert!(numbers.all(|number| number % divisor == 0), "a position is not a multiple of {divisor}");
+        assert!(self.is_multiple_of(divisor), "a position is not a multiple of {divisor}");
         self.constant /= divisor;
         self.terms.iter_mut().for_each(|term| term.1 /= divisor);
         self
