@@ -86,7 +86,7 @@ pub const RECOMPUTE_TOLERANCE: f64 = 0.93;
 /// computing it takes `COSTLY_RECOMPUTATION` operations. That is about as long as the kernel that it would save.
 pub const RESIDENT_RECOMPUTE_TOLERANCE: f64 = 0.6;
 pub const RESIDENT_RESULT_BYTES: i64 = 1 << 20;
-pub const COSTLY_RECOMPUTATION: i64 = 1 << 17;
+pub const COSTLY_RECOMPUTATION: i64 = 1 << 15;
 /// For `penguin-layout`. The matmuls are most of the time and are the same before and after, so the estimate's error
 /// mostly cancels.
 pub const LAYOUT_TOLERANCE: f64 = 0.99;

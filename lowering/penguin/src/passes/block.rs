@@ -50,7 +50,7 @@ pub fn plan_kernels<'c>(function: Op<'c>, machine: Machine, effort: Effort) -> R
     }
 
     // Search for each one's best plans.
-    let mut planner = Planner::new(machine, effort);
+    let mut planner = Planner::new(Machine { runs_one_kernel: kernels.len() == 1, ..machine }, effort);
     let mut all_findings = planner.search(kernels.iter().map(|(_, kernel)| kernel)).into_iter().cloned().collect_vec();
     if effort == Effort::Thorough {
         let mut residents = Residents::default();

@@ -13,10 +13,12 @@ pub struct Machine {
     pub cores: u32,
     pub dge_levels: DgeLevels,
     pub always_shards: bool,
+    /// Then no result can stay in SBUF for another.
+    pub runs_one_kernel: bool,
 }
 
 /// What tells one [`Machine`] from another.
-pub type MachineKey = (&'static str, u32, DgeLevels, bool);
+pub type MachineKey = (&'static str, u32, DgeLevels, bool, bool);
 
 impl Machine {
     pub fn of(op: Op<'_>) -> Result<Self> {
@@ -25,6 +27,7 @@ impl Machine {
             cores: floe_module::cores_of(op)?,
             dge_levels: floe_module::dge_levels_of(op)?,
             always_shards: false,
+            runs_one_kernel: false,
         })
     }
 
@@ -35,8 +38,8 @@ impl Machine {
     }
 
     pub fn key(self) -> MachineKey {
-        let Self { target, cores, dge_levels, always_shards } = self;
-        (target.name, cores, dge_levels, always_shards)
+        let Self { target, cores, dge_levels, always_shards, runs_one_kernel } = self;
+        (target.name, cores, dge_levels, always_shards, runs_one_kernel)
     }
 
     pub fn has_reducing_transfers(self) -> bool {

@@ -14,7 +14,8 @@ use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
     CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, LEAST_GAIN, ONE_CORE_PENALTY,
-    OVERFLOW_PENALTY, RESIDENT_SHARE_OF_SBUF, RESIDENT_TRANSFERS, SHARD_REACH, SHARD_REACH_BARRIERS,
+    OVERFLOW_PENALTY, RESIDENT_RESULT_BYTES, RESIDENT_SHARE_OF_SBUF, RESIDENT_TRANSFERS, SHARD_REACH,
+    SHARD_REACH_BARRIERS,
 };
 use crate::kernel::{Axis, AxisChange, Kernel};
 use crate::plan::{Machine, Plan, Shard, check_legal, estimate};
@@ -242,11 +243,17 @@ impl Variant {
         score
     }
 
-    /// A small result stays in SBUF for its readers, unless it is a copy that never gets there.
+    /// A matmul's small result stays in SBUF for its readers, unless its rows are cut into several tiles. So does a
+    /// copy, unless it never gets there.
     fn lost_residency_ns(&self, plan: &Plan) -> f64 {
-        let (bytes, target) = (self.facts.kernel.result_bytes(), self.machine.target);
-        let would_stay = bytes as f64 <= RESIDENT_SHARE_OF_SBUF * self.machine.sbuf_bytes() as f64;
-        if !would_stay || self.facts.direct_source(plan).is_none() {
+        let (kernel, target) = (&self.facts.kernel, self.machine.target);
+        let bytes = kernel.result_bytes();
+        let is_cut = |&axis: &Axis| Some(axis) != plan.lanes && plan.block(axis) < self.extent(plan, axis);
+        let is_lost = match self.facts.direct_source(plan) {
+            Some(_) => bytes as f64 <= RESIDENT_SHARE_OF_SBUF * self.machine.sbuf_bytes() as f64,
+            None => bytes <= RESIDENT_RESULT_BYTES && self.roles.has_matmul() && kernel.axes.last().is_some_and(is_cut),
+        };
+        if !is_lost || self.machine.runs_one_kernel {
             return 0.0;
         }
         target.stalls.kernel_boundary_ns + RESIDENT_TRANSFERS * bytes as f64 / target.peak_dma_bytes_per_ns()
