@@ -63,7 +63,7 @@ class Config(NamedTuple):
             if settings.get(key) not in (None, computed):
                 raise ValueError(f"its {key} is {settings[key]!r}, and this code computes only {computed!r}")
         sizes = size("num_hidden_layers"), width, size("intermediate_size"), size("vocab_size")
-        constants = given.get("rms_norm_eps", 1e-6), rope.get("rope_theta", given.get("rope_theta", 1e4))
+        constants = given.get("rms_norm_eps", 1e-6), rope.get("rope_theta") or given.get("rope_theta") or 1e4
         return Config(*sizes, head_size, groups, heads // groups, *constants)
 
     def divisible_by(self, devices: int) -> "Config":
