@@ -115,10 +115,10 @@ fn in_total_order(bytes: Tensor<'_>) -> Tensor<'_> {
 /// An `f16` with the same sign, exponent and mantissa fields is 256 times too small, subnormals included.
 fn decode(bytes: Tensor<'_>) -> Tensor<'_> {
     let fields = (bytes.bitcast(bytes.signed(8)).convert(bytes.signed(16)) * 128) & 0xBF80;
-    let small = fields.bitcast(Type::float(bytes.ty().context(), FloatKind::F16)).widen();
-    // The NaN's fields read as 1.875, and no others as over 1.75. Only it overflows here, and the rest keep their signs.
-    let nan_or_zero = small * (f64::from(f32::MAX) / 1.8) * 0.0;
-    (nan_or_zero + small) * 256.0
+    let f16 = Type::float(bytes.ty().context(), FloatKind::F16);
+    // One activation makes a step: zero, or for the NaN an infinity, whose bits turn the 1.875 of its fields into a NaN.
+    let step = ((bytes & 0x7F).convert(bytes.f32()) * 256.0 + -126.5 * 256.0).unary("exponential");
+    (fields | step.convert(f16).bitcast(fields.element())).bitcast(f16).widen() * 256.0
 }
 
 /// Rounds to the chip's e4m3, which has the same bits where it is finite. A large number is halved to fit, and its

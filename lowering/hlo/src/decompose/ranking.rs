@@ -39,7 +39,12 @@ pub fn first_extreme(x: Tensor<'_>, dim: usize, combiner: Combiner) -> [Tensor<'
     };
     let size = x.size(dim);
     let first = tied.select(x.indices(dim, x.counter(size)), size).reduce(Combiner::Min, &[dim]);
-    [best, if first.element().is_float() { first.convert(x.signed(32)) } else { first }]
+    [best, if first.element().is_float() { as_index(first, size) } else { first }]
+}
+
+/// `place`, a float, as an integer. The bounds change nothing, but show the range to whatever uses it.
+fn as_index(place: Tensor<'_>, length: i64) -> Tensor<'_> {
+    place.convert(place.signed(32)).max(0).min((length - 1).max(0))
 }
 
 /// The `k` greatest or least along the last dimension in total order, and their indices. Ties go to the lower index.
@@ -67,7 +72,9 @@ fn by_sorting(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
         true => pairs[0].compare_in_total_order(direction, pairs[1]),
         false => pairs[0].compare(direction, pairs[1]),
     });
-    [0, 1].map(|index| sorted[index].slice(last, 0..k))
+    // With one reader, only the first `k` places are ever worked out.
+    let places = sorted[1].slice(last, 0..k);
+    [x.take(last, places, last), places]
 }
 
 /// The `k` best elements lie in the `k` groups whose own best are the best, so only those groups are searched.
@@ -82,7 +89,7 @@ fn by_groups(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
     let rising = if count * size == length { Rising::of(x) } else { Rising::identity(x) };
     let source = rising.source;
     let groups = source.pad_with(&paddings, ranking_last(source, combiner)).reshape(&[rows, &[count, size]].concat());
-    let leaders = rising.at(from_digits(&extreme_digits(&to_digits(groups), last + 1, combiner).0, source.element()));
+    let leaders = rising.at(extreme(groups, last + 1, combiner));
 
     // In their own order, the groups leave ties to the lower index.
     let [_, best] = top_k(leaders, k, combiner);
@@ -179,7 +186,7 @@ fn by_rounds(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
         digits[0] = chosen.select(digits[0].like(loser(combiner)), digits[0]);
     }
     let (index, digits) = found.split_last().expect("the index is a digit");
-    [from_digits(digits, x.element()), (*index * sign).convert(x.signed(32))]
+    [from_digits(digits, x.element()), as_index(*index * sign, x.size(last))]
 }
 
 fn has_digits(x: Tensor<'_>, dim: usize) -> bool {
@@ -215,6 +222,30 @@ pub fn sort_to_top_k<'c>(op: SortOp<'c>) -> Option<Vec<Tensor<'c>>> {
         front[number.min(1)].convert(ty.element()).swap(dim, last).pad(&paddings, 0.0)
     };
     Some(op.results().map(|result| result.ty()).enumerate().map(restore).collect())
+}
+
+/// The greatest or least element along `dim`, in total order.
+fn extreme<'c>(x: Tensor<'c>, dim: usize, combiner: Combiner) -> Tensor<'c> {
+    if !x.element().is_float() {
+        return from_digits(&extreme_digits(&to_digits(x), dim, combiner).0, x.element());
+    }
+    // With the top bit set on the side that wins, the best has the greatest bits of that side, or else the least of all.
+    let (bits, top_bit) = (x.bitcast(x.unsigned(x.width())), 1i64 << (x.width() - 1));
+    let flip = if combiner == Combiner::Max { top_bit } else { 0 };
+    let low_bits = (1i64 << x.width().saturating_sub(16)) - 1;
+    let high = ((bits ^ flip) & (2 * top_bit - 1 - low_bits)).convert(x.f32());
+    let has_winners = high.reduce(Combiner::Max, &[dim]).compare(Ge, top_bit);
+    let best_of = |digit: Tensor<'c>| {
+        has_winners.select(digit.reduce(Combiner::Max, &[dim]), digit.reduce(Combiner::Min, &[dim]))
+    };
+    let best_high = best_of(high);
+    let mut best = best_high.convert(bits.element()) ^ flip;
+    if low_bits > 0 {
+        // Any other high digit puts an element beyond all the low digits, on the side that loses.
+        let low = high - best_high.spread(&x.shape(), &[dim]) + (bits & low_bits).convert(x.f32());
+        best = best | best_of(low).convert(bits.element());
+    }
+    best.bitcast(x.element())
 }
 
 /// The digits of the greatest or least element along `dim`, and which elements have them all.

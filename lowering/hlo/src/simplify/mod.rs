@@ -3,20 +3,23 @@
 //! It runs after `hlo-pipeline`, on common ops. The reference executor does not run it, and so can judge it. Each
 //! rewrite builds a new value and redirects the uses of the old one, whose op is left for `canonicalize`.
 
+mod argsorts;
 mod depthwise;
 mod extremes;
 mod interleave;
 mod masks;
+mod pages;
 mod pools;
 mod powers;
 mod ragged;
 mod row_sums;
 mod safe_softmax;
 mod scales;
+mod scans;
 mod sorts;
 mod updates;
 
-use floe_hlo::stablehlo::AnyOp;
+use floe_hlo::stablehlo::{AnyOp, SortOp};
 use floe_mlir::{Builder, Op, Options, Pass, Result};
 
 use crate::{
@@ -30,6 +33,12 @@ pub static PASS: Pass =
 
 fn run(module: Op<'_>, _: &Options) -> Result<()> {
     let mut known = Known::of(module);
+    // The later sort goes first, while its keys are still seen to come from the earlier.
+    for sort in Vec::from_iter(module.walk().filter_map(SortOp::cast)).into_iter().rev() {
+        for (old, new) in sort.results().zip(argsorts::by_places(sort, &mut known).into_iter().flatten()) {
+            old.replace_all_uses_with(new.value);
+        }
+    }
     for op in Vec::from_iter(module.walk()).into_iter().filter(|op| op.result_count() == 1 && op.has_uses()) {
         if let Some(simpler) = folded(op, &mut known).or_else(|| rewritten(op, &mut known)) {
             op.result(0).replace_all_uses_with(simpler.value);
@@ -60,7 +69,8 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
         AnyOp::Reduce(reduce) => extremes::before_conversion(reduce).or_else(|| row_sums::from_output(reduce)),
         AnyOp::Convolution(convolution) => depthwise::by_diagonals(convolution),
-        AnyOp::ReduceWindow(pool) => pools::separated(pool),
+        AnyOp::Gather(gather) => pages::in_pieces(gather),
+        AnyOp::ReduceWindow(pool) => scans::in_pieces(pool).or_else(|| pools::separated(pool)),
         AnyOp::Sort(sort) => sorts::by_extremes(sort),
         AnyOp::Power(power) => powers::multiplied_out(power, known),
         AnyOp::DotGeneral(product) => ragged::by_groups(product, known)

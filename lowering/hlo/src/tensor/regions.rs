@@ -1,7 +1,7 @@
 //! The ops on a [`Tensor`] that have regions, and the use of a region as a formula.
 
 use floe_hlo::{
-    Direction, Slide, other_dims,
+    Direction, Padding, Slide, other_dims,
     stablehlo::{AnyOp, ConstantOp},
 };
 use floe_mlir::{Attribute, Block, Builder, Dense, Mapping, Op, Region, Result, Type, Value};
@@ -73,6 +73,15 @@ impl<'c> Tensor<'c> {
     /// The reduction over `dims`, repeated along them.
     pub fn reduce_across(self, combiner: Combiner, dims: &[usize]) -> Self {
         self.reduce(combiner, dims).spread(&self.shape(), dims)
+    }
+
+    /// Each element combined with all that come before it along `dim`.
+    pub fn scan(self, combiner: Combiner, dim: usize) -> Self {
+        let still = Slide { padding: Padding::default(), size: 1, dilation: 1, stride: 1 };
+        let mut slides = vec![still; self.rank()];
+        slides[dim].size = self.size(dim);
+        slides[dim].padding.low = self.size(dim) - 1;
+        self.pool(combiner, &slides)
     }
 
     pub fn pool(self, combiner: Combiner, slides: &[Slide]) -> Self {
