@@ -121,7 +121,9 @@ impl Group<'_> {
                 ranges.push(LiveRange { uses, ..whole });
             }
         }
-        let required = self.requests(&pinned, Claim::Required);
+        // Kept apart by reuse distances, they would scatter over all the space and leave no room for a large buffer.
+        let packed = |request: Request| Request::new(request.size, request.live, request.claim);
+        let required: Vec<Request> = self.requests(&pinned, Claim::Required).into_iter().map(packed).collect();
         let plan = spill::plan(self.memory.allocator, self.memory.capacity, &required, &ranges)?;
         let mut segments = self.whole_lives(&pinned, plan.pinned);
         for segment in plan.segments {

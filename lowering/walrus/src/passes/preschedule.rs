@@ -34,6 +34,9 @@ fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     if program.parameters_may_alias {
         return Ok(());
     }
+    for region in program.regions() {
+        program.reorder(region.clone(), &scheduling::with_first_loads_sunk(program, &region));
+    }
     let liveness = Liveness::of(program);
     let windows = windows(program, &liveness);
     let [psum, sbuf] = Memory::SPACES

@@ -4,7 +4,9 @@ mod clock;
 mod list;
 mod pressure_tracker;
 mod shadows;
+mod sinking;
 
 pub use clock::{Clock, Task, Time, Timing, time};
 pub use list::order;
 pub use pressure_tracker::{Margin, PressureTracker};
+pub use sinking::with_first_loads_sunk;
