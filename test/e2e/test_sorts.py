@@ -78,3 +78,38 @@ def test_top_k_of_scaled_logits(check, dtype):
     x[0, 77], x[1, 5] = np.nan, np.inf
     expected = lax.top_k(x.astype(np.float32) / np.float32(0.7), 12)
     check(lambda x: lax.top_k(x.astype(np.float32) / 0.7, 12), x, expected=expected, on_engines=True, tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16", "float8_e5m2"])
+def test_top_k_of_long_rows_is_in_total_order(check, dtype):
+    x = normal(4, 9000).astype(dtype)
+    x[0] = with_ties_and_extremes(9000, dtype=dtype)
+    x[1] = -abs(x[1])
+    x[2] = np.where(integers(9000, low=0, high=2000) == 0, 0.0, -0.0)
+    x[3, ::2] = -np.float32(np.nan)
+    order = np.array(lax.top_k(jnp.asarray(x, np.float32), 9)[1])
+    expected = np.take_along_axis(x, order, 1), order
+    check(lambda x: lax.top_k(x, 9), x, expected=expected, on_engines=True, tolerance=0)
+
+
+@pytest.mark.parametrize("length", [2896, 2897])
+def test_the_longest_row_that_is_ranked_by_counting(check, length):
+    check(jnp.argsort, with_ties_and_extremes(length), on_engines=True)
+
+
+def by_expert(choices, weights, experts):
+    order = jnp.argsort(jnp.clip(choices, 0, experts - 1))
+    return order, jnp.argsort(order), lax.sort((choices % experts, weights), num_keys=1)
+
+
+@pytest.mark.parametrize("target", ["--target=trn1", "--target=trn2"])
+@pytest.mark.parametrize(("length", "experts"), [(1024, 1), (3001, 8), (5000, 256), (1500, 257)])
+def test_keys_that_take_few_values(check, target, length, experts):
+    arguments = integers(length, low=-3, high=experts + 3), with_ties_and_extremes(length)
+    check(lambda *it: by_expert(*it, experts), *arguments, on_engines=True, tolerance=0, flags=[target])
+
+
+def test_few_values_sort_sooner_than_any(profile):
+    keys = jax.ShapeDtypeStruct((8192,), np.int32)
+    few, any_value = (profile(f, keys)["latency_us"] for f in (lambda x: jnp.argsort(x & 7), jnp.argsort))
+    assert few < 0.7 * any_value

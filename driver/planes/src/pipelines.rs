@@ -82,6 +82,7 @@ const MIDDLE_END: &[Pass] = &[
     Tritium,
     Plain("penguin-layout"),
     Plain("penguin-share-padding"),
+    Plain("penguin-fill-lanes"),
     Plain("penguin-merge-nests"),
     Sharding("penguin-shard-reductions"),
     AcrossDevices("penguin-schedule-collectives"),

@@ -71,6 +71,10 @@ pub const STREAMED_CHUNKS: RangeInclusive<i64> = 512..=4096;
 pub const MOST_LAYOUTS: usize = 2;
 /// A matmul's result with no more rows than this leaves most partitions idle, unless it is stored transposed.
 pub const FEW_ROWS: i64 = 32;
+/// An axis that fills this share of its strips is not joined with another, and nor are those of a kernel with fewer points
+/// than this. The copies would take what the fuller partitions save.
+pub const WELL_FILLED: f64 = 0.75;
+pub const FEWEST_JOINED_POINTS: i64 = 1 << 17;
 
 // Fusion: what is accepted. A tolerance is how many times the old estimate the new one may be.
 
@@ -98,7 +102,7 @@ pub const SHARED_PADDING_TOLERANCE: f64 = 1.0;
 pub const MERGE_TOLERANCE: f64 = 0.95;
 /// For `penguin-shard-reductions`. It compares unlike kernels, so the gain must exceed the estimate's whole error.
 pub const SPLIT_REDUCTION_TOLERANCE: f64 = 0.92;
-/// For `penguin-pack-sums`, which compares unlike kernels too.
+/// For `penguin-pack-sums` and `penguin-fill-lanes`, which compare unlike kernels too.
 pub const PACKING_TOLERANCE: f64 = 0.9;
 /// Multiplies the time of a fused form for each of its operators, to choose between forms of about the same time.
 /// Repeated work that DMA hides now would show after the next fusion.
@@ -110,14 +114,19 @@ pub const OPERATOR_PENALTY: f64 = 1.01;
 pub const FIRST_ROW_BLOCK: i64 = 4096;
 /// A first guess at each side of a matmul's blocks, at which Tensor and not DMA sets the pace.
 pub const FIRST_MATMUL_BLOCK: i64 = 1024;
+/// A first guess at the percentage of a row that transfers transpose. It levels them with PSUM's port.
+pub const FIRST_DMA_SHARE: i64 = 38;
 /// A run of this many bytes moves at DMA's full rate, and one that takes `SLOW_RUN_FACTOR` times as long a byte is slow.
 pub const LONG_RUN_BYTES: i64 = 4096;
 pub const SLOW_RUN_FACTOR: f64 = 1.4;
-/// An operand that is this many times smaller than the largest has no say in the first guess at long runs.
+/// An operand that is this many times smaller than the largest has no say in the first guess at long runs, and may be
+/// copied so that two axes can join.
 pub const MINOR_OPERAND_RATIO: i64 = 64;
 /// The short rows of an operand with fewer elements than this are not worth another search, and it is
 /// often in SBUF already, with one row on each partition.
 pub const SMALLEST_FOLDED_OPERAND: i64 = 1 << 18;
+/// A run of this many elements of a result is worth a descriptor, and Tensor still reads weights that far apart quickly.
+pub const RUN_OF_FEW_ROWS: i64 = 8;
 /// What a strip costs besides its elements, as a number of them. It makes a split axis prefer long rows. The second
 /// figure is for an instruction alone, since a small tensor's strips all move in one transfer.
 pub const STRIP_OVERHEAD: i64 = 1024;
@@ -167,6 +176,8 @@ pub const CONTENTION_NORM: i32 = 8;
 pub const IMPERFECT_OVERLAP: f64 = 0.08;
 /// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
 pub const VECTOR_SCALAR_WAITING: f64 = 0.1;
+/// The share of its busy time for which a port that two engines compete for is idle between them.
+pub const PORT_WAITING: f64 = 0.06;
 /// The share of the first loads and the last stores that neighbouring kernels do not hide.
 pub const EXPOSED_ENDS: f64 = 0.8;
 /// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
@@ -197,6 +208,10 @@ pub const SHORTEST_COLUMN_ON_TENSOR: i64 = 16;
 pub const LONGEST_ROW_PRODUCT: i64 = 32;
 /// A weighted sum of windows goes tap by tap if each tap has this many elements, which hide its instructions' start-up.
 pub const SHORTEST_TAP: i64 = 128;
+/// Starting an instruction takes as long as this many of its elements do.
+pub const START_UP_ELEMENTS: i64 = 100;
+/// An operator with two whole operands takes two passes, and with a column it is mostly a stage of another instruction.
+pub const PASSES_SAVED_BY_A_COLUMN: i64 = 2;
 /// Up to this many steps of an axis are written out, so that each computes only its own side of a choice by position.
 pub const MOST_CHOSEN_STEPS: i64 = 4;
 /// After a matmul with fewer terms, reading PSUM takes most of the time, so two banks are read at once.
@@ -213,6 +228,9 @@ pub const SQUARES_PER_TRANSFER: i64 = 32;
 /// A load whose lanes run along its rows is transposed on Tensor if both sides are this long. Shorter ones would leave
 /// most of each instruction idle.
 pub const SHORTEST_TRANSPOSED_SIDE: i64 = 16;
+/// A result whose lanes run along its rows is transposed before it is stored, if a block has this many. The descriptors
+/// of fewer take less time than the transfer does to issue.
+pub const FEWEST_TRANSPOSED_ROWS: i64 = 8;
 /// A transfer of this many bytes for each partition takes longer to move than to issue.
 pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
 /// An operand of up to this many bytes on each partition stays in SBUF whole, as a small batch does beside its weights.

@@ -4,13 +4,14 @@ use floe_isa::{
     Activation, ActivationFunction, AluOp, Column, DType, ScalarTensorTensor, Space, TensorScalar, TensorTensor,
 };
 use floe_walrus::model::Access;
+use smallvec::{SmallVec, smallvec};
 
 use super::arithmetic::commutes;
 use super::scope::Grain;
 use super::tile::{Frame, Tile};
 use super::value::{Key, Value};
 use super::{Emitter, Result};
-use crate::heuristics::SHORTEST_TAP;
+use crate::heuristics::{PASSES_SAVED_BY_A_COLUMN, SHORTEST_TAP, START_UP_ELEMENTS};
 use crate::kernel::{Axis, AxisSet, BOOL, Expr, Node, NodeId};
 use crate::legalize::Native;
 
@@ -81,21 +82,34 @@ impl Emitter<'_> {
         }
     }
 
-    /// The length of the innermost of `axes`, if `node` is an activation whose bias stays the same only along that. It is
-    /// worth an instruction of its own, which adds the bias and sums the result on the way.
-    pub fn row_with_one_bias(&self, node: NodeId, axes: AxisSet) -> Option<i64> {
-        let (operator, operands) = self.graph.as_apply(node)?;
-        let &[x] = operands else { return None };
-        if operator == Native::Cast {
-            return self.row_with_one_bias(x, axes);
-        }
-        let (Native::Activation(_), (Native::Alu(AluOp::Add), &[_, bias])) = (operator, self.graph.as_apply(x)?) else {
-            return None;
-        };
+    /// The length of the innermost of `axes`, if each such row of `node` is worth instructions of its own. An operand
+    /// that changes only from row to row is then a column, which costs a stage and not a slow instruction.
+    pub fn row_with_own_columns(&self, node: NodeId, axes: AxisSet, summed: AxisSet) -> Option<i64> {
         let free = self.free_axes(axes);
-        let (&row, outer) = free.split_last()?;
-        let varies = |axis: &Axis| self.graph[bias].axes.contains(*axis);
-        (!varies(&row) && outer.last().is_some_and(varies) && self.len(row) >= SHORTEST_TAP).then(|| self.len(row))
+        let (&row, &[.., outer]) = free.split_last()? else { return None };
+        if self.len(row) < SHORTEST_TAP {
+            return None;
+        }
+        let varies = |node: NodeId, axis: Axis| self.graph[node].axes.contains(axis);
+        let (mut operators, mut saved_passes) = (SmallVec::<[NodeId; 16]>::new(), 0);
+        let mut pending: SmallVec<[NodeId; 16]> = smallvec![node];
+        while let Some(next) = pending.pop() {
+            match self.graph.as_apply(next) {
+                Some((operator, operands)) if varies(next, row) && !operators.contains(&next) => {
+                    let has_column = operands.iter().any(|&it| varies(it, outer) && !varies(it, row));
+                    saved_passes +=
+                        PASSES_SAVED_BY_A_COLUMN * i64::from(has_column && matches!(operator, Native::Alu(_)));
+                    operators.push(next);
+                    pending.extend_from_slice(operands);
+                }
+                _ => {}
+            }
+        }
+        // The last instruction can reduce one row as well.
+        saved_passes += i64::from(saved_passes > 0 && summed.contains(row) && !summed.contains(outer));
+        let instructions =
+            operators.iter().filter(|&&it| self.graph.as_apply(it).is_some_and(|it| it.0 != Native::Cast));
+        (saved_passes * self.len(row) > START_UP_ELEMENTS * instructions.count() as i64).then(|| self.len(row))
     }
 
     fn is_column(&self, node: NodeId, frame: &Frame) -> bool {
@@ -115,7 +129,9 @@ impl Emitter<'_> {
     /// `node` as an early stage of the instruction that uses it.
     fn early_stage(&self, node: NodeId, frame: &Frame) -> Option<Stage> {
         let needs_no_rounding = self.graph[node].dtype.is_integer() || self.graph.may_stay_wide(node);
-        if self.has_one_use(node) && needs_no_rounding { self.stage(node, frame) } else { None }
+        // What repeats along the rows is cheaper to compute once.
+        let is_whole = frame.free.iter().all(|&axis| self.graph[node].axes.contains(axis));
+        if self.has_one_use(node) && needs_no_rounding && is_whole { self.stage(node, frame) } else { None }
     }
 
     /// The value of `node` for arithmetic, which need not wait for a copy that only rounds it.
@@ -199,6 +215,8 @@ impl Emitter<'_> {
         } else if let Some((first, whole, is_reversed)) =
             early(a).map(|first| (first, b, false)).or(early(b).map(|first| (first, a, true)))
             && !op.is_bitwise()
+            // Two stages fill an instruction of their own.
+            && early(first.data).is_none()
         {
             let data = self.unrounded(first.data)?;
             let whole = self.unrounded(whole)?;
@@ -210,8 +228,7 @@ impl Emitter<'_> {
             self.push_or_split(instruction, between, dst, frame);
             return Ok(());
         }
-        let a = self.unrounded(a)?;
-        let b = self.unrounded(b)?;
+        let (a, b) = (self.widened(a, frame)?, self.widened(b, frame)?);
         self.alu(op, &a, &b, dst);
         Ok(())
     }

@@ -69,8 +69,14 @@ impl Emitter<'_> {
             return None;
         }
         // Only in a single row is it certain that no matmul straddles two banks.
-        let banks = if length < LONG_CONTRACTION && self.free_axes(axes).len() == 1 { 2 } else { 1 };
-        Some(banks * i64::from(self.target.matmul.moving))
+        let bank = i64::from(self.target.matmul.moving);
+        match self.free_axes(axes)[..] {
+            [_] if length < LONG_CONTRACTION => Some(2 * bank),
+            [.., row] if length < LONG_CONTRACTION && self.target.features.shared_psum_port => {
+                Some(self.len(row).clamp(bank, 2 * bank))
+            }
+            _ => Some(bank),
+        }
     }
 
     pub fn contract(&mut self, contraction: &Contraction) -> Result<Tile> {

@@ -10,7 +10,9 @@ use super::tails::ResultTail;
 use super::tile::{Simplified, Tile, on_chip, strided};
 use super::value::immediate;
 use super::{Emitter, Infeasible, Result};
-use crate::heuristics::{CHEAP_TRANSPOSE, MOST_OVERFETCH, SHORTEST_TRANSPOSED_SIDE, WORTHWHILE_TRANSFER_BYTES};
+use crate::heuristics::{
+    CHEAP_TRANSPOSE, FEWEST_TRANSPOSED_ROWS, MOST_OVERFETCH, SHORTEST_TRANSPOSED_SIDE, WORTHWHILE_TRANSFER_BYTES,
+};
 use crate::kernel::{Address, Axis, AxisSet, Expr, Linear, NodeId, Source, TensorId};
 
 /// The free dimensions that one transfer walks within a strip. It has one more, which steps from strip to strip.
@@ -85,9 +87,29 @@ impl Emitter<'_> {
         (!dma_is_quick && is_apart && is_square).then_some([other, lanes])
     }
 
+    /// If the lanes run along the rows of a nest's result `node`, so that each element would take a descriptor: the lanes,
+    /// and the axis to have along the partitions instead while it is stored.
+    fn lanes_to_store_with(&self, node: NodeId) -> Option<[Axis; 2]> {
+        let kernel = &self.facts.kernel;
+        let (axes, dtype) = (AxisSet::of(&kernel.axes), self.graph[node].dtype);
+        let lanes = self.lanes.filter(|lanes| kernel.axes.last() == Some(lanes) && kernel.store.is_none())?;
+        let other = self.free_axes(axes).into_iter().max_by_key(|&axis| self.len(axis).min(self.partitions()))?;
+        let is_computed = !matches!(self.expr(node), Expr::Load(..)) && self.graph[node].axes == axes;
+        // A result with more rows has other lanes to choose from, or another layout.
+        let is_thin =
+            (FEWEST_TRANSPOSED_ROWS..=self.len(lanes).min(self.partitions())).contains(&self.row_length(axes));
+        (is_computed && is_thin && dtype.is_float() && dtype.bytes() > 1).then_some([lanes, other])
+    }
+
     /// Computes and stores the current spans of one of the kernel's results.
     pub fn store(&mut self, result: usize, tail: Option<ResultTail>) -> Result<()> {
         let node = self.facts.kernel.results[result];
+        if let Some([from, to]) = self.lanes_to_store_with(node).filter(|_| tail.is_none()) {
+            let tile = self.transposed(node, self.graph[node].dtype, from, to)?;
+            let find = |_: &mut Self, strides: &Linear| Ok((tile.strides == *strides).then(|| tile.clone()));
+            let fill = |emitter: &mut Self, dst: &Tile| emitter.copy_all(&(&tile).into(), dst);
+            return self.with_lanes(to, |emitter| emitter.store_with(result, find, fill));
+        }
         self.store_with(
             result,
             |emitter, footprint| match emitter.expr(node) {

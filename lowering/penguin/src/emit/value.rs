@@ -237,7 +237,7 @@ impl<'a> Emitter<'a> {
     ) -> Result<()> {
         let mut in_pieces = |emitter: &mut Self, first: bool| {
             let elements = emitter.psum_elements(node, axes).unwrap_or(emitter.piece_elements(axes));
-            let elements = emitter.row_with_one_bias(node, axes).map_or(elements, |row| row.min(elements));
+            let elements = emitter.row_with_own_columns(node, axes, summed).map_or(elements, |row| row.min(elements));
             emitter.accumulating(&emitter.pieces(axes, elements, PIECE_DIMENSIONS), summed, first, visit)
         };
         let Some((axis, [start, end])) = self.mask_edge(node) else { return in_pieces(self, first) };

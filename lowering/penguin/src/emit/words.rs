@@ -72,7 +72,7 @@ fn all_in_words<const N: usize>(operands: [&Access; N]) -> Option<[Access; N]> {
 }
 
 /// The same elements as words, if they are consecutive and each run is whole words.
-fn in_words(narrow: &Access) -> Option<Access> {
+pub fn in_words(narrow: &Access) -> Option<Access> {
     let per_word = 4 / narrow.pattern.dtype.bytes() as i64;
     let mut words = narrow.clone();
     words.pattern.dtype = DType::U32;

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
+use floe_isa::DType;
+use itertools::{Itertools, iproduct};
 
 use super::{Consumer, KernelGraph, KernelId, Producer};
 use crate::heuristics::{
     COSTLY_RECOMPUTATION, MINOR_MATMUL_RATIO, MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES,
     OPERATOR_PENALTY, RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, RESIDENT_RESULT_BYTES,
 };
-use crate::kernel::{AxisSet, Kernel, NodeId};
+use crate::kernel::{AxisSet, Expr, Kernel, NodeId, Operator, Source};
 use crate::plan::Machine;
 use crate::planner::{Effort, Planner};
 use crate::reason::{Infeasible, NotFused, Scores};
@@ -165,16 +166,16 @@ impl CostModel {
         Scores { before_ns, after_ns: after.iter().sum(), limit_ns: before_ns * self.tolerance }
     }
 
-    /// Keeps on the chip the rows that a kernel reads several times, where they fit. This comes last, because a later
-    /// load of such a row would not share the local tensor.
+    /// Keeps on the chip the rows that a kernel reads several times, where they fit, and not their shifted copies. This
+    /// comes last, because a later load of such a row would not share the local tensor.
     pub fn stage_rows(&mut self, kernels: &mut KernelGraph) {
-        for id in kernels.ids() {
+        for (id, change) in iproduct!(kernels.ids(), [Kernel::with_shifts_unstaged, Kernel::with_rows_staged]) {
             let Some(kernel) = kernels.kernel(id) else { continue };
-            let Some(staged) = kernel.with_rows_staged() else { continue };
-            if let [plain_ns, staged_ns] = self.planner.times([kernel, &staged])[..]
-                && staged_ns < plain_ns
+            let Some(changed) = change(kernel) else { continue };
+            if let [before_ns, after_ns] = self.planner.times([kernel, &changed])[..]
+                && after_ns < before_ns
             {
-                kernels.replace(id, staged);
+                kernels.replace(id, changed);
             }
         }
     }
@@ -287,6 +288,25 @@ impl Kernel {
     /// How many of its operators are computed more than once.
     fn varying_operators(&self) -> usize {
         self.graph.nodes().filter(|(id, node)| !node.axes.is_empty() && self.graph.as_apply(*id).is_some()).count()
+    }
+
+    /// This kernel without the local tensors that only subtract a column from a load, if it has any. Their readers can
+    /// mostly do that in a stage of their own instructions.
+    fn with_shifts_unstaged(&self) -> Option<Self> {
+        let graph = &self.graph;
+        let is_shift = |local: NodeId| {
+            let body = graph[local].expr.operands()[0];
+            let Some((Operator::SubF, &[row, column])) = graph.as_apply(body) else { return false };
+            graph[body].dtype == DType::F32
+                && matches!(graph[graph.unwidened(row)].expr, Expr::Load(..))
+                && !graph[column].axes.meets(AxisSet::of(graph[local].expr.binds()))
+        };
+        let mut kernel = self.clone();
+        let reads =
+            graph.nodes().filter(|(_, node)| matches!(node.expr, Expr::Load(Source::Local(it), _) if is_shift(it)));
+        let redirects = reads.filter_map(|(load, _)| Some((load, kernel.graph.unstaged(load)?))).collect_vec();
+        let kernel = (!redirects.is_empty()).then(|| kernel.redirected(&redirects))?;
+        kernel.with_rows_staged().or(Some(kernel))
     }
 
     /// This kernel with a local tensor for each row that it reads twice, if there is such a row.

@@ -36,6 +36,11 @@ pub struct TensorId(pub u32);
 impl TensorId {
     /// The tensor that an update is changing, with the stores so far.
     pub const UPDATED: Self = Self(u32::MAX);
+
+    /// Numbers that are not in use, for scoring a kernel whose operands have yet to be made.
+    pub fn stand_ins() -> impl Iterator<Item = Self> {
+        (1..).map(|back| Self(Self::UPDATED.0 - back))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

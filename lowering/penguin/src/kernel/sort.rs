@@ -9,10 +9,7 @@ use floe_mlir::LocId;
 use itertools::Itertools;
 
 use super::sort_keys::{BEYOND_DIGITS, Key};
-use super::{
-    Address, Axes, Axis, BOOL, Expr, FloatPredicate, Graph, Kernel, Linear, NodeId, Operator, Relation, Source, Store,
-    TensorId,
-};
+use super::{Address, Axes, Axis, Expr, Graph, Kernel, Linear, NodeId, Operator, Relation, Source, Store, TensorId};
 
 pub struct Sort {
     /// It holds the comparator, and has no axes.
@@ -31,6 +28,9 @@ pub struct Stage {
 }
 
 impl Sort {
+    /// The longest row whose [`Self::ranks`] are exact in fp32.
+    pub const LONGEST_RANKED: i64 = (1i64 << 23).isqrt();
+
     pub fn rows(&self) -> i64 {
         self.shape[0] * self.shape[2]
     }
@@ -141,7 +141,7 @@ impl Sort {
         Kernel::nest(graph, &axes, &[source])
     }
 
-    /// For each element, how many of its row come before it.
+    /// For each element, how many of its row come before it, times twice the length, plus its own place.
     pub fn ranks(&self, digits: &[TensorId]) -> Kernel {
         let (mut graph, [row, own, other]) = self.graph_over([self.rows(), self.length(), self.length()]);
         let [others, owns] = [other, own]
@@ -149,21 +149,21 @@ impl Sort {
         let precedes = graph.precedes(&others, &owns);
         let one = graph.apply(Operator::UIToFP, &[precedes], F32);
         let rank = graph.folded(Operator::AddF, Axes::from_slice(&[other]), one);
-        Kernel::nest(graph, &[row, own], &[rank])
+        let step = graph.constant(2.0 * self.length() as f64, F32);
+        let parts = [graph.apply(Operator::MulF, &[rank, step], F32), float_index(&mut graph, Linear::variable(own))];
+        let coded = graph.apply(Operator::AddF, &parts, F32);
+        Kernel::nest(graph, &[row, own], &[coded])
     }
 
-    /// Where each element of the sorted rows came from, by the `ranks`.
+    /// Where each element of the sorted rows came from, by the `ranks`. With the wanted rank taken away, its element's
+    /// place is left, and all the others are further from zero.
     pub fn sources_by_rank(&self, ranks: TensorId) -> Kernel {
         let (mut graph, [row, wanted, other]) = self.graph_over([self.rows(), self.length(), self.length()]);
-        let rank = graph.load(ranks, Linear::variable(other).plus_term(row, self.length()), F32);
-        let [wanted_rank, place] = [wanted, other].map(|axis| {
-            let index = graph.index(Linear::variable(axis));
-            graph.apply(Operator::SIToFP, &[index], F32)
-        });
-        let hits = graph.apply(Operator::CmpF(FloatPredicate(Relation::Equal)), &[rank, wanted_rank], BOOL);
-        let zero = graph.constant(0.0, F32);
-        let candidate = graph.apply(Operator::Select, &[hits, place, zero], F32);
-        let found = graph.folded(Operator::MaximumF, Axes::from_slice(&[other]), candidate);
+        let coded = graph.load(ranks, Linear::variable(other).plus_term(row, self.length()), F32);
+        let taken = float_index(&mut graph, Linear::default().plus_term(wanted, -2 * self.length()));
+        let left = graph.apply(Operator::AddF, &[coded, taken], F32);
+        let distance = graph.apply(Operator::AbsF, &[left], F32);
+        let found = graph.folded(Operator::MinimumF, Axes::from_slice(&[other]), distance);
         let source = graph.apply(Operator::FPToSI, &[found], I32);
         Kernel::nest(graph, &[row, wanted], &[source])
     }
@@ -184,4 +184,9 @@ impl Sort {
 
 fn load_all(graph: &mut Graph<Operator>, digits: &[TensorId], position: &Linear) -> Vec<NodeId> {
     digits.iter().map(|&digit| graph.load(digit, position.clone(), F32)).collect()
+}
+
+fn float_index(graph: &mut Graph<Operator>, position: Linear) -> NodeId {
+    let index = graph.index(position);
+    graph.apply(Operator::SIToFP, &[index], F32)
 }

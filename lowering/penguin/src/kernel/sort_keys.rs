@@ -131,14 +131,13 @@ impl Graph<Operator> {
     /// Whether the element with the digits `a` comes before that with `b`. Rounding never changes a difference's sign.
     pub fn precedes(&mut self, a: &[NodeId], b: &[NodeId]) -> NodeId {
         let weight = self.constant(DIGIT_WEIGHT, F32);
-        let mut excess = self.constant(0.0, F32);
-        let (last, earlier) = (a.len() - 1, a.iter().zip(b).take(a.len() - 1));
-        for (&a, &b) in earlier {
-            let difference = self.apply(Operator::SubF, &[a, b], F32);
-            let sum = self.apply(Operator::AddF, &[excess, difference], F32);
-            excess = self.apply(Operator::MulF, &[sum, weight], F32);
+        let last = a.len() - 1;
+        let mut raised = a[0];
+        for digit in 0..last {
+            let difference = self.apply(Operator::SubF, &[raised, b[digit]], F32);
+            let excess = self.apply(Operator::MulF, &[difference, weight], F32);
+            raised = self.apply(Operator::AddF, &[excess, a[digit + 1]], F32);
         }
-        let raised = self.apply(Operator::AddF, &[excess, a[last]], F32);
         self.apply(Operator::CmpF(FloatPredicate(Relation::Less)), &[raised, b[last]], BOOL)
     }
 

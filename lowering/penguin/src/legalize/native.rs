@@ -118,7 +118,19 @@ impl Graph<Native> {
 
     pub fn select_as(&mut self, predicate: NodeId, chosen: impl Term, other: impl Term, dtype: DType) -> NodeId {
         let operands = [self.cast(predicate, BOOL), self.cast(chosen, dtype), self.cast(other, dtype)];
-        self.native(Native::Select, &operands, dtype)
+        self.scaled_predicate(operands, dtype).unwrap_or_else(|| self.native(Native::Select, &operands, dtype))
+    }
+
+    /// A choice between two constants as one instruction in place of two slow ones, if that gives both bit for bit.
+    fn scaled_predicate(&mut self, [predicate, chosen, other]: [NodeId; 3], dtype: DType) -> Option<NodeId> {
+        let (chosen, other) = (self.as_constant(chosen)?, self.as_constant(other)?);
+        let step = (chosen - other) as f32;
+        let gives = |bit: f32, wanted: f64| f64::from(bit * step + other as f32).to_bits() == wanted.to_bits();
+        if !step.is_finite() || !gives(1.0, chosen) || !gives(0.0, other) {
+            return None;
+        }
+        let scaled = self.times(predicate, f64::from(step));
+        Some(self.alu_as(AluOp::Add, scaled, other, dtype))
     }
 
     /// A [`Native::Mask`] or a [`Native::Choice`].

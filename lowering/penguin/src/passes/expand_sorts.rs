@@ -36,7 +36,8 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
 fn counting_pays(sort: &Sort) -> bool {
     let pairs = sort.rows() as f64 * (sort.length() as f64).powi(2);
     let elements = (sort.rows() * sort.padded_length()) as f64;
-    pairs <= sort.stages().count() as f64 * (PAIRS_PER_STAGE + PAIRS_PER_EXCHANGE * elements)
+    sort.length() <= Sort::LONGEST_RANKED
+        && pairs <= sort.stages().count() as f64 * (PAIRS_PER_STAGE + PAIRS_PER_EXCHANGE * elements)
 }
 
 /// Gives the place that each element of the sorted rows came from, as the next function does.

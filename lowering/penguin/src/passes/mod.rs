@@ -3,6 +3,7 @@
 mod block;
 mod decompose;
 mod expand_sorts;
+mod fill_lanes;
 mod fuse_elementwise;
 mod fuse_rows;
 mod layout;
@@ -30,6 +31,7 @@ pub static PASSES: &[&Pass] = &[
     &tritium::PASS,
     &layout::PASS,
     &share_padding::PASS,
+    &fill_lanes::PASS,
     &merge_nests::PASS,
     &shard_reductions::PASS,
     &schedule_collectives::PASS,

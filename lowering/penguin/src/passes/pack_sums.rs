@@ -41,8 +41,7 @@ fn best_layouts(kernel: &Kernel, packing: &Packing, planner: &mut Planner) -> Op
     let before_ns = planner.times([kernel])[0];
     let boundary_ns = planner.machine.target.stalls.kernel_boundary_ns;
     let timed = |layouts: Vec<Layout>| {
-        // The copies have no tensors yet, and any numbers that are not in use will do.
-        let copies = (1..).map(|back| TensorId(TensorId::UPDATED.0 - back)).zip(layouts.clone()).collect_vec();
+        let copies = TensorId::stand_ins().zip(layouts.clone()).collect_vec();
         let making = packing.scattered.iter().zip(&layouts).map(|(&load, &layout)| packing.copy(load, layout));
         let kernels = making.chain([packing.reading(&copies)]).collect_vec();
         (planner.times(&kernels).iter().sum::<f64>() + boundary_ns * layouts.len() as f64, layouts)

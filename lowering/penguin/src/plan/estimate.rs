@@ -10,8 +10,8 @@ use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
 
 use super::Machine;
 use crate::heuristics::{
-    CONTENTION_NORM, EXPOSED_ENDS, IMPERFECT_OVERLAP, INSTRUCTION_PENALTY_NS, SBUF_RESERVE, SHORT_INSTRUCTION_NS,
-    SHORT_INSTRUCTION_PENALTY_NS, VECTOR_SCALAR_WAITING,
+    CONTENTION_NORM, EXPOSED_ENDS, IMPERFECT_OVERLAP, INSTRUCTION_PENALTY_NS, PORT_WAITING, SBUF_RESERVE,
+    SHORT_INSTRUCTION_NS, SHORT_INSTRUCTION_PENALTY_NS, VECTOR_SCALAR_WAITING,
 };
 use crate::reason::Infeasible;
 
@@ -78,10 +78,13 @@ pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate 
     let gpsimd = engines[Engine::GpSimd as usize];
     let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
     let both = vector.max(scalar) + VECTOR_SCALAR_WAITING * vector.min(scalar);
+    // A port that outlasts both its engines changes hands all the time.
+    let is_contested = target.features.shared_psum_port && paths.busiest_ns() > vector.max(scalar);
+    let port = paths.busiest_ns() * (1.0 + if is_contested { PORT_WAITING } else { 0.0 });
     let tensor = engines[Engine::Tensor as usize];
     let loads = [
         tensor + target.timing.array.throttle.map_or(0.0, |throttle| throttle.warming_up_ns(tensor)),
-        both.max(paths.busiest_ns()),
+        both.max(port),
         dma,
         if target.features.hardware_dge { issue.max(gpsimd) } else { issue + gpsimd },
     ];

@@ -184,7 +184,8 @@ impl Variant {
         };
         let plans = |lanes| match effort {
             Effort::Least => vec![start::least(&self.facts, &self.roles, lanes, self.machine.target)],
-            _ => start::guesses(&self.facts, &self.roles, lanes, self.machine.target),
+            Effort::Quick => start::guesses(&self.facts, &self.roles, lanes, self.machine.target),
+            Effort::Thorough => start::all_guesses(&self.facts, &self.roles, lanes, self.machine.target),
         };
         lane_choices.into_iter().flat_map(plans).flat_map(|plan| self.with_each_shard(plan)).collect()
     }
@@ -247,7 +248,7 @@ impl Variant {
     /// copy, unless it never gets there.
     fn lost_residency_ns(&self, plan: &Plan) -> f64 {
         let (kernel, target) = (&self.facts.kernel, self.machine.target);
-        let bytes = kernel.result_bytes();
+        let bytes = kernel.result_bytes() / plan.cores().len() as i64;
         let is_cut = |&axis: &Axis| Some(axis) != plan.lanes && plan.block(axis) < self.extent(plan, axis);
         let is_lost = match self.facts.direct_source(plan) {
             Some(_) => bytes as f64 <= RESIDENT_SHARE_OF_SBUF * self.machine.sbuf_bytes() as f64,

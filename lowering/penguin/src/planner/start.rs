@@ -6,8 +6,9 @@ use num_integer::Integer;
 
 use crate::emit::Facts;
 use crate::heuristics::{
-    FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, MANY_STRIPS, MINOR_OPERAND_RATIO,
-    SLOW_RUN_FACTOR, SMALLEST_FOLDED_OPERAND, STRIP_OVERHEAD,
+    FEW_ROWS, FIRST_DMA_SHARE, FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, MANY_STRIPS,
+    MINOR_OPERAND_RATIO, RESIDENT_RESULT_BYTES, RUN_OF_FEW_ROWS, SLOW_RUN_FACTOR, SMALLEST_FOLDED_OPERAND,
+    STRIP_OVERHEAD,
 };
 use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, Source, best_row_length};
 use crate::plan::{Machine, Plan};
@@ -16,7 +17,7 @@ use crate::plan::{Machine, Plan};
 /// makes rows longer.
 pub fn splits_for_lanes(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {
     if kernel.has_matmul() {
-        return Vec::new();
+        return split_for_few_rows(kernel).into_iter().collect();
     }
     let longest = kernel.axes.iter().copied().max_by_key(|&axis| kernel.graph.extent(axis));
     let Some(axis) = longest else { return Vec::new() };
@@ -25,6 +26,15 @@ pub fn splits_for_lanes(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {
     let costs = iproduct!(lanes.into_iter().filter(|&lanes| extent > lanes), [STRIP_OVERHEAD, INSTRUCTION_OVERHEAD]);
     let rows = costs.filter_map(|(lanes, overhead)| best_row_length(extent, lanes, overhead));
     rows.unique().map(|inner| AxisChange::Split { axis, inner }).collect()
+}
+
+/// For a large result of few rows, such as a decode step's logits: a split that gives each partition a short run of every
+/// row. With the rows on the partitions, one DMA engine would have to store it all.
+fn split_for_few_rows(kernel: &Kernel) -> Option<AxisChange> {
+    let &[rows, axis] = &kernel.axes[..] else { return None };
+    let has_few_rows = kernel.graph.extent(rows) <= FEW_ROWS && kernel.result_bytes() > RESIDENT_RESULT_BYTES;
+    let inner = kernel.graph.extent(axis).gcd(&RUN_OF_FEW_ROWS);
+    (has_few_rows && inner > 1).then_some(AxisChange::Split { axis, inner })
 }
 
 /// A split that gives each partition several consecutive rows of a matmul's operand, where one is a short transfer.
@@ -159,6 +169,18 @@ pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Targe
     lanes_outside.order.sort_by_key(|&axis| (!roles.batch.contains(axis), Some(axis) != lanes));
     let cubes = square(FIRST_MATMUL_BLOCK, FIRST_MATMUL_BLOCK);
     [whole_sums, lanes_outside, cubes, long_runs(facts, roles, &rows, target)].into_iter().unique().collect()
+}
+
+/// [`guesses`], and for rows that stay on the chip one that gives DMA a share of their transposes. That pays only with a
+/// long block of lanes, so that DMA loads little twice, and no single move would find both.
+pub fn all_guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Target) -> Vec<Plan> {
+    let mut plans = guesses(facts, roles, lanes, target);
+    if let Some(lanes) = lanes.filter(|_| facts.shares_rows) {
+        let mut shared = Plan { dma_share: FIRST_DMA_SHARE, ..plans[0].clone() };
+        shared.blocks[lanes.index()] = facts.kernel.graph.extent(lanes).min(FIRST_MATMUL_BLOCK);
+        plans.push(shared);
+    }
+    plans
 }
 
 /// Blocks in which every load has long runs. Short ones are all about as slow, so no descent would find its way here.
