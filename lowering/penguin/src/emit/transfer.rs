@@ -95,9 +95,10 @@ impl Emitter<'_> {
         let lanes = self.lanes.filter(|lanes| kernel.axes.last() == Some(lanes) && kernel.store.is_none())?;
         let other = self.free_axes(axes).into_iter().max_by_key(|&axis| self.len(axis).min(self.partitions()))?;
         let is_computed = !matches!(self.expr(node), Expr::Load(..)) && self.graph[node].axes == axes;
-        // A result with more rows has other lanes to choose from, or another layout.
-        let is_thin =
-            (FEWEST_TRANSPOSED_ROWS..=self.len(lanes).min(self.partitions())).contains(&self.row_length(axes));
+        // A result that is long both ways has other lanes to choose from, and would leave in tiles that no reader can take over.
+        let is_thin = self.graph.points(axes - AxisSet::of(&[lanes])).min(self.graph.extent(lanes))
+            <= self.partitions()
+            && (FEWEST_TRANSPOSED_ROWS..=self.len(lanes).min(self.partitions())).contains(&self.row_length(axes));
         (is_computed && is_thin && dtype.is_float() && dtype.bytes() > 1).then_some([lanes, other])
     }
 
