@@ -94,6 +94,8 @@ pub const COSTLY_RECOMPUTATION: i64 = 1 << 15;
 /// For `penguin-layout`. The matmuls are most of the time and are the same before and after, so the estimate's error
 /// mostly cancels.
 pub const LAYOUT_TOLERANCE: f64 = 0.99;
+/// For a row that is staged to save its second load. The back end often saves that anyway, so a tie is no gain.
+pub const STAGING_TOLERANCE: f64 = 0.99;
 /// For `penguin-recompute`. It compares with kernels that the later fusions would make about this much quicker.
 pub const REGION_TOLERANCE: f64 = 0.6;
 /// For `penguin-share-padding`. The original may have stayed in SBUF for its other readers, but takes room there.

@@ -84,8 +84,12 @@ impl Facts {
                 facts.chain = 1 + alike.map(|operand| nodes[operand.index()].chain).max().unwrap_or(0);
             }
             match &node.expr {
-                Expr::Load(Source::Local(_), address) => {
-                    facts.contiguous = address.linear.axes();
+                Expr::Load(Source::Local(local), address) => {
+                    // A local tensor that only stages a load is loaded as that would be.
+                    let body = graph[*local].expr.operands()[0];
+                    let is_staged = matches!(graph[body].expr, Expr::Load(Source::Tensor(_), _));
+                    let loaded = if is_staged { nodes[body.index()].contiguous } else { AxisSet::EMPTY };
+                    facts.contiguous = address.linear.axes() | loaded;
                     facts.reads_local = true;
                 }
                 Expr::Load(_, address) if node.axes.iter().count() > 1 => {

@@ -8,7 +8,7 @@ use itertools::{Itertools, iproduct};
 use super::{Consumer, KernelGraph, KernelId, Producer};
 use crate::heuristics::{
     COSTLY_RECOMPUTATION, MINOR_MATMUL_RATIO, MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES,
-    OPERATOR_PENALTY, RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, RESIDENT_RESULT_BYTES,
+    OPERATOR_PENALTY, RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, RESIDENT_RESULT_BYTES, STAGING_TOLERANCE,
 };
 use crate::kernel::{AxisSet, Expr, Kernel, NodeId, Operator, Source};
 use crate::plan::Machine;
@@ -169,11 +169,13 @@ impl CostModel {
     /// Keeps on the chip the rows that a kernel reads several times, where they fit, and not their shifted copies. This
     /// comes last, because a later load of such a row would not share the local tensor.
     pub fn stage_rows(&mut self, kernels: &mut KernelGraph) {
-        for (id, change) in iproduct!(kernels.ids(), [Kernel::with_shifts_unstaged, Kernel::with_rows_staged]) {
+        let unstage: fn(&Kernel) -> Option<Kernel> = Kernel::with_shifts_unstaged;
+        let changes = [(unstage, 1.0), (Kernel::with_rows_staged, STAGING_TOLERANCE)];
+        for (id, (change, tolerance)) in iproduct!(kernels.ids(), changes) {
             let Some(kernel) = kernels.kernel(id) else { continue };
             let Some(changed) = change(kernel) else { continue };
             if let [before_ns, after_ns] = self.planner.times([kernel, &changed])[..]
-                && after_ns < before_ns
+                && after_ns < before_ns * tolerance
             {
                 kernels.replace(id, changed);
             }
