@@ -29,8 +29,8 @@ def test_a_narrower_type():
 
 
 def test_another_layout():
-    before = floe.jit(lambda x, weights: x.T @ weights.T).profile(*shaped(jnp.bfloat16, (1024, 128), (2048, 1024)))
-    after = floe.jit(lambda x, weights: x.T @ weights).profile(*shaped(jnp.bfloat16, (1024, 128), (1024, 2048)))
+    before = floe.jit(lambda x, weights: x.T @ weights.T).profile(*shaped(jnp.bfloat16, (1024, 128), (4096, 1024)))
+    after = floe.jit(lambda x, weights: x.T @ weights).profile(*shaped(jnp.bfloat16, (1024, 128), (1024, 4096)))
     assert_helps(before, after, "layout", "It transposes `weights`")
 
 

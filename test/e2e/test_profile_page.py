@@ -211,7 +211,8 @@ def test_page_draws_in_a_frame_that_a_notebook_shows_later(browser, executable, 
 def test_tooltip_follows_a_zoom(page):
     place = point_at(page, "Critical path", "latency / 5")
     before = tip(page)
-    page.press("+")
+    for _ in range(4):
+        page.press("+")
     after = tip(page)
     page.mouse("mouseMoved", place[0], 1)
     page.mouse("mouseMoved", *place)
