@@ -79,7 +79,8 @@ def test_a_choice_between_constants_keeps_their_bits(check, dtype):
 
     def choices(keep):
         chosen = (jnp.where(keep, *np.array(pair).astype(dtype)) for pair in pairs)
-        return [lax.bitcast_convert_type(it, f"uint{8 * it.dtype.itemsize}") for it in chosen]
+        results = (result for it in chosen for result in (it, -it, it * 3))
+        return [lax.bitcast_convert_type(it, f"uint{8 * it.dtype.itemsize}") for it in results]
 
     check(choices, booleans(70, 300), on_engines=True)
 

@@ -76,6 +76,12 @@ def test_shard_map():
     assert_close(results, (np.roll(x, 1, 0) * np.arange(4)[:, None], x.sum(0, keepdims=True)))
 
 
+def test_a_broadcast_from_one_device():
+    x = normal(4, 8)
+    function = jax.shard_map(lambda x: lax.pbroadcast(x, "x", 2), mesh=LINE, in_specs=P("x"), out_specs=P("x"))
+    assert_close(floe.jit(function, in_shardings=on(LINE, "x"), target="trn2")(x), x[[2, 2, 2, 2]])
+
+
 def test_every_form_of_a_sharded_model_compiles(tmp_path):
     shapes = list(map(shaped, MLP, MLP_SHARDINGS))
     lowered = jax.jit(mlp).trace(*shapes).lower(lowering_platforms=("tpu",))

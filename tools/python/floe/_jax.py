@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax._src import callback, checkify, core, debugging, dtypes, mesh, sharding_impls, xla_bridge
 from jax._src.interpreters import mlir
-from jax._src.lax import linalg
+from jax._src.lax import linalg, parallel
 from jax._src.tpu.linalg import eigh
 from jax.extend import source_info_util
 from jax.extend.mlir import ir
@@ -120,6 +120,7 @@ def _extend_lowerings() -> None:
     rules = mlir._platform_specific_lowerings
     for primitive in (debugging.debug_callback_p, debugging.debug_print_p, checkify.check_p):
         rules[PLATFORM][primitive] = rules["cpu"][primitive]
+    rules[PLATFORM][parallel.pbroadcast_p] = rules["cuda"][parallel.pbroadcast_p]
     rules[PLATFORM][linalg.eigh_p] = mlir.LoweringRuleEntry(_lower_eigh, inline=True)
     mlir._platforms_with_donation.append(PLATFORM)
 

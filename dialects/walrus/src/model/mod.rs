@@ -242,6 +242,14 @@ pub fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
     }
 }
 
+/// [`walk`], for changing them in place.
+pub fn walk_mut(body: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
+    for statement in body {
+        visit(statement);
+        statement.bodies_mut().for_each(|nested| walk_mut(nested, visit));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use floe_isa::Space;

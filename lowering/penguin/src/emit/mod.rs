@@ -31,6 +31,7 @@ mod tile;
 mod transfer;
 mod transpose;
 mod trim;
+mod unread;
 mod value;
 mod words;
 
@@ -152,6 +153,7 @@ impl<'a> Emitter<'a> {
         words::widen_bitwise(&mut self.function.body);
         balance::balance(&mut self.function, self.target);
         temporaries::move_to_psum(&mut self.function, self.target);
+        unread::shrink(&mut self.function, self.target);
         self.function
     }
 

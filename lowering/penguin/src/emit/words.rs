@@ -1,20 +1,16 @@
 //! Runs bitwise instructions on bytes or halves a word at a time, since Vector takes a cycle for an element of any size.
 
 use floe_isa::{AluOp, Column, DType, Immediate, Instruction, TensorScalar};
-use floe_walrus::model::{Access, Statement};
+use floe_walrus::model::{Access, Statement, walk_mut};
 
 pub fn widen_bitwise(body: &mut [Statement]) {
-    for statement in body {
-        match statement {
-            Statement::For { body, .. } => widen_bitwise(body),
-            Statement::Instruction(instruction, _) => {
-                if let Some(wide) = on_words(instruction) {
-                    *instruction = wide;
-                }
-            }
-            _ => {}
+    walk_mut(body, &mut |statement| {
+        if let Statement::Instruction(instruction, _) = statement
+            && let Some(wide) = on_words(instruction)
+        {
+            *instruction = wide;
         }
-    }
+    });
 }
 
 fn on_words(instruction: &Instruction<Access>) -> Option<Instruction<Access>> {

@@ -67,12 +67,27 @@ impl Graph<Operator> {
         if let Some(value) = constants.and_then(|values| fold(operator, &values, dtype)) {
             return self.constant(value, dtype);
         }
+        if let Some(choice) = self.choice_of_results(operator, operands, dtype) {
+            return choice;
+        }
         // Even a product with 1 rounds an operand that has stayed wide.
         let must_round = operator == Operator::MulF && dtype != DType::F32 && !flags.contract;
         if !must_round && let Some(simpler) = self.simplified(operator, operands, dtype) {
             return simpler;
         }
         self.add_with(Expr::Apply(operator, operands.into()), dtype, flags)
+    }
+
+    /// A float `operator` on constants and a choice between two more, as a choice between its two results.
+    fn choice_of_results(&mut self, operator: Operator, operands: &[NodeId], dtype: DType) -> Option<NodeId> {
+        let choice = *operands.iter().find(|&&it| dtype.is_float() && self.as_constant(it).is_none())?;
+        let (Operator::Select, &[condition, chosen, other]) = self.as_apply(choice)? else { return None };
+        let result_with = |side: NodeId| {
+            let values = operands.iter().map(|&it| self.as_constant(if it == choice { side } else { it }));
+            fold(operator, &values.collect::<Option<Vec<_>>>()?, dtype)
+        };
+        let [chosen, other] = [result_with(chosen)?, result_with(other)?].map(|value| self.constant(value, dtype));
+        Some(self.apply(Operator::Select, &[condition, chosen, other], dtype))
     }
 
     fn simplified(&mut self, operator: Operator, operands: &[NodeId], dtype: DType) -> Option<NodeId> {

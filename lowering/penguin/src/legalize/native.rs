@@ -129,6 +129,9 @@ impl Graph<Native> {
         if !step.is_finite() || !gives(1.0, chosen) || !gives(0.0, other) {
             return None;
         }
+        if f64::from(0.0 * step).to_bits() == other.to_bits() {
+            return Some(self.alu_as(AluOp::Multiply, predicate, f64::from(step), dtype));
+        }
         let scaled = self.times(predicate, f64::from(step));
         Some(self.alu_as(AluOp::Add, scaled, other, dtype))
     }
