@@ -134,3 +134,49 @@ def test_extremes_of_converted_floats(check, dtype):
         [[np.nan, -1.5, -7], [np.inf, 2.9, np.nan], [-np.inf, 1e30, 0], [6.9, 7.1, 1e9], [-0.5, 0.5, 3e9]], "f"
     )
     check(extremes, x, np.int64(0), on_engines=True)
+
+
+WIDE = ["int32", "uint32", "int64", "uint64"]
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+def test_extremes_that_any_digit_may_decide(check, dtype):
+    pairs = edge_pairs(dtype).T
+    digits = (np.array([0, 1, 0x7FFF, 0x8000, 0xFFFF], np.uint16)[integers(300, 12, 4, low=0, high=5)]).view(dtype)
+
+    def extremes(*rows):
+        return [(x.max(1), x.min(1), x.max(), x.min(initial=5), (x >> 36).max(0)) for x in rows]
+
+    check(extremes, pairs[:, [0, 1, 1]], digits[..., 0], on_engines=True)
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+def test_comparisons_with_constants(check, dtype):
+    x = np.unique(edge_pairs(dtype))
+    bounds = np.array([0, -1, 2**25, 2**25 + 255, 2**25 + 7, 2**31 - 1, 2**31, -(2**31) + 1, -(2**25)]).astype(dtype)
+    x = np.concatenate([x, *(bounds + np.array(step).astype(dtype) for step in (-256, -1, 0, 1, 256))])
+    relations = [lax.lt, lax.le, lax.gt, lax.ge]
+    check(lambda x: jnp.stack([it for f in relations for c in bounds for it in (f(x, c), f(c, x))]), x, on_engines=True)
+
+
+@pytest.mark.parametrize("source", ["float32", "bfloat16"])
+def test_floats_truncate_and_saturate(check, source):
+    sizes = [0, 1e-40, 0.49999997, 0.5, 0.99999994, 1, 1.5, 2.5, 127.5, 255.5, 65535.5, 2**23 - 0.5, 2**23 + 1]
+    sizes += [2**31 - 128, 2**31, 2**32 - 256, 2**32, 2**40 + 2**17, 2**63, 2**64, 3e38, np.inf, np.nan]
+    x = np.array([sizes, np.negative(sizes)], np.float32).astype(source)
+    likes = [np.zeros((), dtype) for dtype in ["int8", "uint8", "int16", "uint16", *WIDE]]
+    check(lambda x, likes: [x.astype(like.dtype) for like in likes], x, likes, on_engines=True)
+
+
+def test_floats_as_indices_of_64_bits(check):
+    places = np.array([0, 2.9, -0.9, -1, 6, 2**32 + 1024, -(2**40), np.nan, np.inf], np.float32)
+
+    def look_up(table, x):
+        return table.at[x.astype(np.int64)].get(mode="clip", wrap_negative_indices=False)
+
+    check(look_up, integers(6, 3, dtype=np.int64), places, on_engines=True)
+
+
+def test_an_extreme_of_64_bits_costs_a_few_of_floats(profile):
+    wide, floats = (profile(jnp.max, np.zeros(120, dtype))["latency_us"] for dtype in (np.int64, np.float32))
+    assert wide < 3 * floats

@@ -58,3 +58,13 @@ def test_a_negative_zero_that_no_update_meets(check):
         np.zeros(9, np.int32),
         normal(9, 4),
     )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8", "int64"])
+@pytest.mark.parametrize("rows", [9, 600])
+def test_one_element_of_each_row_of_a_constant(check, rows, dtype):
+    def one_hot(labels, values):
+        return jnp.full((rows, 80), 3, dtype).at[jnp.arange(rows), labels].set(values)
+
+    values = (normal(rows) * 30).astype(dtype)
+    check(one_hot, integers(rows, low=-90, high=90), values, on_engines=True, tolerance=0)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xla
-from harness import normal
+from harness import integers, normal
 from jax import lax
 
 TOKENS = 1024
@@ -133,3 +133,12 @@ def test_a_loop_whose_bound_was_complex(check):
         return lax.fori_loop(0, jnp.arange(4).astype(np.complex64).real[3].astype(np.int32), lambda _, x: x + x, x)
 
     check(repeat, normal(5))
+
+
+def test_labels_that_are_picked_beside_a_range(same_speed):
+    def slope(pick):
+        return jax.grad(lambda x, labels: (jax.nn.logsumexp(x, -1) - pick(x, labels)).mean())
+
+    by_range = slope(lambda x, labels: x[jnp.arange(len(x)), labels])
+    along_axis = slope(lambda x, labels: jnp.take_along_axis(x, labels[:, None], 1)[:, 0])
+    same_speed(by_range, along_axis, normal(1024, 2000), integers(1024, low=0, high=2000))

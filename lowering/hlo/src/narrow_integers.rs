@@ -4,7 +4,10 @@
 //! is compared with a small one, need not fit: clamping it to 32 bits changes nothing. It runs before
 //! `hlo-split-words`, which takes what is left.
 
-use floe_hlo::stablehlo::{AnyOp, ConvertOp};
+use floe_hlo::{
+    Direction::{Eq, Lt},
+    stablehlo::{AnyOp, ConvertOp},
+};
 use floe_mlir::{Builder, Op, Options, Pass, Result, Type, Value};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -157,8 +160,12 @@ fn clamped<'c>(wide: Tensor<'c>, fitting: &FxHashSet<Value<'c>>) -> Tensor<'c> {
             let parts = op.operands().map(|part| clamped(Tensor::new(wide.builder(), part), fitting)).collect_vec();
             return Tensor::copy_op(op, &parts, Type::tensor(&wide.shape(), word));
         }
-        Some((Convert(convert), _)) if convert.operand().ty().element() == word && !wide.element().is_unsigned() => {
-            return Tensor::new(wide.builder(), convert.operand());
+        // A float saturates as it is converted.
+        Some((Convert(convert), _)) if !wide.element().is_unsigned() => {
+            let original = Tensor::new(wide.builder(), convert.operand());
+            if original.element() == word || original.element().is_float() {
+                return original.convert(word);
+            }
         }
         _ => {}
     }
@@ -167,7 +174,11 @@ fn clamped<'c>(wide: Tensor<'c>, fitting: &FxHashSet<Value<'c>>) -> Tensor<'c> {
     } else if fitting.contains(&wide.value) {
         wide.convert(word)
     } else {
-        wide.max(i64::from(i32::MIN)).min(i64::from(i32::MAX)).convert(word)
+        // A number fits if its high word only repeats the sign of its low one.
+        let [low, high] = [wide, wide >> 32].map(|part| part.convert(word));
+        let excess = high.convert(wide.f32()) + low.compare(Lt, 0).convert(wide.f32());
+        let end = excess.compare(Lt, 0.0).select(low.like(i32::MIN.into()), i64::from(i32::MAX));
+        excess.compare(Eq, 0.0).select(low, end)
     }
 }
 

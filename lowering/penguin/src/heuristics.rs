@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 /// A reduction of at least this many steps is split in two, to give the first part work for every partition. A shorter
 /// one would not repay the second kernel.
-pub const LONG_REDUCTION: i64 = 8192;
+pub const LONG_REDUCTION: i64 = 4096;
 /// It is split only if the partitions outnumber its results this many times. Otherwise few enough are idle.
 pub const IDLE_PARTITIONS_FACTOR: i64 = 2;
 /// A reduction is not halved for two cores if it is shorter than this, or if its results outnumber its steps

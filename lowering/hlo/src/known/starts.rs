@@ -57,15 +57,8 @@ impl<'c> Known<'c> {
     }
 
     /// One entry of each vector, as a tensor that has the size 1 along `vector_dim`.
-    fn entry(&mut self, indices: Value<'c>, vector_dim: usize, mut entry: i64) -> Option<Entry> {
-        if let Some(joined) = ConcatenateOp::defining(indices).filter(|op| op.dimension() as usize == vector_dim) {
-            for part in joined.operands() {
-                match part.ty().shape()[vector_dim] {
-                    length if entry < length => return self.entry(part, vector_dim, entry),
-                    length => entry -= length,
-                }
-            }
-        }
+    fn entry(&mut self, indices: Value<'c>, vector_dim: usize, entry: i64) -> Option<Entry> {
+        let (indices, entry) = source_of_entry(indices, vector_dim, entry);
         let picked = |mut affine: Affine| {
             let step = affine.steps.get_mut(vector_dim).map_or(0, std::mem::take);
             affine.plus(step * entry)
@@ -77,6 +70,18 @@ impl<'c> Known<'c> {
         table.places = picked(table.places);
         Some(Entry::Listed(table))
     }
+}
+
+/// The tensor that an `entry` of each index vector comes from, if `indices` joins several, and its place in that.
+pub fn source_of_entry(indices: Value<'_>, vector_dim: usize, mut entry: i64) -> (Value<'_>, i64) {
+    let joined = ConcatenateOp::defining(indices).filter(|op| op.dimension() as usize == vector_dim);
+    for part in joined.into_iter().flat_map(|op| op.operands()) {
+        match part.ty().shape()[vector_dim] {
+            length if entry < length => return source_of_entry(part, vector_dim, entry),
+            length => entry -= length,
+        }
+    }
+    (indices, entry)
 }
 
 /// After how many steps along `dim` the elements first change their pace, if that divides the dimension.

@@ -3,7 +3,10 @@
 //! Stored one by one, such pieces would take a descriptor for each few bytes. As a choice they are joined on the chip,
 //! and fuse with what makes them and with what reads them: unpacked nibbles, rotary embeddings, complex pairs.
 
-use floe_hlo::{Direction, stablehlo::ConcatenateOp};
+use floe_hlo::{
+    Direction,
+    stablehlo::{AnyOp, ConcatenateOp},
+};
 use itertools::Itertools;
 
 use crate::{known::Known, tensor::Tensor};
@@ -23,7 +26,7 @@ pub fn by_position<'c>(join: ConcatenateOp<'c>, known: &mut Known<'c>) -> Option
     let is_worthwhile = runs >= FEWEST_RUNS && (1..=LONGEST_RUN_BYTES).contains(&(run * width));
     // A choice of a constant is a mask, which goes through fp32 and so would not keep the bits of a NaN.
     let has_constant = pieces.iter().any(|piece| known.splat(piece.value).is_some());
-    if !is_worthwhile || has_constant || !(2..=MOST_PIECES).contains(&pieces.len()) {
+    if !is_worthwhile || has_constant || makes_index_vectors(join) || !(2..=MOST_PIECES).contains(&pieces.len()) {
         return None;
     }
 
@@ -32,4 +35,16 @@ pub fn by_position<'c>(join: ConcatenateOp<'c>, known: &mut Known<'c>) -> Option
     let position = repeated[0].indices(dim, repeated[0].signed(32));
     let from = |earlier, (number, piece)| position.compare(Direction::Ge, number).select(piece, earlier);
     Some((0i64..).zip(repeated.clone()).skip(1).fold(repeated[0], from).reshape(&join.result().ty().shape()))
+}
+
+/// Gathers and scatters read such pieces where they are, and could not tell from a choice which follow from positions.
+fn makes_index_vectors(join: ConcatenateOp<'_>) -> bool {
+    join.result().users().any(|user| {
+        let (indices, dims) = match AnyOp::cast(user) {
+            Some(AnyOp::Gather(gather)) => (gather.start_indices(), gather.indexing()),
+            Some(AnyOp::Scatter(scatter)) => (scatter.scatter_indices(), scatter.indexing()),
+            _ => return false,
+        };
+        indices == join.result() && dims.index_vector_dim == join.dimension() as usize
+    })
 }

@@ -67,7 +67,7 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Select(select) => masks::selected(select, known).or_else(|| safe_softmax::guarded(select, known)),
         AnyOp::Add(sum) => masks::added(sum, known),
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
-        AnyOp::Reduce(reduce) => extremes::before_conversion(reduce).or_else(|| row_sums::from_output(reduce)),
+        AnyOp::Reduce(reduce) => extremes::in_floats(reduce, known).or_else(|| row_sums::from_output(reduce)),
         AnyOp::Convolution(convolution) => depthwise::by_diagonals(convolution),
         AnyOp::Gather(gather) => pages::in_pieces(gather),
         AnyOp::ReduceWindow(pool) => scans::in_pieces(pool).or_else(|| pools::separated(pool)),

@@ -16,7 +16,7 @@ use super::{
     body::{apply, convert, evaluate, is_empty, load, point, tabulate, zeros},
     scalar::Scalar,
 };
-use crate::known::{Affine, Known, Starts, splat};
+use crate::known::{Affine, Known, Starts, source_of_entry, splat};
 
 /// What is known of the indices of each gather and scatter.
 pub struct KnownStarts<'c>(FxHashMap<Op<'c>, Starts>);
@@ -198,13 +198,14 @@ impl<'c> Windows<'c> {
             place[dim] = at[batch].clone();
         }
         for (entry, &dim, known) in izip!(0.., &dims.index_map, &self.known) {
+            let (tensor, entry) = source_of_entry(self.indices, dims.index_vector_dim, entry);
             if let Some(index) = at.get_mut(dims.index_vector_dim) {
                 *index = entry.into();
             }
             let start = match known {
                 Some(known) => izip!(axes, &known.steps)
                     .fold(Index::from(known.constant), |sum, (&axis, &step)| sum + Index::from(axis) * step),
-                None => resolve(Start { tensor: self.indices, at: at.clone(), last: self.last_starts[dim] }),
+                None => resolve(Start { tensor, at: at.clone(), last: self.last_starts[dim] }),
             };
             place[dim] = start + place[dim].clone();
         }

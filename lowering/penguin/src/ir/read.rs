@@ -184,7 +184,8 @@ impl<'a, 'c> Reader<'a, 'c> {
         let address = self.address(&store.indices(), update.dest())?;
         let mask = self.all(store.mask())?.first().copied();
         let combined = match update.combiner().first_block() {
-            Some(block) => Some(self.combiner(block)?[0]),
+            // A combiner that keeps the update replaces, as none does.
+            Some(block) => Some(self.combiner(block)?[0]).filter(|&it| self.graph[it].expr != Expr::Argument(1)),
             None => None,
         };
         let background = filling(update.dest(), self.graph[results[0]].dtype).map(f64::to_bits);

@@ -98,18 +98,23 @@ impl Scatter {
         Some((graph.points(AxisSet::of(&self.update_axes())), graph.extent(self.slices.as_ref()?.0)))
     }
 
-    /// Whether it combines one element into each row of a constant, as the gradient of picking labels does.
+    /// Whether it puts one element into each row of a constant, as `one_hot` and the gradient of picking labels do.
     pub fn is_one_hot(&self) -> bool {
         self.store().background.is_some() && self.stride == 1 && self.update_axes().is_empty()
     }
 
     /// A nest that computes every slice of the table that starts as `dest`.
     pub fn by_slice(&self, dest: TensorId) -> Option<Kernel> {
-        let (operator, (slices, address)) = (self.operator?, self.slices.as_ref()?);
+        let (slices, address) = self.slices.as_ref()?;
         let mut graph = self.kernel.graph.clone();
         let slice = graph.index(Linear::variable(*slices));
         let old = graph.add(Expr::Load(Source::Tensor(dest), address.clone().into()), self.dtype());
-        let total = graph.combined_hits(operator, Some(old), |graph| {
+        if self.operator.is_none() && self.update_axes().is_empty() {
+            let hits = graph.compared(Relation::Equal, slice, self.slice);
+            let element = graph.apply(Operator::Select, &[hits, self.kernel.results[0], old], self.dtype());
+            return Some(Kernel::nest(graph, &in_storage_order(address), &[element]));
+        }
+        let total = graph.combined_hits(self.operator?, Some(old), |graph| {
             let (mut others, mut nodes) = (Axes::new(), [self.slice, self.kernel.results[0]]);
             for axis in self.update_axes() {
                 let other = graph.new_axis(graph.extent(axis));

@@ -97,6 +97,7 @@ impl Graph<Operator> {
         }
         match (operator, operands) {
             (Select, &[_, chosen, other]) if chosen == other => Some(chosen),
+            (AndI | OrI, &[left, right]) if left == right => Some(left),
             (Select, &[condition, chosen, other]) => {
                 self.as_constant(condition).map(|condition| if condition != 0.0 { chosen } else { other })
             }

@@ -73,17 +73,28 @@ impl Legalizer<'_> {
                 let a = if operator == SIToFP { self.lower(a) } else { self.unsigned(a) };
                 self.out.cast(a, dtype)
             }
-            (FPToSI | FPToUI, &[x]) => {
+            (FPToUI, &[x]) => {
                 let x = self.lower(x);
-                // A cast rounds to nearest, so it must be handed a whole number.
-                let magnitude = self.out.activation(ActivationFunction::Abs, x);
-                let whole = self.out.floor(magnitude);
-                let sign = self.out.activation(ActivationFunction::Sign, x);
+                let truncated = self.natural_part(x);
+                self.out.view(truncated, unsigned_type(dtype), dtype)
+            }
+            (FPToSI, &[x]) => {
+                let x = self.lower(x);
+                let [magnitude, sign] = [ActivationFunction::Abs, ActivationFunction::Sign]
+                    .map(|function| self.out.activation(function, x));
+                let whole = self.natural_part(magnitude);
                 let truncated = self.out.times(whole, sign);
-                self.out.view(truncated, if operator == FPToUI { unsigned_type(dtype) } else { dtype }, dtype)
+                self.out.cast(truncated, dtype)
             }
             _ => return None,
         })
+    }
+
+    /// `x` rounded down, from 0 to 2^32. A cast saturates, but rounds to nearest.
+    fn natural_part(&mut self, x: NodeId) -> NodeId {
+        let nearest = self.out.cast(x, DType::U32);
+        let went_up = self.out.alu(AluOp::Greater, nearest, x);
+        self.out.minus(nearest, went_up)
     }
 
     /// bf16 holds each byte, and fp32 each product and any sum of so few that it stays within 2^24.
@@ -171,16 +182,29 @@ impl Legalizer<'_> {
         }
         // The top 24 bits subtract exactly, and so do the low 8. Their sum may round, but keeps its sign.
         let reading = if predicate.unsigned { DType::U32 } else { DType::I32 };
-        let [high, low] = [!0xff, 0xff].map(|mask| {
-            let [a, b] = [a, b].map(|side| {
-                let side = self.lower(side);
-                let part = self.out.bits(AluOp::BitwiseAnd, side, mask);
-                self.out.view(part, DType::I32, reading)
-            });
-            self.out.minus(a, b)
-        });
+        let [high_a, high_b] = [a, b].map(|side| self.masked(side, !0xff, reading));
+        // A constant at the right end of its 256 leaves nothing for the low bits to decide.
+        let ends = match predicate.relation {
+            Relation::Less | Relation::GreaterEqual => [(a, 0xff), (b, 0)],
+            _ => [(a, 0), (b, 0xff)],
+        };
+        if ends.iter().any(|&(side, end)| self.source.as_constant(side).is_some_and(|it| it as i64 & 0xff == end)) {
+            return self.out.alu(op, high_a, high_b);
+        }
+        let [low_a, low_b] = [a, b].map(|side| self.masked(side, 0xff, DType::I32));
+        let [high, low] = [self.out.minus(high_a, high_b), self.out.minus(low_a, low_b)];
         let difference = self.out.plus(high, low);
         self.out.alu(op, difference, 0.0)
+    }
+
+    /// The bits of `word` that `mask` keeps, as a number of the type `reading`. They are few enough for fp32.
+    fn masked(&mut self, word: NodeId, mask: i32, reading: DType) -> NodeId {
+        if let Some(constant) = self.source.as_constant(word) {
+            return self.out.constant(reading.decode((constant as i64 as i32 & mask) as u32).into(), DType::F32);
+        }
+        let word = self.lower(word);
+        let part = self.out.bits(AluOp::BitwiseAnd, word, mask);
+        self.out.view(part, DType::I32, reading)
     }
 
     fn shift(&mut self, operator: Operator, operand: NodeId, amount: NodeId) -> NodeId {
