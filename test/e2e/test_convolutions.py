@@ -33,3 +33,33 @@ def test_a_depthwise_window_spoils_only_its_own_channel(check, flags, odd_one):
     x = normal(2, 30, 28, 96, dtype=BF16)
     x[1, 4, 5, 6] = odd_one
     check(lambda x, w: convolve(x, w, groups=96), x, normal(7, 7, 1, 96, dtype=BF16), flags=flags, on_engines=True)
+
+
+@TARGETS
+@pytest.mark.parametrize(
+    ("layout", "window", "factors", "padding"),
+    [
+        ("NHWC", (4, 4), (2, 2), [(2, 2), (2, 2)]),
+        ("NCHW", (2, 6), (2, 3), [(1, 1), (0, 9)]),
+        ("NHWC", (3, 8), (1, 4), [(1, 1), (-2, 3)]),
+        ("HCWN", (3, 4), (3, 2), [(7, -1), (3, 0)]),
+    ],
+)
+def test_transposed_convolutions(check, flags, layout, window, factors, padding):
+    def upsample(x, w):
+        return lax.conv_general_dilated(x, w, (1, 1), padding, factors, dimension_numbers=(layout, "HWIO", layout))
+
+    x = normal(*(dict(N=2, H=7, W=9, C=5)[letter] for letter in layout))
+    x.flat[100] = np.inf
+    check(upsample, x, normal(*window, 5, 3), on_engines=True, flags=flags)
+
+
+def test_the_gradient_of_a_strided_convolution(check):
+    slope = jax.grad(lambda x, w: (convolve(x, w, stride=2) ** 2).sum(), (0, 1))
+    check(slope, normal(2, 11, 12, 5), normal(4, 2, 5, 7), on_engines=True)
+
+
+def test_a_transposed_convolution_multiplies_no_zeros(profile):
+    x, w = (jax.ShapeDtypeStruct(shape, BF16) for shape in [(2, 32, 32, 128), (4, 4, 128, 64)])
+    flops = profile(lambda x, w: lax.conv_transpose(x, w, (2, 2), "SAME"), x, w)["matmul_flops"]
+    assert flops < 2 * (2 * np.prod(x.shape) * 4 * 4 * 64)

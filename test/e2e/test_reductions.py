@@ -163,6 +163,46 @@ def test_pooling_and_its_gradient_run_on_the_engines(check, window, strides, pad
     check(lambda x: (pool(x), jax.grad(lambda x: pool(x).sum())(x)), x, on_engines=True)
 
 
+@pytest.mark.parametrize("combine", [lax.max, lax.min])
+@pytest.mark.parametrize(
+    ("window", "strides", "padding"),
+    [((3, 3), (2, 2), [(1, 1), (2, 0)]), ((5, 2), (1, 3), [(2, 2), (1, 4)]), ((2, 4), (4, 3), [(3, 0), (0, 0)])],
+)
+def test_padding_gets_no_gradient_where_it_ties_with_infinities(check, combine, window, strides, padding):
+    identity = -np.inf if combine is lax.max else np.inf
+
+    def gradient(x):
+        def pool(x):
+            return lax.reduce_window(x, identity, combine, (1, *window), (1, *strides), [(0, 0), *padding])
+
+        y, pull = jax.vjp(pool, x)
+        return pull(jnp.arange(1.0, y.size + 1).reshape(y.shape))
+
+    x = integers(3, 11, 10, low=-2, high=2).astype(np.float32)
+    x[0], x[1, :6] = identity, identity
+    check(gradient, x, on_engines=True, tolerance=0)
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((4096,), "float32"), ((6, 5003), "bfloat16"), ((3, 2, 9000), "float32")])
+def test_the_first_extreme_of_a_long_row(check, shape, dtype):
+    x = normal(*shape).round().astype(dtype)
+    rows = x.reshape(-1, shape[-1])
+    rows[1:2, -1], rows[2:3, [-3, 2000]], rows[3:4], rows[4:5, -70:] = 9, np.nan, -np.inf, -9
+    check(lambda x: (x.argmax(-1), x.argmin(-1)), x, on_engines=True)
+
+
+def test_an_argmax_of_long_rows_costs_less_than_two_maxima(profile):
+    logits = jax.ShapeDtypeStruct((64, 50_257), jnp.bfloat16)
+    place, value = (profile(lambda x, f=f: f(x, -1), logits)["latency_us"] for f in (jnp.argmax, jnp.max))
+    assert place < 2 * value
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((300, 70), 0), ((3, 130, 50), 1), ((9000, 2), 0)])
+def test_scans_down_columns(check, shape, axis):
+    x = integers(*shape, low=-9, high=9).astype(np.float32)
+    check(lambda x: (lax.cumsum(x, axis), lax.cummax(x, axis, reverse=True)), x, on_engines=True, tolerance=0)
+
+
 @pytest.mark.parametrize("select", ["GT, %x, %y", "LE, %x, %y", "GE, %u, %v"])
 def test_select_and_scatter_with_any_regions(check, select):
     x, source, init = integers(7, 6, low=-3, high=4), integers(4, 5, low=2, high=9), np.int32(1)

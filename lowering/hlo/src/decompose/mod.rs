@@ -15,6 +15,7 @@ mod fourier;
 mod linear_algebra;
 mod loops;
 mod polynomials;
+mod pool_taps;
 mod pooling;
 mod products;
 mod random;

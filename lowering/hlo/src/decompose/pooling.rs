@@ -2,18 +2,20 @@
 //!
 //! The windows are dealt into *phases*, in each of which no two overlap. Within a phase an element belongs to at most
 //! one window, so what is known of each window can be stretched back over the operand and compared there. Windows
-//! that do not overlap are one phase, and the usual 3 x 3 with stride 2 is four.
+//! that do not overlap are one phase, and the usual 3 x 3 with stride 2 is four. That serves any regions and any
+//! window. The common case is quicker [by taps](super::pool_taps).
 
 use floe_hlo::{
     Direction::{self, Eq, Ge, Lt},
     Padding, Slide, is_complex,
     stablehlo::{ReduceWindowOp, SelectAndScatterOp},
 };
-use floe_mlir::{Block, Result, Type};
+use floe_mlir::{Attribute, Block, Result, Type};
 use itertools::{Itertools, izip};
 
-use super::loops;
+use super::{loops, pool_taps::Pool};
 use crate::{
+    known::splat,
     regions::{is_formula, sole_comparison},
     tensor::{Combiner, Tensor, vectorize},
 };
@@ -22,6 +24,15 @@ pub fn select_and_scatter(op: SelectAndScatterOp<'_>) -> Result<Tensor<'_>> {
     let [operand, source, init] = [0, 1, 2].map(|index| Tensor::operand(*op, index));
     let (shape, slides, element) = (operand.shape(), op.slides()?, op.result().ty().element());
     let choice = Choice::of(op.select().block());
+    let adds_to_zero = Combiner::of(op.scatter().block()) == Some(Combiner::Add)
+        && splat(init.value).and_then(Attribute::as_bits) == Some(0);
+    if let Choice::Extreme { combiner, first: true } = choice
+        && let Some(pool) = Pool::new(operand, &slides, combiner).filter(|_| adds_to_zero && element.is_float())
+    {
+        // The sum starts from +0, which a -0 does not change.
+        return Ok(pool.gradient(source.convert(element) + 0.0));
+    }
+
     let places = places(operand, &slides, matches!(choice, Choice::Extreme { first: false, .. }));
 
     let mut result = init.convert(element).broadcast(&shape, &[]);

@@ -3,12 +3,16 @@
 //! The engines compare in `f32`, which knows neither the total order of floats nor all 32 bits of an integer. So an
 //! element becomes one or two *digits* of 16 bits that rank as it does, and elements are compared digit by digit.
 
+use std::ops::Range;
+
 use floe_hlo::{
     Direction::{Eq, Ge, Gt, Lt},
-    Padding, is_complex,
+    Indexing, Padding, is_complex,
     stablehlo::{AnyOp, CompareOp, SliceOp, SortOp},
 };
+use floe_isa::DgeLevel;
 use floe_mlir::{Attribute, FloatKind, Type, TypeKind, Value};
+use floe_module::dge_levels_of;
 use itertools::izip;
 
 use crate::{
@@ -26,9 +30,17 @@ const MOST_ROUNDS: i64 = 16;
 const LEAST_SURPLUS: i64 = 16;
 /// A shorter row is sorted sooner than groups are chosen and fetched.
 const SHORTEST_GROUPED_ROW: i64 = 512;
+/// The extreme of a shorter row is placed by more passes over it sooner than its group is fetched.
+const SHORTEST_TWICE_SEARCHED_ROW: i64 = 4096;
 
 /// The greatest or least element along `dim`, where a NaN beats all, and its first index.
 pub fn first_extreme(x: Tensor<'_>, dim: usize, combiner: Combiner) -> [Tensor<'_>; 2] {
+    let can_fetch =
+        || dge_levels_of(x.builder().block().terminator()).is_ok_and(|it| it.contains(DgeLevel::VectorDynamicOffsets));
+    let is_long_row = dim + 1 == x.rank() && x.size(dim) >= SHORTEST_TWICE_SEARCHED_ROW && x.ty().element_count() > 0;
+    if is_long_row && x.element().is_float() && has_digits(x, dim) && can_fetch() {
+        return first_by_groups(x, combiner);
+    }
     let (best, tied) = if x.element().is_integer() && x.width() <= 32 {
         let (digits, tied) = extreme_digits(&to_digits(x), dim, combiner);
         (from_digits(&digits, x.element()), tied)
@@ -40,6 +52,33 @@ pub fn first_extreme(x: Tensor<'_>, dim: usize, combiner: Combiner) -> [Tensor<'
     let size = x.size(dim);
     let first = tied.select(x.indices(dim, x.counter(size)), size).reduce(Combiner::Min, &[dim]);
     [best, if first.element().is_float() { as_index(first, size) } else { first }]
+}
+
+/// One pass finds the first group that has the extreme, and only that is searched for its place.
+fn first_by_groups(x: Tensor<'_>, combiner: Combiner) -> [Tensor<'_>; 2] {
+    let (last, rows) = (x.rank() - 1, &x.shape()[..x.rank() - 1]);
+    let (length, size) = (x.size(last), group_size(x.size(last), 1));
+    let leaders_of = |range: Range<i64>, size: i64| {
+        let shape = [rows, &[(range.end - range.start) / size, size]].concat();
+        x.slice(last, range).reshape(&shape).widen().reduce(combiner, &[last + 1])
+    };
+    let whole = length / size * size;
+    let mut leaders = vec![leaders_of(0..whole, size)];
+    leaders.extend((whole < length).then(|| leaders_of(whole..length, length - whole)));
+
+    // A short last group takes in the end of the one before, which does not have the extreme.
+    let [best, group] = first_extreme(Tensor::concatenate(&leaders, last), last, combiner);
+    let start = (group * size).min(length - size);
+    let dims = Indexing {
+        window_dims: vec![last],
+        collapsed_dims: Vec::new(),
+        operand_batching_dims: (0..last).collect(),
+        indices_batching_dims: (0..last).collect(),
+        index_map: vec![last],
+        index_vector_dim: last,
+    };
+    let [_, place] = first_extreme(x.gather(start, &dims, &[rows, &[size]].concat()), last, combiner);
+    [best.convert(x.element()), start + place]
 }
 
 /// `place`, a float, as an integer. The bounds change nothing, but show the range to whatever uses it.

@@ -18,6 +18,7 @@ mod scales;
 mod scans;
 mod sorts;
 mod updates;
+mod upsampling;
 
 use floe_hlo::stablehlo::{AnyOp, SortOp};
 use floe_mlir::{Builder, Op, Options, Pass, Result};
@@ -68,9 +69,13 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Add(sum) => masks::added(sum, known),
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
         AnyOp::Reduce(reduce) => extremes::in_floats(reduce, known).or_else(|| row_sums::from_output(reduce)),
-        AnyOp::Convolution(convolution) => depthwise::by_diagonals(convolution),
+        AnyOp::Convolution(convolution) => {
+            depthwise::by_diagonals(convolution).or_else(|| upsampling::without_zeros(convolution))
+        }
         AnyOp::Gather(gather) => pages::in_pieces(gather),
-        AnyOp::ReduceWindow(pool) => scans::in_pieces(pool).or_else(|| pools::separated(pool)),
+        AnyOp::ReduceWindow(pool) => {
+            scans::along_rows(pool).or_else(|| scans::in_pieces(pool)).or_else(|| pools::separated(pool))
+        }
         AnyOp::Sort(sort) => sorts::by_extremes(sort),
         AnyOp::Power(power) => powers::multiplied_out(power, known),
         AnyOp::DotGeneral(product) => ragged::by_groups(product, known)

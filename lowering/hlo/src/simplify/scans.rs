@@ -1,13 +1,15 @@
-//! Scans a few long rows in pieces, one on each partition, and then combines each piece with all that came before it.
+//! Lays scans out for their instruction, which works along a partition.
 //!
-//! The instruction that scans works along a partition, so a row on its own would leave all the others idle.
+//! A few long rows are cut into pieces, one on each partition, and each piece is then combined with all that came before
+//! it. Columns are turned into rows.
 
 use floe_hlo::{Padding, stablehlo::ReduceWindowOp};
 use floe_mlir::{FloatKind, TypeKind};
 use floe_module::target_of;
 
 use crate::{
-    tensor::{Combiner, Tensor},
+    regions::is_formula,
+    tensor::{Combiner, Tensor, vectorize},
     to_penguin::as_scan,
 };
 
@@ -15,6 +17,25 @@ use crate::{
 const SHORTEST_ROW: i64 = 4096;
 /// Fewer pieces would not repay the second pass.
 const FEWEST_PIECES: i64 = 4;
+/// Fewer elements are stored one by one sooner than they are transposed.
+const FEWEST_TURNED_ELEMENTS: i64 = 1 << 14;
+
+/// A scan down columns would store each element by itself.
+pub fn along_rows(scan: ReduceWindowOp<'_>) -> Option<Tensor<'_>> {
+    let (x, (dim, _)) = (Tensor::operand(*scan, 0), as_scan(scan)?);
+    if x.ty().element_count() < FEWEST_TURNED_ELEMENTS || x.shape()[dim + 1..].iter().all(|&size| size == 1) {
+        return None;
+    }
+    if !is_formula(scan.body_block()) || x.element() != scan.result(0).ty().element() {
+        return None;
+    }
+    let (last, mut slides) = (x.rank() - 1, scan.slides().ok()?);
+    slides.swap(dim, last);
+    let init = Tensor::operand(*scan, 1);
+    let rows = Tensor::reduce_window(&[x.swap(dim, last)], &[init], &slides, |pair| vectorize(scan.body_block(), pair));
+    let rows = rows.expect("a formula applies to any shape")[0];
+    Some(ReduceWindowOp::defining(rows.value).and_then(in_pieces).unwrap_or(rows).swap(dim, last))
+}
 
 pub fn in_pieces(scan: ReduceWindowOp<'_>) -> Option<Tensor<'_>> {
     let (x, combiner) = (Tensor::operand(*scan, 0), Combiner::of(scan.body_block())?);

@@ -8,7 +8,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Su
 use floe_hlo::{Direction, complex_of, is_complex, part_of};
 use floe_mlir::{Attribute, Builder, Dense, FloatKind, Op, OpBuilder, Type, TypeKind, Value};
 
-pub use self::regions::{Combiner, branch, repeat, repeat_while, vectorize};
+pub use self::regions::{Combiner, branch, padding_attribute, repeat, repeat_while, vectorize};
 
 /// An HLO tensor, and the place where ops on it are built.
 ///

@@ -100,15 +100,14 @@ impl<'c> Tensor<'c> {
         let shape: Vec<i64> = izip!(slides, inputs[0].shape()).map(|(slide, size)| slide.positions(size)).collect();
         let list =
             |field: fn(&Slide) -> i64| Attribute::i64_array(b.context(), &Vec::from_iter(slides.iter().map(field)));
-        let edges = slides.iter().flat_map(|slide| [slide.padding.low, slide.padding.high]).flat_map(i64::to_le_bytes);
-        let edges = Dense::new(Type::tensor(&[slides.len() as i64, 2], inputs[0].signed(64)), &Vec::from_iter(edges));
+        let edges = slides.iter().map(|slide| [slide.padding.low, slide.padding.high]);
         let op = b
             .op("stablehlo.reduce_window")
             .operands(values(&[inputs, inits].concat()))
             .results(inputs.iter().map(|input| Type::tensor(&shape, input.element())))
             .attribute("window_dimensions", list(|slide| slide.size))
             .attribute("window_strides", list(|slide| slide.stride))
-            .attribute("padding", edges.attribute())
+            .attribute("padding", padding_attribute(b, edges))
             .regions(1)
             .build();
         fill(b, op.region(0), &scalar_types(&inputs.repeat(2)), combine)?;
@@ -252,4 +251,10 @@ fn one_by_one<'c>(block: Block<'c>, arguments: &[Tensor<'c>]) -> Result<Vec<Tens
             .collect())
     })?;
     Ok(results.into_iter().map(|result| result.reshape(&arguments[0].shape())).collect())
+}
+
+/// The `padding` of an op with windows: the low and the high edge of each dimension.
+pub fn padding_attribute<'c>(b: Builder<'c>, edges: impl ExactSizeIterator<Item = [i64; 2]>) -> Attribute<'c> {
+    let ty = Type::tensor(&[edges.len() as i64, 2], Type::integer(b.context(), 64));
+    Dense::new(ty, &Vec::from_iter(edges.flatten().flat_map(i64::to_le_bytes))).attribute()
 }
