@@ -63,3 +63,13 @@ def test_a_transposed_convolution_multiplies_no_zeros(profile):
     x, w = (jax.ShapeDtypeStruct(shape, BF16) for shape in [(2, 32, 32, 128), (4, 4, 128, 64)])
     flops = profile(lambda x, w: lax.conv_transpose(x, w, (2, 2), "SAME"), x, w)["matmul_flops"]
     assert flops < 2 * (2 * np.prod(x.shape) * 4 * 4 * 64)
+
+
+@TARGETS
+def test_channels_on_the_partitions_are_transposed_for_their_store(check, flags):
+    def layer(x, w):
+        return convolve(x, w, groups=x.shape[-1])
+
+    x, w = normal(4, 28, 27, 200, dtype=BF16), normal(3, 3, 1, 200, dtype=BF16)
+    x[1, 5, 5, 9] = np.inf
+    check(layer, x, w, on_engines=True, flags=flags)

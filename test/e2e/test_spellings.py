@@ -142,3 +142,11 @@ def test_labels_that_are_picked_beside_a_range(same_speed):
     by_range = slope(lambda x, labels: x[jnp.arange(len(x)), labels])
     along_axis = slope(lambda x, labels: jnp.take_along_axis(x, labels[:, None], 1)[:, 0])
     same_speed(by_range, along_axis, normal(1024, 2000), integers(1024, low=0, high=2000))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+def test_softplus_is_one_activation(check, profile, dtype):
+    x = np.array([0, -0.0, 1e-6, -0.7, 3, -20, 20, -80, 100, -3e38, 3e38, np.inf, -np.inf, np.nan], dtype)
+    check(lambda x: (jax.nn.softplus(x), jax.nn.log_sigmoid(x), jnp.logaddexp(x, x[::-1])), x, on_engines=True)
+    large = jax.ShapeDtypeStruct((1024, 1024), np.float32)
+    assert profile(jax.nn.softplus, large)["latency_us"] < 2.5 * profile(jnp.exp, large)["latency_us"]

@@ -11,7 +11,8 @@ use super::tile::{Simplified, Tile, on_chip, strided};
 use super::value::immediate;
 use super::{Emitter, Infeasible, Result};
 use crate::heuristics::{
-    CHEAP_TRANSPOSE, FEWEST_TRANSPOSED_ROWS, MOST_OVERFETCH, SHORTEST_TRANSPOSED_SIDE, WORTHWHILE_TRANSFER_BYTES,
+    CHEAP_TRANSPOSE, FEWEST_TRANSPOSED_ROWS, MOST_OVERFETCH, RESIDENT_RESULT_BYTES, SHORTEST_TRANSPOSED_SIDE,
+    WORTHWHILE_TRANSFER_BYTES,
 };
 use crate::kernel::{Address, Axis, AxisSet, Expr, Linear, NodeId, Source, TensorId};
 
@@ -95,11 +96,13 @@ impl Emitter<'_> {
         let lanes = self.lanes.filter(|lanes| kernel.axes.last() == Some(lanes) && kernel.store.is_none())?;
         let other = self.free_axes(axes).into_iter().max_by_key(|&axis| self.len(axis).min(self.partitions()))?;
         let is_computed = !matches!(self.expr(node), Expr::Load(..)) && self.graph[node].axes == axes;
-        // A result that is long both ways has other lanes to choose from, and would leave in tiles that no reader can take over.
         let is_thin = self.graph.points(axes - AxisSet::of(&[lanes])).min(self.graph.extent(lanes))
             <= self.partitions()
-            && (FEWEST_TRANSPOSED_ROWS..=self.len(lanes).min(self.partitions())).contains(&self.row_length(axes));
-        (is_computed && is_thin && dtype.is_float() && dtype.bytes() > 1).then_some([lanes, other])
+            && self.row_length(axes) <= self.len(lanes).min(self.partitions());
+        // A small result that is long both ways would leave in tiles that no reader can take over in SBUF.
+        let pays = (is_thin || kernel.result_bytes() > RESIDENT_RESULT_BYTES)
+            && self.row_length(axes) >= FEWEST_TRANSPOSED_ROWS;
+        (is_computed && pays && dtype.is_float() && dtype.bytes() > 1).then_some([lanes, other])
     }
 
     /// Computes and stores the current spans of one of the kernel's results.

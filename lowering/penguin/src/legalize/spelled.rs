@@ -40,6 +40,9 @@ fn function(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction
     if let Some(x) = reader.sigmoid(node) {
         return Some((ActivationFunction::Sigmoid, x));
     }
+    if let Some(x) = reader.softplus(node) {
+        return Some((ActivationFunction::Softplus, x));
+    }
     let (scale, factors) = reader.product(node);
     let &[a, b] = &factors[..] else { return None };
     [(a, b), (b, a)].into_iter().find_map(|(x, gate)| Some((reader.gated(scale, x, gate)?, x)))
@@ -121,6 +124,12 @@ impl Reader<'_> {
         let (one, divisor) = self.both_ways(node, Operator::DivF).next()?;
         let exponent = self.unary(self.one_plus(divisor)?, Operator::Exp)?;
         if self.graph.as_constant(one) == Some(1.0) { self.unary(exponent, Operator::NegF) } else { None }
+    }
+
+    /// The x of log(1 + exp(x)), if it is a negated magnitude as in `logaddexp`. Any other could overflow on the way.
+    fn softplus(&self, node: NodeId) -> Option<NodeId> {
+        let x = self.unary(self.unary(node, Operator::Log1p)?, Operator::Exp)?;
+        self.unary(self.unary(x, Operator::NegF)?, Operator::AbsF).and(Some(x))
     }
 
     /// The function that is `scale` × `x` × `gate`.

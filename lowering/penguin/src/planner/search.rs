@@ -245,14 +245,17 @@ impl Variant {
     }
 
     /// A matmul's small result stays in SBUF for its readers, unless its rows are cut into several tiles. So does a
-    /// copy, unless it never gets there.
+    /// larger one, unless it never gets there or is transposed on its way out.
     fn lost_residency_ns(&self, plan: &Plan) -> f64 {
         let (kernel, target) = (&self.facts.kernel, self.machine.target);
         let bytes = kernel.result_bytes() / plan.cores().len() as i64;
         let is_cut = |&axis: &Axis| Some(axis) != plan.lanes && plan.block(axis) < self.extent(plan, axis);
-        let is_lost = match self.facts.direct_source(plan) {
-            Some(_) => bytes as f64 <= RESIDENT_SHARE_OF_SBUF * self.machine.sbuf_bytes() as f64,
-            None => bytes <= RESIDENT_RESULT_BYTES && self.roles.has_matmul() && kernel.axes.last().is_some_and(is_cut),
+        let is_turned = matches!(kernel.axes[..], [_, .., last] if Some(last) == plan.lanes)
+            && kernel.result_bytes() > RESIDENT_RESULT_BYTES;
+        let is_lost = if is_turned || self.facts.direct_source(plan).is_some() {
+            bytes as f64 <= RESIDENT_SHARE_OF_SBUF * self.machine.sbuf_bytes() as f64
+        } else {
+            bytes <= RESIDENT_RESULT_BYTES && self.roles.has_matmul() && kernel.axes.last().is_some_and(is_cut)
         };
         if !is_lost || self.machine.runs_one_kernel {
             return 0.0;
