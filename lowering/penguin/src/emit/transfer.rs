@@ -99,9 +99,10 @@ impl Emitter<'_> {
         let is_thin = self.graph.points(axes - AxisSet::of(&[lanes])).min(self.graph.extent(lanes))
             <= self.partitions()
             && self.row_length(axes) <= self.len(lanes).min(self.partitions());
-        // A small result that is long both ways would leave in tiles that no reader can take over in SBUF.
-        let pays = (is_thin || kernel.result_bytes() > RESIDENT_RESULT_BYTES)
-            && self.row_length(axes) >= FEWEST_TRANSPOSED_ROWS;
+        // Only a sum, such as a convolution's, can make such lanes the best for a result that is long both ways. A small one
+        // would then leave in tiles that no reader can take over in SBUF.
+        let is_large_sum = kernel.result_bytes() > RESIDENT_RESULT_BYTES && kernel.reductions().next().is_some();
+        let pays = (is_thin || is_large_sum) && self.row_length(axes) >= FEWEST_TRANSPOSED_ROWS;
         (is_computed && pays && dtype.is_float() && dtype.bytes() > 1).then_some([lanes, other])
     }
 
