@@ -70,6 +70,17 @@ fn restore_types(module: Op<'_>, side: Side, tensors: &mut [Tensor]) -> Result<(
     CallerType::restore_all(module, side, &mut seen.collect::<Vec<_>>())
 }
 
+/// Where the steps of each op of `stream` start, and where those of the last end.
+fn starts_of(stream: StreamOp<'_>) -> Vec<usize> {
+    let mut starts = vec![0];
+    for op in stream.body_block().ops() {
+        let count =
+            RepeatOp::cast(op).map_or(1, |repeat| starts[repeat.end() as usize] - starts[repeat.start() as usize]);
+        starts.push(starts[starts.len() - 1] + count);
+    }
+    starts
+}
+
 #[derive(Default)]
 struct StreamEncoder<'c> {
     reader: StepReader,
@@ -83,15 +94,15 @@ impl<'c> StreamEncoder<'c> {
         let (core, engine) = stream.sequencer();
         cores.resize_with(cores.len().max(core + 1), Core::default);
         let steps = &mut cores[core].streams[engine as usize];
-        // Where each op's steps start, and where the last one's end.
-        let mut starts = vec![0];
+        // Growing by copies would touch the memory of millions of steps twice.
+        let starts = starts_of(stream);
+        steps.reserve_exact(starts[starts.len() - 1]);
         for op in stream.body_block().ops() {
             if let Some(repeat) = RepeatOp::cast(op) {
                 self.repeat(repeat, &starts, steps)?;
             } else {
                 steps.push(Step { source: self.source(op.location()), ..self.reader.read(op, engine)? });
             }
-            starts.push(steps.len());
         }
         for step in steps {
             if let Instruction::Branch(branch) = &mut step.instruction {

@@ -5,7 +5,7 @@
 //! loops, whose own edges are known by then, so the work is linear in the depth and not exponential.
 
 use floe_dependence::{Kind, Site, Tracker};
-use floe_isa::{Target, contention::Ports};
+use floe_isa::{Space, Target, contention::Ports};
 
 use super::Position;
 use super::counters::Counters;
@@ -20,64 +20,86 @@ pub enum Trip {
 }
 
 /// Calls `visit` with each instruction and those that it must wait for, latest first.
-pub fn find(segment: &[Node], counters: &Counters, target: &Target, visit: impl FnMut(Trip, Position, &[Position])) {
-    let mut finder = Finder {
-        target,
-        counters,
-        visit,
-        tracker: Tracker::new(target),
-        trace: Vec::with_capacity(counters.len() as usize),
-        port_holders: [None; 2],
-        semaphore_holders: vec![None; target.semaphores as usize],
-        found: Vec::new(),
-    };
-    finder.walk(segment, &mut 0);
-}
+pub fn find(
+    segment: &[Node],
+    counters: &Counters,
+    target: &Target,
+    mut visit: impl FnMut(Trip, Position, &[Position]),
+) {
+    let mut trace = Vec::with_capacity(counters.len() as usize);
+    walk(segment, &mut 0, &mut trace);
+    // No hazard spans two memories, and SBUF's are about half the work.
+    let (in_sbuf, elsewhere) = rayon::join(
+        || InMemory::of(&trace, target, |space| space == Space::Sbuf),
+        || InMemory::of(&trace, target, |space| space != Space::Sbuf),
+    );
 
-struct Finder<'a, F> {
-    target: &'a Target,
-    counters: &'a Counters,
-    visit: F,
-    tracker: Tracker,
-    /// The instructions that the tracker has seen.
-    trace: Vec<Position>,
-    port_holders: [Option<Position>; 2],
-    semaphore_holders: Vec<Option<Position>>,
-    found: Vec<Position>,
-}
+    let mut port_holders = [None; 2];
+    let mut semaphore_holders = vec![None; target.semaphores as usize];
+    let mut found = Vec::new();
+    for (number, &Seen { trip, position, run }) in trace.iter().enumerate() {
+        let counted = &counters[position];
+        found.clear();
+        found.extend(in_sbuf.before(number).iter().chain(elsewhere.before(number)));
 
-impl<F: FnMut(Trip, Position, &[Position])> Finder<'_, F> {
-    fn walk(&mut self, nodes: &[Node], next: &mut Position) {
-        for node in nodes {
-            if let Node::Run(run) = node {
-                self.add(Trip::First, next, run);
-            }
-            for body in node.bodies() {
-                let mut again = *next;
-                self.walk(body, next);
-                for_each_run(body, &mut |run| self.add(Trip::Later, &mut again, run));
-            }
-        }
-    }
-
-    fn add(&mut self, trip: Trip, next: &mut Position, run: &Run) {
-        let (position, counted) = (*next, &self.counters[*next]);
-        *next += 1;
-        self.trace.push(position);
-        self.found.clear();
-        let in_memory = self.tracker.add(&run.instruction, site).iter().filter(|found| found.kind != Kind::InOrder);
-        self.found.extend(in_memory.map(|found| self.trace[found.on as usize]));
-
-        let ports = Ports::of(&run.instruction, self.target);
-        for (holder, _) in self.port_holders.iter_mut().zip([ports.sbuf, ports.psum]).filter(|&(_, holds)| holds) {
-            self.found.extend(holder.replace(position).filter(|&last| self.counters[last].engine != counted.engine));
+        let ports = Ports::of(&run.instruction, target);
+        for (holder, _) in port_holders.iter_mut().zip([ports.sbuf, ports.psum]).filter(|&(_, holds)| holds) {
+            found.extend(holder.replace(position).filter(|&last| counters[last].engine != counted.engine));
         }
         if counted.is_transfer() {
-            self.found.extend(self.semaphore_holders[usize::from(counted.semaphore)].replace(position));
+            found.extend(semaphore_holders[usize::from(counted.semaphore)].replace(position));
         }
-        self.found.sort_unstable_by(|a, b| b.cmp(a));
-        self.found.dedup();
-        (self.visit)(trip, position, &self.found);
+        found.sort_unstable_by(|a, b| b.cmp(a));
+        found.dedup();
+        visit(trip, position, &found);
+    }
+}
+
+struct Seen<'a> {
+    trip: Trip,
+    position: Position,
+    run: &'a Run,
+}
+
+fn walk<'a>(nodes: &'a [Node], next: &mut Position, trace: &mut Vec<Seen<'a>>) {
+    for node in nodes {
+        if let Node::Run(run) = node {
+            trace.push(Seen { trip: Trip::First, position: *next, run });
+            *next += 1;
+        }
+        for body in node.bodies() {
+            let mut again = *next;
+            walk(body, next, trace);
+            for_each_run(body, &mut |run| {
+                trace.push(Seen { trip: Trip::Later, position: again, run });
+                again += 1;
+            });
+        }
+    }
+}
+
+/// What each instruction of a trace must wait for in some of the memories.
+struct InMemory {
+    /// Where the list of each instruction starts in `positions`, and where the last ends.
+    starts: Vec<usize>,
+    positions: Vec<Position>,
+}
+
+impl InMemory {
+    fn of(trace: &[Seen], target: &Target, includes: fn(Space) -> bool) -> Self {
+        let mut tracker = Tracker::new(target);
+        let (mut starts, mut positions) = (vec![0], Vec::new());
+        for seen in trace {
+            let found = tracker.add(&seen.run.instruction, |place| site(place).filter(|site| includes(site.space)));
+            positions
+                .extend(found.iter().filter(|it| it.kind != Kind::InOrder).map(|it| trace[it.on as usize].position));
+            starts.push(positions.len());
+        }
+        Self { starts, positions }
+    }
+
+    fn before(&self, number: usize) -> &[Position] {
+        &self.positions[self.starts[number]..self.starts[number + 1]]
     }
 }
 
