@@ -146,3 +146,15 @@ def test_resource_blobs(check):
         return %0, %1 : tensor<2xi16>, tensor<3xi1>"""
     blobs = '{-# dialect_resources: {builtin: {numbers: "0x020000000100FEFF", flags: "0x01000000010001"}} #-}'
     check(program(body) + blobs, expected=[np.array([1, -2], np.int16), np.array([True, False, True])])
+
+
+@pytest.mark.parametrize("target", ["--target=trn1", "--target=trn2"])
+def test_a_gather_on_one_side_of_a_choice_without_dge(check, target):
+    body = """
+        %zeros = stablehlo.constant dense<0> : $b
+        %high = stablehlo.negate %b : $b
+        %0 = stablehlo.dynamic_pad %a, %c, %b, %high, %zeros : ($a, $c, $b, $b, $b) -> $a
+        return %0 : $a"""
+    x, low, fill = normal(1, 513, dtype=np.complex64), np.array([0, 3], np.int32), np.complex64(2j)
+    padded = np.concatenate([np.full((1, 3), fill), x[:, :-3]], 1)
+    check(program(body, x, low, fill), x, low, fill, expected=[padded], flags=["-O0", target, "--lnc=1"])

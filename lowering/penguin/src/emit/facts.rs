@@ -55,6 +55,11 @@ impl Facts {
         Ok(Self { reaches, ..Self::of_native(native, kernel.operands()) })
     }
 
+    /// Whether an address depends on data, and a choice by position may leave its transfer out of some trips.
+    pub fn may_hide_offsets(&self) -> bool {
+        !self.chosen.is_empty() && self.kernel.loads().any(|(.., address)| !address.data.is_empty())
+    }
+
     pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {
         let graph = &kernel.graph;
         let uses = graph.use_counts(&kernel.roots());

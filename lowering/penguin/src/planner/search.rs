@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use floe_isa::DgeLevel;
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -274,7 +275,11 @@ impl Variant {
 
     fn score_of_core(&self, plan: &Plan, core: u8) -> Score {
         let target = self.machine.target;
-        let function = match emit(&self.facts, plan, core, target, Purpose::Estimate) {
+        // An estimate samples the trips, and could miss the only one with a transfer that the DGE levels forbid.
+        let levels = [DgeLevel::ScalarDynamicOffset, DgeLevel::VectorDynamicOffsets];
+        let allows_offsets = levels.into_iter().all(|level| self.machine.dge_levels.contains(level));
+        let purpose = if !allows_offsets && self.facts.may_hide_offsets() { Purpose::Run } else { Purpose::Estimate };
+        let function = match emit(&self.facts, plan, core, target, purpose) {
             Ok(function) => function,
             Err(reason) => return Score::hopeless(reason),
         };
