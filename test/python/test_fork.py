@@ -52,6 +52,25 @@ finally:
     assert python(PRELUDE + code) == RESULT
 
 
+def test_a_fork_does_not_block_the_work_that_it_waits_for():
+    code = """
+import logging, os, threading, time
+from floe import _fork
+def log():
+    with _fork.kept_out():
+        while not _fork._gate.forks:
+            time.sleep(0.01)
+        logging.getLogger("new")
+threading.Thread(target=log).start()
+while not _fork._gate.running:
+    time.sleep(0.01)
+if os.fork() == 0:
+    print(_fork._gate.is_broken, flush=True)
+    os._exit(0)
+os.wait()"""
+    assert python("import floe" + code) == "False"
+
+
 def test_a_child_refuses_if_the_fork_could_not_wait():
     code = f"""
 import os

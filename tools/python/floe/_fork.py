@@ -5,6 +5,9 @@ A fork therefore waits for the work in progress, and none starts meanwhile. If t
 since the child may have no use for Floe, and the child refuses all work.
 """
 
+# Hooks run before a fork from the last registered to the first, so this puts the gate's before that of `logging`.
+# Otherwise the fork would hold its lock while it waited for an import that needs it.
+import logging  # noqa: F401
 import os
 import sys
 import threading
