@@ -35,7 +35,7 @@ pub use self::{
     pattern::{Mask, Pattern},
     range::{Range, Trips},
     softmax::Softmax,
-    starts::{Starts, source_of_entry},
+    starts::{Starts, indices_of, source_of_entry},
 };
 
 pub struct Known<'c> {

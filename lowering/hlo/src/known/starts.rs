@@ -3,8 +3,11 @@
 //! `x[arange(n), labels]` has a linear first index. A repeat, a tiling and a nearest resize have one that is linear once
 //! a dimension is read as two: an outer digit and an inner one.
 
-use floe_hlo::stablehlo::ConcatenateOp;
-use floe_mlir::Value;
+use floe_hlo::{
+    Indexing,
+    stablehlo::{AnyOp, ConcatenateOp},
+};
+use floe_mlir::{Op, Value};
 use itertools::{Itertools, izip};
 
 use super::{Affine, Known, Pattern, table::Table};
@@ -69,6 +72,15 @@ impl<'c> Known<'c> {
         let mut table = self.table(indices)?;
         table.places = picked(table.places);
         Some(Entry::Listed(table))
+    }
+}
+
+/// The indices of `op` and how it reads them, if it is a gather or a scatter.
+pub fn indices_of(op: Op<'_>) -> Option<(Value<'_>, Indexing)> {
+    match AnyOp::cast(op)? {
+        AnyOp::Gather(gather) => Some((gather.start_indices(), gather.indexing())),
+        AnyOp::Scatter(scatter) => Some((scatter.scatter_indices(), scatter.indexing())),
+        _ => None,
     }
 }
 

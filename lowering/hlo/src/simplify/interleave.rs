@@ -3,13 +3,13 @@
 //! Stored one by one, such pieces would take a descriptor for each few bytes. As a choice they are joined on the chip,
 //! and fuse with what makes them and with what reads them: unpacked nibbles, rotary embeddings, complex pairs.
 
-use floe_hlo::{
-    Direction,
-    stablehlo::{AnyOp, ConcatenateOp},
-};
+use floe_hlo::{Direction, stablehlo::ConcatenateOp};
 use itertools::Itertools;
 
-use crate::{known::Known, tensor::Tensor};
+use crate::{
+    known::{Known, indices_of},
+    tensor::Tensor,
+};
 
 /// A longer run of one piece is stored at a fair rate as it is.
 const LONGEST_RUN_BYTES: i64 = 256;
@@ -39,12 +39,6 @@ pub fn by_position<'c>(join: ConcatenateOp<'c>, known: &mut Known<'c>) -> Option
 
 /// Gathers and scatters read such pieces where they are, and could not tell from a choice which follow from positions.
 fn makes_index_vectors(join: ConcatenateOp<'_>) -> bool {
-    join.result().users().any(|user| {
-        let (indices, dims) = match AnyOp::cast(user) {
-            Some(AnyOp::Gather(gather)) => (gather.start_indices(), gather.indexing()),
-            Some(AnyOp::Scatter(scatter)) => (scatter.scatter_indices(), scatter.indexing()),
-            _ => return false,
-        };
-        indices == join.result() && dims.index_vector_dim == join.dimension() as usize
-    })
+    let mut readers = join.result().users().filter_map(indices_of);
+    readers.any(|(indices, dims)| indices == join.result() && dims.index_vector_dim == join.dimension() as usize)
 }

@@ -5,7 +5,7 @@
 
 use floe_hlo::{
     Direction, Indexing,
-    stablehlo::{AnyOp, DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp, SortOp},
+    stablehlo::{DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp, SortOp},
 };
 use floe_mlir::{Attribute, Builder, Op, Type, Value};
 use floe_penguin::{Build, Index, Store};
@@ -16,7 +16,7 @@ use super::{
     body::{apply, convert, evaluate, is_empty, load, point, tabulate, zeros},
     scalar::Scalar,
 };
-use crate::known::{Affine, Known, Starts, source_of_entry, splat};
+use crate::known::{Affine, Known, Starts, indices_of, source_of_entry, splat};
 
 /// What is known of the indices of each gather and scatter.
 pub struct KnownStarts<'c>(FxHashMap<Op<'c>, Starts>);
@@ -25,11 +25,7 @@ impl<'c> KnownStarts<'c> {
     pub fn of(module: Op<'c>) -> Self {
         let mut known = Known::of(module);
         let starts = |op: Op<'c>| {
-            let (indices, dims) = match AnyOp::cast(op)? {
-                AnyOp::Gather(gather) => (gather.start_indices(), gather.indexing()),
-                AnyOp::Scatter(scatter) => (scatter.scatter_indices(), scatter.indexing()),
-                _ => return None,
-            };
+            let (indices, dims) = indices_of(op)?;
             Some((op, known.starts(indices, dims.index_vector_dim, dims.index_map.len())))
         };
         Self(module.walk().filter_map(starts).collect())

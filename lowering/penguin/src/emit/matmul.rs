@@ -68,7 +68,7 @@ impl Emitter<'_> {
         if facts.chain > LONGEST_EPILOGUE_ON_PSUM {
             return None;
         }
-        // Only in a single row is it certain that no matmul straddles two banks.
+        // Only within one row is it certain that no matmul straddles two banks, so two banks never hold several rows.
         let bank = i64::from(self.target.matmul.moving);
         match self.free_axes(axes)[..] {
             [_] if length < LONG_CONTRACTION => Some(2 * bank),

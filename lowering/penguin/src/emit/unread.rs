@@ -12,20 +12,20 @@ const NARROWEST: DType = DType::U8;
 
 pub fn shrink(function: &mut Function, target: &Target) {
     // For each buffer, whether all its uses so far could be narrower.
-    let mut is_unread = vec![None; function.buffers.len()];
+    let mut is_unread = vec![false; function.buffers.len()];
     walk(&function.body, &mut |statement| match statement {
-        Statement::Alloc(tile) => is_unread[tile.index()] = Some(function[*tile].space == Space::Sbuf),
+        Statement::Alloc(tile) => is_unread[tile.index()] = function[*tile].space == Space::Sbuf,
         Statement::Instruction(instruction, _) => instruction.for_each_operand(|_, access| {
-            if is_unread[access.buffer.index()] == Some(true) && !may_narrow(instruction, access, function, target) {
-                is_unread[access.buffer.index()] = Some(false);
+            if is_unread[access.buffer.index()] && !may_narrow(instruction, access, function, target) {
+                is_unread[access.buffer.index()] = false;
             }
         }),
-        other => other.for_each_buffer(|buffer| is_unread[buffer.index()] = Some(false)),
+        other => other.for_each_buffer(|buffer| is_unread[buffer.index()] = false),
     });
 
     walk_mut(&mut function.body, &mut |statement| {
         if let Statement::Instruction(Instruction::Activation(sum), _) = statement
-            && is_unread[sum.dst.buffer.index()] == Some(true)
+            && is_unread[sum.dst.buffer.index()]
         {
             sum.dst.pattern.dtype = NARROWEST;
             function.buffers[sum.dst.buffer.index()].element = NARROWEST.into();
