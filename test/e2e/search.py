@@ -2,22 +2,25 @@
 
 import argparse
 import gc
-import multiprocessing
 import os
 import shlex
 import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import SimpleQueue
 
 import floe_command
 from generator import recipe
 from generator.judge import Failure, Judge, Verdict
 from generator.recipe import Hazard, Machine, Recipe, Size
 from generator.shrink import shrink
+from generator.worker import Worker
 
 MACHINES = {"{}x{}".format(*machine.value): machine for machine in Machine}
 
@@ -29,6 +32,7 @@ class Totals:
     hazards: Counter[Hazard | None] = field(default_factory=Counter)
     failed_hazards: Counter[Hazard | None] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
+    xlas_faults: Counter[str] = field(default_factory=Counter)
     operators: set[str] = field(default_factory=set)
     split: int = 0
     split_unforced: int = 0
@@ -44,15 +48,19 @@ class Totals:
         self.split_unforced += verdict.is_split and recipe.ALWAYS_SHARD not in drawn.flags
         self.with_xla += judge.with_xla
         self.sharded += bool(drawn.mesh)
-        if verdict.failure:
+        if verdict.failure and verdict.failure.is_xlas:
+            self.xlas_faults[verdict.failure.kind] += 1
+        elif verdict.failure:
             self.failures[verdict.failure.kind] += 1
             self.failed_hazards[drawn.hazard] += 1
 
     def lines(self) -> Iterator[str]:
         count, supported = self.programs.total(), floe_command.floe("list-operators").splitlines()
         seconds = sum(os.times()[:4])
-        yield f"{count - self.failures.total()} of {count} programs pass, in {seconds / count:.3f} s of CPU time each"
+        passed = count - self.failures.total() - self.xlas_faults.total()
+        yield f"{passed} of {count} programs pass, in {seconds / count:.3f} s of CPU time each"
         yield from (f"{failed:7} fail: {kind}" for kind, failed in self.failures.most_common())
+        yield from (f"{aside:7} set aside: {kind}" for kind, aside in self.xlas_faults.most_common())
         yield from (f"{self.programs[machine]:7} with {machine}" for machine in Machine)
         yield f"{self.split:7} split over two cores, {self.split_unforced} of them without {recipe.ALWAYS_SHARD}"
         yield f"{self.sharded:7} also sharded over several devices"
@@ -77,12 +85,21 @@ def examine(drawn: Recipe, judge: Judge) -> Verdict:
 
 
 def examine_all(recipes: list[Recipe], judges: list[Judge], jobs: int) -> Iterator[Verdict]:
-    if jobs == 1:
-        yield from map(examine, recipes, judges)
-        return
-    # JAX has threads, so it does not survive a fork.
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        yield from pool.map(examine, recipes, judges)
+    idle: SimpleQueue[Worker] = SimpleQueue()
+
+    def examine_apart(drawn: Recipe, judge: Judge) -> Verdict:
+        worker = idle.get()
+        try:
+            return worker.call(examine, drawn, judge)
+        except BrokenProcessPool:
+            return worker.call(judge.after_death, drawn)
+        finally:
+            idle.put(worker)
+
+    with ExitStack() as stack:
+        for _ in range(jobs):
+            idle.put(stack.enter_context(Worker()))
+        yield from stack.enter_context(ThreadPoolExecutor(jobs)).map(examine_apart, recipes, judges)
 
 
 def report(failing: Recipe, failure: Failure, judge: Judge) -> str:
@@ -144,7 +161,7 @@ def main() -> int:
     for drawn, judge, verdict in zip(recipes, judges, examine_all(recipes, judges, options.jobs), strict=True):
         totals.add(drawn, judge, verdict)
         if failure := verdict.failure:
-            is_new = totals.failures[failure.kind] <= options.shrink
+            is_new = failure.can_shrink and totals.failures[failure.kind] <= options.shrink
             print(
                 report(drawn, failure, judge)
                 if is_new

@@ -1,16 +1,20 @@
 """A seeded run of random programs, and tests of the search itself."""
 
+import os
 import subprocess
 import sys
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 
+import floe
 import floe_command
 import pytest
 import search
 from generator import program, recipe
-from generator.judge import Judge
+from generator.judge import DEATH, Judge
 from generator.recipe import Hazard, Machine, Recipe, Size
 from generator.shrink import shrink
+from generator.worker import Worker
 from harness import Road
 
 
@@ -74,3 +78,28 @@ def test_jobs_report_their_totals(tmp_path):
     totals = subprocess.check_output([sys.executable, search.__file__, *options], text=True)
     assert "4 of 4 programs pass" in totals and " 4 with --target trn2 --lnc 2" in totals
     assert " 0 split over two cores" not in totals
+
+
+def test_a_worker_goes_on_after_its_process_dies():
+    with Worker() as worker:
+        with pytest.raises(BrokenProcessPool):
+            worker.call(os._exit, 1)
+        assert worker.call(abs, -1) == 1
+
+
+def test_a_death_that_xla_does_not_share_is_floes(tmp_path):
+    drawn = recipe.draw(200, size=Size.SMALL, sharded=True)
+    assert Judge(tmp_path, with_xla=True).after_death(drawn).failure == DEATH
+
+
+def test_a_sharded_result_that_xla_does_not_share_is_floes(tmp_path, monkeypatch):
+    def miscompile(model, **options):
+        model.write_text(model.read_text().replace("stablehlo.tanh", "stablehlo.sine"))
+        return compile_model(model, **options)
+
+    compile_model = floe.compile
+    monkeypatch.setattr(floe, "compile", miscompile)
+    recipes = (Recipe(seed, 5, (6, 8), 1000, ("float32",), ("-O1",), mesh=(2,)) for seed in range(100))
+    verdicts = (Judge(tmp_path, False)(drawn) for drawn in recipes if "stablehlo.tanh" in program.build(drawn).text)
+    failure = next(verdict.failure for verdict in verdicts if verdict.failure)
+    assert failure.kind == "the sharded program differs from the whole" and not failure.is_xlas

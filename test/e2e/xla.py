@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.extend
 import numpy as np
+from jax._src.sharding_impls import GSPMDSharding
 from jaxlib import _hlo, _jax  # type: ignore[attr-defined]
 from jaxlib.mlir.dialects import stablehlo
 
@@ -60,3 +61,17 @@ def run(text: str, inputs: Sequence[np.ndarray], *, without: Sequence[str] = ())
     with jax.enable_x64(True):
         executable = backend.compile_and_load(text, [device], options)
         return [np.asarray(output) for output in executable.execute([jax.device_put(x.copy(), device) for x in inputs])]
+
+
+def run_sharded(text: str, inputs: Sequence[np.ndarray], count: int) -> list[np.ndarray]:
+    """For a module whose results are whole on each of `count` devices. It must be the process's first use of JAX."""
+    jax.config.update("jax_num_cpu_devices", count)
+    backend = jax.extend.backend.get_backend("cpu")
+    devices = backend.devices()
+    options = jax.extend.backend.get_compile_options(1, count, np.arange(count)[None])
+    options.executable_build_options.use_shardy_partitioner = True
+    with jax.enable_x64(True):
+        executable = backend.compile_and_load(text, devices, options)
+        shardings = [GSPMDSharding(devices, sharding) for sharding in executable.get_parameter_shardings()]
+        outputs = executable.execute_sharded(jax.device_put([x.copy() for x in inputs], shardings))
+        return [np.asarray(copies[0]) for copies in outputs.disassemble_into_single_device_arrays()]

@@ -1,9 +1,13 @@
 """Runs a program, and says what is wrong with Floe's answer."""
 
+import math
 import re
 import subprocess
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import compare
@@ -15,6 +19,7 @@ from jax.errors import JaxRuntimeError
 
 from generator import program
 from generator.recipe import Hazard, Machine, Recipe
+from generator.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,15 @@ class Failure:
     # The same for failures that may have one cause, so that shrinking does not wander from one fault to another.
     kind: str
     details: str
+    # XLA shows the same fault without Floe, so the program is set aside.
+    is_xlas: bool = False
+
+    @property
+    def can_shrink(self) -> bool:
+        return not self.is_xlas and self != DEATH
+
+
+DEATH = Failure("the process died", "")
 
 
 @dataclass
@@ -37,6 +51,24 @@ def _lax_passes(hazard: Hazard | None) -> list[str]:
     if hazard is Hazard.OWN_REDUCTION:
         return ["algsimp", "fusion"]
     return ["algsimp"] if hazard else []
+
+
+def _on_cpu_devices(recipe: Recipe, built: program.Program) -> list[np.ndarray]:
+    with Worker() as worker:
+        return worker.call(xla.run_sharded, built.sharded_text, built.inputs, math.prod(recipe.mesh))
+
+
+def _on_one_cpu(recipe: Recipe, built: program.Program) -> list[np.ndarray]:
+    with Worker() as worker:
+        return worker.call(partial(xla.run, without=_lax_passes(recipe.hazard)), built.plain_text, built.inputs)
+
+
+def _dies(run: Callable[[], object]) -> bool:
+    try:
+        run()
+    except (BrokenProcessPool, JaxRuntimeError) as error:
+        return isinstance(error, BrokenProcessPool)
+    return False
 
 
 @dataclass(frozen=True)
@@ -70,6 +102,16 @@ class Judge:
             verdict.failure = Failure("XLA cannot run the program", str(error))
         return verdict
 
+    def after_death(self, recipe: Recipe) -> Verdict:
+        """For a program that ended the process that judged it. XLA is to blame only if it dies without Floe too."""
+        built = program.build(recipe)
+        if built.sharded_text and _dies(lambda: _on_cpu_devices(recipe, built)):
+            return Verdict(built.operators, Failure("XLA dies on the sharded program", "", is_xlas=True))
+        if self.with_xla and _dies(lambda: _on_one_cpu(recipe, built)):
+            failure = replace(self, with_xla=False)(recipe).failure
+            return Verdict(built.operators, failure or Failure("XLA dies, and all else agrees", "", is_xlas=True))
+        return Verdict(built.operators, DEATH)
+
     def _compare(self, recipe: Recipe, built: program.Program) -> Failure | None:
         def run(file: Path, *flags: str) -> list[np.ndarray]:
             return floe_command.retyped(floe_command.run(file, built.inputs, *flags), built.dtypes)
@@ -101,4 +143,8 @@ class Judge:
         (self.directory / "sharded.mlir").write_text(built.sharded_text)
         with warnings.catch_warnings(action="ignore", category=floe.CompileWarning):
             sharded = floe.compile(self.directory / "sharded.mlir", verify="static", flags=flags)
-        return mismatch("the sharded program differs from the whole", sharded.run(built.inputs), reference)
+        outputs = sharded.run(built.inputs)
+        failure = mismatch("the sharded program differs from the whole", outputs, reference)
+        if failure and not mismatch("", outputs, _on_cpu_devices(recipe, built)):
+            return Failure("XLA's partitioner changes the result", failure.details, is_xlas=True)
+        return failure
