@@ -58,6 +58,7 @@ const HLO_OPTIMISATION: &[Pass] = &[
     Plain("hlo-scan-recurrences"),
     Plain("hlo-unroll-loops"),
     Plain("hlo-simplify"),
+    Plain("hlo-find-slopes"),
     Plain("canonicalize"),
     AcrossDevices("hlo-scatter-reductions"),
     AcrossDevices("hlo-shard-rows"),

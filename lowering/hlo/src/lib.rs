@@ -13,7 +13,9 @@ mod emulate_nibbles;
 mod emulate_small_floats;
 mod expand_calls;
 mod find_erfc;
+mod find_slopes;
 mod flatten_tuples;
+mod formula;
 mod grouped;
 mod known;
 mod least_work;
@@ -65,6 +67,7 @@ pub static PASSES: &[&Pass] = &[
     &loops::scan_recurrences::PASS,
     &loops::unroll::PASS,
     &simplify::PASS,
+    &find_slopes::PASS,
     &devices::scatter_reductions::PASS,
     &devices::shard_rows::PASS,
     &narrow_integers::PASS,

@@ -50,6 +50,14 @@ def silu(x: Any) -> Any:
     return x * sigmoid(x)
 
 
+def silu_dx(x: Any) -> Any:
+    return sigmoid(x) * (1 + x * sigmoid(-x))
+
+
+def gelu_dx(x: Any) -> Any:
+    return (1 + erf(x / math.sqrt(2))) / 2 + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+
+
 def gelu(x: Any) -> Any:
     return x * (1 + erf(x / math.sqrt(2))) / 2
 

@@ -3,7 +3,7 @@
 use floe_hlo::Direction::{Eq, Ge, Gt, Lt};
 use floe_isa::{FloatLayout, Specials};
 
-use crate::{tensor::Tensor, to_penguin::mantissa_bits};
+use crate::{known::mantissa_bits, tensor::Tensor};
 
 /// As `f32`.
 pub fn decode<'c>(bytes: Tensor<'c>, layout: FloatLayout) -> Tensor<'c> {

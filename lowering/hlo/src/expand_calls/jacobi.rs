@@ -12,8 +12,8 @@ use floe_hlo::{
 use floe_mlir::{Result, Type};
 
 use crate::{
+    known::mantissa_bits,
     tensor::{Combiner, Tensor, repeat, repeat_while},
-    to_penguin::mantissa_bits,
 };
 
 /// Convergence is quadratic, and takes about ten.

@@ -12,6 +12,7 @@
 //! Answers are remembered by value. A pass may therefore add ops and redirect uses while it asks, but not erase ops.
 
 mod affine;
+mod demands;
 mod devices;
 mod differences;
 mod flow;
@@ -28,6 +29,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::{
     affine::{Affine, is_view, unspread},
+    demands::{Demands, is_division, mantissa_bits},
     differences::Differences,
     flow::Sources,
     literal::{counts_along, splat},

@@ -12,8 +12,9 @@ use itertools::Itertools;
 
 use super::{Affine, Known, Number, Range, affine::is_view, deep, number::evaluate, table::Table};
 use crate::{
+    known::mantissa_bits,
     regions::{is_elementwise, sole_op},
-    to_penguin::{as_scan, mantissa_bits},
+    to_penguin::as_scan,
 };
 
 /// An op is tried on 2 to this many cells. A causal window on padded rows has three cuts.

@@ -30,8 +30,8 @@ use floe_module::HOST_TOKEN;
 use floe_penguin::{Build, NestOp};
 use floe_walrus::Embedded;
 
+pub use self::reduce::as_scan;
 use self::{indexing::KnownStarts, precision::Precision};
-pub use self::{reduce::as_scan, scalar::mantissa_bits};
 use crate::{
     check,
     devices::{is_collective, must_run},

@@ -5,12 +5,13 @@
 use std::cmp::Reverse;
 
 use floe_isa::{
-    Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, Pattern, ReduceCmd, Space, Target,
+    Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, Memset, Pattern, ReduceCmd, Space,
+    Target,
 };
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Statement};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::value::PIECE_DIMENSIONS;
 use crate::heuristics::SHORTEST_SHARED_ROW;
@@ -86,12 +87,35 @@ pub fn balance(function: &mut Function, target: &Target) {
         }
     }
 
+    let columns =
+        if target.features.flexible_bias { Vec::new() } else { biases_in_columns(&mut moves, function, target) };
     let mut moves = moves.into_iter().sorted_by_key(|it| it.position).peekable();
     let mut position = 0;
     apply(&mut function.body, &mut function.buffers, &mut || {
         position += 1;
         moves.next_if(|it| it.position == position)
     });
+    function.body.splice(0..0, columns);
+}
+
+/// Gives each constant that a moved instruction adds a column, and returns the statements that make those.
+fn biases_in_columns(moves: &mut [Move], function: &mut Function, target: &Target) -> Vec<Statement> {
+    let mut statements = Vec::new();
+    let mut columns = FxHashMap::default();
+    let column = |buffer, rows| Access::new(buffer, 0, Pattern::tile(DType::F32, rows, 1));
+    for Move { on_scalar, .. } in moves {
+        let Instruction::Activation(Activation { bias: Some(bias), dst, .. }) = on_scalar else { continue };
+        let Column::Constant(constant) = *bias else { continue };
+        let buffer = *columns.entry(constant.to_f32().to_bits()).or_insert_with(|| {
+            let (buffer, here) = (BufferId(function.buffers.len() as u32), function.location);
+            function.buffers.push(Buffer::new(Space::Sbuf, DType::F32, &[target.partitions.into(), 1], here));
+            let fill = Memset::new(column(buffer, target.partitions), constant);
+            statements.extend([Statement::Alloc(buffer), Statement::Instruction(fill.into(), here)]);
+            buffer
+        });
+        *bias = Column::Tile(column(buffer, dst.pattern.partitions()));
+    }
+    statements
 }
 
 /// `start` on the first `share` of each row and `end` on the rest, which are one elementwise operation in SBUF. `None` if
@@ -173,10 +197,10 @@ fn on_scalar(function: &Function, instruction: &Instruction<Access>, target: &Ta
         _ => None,
     };
     let itself = itself.filter(|moved| obeys_rules(function, moved, target));
-    itself.or_else(|| as_activation(instruction, &function.buffers, target).map(Into::into))
+    itself.or_else(|| as_activation(instruction, &function.buffers).map(Into::into))
 }
 
-fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer], target: &Target) -> Option<Activation<Access>> {
+fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<Activation<Access>> {
     let copy = |dst: &Access, data: &Access| Activation::new(dst.clone(), ActivationFunction::Copy, data.clone());
     match instruction {
         // A plain copy keeps every bit, which one through fp32 would not.
@@ -196,9 +220,7 @@ fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer], target: 
             let mut stages = [(i.op0, &i.operand0)].into_iter().chain(i.op1.zip(i.operand1.as_ref())).peekable();
             let mut activation = copy(&i.dst, &i.data);
             activation.scale = stages.next_if(|stage| stage.0 == AluOp::Multiply).map(|stage| stage.1.clone());
-            let is_bias = |column: &Column<Access>| column.tile().is_some() || target.features.flexible_bias;
-            activation.bias =
-                stages.next_if(|stage| stage.0 == AluOp::Add && is_bias(stage.1)).map(|stage| stage.1.clone());
+            activation.bias = stages.next_if(|stage| stage.0 == AluOp::Add).map(|stage| stage.1.clone());
             if stages.next_if(|stage| *stage == (AluOp::Maximum, &Column::float(0.0))).is_some() {
                 activation.op = ActivationFunction::Relu;
             }

@@ -10,6 +10,7 @@ use crate::heuristics::MOST_CHOSEN_STEPS;
 use crate::kernel::{Graph, Linear, NodeId, Operator};
 
 const GELU_CUBIC: f64 = 0.044715;
+const GELU_STEEPNESS: f64 = 1.702;
 
 /// The function and its argument, if `node` spells one and nothing else sees the steps in between.
 pub fn activation(graph: &Graph<Operator>, uses: &[u32], node: NodeId) -> Option<(ActivationFunction, NodeId)> {
@@ -43,9 +44,15 @@ fn function(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction
     if let Some(x) = reader.softplus(node) {
         return Some((ActivationFunction::Softplus, x));
     }
+    if let Some(x) = reader.gelu_slope(node) {
+        return Some((ActivationFunction::GeluDx, x));
+    }
     let (scale, factors) = reader.product(node);
     let &[a, b] = &factors[..] else { return None };
-    [(a, b), (b, a)].into_iter().find_map(|(x, gate)| Some((reader.gated(scale, x, gate)?, x)))
+    [(a, b), (b, a)].into_iter().find_map(|(other, gate)| {
+        let slope = reader.silu_slope(gate, other).filter(|_| scale == 1.0);
+        slope.map(|x| (ActivationFunction::SiluDx, x)).or_else(|| Some((reader.gated(scale, other, gate)?, other)))
+    })
 }
 
 /// If `node` is a mask or a choice by position: which, then its index, and then its other two operands.
@@ -132,10 +139,36 @@ impl Reader<'_> {
         self.unary(self.unary(x, Operator::NegF)?, Operator::AbsF).and(Some(x))
     }
 
+    /// The x of `gate` = sigmoid(x) and `other` = 1 + x sigmoid(-x).
+    fn silu_slope(&self, gate: NodeId, other: NodeId) -> Option<NodeId> {
+        let x = self.sigmoid(gate)?;
+        let mut products = self.both_ways(self.one_plus(other)?, Operator::MulF);
+        let is_mirrored = |rest| self.sigmoid(rest).is_some_and(|it| self.unary(it, Operator::NegF) == Some(x));
+        products.any(|(factor, rest)| factor == x && is_mirrored(rest)).then_some(x)
+    }
+
+    /// The x of erfc(-x / √2) / 2 + x exp(-x² / 2) / √(2π).
+    fn gelu_slope(&self, node: NodeId) -> Option<NodeId> {
+        self.both_ways(node, Operator::AddF).find_map(|(below, at)| {
+            let ((half, below), factors) = (self.product(below), self.product(at).1);
+            let (&[tail], &[bell, x]) = (&below[..], &factors[..]) else { return None };
+            let is_slope = half == 0.5
+                && self.is_product(self.unary(tail, Operator::Erfc)?, -FRAC_1_SQRT_2, &[x])
+                && self.is_product(self.unary(bell, Operator::Exp)?, -0.5, &[x, x])
+                && self.is_product(at, 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2, &factors);
+            is_slope.then_some(x)
+        })
+    }
+
     /// The function that is `scale` × `x` × `gate`.
     fn gated(&self, scale: f64, x: NodeId, gate: NodeId) -> Option<ActivationFunction> {
         if scale == 1.0 {
-            return (self.sigmoid(gate) == Some(x)).then_some(ActivationFunction::Silu);
+            return match self.sigmoid(gate)? {
+                argument if argument == x => Some(ActivationFunction::Silu),
+                argument => {
+                    self.is_product(argument, GELU_STEEPNESS, &[x]).then_some(ActivationFunction::GeluApprxSigmoid)
+                }
+            };
         }
         let is_scaled = |argument: Option<NodeId>, by: f64| argument.is_some_and(|a| self.is_product(a, by, &[x]));
         let above_one = |operator| self.unary(self.one_plus(gate)?, operator);

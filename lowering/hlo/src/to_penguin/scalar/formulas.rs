@@ -1,7 +1,6 @@
 //! The functions that take more than one `arith` or `math` op.
 
 use floe_hlo::Direction::{Eq, Gt, Le, Lt, Ne};
-use floe_mlir::{FloatKind, Type, TypeKind};
 
 use super::Scalar;
 
@@ -66,7 +65,7 @@ impl Scalar<'_> {
     }
 
     pub(super) fn reduce_precision(self, exponent_bits: i64, mantissa_bits: i64) -> Self {
-        let own_mantissa = self::mantissa_bits(self.ty);
+        let own_mantissa = crate::known::mantissa_bits(self.ty);
         let own_exponent = i64::from(self.width()) - 1 - own_mantissa;
         let mut bits = self.bits();
         if mantissa_bits < own_mantissa {
@@ -93,19 +92,5 @@ impl Scalar<'_> {
 
     fn sign_bit(self) -> i64 {
         1 << (self.width() - 1)
-    }
-}
-
-/// The bits of a float type's significand, without the leading one.
-pub fn mantissa_bits(ty: Type<'_>) -> i64 {
-    let TypeKind::Float(kind) = ty.kind() else { unreachable!("{ty} is not a float") };
-    match kind {
-        FloatKind::F8E5M2 => 2,
-        FloatKind::F8E4M3 | FloatKind::F8E4M3FN => 3,
-        FloatKind::F8E3M4 => 4,
-        FloatKind::BF16 => 7,
-        FloatKind::F16 | FloatKind::TF32 => 10,
-        FloatKind::F32 => 23,
-        FloatKind::F64 => 52,
     }
 }

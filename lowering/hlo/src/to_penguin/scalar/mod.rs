@@ -15,7 +15,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Su
 use floe_hlo::Direction;
 use floe_mlir::{Attribute, Builder, Type, Value};
 
-pub use self::{convert::at_least_f32, formulas::mantissa_bits, ops::compute};
+pub use self::{convert::at_least_f32, ops::compute};
 
 /// A value in a loop body. Operators on it build ops where its builder points.
 #[derive(Clone, Copy)]
