@@ -62,8 +62,10 @@ def Penguin_NestOp : Penguin_RegionOp<"nest"> {
   let summary = "Compute each element of a tensor on its own";
   let description = [{
     Runs the body at every point of the parallel axes, in any order. The body
-    yields one element of each result, and every result's shape is the axes'
-    extents. With no axes, the results have rank 0.
+    yields one element of each result, and the first result's shape is the axes'
+    extents. With no axes, the results have rank 0. A later result may have an
+    extent of 1 along some axes. Such a *summary*, as a row's maximum is, holds
+    what the first step of those axes yields.
 
     ```mlir
     %t = penguin.nest (%i < 5, %j < 3) -> tensor<5x3xf32> {

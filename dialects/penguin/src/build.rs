@@ -16,7 +16,7 @@ pub struct Store<'c> {
 
 /// The penguin ops, as methods of a builder.
 pub trait Build<'c>: Copy + Into<Builder<'c>> {
-    /// A nest with these result types, which have one shape. `body` takes the axes and gives the elements.
+    /// A nest with these result types, of which the first gives the axes. `body` takes the axes and gives the elements.
     fn nest(self, results: &[Type<'c>], body: impl FnOnce(Builder<'c>, &[Value<'c>]) -> Vec<Value<'c>>) -> Op<'c> {
         let b = self.into();
         let op = b.op(NestOp::NAME).results(results.iter().copied()).regions(1).build();

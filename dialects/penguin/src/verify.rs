@@ -45,7 +45,12 @@ pub fn verify(op: Op<'_>) -> Result<()> {
 }
 
 fn verify_nest(nest: NestOp<'_>) -> Result<()> {
-    verify_one_shape(*nest)?;
+    let Some(first) = nest.results().first().map(|result| result.ty()) else { bail!(nest, "has no result") };
+    for other in nest.results().into_iter().map(Value::ty) {
+        let fits = |(own, whole): (i64, i64)| own == whole || (own == 1 && whole > 0);
+        let is_summary = other.rank() == first.rank() && other.shape().into_iter().zip(first.shape()).all(fits);
+        ensure!(is_summary, nest, "has results of different shapes: {first} and {other}");
+    }
     verify_body(*nest, &nest.extents())?;
     verify_yield(*nest, "body", nest.body(), &scalar_types(&nest.results()))
 }

@@ -78,6 +78,7 @@ pub enum Fallback {
     CombinerReadsData,
     GatherFromLocal,
     LocalWithSeveralResults,
+    SummaryVaries,
     NoPlan(Infeasible),
 }
 
@@ -115,6 +116,7 @@ impl Display for Fallback {
             Self::CombinerReadsData => f.write_str("its combiner reads more than its arguments and constants"),
             Self::GatherFromLocal => f.write_str("it indexes an inner nest by data"),
             Self::LocalWithSeveralResults => f.write_str("an inner nest has several results"),
+            Self::SummaryVaries => f.write_str("a result varies along an axis that it lacks"),
             Self::NoPlan(reason) => reason.fmt(f),
         }
     }

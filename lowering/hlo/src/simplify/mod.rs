@@ -17,6 +17,7 @@ mod safe_softmax;
 mod scales;
 mod scans;
 mod sorts;
+mod undivided;
 mod updates;
 mod upsampling;
 

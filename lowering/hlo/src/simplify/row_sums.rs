@@ -5,12 +5,13 @@
 
 use floe_hlo::{
     DotSide, other_dims,
-    stablehlo::{AnyOp, ConvertOp, DivideOp, DotGeneralOp, ReduceOp},
+    stablehlo::{AnyOp, ConvertOp, DivideOp, DotGeneralOp, ReduceOp, TransposeOp},
     to_dims,
 };
 use floe_mlir::{Builder, Op, Type, Value};
 use itertools::{Itertools, izip};
 
+use super::undivided::{self, has_range_to_divide, in_result};
 use crate::{
     known::{Affine, Softmax, is_view, unspread},
     tensor::{Combiner, Tensor},
@@ -32,6 +33,7 @@ struct View<'c> {
 struct Gradient<'c> {
     product: DotGeneralOp<'c>,
     x: Value<'c>,
+    x_side: usize,
     v: Value<'c>,
     /// For each dimension of the terms that is longer than 1, where it is in `product`.
     in_product: Vec<usize>,
@@ -53,20 +55,24 @@ pub fn from_output(sum: ReduceOp<'_>) -> Option<Tensor<'_>> {
     let (sign, factors) = factors_of(terms)?;
     let (by_row, whole): (Vec<_>, Vec<_>) = factors.into_iter().partition(|&it| View::of(it).labels[along].0 == 0);
     let &[first, second] = &whole[..] else { return None };
-    let (g, gradient, output, divisor) = [(first, second), (second, first)].into_iter().find_map(|(weights, g)| {
+    let (g, gradient, output, softmax) = [(first, second), (second, first)].into_iter().find_map(|(weights, g)| {
         let gradient = Gradient::of(g, along)?;
-        let (output, divisor) = gradient.output(&View::of(weights), along, *sum)?;
-        Some((g, gradient, output, divisor))
+        let (output, softmax) = gradient.output(&View::of(weights), along, *sum)?;
+        Some((g, gradient, output, softmax))
     })?;
 
     // Sum over the width of a head instead.
-    let x = in_order(Tensor::new(b, gradient.x), &gradient.in_x).widen();
+    let divisor = softmax.map(|softmax| Tensor::new(b, softmax.rhs()).slice(along, 0..1));
+    let x = softmax.and_then(|softmax| gradient.divide_first(g, softmax, along, b));
+    let divisors = divisor.into_iter().chain(x.and(divisor));
+    let x = in_order(x.unwrap_or(Tensor::new(b, gradient.x)), &gradient.in_x).widen();
     let mut row_shape = shape.clone();
     row_shape[along] = 1;
     let sums = (x * output.convert(x.element())).reduce(Combiner::Add, &[x.rank() - 1]).reshape(&row_shape);
     let by_row = by_row.into_iter().map(|factor| Tensor::new(b, factor).slice(along, 0..1));
-    let scaled = divisor.into_iter().chain(by_row).fold(sums * sign, |sums, it| sums * it.convert(sums.element()));
+    let scaled = divisors.chain(by_row).fold(sums * sign, |sums, it| sums * it.convert(sums.element()));
     gradient.keep_wide(g);
+    softmax.into_iter().for_each(|softmax| undivided::in_products(softmax, along));
     let total = scaled.reshape(&sum.result(0).ty().shape()).convert(terms.ty().element());
     Some(total + Tensor::operand(*sum, 1))
 }
@@ -140,12 +146,21 @@ impl<'c> Gradient<'c> {
         }
         in_x.push(sides[1 - v_side].contracting[width]);
         let width_in_v = v.labels[sides[v_side].contracting[width]];
-        Some(Self { product, x: product.operand(1 - v_side), v: v.source, in_product, in_x, in_v, width_in_v })
+        Some(Self {
+            product,
+            x: product.operand(1 - v_side),
+            x_side: 1 - v_side,
+            v: v.source,
+            in_product,
+            in_x,
+            in_v,
+            width_in_v,
+        })
     }
 
     /// The product of `weights` and v that comes before `sum`, in the order of `in_x`. If it is of their softmax, they
-    /// are only its exponentials, and its divisors come with it.
-    fn output(&self, weights: &View<'c>, along: usize, sum: Op<'c>) -> Option<(Tensor<'c>, Option<Tensor<'c>>)> {
+    /// are only its exponentials, and that quotient comes with it.
+    fn output(&self, weights: &View<'c>, along: usize, sum: Op<'c>) -> Option<(Tensor<'c>, Option<DivideOp<'c>>)> {
         let b = Builder::before(sum);
         let is_softmax = |quotient: &DivideOp<'c>| {
             let total = unspread(quotient.rhs()).and_then(|(source, _)| ReduceOp::defining(source));
@@ -155,14 +170,24 @@ impl<'c> Gradient<'c> {
             })
         };
         let quotients = weights.source.users().filter_map(DivideOp::cast).filter(|it| it.lhs() == weights.source);
-        let quotients = quotients.filter(is_softmax).map(|quotient| (quotient.result(), Some(quotient.rhs())));
-        [(weights.source, None)].into_iter().chain(quotients).find_map(|(source, divisors)| {
+        let quotients = quotients.filter(is_softmax).map(|quotient| (quotient.result(), Some(quotient)));
+        [(weights.source, None)].into_iter().chain(quotients).find_map(|(source, softmax)| {
             let is_earlier = |product: &DotGeneralOp<'c>| product.block() == sum.block() && product.is_before(sum);
             let mut ways = products_of(source).into_iter().filter(is_earlier).cartesian_product(0..2);
             let (product, order) =
                 ways.find_map(|(product, side)| Some((product, self.order(product, side, source, weights, along)?)))?;
-            let output = in_order(Tensor::new(b, product.result()), &order);
-            Some((output, divisors.map(|divisors| Tensor::new(b, divisors).slice(along, 0..1))))
+            // The product is then stored as the program wants it, and not twice.
+            let transpose = product.result().users().exactly_one().ok().and_then(TransposeOp::cast);
+            let output =
+                match transpose.filter(|transpose| transpose.block() == sum.block() && transpose.is_before(sum)) {
+                    Some(transpose) => {
+                        let sources = to_dims(transpose.permutation());
+                        let place = |dim| sources.iter().position(|source| source == dim).expect("it is a permutation");
+                        in_order(Tensor::new(b, transpose.result()), &order.iter().map(place).collect_vec())
+                    }
+                    None => in_order(Tensor::new(b, product.result()), &order),
+                };
+            Some((output, softmax))
         })
     }
 
@@ -197,6 +222,43 @@ impl<'c> Gradient<'c> {
         (v.labels[width] == self.width_in_v).then_some(order)
     }
 
+    /// Where `g` is divided by the sums of `softmax`, divides x instead. That rounds it, and the row sums must cancel
+    /// what the product then gives, so this returns the divided x, at `place`.
+    fn divide_first(
+        &self,
+        g: Value<'c>,
+        softmax: DivideOp<'c>,
+        along: usize,
+        place: Builder<'c>,
+    ) -> Option<Tensor<'c>> {
+        let sums = unspread(softmax.rhs())?;
+        let is_by_sums =
+            |quotient: &DivideOp<'c>| quotient.lhs() == g && unspread(quotient.rhs()).as_ref() == Some(&sums);
+        let quotient = g.users().filter_map(DivideOp::cast).filter(is_by_sums).exactly_one().ok()?;
+        if !has_range_to_divide(self.x) || g.users().count() > 2 {
+            return None;
+        }
+        let rows = &self.in_x[..self.in_x.len() - 1];
+        let divided = |b: Builder<'c>| {
+            let x = Tensor::new(b, self.x);
+            let sums = Tensor::new(b, softmax.rhs()).slice(along, 0..1).reshape(&x.sizes(rows));
+            undivided::over(x, sums, rows)
+        };
+
+        let b = Builder::before(*quotient);
+        let mut operands = [0, 1].map(|side| Tensor::new(b, self.product.operand(side)));
+        operands[self.x_side] = divided(b);
+        undivided::narrow_factors(quotient, softmax);
+        quotient.result().replace_all_uses_with(self.wide(&operands, g).convert(g.ty().element()).value);
+        Some(divided(place))
+    }
+
+    /// The product of `operands` in `f32`, with the shape of `g`.
+    fn wide(&self, operands: &[Tensor<'c>; 2], g: Value<'c>) -> Tensor<'c> {
+        let ty = Type::tensor(&self.product.result().ty().shape(), operands[0].f32());
+        in_order(Tensor::copy_op(*self.product, operands, ty), &self.in_product).reshape(&g.ty().shape())
+    }
+
     /// Spares `g` the rounding to 16 bits that only it sees. In a row with one great weight it must cancel the sum.
     fn keep_wide(&self, g: Value<'c>) {
         let steps = std::iter::successors(Some(g), |later| {
@@ -205,9 +267,7 @@ impl<'c> Gradient<'c> {
         let is_private = steps.skip(1).all(|earlier| earlier.users().count() == 1);
         let [lhs, rhs] = [0, 1].map(|side| Tensor::operand(*self.product, side));
         if is_private && g.ty().element() == lhs.f32() && self.product.result().ty().element() != lhs.f32() {
-            let ty = Type::tensor(&self.product.result().ty().shape(), lhs.f32());
-            let wide = in_order(Tensor::copy_op(*self.product, &[lhs, rhs], ty), &self.in_product);
-            g.replace_all_uses_with(wide.reshape(&g.ty().shape()).value);
+            g.replace_all_uses_with(self.wide(&[lhs, rhs], g).value);
         }
     }
 }
@@ -216,12 +276,6 @@ impl<'c> Gradient<'c> {
 fn in_operand(sides: &[DotSide; 2], side: usize, place: usize) -> Option<usize> {
     let own = &sides[side];
     own.batching.iter().chain(&own.free).copied().find(|&dim| in_result(sides, side, dim) == Some(place))
-}
-
-fn in_result(sides: &[DotSide; 2], side: usize, dim: usize) -> Option<usize> {
-    let first_free = sides[0].batching.len() + side * sides[0].free.len();
-    let among = |dims: &[usize]| dims.iter().position(|&other| other == dim);
-    among(&sides[side].batching).or(among(&sides[side].free).map(|at| first_free + at))
 }
 
 /// The products that read a view of `tensor`, in any float type.

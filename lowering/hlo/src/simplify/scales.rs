@@ -13,8 +13,9 @@ use floe_hlo::{
 use floe_mlir::{Builder, FloatKind, Op, Type, TypeKind, Value};
 use itertools::Itertools;
 
+use super::undivided::in_result;
 use crate::{
-    known::{Known, deep},
+    known::{Known, deep, unspread},
     tensor::{Combiner, Tensor},
 };
 
@@ -59,19 +60,13 @@ pub fn after_product<'c>(product: DotGeneralOp<'c>, known: &mut Known<'c>) -> Op
     let bare = operands.map(|operand| operand.bare);
     let sums = Tensor::copy_op(*product, &bare, Type::tensor(&ty.shape(), bare[0].f32()));
     let mut scaled = if constant.abs() < 1.0 { sums * constant } else { sums };
-    let mut first_free = sides[0].batching.len();
-    for (operand, side) in operands.iter().zip(&sides) {
+    for (at, (operand, side)) in operands.iter().zip(&sides).enumerate() {
         if let Some(scales) = operand.scales {
             let kept = other_dims(scales.rank(), &[&side.contracting]);
             let once = side.contracting.iter().fold(scales, |scales, &dim| scales.slice(dim, 0..1));
-            let in_result = |dim: &usize| {
-                let among = |dims: &[usize]| dims.iter().position(|other| other == dim);
-                among(&side.batching).or(among(&side.free).map(|at| first_free + at)).expect("it is not summed")
-            };
-            let places = kept.iter().map(in_result).collect_vec();
+            let places = kept.iter().map(|&dim| in_result(&sides, at, dim).expect("it is not summed")).collect_vec();
             scaled = scaled * once.reshape(&scales.sizes(&kept)).widen().broadcast(&ty.shape(), &places);
         }
-        first_free += side.free.len();
     }
     Some(if constant.abs() < 1.0 { scaled } else { scaled * constant }.convert(ty.element()))
 }
@@ -192,12 +187,15 @@ fn with_factor_removed<'c>(
 fn is_shared_multiple<'c>(value: Value<'c>, known: &mut Known<'c>) -> bool {
     fn only_multiplies(user: Op<'_>) -> bool {
         match AnyOp::cast(user) {
-            Some(AnyOp::Convert(convert)) => convert.result().users().all(only_multiplies),
+            Some(AnyOp::Convert(_) | AnyOp::Reshape(_) | AnyOp::Transpose(_)) => {
+                user.result(0).users().all(only_multiplies)
+            }
             other => matches!(other, Some(AnyOp::DotGeneral(_))),
         }
     }
     let has_constant = |product: MultiplyOp<'c>| product.operands().any(|factor| known.splat(factor).is_some());
-    MultiplyOp::defining(value).is_some_and(has_constant) && value.users().all(only_multiplies)
+    let multiple = unspread(value).and_then(|(source, _)| MultiplyOp::defining(source));
+    multiple.is_some_and(has_constant) && value.users().all(only_multiplies)
 }
 
 fn times_constant(rest: Factored<'_>, constant: f64) -> Option<Factored<'_>> {

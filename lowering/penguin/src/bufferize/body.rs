@@ -90,5 +90,6 @@ fn reads_only_its_own<'c>(op: Op<'c>, tensor: Value<'c>, result: Value<'c>) -> b
         difference.constant == 0 && difference.terms.iter().all(|term| term.1 == 0)
     };
     let users = op.walk().filter(|inner| inner.operands().any(|it| it.ty().is_tensor() && owner(it) == tensor));
-    tensor.ty().element() == result.ty().element() && users.into_iter().all(is_own_element)
+    let is_alike = tensor.ty().element() == result.ty().element() && result.ty().shape() == nest.extents();
+    is_alike && users.into_iter().all(is_own_element)
 }

@@ -239,7 +239,8 @@ impl Emitter<'_> {
         let is_linear = |op| matches!(op, AluOp::Add | AluOp::Multiply);
         let is_bf16 = [between, dst.dtype, fused.operand1.pattern.dtype] == [DType::BF16; 3];
         let is_quick = (is_bf16 && is_linear(fused.op1)) || self.target.features.vector_fast_modes;
-        if !(is_quick && is_linear(fused.op0)) {
+        let holds_port = self.target.features.shared_psum_port && self.function[fused.data.buffer].space == Space::Psum;
+        if !((is_quick || holds_port) && is_linear(fused.op0)) {
             return self.push(fused);
         }
         let between = self.allocate(Space::Sbuf, if is_bf16 { DType::BF16 } else { DType::F32 }, dst.axes());

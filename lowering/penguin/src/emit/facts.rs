@@ -83,7 +83,7 @@ impl Facts {
                     let whole = whole.iter().map(|operand| &nodes[operand.index()]);
                     let repeated = repeated.into_iter().filter(|&it| !graph[it].axes.is_empty() && is_float(it));
                     facts.contiguous = whole.clone().fold(AxisSet::EMPTY, |axes, it| axes | it.contiguous);
-                    facts.repeats = whole.map(|it| it.repeats.clone()).max_by_key(Vec::len).unwrap_or_default();
+                    facts.repeats = whole.flat_map(|it| it.repeats.clone()).take(8).collect();
                     facts.repeats.extend(repeated.map(|operand| node.axes - graph[operand].axes));
                 }
                 facts.chain = 1 + alike.map(|operand| nodes[operand.index()].chain).max().unwrap_or(0);

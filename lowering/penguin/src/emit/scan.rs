@@ -46,8 +46,7 @@ impl Scan {
         blocks[lanes.index()] = target.partitions.into();
         blocks[along.index()] = if self.op == AluOp::Add { SUM_PIECE } else { PIECE_ELEMENTS };
         let mut plan = Plan { lanes: Some(lanes), order: axes.clone(), blocks, ..Plan::default() };
-        let facts =
-            Facts::of_native(Kernel { graph, axes, results: Nodes::from_slice(&[input]), store }, vec![TensorId(0)]);
+        let facts = Facts::of_native(Kernel::new(graph, axes, Nodes::from_slice(&[input]), store), vec![TensorId(0)]);
 
         // Emit it on one core, and on two along each axis that is not scanned, and take the quickest.
         let on_cores = |plan: &Plan| {

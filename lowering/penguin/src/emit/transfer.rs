@@ -137,19 +137,24 @@ impl Emitter<'_> {
     /// Computes the current spans of all the results of a nest, and then stores them. One may thus overwrite an operand.
     pub fn store_all(&mut self) -> Result<()> {
         let kernel = &self.facts.kernel;
-        let (address, axes) = (kernel.written(), AxisSet::of(&kernel.axes));
-        // A nest leaves no gaps, so its results are laid out alike.
-        let footprint = self.footprint(&address, DType::F32, Direction::Store);
-        let allocate = |&node: &NodeId| {
-            let (dtype, strides) = (self.graph[node].dtype, footprint.strides.clone());
-            (node, self.allocate_strided(Space::Sbuf, dtype, axes, strides, footprint.length))
-        };
-        let results = kernel.results.iter().map(allocate).collect_vec();
-        self.fill_all(&results)?;
-        results
-            .iter()
-            .enumerate()
-            .try_for_each(|(result, (_, tile))| self.store_tile(result, &address, &footprint, tile))
+        let (mut results, mut places) = (Vec::new(), Vec::new());
+        for (result, &node) in kernel.results.iter().enumerate() {
+            let address = Address::from(kernel.place_in_result(result));
+            // A nest leaves no gaps, so results with the same axes are laid out alike.
+            let footprint = self.footprint(&address, DType::F32, Direction::Store);
+            let (axes, strides) = (AxisSet::of(&kernel.axes_of_result(result)), footprint.strides.clone());
+            results.push((
+                node,
+                self.allocate_strided(Space::Sbuf, self.graph[node].dtype, axes, strides, footprint.length),
+            ));
+            places.push((address, footprint));
+        }
+        let (whole, summaries) = results.split_at(results.len() - kernel.summaries.len());
+        self.fill_all(whole, summaries)?;
+        let mut stores = results.iter().zip(&places).enumerate();
+        stores.try_for_each(|(result, ((_, tile), (address, footprint)))| {
+            self.store_tile(result, address, footprint, tile)
+        })
     }
 
     /// Stores the tile that `find` has with the right strides, or else a new one that `fill` has written.

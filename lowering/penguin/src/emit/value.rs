@@ -189,13 +189,15 @@ impl<'a> Emitter<'a> {
     }
 
     /// Writes each node to its tile, which all have the same axes. A piece of one is at hand while the next is computed.
-    pub fn fill_all(&mut self, results: &[(NodeId, Tile)]) -> Result<()> {
+    /// The `summaries` of each strip follow it, while they are at hand too.
+    pub fn fill_all(&mut self, results: &[(NodeId, Tile)], summaries: &[(NodeId, Tile)]) -> Result<()> {
         let in_order = results.iter().sorted_by_key(|result| result.0).collect_vec();
         let (last, like) = in_order.last().expect("there is a result");
         self.each_strip(like, &mut |emitter| {
             emitter.each_piece(*last, like.axes(), AxisSet::EMPTY, false, &mut |emitter, _| {
                 in_order.iter().try_for_each(|(node, dst)| emitter.write_and_remember(*node, dst))
-            })
+            })?;
+            summaries.iter().try_for_each(|(node, dst)| emitter.fill(*node, dst))
         })
     }
 

@@ -166,6 +166,11 @@ impl CostModel {
         Scores { before_ns, after_ns: after.iter().sum(), limit_ns: before_ns * self.tolerance }
     }
 
+    /// The time of each kernel, which is infinite if it has no plan.
+    pub fn times<'k>(&mut self, kernels: impl IntoIterator<Item = &'k Kernel>) -> Vec<f64> {
+        self.planner.times(kernels)
+    }
+
     /// Keeps on the chip the rows that a kernel reads several times, where they fit, and not their shifted copies. This
     /// comes last, because a later load of such a row would not share the local tensor.
     pub fn stage_rows(&mut self, kernels: &mut KernelGraph) {

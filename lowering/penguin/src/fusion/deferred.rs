@@ -23,7 +23,7 @@ struct Softmax {
 
 impl Kernel {
     /// This kernel with the division of a softmax moved after its matmul, or else as it is.
-    pub(super) fn with_division_deferred(mut self) -> Self {
+    pub fn with_division_deferred(mut self) -> Self {
         let found = self
             .matmuls()
             .find_map(|(matmul, [a, b])| self.softmax(matmul, a, b).or_else(|| self.softmax(matmul, b, a)));

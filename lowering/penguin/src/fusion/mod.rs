@@ -2,6 +2,7 @@
 
 mod cost_model;
 mod deferred;
+mod saving;
 mod softmax;
 mod streaming;
 
@@ -13,6 +14,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use cost_model::CostModel;
+pub use saving::{Host, sink_derived_statistics};
 
 use crate::ir::{self, ValueTable};
 use crate::kernel::{Kernel, TensorId};
@@ -42,6 +44,8 @@ struct Entry<'c> {
     kernel: Option<Kernel>,
     /// Its result, unless it has several.
     result: Option<TensorId>,
+    /// The results of other ops that it has taken over.
+    saved: Vec<TensorId>,
     /// The tensor that it starts from, if it is an update.
     destination: Option<TensorId>,
     is_changed: bool,
@@ -91,7 +95,14 @@ impl<'c> KernelGraph<'c> {
         for operand in kernel.operands() {
             self.readers.entry(operand).or_default().insert(id);
         }
-        self.entries.push(Entry { op, kernel: Some(kernel), result, destination, is_changed: false });
+        self.entries.push(Entry {
+            op,
+            kernel: Some(kernel),
+            result,
+            saved: Vec::new(),
+            destination,
+            is_changed: false,
+        });
     }
 
     /// Notes an op that stays as it is, and so needs its tensors as they are.
@@ -157,6 +168,7 @@ impl<'c> KernelGraph<'c> {
     /// The kernels that load any result of `id`, in program order.
     pub fn consumers(&self, id: KernelId) -> Vec<Consumer<'_>> {
         let results = self.entries[id].op.results().filter_map(|result| self.table.find(result));
+        let results = results.chain(self.entries[id].saved.iter().copied());
         let ids: BTreeSet<KernelId> = results.flat_map(|result| self.readers(result)).collect();
         let consumer = |id| Consumer { id, kernel: self.kernel(id).expect("a pruned kernel reads nothing") };
         ids.into_iter().map(consumer).collect()
@@ -232,8 +244,13 @@ impl<'c> KernelGraph<'c> {
         }
         // Consumers go first, while the tensors that they refer to are still there.
         for entry in self.entries.iter().rev().filter(|entry| entry.is_changed) {
-            if let Some(kernel) = &entry.kernel {
-                self.table.replace(entry.op, kernel, None);
+            match &entry.kernel {
+                Some(kernel) if entry.saved.is_empty() => self.table.replace(entry.op, kernel, None),
+                Some(kernel) => {
+                    let results = entry.op.results().chain(entry.saved.iter().map(|&saved| self.table[saved]));
+                    self.table.replace_all(&Vec::from_iter(results), entry.op, kernel);
+                }
+                None => {}
             }
         }
         ir::erase_unused(self.function);

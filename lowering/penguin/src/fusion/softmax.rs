@@ -11,9 +11,10 @@ use crate::kernel::{Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Operator
 
 impl Kernel {
     /// Whether the rest of the kernel uses no row and no reduction that `factor` needs, which leaves them free to change.
+    /// What a summary stores changes with them.
     pub(super) fn has_private_rows(&self, factor: NodeId) -> bool {
         let inside = self.graph.use_counts(&[factor]);
-        let everywhere = self.graph.use_counts(&self.roots());
+        let everywhere = self.graph.use_counts(&self.roots()[..self.roots().len() - self.summaries.len()]);
         let is_row = |expr: &Expr<_>| matches!(expr, Expr::Reduce(_) | Expr::Local { .. });
         let rows = self.graph.nodes().filter(|(id, node)| inside[id.index()] > 0 && is_row(&node.expr));
         rows.map(|(id, _)| id.index()).all(|row| inside[row] == everywhere[row])

@@ -29,7 +29,7 @@ impl Kernel {
         let mut kernel = self.clone();
         let graph = &mut kernel.graph;
         let scores = graph.scores_of(factor, along)?;
-        if !self.has_private_rows(factor) {
+        if !self.has_private_rows(factor) || !self.summaries.is_empty() {
             return None;
         }
         let row = Row { along, scores, weight: graph.beneath(factor, Operator::ExtF), other, matmul };

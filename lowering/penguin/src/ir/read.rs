@@ -4,14 +4,14 @@ use floe_isa::DType;
 use floe_mlir::{Attribute, Block, Op, Result, Value};
 use floe_penguin::plan::{BLOCKS, DMA_SHARE, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
 use floe_penguin::{AnyOp, Index, NestOp, RecurrenceOp, ReduceOp, SLOW, ScanOp, SortOp, UNIQUE_RUN, UpdateOp};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 
 use super::{ValueTable, dtype_of, unreshaped};
 use crate::emit::Scan;
 use crate::kernel::{
-    Address, Axes, Axis, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Sort, Source, Store,
-    sort_keys,
+    Address, Axes, Axis, AxisSet, BOOL, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Sort, Source,
+    Store, sort_keys,
 };
 use crate::plan::{Plan, Shard};
 use crate::reason::Fallback;
@@ -53,6 +53,17 @@ impl Reading<'_> {
     }
 }
 
+/// The axes of each result of `op` from the first on that lacks some.
+fn summaries(op: Op<'_>, kernel: &Kernel) -> Result<Vec<AxisSet>, Fallback> {
+    let whole = op.result(0).ty().shape();
+    let results = op.results().map(|result| result.ty().shape()).zip(&kernel.results);
+    let own_axes = |(shape, &node): (Vec<i64>, &NodeId)| {
+        let own: AxisSet = izip!(&kernel.axes, shape, &whole).filter(|it| it.1 == *it.2).map(|it| *it.0).collect();
+        kernel.graph[node].axes.within(own).then_some(own).ok_or(Fallback::SummaryVaries)
+    };
+    results.skip_while(|(shape, _)| *shape == whole).map(own_axes).collect()
+}
+
 impl<'c> ValueTable<'c> {
     /// The kernel of a nest or an update. No other op has one.
     pub fn read(&mut self, op: Op<'c>) -> Result<Reading<'c>, Fallback> {
@@ -72,7 +83,8 @@ impl<'c> ValueTable<'c> {
             _ => return Err(Fallback::Operator(op.name().to_owned())),
         };
         reader.graph.here = reader.table.locations.intern(op.location());
-        let kernel = Kernel { graph: reader.graph, axes: body.axes, results: body.results, store };
+        let mut kernel = Kernel::new(reader.graph, body.axes, body.results, store);
+        kernel.summaries = summaries(op, &kernel)?;
         Ok(Reading { kernel, loops: reader.loops })
     }
 

@@ -41,16 +41,28 @@ impl<'c> ValueTable<'c> {
     }
 
     /// Builds the nest `kernel` before `op`, and gives its results the types of `results`.
-    pub fn like_all(&self, results: &[Value<'c>], op: Op<'c>, kernel: &Kernel) -> Vec<Value<'c>> {
+    fn like_all(&self, results: &[Value<'c>], op: Op<'c>, kernel: &Kernel) -> Vec<Value<'c>> {
         let b = Builder::before(op);
         let nest = self.nest(b, &results.iter().map(|result| result.ty().element()).collect_vec(), kernel, None);
         nest.results().zip(results).map(|(new, old)| b.reshape(new, &old.ty().shape())).collect()
     }
 
+    /// Puts the nest `kernel` before `op`, in the place of the ops of `results`. No user that stays may come earlier.
+    pub fn replace_all(&self, results: &[Value<'c>], op: Op<'c>, kernel: &Kernel) {
+        let new = self.like_all(results, op, kernel);
+        let is_above = |view: &Op<'c>| view.block() == op.block() && view.is_before(op);
+        for view in results.iter().copied().flat_map(super::reshapes).filter(is_above).collect_vec() {
+            Builder::before(op).move_op(view);
+        }
+        results.iter().zip(new).for_each(|(old, new)| old.replace_all_uses_with(new));
+    }
+
     /// Builds `kernel` as a nest with results of these element types.
     fn nest(&self, b: Builder<'c>, elements: &[Type<'c>], kernel: &Kernel, plan: Option<&Plan>) -> Op<'c> {
         let mut writer = Writer::new(self, kernel, plan);
-        let types = elements.iter().map(|&element| Type::tensor(&kernel.shape(), element)).collect_vec();
+        let types =
+            elements.iter().enumerate().map(|(at, &element)| Type::tensor(&kernel.shape_of_result(at), element));
+        let types = types.collect_vec();
         let op =
             b.nest(&types, |b, values| writer.inside(b, &kernel.axes, values, |writer| writer.all(&kernel.results)));
         writer.mark_top(op)

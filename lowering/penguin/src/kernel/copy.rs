@@ -177,7 +177,9 @@ impl Kernel {
             combined: store.combined.map(|combined| copier.node(&mut graph, combined, hook)),
             ..*store
         });
-        Self { graph, axes, results, store }
+        let image =
+            |own: &AxisSet| own.iter().flat_map(|axis| copier.images[axis.index()].linear.axes().iter()).collect();
+        Self { graph, axes, results, summaries: self.summaries.iter().map(image).collect(), store }
     }
 
     pub fn with_axes(&self, change: AxisChange) -> Self {
@@ -207,7 +209,8 @@ impl Kernel {
             Some(Ok(indices)) => indices,
             _ => node.expr.linear().into_iter().cloned().collect(),
         });
-        let forms: Vec<Linear> = forms.chain([written.linear]).collect();
+        let summaries = (0..self.results.len()).rev().take(self.summaries.len()).map(|at| self.place_in_result(at));
+        let forms: Vec<Linear> = forms.chain([written.linear]).chain(summaries).collect();
         // Only neighbours merge where the order of the points matters: to a layout, or to a combiner.
         let has_order = |expr: &Expr<_>| match expr {
             Expr::Reduce(reduction) => self

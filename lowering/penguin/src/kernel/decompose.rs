@@ -67,7 +67,7 @@ impl Kernel {
 
     /// The axes of its only reduction, if that is by one operator and is not inside another loop.
     fn splittable_axes(&self) -> Option<&[Axis]> {
-        if self.store.is_some() {
+        if self.store.is_some() || !self.summaries.is_empty() {
             return None;
         }
         let (node, reduction) = self.reductions().exactly_one().ok()?;

@@ -30,7 +30,7 @@ impl<'k> Joining<'k> {
         let graph = &kernel.graph;
         let parts = |form: &Linear| form.coefficient(outer) != form.coefficient(inner) * graph.extent(inner);
         let largest = graph.nodes().map(|(_, node)| graph.points(node.axes)).max()?;
-        if largest < FEWEST_JOINED_POINTS || parts(&kernel.written().linear) {
+        if largest < FEWEST_JOINED_POINTS || parts(&kernel.written().linear) || !kernel.summaries.is_empty() {
             return None;
         }
         let is_small_load = |node: NodeId| {

@@ -17,6 +17,7 @@ mod scatter;
 mod simplify;
 mod sort;
 pub mod sort_keys;
+mod summary;
 
 use std::hash::Hash;
 
@@ -35,6 +36,7 @@ pub use operator::{FloatPredicate, IntPredicate, Operator, Relation};
 pub use pack::{Layout, Packing};
 pub use scatter::{Groups, Listed, Scatter};
 pub use sort::Sort;
+pub use summary::Saving;
 
 #[derive(Clone, Debug)]
 pub struct Kernel<O = Operator> {
@@ -42,6 +44,8 @@ pub struct Kernel<O = Operator> {
     /// The parallel axes, outermost first.
     pub axes: Axes,
     pub results: Nodes,
+    /// The axes of the last results, if those have only some.
+    pub summaries: Vec<AxisSet>,
     /// Where an update puts its one result. A nest has none: it fills new tensors in the order of `axes`.
     pub store: Option<Store>,
 }
@@ -78,6 +82,11 @@ impl Store {
 }
 
 impl<O: Clone + Eq + Hash> Kernel<O> {
+    /// One whose results have all its axes.
+    pub fn new(graph: Graph<O>, axes: Axes, results: Nodes, store: Option<Store>) -> Self {
+        Self { graph, axes, results, summaries: Vec::new(), store }
+    }
+
     pub fn shape(&self) -> Vec<i64> {
         self.axes.iter().map(|&axis| self.graph.extent(axis)).collect()
     }
@@ -167,6 +176,7 @@ impl<O: Clone + Eq + Hash> Kernel<O> {
             extents: self.graph.extents.clone(),
             axes: self.axes.clone(),
             results: self.results.clone(),
+            summaries: self.summaries.clone(),
             store: self.store.clone(),
         }
     }
@@ -179,6 +189,7 @@ pub struct Signature<O = Operator> {
     extents: Vec<i64>,
     axes: Axes,
     results: Nodes,
+    summaries: Vec<AxisSet>,
     store: Option<Store>,
 }
 
@@ -192,7 +203,7 @@ impl Signature {
 impl Kernel {
     /// The canonical nest that gives `results` at each point of `axes`.
     pub fn nest(graph: Graph<Operator>, axes: &[Axis], results: &[NodeId]) -> Self {
-        Self { graph, axes: axes.into(), results: results.into(), store: None }.canonical()
+        Self::new(graph, axes.into(), results.into(), None).canonical()
     }
 
     /// The matrix products, each with its factors.

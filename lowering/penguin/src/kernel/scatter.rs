@@ -244,7 +244,7 @@ impl Listed {
             background: None,
         };
         let axes = [&[group, own], &self.window[..]].concat().into();
-        Kernel { graph, axes, results: [total][..].into(), store: Some(store) }.canonical()
+        Kernel::new(graph, axes, [total][..].into(), Some(store)).canonical()
     }
 }
 

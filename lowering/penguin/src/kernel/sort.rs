@@ -75,6 +75,7 @@ impl Sort {
         let is_padded = self.padded_length() > self.length();
         let store = is_padded.then(|| Store::plain(Linear::row_major(&axes, &graph.extents), size));
         let kernel = |digit| Kernel {
+            summaries: Vec::new(),
             graph: graph.clone(),
             axes: axes.clone(),
             results: [digit][..].into(),

@@ -75,7 +75,8 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Legalized, 
         let combined = left_to_transfer.map(|sum| legalizer.lower(sum));
         Store { mask: store.mask.map(|_| address.data[0].0), combined, address, ..*store }
     });
-    let kernel = Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, store };
+    let kernel =
+        Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, summaries: kernel.summaries.clone(), store };
     Ok(Legalized { kernel, reaches: legalizer.reaches })
 }
 

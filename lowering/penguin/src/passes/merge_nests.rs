@@ -6,7 +6,7 @@
 //! A nest moves down to the later one, so nothing between them may use its results, or overwrite what it reads. It runs
 //! after fusion and layout, which treat a nest with several results as opaque.
 
-use floe_mlir::{Builder, Op, Options, Pass, Result};
+use floe_mlir::{Op, Options, Pass, Result};
 use floe_penguin::{AnyOp, NestOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -36,7 +36,7 @@ fn run<'c>(function: Op<'c>, _: &Options) -> Result<()> {
     // For each tensor, the groups that write or read all of it and can still move down.
     let mut movable = FxHashMap::<TensorId, Vec<usize>>::default();
     for op in ir::tensor_ops(function).into_iter().filter(|&op| NestOp::cast(op).is_some()) {
-        let Some(kernel) = table.rewritable(op).filter(is_large) else { continue };
+        let Some(kernel) = table.rewritable(op).filter(|it| is_large(it) && it.summaries.is_empty()) else { continue };
         let results = op.results().map(|result| table.tensor(result)).collect();
         let mut group = Group { ops: vec![op], kernel, results };
         let neighbours = group.streams().into_iter().filter_map(|tensor| movable.get(&tensor)).flatten().copied();
@@ -53,14 +53,7 @@ fn run<'c>(function: Op<'c>, _: &Options) -> Result<()> {
 
     // Consumers go first, so that their new loads follow a producer's result to its new nest.
     for group in groups.iter().rev().flatten().filter(|group| group.ops.len() > 1) {
-        let last = group.last();
-        let old = group.ops.iter().flat_map(|op| op.results()).collect_vec();
-        let new = table.like_all(&old, last, &group.kernel);
-        let is_above = |view: &Op<'c>| view.block() == last.block() && view.is_before(last);
-        for view in old.iter().copied().flat_map(ir::reshapes).filter(is_above).collect_vec() {
-            Builder::before(last).move_op(view);
-        }
-        old.into_iter().zip(new).for_each(|(old, new)| old.replace_all_uses_with(new));
+        table.replace_all(&group.ops.iter().flat_map(|op| op.results()).collect_vec(), group.last(), &group.kernel);
     }
     ir::erase_unused(function);
     Ok(())

@@ -2,6 +2,7 @@
 //!
 //! That is attention's gradient. Each matmul and each statistic computes the scores again, a tile at a time, and only a
 //! number for each row passes between them. No single fusion would pay on the way there, so all are weighed together.
+//! The forward matmul computes the softmax's maximum and sum on its way, if whole rows fit on the chip, and stores them.
 //! It runs before `penguin-fuse-rows`, which would put the scores into one kernel with sums that cannot be repeated.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use floe_mlir::{Op, Options, Pass, Result};
 use itertools::Itertools;
 
-use crate::fusion::{CostModel, KernelGraph, KernelId};
+use crate::fusion::{CostModel, Host, KernelGraph, KernelId, sink_derived_statistics};
 use crate::heuristics::{MOST_SCORED_NODES, REGION_TOLERANCE, RESIDENT_RESULT_BYTES};
 use crate::kernel::Kernel;
 use crate::plan::Machine;
@@ -27,6 +28,7 @@ struct Region {
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
     let mut model = CostModel::new(Machine::of(function)?, REGION_TOLERANCE);
+    sink_derived_statistics(function);
     let mut kernels = KernelGraph::read(function);
     let mut unvisited = cheap_to_repeat(&kernels);
     while let Some(first) = unvisited.pop_first() {
@@ -36,8 +38,14 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
         let pays = scores.after_ns < scores.limit_ns;
         kernels.remark(first, |kernels| remarks::recomputation(kernels.subject(first), changed.len(), pays, scores));
         if pays {
+            let host = region.host(&kernels).filter(|host| {
+                let apart = host.saved.iter().map(|saved| saved.0).chain([host.id]).map(|id| &changed[&id]);
+                let times = model.times([&host.kernel].into_iter().chain(apart));
+                times[0] < times[1..].iter().sum()
+            });
             changed.into_iter().for_each(|(id, kernel)| kernels.replace(id, kernel));
             region.members.into_iter().rev().for_each(|id| kernels.prune(id));
+            host.map(|host| kernels.admit(host));
         }
     }
     kernels.write();
@@ -82,6 +90,28 @@ impl Region {
         }
         let readers = members.iter().flat_map(|&id| consumers(id)).filter(|id| !members.contains(id)).collect();
         Self { members, readers }
+    }
+
+    /// The first matmul among the readers, with the statistics before it and each row of the members computed once.
+    fn host(&self, kernels: &KernelGraph) -> Option<Host> {
+        let id = self.readers.iter().copied().find(|&id| kernels.kernel(id).is_some_and(Kernel::has_matmul))?;
+        let mut host = Host { id, kernel: kernels.kernel(id)?.clone(), saved: Vec::new() };
+        for &earlier in self.members.union(&self.readers).filter(|&&other| other < id).collect_vec().into_iter().rev() {
+            let producer = kernels.producer(earlier)?;
+            if !host.kernel.operands().contains(&producer.result) {
+                continue;
+            }
+            if self.members.contains(&earlier) {
+                let reader = host.kernel.staged(producer.result).unwrap_or(host.kernel);
+                let is_shared = kernels.consumers(earlier).len() > 1;
+                let member = if is_shared { &producer.kernel.repeatable()? } else { producer.kernel };
+                host.kernel = reader.inlining(producer.result, member).ok()?;
+            } else {
+                host = host.saving(earlier, kernels)?;
+            }
+        }
+        let is_of_use = !host.saved.is_empty() && host.kernel.graph.size() <= MOST_SCORED_NODES;
+        is_of_use.then(|| Host { kernel: host.kernel.with_division_deferred(), ..host })
     }
 
     /// What takes the place of each reader. `None` unless several are matmuls: one alone can absorb the rest by fusion.

@@ -37,7 +37,11 @@ impl Shard {
         let step = linear.coefficient(self.axis);
         let both_have_work = (1..graph.extent(self.axis)).contains(&self.cut);
         let is_regular = step > 0 && written.data.is_empty() && linear.is_nested(&graph.extents);
-        if !both_have_work || !is_regular {
+        let last_results = kernel.results.iter().rev().zip(kernel.summaries.iter().rev());
+        let parts_summaries = last_results
+            .into_iter()
+            .all(|(&node, own)| own.contains(self.axis) && graph[node].dtype.bytes() as i64 >= WORD_BYTES);
+        if !both_have_work || !is_regular || !parts_summaries {
             return false;
         }
 

@@ -73,7 +73,7 @@ mod tests {
     fn constant(value: f64) -> Signature {
         let mut graph = Graph::new(LocId::UNKNOWN);
         let results = Nodes::from_slice(&[graph.constant(value, floe_isa::DType::F32)]);
-        Kernel { graph, axes: Default::default(), results, store: None }.signature()
+        Kernel::new(graph, Default::default(), results, None).signature()
     }
 
     #[test]

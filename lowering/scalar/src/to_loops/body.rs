@@ -117,7 +117,13 @@ impl<'c> Lowering<'c> {
 
     fn nest_point(&mut self, b: Builder<'c>, nest: NestOp<'c>, point: &[Value<'c>]) {
         for (result, element) in nest.results().into_iter().zip(self.inline(b, nest.body_block(), point)) {
-            self.tensors[&result].write(b, &as_indices(point), element);
+            let write = |b| self.tensors[&result].write(b, &as_indices(point), element);
+            let lacked = result.ty().shape().into_iter().zip(nest.extents()).map(|(own, whole)| own != whole);
+            let steps = point.iter().zip(lacked).filter_map(|(&step, is_lacked)| is_lacked.then_some(step));
+            match steps.reduce(|sum, step| b.binary("arith.addi", sum, step)) {
+                Some(steps) => b.when(b.compare(Predicate::Eq, steps, b.index(0)), write),
+                None => write(b),
+            }
         }
     }
 

@@ -1,0 +1,135 @@
+//! Has the products of attention and of its gradient take a softmax's exponentials undivided.
+//!
+//! Each row's sum then divides a head's width of numbers and not a row of scores: the result of a product that sums along
+//! the rows, or the other operand of one that sums across them. That saves a pass over the scores in each.
+
+use floe_hlo::{
+    DotSide,
+    stablehlo::{AddOp, AnyOp, ConvertOp, DivideOp, DotGeneralOp, MultiplyOp, TransposeOp},
+    to_dims,
+};
+use floe_mlir::{Builder, FloatKind, Op, Type, TypeKind, Value};
+use itertools::{Itertools, izip};
+
+use crate::{
+    known::{Affine, is_view, splat},
+    tensor::Tensor,
+};
+
+/// A product with a view of the softmax on one `side`.
+struct Reader<'c> {
+    product: DotGeneralOp<'c>,
+    side: usize,
+    /// From the softmax to that operand.
+    views: Vec<Op<'c>>,
+    /// The dimension of the operand along which a row runs.
+    along: usize,
+}
+
+/// `softmax` has its rows `along` one dimension. Nothing changes unless only products read it.
+pub fn in_products(softmax: DivideOp<'_>, along: usize) {
+    let Some(readers) = readers(softmax, along) else { return };
+    for Reader { product, side, views, along } in readers {
+        let (b, ty, sides) = (Builder::before(*product), product.result().ty(), product.sides());
+        if sides[side].free != [along] {
+            continue;
+        }
+        let mut operands = Tensor::operands(*product);
+        operands[side] = views
+            .iter()
+            .fold(Tensor::new(b, softmax.lhs()), |before, &op| Tensor::copy_op(op, &[before], op.result(0).ty()));
+        let moves = views.iter().filter(|&&op| is_view(op));
+        let sums = moves.fold(Tensor::new(b, softmax.rhs()), |before, &op| {
+            Tensor::copy_op(op, &[before], Type::tensor(&op.result(0).ty().shape(), before.element()))
+        });
+        let sums = sums.slice(along, 0..1).squeeze(along);
+        let rows = (0..=sums.rank()).filter(|&dim| dim != along);
+
+        let places = rows.map(|dim| partner(&sides, side, dim).expect("only `along` is free")).collect_vec();
+        operands[1 - side] = over(operands[1 - side], sums, &places);
+        product.result().replace_all_uses_with(Tensor::copy_op(*product, &operands, ty).value);
+    }
+}
+
+/// The gradient of the scores is (`quotient` - a row's sum) × the exponentials. If it is only used in `bf16`, so are its
+/// two factors, which Vector then multiplies twice as fast.
+pub fn narrow_factors<'c>(quotient: DivideOp<'c>, softmax: DivideOp<'c>) -> Option<()> {
+    let centred = AddOp::cast(quotient.result().users().exactly_one().ok()?)?.result();
+    let product = MultiplyOp::cast(centred.users().exactly_one().ok()?)?;
+    let bf16 = Type::float(product.context(), FloatKind::BF16);
+    if !product.operands().contains(&softmax.lhs()) || !is_only_used_as(product.result(), bf16) {
+        return None;
+    }
+    let [a, b] = [0, 1].map(|side| Tensor::operand(*product, side).convert(bf16));
+    product.result().replace_all_uses_with((a * b).convert(product.result().ty().element()).value);
+    Some(())
+}
+
+/// Whether `value` is rounded to `element` before anything but a mask, a view or a constant factor uses it.
+fn is_only_used_as<'c>(value: Value<'c>, element: Type<'c>) -> bool {
+    value.users().all(|user| match AnyOp::cast(user) {
+        Some(AnyOp::Convert(convert)) => convert.result().ty().element() == element,
+        Some(AnyOp::Multiply(_) | AnyOp::Select(_)) if user.operands().any(|other| splat(other).is_some()) => {
+            is_only_used_as(user.result(0), element)
+        }
+        _ => is_view(user) && is_only_used_as(user.result(0), element),
+    })
+}
+
+/// `tensor` divided by `sums`, whose dimensions have these `places` in it.
+pub fn over<'c>(tensor: Tensor<'c>, sums: Tensor<'c>, places: &[usize]) -> Tensor<'c> {
+    // A product can take a transpose as it loads, so that stays last.
+    if let Some(transpose) = TransposeOp::defining(tensor.value) {
+        let sources = to_dims(transpose.permutation());
+        let places = places.iter().map(|&dim| sources[dim]).collect_vec();
+        return over(Tensor::new(tensor.builder(), transpose.operand()), sums, &places).transpose(&sources);
+    }
+    let reciprocals = sums.widen().like(1.0) / sums.widen();
+    (tensor.widen() * reciprocals.broadcast(&tensor.shape(), places)).convert(tensor.element())
+}
+
+/// Whether a tensor keeps its digits when it is divided by the length of a row.
+pub fn has_range_to_divide(tensor: Value<'_>) -> bool {
+    matches!(tensor.ty().element().kind(), TypeKind::Float(FloatKind::BF16 | FloatKind::F32))
+}
+
+fn readers(softmax: DivideOp<'_>, along: usize) -> Option<Vec<Reader<'_>>> {
+    let shape = softmax.result().ty().shape();
+    let step = Affine::row_major(&shape).steps[along];
+    let (mut readers, mut pending) = (Vec::new(), vec![(softmax.result(), Affine::row_major(&shape), Vec::new())]);
+    while let Some((value, numbers, views)) = pending.pop() {
+        for user in value.users().filter(|user| user.result_count() != 1 || user.has_uses()) {
+            if let Some(product) = DotGeneralOp::cast(user) {
+                let is_row = |(&own, size): (&i64, i64)| own == step && size == shape[along];
+                let along = izip!(&numbers.steps, value.ty().shape()).positions(is_row).exactly_one().ok()?;
+                let side = product.operands().positions(|operand| operand == value).exactly_one().ok()?;
+                let own = &product.sides()[side];
+                let is_plain = own.contracting == [along] || own.free == [along];
+                if !is_plain || !product.operands().all(has_range_to_divide) {
+                    return None;
+                }
+                readers.push(Reader { product, side, views: views.clone(), along });
+            } else {
+                let numbers = match ConvertOp::cast(user) {
+                    Some(convert) if has_range_to_divide(convert.result()) => numbers.clone(),
+                    _ if is_view(user) => numbers.clone().through(user)?,
+                    _ => return None,
+                };
+                pending.push((user.result(0), numbers, [&views[..], &[user]].concat()));
+            }
+        }
+    }
+    Some(readers)
+}
+
+/// The dimension of the other operand that a product pairs with `dim` of the one on `side`.
+fn partner(sides: &[DotSide; 2], side: usize, dim: usize) -> Option<usize> {
+    let paired = |side: usize| sides[side].batching.iter().chain(&sides[side].contracting).copied();
+    izip!(paired(side), paired(1 - side)).find(|pair| pair.0 == dim).map(|pair| pair.1)
+}
+
+pub fn in_result(sides: &[DotSide; 2], side: usize, dim: usize) -> Option<usize> {
+    let first_free = sides[0].batching.len() + side * sides[0].free.len();
+    let among = |dims: &[usize]| dims.iter().position(|&other| other == dim);
+    among(&sides[side].batching).or(among(&sides[side].free).map(|at| first_free + at))
+}
