@@ -82,6 +82,8 @@ pub const TABLE_PATIENCE: Time = 32;
 /// Where Vector and Scalar share PSUM's port, work that needs it passes this much earlier work that does not. The other
 /// engine can do its own such work meanwhile, and the port is lost for as long as both do.
 pub const PSUM_PORT_LEAD_NS: f64 = 100_000.0;
+/// Work of Tensor that feeds Vector or Scalar passes this much earlier work, which is more than a block of attention has.
+pub const FEEDER_LEAD_NS: f64 = 200_000.0;
 /// An instruction may wait for one part in this many of its own time, to let an earlier one go first.
 pub const GIVING_WAY_RATIO: Time = 20;
 /// How much earlier work a barrier between the cores may pass, counting each instruction as if none overlapped.

@@ -7,7 +7,10 @@
 //! It runs first, and leaves the later passes a tenth of the kernels. They weigh what it passes over, so it is they
 //! that say why a fusion is refused.
 
-use floe_mlir::{Op, Options, Pass, Result};
+use crate::ir::{self, ValueTable};
+use crate::kernel::Source;
+use floe_mlir::{Builder, Op, Options, Pass, Result};
+use floe_penguin::{Build, NestOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -55,7 +58,23 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
         }
     }
     kernels.write();
+    drop_copies(function);
     Ok(())
+}
+
+/// Lets what is no kernel, such as the function's return, use a computed tensor in the place of its plain copy.
+fn drop_copies(function: Op<'_>) {
+    let mut table = ValueTable::new(function.context());
+    for op in ir::tensor_ops(function).into_iter().filter(|&op| NestOp::cast(op).is_some() && op.result_count() == 1) {
+        let Some(kernel) = table.rewritable(op) else { continue };
+        let Expr::Load(Source::Tensor(tensor), address) = &kernel.graph[kernel.results[0]].expr else { continue };
+        let (source, ty) = (table[*tensor], op.result(0).ty());
+        let is_alike = source.ty().element() == ty.element() && source.ty().element_count() == ty.element_count();
+        let is_computed = NestOp::defining(source).is_some_and(|writer| writer.block() == op.block());
+        if is_alike && is_computed && *address == kernel.written() {
+            op.replace_with([Builder::before(op).reshape(source, &ty.shape())]);
+        }
+    }
 }
 
 fn apply(kernels: &mut KernelGraph, fusion: Fusion) {

@@ -9,10 +9,11 @@ use std::collections::{BinaryHeap, HashMap};
 use floe_dependence::{Graph, Kind};
 
 use super::clock::{Clock, Needs};
+use super::feeders::feeders;
 use super::shadows::shadows;
 use super::{PressureTracker, Task, Time, time};
 use crate::heuristics::{
-    BARRIER_LEAD_NS, COMPUTE_MARGIN, GIVING_WAY_RATIO, LOAD_MARGIN, PSUM_PORT_LEAD_NS, TABLE_PATIENCE,
+    BARRIER_LEAD_NS, COMPUTE_MARGIN, FEEDER_LEAD_NS, GIVING_WAY_RATIO, LOAD_MARGIN, PSUM_PORT_LEAD_NS, TABLE_PATIENCE,
 };
 
 /// The positions of `tasks` in the order in which they should start. `trackers` hold back what would overfill a memory.
@@ -24,8 +25,10 @@ pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<Pressure
     let roots = (0..).zip(&waiting_for).filter(|&(_, &count)| count == 0);
     // Once buffers have addresses, a task that jumps ahead mostly waits for its space.
     let port_lead = if trackers.is_empty() { 0 } else { time(PSUM_PORT_LEAD_NS) };
+    let feeds = if trackers.is_empty() { vec![false; tasks.len()] } else { feeders(tasks, graph) };
     let mut scheduler = Scheduler {
         port_lead,
+        feeds,
         tasks,
         graph,
         shadows,
@@ -49,6 +52,7 @@ struct Queue {
     needs: Needs,
     /// A bit for each tracker in which they open a buffer.
     opens: u32,
+    feeds: bool,
     tasks: BinaryHeap<Reverse<u32>>,
 }
 
@@ -60,9 +64,11 @@ struct Scheduler<'a> {
     trackers: Vec<PressureTracker>,
     /// How far work through PSUM's port goes ahead of other work of its engine.
     port_lead: Time,
+    /// Which tasks are [`feeders`], and go ahead.
+    feeds: Vec<bool>,
     clock: Clock,
     now: Time,
-    /// When each task would start if nothing overlapped. This is its priority.
+    /// When each task would start if nothing overlapped.
     due: Vec<Time>,
     /// How many of each task's predecessors have not started.
     waiting_for: Vec<u32>,
@@ -110,7 +116,7 @@ impl Scheduler<'_> {
             } else {
                 let patience = TABLE_PATIENCE * self.clock.table_switch(&queue.needs);
                 let late = if queue.needs.leaves_psum_port_idle() { self.port_lead } else { 0 };
-                self.candidates.push((self.due[task as usize] + patience + late, task, index));
+                self.candidates.push((self.priority(task) + patience + late, task, index));
             }
         }
         self.add_overtaken_transfers();
@@ -123,6 +129,11 @@ impl Scheduler<'_> {
             }
         }
         Err(next)
+    }
+
+    /// The least goes first.
+    fn priority(&self, task: u32) -> Time {
+        self.due[task as usize] + if self.feeds[task as usize] { 0 } else { time(FEEDER_LEAD_NS) }
     }
 
     /// The other core may not have run ahead as far, and all that follows on the barrier's engine would wait for it.
@@ -164,7 +175,7 @@ impl Scheduler<'_> {
                 && candidates.iter().all(|candidate| candidate.2 != index)
                 && candidates.iter().any(overtakes)
             {
-                self.candidates.push((self.due[task as usize], task, index));
+                self.candidates.push((self.priority(task), task, index));
             }
         }
     }
@@ -176,11 +187,12 @@ impl Scheduler<'_> {
                 return Some(ready);
             }
             self.pending.pop();
-            let needs = self.tasks[task as usize].needs;
+            let (needs, feeds) = (self.tasks[task as usize].needs, self.feeds[task as usize]);
             let opens = self.trackers.iter().fold(0, |bits, tracker| bits << 1 | u32::from(tracker.would_open(task)));
-            match self.queues.iter_mut().find(|queue| queue.needs == needs && queue.opens == opens) {
+            match self.queues.iter_mut().find(|queue| (queue.needs, queue.opens, queue.feeds) == (needs, opens, feeds))
+            {
                 Some(queue) => queue.tasks.push(Reverse(task)),
-                None => self.queues.push(Queue { needs, opens, tasks: [Reverse(task)].into() }),
+                None => self.queues.push(Queue { needs, opens, feeds, tasks: [Reverse(task)].into() }),
             }
         }
         None

@@ -1,6 +1,7 @@
 //! Scheduling on a simulated clock: plain algorithms over the costs and dependences of one straight-line region.
 
 mod clock;
+mod feeders;
 mod list;
 mod pressure_tracker;
 mod shadows;

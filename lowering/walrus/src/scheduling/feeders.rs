@@ -1,0 +1,40 @@
+//! Finds the work of Tensor that gives Vector or Scalar more to do than it takes itself.
+//!
+//! Attention's scores are such work, and the matmul that uses them is not. In program order Tensor would finish all of the
+//! latter first, while the other two have nothing to do. PSUM's few banks keep a feeder from running far ahead.
+
+use floe_dependence::{Graph, Kind};
+use floe_isa::Engine;
+
+use super::{Task, Time};
+
+/// A task of Tensor, with those that accumulate after it.
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    work: Time,
+    /// That of the longest task which takes its result.
+    fed: Time,
+}
+
+pub fn feeders(tasks: &[Task], graph: &Graph) -> Vec<bool> {
+    let engine = |at: usize| tasks[at].needs.engine;
+    let successors = |at: usize| graph.successors(at).iter().map(|&(next, kind)| (next as usize, kind));
+    let links = |at| successors(at).filter(|&(next, kind)| engine(next) == Engine::Tensor && kind == Kind::InOrder);
+    let on_tensor = || (0..tasks.len()).filter(|&at| engine(at) == Engine::Tensor);
+
+    let mut chains = vec![Chain::default(); tasks.len()];
+    for at in on_tensor().rev() {
+        let readers = successors(at).filter(|&(next, _)| matches!(engine(next), Engine::Vector | Engine::Scalar));
+        let fed = readers.map(|(next, _)| tasks[next].timing.work).chain(links(at).map(|(next, _)| chains[next].fed));
+        let rest = links(at).map(|(next, _)| chains[next].work).max().unwrap_or(0);
+        chains[at] = Chain { work: tasks[at].timing.work + rest, fed: fed.max().unwrap_or(0) };
+    }
+
+    // The first task of a chain decides for all of it.
+    let mut feeds: Vec<Option<bool>> = vec![None; tasks.len()];
+    for at in on_tensor() {
+        let is_feeder = *feeds[at].get_or_insert(chains[at].fed >= chains[at].work);
+        links(at).for_each(|(next, _)| *feeds[next].get_or_insert(false) |= is_feeder);
+    }
+    feeds.into_iter().map(|feeds| feeds == Some(true)).collect()
+}
