@@ -235,6 +235,8 @@ pub const SHORTEST_TRANSPOSED_SIDE: i64 = 16;
 pub const FEWEST_TRANSPOSED_ROWS: i64 = 8;
 /// A transfer of this many bytes for each partition takes longer to move than to issue.
 pub const WORTHWHILE_TRANSFER_BYTES: i64 = 2048;
+/// A load of several rows for each partition goes in pieces of about this many bytes, which SBUF finds room for sooner.
+pub const LOAD_PIECE_BYTES: i64 = 4096;
 /// An operand of up to this many bytes on each partition stays in SBUF whole, as a small batch does beside its weights.
 pub const SMALL_OPERAND_BYTES: i64 = 2048;
 /// A load may fetch up to this many times what it needs, to make its runs longer. The excess takes SBUF too.

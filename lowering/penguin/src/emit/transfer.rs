@@ -3,6 +3,7 @@
 use floe_isa::{DType, DmaCompute, DmaCopy, DmaTranspose, Memset, OobMode, Space};
 use floe_walrus::model::BufferId;
 use itertools::Itertools;
+use num_integer::Integer;
 use smallvec::SmallVec;
 
 use super::scope::{Position, Steps};
@@ -11,8 +12,8 @@ use super::tile::{Simplified, Tile, on_chip, strided};
 use super::value::immediate;
 use super::{Emitter, Infeasible, Result};
 use crate::heuristics::{
-    CHEAP_TRANSPOSE, FEWEST_TRANSPOSED_ROWS, MOST_OVERFETCH, RESIDENT_RESULT_BYTES, SHORTEST_TRANSPOSED_SIDE,
-    WORTHWHILE_TRANSFER_BYTES,
+    CHEAP_TRANSPOSE, FEWEST_TRANSPOSED_ROWS, LOAD_PIECE_BYTES, MOST_OVERFETCH, RESIDENT_RESULT_BYTES,
+    SHORTEST_TRANSPOSED_SIDE, WORTHWHILE_TRANSFER_BYTES,
 };
 use crate::kernel::{Address, Axis, AxisSet, Expr, Linear, NodeId, Source, TensorId};
 
@@ -320,6 +321,19 @@ impl Emitter<'_> {
             });
         }
         let Transfer { direction, tensor, address, tile, .. } = *transfer;
+        // So do those of a long load. Each piece can then be used, and give up its room, by itself.
+        if let [(stride, count), ref inner @ ..] = *dimensions
+            && direction == Direction::Load
+            && !(inner.is_empty() || transfer.offsets.is_some() || self.transposes(transfer))
+            && let Some(steps) = steps_of_a_piece(count, elements(inner).saturating_mul(tile.dtype.bytes() as i64))
+        {
+            let piece = (steps > 1).then_some((stride, steps)).into_iter().chain(inner.iter().copied()).collect_vec();
+            return self.repeat(count / steps, |emitter, step| {
+                let in_hbm = in_hbm.plus_scaled(&step, stride * steps);
+                let in_sbuf = in_sbuf.plus_scaled(&step, steps * elements(inner));
+                emitter.transfer_dimensions(transfer, &piece, in_hbm, in_sbuf)
+            });
+        }
         let rows = self.rows(tile);
         let side = self.partitions();
         let (across, folds, fold) = tile.lanes.as_ref().map_or((0, 1, 0), |lanes| {
@@ -361,4 +375,11 @@ impl Emitter<'_> {
         }
         Ok(())
     }
+}
+
+/// How many of `count` steps of `bytes` each go in one piece of a load, if it is long enough to be cut evenly.
+fn steps_of_a_piece(count: i64, bytes: i64) -> Option<i64> {
+    let fewest = Integer::div_ceil(&LOAD_PIECE_BYTES, &bytes);
+    let is_long = count.saturating_mul(bytes) > 2 * LOAD_PIECE_BYTES;
+    (fewest..count.min(4 * fewest)).find(|steps| is_long && count % steps == 0)
 }
