@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use floe_mlir::{Builder, Op};
 use floe_penguin::NestOp;
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::{KernelGraph, KernelId};
-use crate::heuristics::RESIDENT_RESULT_BYTES;
 use crate::ir::{self, ValueTable};
 use crate::kernel::{Kernel, Saving, TensorId};
 
@@ -69,27 +69,28 @@ impl KernelGraph<'_> {
 }
 
 /// Moves what is only derived from statistics down to its first user, so that a host can come before it.
-pub fn sink_derived_statistics(function: Op<'_>) {
+pub fn sink_derived_statistics<'c>(function: Op<'c>) {
     let mut table = ValueTable::new(function.context());
-    for op in ir::tensor_ops(function).into_iter().rev().filter(|&op| NestOp::cast(op).is_some()) {
-        let Some(kernel) = table.rewritable(op).filter(|it| it.results.len() == 1) else { continue };
-        let is_shared_nest = |operand: TensorId| {
-            NestOp::defining(table[operand]).is_some() && table[operand].ty().element_count() == kernel.points()
+    let (mut statistics, mut derived) = (FxHashSet::default(), Vec::new());
+    for op in ir::tensor_ops(function).into_iter().filter(|&op| NestOp::cast(op).is_some() && op.result_count() == 1) {
+        let Some(kernel) = table.rewritable(op).filter(|it| !it.has_matmul()) else { continue };
+        let is_statistic = |operand: &TensorId| {
+            statistics.contains(operand) && table[*operand].ty().element_count() == kernel.points()
         };
-        let is_derived = kernel.is_elementwise() && kernel.operands().into_iter().all(is_shared_nest);
-        if !is_derived || kernel.operands().is_empty() || kernel.result_bytes() > RESIDENT_RESULT_BYTES {
-            continue;
+        let operands = kernel.operands();
+        let is_derived = kernel.is_elementwise() && !operands.is_empty() && operands.iter().all(is_statistic);
+        if is_derived || !kernel.is_elementwise() {
+            statistics.insert(table.tensor(op.result(0)));
         }
-        let users = ir::users(op.result(0)).into_iter();
-        let users = users
-            .filter_map(|user| std::iter::successors(Some(user), |it| it.parent()).find(|it| it.block() == op.block()));
+        derived.extend(is_derived.then_some(op));
+    }
+    for op in derived.into_iter().rev() {
+        let users = ir::users(op.result(0)).into_iter().filter_map(|user| ir::ancestor_beside(user, op));
         let Some(first) = users.reduce(|first, user| if user.is_before(first) { user } else { first }) else {
             continue;
         };
-        let views =
-            ir::reshapes(op.result(0)).into_iter().filter(|view| view.block() == op.block() && view.is_before(first));
-        for moved in [op].into_iter().chain(views.collect_vec()) {
-            Builder::before(first).move_op(moved);
-        }
+        let is_above = |view: &Op<'c>| view.block() == op.block() && view.is_before(first);
+        let views = ir::reshapes(op.result(0)).into_iter().filter(is_above).collect_vec();
+        [op].into_iter().chain(views).for_each(|moved| Builder::before(first).move_op(moved));
     }
 }

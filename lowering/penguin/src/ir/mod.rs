@@ -73,6 +73,11 @@ pub fn users(tensor: Value<'_>) -> Vec<Op<'_>> {
     shapes.flat_map(Value::users).filter(|&user| ReshapeOp::cast(user).is_none()).collect()
 }
 
+/// `op`, or the op around it, that is in the block of `other`.
+pub fn ancestor_beside<'c>(op: Op<'c>, other: Op<'c>) -> Option<Op<'c>> {
+    std::iter::successors(Some(op), |op| op.parent()).find(|op| op.block() == other.block())
+}
+
 /// The ops of `function` in program order, those in its control flow included, but none from a scalar body.
 pub fn tensor_ops(function: Op<'_>) -> Vec<Op<'_>> {
     fn collect<'c>(op: Op<'c>, ops: &mut Vec<Op<'c>>) {

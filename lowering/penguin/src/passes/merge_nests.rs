@@ -106,11 +106,11 @@ impl<'c> Group<'c> {
     /// Whether it can move down to `later`.
     fn can_join(&self, later: &Self, table: &ValueTable<'c>) -> bool {
         let place = later.last();
-        let Some(block) = place.block().filter(|&block| self.last().block() == Some(block)) else { return false };
+        if self.last().block() != place.block() {
+            return false;
+        }
         let users_between = |tensor: TensorId| {
-            let in_block =
-                |user: Op<'c>| std::iter::successors(Some(user), |op| op.parent()).find(|op| op.block() == Some(block));
-            let users = ir::users(table[tensor]).into_iter().filter_map(in_block);
+            let users = ir::users(table[tensor]).into_iter().filter_map(|user| ir::ancestor_beside(user, place));
             users.filter(|user| user.is_before(place) && !self.ops.contains(user) && !later.ops.contains(user))
         };
         // An update or a loop would have to work on a copy, to leave the operand as it was.
