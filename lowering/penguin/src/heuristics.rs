@@ -216,6 +216,8 @@ pub const START_UP_ELEMENTS: i64 = 100;
 pub const PASSES_SAVED_BY_A_COLUMN: i64 = 2;
 /// Up to this many steps of an axis are written out, so that each computes only its own side of a choice by position.
 pub const MOST_CHOSEN_STEPS: i64 = 4;
+/// An fp32 factor is cut into two halves of tf32 only if a block uses each element this often, which repays the cutting.
+pub const FEWEST_USES_OF_HALVES: i64 = 512;
 /// After a matmul with fewer terms, reading PSUM takes most of the time, so two banks are read at once.
 pub const LONG_CONTRACTION: i64 = 512;
 /// An epilogue of up to this many operators reads PSUM a bank at a time. A longer one is quicker in long pieces, even

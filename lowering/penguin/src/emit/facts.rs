@@ -37,6 +37,8 @@ pub(super) struct NodeFacts {
     /// The axes along which the data that it reads is contiguous, which are poor choices for the partitions.
     pub contiguous: AxisSet,
     pub reads_local: bool,
+    /// Whether its only use is to be rounded to 16 bits.
+    pub is_narrowed: bool,
     /// For each operator on a matmul's result that repeats its other operand: the axes along which it does. With one of
     /// those on the partitions, that operand is no column, and costs a slower instruction.
     pub repeats: Vec<AxisSet>,
@@ -89,6 +91,9 @@ impl Facts {
                 facts.chain = 1 + alike.map(|operand| nodes[operand.index()].chain).max().unwrap_or(0);
             }
             match &node.expr {
+                Expr::Apply(Native::Cast, wide) if is_float(id) && node.dtype.bytes() == 2 => {
+                    nodes[wide[0].index()].is_narrowed = uses[wide[0].index()] == 1;
+                }
                 Expr::Load(Source::Local(local), address) => {
                     // A local tensor that only stages a load is loaded as that would be.
                     let body = graph[*local].expr.operands()[0];

@@ -180,7 +180,7 @@ impl Emitter<'_> {
         let fixed = axes & factors[0].map_or(AxisSet::EMPTY, |stationary| self.graph[stationary].axes);
         let dst = self.allocate(Space::Psum, DType::F32, axes);
 
-        let dtypes = self.operand_types(*factors);
+        let (dtypes, halved) = (self.operand_types(*factors), self.halved_side(*node, *factors, summed));
         let sizes = factors.map(|factor| factor.map_or(1, |factor| self.block_points(self.graph[factor].axes)));
         let is_loaded = |factor: &NodeId| matches!(self.expr(*factor), Expr::Load(Source::Tensor(_), _));
         let is_moving_smaller = sizes[1] < sizes[0] && factors.iter().flatten().all(is_loaded);
@@ -197,6 +197,15 @@ impl Emitter<'_> {
         self.accumulating(&steps, summed, true, &mut |emitter, first| {
             let rows = if may_double && emitter.len(depth) == 2 * side { 2 * side } else { side };
             emitter.accumulating(&[emitter.piece(depth, rows)], summed, first, &mut |emitter, first| {
+                if let Some(wide) = halved {
+                    return emitter.product_of_halves(
+                        &dst,
+                        factors.map(|factor| factor.expect("a constant is not halved")),
+                        wide,
+                        depth,
+                        first,
+                    );
+                }
                 let mut operand = |side: usize| match factors[side] {
                     Some(factor) => emitter.factor(factor, dtypes[side], depth),
                     None => Ok(emitter.as_tile(Value::Constant(*constant, dtypes[side]))),
@@ -219,6 +228,24 @@ impl Emitter<'_> {
             })
         })?;
         Ok(dst)
+    }
+
+    fn product_of_halves(
+        &mut self,
+        dst: &Tile,
+        factors: [NodeId; 2],
+        wide: usize,
+        depth: Axis,
+        first: bool,
+    ) -> Result<()> {
+        let mut sides = [self.halves(factors[wide], depth)?, self.partners(factors[1 - wide], depth)?];
+        sides.rotate_left(wide);
+        for half in 0..2 {
+            for matmul in self.matmuls(dst, [&sides[0][half], &sides[1][half]], depth) {
+                self.push(Matmul { accumulate: !first || half > 0, ..matmul });
+            }
+        }
+        Ok(())
     }
 
     /// The instructions over the current spans. If `depth` has two strips, each partition has a row of both, and one
@@ -257,13 +284,17 @@ impl Emitter<'_> {
     }
 
     /// The current block of a factor, with `depth` along the partitions.
-    fn factor(&mut self, node: NodeId, dtype: DType, depth: Axis) -> Result<Tile> {
-        let is_shared = self.facts.shares_rows && self.facts.nodes[node.index()].reads_local;
-        let home = self.home_of(node, Some(depth), if is_shared { Grain::Batch } else { Grain::Block });
+    pub fn factor(&mut self, node: NodeId, dtype: DType, depth: Axis) -> Result<Tile> {
+        let home = self.home_of_factor(node, depth);
         self.once(Key::Operand(node, dtype, depth), home, |emitter| match emitter.natural_lanes(node, depth) {
             Some(lanes) => emitter.transposed(node, dtype, lanes, depth),
             None => emitter.with_lanes(depth, |emitter| emitter.resident(node, dtype)),
         })
+    }
+
+    pub fn home_of_factor(&self, node: NodeId, depth: Axis) -> usize {
+        let is_shared = self.facts.shares_rows && self.facts.nodes[node.index()].reads_local;
+        self.home_of(node, Some(depth), if is_shared { Grain::Batch } else { Grain::Block })
     }
 
     /// The axis to have along the partitions while `node` is computed, if `depth` is a poor one.

@@ -16,6 +16,7 @@ mod elementwise;
 mod facts;
 mod gather;
 mod guard;
+mod halves;
 mod masks;
 mod matmul;
 mod positions;

@@ -33,6 +33,8 @@ pub enum Key {
     Node(NodeId, Option<Axis>),
     /// A node as a matmul takes it: whole in SBUF, in this type, with these lanes.
     Operand(NodeId, DType, Axis),
+    /// A factor as the upper or the lower half of a product takes it, with these lanes.
+    Half(NodeId, Axis, u8),
     /// A column of one constant, by its bits.
     Constant(u64, DType),
     /// The multiples of `step`, one for each of `trips`.

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2, TAU};
 
-use floe_isa::ActivationFunction::{Abs, Erf, Exp, Log, Sin, Sqrt, Tanh};
+use floe_isa::ActivationFunction::{Abs, Erf, Exp, Log, Sign, Sin, Sqrt, Tanh};
 use floe_isa::{AluOp, DType};
 
 use super::Native;
@@ -124,6 +124,17 @@ impl Graph<Native> {
         let undoing_bits = self.affine(factor_bits, -0.5, 1.5 * 127.0 * WHOLE);
         let undoing = self.view(undoing_bits, DType::I32, DType::F32);
         self.times(root, undoing)
+    }
+
+    /// The root of `x`, but for an error of up to 2^-52. Scaled down, and moved away from zero by the least that the
+    /// activation takes, every fp32 is in its range.
+    pub(super) fn rough_sqrt(&mut self, x: NodeId) -> NodeId {
+        let sign = self.activation(Sign, x);
+        let least = self.times(sign, 2f64.powi(-104));
+        let moved = self.plus(least, x);
+        let tame = self.times(moved, 2f64.powi(-12));
+        let root = self.activation(Sqrt, tame);
+        self.times(root, 2f64.powi(6))
     }
 
     /// Near zero, 2t / (1 - t) with t = tanh(x/2) does not cancel as exp(x) - 1 does.

@@ -176,6 +176,11 @@ impl Legalizer<'_> {
         if operator == Operator::ExtF {
             return self.lower(operands[0]);
         }
+        if let Some((x, epsilon)) = spelled::root_plus_epsilon(self.source, &self.uses, id) {
+            let x = self.lower(x);
+            let root = self.out.rough_sqrt(x);
+            return self.out.plus(root, epsilon);
+        }
         let spelled = spelled::activation(self.source, &self.uses, id);
         let operands = spelled.as_ref().map_or(operands, |(_, x)| std::slice::from_ref(x));
         let operands: Nodes = operands.iter().map(|&operand| self.lower(operand)).collect();

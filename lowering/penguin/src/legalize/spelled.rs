@@ -18,6 +18,14 @@ pub fn activation(graph: &Graph<Operator>, uses: &[u32], node: NodeId) -> Option
     if has_private_steps(graph, uses, node, x) { Some((function, x)) } else { None }
 }
 
+/// The x and the ε of sqrt(x) + ε in fp32, as optimisers divide by, if ε would absorb an error of 2^-52 in the root.
+pub fn root_plus_epsilon(graph: &Graph<Operator>, uses: &[u32], node: NodeId) -> Option<(NodeId, f64)> {
+    let reader = Reader { graph, dtype: graph[node].dtype };
+    let (root, epsilon) = reader.both_ways(node, Operator::AddF).find_map(|(a, b)| Some((a, graph.as_constant(b)?)))?;
+    let is_private = uses[root.index()] == 1 && graph[root].fast_math.contract && graph[root].dtype == DType::F32;
+    reader.unary(root, Operator::Sqrt).filter(|_| is_private && epsilon >= 2f64.powi(-28)).map(|x| (x, epsilon))
+}
+
 /// Whether each operator between `x` and `root` may be contracted, and serves only `root`.
 fn has_private_steps(graph: &Graph<Operator>, uses: &[u32], root: NodeId, x: NodeId) -> bool {
     let mut uses_inside = FxHashMap::<NodeId, u32>::default();

@@ -1,0 +1,92 @@
+//! Multiplies an fp32 factor by a 16-bit one as two tf32 halves, which takes Tensor half as long.
+//!
+//! The gradient of fp32 logits is such a product. The halves have 22 of the factor's 24 bits, so this is only for a sum that
+//! is rounded to 16 bits at once.
+//!
+//! Infinities come out as they would. The upper half is finite and the lower has the same sign. The lower may be zero, so it
+//! meets the other factor with that held to the finite range.
+
+use floe_isa::{AluOp, Column, DType, Space, TensorScalar, TensorTensor};
+
+use super::tile::Tile;
+use super::value::{Key, PIECE_DIMENSIONS};
+use super::{Emitter, Result};
+use crate::heuristics::{FEWEST_USES_OF_HALVES, PIECE_ELEMENTS};
+use crate::kernel::{Axis, NodeId};
+
+/// The bits of an fp32 that a tf32 has.
+const TF32_BITS: i64 = 0xffff_e000u32 as i32 as i64;
+const GREATEST_TF32: f32 = f32::from_bits(0x7f7f_e000);
+
+impl Emitter<'_> {
+    /// Which of the `factors` of the matmul `node` is taken in halves, if either is.
+    pub fn halved_side(&self, node: NodeId, factors: [Option<NodeId>; 2], summed: &[Axis]) -> Option<usize> {
+        let factors = [factors[0]?, factors[1]?];
+        let wide = match factors.map(|factor| self.graph[factor].dtype) {
+            [DType::F32, DType::BF16 | DType::F16] => 0,
+            [DType::BF16 | DType::F16, DType::F32] => 1,
+            _ => return None,
+        };
+        let uses = self.block_points(self.graph[node].axes - self.graph[factors[wide]].axes);
+        // A shorter sum may have copies elsewhere, which must agree with it.
+        let is_long = matches!(summed, &[depth] if self.graph.extent(depth) > self.partitions());
+        (self.facts.nodes[node.index()].is_narrowed && is_long && uses >= FEWEST_USES_OF_HALVES).then_some(wide)
+    }
+
+    /// The current block of the wide factor `node`, as its upper and its lower half.
+    pub fn halves(&mut self, node: NodeId, depth: Axis) -> Result<[Tile; 2]> {
+        let upper = self.derived(node, DType::F32, depth, 0, &mut |emitter, whole, upper| {
+            let frame = emitter.frame(upper);
+            let [held, bits] = [DType::F32, DType::I32].map(|dtype| Tile { dtype, ..upper.clone() });
+            emitter.hold_finite(whole, &held);
+            let bits = emitter.access(&bits, &frame);
+            emitter.push(TensorScalar::new(bits.clone(), bits, AluOp::BitwiseAnd, Column::integer(TF32_BITS)));
+        })?;
+        let lower = self.derived(node, DType::F32, depth, 1, &mut |emitter, whole, lower| {
+            let frame = emitter.frame(lower);
+            let [lower, whole, upper] = [lower, whole, &upper].map(|tile| emitter.access(tile, &frame));
+            emitter.push(TensorTensor::new(lower, whole, upper, AluOp::Subtract));
+        })?;
+        Ok([upper, lower])
+    }
+
+    /// The current block of the narrow factor `node`, as the upper and the lower half of the other take it.
+    pub fn partners(&mut self, node: NodeId, depth: Axis) -> Result<[Tile; 2]> {
+        let dtype = self.graph[node].dtype;
+        let plain =
+            self.derived(node, dtype, depth, 0, &mut |emitter, narrow, wide| emitter.copy(&narrow.into(), wide))?;
+        Ok([plain, self.derived(node, dtype, depth, 1, &mut Self::hold_finite)?])
+    }
+
+    fn hold_finite(&mut self, src: &Tile, dst: &Tile) {
+        let frame = self.frame(dst);
+        let [dst, src] = [dst, src].map(|tile| self.access(tile, &frame));
+        let raised = TensorScalar::new(dst, src, AluOp::Maximum, Column::float(-GREATEST_TF32));
+        self.push(raised.op1(AluOp::Minimum).operand1(Column::float(GREATEST_TF32)));
+    }
+
+    /// A tile of tf32 that lasts as long as the factor `node` does. `make` writes each piece of it from that of the factor.
+    fn derived(
+        &mut self,
+        node: NodeId,
+        dtype: DType,
+        depth: Axis,
+        half: u8,
+        make: &mut dyn FnMut(&mut Self, &Tile, &Tile),
+    ) -> Result<Tile> {
+        self.once(Key::Half(node, depth, half), self.home_of_factor(node, depth), |emitter| {
+            let source = emitter.factor(node, dtype, depth)?;
+            emitter.with_lanes(depth, |emitter| {
+                let dst = emitter.allocate(Space::Sbuf, DType::TF32, emitter.graph[node].axes);
+                let pieces = emitter.pieces(dst.axes(), PIECE_ELEMENTS, PIECE_DIMENSIONS);
+                emitter.each_strip(&dst, &mut |emitter| {
+                    emitter.each(&pieces, &mut |emitter| {
+                        make(emitter, &source, &dst);
+                        Ok(())
+                    })
+                })?;
+                Ok(dst)
+            })
+        })
+    }
+}
