@@ -85,6 +85,7 @@ const MIDDLE_END: &[Pass] = &[
     Plain("penguin-share-padding"),
     Plain("penguin-fill-lanes"),
     Plain("penguin-merge-nests"),
+    Plain("penguin-save-statistics"),
     Sharding("penguin-shard-reductions"),
     AcrossDevices("penguin-schedule-collectives"),
 ];

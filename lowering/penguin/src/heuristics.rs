@@ -63,6 +63,10 @@ pub const MOST_SCORED_NODES: usize = 128;
 pub const MOST_FUSED_NODES: usize = 400;
 /// Enough for an optimiser's step. Each result takes its own tiles, and so shortens the transfers of all.
 pub const MOST_MERGED_RESULTS: usize = 4;
+/// Enough for the mean and the variance of a normalisation, and what is derived from them. Each is a small store.
+pub const MOST_SAVED_STATISTICS: usize = 5;
+/// A tensor of up to this many elements counts as a statistic, if it is reduced from a larger one.
+pub const LARGEST_STATISTIC: i64 = 1 << 18;
 /// A softmax over shorter rows is not streamed. They stay on the chip whole, which takes less arithmetic.
 pub const SHORTEST_STREAMED_ROW: i64 = 8192;
 /// The chunks of a streamed row: long enough to repay the rescaling after each, and no longer than one instruction.
@@ -100,7 +104,7 @@ pub const STAGING_TOLERANCE: f64 = 0.99;
 pub const REGION_TOLERANCE: f64 = 0.6;
 /// For `penguin-share-padding`. The original may have stayed in SBUF for its other readers, but takes room there.
 pub const SHARED_PADDING_TOLERANCE: f64 = 1.0;
-/// For `penguin-merge-nests`. The back end may keep some of what the later nest reads in SBUF, at no cost.
+/// For `penguin-merge-nests` and `penguin-save-statistics`. The back end may keep some of what the later nest reads in SBUF, at no cost.
 pub const MERGE_TOLERANCE: f64 = 0.95;
 /// For `penguin-shard-reductions`. It compares unlike kernels, so the gain must exceed the estimate's whole error.
 pub const SPLIT_REDUCTION_TOLERANCE: f64 = 0.92;

@@ -62,6 +62,11 @@ pub fn recomputation(product: Subject, readers: usize, is_recomputed: bool, scor
     product.says(format!("{verb} computed again in {readers} kernels: {}", scores.describe("recomputed", "stored")))
 }
 
+pub fn saved_statistics(host: Subject, count: usize, is_saved: bool, scores: Scores) -> Error {
+    let verb = if is_saved { "computes and stores" } else { "does not compute" };
+    host.says(format!("{verb} {count} of the statistics of its rows: {}", scores.describe("together", "apart")))
+}
+
 pub fn shared_padding(producer: Subject, is_shared: bool, scores: Scores) -> Error {
     let verb = if is_shared { "stores" } else { "does not store" };
     producer.says(format!("{verb} only its padded result: {}", scores.describe("padded", "both ways")))

@@ -5,8 +5,8 @@
 use std::cmp::Reverse;
 
 use floe_isa::{
-    Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, Memset, Pattern, ReduceCmd, Space,
-    Target,
+    Activation, ActivationFunction, ActivationTable, AluOp, Column, DType, Engine, Instruction, Memset, Pattern,
+    ReduceCmd, Space, Target,
 };
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Statement};
 use indexmap::IndexMap;
@@ -31,6 +31,24 @@ struct Candidate {
     reads_psum: bool,
 }
 
+/// The activation tables that would serve every instruction since the last load of one.
+#[derive(Default)]
+struct Tables(Option<Vec<ActivationTable>>);
+
+impl Tables {
+    /// Whether `instruction` needs another than those before it.
+    fn switches_for(&mut self, instruction: &Instruction<Access>) -> bool {
+        let Some(function) = instruction.tabulated_function() else { return false };
+        let held = self.0.get_or_insert_with(|| function.tables().collect());
+        held.retain(|table| table.holds(function));
+        let switches = held.is_empty();
+        if switches {
+            held.extend(function.tables());
+        }
+        switches
+    }
+}
+
 /// What takes the place of the instruction at `position`.
 struct Move {
     position: usize,
@@ -45,6 +63,7 @@ pub fn balance(function: &mut Function, target: &Target) {
     let mut vector = 0.0;
     let mut scalar = 0.0;
     let mut copies = IndexMap::<_, Vec<Candidate>, FxBuildHasher>::default();
+    let mut tables = Tables::default();
     let mut position = 0;
     each_instruction(&function.body, 1.0, &mut |instruction, location, executions| {
         position += 1;
@@ -52,6 +71,9 @@ pub fn balance(function: &mut Function, target: &Target) {
             return;
         }
         let cost = cost_in(function, instruction, target);
+        if tables.switches_for(instruction) {
+            scalar += executions * target.timing.table_load_ns;
+        }
         *if cost.engine == Engine::Vector { &mut vector } else { &mut scalar } += executions * cost.busy;
         if let Some(moved) = on_scalar(function, instruction, target) {
             let on_scalar = executions * cost_in(function, &moved, target).busy;

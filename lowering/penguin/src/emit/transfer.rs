@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::scope::{Position, Steps};
 use super::tails::ResultTail;
 use super::tile::{Simplified, Tile, on_chip, strided};
-use super::value::immediate;
+use super::value::{Key, immediate};
 use super::{Emitter, Infeasible, Result};
 use crate::heuristics::{
     CHEAP_TRANSPOSE, FEWEST_TRANSPOSED_ROWS, LOAD_PIECE_BYTES, MOST_OVERFETCH, RESIDENT_RESULT_BYTES,
@@ -116,6 +116,9 @@ impl Emitter<'_> {
             let fill = |emitter: &mut Self, dst: &Tile| emitter.copy_all(&(&tile).into(), dst);
             return self.with_lanes(to, |emitter| emitter.store_with(result, find, fill));
         }
+        if let Some(value) = self.graph.as_constant(node).filter(|_| self.facts.kernel.store.is_none()) {
+            return self.store_constant(result, value);
+        }
         self.store_with(
             result,
             |emitter, footprint| match emitter.expr(node) {
@@ -133,6 +136,30 @@ impl Emitter<'_> {
                 None => emitter.fill(node, tile),
             },
         )
+    }
+
+    /// Stores `value` to the current spans of a nest's result, from one tile that serves every block of this size.
+    fn store_constant(&mut self, result: usize, value: f64) -> Result<()> {
+        let kernel = &self.facts.kernel;
+        let (address, dtype) = (kernel.written(), self.graph[kernel.results[result]].dtype);
+        let footprint = self.footprint(&address, dtype, Direction::Store);
+        let own = self.allocate_strided(
+            Space::Sbuf,
+            dtype,
+            AxisSet::of(&kernel.axes),
+            footprint.strides.clone(),
+            footprint.length,
+        );
+        let [rows, elements] = [0, 1].map(|dim| self.function[own.buffer].shape[dim] as i64);
+        let shared = self.once(Key::Filled { rows, elements }, 0, |emitter| {
+            let tile = Tile::fixed(emitter.new_buffer(Space::Sbuf, dtype, rows, elements), dtype);
+            emitter.push(Memset::new(
+                on_chip(&tile, &Position::default(), rows, [(1, elements)]),
+                immediate(value, dtype),
+            ));
+            Ok(tile)
+        })?;
+        self.store_tile(result, &address, &footprint, &Tile { buffer: shared.buffer, ..own })
     }
 
     /// Computes the current spans of all the results of a nest, and then stores them. One may thus overwrite an operand.

@@ -37,6 +37,8 @@ pub enum Key {
     Half(NodeId, Axis, u8),
     /// A column of one constant, by its bits.
     Constant(u64, DType),
+    /// A tile of the one constant that the kernel stores.
+    Filled { rows: i64, elements: i64 },
     /// The multiples of `step`, one for each of `trips`.
     Multiples { step: i64, trips: i64, dtype: DType },
 }

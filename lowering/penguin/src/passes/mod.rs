@@ -11,6 +11,7 @@ mod link_kernels;
 mod merge_nests;
 mod pack_sums;
 mod recompute;
+mod save_statistics;
 mod schedule_collectives;
 mod select;
 mod shard_reductions;
@@ -33,6 +34,7 @@ pub static PASSES: &[&Pass] = &[
     &share_padding::PASS,
     &fill_lanes::PASS,
     &merge_nests::PASS,
+    &save_statistics::PASS,
     &shard_reductions::PASS,
     &schedule_collectives::PASS,
     &block::PASS,

@@ -45,7 +45,7 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
             });
             changed.into_iter().for_each(|(id, kernel)| kernels.replace(id, kernel));
             region.members.into_iter().rev().for_each(|id| kernels.prune(id));
-            host.map(|host| kernels.admit(host));
+            host.into_iter().for_each(|host| kernels.admit(host));
         }
     }
     kernels.write();
