@@ -229,6 +229,8 @@ pub const LONG_CONTRACTION: i64 = 512;
 pub const LONGEST_EPILOGUE_ON_PSUM: u32 = 7;
 /// A tile that Vector keeps in PSUM takes at most this many banks, so that an instruction can read one and write another.
 pub const LARGEST_PSUM_TEMPORARY_BANKS: u64 = 4;
+/// Vector leaves its fast modes for PSUM if GpSimd, whose bus they take, works for this share of its time.
+pub const BUSY_GPSIMD_SHARE: f64 = 0.4;
 /// How many transposed squares leave PSUM in one copy. More would hold too many banks.
 pub const SQUARES_PER_COPY: i64 = 8;
 /// How many one transfer transposes: enough for its full rate, and few enough for the matmuls to start soon.

@@ -2,6 +2,8 @@
 //!
 //! Without fast modes, Vector takes two cycles for an element of each of two tiles in SBUF, and one if either is in
 //! PSUM. A kernel without matmuls leaves PSUM empty, so what Vector both writes and reads can live there.
+//!
+//! A fast mode is as quick, but takes GpSimd's bus. So where GpSimd is busy too, as in `jax.random`, PSUM lets both work at once.
 
 use std::ops::RangeInclusive;
 
@@ -10,16 +12,32 @@ use floe_walrus::model::{BufferId, Function, Statement, walk};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::heuristics::LARGEST_PSUM_TEMPORARY_BANKS;
+use crate::heuristics::{BUSY_GPSIMD_SHARE, LARGEST_PSUM_TEMPORARY_BANKS};
 use crate::plan::{cost_in, obeys_rules};
 
 pub fn move_to_psum(function: &mut Function, target: &Target) {
-    if target.features.vector_fast_modes || function.buffers.iter().any(|buffer| buffer.space == Space::Psum) {
+    if (target.features.vector_fast_modes && !keeps_gpsimd_busy(function, target))
+        || function.buffers.iter().any(|buffer| buffer.space == Space::Psum)
+    {
         return;
     }
     let mut body = std::mem::take(&mut function.body);
     move_within(&mut body, function, target);
     function.body = body;
+}
+
+/// Whether GpSimd has nearly as much to do as Vector, going by one trip of each loop.
+fn keeps_gpsimd_busy(function: &Function, target: &Target) -> bool {
+    let mut busy = [0.0; Engine::COUNT];
+    walk(&function.body, &mut |statement| {
+        if let Statement::Instruction(instruction, _) = statement
+            && !instruction.is_dma()
+            && matches!(instruction.engine(), Engine::Vector | Engine::GpSimd)
+        {
+            busy[instruction.engine() as usize] += cost_in(function, instruction, target).busy;
+        }
+    });
+    busy[Engine::GpSimd as usize] > BUSY_GPSIMD_SHARE * busy[Engine::Vector as usize]
 }
 
 /// Moves the tiles of `body` that no inner loop uses, in the order in which they are made.
@@ -67,8 +85,10 @@ fn time_on_vector(statements: &[&Statement], function: &Function, target: &Targe
     let time = |statement: &&Statement| {
         let Statement::Instruction(instruction, _) = statement else { return None };
         let is_on_vector = !instruction.is_dma() && instruction.engine() == Engine::Vector;
-        (is_on_vector && obeys_rules(function, instruction, target))
-            .then(|| cost_in(function, instruction, target).busy)
+        let cost = (is_on_vector && obeys_rules(function, instruction, target))
+            .then(|| cost_in(function, instruction, target))?;
+        let holds_up_gpsimd = target.features.vector_fast_modes && cost.paths.has_sbuf();
+        Some(if holds_up_gpsimd { 2.0 * cost.busy } else { cost.busy })
     };
     statements.iter().map(time).sum()
 }

@@ -72,6 +72,10 @@ impl Paths {
         }
     }
 
+    pub fn has_sbuf(self) -> bool {
+        self.0 & Self::SBUF.0 != 0
+    }
+
     fn banks(first: u64, last: u64) -> Self {
         Self((first..=last).map(|bank| 2 << bank).sum())
     }
@@ -103,7 +107,7 @@ pub struct PathLoad {
 
 impl PathLoad {
     pub fn add(&mut self, cost: &Cost, executions: f64) {
-        if cost.paths.0 & Paths::SBUF.0 != 0 {
+        if cost.paths.has_sbuf() {
             self.sbuf_ns += executions * cost.busy;
         }
         if cost.paths.0 & !Paths::SBUF.0 != 0 {
