@@ -140,6 +140,12 @@ impl<'c> Known<'c> {
             AnyOp::Constant(constant) => of_constant(constant.value().as_dense()?),
             AnyOp::Iota(iota) => Pattern::linear(Affine::index(&ty.shape(), iota.iota_dimension() as usize), ty),
             AnyOp::ReduceWindow(window) => self.running_count(window),
+            AnyOp::Slice(_)
+                if ty.element_count() == 1
+                    && let Some(table) = self.viewed(op) =>
+            {
+                Some(Pattern::Splat(table.at(&vec![0; ty.rank()])))
+            }
             _ if is_view(op) => self.pattern(op.operand(0))?.through(op),
             _ if is_elementwise(op) => {
                 let operands = op.operands().map(|operand| self.pattern(operand)).collect_vec();

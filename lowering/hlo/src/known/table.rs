@@ -108,7 +108,7 @@ impl<'c> Known<'c> {
         }
     }
 
-    fn viewed(&mut self, view: Op<'c>) -> Option<Table> {
+    pub(super) fn viewed(&mut self, view: Op<'c>) -> Option<Table> {
         let table = self.table(view.operand(0))?;
         if let Some(places) = table.places.through(view) {
             return Some(Table { places, ..table });

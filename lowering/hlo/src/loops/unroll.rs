@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use super::rows::{Rows, in_rounds};
 use crate::{
     known::{Known, Trips},
+    regions::is_elementwise,
     tensor::{Tensor, values},
 };
 
@@ -26,6 +27,8 @@ const LARGEST_BLOCK: i64 = 1 << 20;
 /// These bound the code, and the kernels that have to be planned.
 const MOST_JOINED_TRIPS: i64 = 64;
 const MOST_JOINED_OPS: i64 = 2048;
+/// A loop of elementwise work on tensors of any size is written out if it has no more trips than this.
+const MOST_FUSED_TRIPS: i64 = 8;
 /// Where tensors are computed from the counter, each trip's kernels may differ, and must then be planned anew.
 const MOST_DIFFERING_OPS: i64 = 256;
 
@@ -55,7 +58,10 @@ fn plan<'c>(op: WhileOp<'c>, known: &mut Known<'c>) -> Option<Unrolling<'c>> {
     };
     let most_ops = if is_spread(body.argument(trips.slot)) { MOST_DIFFERING_OPS } else { MOST_JOINED_OPS };
     let room = (most_ops / body.ops().flat_map(Op::walk).count() as i64).min(MOST_JOINED_TRIPS);
-    if room < 2 || !body.ops().flat_map(Op::walk).all(is_short) {
+    // Written out whole, these fuse, and the state then never leaves the chip. JAX's threefry for the CPU is such a loop.
+    let fuses = |inner: Op| is_short(inner) || is_elementwise(inner) || BroadcastInDimOp::cast(inner).is_some();
+    let is_few = trips.count as i64 <= room.min(MOST_FUSED_TRIPS);
+    if room < 2 || !body.ops().flat_map(Op::walk).all(|inner| if is_few { fuses(inner) } else { is_short(inner) }) {
         return None;
     }
     // What is left over is written out too, so a count that leaves nothing is worth being somewhat smaller.

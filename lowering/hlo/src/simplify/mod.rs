@@ -21,7 +21,7 @@ mod undivided;
 mod updates;
 mod upsampling;
 
-use floe_hlo::stablehlo::{AnyOp, SortOp};
+use floe_hlo::stablehlo::{AnyOp, SliceOp, SortOp};
 use floe_mlir::{Builder, Op, Options, Pass, Result};
 
 use crate::{
@@ -51,10 +51,11 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
     Ok(())
 }
 
-/// The constant or the operand that an elementwise op is known to give.
+/// The constant or the operand that an elementwise op, or the slice of one element, is known to give.
 fn folded<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
     let ty = op.result(0).ty();
-    if !is_elementwise(op) || splat(op.result(0)).is_some() {
+    let picks_one = SliceOp::cast(op).is_some() && ty.element_count() == 1;
+    if !(is_elementwise(op) || picks_one) || splat(op.result(0)).is_some() {
         return None;
     }
     if let Some(number) = known.splat(op.result(0)) {
