@@ -17,6 +17,15 @@ def gradient(**mask):
     return run
 
 
+def with_output(q, k, v, cotangent):
+    def attend(q, k, v):
+        weights = jax.nn.softmax(jnp.einsum("bqhd,bkhd->bhqk", q, k).astype(jnp.float32) / 8)
+        return jnp.einsum("bhqk,bkhd->bqhd", weights.astype(v.dtype), v)
+
+    output, pull_back = jax.vjp(attend, q, k, v)
+    return output, pull_back(cotangent)
+
+
 @pytest.mark.parametrize(
     ("mask", "flags"),
     [
@@ -57,3 +66,17 @@ def test_a_long_causal_row_stops_at_its_mask(profile):
         return profile(run, *[Shaped((16384, 128), BF16)] * 3)["latency_us"]
 
     assert attend(is_causal=True) < 0.7 * attend(is_causal=False)
+
+
+def test_the_forward_kernel_keeps_the_statistics(profile):
+    """Apart, the maximum and the sum would each compute the scores again."""
+    tokens, heads, width = 2048, 2, 128
+    report = profile(with_output, *[Shaped((1, tokens, heads, width), BF16)] * 4)
+    assert report["matmul_flops"] - report["transpose_flops"] == 10 * 2 * heads * tokens * tokens * width
+
+
+@pytest.mark.parametrize("dtype", [BF16, "float32", "float16"])
+@pytest.mark.parametrize("flags", [(), ("--target=trn2",)])
+def test_the_output_with_its_gradient(check, dtype, flags):
+    operands = [normal(2, 400, 3, 48, dtype=dtype) for _ in range(4)]
+    check(with_output, *operands, tolerance=1e-3 if dtype == "float32" else 2**-3, flags=flags, on_engines=True)

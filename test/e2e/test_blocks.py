@@ -32,6 +32,19 @@ func.func @main(%x: tensor<5x600xf32>, %w: tensor<600x700xf32>) -> tensor<5x700x
 """
 
 
+SUMMARISED = """
+func.func @main(%x: tensor<300x70xf32>) -> (tensor<300x70xf32>, tensor<300x1xf32>) {
+  %y:2 = penguin.nest (%i < 300, %j < 70) -> tensor<300x70xf32>, tensor<300x1xf32> ATTRIBUTES {
+    %own = penguin.load %x[%i, %j] : tensor<300x70xf32>
+    %first = penguin.load %x[%i, 0] : tensor<300x70xf32>
+    %less = arith.subf %own, %first : f32
+    penguin.yield %less, SUMMARY : f32, f32
+  }
+  return %y#0, %y#1 : tensor<300x70xf32>, tensor<300x1xf32>
+}
+"""
+
+
 @pytest.fixture
 def check(tmp_path):
     """Only the simulator runs blocks."""
@@ -44,6 +57,23 @@ def test_a_small_operand_serves_any_block_of_its_terms(tmp_path, terms):
     x, w = normal(5, 600), normal(600, 700)
     [y] = floe_command.run(floe_command.compile_model(tmp_path / "model.mlir"), [x, w])
     np.testing.assert_allclose(y, x @ w, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("summary", "attributes"),
+    [
+        ("%first", ""),
+        ("%own", ""),
+        ("%first", "attributes {penguin.slow}"),
+        ("%first", "attributes {penguin.blocks = array<i64: 256, 32>, penguin.lanes = 0}"),
+    ],
+)
+def test_a_summary_holds_the_first_step(tmp_path, summary, attributes):
+    (tmp_path / "model.mlir").write_text(SUMMARISED.replace("SUMMARY", summary).replace("ATTRIBUTES", attributes))
+    x = normal(300, 70)
+    less, first = floe_command.run(floe_command.compile_model(tmp_path / "model.mlir", "--target=trn2"), [x])
+    np.testing.assert_array_equal(less, x - x[:, :1])
+    np.testing.assert_array_equal(first, x[:, :1])
 
 
 @pytest.mark.parametrize("target", ["trn1", "trn2"])

@@ -5,6 +5,7 @@
 
 mod argsorts;
 mod depthwise;
+mod dot_dims;
 mod extremes;
 mod interleave;
 mod masks;

@@ -4,14 +4,17 @@
 //! Σ x·o over the far shorter width of a head. This saves a pass over the scores, which would have to be computed again.
 
 use floe_hlo::{
-    DotSide, other_dims,
+    other_dims,
     stablehlo::{AnyOp, ConvertOp, DivideOp, DotGeneralOp, ReduceOp, TransposeOp},
     to_dims,
 };
 use floe_mlir::{Builder, Op, Type, Value};
 use itertools::{Itertools, izip};
 
-use super::undivided::{self, has_range_to_divide, in_result};
+use super::{
+    dot_dims::{in_operand, in_result},
+    undivided::{self, has_range_to_divide},
+};
 use crate::{
     known::{Affine, Softmax, is_view, unspread},
     tensor::{Combiner, Tensor},
@@ -239,18 +242,18 @@ impl<'c> Gradient<'c> {
             return None;
         }
         let rows = &self.in_x[..self.in_x.len() - 1];
-        let divided = |b: Builder<'c>| {
+        let divided = |b: Builder<'c>, by: DivideOp<'c>| {
             let x = Tensor::new(b, self.x);
-            let sums = Tensor::new(b, softmax.rhs()).slice(along, 0..1).reshape(&x.sizes(rows));
+            let sums = Tensor::new(b, by.rhs()).slice(along, 0..1).reshape(&x.sizes(rows));
             undivided::over(x, sums, rows)
         };
 
         let b = Builder::before(*quotient);
         let mut operands = [0, 1].map(|side| Tensor::new(b, self.product.operand(side)));
-        operands[self.x_side] = divided(b);
+        operands[self.x_side] = divided(b, quotient);
         undivided::narrow_factors(quotient, softmax);
         quotient.result().replace_all_uses_with(self.wide(&operands, g).convert(g.ty().element()).value);
-        Some(divided(place))
+        Some(divided(place, softmax))
     }
 
     /// The product of `operands` in `f32`, with the shape of `g`.
@@ -270,12 +273,6 @@ impl<'c> Gradient<'c> {
             g.replace_all_uses_with(self.wide(&[lhs, rhs], g).value);
         }
     }
-}
-
-/// The dimension of the operand on one `side` of a product that gives the dimension `place` of its result.
-fn in_operand(sides: &[DotSide; 2], side: usize, place: usize) -> Option<usize> {
-    let own = &sides[side];
-    own.batching.iter().chain(&own.free).copied().find(|&dim| in_result(sides, side, dim) == Some(place))
 }
 
 /// The products that read a view of `tensor`, in any float type.

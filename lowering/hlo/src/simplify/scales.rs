@@ -13,7 +13,7 @@ use floe_hlo::{
 use floe_mlir::{Builder, FloatKind, Op, Type, TypeKind, Value};
 use itertools::Itertools;
 
-use super::undivided::in_result;
+use super::dot_dims::in_result;
 use crate::{
     known::{Known, deep, unspread},
     tensor::{Combiner, Tensor},

@@ -1,16 +1,16 @@
-//! Has the products of attention and of its gradient take a softmax's exponentials undivided.
+//! Takes the division of a softmax off the scores, in the gradient of attention.
 //!
-//! Each row's sum then divides a head's width of numbers and not a row of scores: the result of a product that sums along
-//! the rows, or the other operand of one that sums across them. That saves a pass over the scores in each.
+//! A product that sums across the rows takes the exponentials undivided, and each row's sum divides its other operand. That
+//! is a head's width of numbers, and not a row of scores. The forward product is left to fusion, which divides after it.
 
 use floe_hlo::{
-    DotSide,
     stablehlo::{AddOp, AnyOp, ConvertOp, DivideOp, DotGeneralOp, MultiplyOp, TransposeOp},
     to_dims,
 };
 use floe_mlir::{Builder, FloatKind, Op, Type, TypeKind, Value};
 use itertools::{Itertools, izip};
 
+use super::dot_dims::partner;
 use crate::{
     known::{Affine, is_view, splat},
     tensor::Tensor,
@@ -44,7 +44,6 @@ pub fn in_products(softmax: DivideOp<'_>, along: usize) {
         });
         let sums = sums.slice(along, 0..1).squeeze(along);
         let rows = (0..=sums.rank()).filter(|&dim| dim != along);
-
         let places = rows.map(|dim| partner(&sides, side, dim).expect("only `along` is free")).collect_vec();
         operands[1 - side] = over(operands[1 - side], sums, &places);
         product.result().replace_all_uses_with(Tensor::copy_op(*product, &operands, ty).value);
@@ -120,16 +119,4 @@ fn readers(softmax: DivideOp<'_>, along: usize) -> Option<Vec<Reader<'_>>> {
         }
     }
     Some(readers)
-}
-
-/// The dimension of the other operand that a product pairs with `dim` of the one on `side`.
-fn partner(sides: &[DotSide; 2], side: usize, dim: usize) -> Option<usize> {
-    let paired = |side: usize| sides[side].batching.iter().chain(&sides[side].contracting).copied();
-    izip!(paired(side), paired(1 - side)).find(|pair| pair.0 == dim).map(|pair| pair.1)
-}
-
-pub fn in_result(sides: &[DotSide; 2], side: usize, dim: usize) -> Option<usize> {
-    let first_free = sides[0].batching.len() + side * sides[0].free.len();
-    let among = |dims: &[usize]| dims.iter().position(|&other| other == dim);
-    among(&sides[side].batching).or(among(&sides[side].free).map(|at| first_free + at))
 }

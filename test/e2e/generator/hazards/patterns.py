@@ -116,9 +116,14 @@ def gather_by_pattern(b: Builder, x: Value) -> Value:
 
 
 def spell_function(b: Builder, x: Value) -> Value:
-    """Constant powers, the tail of the normal distribution, and scales on either side of a matmul."""
+    """Constant powers, the tail of the normal distribution, slopes, and scales on either side of a matmul."""
     source = operand(b, x, b.choose(FLOATS))
     array, depth = source.array / source.bound, source.shape[-1]
+    if b.chance(0.3):
+        steepness = b.choose([1.0, 1.702, 1.3])
+        gated = [jax.nn.gelu, lambda x: jax.nn.gelu(x, approximate=False), lambda x: x * jax.nn.sigmoid(steepness * x)]
+        result, pull_back = jax.vjp(b.choose(gated), array * 4)
+        return computed(pull_back(jnp.flip(array))[0] + result / 4 * b.chance(0.5), source, bound=3)
     if b.chance(0.4):
         exponent = b.choose([0.0, 1.0, 2.0, 3.0, 4.0, 0.5, -0.5, -1.0, -2.0, 1.5])
         is_defined = exponent >= 0 and exponent.is_integer()
