@@ -78,7 +78,7 @@ def test_a_function_beside_a_known_one_keeps_its_own_slope(kernels, dtype, steep
 
 
 def test_an_overflow_inside_a_slope_that_a_test_sees(check):
-    """g × x overflows f16, though g × the slope does not."""
+    """The product of g and x overflows f16, though that of g and the slope does not."""
     g, x = np.full(8, 30000, "float16"), np.arange(8, dtype="float16")
     check(lambda g, x: jnp.isfinite(both_ways(jax.nn.silu)(g, x)[1][0]), g, x, expected=[x < 3])
 

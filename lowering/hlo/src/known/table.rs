@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use floe_hlo::stablehlo::AnyOp;
+use floe_hlo::{is_complex, stablehlo::AnyOp};
 use floe_mlir::{Dense, Op, Value};
 use itertools::{Itertools, izip};
 
@@ -77,7 +77,7 @@ impl<'c> Known<'c> {
 
     fn find_table(&mut self, value: Value<'c>) -> Option<Table> {
         let shape = value.ty().shape();
-        if shape.contains(&0) {
+        if shape.contains(&0) || is_complex(value.ty()) {
             return None;
         }
         if let Some(Pattern::Splat(number)) = self.pattern(value) {
