@@ -170,6 +170,8 @@ pub const EXPOSED_LOAD: f64 = 0.5;
 /// saves `RESIDENT_TRANSFERS` times its load: the load, and often the store.
 pub const RESIDENT_SHARE_OF_SBUF: f64 = 0.3;
 pub const RESIDENT_TRANSFERS: f64 = 1.5;
+/// A kernel whose weights are in SBUF already still takes this share of its estimate.
+pub const LEAST_SHARE_BESIDE_LOADS: f64 = 0.35;
 /// The rounds in which kernels adapt their shard axes to their neighbours'. Each carries a choice one kernel back.
 pub const AFFINITY_SWEEPS: usize = 3;
 

@@ -240,8 +240,9 @@ impl Emitter<'_> {
     ) -> Result<()> {
         let mut sides = [self.halves(factors[wide], depth)?, self.partners(factors[1 - wide], depth)?];
         sides.rotate_left(wide);
-        for half in 0..2 {
-            for matmul in self.matmuls(dst, [&sides[0][half], &sides[1][half]], depth) {
+        let [stationary, moving] = &sides;
+        for (half, pair) in stationary.iter().zip(moving).enumerate() {
+            for matmul in self.matmuls(dst, pair.into(), depth) {
                 self.push(Matmul { accumulate: !first || half > 0, ..matmul });
             }
         }

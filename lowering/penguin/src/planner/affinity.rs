@@ -3,12 +3,13 @@
 //! Such a tensor needs no barrier, and may stay in SBUF. This only weighs costs. `walrus-split-cores` finds from the
 //! transfers themselves where the cores must meet.
 
+use floe_isa::contention::hbm_ns;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Choice;
-use crate::heuristics::{AFFINITY_SWEEPS, EXPOSED_LOAD, MOST_CONSUMERS};
-use crate::kernel::{Address, Kernel, TensorId};
+use crate::heuristics::{AFFINITY_SWEEPS, EXPOSED_LOAD, LEAST_SHARE_BESIDE_LOADS, MOST_CONSUMERS, RESIDENT_SHARE_OF_SBUF};
+use crate::kernel::{Address, Kernel, NodeId, TensorId};
 use crate::plan::Machine;
 
 /// A kernel that has a plan.
@@ -81,6 +82,14 @@ pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
     let readers = edges.iter().map(|edge| edge.tensor).counts();
     let edges_at = edges.iter().flat_map(|edge| [(edge.producer, edge), (edge.consumer, edge)]).into_group_map();
 
+    let uses = candidates.iter().flat_map(|candidate| candidate.kernel.operands()).counts();
+    let is_kept = |tensor: TensorId| uses[&tensor] > MOST_CONSUMERS && !readers.contains_key(&tensor);
+    let own_ns = |(candidate, owners): (&Candidate, &Vec<Owners>)| {
+        let ways = candidate.choices.iter().zip(owners);
+        ways.map(|(choice, owners)| without_kept_loads(candidate.kernel, choice, owners, machine, is_kept)).collect_vec()
+    };
+    let own_ns = candidates.iter().zip(&owners).map(own_ns).collect_vec();
+
     // The time of the kernel `own` under one of its choices, and that of the barriers which its neighbours' picks then need.
     let total_ns = |own: usize, position: usize, picks: &[usize]| {
         let owners_of = |kernel: usize| &owners[kernel][if kernel == own { position } else { picks[kernel] }];
@@ -105,7 +114,7 @@ pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
             Some(_) if candidates[own].is_in_control => stalls.core_barrier_ns,
             _ => 0.0,
         };
-        (choice.ns + sharing_ns, crossing_ns)
+        (own_ns[own][position] + sharing_ns, crossing_ns)
     };
 
     // One kernel after another takes what is best beside its neighbours as they are.
@@ -126,6 +135,26 @@ pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
     let first_shared = |it: &Candidate| it.choices.iter().position(|choice| choice.plan.shard.is_some()).unwrap_or(0);
     let starts = [quickest, candidates.iter().map(first_shared).collect()];
     starts.map(settle).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are two").1
+}
+
+/// The time of `choice` if the operands that many kernels read, as the weights of a recurrence, are in SBUF already.
+fn without_kept_loads(
+    kernel: &Kernel,
+    choice: &Choice,
+    owners: &Owners,
+    machine: Machine,
+    is_kept: impl Fn(TensorId) -> bool,
+) -> f64 {
+    let load_ns = |(load, tensor, _): (NodeId, TensorId, &Address)| {
+        let node = &kernel.graph[load];
+        let bytes = kernel.graph.points(node.axes) as f64 * node.dtype.bytes() as f64;
+        let is_halved = owners.read.iter().any(|read| read.0 == tensor && matches!(read.1, Owner::Split { .. }));
+        let stays = is_kept(tensor) && bytes <= RESIDENT_SHARE_OF_SBUF * machine.sbuf_bytes() as f64;
+        let own_bytes = if is_halved { bytes / 2.0 } else { bytes };
+        if stays { hbm_ns(machine.target, 2, own_bytes) } else { 0.0 }
+    };
+    // Tensor's work was hidden behind those loads.
+    (choice.ns - kernel.loads().map(load_ns).sum::<f64>()).max(LEAST_SHARE_BESIDE_LOADS * choice.ns)
 }
 
 fn edges(candidates: &[Candidate], machine: Machine) -> Vec<Edge> {

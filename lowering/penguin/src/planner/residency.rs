@@ -24,7 +24,9 @@ impl Residents {
             && let Some(lanes) = choices[0].plan.lanes
         {
             let pitch = kernel.with_axes(choices[0].change).written().linear.coefficient(lanes);
-            self.0.extend(results.iter().map(|&result| (result, pitch)));
+            // A matmul's result whose lanes run along its rows is transposed on its way out.
+            let is_turned = pitch == 1 && kernel.axes.len() > 1 && kernel.has_matmul();
+            self.0.extend(results.iter().filter(|_| !is_turned).map(|&result| (result, pitch)));
         }
         findings
     }
