@@ -2,6 +2,7 @@
 
 import handwritten
 import numpy as np
+import xla
 from harness import normal
 from jax import lax
 
@@ -44,3 +45,11 @@ def test_a_long_gather_from_what_another_gathered_can_be_checked(check):
 def test_the_second_core_keeps_to_the_dge_levels_too(check):
     """Its one row would be fetched by an offset, where the first core's two are picked on the chip."""
     check(lambda x, ids: x.at[ids].get(mode="clip"), normal(3, 1), np.array([2, 0, 1], np.int32), flags=[*SPLIT, "-O0"])
+
+
+def test_two_cores_share_a_copy_into_a_donated_buffer(check):
+    def program(x, y):
+        return x.sum(), y.at[:, :1].set(1.0)
+
+    x, y = normal(600, 600), normal(600, 600)
+    check(xla.export(program, x, y, donate=[0]), x, y, tolerance=1e-3, flags=("--target", "trn2"))

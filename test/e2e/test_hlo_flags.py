@@ -27,6 +27,12 @@ def test_auto_cast_rounds_the_factors_and_is_faster(tmp_path, name, dtype):
     assert floe_command.profile(executable)["engines"]["tensor"]["busy_us"] < exact["engines"]["tensor"]["busy_us"]
 
 
+def test_a_cast_to_tf32_can_be_verified(tmp_path):
+    inputs = normal(20, 30), normal(30, 40)
+    executable = compiled(tmp_path, jnp.matmul, inputs, "--auto-cast=matmult", "--auto-cast-type=tf32", "--verify=full")
+    np.testing.assert_allclose(floe_command.run(executable, inputs)[0], inputs[0] @ inputs[1], atol=0.02)
+
+
 @pytest.mark.parametrize(("name", "least", "most"), [("bf16", 1e-4, 2e-2), ("tf32", 1e-5, 2e-3)])
 def test_auto_cast_of_all_keeps_the_signature(tmp_path, name, least, most):
     def layer(x, w):

@@ -56,11 +56,30 @@ def test_the_slope_of_an_activation(check, name, dtype, tolerance):
 
 
 @pytest.mark.parametrize(
-    ("name", "slope"), [("silu", "silu_dx"), ("gelu", "gelu_dx"), ("gelu by a sigmoid", "silu_dx")]
+    ("name", "slope"), [("silu", "silu_dx"), ("gelu", "gelu_dx"), ("gelu by a sigmoid", "sigmoid_dx")]
 )
 @pytest.mark.parametrize("dtype", ["float32", BF16])
 def test_a_slope_is_one_activation(kernels, name, slope, dtype):
     assert slope in kernels(lambda g, x: both_ways(ACTIVATIONS[name])(g, x)[1], *[Shaped((128, 512), dtype)] * 2)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_a_cotangent_that_is_a_factor_of_the_argument_too(check, name):
+    def run(a, b):
+        gradient = jax.grad(lambda b: ACTIVATIONS[name](a * b).sum())(b)
+        return gradient + 3 * a, both_ways(ACTIVATIONS[name])(a, a * b)[1][0] + 3 * a
+
+    check(run, normal(300), normal(300), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_the_slope_far_from_zero(check, dtype):
+    def by_tanh(x):
+        return x * jax.nn.sigmoid(1.5957691216 * x * (1 + 0.044715 * x * x))
+
+    for function, far in (by_tanh, 600), (ACTIVATIONS["gelu by a sigmoid"], np.finfo(dtype).max):
+        g, x = np.ones(1, dtype), np.array([far], dtype)
+        check(lambda g, x, function=function: both_ways(function)(g, x)[1], g, x, expected=[g])
 
 
 def test_a_slope_that_is_written_out(kernels):

@@ -127,8 +127,17 @@ impl Plan {
 
     /// The pipeline that lowers HLO to penguin, and optimises nothing.
     pub fn reference_pipeline(&self, from: Level) -> String {
-        self.pipeline_of(from, Level::Penguin, |stage| {
-            if stage == Stage::HloOptimisation { String::new() } else { self.passes(stage) }
+        let for_scalar_programs = |&pass: &Pass| {
+            let mut configured = self.configure(pass)?;
+            if matches!(pass, AutoCast) {
+                configured.switch("emulate-tf32", true);
+            }
+            Some(configured.to_string())
+        };
+        self.pipeline_of(from, Level::Penguin, |stage| match stage {
+            Stage::Hlo => join(HLO.iter().filter_map(for_scalar_programs)),
+            Stage::HloOptimisation => String::new(),
+            _ => self.passes(stage),
         })
     }
 

@@ -7,11 +7,12 @@
 //! It runs before `hlo-decompose`, whose formulas count and compare in `f32` and need every bit of it.
 
 use floe_hlo::{chlo, is_complex, stablehlo::AnyOp};
-use floe_mlir::{Builder, FloatKind, Op, Options, Pass, PassOption, Result, Type, Value};
+use floe_mlir::{Attribute, Builder, FloatKind, Op, Options, Pass, PassOption, Result, Type, Value};
 use floe_options::{CastScope, CastType};
 use rustc_hash::FxHashMap;
 
 use crate::{
+    known::mantissa_bits,
     regions::{in_scalar_region, is_elementwise},
     tensor::Tensor,
 };
@@ -19,9 +20,14 @@ use crate::{
 const MODE: PassOption<CastScope> = PassOption::new("mode", "matmult", "What to narrow: matmult or all");
 const TYPE: PassOption<CastType> =
     PassOption::new("type", "bf16", "What to narrow it to: bf16, fp16, tf32 or fp8_e4m3");
+const EMULATE_TF32: PassOption<bool> =
+    PassOption::new("emulate-tf32", "false", "Round to tf32 but stay in f32, since scalar programs lack that type");
 
-pub static PASS: Pass =
-    Pass::on_module("hlo-auto-cast", "Compute in a narrower float type", run).options(&[MODE.spec, TYPE.spec]);
+pub static PASS: Pass = Pass::on_module("hlo-auto-cast", "Compute in a narrower float type", run).options(&[
+    MODE.spec,
+    TYPE.spec,
+    EMULATE_TF32.spec,
+]);
 
 /// The greatest number of the chip's e4m3. So little range is reached by ordinary data, which saturates there.
 const FP8_LIMIT: f64 = 240.0;
@@ -38,7 +44,8 @@ fn run(module: Op<'_>, options: &Options) -> Result<()> {
     let narrows_all = options.get(&MODE)? == CastScope::All;
     let for_arithmetic = for_arithmetic.filter(|_| narrows_all).map(float);
 
-    let mut caster = Caster { f32: float(FloatKind::F32), narrow: FxHashMap::default() };
+    let is_emulated = for_products == FloatKind::TF32 && options.get(&EMULATE_TF32)?;
+    let mut caster = Caster { f32: float(FloatKind::F32), is_emulated, narrow: FxHashMap::default() };
     for op in Vec::from_iter(module.walk().filter(|&op| !in_scalar_region(op))) {
         if is_product(op) {
             caster.narrow_factors(op, float(for_products));
@@ -66,8 +73,18 @@ fn is_arithmetic(op: Op<'_>) -> bool {
     is_elementwise(op) && !exempt && chlo::NextAfterOp::cast(op).is_none() && on_reals()
 }
 
+/// `x` with the digits of the type `like`, which has the exponents of `f32`.
+fn rounded_like<'c>(x: Tensor<'c>, like: Type<'c>) -> Tensor<'c> {
+    let bits = |count: i64| Attribute::from_bits(x.signed(32), count as u64);
+    x.build("stablehlo.reduce_precision", &[], x.ty(), |op| {
+        op.attribute("exponent_bits", bits(8)).attribute("mantissa_bits", bits(mantissa_bits(like)))
+    })
+}
+
 struct Caster<'c> {
     f32: Type<'c>,
+    /// Whether the factors of products are only rounded, and keep their type.
+    is_emulated: bool,
     /// The narrow result behind each `f32` tensor that this pass has widened from one.
     narrow: FxHashMap<Value<'c>, Value<'c>>,
 }
@@ -109,7 +126,8 @@ impl<'c> Caster<'c> {
         for index in [0, 1] {
             let factor = self.operand(op, index);
             let factor = if to.bit_width() == Some(8) { factor.max(-FP8_LIMIT).min(FP8_LIMIT) } else { factor };
-            op.set_operand(index, factor.convert(to).value);
+            let narrow = if self.is_emulated { rounded_like(factor, to) } else { factor.convert(to) };
+            op.set_operand(index, narrow.value);
         }
     }
 

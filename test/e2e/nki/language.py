@@ -70,6 +70,10 @@ def gelu_apprx_sigmoid(x: Any) -> Any:
     return x * sigmoid(1.702 * x)
 
 
+def gelu_apprx_sigmoid_dx(x: Any) -> Any:
+    return silu_dx(1.702 * x)
+
+
 def ndarray(
     shape: tuple[int, ...], dtype: Any, buffer: str = sbuf, name: str = "", address: tuple[int, int] | None = None
 ) -> tensor.Tensor:

@@ -10,9 +10,10 @@ use crate::{formula::constant, regions::is_elementwise};
 /// A chain of products is linear in each of its links. Only this many of the latest are followed.
 const MOST_COTANGENTS: usize = 4;
 
-/// An op whose result is a transcendental formula in one tensor, times the cotangent `g` if there is one.
+/// An op whose result is a transcendental formula in `x`, times the cotangent `g` if there is one.
 pub struct End<'c> {
     pub op: Op<'c>,
+    pub x: Value<'c>,
     pub g: Option<Value<'c>>,
 }
 
@@ -44,7 +45,7 @@ pub fn ends(module: Op<'_>) -> Vec<End<'_>> {
         gated.extend(argument.filter(|_| is_transcendental(op)));
         if matches!(AnyOp::cast(op), Some(AnyOp::Add(_) | AnyOp::Subtract(_) | AnyOp::Multiply(_))) {
             let ways = argument.map(|x| (x, None)).into_iter().chain(linear.iter().map(|it| (it.x, Some(it.g))));
-            ends.extend(ways.filter(|(x, _)| gated.contains(x)).map(|(_, g)| End { op, g }));
+            ends.extend(ways.filter(|(x, _)| gated.contains(x)).map(|(x, g)| End { op, x, g }));
         }
         forms.arguments.extend(argument.map(|x| (op.result(0), x)));
         forms.linear.insert(op.result(0), linear);

@@ -29,8 +29,10 @@ fn run(module: Op<'_>, _: &Options) -> Result<()> {
         return Ok(());
     }
     let demands = Demands::of(module);
-    for End { op: end, g } in ends.into_iter().filter(|end| demands.on(end.op.result(0)).is_none()) {
+    for End { op: end, x, g } in ends.into_iter().filter(|end| demands.on(end.op.result(0)).is_none()) {
+        // The ops before x may use g too, and need not be linear in it.
         let found = Formula::ending_in(end, g, FORMULA_LENGTHS)
+            .filter(|formula| formula.ops.iter().all(|op| op.result(0) != x))
             .find_map(|formula| Some((Slope::ALL.into_iter().find(|slope| slope.is(&formula, g))?, formula.x)));
         if let Some((slope, x)) = found {
             let b = Builder::before(end);

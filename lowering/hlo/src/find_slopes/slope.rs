@@ -61,9 +61,9 @@ impl Slope {
                 // The forward pass has x² too, and would be no single activation if it shared that.
                 let quarter = (x * 0.5).unary("chlo.square");
                 let gate = ((quarter * (4.0 * CUBIC) + LINEAR) * x).unary("tanh");
-                // This is 0 long before the cube of x would overflow.
-                let bell = (gate * gate * -1.0 + 1.0) * x;
-                bell * (quarter * (6.0 * CUBIC) + 0.5 * LINEAR) + (gate * 0.5 + 0.5)
+                // This is 0 from `END` on, and must not meet a square that has overflowed.
+                let bell = (gate * gate * (-6.0 * CUBIC) + 6.0 * CUBIC) * x;
+                bell * (quarter.min(f64::from(END * END)) + LINEAR / (12.0 * CUBIC)) + (gate * 0.5 + 0.5)
             }
         };
         slope.convert(x.element())

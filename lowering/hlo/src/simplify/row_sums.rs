@@ -67,6 +67,7 @@ pub fn from_output(sum: ReduceOp<'_>) -> Option<Tensor<'_>> {
     // Sum over the width of a head instead.
     let divisor = softmax.map(|softmax| Tensor::new(b, softmax.rhs()).slice(along, 0..1));
     let x = softmax.and_then(|softmax| gradient.divide_first(g, softmax, along, b));
+    // The output was divided by the softmax's sums, and x now may be too. Each is undone.
     let divisors = divisor.into_iter().chain(x.and(divisor));
     let x = in_order(x.unwrap_or(Tensor::new(b, gradient.x)), &gradient.in_x).widen();
     let mut row_shape = shape.clone();

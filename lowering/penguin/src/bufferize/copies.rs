@@ -34,6 +34,7 @@ pub fn transfers(from: BufferId, to: BufferId, bytes: Range<u64>, location: LocI
 /// A kernel that copies `bytes` of one tensor like `tensor` to another.
 pub fn on_second_core(tensor: &Buffer, bytes: Range<u64>, location: LocId) -> Function {
     let mut kernel = Function { core: 1, location, ..Function::default() };
-    let [from, to] = [Role::Input, Role::Output].map(|role| kernel.add_parameter(tensor.clone().with_role(role)));
+    let [from, to] = [Role::Input, Role::Output]
+        .map(|role| kernel.add_parameter(Buffer { donor: None, ..tensor.clone() }.with_role(role)));
     Function { body: transfers(from, to, bytes, location), ..kernel }
 }

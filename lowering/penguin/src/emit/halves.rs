@@ -3,7 +3,7 @@
 //! The gradient of fp32 logits is such a product. The halves have 22 of the factor's 24 bits, so this is only for a sum that
 //! is rounded to 16 bits at once.
 //!
-//! Infinities come out as they would. The upper half is finite and the lower has the same sign. The lower may be zero, so it
+//! Infinities come out as they would, unless they meet a subnormal. The upper half is finite and the lower has the same sign. The lower may be zero, so it
 //! meets the other factor with that held to the finite range.
 
 use floe_isa::{AluOp, Column, DType, Space, TensorScalar, TensorTensor};

@@ -177,7 +177,7 @@ impl Emitter<'_> {
             ));
             places.push((address, footprint));
         }
-        let (whole, summaries) = results.split_at(results.len() - kernel.summaries.len());
+        let (whole, summaries) = results.split_at(kernel.first_summary());
         self.fill_all(whole, summaries)?;
         let mut stores = results.iter().zip(&places).enumerate();
         stores.try_for_each(|(result, ((_, tile), (address, footprint)))| {

@@ -14,7 +14,9 @@ impl Kernel {
     /// What a summary stores changes with them.
     pub(super) fn has_private_rows(&self, factor: NodeId) -> bool {
         let inside = self.graph.use_counts(&[factor]);
-        let everywhere = self.graph.use_counts(&self.roots()[..self.roots().len() - self.summaries.len()]);
+        let mut roots = self.roots();
+        roots.drain(self.first_summary()..self.results.len());
+        let everywhere = self.graph.use_counts(&roots);
         let is_row = |expr: &Expr<_>| matches!(expr, Expr::Reduce(_) | Expr::Local { .. });
         let rows = self.graph.nodes().filter(|(id, node)| inside[id.index()] > 0 && is_row(&node.expr));
         rows.map(|(id, _)| id.index()).all(|row| inside[row] == everywhere[row])

@@ -209,7 +209,7 @@ impl Kernel {
             Some(Ok(indices)) => indices,
             _ => node.expr.linear().into_iter().cloned().collect(),
         });
-        let summaries = (0..self.results.len()).rev().take(self.summaries.len()).map(|at| self.place_in_result(at));
+        let summaries = (self.first_summary()..self.results.len()).map(|at| self.place_in_result(at));
         let forms: Vec<Linear> = forms.chain([written.linear]).chain(summaries).collect();
         // Only neighbours merge where the order of the points matters: to a layout, or to a combiner.
         let has_order = |expr: &Expr<_>| match expr {

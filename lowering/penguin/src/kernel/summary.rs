@@ -15,9 +15,14 @@ pub struct Saving {
 }
 
 impl<O: Clone + Eq + Hash> Kernel<O> {
+    /// The position of the first summary among the results. Those before it have every axis.
+    pub fn first_summary(&self) -> usize {
+        self.results.len() - self.summaries.len()
+    }
+
     /// The axes that one of the results has, outermost first.
     pub fn axes_of_result(&self, result: usize) -> Axes {
-        let summary = (result + self.summaries.len()).checked_sub(self.results.len()).map(|at| self.summaries[at]);
+        let summary = result.checked_sub(self.first_summary()).map(|at| self.summaries[at]);
         self.axes.iter().copied().filter(|&axis| summary.is_none_or(|own| own.contains(axis))).collect()
     }
 

@@ -59,7 +59,7 @@ fn function(graph: &Graph<Operator>, node: NodeId) -> Option<(ActivationFunction
     let &[a, b] = &factors[..] else { return None };
     [(a, b), (b, a)].into_iter().find_map(|(other, gate)| {
         let slope = reader.silu_slope(gate, other).filter(|_| scale == 1.0);
-        slope.map(|x| (ActivationFunction::SiluDx, x)).or_else(|| Some((reader.gated(scale, other, gate)?, other)))
+        slope.map(|x| reader.slope_at(x)).or_else(|| Some((reader.gated(scale, other, gate)?, other)))
     })
 }
 
@@ -153,6 +153,14 @@ impl Reader<'_> {
         let mut products = self.both_ways(self.one_plus(other)?, Operator::MulF);
         let is_mirrored = |rest| self.sigmoid(rest).is_some_and(|it| self.unary(it, Operator::NegF) == Some(x));
         products.any(|(factor, rest)| factor == x && is_mirrored(rest)).then_some(x)
+    }
+
+    /// The function and the argument for the slope of SiLU at `x`. A steeper one could overflow as it is scaled.
+    fn slope_at(&self, x: NodeId) -> (ActivationFunction, NodeId) {
+        match self.product(x).1[..] {
+            [inner] if self.is_product(x, GELU_STEEPNESS, &[inner]) => (ActivationFunction::GeluApprxSigmoidDx, inner),
+            _ => (ActivationFunction::SiluDx, x),
+        }
     }
 
     /// The x of erfc(-x / √2) / 2 + x exp(-x² / 2) / √(2π).

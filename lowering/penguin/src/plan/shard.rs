@@ -37,10 +37,9 @@ impl Shard {
         let step = linear.coefficient(self.axis);
         let both_have_work = (1..graph.extent(self.axis)).contains(&self.cut);
         let is_regular = step > 0 && written.data.is_empty() && linear.is_nested(&graph.extents);
-        let last_results = kernel.results.iter().rev().zip(kernel.summaries.iter().rev());
-        let parts_summaries = last_results
-            .into_iter()
-            .all(|(&node, own)| own.contains(self.axis) && graph[node].dtype.bytes() as i64 >= WORD_BYTES);
+        let mut summaries = kernel.results[kernel.first_summary()..].iter().zip(&kernel.summaries);
+        let parts_summaries =
+            summaries.all(|(&node, own)| own.contains(self.axis) && graph[node].dtype.bytes() as i64 >= WORD_BYTES);
         if !both_have_work || !is_regular || !parts_summaries {
             return false;
         }

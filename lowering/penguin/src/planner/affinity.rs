@@ -8,7 +8,9 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Choice;
-use crate::heuristics::{AFFINITY_SWEEPS, EXPOSED_LOAD, LEAST_SHARE_BESIDE_LOADS, MOST_CONSUMERS, RESIDENT_SHARE_OF_SBUF};
+use crate::heuristics::{
+    AFFINITY_SWEEPS, EXPOSED_LOAD, LEAST_SHARE_BESIDE_LOADS, MOST_CONSUMERS, RESIDENT_SHARE_OF_SBUF,
+};
 use crate::kernel::{Address, Kernel, NodeId, TensorId};
 use crate::plan::Machine;
 
@@ -86,7 +88,8 @@ pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
     let is_kept = |tensor: TensorId| uses[&tensor] > MOST_CONSUMERS && !readers.contains_key(&tensor);
     let own_ns = |(candidate, owners): (&Candidate, &Vec<Owners>)| {
         let ways = candidate.choices.iter().zip(owners);
-        ways.map(|(choice, owners)| without_kept_loads(candidate.kernel, choice, owners, machine, is_kept)).collect_vec()
+        ways.map(|(choice, owners)| without_kept_loads(candidate.kernel, choice, owners, machine, is_kept))
+            .collect_vec()
     };
     let own_ns = candidates.iter().zip(&owners).map(own_ns).collect_vec();
 
