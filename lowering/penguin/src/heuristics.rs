@@ -166,6 +166,8 @@ pub const CHEAP_TRANSPOSE: f64 = 2.0;
 pub const DMA_SHARES: [i64; 5] = [25, 38, 50, 75, 100];
 /// The share of the time to load a tensor that shows when it passes between cores, and so cannot stay on the chip.
 pub const EXPOSED_LOAD: f64 = 0.5;
+/// A barrier after a matmul counts this many times. Tensor idles through the epilogue too, and then restarts at half speed.
+pub const BARRIERS_AFTER_A_MATMUL: f64 = 2.0;
 /// A result that takes up to this share of SBUF is expected to stay there, if its readers have the same lanes. That
 /// saves `RESIDENT_TRANSFERS` times its load: the load, and often the store.
 pub const RESIDENT_SHARE_OF_SBUF: f64 = 0.3;

@@ -9,7 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Choice;
 use crate::heuristics::{
-    AFFINITY_SWEEPS, EXPOSED_LOAD, LEAST_SHARE_BESIDE_LOADS, MOST_CONSUMERS, RESIDENT_SHARE_OF_SBUF,
+    AFFINITY_SWEEPS, BARRIERS_AFTER_A_MATMUL, EXPOSED_LOAD, LEAST_SHARE_BESIDE_LOADS, MOST_CONSUMERS,
+    RESIDENT_SHARE_OF_SBUF,
 };
 use crate::kernel::{Address, Kernel, NodeId, TensorId};
 use crate::plan::Machine;
@@ -182,5 +183,6 @@ fn crossing_ns(producer: &Kernel, machine: Machine) -> f64 {
     let bytes = producer.result_bytes() as f64;
     let could_stay = bytes <= machine.sbuf_bytes() as f64;
     let load_ns = if could_stay { bytes / machine.target.timing.dma.hbm_bytes_per_ns } else { 0.0 };
-    machine.target.stalls.core_barrier_ns + EXPOSED_LOAD * load_ns
+    let barriers = if producer.has_matmul() { BARRIERS_AFTER_A_MATMUL } else { 1.0 };
+    barriers * machine.target.stalls.core_barrier_ns + EXPOSED_LOAD * load_ns
 }
