@@ -53,7 +53,9 @@ def _lax_passes(hazard: Hazard | None) -> list[str]:
     return ["algsimp"] if hazard else []
 
 
-def _on_cpu_devices(recipe: Recipe, built: program.Program) -> list[np.ndarray]:
+def _on_cpu_devices(recipe: Recipe) -> list[np.ndarray]:
+    # XLA refuses a donated argument that is sharded otherwise than its result.
+    built = program.build(replace(recipe, donates=False))
     with Worker() as worker:
         return worker.call(xla.run_sharded, built.sharded_text, built.inputs, math.prod(recipe.mesh))
 
@@ -105,7 +107,7 @@ class Judge:
     def after_death(self, recipe: Recipe) -> Verdict:
         """For a program that ended the process that judged it. XLA is to blame only if it dies without Floe too."""
         built = program.build(recipe)
-        if built.sharded_text and _dies(lambda: _on_cpu_devices(recipe, built)):
+        if built.sharded_text and _dies(lambda: _on_cpu_devices(recipe)):
             return Verdict(built.operators, Failure("XLA dies on the sharded program", "", is_xlas=True))
         if self.with_xla and _dies(lambda: _on_one_cpu(recipe, built)):
             failure = replace(self, with_xla=False)(recipe).failure
@@ -145,6 +147,6 @@ class Judge:
             sharded = floe.compile(self.directory / "sharded.mlir", verify="static", flags=flags)
         outputs = sharded.run(built.inputs)
         failure = mismatch("the sharded program differs from the whole", outputs, reference)
-        if failure and not mismatch("", outputs, _on_cpu_devices(recipe, built)):
+        if failure and not mismatch("", outputs, _on_cpu_devices(recipe)):
             return Failure("XLA's partitioner changes the result", failure.details, is_xlas=True)
         return failure
