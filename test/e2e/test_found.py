@@ -1,9 +1,10 @@
 """Programs that the random search found Floe to get wrong, each shrunk."""
 
 import handwritten
+import jax.numpy as jnp
 import numpy as np
 import xla
-from harness import normal
+from harness import integers, normal
 from jax import lax
 
 SPLIT = ("--target", "trn2", "--internal-always-shard")
@@ -53,3 +54,13 @@ def test_two_cores_share_a_copy_into_a_donated_buffer(check):
 
     x, y = normal(600, 600), normal(600, 600)
     check(xla.export(program, x, y, donate=[0]), x, y, tolerance=1e-3, flags=("--target", "trn2"))
+
+
+def test_transposed_bytes_whose_last_strip_is_one_row(check):
+    """The planner's sample of the trips did not hold the one that Tensor would have transposed."""
+
+    def program(packed, x):
+        nibbles = jnp.stack([packed.T & 15, packed.T >> 4], -1).reshape(129, 270)
+        return x @ ((nibbles.astype(x.dtype) - 8) / 8 * x[0, 0])
+
+    check(program, integers(135, 129, dtype=np.uint8), normal(60, 129, dtype=jnp.bfloat16), flags=SPLIT)

@@ -65,12 +65,16 @@ def _on_one_cpu(recipe: Recipe, built: program.Program) -> list[np.ndarray]:
         return worker.call(partial(xla.run, without=_lax_passes(recipe.hazard)), built.plain_text, built.inputs)
 
 
-def _dies(run: Callable[[], object]) -> bool:
+def _error_of(run: Callable[[], object]) -> Exception | None:
     try:
         run()
     except (BrokenProcessPool, JaxRuntimeError) as error:
-        return isinstance(error, BrokenProcessPool)
-    return False
+        return error
+    return None
+
+
+def _dies(run: Callable[[], object]) -> bool:
+    return isinstance(_error_of(run), BrokenProcessPool)
 
 
 @dataclass(frozen=True)
@@ -95,9 +99,9 @@ class Judge:
             kind = re.sub(r"\d+", "N", message[1])[:60] if message else f"status {error.status}"
             verdict.failure = Failure(kind, str(error))
         except floe.Error as error:
-            verdict.failure = Failure(
-                "sharded: " + re.sub(r"\d+", "N", str(error).partition("error: ")[2])[:60], str(error)
-            )
+            kind = "sharded: " + re.sub(r"\d+", "N", str(error).partition("error: ")[2])[:60]
+            is_xlas = _error_of(lambda: _on_cpu_devices(recipe)) is not None
+            verdict.failure = Failure("XLA refuses the sharded program" if is_xlas else kind, str(error), is_xlas)
         except subprocess.TimeoutExpired as error:
             verdict.failure = Failure("timeout", str(error))
         except JaxRuntimeError as error:

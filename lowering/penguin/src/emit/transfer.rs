@@ -86,7 +86,9 @@ impl Emitter<'_> {
         let other = others.iter().copied().max_by_key(|&axis| self.len(axis).min(self.partitions()))?;
         let is_apart = others.iter().all(|&axis| address.linear.coefficient(axis) >= self.graph.extent(lanes));
         let is_square = self.len(lanes).min(self.len(other)) >= SHORTEST_TRANSPOSED_SIDE;
-        (!dma_is_quick && is_apart && is_square).then_some([other, lanes])
+        // An exact transpose takes the elements as they are, and only floats.
+        let suits_tensor = dtype.is_float() || !self.target.features.exact_transpose;
+        (!dma_is_quick && suits_tensor && is_apart && is_square).then_some([other, lanes])
     }
 
     /// If the lanes run along the rows of a nest's result `node`, so that each element would take a descriptor: the lanes,
