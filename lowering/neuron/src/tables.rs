@@ -6,14 +6,9 @@
 
 use std::mem;
 
-use floe_isa::{ActivationTable, LoadActivationTable};
+use floe_isa::{ActivationTable, LoadActivationTable, TableSet};
 
 use crate::listing::{Listing, Node, Run};
-
-/// A set of tables, with a bit for each.
-type Tables = u32;
-
-const ANY: Tables = Tables::MAX;
 
 pub fn load_tables(listing: &mut Listing) {
     load_in(&mut listing.entry);
@@ -22,38 +17,35 @@ pub fn load_tables(listing: &mut Listing) {
 
 /// Assumes nothing of what Scalar holds before `nodes`.
 fn load_in(nodes: &mut Vec<Node>) {
-    let serving: Vec<Tables> = nodes.iter().map(tables_serving).collect();
-    let mut held = 0;
+    let serving: Vec<TableSet> = nodes.iter().map(tables_serving).collect();
+    let mut held = TableSet::NONE;
     for (position, mut node) in mem::take(nodes).into_iter().enumerate() {
-        if serving[position] == 0 {
+        if serving[position] == TableSet::NONE {
             node.bodies_mut().for_each(load_in);
-            held = 0;
-        } else if serving[position] != ANY && serving[position] & held == 0 {
+            held = TableSet::NONE;
+        } else if serving[position] != TableSet::ANY && !serving[position].meets(held) {
             let table = longest_serving(&serving[position..]);
             nodes.push(Run::new(LoadActivationTable::new(table), node.location()).into());
-            held = 1 << table as u32;
+            held = TableSet::only(table);
         }
         nodes.push(node);
     }
 }
 
 /// The tables with which all of `node` can run.
-fn tables_serving(node: &Node) -> Tables {
+fn tables_serving(node: &Node) -> TableSet {
     match node {
-        Node::Run(run) => match run.instruction.tabulated_function() {
-            Some(function) => function.tables().fold(0, |tables, table| tables | 1 << table as u32),
-            None => ANY,
-        },
+        Node::Run(run) => TableSet::serving(&run.instruction),
         // A routine loads its own.
-        Node::Call { .. } => 0,
-        _ => node.bodies().flatten().fold(ANY, |tables, nested| tables & tables_serving(nested)),
+        Node::Call { .. } => TableSet::NONE,
+        _ => node.bodies().flatten().fold(TableSet::ANY, |tables, nested| tables & tables_serving(nested)),
     }
 }
 
-fn longest_serving(upcoming: &[Tables]) -> ActivationTable {
-    let narrowing = upcoming.iter().scan(ANY, |tables, &next| {
-        *tables &= next;
-        (*tables != 0).then_some(*tables)
+fn longest_serving(upcoming: &[TableSet]) -> ActivationTable {
+    let narrowing = upcoming.iter().scan(TableSet::ANY, |tables, &next| {
+        *tables = *tables & next;
+        tables.first()
     });
-    ActivationTable::ALL[narrowing.last().expect("the first has a table").trailing_zeros() as usize]
+    narrowing.last().expect("the first has a table")
 }

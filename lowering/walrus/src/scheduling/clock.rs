@@ -6,7 +6,7 @@
 
 use floe_isa::contention::{self, Core, Demand, DmaDemand, Paths, Ports, SharedHbm};
 use floe_isa::cost::Cost;
-use floe_isa::{Engine, Instruction, Operand, Target};
+use floe_isa::{Engine, Instruction, Operand, TableSet, Target};
 
 /// In picoseconds.
 pub type Time = u64;
@@ -15,9 +15,6 @@ pub fn time(nanoseconds: f64) -> Time {
     contention::Time::from_ns(nanoseconds)
 }
 
-/// A set of activation tables, with a bit for each.
-type Tables = u32;
-
 /// What an instruction competes for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Needs {
@@ -25,7 +22,7 @@ pub struct Needs {
     pub paths: Paths,
     ports: Ports,
     /// The tables that it can run with.
-    tables: Tables,
+    tables: TableSet,
     /// The DMA engines that it gives work to, with a bit for each.
     dma_engines: u16,
     is_collective: bool,
@@ -69,10 +66,7 @@ pub struct Timing {
 impl Timing {
     pub fn new<A: Operand>(instruction: &Instruction<A>, cost: &Cost) -> Self {
         let demand = Demand::<Time>::from(cost);
-        let tables = match instruction.tabulated_function() {
-            Some(function) if !function.is_in_every_table() => function.tables().map(|table| 1 << table as u32).sum(),
-            _ => !0,
-        };
+        let tables = TableSet::serving_once_loaded(instruction);
         let dma_engines = demand.transfer.as_ref().map_or(0, DmaDemand::engines);
         let is_collective = instruction.is_collective();
         let other_core = matches!(instruction, Instruction::CoreBarrier(_));
@@ -98,7 +92,7 @@ impl Timing {
                 engine,
                 paths: Paths::default(),
                 ports: Ports::default(),
-                tables: !0,
+                tables: TableSet::ANY,
                 dma_engines: 0,
                 is_collective: false,
                 other_core: false,
@@ -138,7 +132,7 @@ pub struct Clock {
     sbuf_port: Holder,
     psum_port: Holder,
     /// The tables that would serve every activation since the last switch.
-    tables: Tables,
+    tables: TableSet,
     semaphore: Time,
     table_load: Time,
 }
@@ -153,7 +147,7 @@ impl Clock {
             engines: [0; Engine::COUNT],
             sbuf_port: nobody,
             psum_port: nobody,
-            tables: !0,
+            tables: TableSet::ANY,
             semaphore: time(target.timing.semaphore_ns),
             table_load: time(target.timing.table_load_ns),
         }
@@ -181,15 +175,14 @@ impl Clock {
 
     /// The time that Scalar would spend loading a table first.
     pub fn table_switch(&self, needs: &Needs) -> Time {
-        if self.tables & needs.tables == 0 { self.table_load } else { 0 }
+        if self.tables.meets(needs.tables) { 0 } else { self.table_load }
     }
 
     /// Starts `task` at `start`, which is no earlier than the last start. Returns when what waits for it can start.
     pub fn run(&mut self, task: Task, start: Time) -> Time {
         let Needs { engine, paths, ports, tables, .. } = task.needs;
         let start = start + self.table_switch(&task.needs);
-        let common = self.tables & tables;
-        self.tables = if common == 0 { tables } else { common };
+        self.tables = self.tables.then(tables);
 
         let booking = self.core.book(&task.timing.demand, paths, start, (), self.hbm.as_mut());
         self.engines[engine as usize] = start + booking.busy;
