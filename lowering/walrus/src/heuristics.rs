@@ -84,6 +84,9 @@ pub const TABLE_PATIENCE: Time = 32;
 pub const PSUM_PORT_LEAD_NS: f64 = 100_000.0;
 /// Work of Tensor that feeds Vector or Scalar passes this much earlier work, which is more than a block of attention has.
 pub const FEEDER_LEAD_NS: f64 = 200_000.0;
+/// So does an instruction of up to this time, which is nearly all start-up, if it leads to one this many times as long.
+pub const LONGEST_FEEDING_STEP_NS: f64 = 150.0;
+pub const FED_WORK_RATIO: Time = 8;
 /// An instruction may wait for one part in this many of its own time, to let an earlier one go first.
 pub const GIVING_WAY_RATIO: Time = 20;
 /// How much earlier work a barrier between the cores may pass, counting each instruction as if none overlapped.

@@ -1,12 +1,15 @@
-//! Finds the work of Tensor that gives Vector or Scalar more to do than it takes itself.
+//! Finds the work that gives other instructions far more to do than it takes itself.
 //!
 //! Attention's scores are such work, and the matmul that uses them is not. In program order Tensor would finish all of the
-//! latter first, while the other two have nothing to do. PSUM's few banks keep a feeder from running far ahead.
+//! latter first, while Vector and Scalar have nothing to do. PSUM's few banks keep a feeder from running far ahead.
+//!
+//! So is the arithmetic on a row's statistics. Each of its steps would wait for a long instruction of an earlier row.
 
 use floe_dependence::{Graph, Kind};
 use floe_isa::Engine;
 
-use super::{Task, Time};
+use super::{Task, Time, time};
+use crate::heuristics::{FED_WORK_RATIO, LONGEST_FEEDING_STEP_NS};
 
 /// A task of Tensor, with those that accumulate after it.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +20,25 @@ struct Chain {
 }
 
 pub fn feeders(tasks: &[Task], graph: &Graph) -> Vec<bool> {
+    let mut feeds = matmuls_that_feed(tasks, graph);
+    let is_short = |task: &Task| {
+        let computes = matches!(task.needs.engine, Engine::Vector | Engine::Scalar | Engine::GpSimd);
+        computes
+            && !task.needs.is_transfer()
+            && !task.needs.other_core
+            && task.timing.work <= time(LONGEST_FEEDING_STEP_NS)
+    };
+    for at in (0..tasks.len()).rev().filter(|&at| is_short(&tasks[at])) {
+        let is_fed = |next: usize| match &tasks[next] {
+            task if is_short(task) => feeds[next],
+            task => !task.needs.is_transfer() && task.timing.work > FED_WORK_RATIO * tasks[at].timing.work,
+        };
+        feeds[at] = graph.successors(at).iter().any(|&(next, _)| is_fed(next as usize));
+    }
+    feeds
+}
+
+fn matmuls_that_feed(tasks: &[Task], graph: &Graph) -> Vec<bool> {
     let engine = |at: usize| tasks[at].needs.engine;
     let successors = |at: usize| graph.successors(at).iter().map(|&(next, kind)| (next as usize, kind));
     let links = |at| successors(at).filter(|&(next, kind)| engine(next) == Engine::Tensor && kind == Kind::InOrder);
