@@ -164,3 +164,33 @@ def test_threefry_as_it_is_lowered_for_the_cpu_is_one_pass(profile):
         return jax.random.bits(jax.random.key(seed), (1024, 1024))
 
     assert profile(draw, Shaped((), np.int32))["hbm_write_bytes"] < 1.1 * 4 * 2**20
+
+
+def test_the_gradient_of_a_variance_keeps_a_nan_in_its_row(check):
+    x, g = normal(200, 700) + 3, normal(200)
+    x[3, 5], x[9, 0], g[20], g[21] = np.nan, np.inf, np.nan, np.inf
+    check(both_ways(lambda x: x.var(-1)), g, x, tolerance=1e-4, on_engines=True)
+
+
+def test_the_gradient_of_a_variance_sums_only_for_the_mean(tmp_path):
+    model = tmp_path / "model.mlir"
+    model.write_text(xla.export(lambda g, x: both_ways(lambda x: x.var(-1))(g, x)[1], normal(200), normal(200, 700)))
+    assert len(re.findall("penguin.reduce .*< 700", floe("compile", model, "--emit=penguin"))) == 1
+
+
+@pytest.mark.parametrize(
+    "centre",
+    [lambda x: x.sum(-1) / (x.shape[-1] - 1), lambda x: (x * x).mean(-1), lambda x: x.mean(0)],
+    ids=["another divisor", "another row", "another axis"],
+)
+def test_the_gradient_of_the_spread_about_another_centre(check, centre):
+    spread = both_ways(lambda x: jnp.square(x - centre(x)[:, None]).mean(-1))
+    check(spread, normal(64), normal(64, 64) + 3, tolerance=1e-3, on_engines=True)
+
+
+def test_centring_twice_takes_out_the_rounding_of_the_mean(check):
+    def program(x):
+        centred = x - x.mean(-1, keepdims=True)
+        return centred - centred.mean(-1, keepdims=True)
+
+    check(program, normal(50, 300) + np.float32(1e6), tolerance=1e-4, on_engines=True)

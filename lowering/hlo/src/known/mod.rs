@@ -36,7 +36,7 @@ pub use self::{
     number::Number,
     pattern::{Mask, Pattern},
     range::{Range, Trips},
-    softmax::Softmax,
+    softmax::{Softmax, by_row, is_sum},
     starts::{Starts, indices_of, source_of_entry},
 };
 

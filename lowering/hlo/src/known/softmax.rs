@@ -18,7 +18,6 @@ pub struct Softmax<'c> {
 
 impl<'c> Softmax<'c> {
     pub fn with_sum(sum: ReduceOp<'c>) -> Option<Self> {
-        let AnyOp::Add(_) = sole_op(sum.body_block())? else { return None };
         let exponential = ExponentialOp::defining(unconverted(sum.operand(0)))?;
         let shifted = SubtractOp::defining(exponential.operand())?;
         let softmax =
@@ -33,7 +32,7 @@ impl<'c> Softmax<'c> {
         }
         let peak = ReduceOp::defining(peak)?;
         let AnyOp::Maximum(_) = sole_op(peak.body_block())? else { return None };
-        let starts_afresh = constant(peak.operand(1))? == f64::NEG_INFINITY && constant(sum.operand(1))? == 0.0;
+        let starts_afresh = constant(peak.operand(1))? == f64::NEG_INFINITY && is_sum(sum);
         let is_own_peak = peak.operand(0) == softmax.scores && peak.dimensions() == sum.dimensions();
         (starts_afresh && is_own_peak).then_some(softmax)
     }
@@ -47,12 +46,22 @@ impl<'c> Softmax<'c> {
 
     /// If `value` only repeats one element for each row: the tensor of those.
     pub fn by_row(&self, value: Value<'c>) -> Option<Value<'c>> {
-        let mut shape = self.scores.ty().shape();
-        self.dims.iter().for_each(|&dim| shape[dim] = 1);
-        let (source, numbers) = unspread(value)?;
-        let is_whole = source.ty().element_count() == shape.iter().product::<i64>();
-        (is_whole && numbers == Affine::row_major(&shape)).then_some(source)
+        (value.ty().shape() == self.scores.ty().shape()).then(|| by_row(value, &self.dims))?
     }
+}
+
+/// If `value` only repeats one element for each of its rows, which run along `dims`: the tensor of those.
+pub fn by_row<'c>(value: Value<'c>, dims: &[usize]) -> Option<Value<'c>> {
+    let mut shape = value.ty().shape();
+    dims.iter().for_each(|&dim| shape[dim] = 1);
+    let (source, numbers) = unspread(value)?;
+    let is_whole = source.ty().element_count() == shape.iter().product::<i64>();
+    (is_whole && numbers == Affine::row_major(&shape)).then_some(source)
+}
+
+/// Whether `reduce` adds its terms to zero.
+pub fn is_sum(reduce: ReduceOp<'_>) -> bool {
+    matches!(sole_op(reduce.body_block()), Some(AnyOp::Add(_))) && constant(reduce.operand(1)) == Some(0.0)
 }
 
 fn constant(value: Value<'_>) -> Option<f64> {

@@ -5,6 +5,7 @@
 
 mod argsorts;
 mod depthwise;
+mod deviations;
 mod dot_dims;
 mod extremes;
 mod interleave;
@@ -71,7 +72,9 @@ fn rewritten<'c>(op: Op<'c>, known: &mut Known<'c>) -> Option<Tensor<'c>> {
         AnyOp::Select(select) => masks::selected(select, known).or_else(|| safe_softmax::guarded(select, known)),
         AnyOp::Add(sum) => masks::added(sum, known),
         AnyOp::Concatenate(join) => interleave::by_position(join, known),
-        AnyOp::Reduce(reduce) => extremes::in_floats(reduce, known).or_else(|| row_sums::from_output(reduce)),
+        AnyOp::Reduce(reduce) => extremes::in_floats(reduce, known)
+            .or_else(|| row_sums::from_output(reduce))
+            .or_else(|| deviations::cancelled(reduce)),
         AnyOp::Convolution(convolution) => {
             depthwise::by_diagonals(convolution).or_else(|| upsampling::without_zeros(convolution))
         }

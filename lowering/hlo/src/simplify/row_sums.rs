@@ -13,7 +13,8 @@ use itertools::{Itertools, izip};
 
 use super::{
     dot_dims::{in_operand, in_result},
-    undivided::{self, has_range_to_divide},
+    scales::has_full_range,
+    undivided,
 };
 use crate::{
     known::{Affine, Softmax, is_view, unspread},
@@ -239,7 +240,7 @@ impl<'c> Gradient<'c> {
         let is_by_sums =
             |quotient: &DivideOp<'c>| quotient.lhs() == g && unspread(quotient.rhs()).as_ref() == Some(&sums);
         let quotient = g.users().filter_map(DivideOp::cast).filter(is_by_sums).exactly_one().ok()?;
-        if !has_range_to_divide(self.x) || g.users().count() > 2 {
+        if !has_full_range(self.x) || g.users().count() > 2 {
             return None;
         }
         let rows = &self.in_x[..self.in_x.len() - 1];

@@ -203,7 +203,8 @@ fn times_constant(rest: Factored<'_>, constant: f64) -> Option<Factored<'_>> {
     MILD_FACTORS.contains(&constant.abs()).then_some(Factored { constant, ..rest })
 }
 
-fn has_full_range(value: Value<'_>) -> bool {
+/// Whether it has the range of `f32`, and so keeps its digits when it is scaled.
+pub fn has_full_range(value: Value<'_>) -> bool {
     matches!(value.ty().element().kind(), TypeKind::Float(FloatKind::BF16 | FloatKind::F32))
 }
 

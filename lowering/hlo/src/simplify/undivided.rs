@@ -7,10 +7,10 @@ use floe_hlo::{
     stablehlo::{AddOp, AnyOp, ConvertOp, DivideOp, DotGeneralOp, MultiplyOp, TransposeOp},
     to_dims,
 };
-use floe_mlir::{Builder, FloatKind, Op, Type, TypeKind, Value};
+use floe_mlir::{Builder, FloatKind, Op, Type, Value};
 use itertools::{Itertools, izip};
 
-use super::dot_dims::partner;
+use super::{dot_dims::partner, scales::has_full_range};
 use crate::{
     known::{Affine, is_view, splat},
     tensor::Tensor,
@@ -87,11 +87,6 @@ pub fn over<'c>(tensor: Tensor<'c>, sums: Tensor<'c>, places: &[usize]) -> Tenso
     (tensor.widen() * reciprocals.broadcast(&tensor.shape(), places)).convert(tensor.element())
 }
 
-/// Whether a tensor keeps its digits when it is divided by the length of a row.
-pub fn has_range_to_divide(tensor: Value<'_>) -> bool {
-    matches!(tensor.ty().element().kind(), TypeKind::Float(FloatKind::BF16 | FloatKind::F32))
-}
-
 fn readers(softmax: DivideOp<'_>, along: usize) -> Option<Vec<Reader<'_>>> {
     let shape = softmax.result().ty().shape();
     let step = Affine::row_major(&shape).steps[along];
@@ -104,13 +99,13 @@ fn readers(softmax: DivideOp<'_>, along: usize) -> Option<Vec<Reader<'_>>> {
                 let side = product.operands().positions(|operand| operand == value).exactly_one().ok()?;
                 let own = &product.sides()[side];
                 let is_plain = own.contracting == [along] || own.free == [along];
-                if !is_plain || !product.operands().all(has_range_to_divide) {
+                if !is_plain || !product.operands().all(has_full_range) {
                     return None;
                 }
                 readers.push(Reader { product, side, views: views.clone(), along });
             } else {
                 let numbers = match ConvertOp::cast(user) {
-                    Some(convert) if has_range_to_divide(convert.result()) => numbers.clone(),
+                    Some(convert) if has_full_range(convert.result()) => numbers.clone(),
                     _ if is_view(user) => numbers.clone().through(user)?,
                     _ => return None,
                 };
