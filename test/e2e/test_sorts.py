@@ -29,7 +29,7 @@ def test_several_keys(check):
     check(lambda *keys: jnp.lexsort(keys), normal(900), integers(900, low=0, high=4), booleans(900), on_engines=True)
 
 
-@pytest.mark.parametrize(("length", "count"), [(50, 1), (50, 50), (999, 3), (999, 300), (20_001, 40)])
+@pytest.mark.parametrize(("length", "count"), [(50, 1), (50, 50), (999, 3), (999, 300), (20_001, 40), (20_001, 129)])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32"])
 def test_top_k_takes_the_first_of_equals(check, dtype, length, count):
     x = (normal(2, length) * 30).round().astype(dtype) + np.zeros((), dtype)

@@ -1,22 +1,26 @@
 //! Finding the greatest or least elements without sorting all of a row.
-//!
-//! The engines compare in `f32`, which knows neither the total order of floats nor all 32 bits of an integer. So an
-//! element becomes one or two *digits* of 16 bits that rank as it does, and elements are compared digit by digit.
+
+mod digits;
+mod rising;
 
 use std::ops::Range;
 
 use floe_hlo::{
-    Direction::{Eq, Ge, Gt, Lt},
-    Indexing, Padding, is_complex,
-    stablehlo::{AnyOp, CompareOp, SliceOp, SortOp},
+    Direction::{Eq, Gt, Lt},
+    Indexing, Padding,
+    stablehlo::{CompareOp, SliceOp, SortOp},
 };
 use floe_isa::DgeLevel;
-use floe_mlir::{Attribute, FloatKind, Type, TypeKind, Value};
+use floe_mlir::{Attribute, Type};
 use floe_module::dge_levels_of;
 use itertools::izip;
 
+use self::{
+    digits::{extreme, extreme_digits, from_digits, has_digits, loser, to_digits},
+    rising::Rising,
+};
 use crate::{
-    known::{counts_along, splat},
+    known::counts_along,
     regions::sole_comparison,
     tensor::{Combiner, Tensor},
 };
@@ -30,6 +34,8 @@ const MOST_ROUNDS: i64 = 16;
 const LEAST_SURPLUS: i64 = 16;
 /// A shorter row is sorted sooner than groups are chosen and fetched.
 const SHORTEST_GROUPED_ROW: i64 = 512;
+/// Up to this many places are put in order by comparing all pairs, with none of a sort's digits and fetches.
+const MOST_COUNTED_PLACES: i64 = 128;
 /// The extreme of a shorter row is placed by more passes over it sooner than its group is fetched.
 const SHORTEST_TWICE_SEARCHED_ROW: i64 = 4096;
 
@@ -132,68 +138,27 @@ fn by_groups(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
 
     // In their own order, the groups leave ties to the lower index.
     let [_, best] = top_k(leaders, k, combiner);
-    let best = Tensor::sort(&[best], last, |pair| pair[0].compare(Lt, pair[1]))[0];
+    let best = ascending(best, count);
     let candidates = rising.at(groups.take(last, best, last).reshape(&[rows, &[k * size]].concat()));
     let [values, places] = top_k(candidates, k, combiner);
     [values, best.take(last, places / size, last) * size + places % size]
 }
 
-/// A tensor as a function of another that never falls, such as a temperature's division. The best of a group is then
-/// the function of its best, so the other elements need never be computed.
-struct Rising<'c> {
-    source: Tensor<'c>,
-    /// The last comes first.
-    steps: Vec<Step<'c>>,
-}
-
-enum Step<'c> {
-    Convert(Type<'c>),
-    Divide(f64),
-    Multiply(f64),
-}
-
-impl<'c> Rising<'c> {
-    fn identity(x: Tensor<'c>) -> Self {
-        Self { source: x, steps: Vec::new() }
+/// Each row of `places` in order. They are all different, and below `length`.
+fn ascending(places: Tensor<'_>, length: i64) -> Tensor<'_> {
+    let (last, k) = (places.rank() - 1, places.size(places.rank() - 1));
+    if k > MOST_COUNTED_PLACES {
+        return Tensor::sort(&[places], last, |pair| pair[0].compare(Lt, pair[1]))[0];
     }
-
-    fn of(x: Tensor<'c>) -> Self {
-        let mut rising = Self::identity(x);
-        while let Some((step, operand)) = Step::giving(rising.source.value) {
-            rising.steps.push(step);
-            rising.source = Tensor::new(x.builder(), operand);
-        }
-        rising
-    }
-
-    /// The function of some elements of the source. A NaN keeps its sign, and so its rank.
-    fn at(&self, elements: Tensor<'c>) -> Tensor<'c> {
-        self.steps.iter().rev().fold(elements, |x, step| match *step {
-            Step::Convert(element) => x.convert(element),
-            Step::Divide(divisor) => x.is_nan().select(x, x / divisor),
-            Step::Multiply(factor) => x.is_nan().select(x, x * factor),
-        })
-    }
-}
-
-impl<'c> Step<'c> {
-    /// The step that gives `value` and nothing else needs, with its operand.
-    fn giving(value: Value<'c>) -> Option<(Self, Value<'c>)> {
-        let op = value.defining_op().filter(|_| value.users().count() <= 1)?;
-        let is_f32 = |value: Value| value.ty().element().kind() == TypeKind::Float(FloatKind::F32);
-        let constant = || splat(op.operand(1))?.as_float().filter(|&it| it > 0.0 && it.is_finite() && is_f32(value));
-        let step = match AnyOp::cast(op)? {
-            AnyOp::Convert(it)
-                if is_f32(value) && it.operand().ty().element().kind() == TypeKind::Float(FloatKind::BF16) =>
-            {
-                Self::Convert(value.ty().element())
-            }
-            AnyOp::Divide(_) => Self::Divide(constant()?),
-            AnyOp::Multiply(_) => Self::Multiply(constant()?),
-            _ => return None,
-        };
-        Some((step, op.operand(0)))
-    }
+    let pairs = [&places.shape()[..], &[k]].concat();
+    let floats = places.convert(places.f32());
+    let others = floats.spread(&pairs, &[last]);
+    let ranks = others
+        .compare(Lt, floats.spread(&pairs, &[last + 1]))
+        .convert(floats.element())
+        .reduce(Combiner::Add, &[last + 1]);
+    let is_due = ranks.spread(&pairs, &[last]).compare(Eq, others.indices(last, floats.element()));
+    as_index((is_due.convert(floats.element()) * others).reduce(Combiner::Max, &[last + 1]), length)
 }
 
 /// About the size at which the groups are as many as the candidates. One that divides the row spares a padded copy.
@@ -228,10 +193,6 @@ fn by_rounds(x: Tensor<'_>, k: i64, combiner: Combiner) -> [Tensor<'_>; 2] {
     [from_digits(digits, x.element()), as_index(*index * sign, x.size(last))]
 }
 
-fn has_digits(x: Tensor<'_>, dim: usize) -> bool {
-    !is_complex(x.ty()) && x.width() <= 32 && x.counter(x.size(dim)) == x.f32()
-}
-
 /// PyTorch/XLA and `approx_max_k` write top-k as a sort of values and indices, of which only the front is read.
 pub fn sort_to_top_k<'c>(op: SortOp<'c>) -> Option<Vec<Tensor<'c>>> {
     let (x, dim) = (Tensor::operand(*op, 0), op.sorted_dim());
@@ -261,81 +222,4 @@ pub fn sort_to_top_k<'c>(op: SortOp<'c>) -> Option<Vec<Tensor<'c>>> {
         front[number.min(1)].convert(ty.element()).swap(dim, last).pad(&paddings, 0.0)
     };
     Some(op.results().map(|result| result.ty()).enumerate().map(restore).collect())
-}
-
-/// The greatest or least element along `dim`, in total order.
-fn extreme<'c>(x: Tensor<'c>, dim: usize, combiner: Combiner) -> Tensor<'c> {
-    if !x.element().is_float() {
-        return from_digits(&extreme_digits(&to_digits(x), dim, combiner).0, x.element());
-    }
-    // With the top bit set on the side that wins, the best has the greatest bits of that side, or else the least of all.
-    let (bits, top_bit) = (x.bitcast(x.unsigned(x.width())), 1i64 << (x.width() - 1));
-    let flip = if combiner == Combiner::Max { top_bit } else { 0 };
-    let low_bits = (1i64 << x.width().saturating_sub(16)) - 1;
-    let high = ((bits ^ flip) & (2 * top_bit - 1 - low_bits)).convert(x.f32());
-    let has_winners = high.reduce(Combiner::Max, &[dim]).compare(Ge, top_bit);
-    let best_of = |digit: Tensor<'c>| {
-        has_winners.select(digit.reduce(Combiner::Max, &[dim]), digit.reduce(Combiner::Min, &[dim]))
-    };
-    let best_high = best_of(high);
-    let mut best = best_high.convert(bits.element()) ^ flip;
-    if low_bits > 0 {
-        // Any other high digit puts an element beyond all the low digits, on the side that loses.
-        let low = high - best_high.spread(&x.shape(), &[dim]) + (bits & low_bits).convert(x.f32());
-        best = best | best_of(low).convert(bits.element());
-    }
-    best.bitcast(x.element())
-}
-
-/// The digits of the greatest or least element along `dim`, and which elements have them all.
-fn extreme_digits<'c>(digits: &[Tensor<'c>], dim: usize, combiner: Combiner) -> (Vec<Tensor<'c>>, Tensor<'c>) {
-    let mut tied: Option<Tensor> = None;
-    let narrow = |&digit: &Tensor<'c>| {
-        let running = tied.map_or(digit, |tied| tied.select(digit, loser(combiner)));
-        let best = running.reduce(combiner, &[dim]);
-        tied = Some(running.compare(Eq, best.spread(&digit.shape(), &[dim])));
-        best
-    };
-    let best = digits.iter().map(narrow).collect();
-    (best, tied.expect("there is a digit"))
-}
-
-fn loser(combiner: Combiner) -> f64 {
-    if combiner == Combiner::Max { f64::NEG_INFINITY } else { f64::INFINITY }
-}
-
-/// The most significant comes first.
-fn to_digits(x: Tensor<'_>) -> Vec<Tensor<'_>> {
-    if x.element().is_integer() && x.width() < 32 {
-        return vec![x.convert(x.f32())];
-    }
-    let bits = x.bitcast(x.unsigned(x.width()));
-    let raw = if x.width() == 32 { vec![bits >> 16, bits & 0xFFFF] } else { vec![bits] };
-    reorder(raw.into_iter().map(|digit| digit.convert(x.f32())).collect(), x.element(), true)
-}
-
-fn from_digits<'c>(digits: &[Tensor<'c>], element: Type<'c>) -> Tensor<'c> {
-    let width = element.bit_width().expect("the elements are integers or floats");
-    if element.is_integer() && width < 32 {
-        return digits[0].convert(element);
-    }
-    let raw = reorder(digits.to_vec(), element, false).into_iter().map(|digit| digit.convert(digit.unsigned(width)));
-    raw.reduce(|high, low| (high << 16) | low).expect("there is a digit").bitcast(element)
-}
-
-/// Turns the pieces of an element's bits into digits, or `forwards` being false, back.
-fn reorder<'c>(mut pieces: Vec<Tensor<'c>>, element: Type<'c>, forwards: bool) -> Vec<Tensor<'c>> {
-    if element.is_unsigned() {
-        return pieces;
-    }
-    let base: i64 = 1 << element.bit_width().expect("the elements are integers or floats").min(16);
-    if element.is_integer() {
-        pieces[0] = pieces[0].compare(Ge, base / 2).select(pieces[0] - base / 2, pieces[0] + base / 2);
-        return pieces;
-    } else if !forwards {
-        return pieces.into_iter().map(|digit| digit.abs() * 2.0).collect();
-    }
-    // A float is a sign and a magnitude, so the negative ones run backwards.
-    let half_sign = pieces[0].compare(Lt, base / 2).convert(pieces[0].element()) - 0.5;
-    pieces.into_iter().map(|piece| piece * half_sign).collect()
 }
