@@ -605,6 +605,17 @@ def IsaStreamShuffle : IsaInstruction<64, "stream_shuffle", ["vector"], [
   let effects = [];
 }
 
+def IsaStreamTranspose : IsaInstruction<44, "stream_transpose", ["vector"], [
+    IsaDst<"Has the type of `data`, and at most its N", IsaOnChip, "read_write">,
+    IsaInput<"data", "P and N are multiples of 32", "rows">,
+    IsaInteger<"kept_lanes", "A bit for each of 32 partitions that `dst` keeps as it is", "defaulted">]> {
+  let summary = "Transpose each block of 32 x 32 in its place";
+  let description = [{
+    Copies bit for bit. A shorter `dst` takes the leading elements of each row.
+  }];
+  let effects = [];
+}
+
 def IsaNGather : IsaInstruction<65, "n_gather", ["gpsimd"], [
     IsaDst<"Has the type of `data`", IsaSbuf>,
     IsaInput<"data", "The elements to choose from", "rows", IsaSbuf>,
@@ -654,17 +665,6 @@ def IsaLoadParameters : IsaInstruction<43, "load_parameters", ["vector"], []> {
   let summary = "Take the time in which Vector loads a mask or some values";
   let description = [{
     The instruction that follows has them among its own fields.
-  }];
-  let effects = [];
-}
-
-def IsaStreamTranspose : IsaInstruction<44, "stream_transpose", ["vector"], [
-    IsaDst<"Has the type of `data`, and at most its N", IsaOnChip, "read_write">,
-    IsaInput<"data", "P and N are multiples of 32", "rows">,
-    IsaInteger<"kept_lanes", "A bit for each of 32 partitions that `dst` keeps as it is", "defaulted">]> {
-  let summary = "Transpose each block of 32 x 32 in its place";
-  let description = [{
-    Copies bit for bit. A shorter `dst` takes the leading elements of each row.
   }];
   let effects = [];
 }

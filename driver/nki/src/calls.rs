@@ -31,6 +31,10 @@ pub fn write_call(python: &mut Python, instruction: &Instruction<Access>, scope:
         }
     });
     ensure!(!lacks_operator, "it has no arithmetic shift to the right");
+    if let Instruction::StreamTranspose(i) = instruction {
+        let is_whole = i.kept_lanes == 0 && i.dst.pattern.free_elements() == i.data.pattern.free_elements();
+        ensure!(is_whole, "it transposes only whole blocks");
+    }
     if crate::collectives::write_call(python, instruction, scope) {
         return Ok(());
     }
@@ -101,6 +105,7 @@ fn adapt(instruction: &mut Instruction<Access>) -> (String, Vec<String>) {
             format!("nisa.nc_{}", instruction.mnemonic())
         }
         TensorScalarReduce(i) if i.reverse0 && !ignores_order(i.op0) => "reversed_tensor_scalar_reduce".to_owned(),
+        StreamTranspose(_) => "transpose_blocks".to_owned(),
         RangeSelect(i) if i.on_false_value.to_f32() != f32::MIN => "filled_range_select".to_owned(),
         _ => format!("nisa.{}", instruction.mnemonic()),
     };

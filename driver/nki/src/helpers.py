@@ -50,3 +50,18 @@ def filled_range_select(
     nisa.range_select(probe, probe, comp_op0, comp_op1, bound0, bound1, nisa.reduce_cmd.idle, range_start=range_start)
     nisa.tensor_scalar(dst=inside, data=probe, op0=nl.equal, operand0=0.0)
     nisa.select_reduce(dst, inside, on_true_tile, on_false_value, reduce_res=reduce_res, reduce_cmd=reduce_cmd)
+
+
+def transpose_blocks(dst, data):
+    """`nisa.nc_transpose` takes one block of 32 x 32 at a time on Vector."""
+    rows, columns = data.shape[0], 1
+    for extent in data.shape[1:]:
+        columns = columns * extent
+    before = nl.ndarray((rows, columns), dtype=data.dtype, buffer=nl.sbuf)
+    after = nl.ndarray((rows, columns), dtype=data.dtype, buffer=nl.sbuf)
+    nisa.tensor_copy(dst=before.reshape(data.shape), src=data)
+    for row in range(0, rows, 32):
+        for column in range(0, columns, 32):
+            block = before[row : row + 32, column : column + 32]
+            nisa.nc_transpose(dst=after[row : row + 32, column : column + 32], data=block, engine=nisa.engine.vector)
+    nisa.tensor_copy(dst=dst, src=after.reshape(dst.shape))

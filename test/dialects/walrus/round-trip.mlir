@@ -128,6 +128,8 @@ func.func private @computation() {
   walrus.match_replace8 %p, %p, %a[:, 0:8], -inf, dst_idx = %u : psum<32x32xf32>, sbuf<32x32xf32>, sbuf<32x8xui32>
   // CHECK: walrus.stream_shuffle %0, %0, [1, 0, 255,
   walrus.stream_shuffle %a, %a, [1, 0, 255, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0] : sbuf<32x32xf32>
+  // CHECK: walrus.stream_transpose %0, %3 :
+  walrus.stream_transpose %a, %p : sbuf<32x32xf32>, psum<32x32xf32>
   // CHECK: walrus.n_gather %0[:, 0:8], %0[:, 8:32], %4 :
   walrus.n_gather %a[:, 0:8], %a[:, 8:32], %u : sbuf<32x32xf32>, sbuf<32x8xui32>
   // CHECK: walrus.local_gather %0[:, 0:8], %0[:, 8:32], %5, num_elem_per_idx = 2, num_valid_indices = 4 :
