@@ -115,13 +115,15 @@ def test_a_scatter_add_keeps_each_in_its_place(check, rows, updates, dtype, flag
     check(program, integers(rows, 40, low=-3, high=4).astype(dtype), places, values, on_engines=True, flags=flags)
 
 
-def test_a_row_of_equal_huge_values_normalises_to_zero(check):
+@pytest.mark.parametrize("epsilon", [1e-5, 1e-12, 1e-30])
+@pytest.mark.parametrize("huge", [2.0**97, 2.0**115])
+def test_a_row_of_equal_huge_values_normalises_to_zero(check, huge, epsilon):
     def program(x):
         centred = x.astype(np.float32) - x.astype(np.float32).mean(-1, keepdims=True)
-        return centred * lax.rsqrt((centred * centred).mean(-1, keepdims=True) + 1e-12)
+        return centred * lax.rsqrt((centred * centred).mean(-1, keepdims=True) + epsilon)
 
     x = normal(4, 256, dtype=jnp.bfloat16)
-    x[1] = 2.0**115
+    x[1] = huge
     check(program, x, tolerance=1e-4, on_engines=True)
 
 
@@ -129,3 +131,17 @@ def test_a_row_of_equal_huge_values_normalises_to_zero(check):
 def test_a_quotient_is_finite_where_the_reciprocal_is_not_normal(check, divisor):
     y = np.full((4, 8), divisor, np.float32)
     check(lambda x, y: x / y + 1, y * np.float32(0.5), y, expected=[np.full_like(y, 1.5)], on_engines=True)
+
+
+@TARGETS
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int16"])
+@pytest.mark.parametrize("length", [2048, 1501])
+def test_a_choice_of_zero_clears_one(check, dtype, length, flags):
+    def program(x, y, keeps):
+        zero = jnp.zeros_like(x)
+        choices = [(y > 0, x, zero), (y > 0, zero, x), (keeps, x, zero), (keeps[:, :1], zero, x), (keeps, x, -zero)]
+        return [jnp.where(*choice) for choice in choices]
+
+    x, y = normal(130, length, scale=100), spoilt(normal(130, length))
+    x = (x if dtype == "int16" else np.where(normal(130, length) > 1, np.nan, spoilt(x))).astype(dtype)
+    check(program, x, y.astype(jnp.bfloat16), normal(130, length) > 0, tolerance=0, flags=flags, on_engines=True)

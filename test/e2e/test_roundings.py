@@ -124,3 +124,12 @@ def test_loss_scaling_sees_an_overflow(check, scaled, test, flags):
 def test_a_format_with_no_mantissa_has_no_nan(check):
     x = np.array([np.nan, -np.inf, 5], np.float32)
     check(lambda x: lax.reduce_precision(x, 5, 0), x, expected=[np.array([np.inf, -np.inf, 4], np.float32)])
+
+
+@pytest.mark.parametrize("spelling", [lambda x, peak: x - peak, lambda x, peak: x + -peak], ids=["minus", "plus"])
+def test_a_column_that_absorbs_a_row_does_so_for_its_maximum_too(check, spelling):
+    def program(x, column):
+        return jnp.exp(spelling(x + column, (x + column).max(-1, keepdims=True)))
+
+    column = np.where(np.arange(200) % 3, 0, -1e30).astype(np.float32)[:, None]
+    check(program, normal(200, 900), column, on_engines=True)

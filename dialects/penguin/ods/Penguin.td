@@ -33,7 +33,8 @@ def Penguin_Dialect : Dialect {
       divisor is not subnormal. A matmul of up to 128 terms whose products lack
       `contract` adds them in one fixed order.
     - Fusion puts the unit attribute `penguin.softmax_weight` on a softmax's
-      exponential when it moves the division after the matmul.
+      exponential when it moves the division after the matmul. In a combiner,
+      it says that a chunk which a mask removes whole changes nothing.
     - Control flow on tensors is `scf.while`, `scf.if` and `func.call`.
     - The unit attribute `penguin.slow` on a nest, update, scan or sort that is
       inside no other asks for it to become a scalar program. The string

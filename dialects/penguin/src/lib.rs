@@ -37,6 +37,7 @@ pub static DIALECT: Dialect = DECLARED.verifier(verify::verify).folder(fold).att
     &plan::ORDER,
     &plan::SHARD,
     &plan::DMA_TRANSPOSES,
+    &plan::VECTOR_TRANSPOSES,
     &plan::DMA_SHARE,
     &plan::DMA_SUMS,
     &UNIQUE_RUN,

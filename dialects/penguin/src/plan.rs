@@ -18,6 +18,8 @@ pub static ORDER: Declared<Vec<usize>> = Declared::new("penguin.order", OUTERMOS
 pub static SHARD: Declared<Shard> = Declared::new("penguin.shard", OUTERMOST, parse_shard);
 /// Says that transfers transpose the operands of the op's matmuls.
 pub static DMA_TRANSPOSES: Declared<()> = Declared::flag("penguin.dma_transposes", OUTERMOST);
+/// That Vector and plain transfers transpose the stationary operands of matmuls.
+pub static VECTOR_TRANSPOSES: Declared<()> = Declared::flag("penguin.vector_transposes", OUTERMOST);
 /// What percentage of a matmul's operand transfers transpose, if it is computed from rows that stay on the chip.
 pub static DMA_SHARE: Declared<i64> = Declared::new("penguin.dma_share", OUTERMOST, parse_dma_share);
 /// How many elements of each row of a block are added by the transfer that stores them.
@@ -46,8 +48,8 @@ pub fn keep_if_whole(op: Op<'_>) -> bool {
 }
 
 /// The attributes that only the outermost op may have.
-fn outermost_names() -> [&'static str; 6] {
-    [LANES.name, ORDER.name, SHARD.name, DMA_TRANSPOSES.name, DMA_SHARE.name, DMA_SUMS.name]
+fn outermost_names() -> [&'static str; 7] {
+    [LANES.name, ORDER.name, SHARD.name, DMA_TRANSPOSES.name, VECTOR_TRANSPOSES.name, DMA_SHARE.name, DMA_SUMS.name]
 }
 
 fn outermost_part(op: Op<'_>) -> Option<&'static str> {

@@ -171,7 +171,7 @@ impl<'c> Model<'c> {
 
     /// Lowers the program to tiles, and writes those as Python for AWS's compiler.
     pub fn to_nki(&mut self, plan: &Plan) -> Result<String> {
-        self.lower(&Plan { ignores_donations: true, ..plan.clone() }, Level::Walrus)?;
+        self.lower(&Plan { is_for_nki: true, ..plan.clone() }, Level::Walrus)?;
         self.module.run_with(&plan.nki_pipeline(), self.compiler.verification)?;
         floe_nki::emit(self.module.op())
     }

@@ -16,6 +16,7 @@ enum Pass {
     Tritium,
     /// One that decides whether two cores share a nest.
     Sharding(&'static str),
+    Block,
     Select,
     OutlineRepeats,
     SplitCores,
@@ -87,10 +88,11 @@ const MIDDLE_END: &[Pass] = &[
     Plain("penguin-merge-nests"),
     Plain("penguin-save-statistics"),
     Sharding("penguin-shard-reductions"),
+    Plain("penguin-hoist-chains"),
     AcrossDevices("penguin-schedule-collectives"),
 ];
 
-const LOOP_LEVEL: &[Pass] = &[Sharding("penguin-block")];
+const LOOP_LEVEL: &[Pass] = &[Block];
 
 const TILING: &[Pass] = &[Plain("penguin-widen-scatters"), Sharding("penguin-tile")];
 
@@ -209,7 +211,7 @@ impl Plan {
         let mut configured;
         match pass {
             Plain(name) => configured = Configured::new(name),
-            RecordDonations if self.ignores_donations => return None,
+            RecordDonations if self.is_for_nki => return None,
             RecordDonations => configured = Configured::new("hlo-record-donations"),
             OutlineLayers => {
                 configured = Configured::new("hlo-outline-layers");
@@ -232,6 +234,10 @@ impl Plan {
             Sharding(name) => {
                 configured = Configured::new(name);
                 configured.switch("always-shard", self.tensorizer.always_shards);
+            }
+            Block => {
+                configured = self.configure(Sharding("penguin-block"))?;
+                configured.switch("for-nki", self.is_for_nki);
             }
             Select => {
                 configured = Configured::new("penguin-select");

@@ -18,8 +18,8 @@ pub struct Plan {
     pub devices: Option<DeviceCount>,
     pub auto_cast: Option<AutoCast>,
     pub verify: Option<Verify>,
-    /// Set for a kernel in NKI, whose inputs stay its caller's.
-    pub ignores_donations: bool,
+    /// A kernel in NKI leaves its inputs to its caller, and has fewer instructions to choose from.
+    pub is_for_nki: bool,
     pub driver: Driver,
     pub tensorizer: Tensorizer,
     pub backend: Backend,

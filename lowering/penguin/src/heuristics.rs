@@ -79,6 +79,9 @@ pub const FEW_ROWS: i64 = 32;
 /// than this. The copies would take what the fuller partitions save.
 pub const WELL_FILLED: f64 = 0.75;
 pub const FEWEST_JOINED_POINTS: i64 = 1 << 17;
+/// A kernel of this many nodes, on tensors of up to this many elements, spends its time waiting from one to the next.
+pub const SHORTEST_HOISTED_CHAIN: usize = 64;
+pub const LARGEST_HOISTED_RESULT: i64 = 1 << 14;
 
 // Fusion: what is accepted. A tolerance is how many times the old estimate the new one may be.
 
@@ -137,7 +140,7 @@ pub const RUN_OF_FEW_ROWS: i64 = 8;
 /// figure is for an instruction alone, since a small tensor's strips all move in one transfer.
 pub const STRIP_OVERHEAD: i64 = 1024;
 pub const INSTRUCTION_OVERHEAD: i64 = 64;
-/// An axis of at least this many strips is cut between strips even if it is not the lanes, as its readers may cut it.
+/// An axis of at least this many strips is cut between strips, even if it is not the lanes, as its readers may cut it.
 pub const MANY_STRIPS: i64 = 16;
 
 // The planner's search
@@ -148,6 +151,9 @@ pub const REMEMBERED_SEARCHES: usize = 4096;
 pub const DESCENTS_PER_CORE: usize = 4;
 /// A guess that takes more than this many times the best plan so far is not expected to catch up.
 pub const DESCENT_REACH: f64 = 2.0;
+/// A quick search puts off lanes that fill fewer partitions than this, and takes each of their elements to need this long.
+pub const FEW_LANES: i64 = 32;
+pub const LEAST_ELEMENT_NS: f64 = 0.5;
 /// A slower shard axis may still win by suiting its neighbours. It is tried if its first guess takes up to
 /// `SHARD_REACH` times the best plan, plus the `SHARD_REACH_BARRIERS` barriers that it could save.
 pub const SHARD_REACH: f64 = 1.6;
@@ -185,13 +191,18 @@ pub const CONTENTION_NORM: i32 = 8;
 /// The share of the other resources' time that a schedule fails to hide. It also favours plans that do less.
 pub const IMPERFECT_OVERLAP: f64 = 0.08;
 /// The share of their common time for which Vector and Scalar wait for each other, as they work on one chain.
-pub const VECTOR_SCALAR_WAITING: f64 = 0.1;
+pub const VECTOR_SCALAR_WAITING: f64 = 0.04;
 /// The share of its busy time for which a port that two engines compete for is idle between them.
 pub const PORT_WAITING: f64 = 0.06;
 /// The share of the first loads and the last stores that neighbouring kernels do not hide.
 pub const EXPOSED_ENDS: f64 = 0.8;
 /// The share of SBUF that is left to the allocator's gaps and to the kernels before and after.
 pub const SBUF_RESERVE: f64 = 0.04;
+/// A computed tile that is read at most this often needs a second copy of one piece, not of the whole. The excess is for
+/// the ends of rows that a mask has read again.
+pub const STREAMED_READS: f64 = 1.25;
+/// Shorter pieces are mostly a matmul's, which takes them from several places at once.
+pub const SMALLEST_STREAMED_PIECE_BYTES: f64 = 8192.0;
 /// Charged for each instruction. Of two plans that are as fast, the one with fewer compiles sooner and is smaller.
 pub const INSTRUCTION_PENALTY_NS: f64 = 1.5;
 /// An instruction of Vector or Scalar that is shorter than this is nearly all start-up. The next then seldom has other
@@ -224,6 +235,8 @@ pub const START_UP_ELEMENTS: i64 = 100;
 pub const PASSES_SAVED_BY_A_COLUMN: i64 = 2;
 /// Up to this many steps of an axis are written out, so that each computes only its own side of a choice by position.
 pub const MOST_CHOSEN_STEPS: i64 = 4;
+/// An epilogue's lanes are chosen by this many of its operands. Each diamond in it would double the list.
+pub const MOST_REPEATED_OPERANDS: usize = 8;
 /// An fp32 factor is cut into two halves of tf32 only if a block uses each element this often, which repays the cutting.
 pub const FEWEST_USES_OF_HALVES: i64 = 512;
 /// After a matmul with fewer terms, reading PSUM takes most of the time, so two banks are read at once.
@@ -239,6 +252,10 @@ pub const BUSY_GPSIMD_SHARE: f64 = 0.4;
 pub const SQUARES_PER_COPY: i64 = 8;
 /// How many one transfer transposes: enough for its full rate, and few enough for the matmuls to start soon.
 pub const SQUARES_PER_TRANSFER: i64 = 32;
+/// Vector transposes strips together until each transfer moves this many elements of a partition, at nearly the full rate.
+pub const SHORTEST_EXCHANGED_RUN: i64 = 1024;
+/// A loop of this many transposes and no matmul takes too long to hide behind the work beside it.
+pub const FEWEST_TRANSPOSES_OF_A_PRELUDE: u64 = 128;
 /// A load whose lanes run along its rows is transposed on Tensor if both sides are this long. Shorter ones would leave
 /// most of each instruction idle.
 pub const SHORTEST_TRANSPOSED_SIDE: i64 = 16;

@@ -69,7 +69,7 @@ impl Flags {
                 devices: devices.or(inherited.devices),
                 auto_cast,
                 verify,
-                ignores_donations: false,
+                is_for_nki: false,
                 driver: first.driver,
                 tensorizer,
                 backend,

@@ -9,8 +9,6 @@ use floe_walrus::model::Access;
 use super::Emitter;
 use super::tile::{Frame, Tile};
 use super::value::{Value, immediate};
-use super::words::in_words;
-use crate::heuristics::START_UP_ELEMENTS;
 use crate::legalize::Native;
 
 impl Emitter<'_> {
@@ -121,12 +119,6 @@ impl Emitter<'_> {
         let result = self.access(dst, &frame);
         let is_reversed = matches!(chosen, Value::Constant(..));
         let (chosen, other) = if is_reversed { (other, chosen) } else { (chosen, other) };
-        if let (Value::Tile(predicate), Value::Tile(kept), &Value::Constant(fill, _)) = (predicate, chosen, other)
-            && fill.to_bits() == 0
-            && self.clear_rows(predicate, is_reversed, kept, dst)
-        {
-            return;
-        }
         let predicate = self.operand(predicate, &frame);
         let source = match chosen {
             Value::Constant(value, _) => Column::Constant(immediate(*value, dst.dtype)),
@@ -143,25 +135,6 @@ impl Emitter<'_> {
                 self.push(TensorCopyPredicated::new(result, source, predicate).reverse_pred(is_reversed));
             }
         }
-    }
-
-    /// Writes `kept` or zeros by an `and` of words, if `predicate` chooses whole rows. Says whether it did.
-    fn clear_rows(&mut self, predicate: &Tile, is_reversed: bool, kept: &Tile, dst: &Tile) -> bool {
-        let frame = self.frame(dst);
-        let is_by_rows = frame.free.iter().all(|&axis| !predicate.axes().contains(axis));
-        if !is_by_rows || kept.dtype != dst.dtype || self.row_length(dst.axes()) < 2 * START_UP_ELEMENTS {
-            return false;
-        }
-        let [Some(written), Some(read)] = [dst, kept].map(|tile| in_words(&self.access(tile, &frame))) else {
-            return false;
-        };
-        // All ones is -1.
-        let mask = self.allocate(Space::Sbuf, DType::I32, predicate.axes());
-        let op = if is_reversed { AluOp::Add } else { AluOp::Multiply };
-        self.alu(op, &predicate.into(), &Value::Constant(-1.0, DType::F32), &mask);
-        let mask = self.column_access(&Tile { dtype: DType::U32, ..mask }, frame.rows);
-        self.push(TensorScalar::new(written, read, AluOp::BitwiseAnd, Column::Tile(mask)));
-        true
     }
 }
 

@@ -5,8 +5,8 @@
 use std::cmp::Reverse;
 
 use floe_isa::{
-    Activation, ActivationFunction, ActivationTable, AluOp, Column, DType, Engine, Instruction, Memset, Pattern,
-    ReduceCmd, Space, Target,
+    Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, Memset, Opcode, Pattern, ReduceCmd,
+    Space, TableSet, Target,
 };
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Statement};
 use indexmap::IndexMap;
@@ -14,7 +14,7 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::value::PIECE_DIMENSIONS;
-use crate::heuristics::SHORTEST_SHARED_ROW;
+use crate::heuristics::{FEWEST_TRANSPOSES_OF_A_PRELUDE, SHORTEST_SHARED_ROW};
 use crate::plan::{cost_in, obeys_rules};
 
 /// Rows are cut at a multiple of this many elements, so that no word is written by both engines.
@@ -31,22 +31,24 @@ struct Candidate {
     reads_psum: bool,
 }
 
-/// The activation tables that would serve every instruction since the last load of one.
+/// Work that overlaps, and so is levelled together.
 #[derive(Default)]
-struct Tables(Option<Vec<ActivationTable>>);
+struct Phase {
+    vector: f64,
+    scalar: f64,
+    /// Copies of one instruction, as in a loop and in what that leaves over, run at different times. So they move
+    /// together, or each loop would have an engine idle.
+    copies: IndexMap<(LocId, Opcode, bool), Vec<Candidate>, FxBuildHasher>,
+}
 
-impl Tables {
-    /// Whether `instruction` needs another than those before it.
-    fn switches_for(&mut self, instruction: &Instruction<Access>) -> bool {
-        let Some(function) = instruction.tabulated_function() else { return false };
-        let held = self.0.get_or_insert_with(|| function.tables().collect());
-        held.retain(|table| table.holds(function));
-        let switches = held.is_empty();
-        if switches {
-            held.extend(function.tables());
-        }
-        switches
-    }
+/// Adds up both engines' time, and finds what could move.
+struct Survey<'a> {
+    function: &'a Function,
+    target: &'a Target,
+    /// The loops that are phases of their own. Only a kernel with matmuls has any.
+    preludes: Option<Vec<Phase>>,
+    tables: TableSet,
+    position: usize,
 }
 
 /// What takes the place of the instruction at `position`.
@@ -58,56 +60,12 @@ struct Move {
 }
 
 pub fn balance(function: &mut Function, target: &Target) {
-    // Add up both engines' time, and find what could move. Copies of one instruction, as in a loop and in what that
-    // leaves over, run at different times. So they move together, or each loop would have an engine idle.
-    let mut vector = 0.0;
-    let mut scalar = 0.0;
-    let mut copies = IndexMap::<_, Vec<Candidate>, FxBuildHasher>::default();
-    let mut tables = Tables::default();
-    let mut position = 0;
-    each_instruction(&function.body, 1.0, &mut |instruction, location, executions| {
-        position += 1;
-        if instruction.is_dma() || !matches!(instruction.engine(), Engine::Vector | Engine::Scalar) {
-            return;
-        }
-        let cost = cost_in(function, instruction, target);
-        if tables.switches_for(instruction) {
-            scalar += executions * target.timing.table_load_ns;
-        }
-        *if cost.engine == Engine::Vector { &mut vector } else { &mut scalar } += executions * cost.busy;
-        if let Some(moved) = on_scalar(function, instruction, target) {
-            let on_scalar = executions * cost_in(function, &moved, target).busy;
-            let (original, on_vector, reads_psum) = (instruction.clone(), executions * cost.busy, cost.ports.psum);
-            let candidate = Candidate { position, original, moved, on_vector, on_scalar, reads_psum };
-            copies.entry((location, instruction.opcode(), reads_psum)).or_default().push(candidate);
-        }
-    });
-
-    // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
-    let times =
-        |group: &[Candidate]| group.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.on_vector, sum.1 + it.on_scalar));
-    let rank = |group: &Vec<Candidate>| {
-        let (on_vector, on_scalar): (f64, f64) = times(group);
-        (!group[0].reads_psum, (on_scalar / on_vector).round() as u64, Reverse(on_vector as u64))
-    };
-
-    // Take each in that order, or as much of each row as levels the two.
-    let mut moves = Vec::new();
-    for group in copies.into_values().sorted_by_cached_key(rank) {
-        let (on_vector, on_scalar) = times(&group);
-        let share = (vector - scalar) / (on_vector + on_scalar);
-        for Candidate { position, original, moved, on_vector, on_scalar, .. } in group {
-            let split = if share < 1.0 { split_rows(function, &moved, &original, share) } else { None };
-            let (share, on_scalar_now, left) = match split {
-                Some([start, end]) => (share, start, Some(end)),
-                None if scalar + on_scalar < vector => (1.0, moved, None),
-                None => continue,
-            };
-            vector -= share * on_vector;
-            scalar += share * on_scalar;
-            moves.push(Move { position, on_scalar: on_scalar_now, on_vector: left });
-        }
-    }
+    let preludes = has(&function.body, Opcode::Matmul).then(Vec::new);
+    let mut survey = Survey { function, target, preludes, tables: TableSet::ANY, position: 0 };
+    let mut main = Phase::default();
+    survey.add(&function.body, 1.0, &mut main);
+    let phases = survey.preludes.into_iter().flatten().chain([main]);
+    let mut moves = phases.flat_map(|phase| phase.levelled(function)).collect_vec();
 
     let columns =
         if target.features.flexible_bias { Vec::new() } else { biases_in_columns(&mut moves, function, target) };
@@ -120,6 +78,105 @@ pub fn balance(function: &mut Function, target: &Target) {
     function.body.splice(0..0, columns);
 }
 
+impl Survey<'_> {
+    fn add(&mut self, body: &[Statement], executions: f64, phase: &mut Phase) {
+        for statement in body {
+            match statement {
+                Statement::Instruction(instruction, location) => {
+                    self.add_instruction(instruction, *location, executions, phase);
+                }
+                Statement::For { trips, body, .. } if self.preludes.is_some() && is_prelude(*trips, body) => {
+                    let (mut preludes, mut own) = (self.preludes.take(), Phase::default());
+                    self.add(body, executions * *trips as f64, &mut own);
+                    preludes.get_or_insert_default().push(own);
+                    self.preludes = preludes;
+                }
+                Statement::For { trips, body, .. } => self.add(body, executions * *trips as f64, phase),
+                _ => {}
+            }
+        }
+    }
+
+    fn add_instruction(
+        &mut self,
+        instruction: &Instruction<Access>,
+        location: LocId,
+        executions: f64,
+        phase: &mut Phase,
+    ) {
+        let Self { function, target, .. } = *self;
+        self.position += 1;
+        if instruction.is_dma() || !matches!(instruction.engine(), Engine::Vector | Engine::Scalar) {
+            return;
+        }
+        let needed = TableSet::serving_once_loaded(instruction);
+        if !self.tables.meets(needed) {
+            phase.scalar += executions * target.timing.table_load_ns;
+        }
+        self.tables = self.tables.then(needed);
+
+        let cost = cost_in(function, instruction, target);
+        *if cost.engine == Engine::Vector { &mut phase.vector } else { &mut phase.scalar } += executions * cost.busy;
+        if let Some(moved) = on_scalar(function, instruction, target) {
+            let on_scalar = executions * cost_in(function, &moved, target).busy;
+            let (original, on_vector, reads_psum) = (instruction.clone(), executions * cost.busy, cost.ports.psum);
+            let candidate = Candidate { position: self.position, original, moved, on_vector, on_scalar, reads_psum };
+            phase.copies.entry((location, instruction.opcode(), reads_psum)).or_default().push(candidate);
+        }
+    }
+}
+
+fn has(body: &[Statement], opcode: Opcode) -> bool {
+    count(body, opcode) > 0
+}
+
+/// How often `body` executes an instruction with `opcode`.
+fn count(body: &[Statement], opcode: Opcode) -> u64 {
+    let executions = |statement: &Statement| match statement {
+        Statement::Instruction(instruction, _) => u64::from(instruction.opcode() == opcode),
+        Statement::For { trips, body, .. } => trips.saturating_mul(count(body, opcode)),
+        _ => 0,
+    };
+    body.iter().map(executions).fold(0, u64::saturating_add)
+}
+
+/// Whether a loop transposes so large an operand that the matmuls wait for it, and little else runs meanwhile.
+fn is_prelude(trips: u64, body: &[Statement]) -> bool {
+    trips.saturating_mul(count(body, Opcode::Transpose)) >= FEWEST_TRANSPOSES_OF_A_PRELUDE && !has(body, Opcode::Matmul)
+}
+
+impl Phase {
+    fn levelled(self, function: &Function) -> Vec<Move> {
+        let Self { mut vector, mut scalar, copies } = self;
+        // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
+        let times =
+            |group: &[Candidate]| group.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.on_vector, sum.1 + it.on_scalar));
+        let rank = |group: &Vec<Candidate>| {
+            let (on_vector, on_scalar): (f64, f64) = times(group);
+            (!group[0].reads_psum, (on_scalar / on_vector).round() as u64, Reverse(on_vector as u64))
+        };
+
+        // Take each in that order, or as much of each row as levels the two.
+        let mut moves = Vec::new();
+        for group in copies.into_values().sorted_by_cached_key(rank) {
+            let (on_vector, on_scalar) = times(&group);
+            let share = (vector - scalar) / (on_vector + on_scalar);
+            for Candidate { position, original, moved, on_vector, on_scalar, .. } in group {
+                let split = if share < 1.0 { split_rows(function, &moved, &original, share) } else { None };
+                let (share, on_scalar_now, left) = match split {
+                    Some([start, end]) => (share, start, Some(end)),
+                    None if scalar + on_scalar < vector => (1.0, moved, None),
+                    None => continue,
+                };
+                vector -= share * on_vector;
+                scalar += share * on_scalar;
+                moves.push(Move { position, on_scalar: on_scalar_now, on_vector: left });
+            }
+        }
+        moves
+    }
+}
+
 /// Gives each constant that a moved instruction adds a column, and returns the statements that make those.
 fn biases_in_columns(moves: &mut [Move], function: &mut Function, target: &Target) -> Vec<Statement> {
     let mut statements = Vec::new();
@@ -129,8 +186,9 @@ fn biases_in_columns(moves: &mut [Move], function: &mut Function, target: &Targe
         let Instruction::Activation(Activation { bias: Some(bias), dst, .. }) = on_scalar else { continue };
         let Column::Constant(constant) = *bias else { continue };
         let buffer = *columns.entry(constant.to_f32().to_bits()).or_insert_with(|| {
-            let (buffer, here) = (BufferId(function.buffers.len() as u32), function.location);
-            function.buffers.push(Buffer::new(Space::Sbuf, DType::F32, &[target.partitions.into(), 1], here));
+            let here = function.location;
+            let buffer =
+                function.add_buffer(Buffer::new(Space::Sbuf, DType::F32, &[target.partitions.into(), 1], here));
             let fill = Memset::new(column(buffer, target.partitions), constant);
             statements.extend([Statement::Alloc(buffer), Statement::Instruction(fill.into(), here)]);
             buffer
@@ -172,16 +230,6 @@ fn split_rows(
     Some([part(start, 0, cut), part(end, cut, length - cut)])
 }
 
-fn each_instruction(body: &[Statement], executions: f64, visit: &mut impl FnMut(&Instruction<Access>, LocId, f64)) {
-    for statement in body {
-        match statement {
-            Statement::Instruction(instruction, location) => visit(instruction, *location, executions),
-            Statement::For { trips, body, .. } => each_instruction(body, executions * *trips as f64, visit),
-            _ => {}
-        }
-    }
-}
-
 fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut impl FnMut() -> Option<Move>) {
     let mut at = 0;
     while let Some(statement) = body.get_mut(at) {
@@ -190,10 +238,11 @@ fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut i
         } else if let Statement::Instruction(instruction, location) = statement
             && let Some(Move { on_scalar, on_vector, .. }) = next_move()
         {
+            let is_only_sum = instruction.opcode() == Opcode::TensorReduce;
             *instruction = on_scalar;
             let location = *location;
             // A sum needs somewhere to put the copy that comes with it.
-            if let Instruction::Activation(sum @ Activation { reduce_res: Some(_), .. }) = instruction {
+            if is_only_sum && let Instruction::Activation(sum) = instruction {
                 let rows = sum.data.pattern.partitions();
                 let elements = sum.data.pattern.free_elements();
                 let scratch = BufferId(buffers.len() as u32);
@@ -237,6 +286,12 @@ fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Optio
                 && i.data.pattern.dims.len() <= 1 + PIECE_DIMENSIONS =>
         {
             Some(copy(&i.data, &i.data).reduce_cmd(ReduceCmd::ResetReduce).reduce_res(i.dst.clone()))
+        }
+        Instruction::TensorScalarReduce(i)
+            if (i.op0, i.reduce_op, i.reduce_cmd) == (AluOp::Multiply, AluOp::Add, ReduceCmd::ResetReduce) =>
+        {
+            let scaled = copy(&i.dst, &i.data).scale(i.operand0.clone());
+            Some(scaled.reduce_cmd(ReduceCmd::ResetReduce).reduce_res(i.reduce_res.clone()?))
         }
         Instruction::TensorScalar(i) if i.engine == Engine::Vector => {
             let mut stages = [(i.op0, &i.operand0)].into_iter().chain(i.op1.zip(i.operand1.as_ref())).peekable();

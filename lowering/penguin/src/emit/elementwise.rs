@@ -17,9 +17,9 @@ use crate::legalize::Native;
 
 /// `data op column`, or the other way round. This is one stage of an instruction.
 #[derive(Clone, Copy)]
-struct Stage {
+pub struct Stage {
     data: NodeId,
-    op: AluOp,
+    pub op: AluOp,
     column: NodeId,
     is_reversed: bool,
 }
@@ -64,7 +64,7 @@ impl Emitter<'_> {
             _ => unreachable!("only operators and indices are computed"),
         };
         if let (Native::Select, &[predicate, kept, fill]) = (operator, operands)
-            && self.select_range([predicate, kept, fill], dst)?
+            && (self.select_range([predicate, kept, fill], dst)? || self.select_zeros([predicate, kept, fill], dst)?)
         {
             return Ok(());
         }
@@ -112,7 +112,7 @@ impl Emitter<'_> {
         (saved_passes * self.len(row) > START_UP_ELEMENTS * instructions.count() as i64).then(|| self.len(row))
     }
 
-    fn is_column(&self, node: NodeId, frame: &Frame) -> bool {
+    pub fn is_column(&self, node: NodeId, frame: &Frame) -> bool {
         let is_constant = self.graph.as_constant(node).is_some();
         is_constant || (!frame.free.is_empty() && frame.free.iter().all(|&axis| !self.graph[node].axes.contains(axis)))
     }
@@ -127,7 +127,7 @@ impl Emitter<'_> {
     }
 
     /// `node` as an early stage of the instruction that uses it.
-    fn early_stage(&self, node: NodeId, frame: &Frame) -> Option<Stage> {
+    pub fn early_stage(&self, node: NodeId, frame: &Frame) -> Option<Stage> {
         let needs_no_rounding = self.graph[node].dtype.is_integer() || self.graph.may_stay_wide(node);
         // What repeats along the rows is cheaper to compute once.
         let is_whole = frame.free.iter().all(|&axis| self.graph[node].axes.contains(axis));
@@ -158,7 +158,7 @@ impl Emitter<'_> {
     }
 
     /// As [`Self::unrounded`], but a narrow column is widened once, and not for each piece of its rows.
-    fn widened(&mut self, node: NodeId, frame: &Frame) -> Result<Value> {
+    pub fn widened(&mut self, node: NodeId, frame: &Frame) -> Result<Value> {
         let Node { expr, dtype, axes, .. } = &self.graph[node];
         match (expr, dtype, self.lanes) {
             (Expr::Load(..), DType::BF16 | DType::F16, Some(lanes))
@@ -174,6 +174,14 @@ impl Emitter<'_> {
     fn stage_column(&mut self, stage: Stage, frame: &Frame) -> Result<Column<Access>> {
         let value = self.widened(stage.column, frame)?;
         Ok(self.column(stage.op, &value, frame))
+    }
+
+    /// The instruction that writes `stage` to `result`, and has room for another.
+    pub fn first_stage(&mut self, stage: Stage, result: Access, frame: &Frame) -> Result<TensorScalar<Access>> {
+        let data = self.unrounded(stage.data)?;
+        let data = self.operand(&data, frame);
+        let column = self.stage_column(stage, frame)?;
+        Ok(TensorScalar::new(result, data, stage.op, column).reverse0(stage.is_reversed))
     }
 
     fn activation(&mut self, function: ActivationFunction, mut x: NodeId, dst: &Tile, frame: &Frame) -> Result<()> {
@@ -204,10 +212,7 @@ impl Emitter<'_> {
         let result = self.access(dst, frame);
         if let Some(last) = self.stage(node, frame) {
             if let Some(first) = early(last.data) {
-                let data = self.unrounded(first.data)?;
-                let data = self.operand(&data, frame);
-                let column = self.stage_column(first, frame)?;
-                let instruction = TensorScalar::new(result, data, first.op, column).reverse0(first.is_reversed);
+                let instruction = self.first_stage(first, result, frame)?;
                 let column = self.stage_column(last, frame)?;
                 self.push(instruction.op1(op).operand1(column).reverse1(last.is_reversed));
                 return Ok(());

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::trim::{self, Trim};
+use crate::heuristics::{MOST_CHOSEN_STEPS, MOST_REPEATED_OPERANDS};
 use crate::kernel::{Axes, AxisSet, Expr, Kernel, Linear, NodeId, Reduction, Source, TensorId};
 use crate::legalize::{Legalized, Native, legalize};
 use crate::plan::Machine;
@@ -62,6 +63,17 @@ impl Facts {
         !self.chosen.is_empty() && self.kernel.loads().any(|(.., address)| !address.data.is_empty())
     }
 
+    /// Whether a mask or a choice by position makes the trips of a loop differ.
+    pub fn has_unlike_trips(&self) -> bool {
+        !(self.masked | self.chosen).is_empty()
+    }
+
+    /// Whether a matmul has a factor that another matmul gave, as in attention.
+    pub fn chains_matmuls(&self) -> bool {
+        let mut factors = self.kernel.reductions().filter_map(|(_, sum)| self.kernel.factors(sum)).flatten();
+        self.shares_rows || factors.any(|factor| self.nodes[factor.index()].contraction.is_some())
+    }
+
     pub(super) fn of_native(kernel: Kernel<Native>, operands: Vec<TensorId>) -> Self {
         let graph = &kernel.graph;
         let uses = graph.use_counts(&kernel.roots());
@@ -85,7 +97,7 @@ impl Facts {
                     let whole = whole.iter().map(|operand| &nodes[operand.index()]);
                     let repeated = repeated.into_iter().filter(|&it| !graph[it].axes.is_empty() && is_float(it));
                     facts.contiguous = whole.clone().fold(AxisSet::EMPTY, |axes, it| axes | it.contiguous);
-                    facts.repeats = whole.flat_map(|it| it.repeats.clone()).take(8).collect();
+                    facts.repeats = whole.flat_map(|it| it.repeats.clone()).take(MOST_REPEATED_OPERANDS).collect();
                     facts.repeats.extend(repeated.map(|operand| node.axes - graph[operand].axes));
                 }
                 facts.chain = 1 + alike.map(|operand| nodes[operand.index()].chain).max().unwrap_or(0);
@@ -165,9 +177,10 @@ impl Facts {
 fn storage_order(kernel: &Kernel<Native>) -> Axes {
     let mut shortest = vec![i64::MAX; kernel.graph.extents.len()];
     let written = kernel.written();
-    let forms = kernel.graph.nodes().filter_map(|(_, node)| match &node.expr {
+    let forms = kernel.graph.nodes().filter_map(|(id, node)| match &node.expr {
+        Expr::Load(Source::Local(local), _) if kernel.is_tuple(*local) => None,
         Expr::Load(_, address) => Some(address.linear.clone()),
-        Expr::Local { axes, .. } => Some(Linear::row_major(axes, &kernel.graph.extents)),
+        Expr::Local { axes, .. } if !kernel.is_tuple(id) => Some(Linear::row_major(axes, &kernel.graph.extents)),
         _ => None,
     });
     for form in forms.chain([written.linear.clone()]) {
@@ -207,6 +220,13 @@ impl Kernel<Native> {
             self.folding_operator(reduction) == Some(AluOp::Add) && self.graph.may_stay_wide(reduction.bodies[0]);
         let is_sum = adds_floats || self.exact_terms(reduction).is_some();
         (is_sum && has_floats && self.graph.reuses_a_factor(reduction, [a, b])).then_some([a, b])
+    }
+
+    /// Whether `local` is a few values for each point, such as the halves of a split product, and so no row.
+    pub(super) fn is_tuple(&self, local: NodeId) -> bool {
+        let Expr::Local { axes, body } = &self.graph[local].expr else { return false };
+        let is_recurrence = matches!(self.graph.as_apply(*body), Some((Native::Recurrence, _)));
+        matches!(axes[..], [axis] if self.graph.extent(axis) <= MOST_CHOSEN_STEPS) && !is_recurrence
     }
 
     /// The local tensor whose whole rows `reduction` folds.

@@ -3,19 +3,20 @@
 //! The gradient of fp32 logits is such a product. The halves have 22 of the factor's 24 bits, so this is only for a sum that
 //! is rounded to 16 bits at once.
 //!
-//! Infinities come out as they would, unless they meet a subnormal. The upper half is finite and the lower has the same sign. The lower may be zero, so it
-//! meets the other factor with that held to the finite range.
+//! Infinities come out as they would, unless they meet a value under 1e-33. The upper half is finite and a little short,
+//! so both halves have the sign of the whole, and neither is zero.
 
 use floe_isa::{AluOp, Column, DType, Space, TensorScalar, TensorTensor};
 
 use super::tile::Tile;
-use super::value::{Key, PIECE_DIMENSIONS};
+use super::value::{Key, PIECE_DIMENSIONS, Value};
 use super::{Emitter, Result};
 use crate::heuristics::{FEWEST_USES_OF_HALVES, PIECE_ELEMENTS};
 use crate::kernel::{Axis, NodeId};
 
 /// The bits of an fp32 that a tf32 has.
 const TF32_BITS: i64 = 0xffff_e000u32 as i32 as i64;
+const JUST_UNDER_ONE: f32 = 1.0 - f32::EPSILON;
 const GREATEST_TF32: f32 = f32::from_bits(0x7f7f_e000);
 
 impl Emitter<'_> {
@@ -38,7 +39,10 @@ impl Emitter<'_> {
         let upper = self.derived(node, DType::F32, depth, 0, &mut |emitter, whole, upper| {
             let frame = emitter.frame(upper);
             let [held, bits] = [DType::F32, DType::I32].map(|dtype| Tile { dtype, ..upper.clone() });
-            emitter.hold_finite(whole, &held);
+            emitter.alu(AluOp::Multiply, &whole.into(), &Value::Constant(JUST_UNDER_ONE.into(), DType::F32), &held);
+            let held = emitter.access(&held, &frame);
+            let raised = TensorScalar::new(held.clone(), held, AluOp::Maximum, Column::float(-GREATEST_TF32));
+            emitter.push(raised.op1(AluOp::Minimum).operand1(Column::float(GREATEST_TF32)));
             let bits = emitter.access(&bits, &frame);
             emitter.push(TensorScalar::new(bits.clone(), bits, AluOp::BitwiseAnd, Column::integer(TF32_BITS)));
         })?;
@@ -50,19 +54,11 @@ impl Emitter<'_> {
         Ok([upper, lower])
     }
 
-    /// The current block of the narrow factor `node`, as the upper and the lower half of the other take it.
-    pub fn partners(&mut self, node: NodeId, depth: Axis) -> Result<[Tile; 2]> {
-        let dtype = self.graph[node].dtype;
-        let plain =
-            self.derived(node, dtype, depth, 0, &mut |emitter, narrow, wide| emitter.copy(&narrow.into(), wide))?;
-        Ok([plain, self.derived(node, dtype, depth, 1, &mut Self::hold_finite)?])
-    }
-
-    fn hold_finite(&mut self, src: &Tile, dst: &Tile) {
-        let frame = self.frame(dst);
-        let [dst, src] = [dst, src].map(|tile| self.access(tile, &frame));
-        let raised = TensorScalar::new(dst, src, AluOp::Maximum, Column::float(-GREATEST_TF32));
-        self.push(raised.op1(AluOp::Minimum).operand1(Column::float(GREATEST_TF32)));
+    /// The current block of the narrow factor `node`, as the halves of the other take it.
+    pub fn partner(&mut self, node: NodeId, depth: Axis) -> Result<Tile> {
+        self.derived(node, self.graph[node].dtype, depth, 0, &mut |emitter, narrow, wide| {
+            emitter.copy(&narrow.into(), wide)
+        })
     }
 
     /// A tile of tf32 that lasts as long as the factor `node` does. `make` writes each piece of it from that of the factor.

@@ -82,7 +82,10 @@ impl Emitter<'_> {
     pub fn contract(&mut self, contraction: &Contraction) -> Result<Tile> {
         let node = contraction.node;
         let axes = self.graph[contraction.node].axes;
-        let is_in_blocks = contraction.summed.iter().any(|&axis| self.plan.block(axis) < self.len(axis));
+        // A trimmed sum goes the same way in every trip, since an estimate sees only some.
+        let is_trimmed = |axis| self.facts.trims.iter().any(|trim| trim.contracted.contains(axis));
+        let length = |axis| if is_trimmed(axis) { self.graph.extent(axis) } else { self.len(axis) };
+        let is_in_blocks = contraction.summed.iter().any(|&axis| self.plan.block(axis) < length(axis));
         self.once_for(node, if is_in_blocks { Grain::Block } else { Grain::Piece }, |emitter| {
             let elements = emitter.psum_elements(node, axes).unwrap_or(emitter.target.matmul.moving.into());
             if let Some(terms) = contraction.exact_terms {
@@ -190,11 +193,20 @@ impl Emitter<'_> {
         // Two rows on each partition take a dimension.
         let dimensions = PIECE_DIMENSIONS - usize::from(may_double);
         let columns = self.pieces(axes - fixed, self.target.matmul.moving.into(), dimensions);
-        let pairs = if may_double { Some(self.piece(depth, 2 * side)) } else { None };
-        let steps: Steps =
-            one_by_one.chain(columns).chain(window.iter().map(|&axis| self.piece(axis, 1))).chain(pairs).collect();
+        let paired = self.paired_factors(*factors, depth);
+        let chunks = paired.map(|_| self.chunks_of_pairs(depth));
+        let pairs = if may_double || paired.is_some() { Some(self.piece(depth, 2 * side)) } else { None };
+        let steps: Steps = one_by_one
+            .chain(columns)
+            .chain(window.iter().map(|&axis| self.piece(axis, 1)))
+            .chain(chunks)
+            .chain(pairs)
+            .collect();
         let summed = AxisSet::of(summed);
         self.accumulating(&steps, summed, true, &mut |emitter, first| {
+            if let Some(factors) = paired {
+                return emitter.product_of_pairs(&dst, factors, depth, first);
+            }
             let rows = if may_double && emitter.len(depth) == 2 * side { 2 * side } else { side };
             emitter.accumulating(&[emitter.piece(depth, rows)], summed, first, &mut |emitter, first| {
                 if let Some(wide) = halved {
@@ -238,11 +250,10 @@ impl Emitter<'_> {
         depth: Axis,
         first: bool,
     ) -> Result<()> {
-        let mut sides = [self.halves(factors[wide], depth)?, self.partners(factors[1 - wide], depth)?];
-        sides.rotate_left(wide);
-        let [stationary, moving] = &sides;
-        for (half, pair) in stationary.iter().zip(moving).enumerate() {
-            for matmul in self.matmuls(dst, pair.into(), depth) {
+        let (halves, narrow) = (self.halves(factors[wide], depth)?, self.partner(factors[1 - wide], depth)?);
+        for (half, tile) in halves.iter().enumerate() {
+            let sides = if wide == 0 { [tile, &narrow] } else { [&narrow, tile] };
+            for matmul in self.matmuls(dst, sides, depth) {
                 self.push(Matmul { accumulate: !first || half > 0, ..matmul });
             }
         }
@@ -288,7 +299,7 @@ impl Emitter<'_> {
     pub fn factor(&mut self, node: NodeId, dtype: DType, depth: Axis) -> Result<Tile> {
         let home = self.home_of_factor(node, depth);
         self.once(Key::Operand(node, dtype, depth), home, |emitter| match emitter.natural_lanes(node, depth) {
-            Some(lanes) => emitter.transposed(node, dtype, lanes, depth),
+            Some(lanes) => emitter.transposed_with_gains(node, dtype, lanes, depth),
             None => emitter.with_lanes(depth, |emitter| emitter.resident(node, dtype)),
         })
     }
@@ -299,7 +310,7 @@ impl Emitter<'_> {
     }
 
     /// The axis to have along the partitions while `node` is computed, if `depth` is a poor one.
-    fn natural_lanes(&self, node: NodeId, depth: Axis) -> Option<Axis> {
+    pub fn natural_lanes(&self, node: NodeId, depth: Axis) -> Option<Axis> {
         let facts = &self.facts.nodes[node.index()];
         let axes = self.graph[node].axes;
         let is_loaded = matches!(self.expr(node), Expr::Load(Source::Tensor(_), address) if address.data.is_empty());

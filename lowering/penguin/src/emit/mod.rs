@@ -14,11 +14,13 @@ mod combiner;
 mod direct;
 mod elementwise;
 mod facts;
+mod gains;
 mod gather;
 mod guard;
 mod halves;
 mod masks;
 mod matmul;
+mod pairs;
 mod positions;
 mod ranges;
 mod recurrence;
@@ -35,6 +37,7 @@ mod trim;
 mod unread;
 mod value;
 mod words;
+mod zeros;
 
 use std::cell::Cell;
 
@@ -45,7 +48,7 @@ use rustc_hash::FxHashMap;
 pub use facts::Facts;
 pub use scan::Scan;
 
-use crate::kernel::{Axis, AxisSet, Expr, Graph, NodeId};
+use crate::kernel::{Axis, AxisSet, Expr, Graph, NodeId, TensorId};
 use crate::legalize::Native;
 use crate::plan::Plan;
 use crate::reason::Infeasible;
@@ -180,6 +183,11 @@ impl<'a> Emitter<'a> {
 
     fn expr(&self, node: NodeId) -> &'a Expr<Native> {
         &self.graph[node].expr
+    }
+
+    /// The tensor that is being updated comes after the operands.
+    fn operand_buffer(&self, tensor: TensorId) -> BufferId {
+        self.function.parameters[self.facts.operands.iter().take_while(|&&operand| operand != tensor).count()]
     }
 
     fn output(&self, result: usize) -> BufferId {

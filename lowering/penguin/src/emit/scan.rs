@@ -29,8 +29,9 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// A function for each core with a part in it. They take the input and the result.
-    pub fn emit(&self, machine: Machine) -> Vec<Function> {
+    /// A function for each core with a part in it. They take the input and the result. Work that passes from
+    /// one core to two, or back, needs barriers, so it matters whether the input `is_divided`.
+    pub fn emit(&self, machine: Machine, is_divided: bool) -> Vec<Function> {
         let mut graph = Graph::new(self.location);
         let target = machine.target;
         let [before, along, after] = self.shape.map(|extent| graph.new_axis(extent));
@@ -54,15 +55,14 @@ impl Scan {
             plan.cores().map(|core| self.emit_rows(emitter(core))).collect_vec()
         };
         let halves = if machine.cores > 1 { vec![lanes, other] } else { Vec::new() };
-        let shards = halves
-            .into_iter()
-            .filter_map(|axis| Shard::even(&facts.kernel, axis, axis == lanes, target.partitions.into()));
+        let shards = halves.into_iter().filter_map(|axis| Shard::even(&facts.kernel, axis, target.partitions.into()));
         let ways = [None].into_iter().chain(shards.map(Some)).map(|shard| {
             plan.shard = shard;
             on_cores(&plan)
         });
         let ns = |way: &Vec<Function>| {
-            estimate(&way[0], target, way.len()).ns + target.stalls.core_barrier_ns * way.len() as f64
+            let changes_cores = is_divided != (way.len() > 1);
+            estimate(&way[0], target, way.len()).ns + if changes_cores { target.stalls.core_barrier_ns } else { 0.0 }
         };
         ways.min_by(|a, b| ns(a).total_cmp(&ns(b))).expect("one core is a way")
     }

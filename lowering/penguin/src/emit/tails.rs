@@ -9,7 +9,7 @@ use super::trim::{Remainder, Tail, Trim};
 use super::value::{PIECE_DIMENSIONS, Value};
 use super::{Emitter, Result};
 use crate::heuristics::PIECE_ELEMENTS;
-use crate::kernel::{Axis, AxisSet, Expr, NodeId};
+use crate::kernel::{Axis, AxisSet, Expr, NodeId, Reduction};
 
 /// The tail of a kernel's result in the current rows.
 #[derive(Clone, Copy)]
@@ -39,6 +39,17 @@ impl Emitter<'_> {
             result = result.or(trim.result.map(|tail| ResultTail { tail, start: kept }));
         }
         result
+    }
+
+    /// Whether `reduction` streams a softmax, and a mask leaves the current rows nothing of the current chunk.
+    pub fn is_masked_chunk(&self, reduction: &Reduction) -> bool {
+        let rescales = |&result: &NodeId| self.graph.any_under(result, |node| node.fast_math.is_softmax_weight);
+        let removes_all = |trim: &Trim| {
+            trim.last.axes().meets(AxisSet::of(&reduction.axes))
+                && trim.tail_elements() == 0
+                && self.bounds(&trim.last).1 < 0
+        };
+        self.facts.trims.iter().any(removes_all) && reduction.combined.iter().any(rescales)
     }
 
     fn can_follow(&self, trim: &Trim) -> bool {

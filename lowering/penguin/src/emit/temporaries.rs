@@ -16,9 +16,8 @@ use crate::heuristics::{BUSY_GPSIMD_SHARE, LARGEST_PSUM_TEMPORARY_BANKS};
 use crate::plan::{cost_in, obeys_rules};
 
 pub fn move_to_psum(function: &mut Function, target: &Target) {
-    if (target.features.vector_fast_modes && !keeps_gpsimd_busy(function, target))
-        || function.buffers.iter().any(|buffer| buffer.space == Space::Psum)
-    {
+    let uses_psum = function.buffers.iter().any(|buffer| buffer.space == Space::Psum);
+    if uses_psum || (target.features.vector_fast_modes && !keeps_gpsimd_busy(function, target)) {
         return;
     }
     let mut body = std::mem::take(&mut function.body);

@@ -29,7 +29,7 @@ enum Direction {
 /// A box of HBM, and how a tile that is a dense copy of it is addressed.
 pub struct Footprint {
     /// The stride and the count of each dimension in HBM, outermost first.
-    dimensions: SmallVec<[(i64, i64); 4]>,
+    pub dimensions: SmallVec<[(i64, i64); 4]>,
     /// The axes along which the box moves by data. Each of their points has a box of its own.
     indexed: AxisSet,
     pub strides: Linear,
@@ -64,16 +64,15 @@ struct Transfer<'t> {
 
 impl Emitter<'_> {
     pub fn load(&mut self, tensor: TensorId, address: &Address, node: NodeId) -> Result<Tile> {
-        // The tensor that is being updated comes after the operands.
-        let position = self.facts.operands.iter().take_while(|&&operand| operand != tensor).count();
-        if let Some(gathered) = self.gather(self.function.parameters[position], address, node)? {
+        let buffer = self.operand_buffer(tensor);
+        if let Some(gathered) = self.gather(buffer, address, node)? {
             return Ok(gathered);
         }
         let axes = self.graph[node].axes;
         let dtype = self.graph[node].dtype;
-        let footprint = self.footprint(address, dtype, Direction::Load);
+        let footprint = self.footprint_of_load(address, dtype);
         let tile = self.allocate_strided(Space::Sbuf, dtype, axes, footprint.strides.clone(), footprint.length);
-        self.transfer(Direction::Load, self.function.parameters[position], address, &footprint, &tile)?;
+        self.transfer(Direction::Load, buffer, address, &footprint, &tile)?;
         Ok(tile)
     }
 
@@ -234,6 +233,14 @@ impl Emitter<'_> {
         if is_plain { store.background.map(f64::from_bits) } else { None }
     }
 
+    pub fn footprint_of_load(&self, address: &Address, dtype: DType) -> Footprint {
+        self.footprint(address, dtype, Direction::Load)
+    }
+
+    pub fn strips_of_a_transfer(&self, bytes: i64) -> i64 {
+        (WORTHWHILE_TRANSFER_BYTES / bytes).max(1)
+    }
+
     /// The box of HBM that the current spans of `address` cover.
     ///
     /// Axes join one dimension if they continue it, or if they leave gaps that are quicker to move than to skip. For a
@@ -302,7 +309,7 @@ impl Emitter<'_> {
             .map(|dimension| dimension.1)
             .fold(tile.dtype.bytes() as i64, i64::saturating_mul);
         let is_single = footprint.indexed.contains(lanes) || self.transposes(&transfer);
-        let strips = if is_single { 1 } else { (WORTHWHILE_TRANSFER_BYTES / box_bytes).max(1) };
+        let strips = if is_single { 1 } else { self.strips_of_a_transfer(box_bytes) };
         steps.push(self.piece(lanes, strips * self.partitions()));
         self.each(&steps, &mut |emitter| emitter.in_even_strips(lanes, &mut |emitter| emitter.transfer_box(&transfer)))
     }

@@ -35,6 +35,8 @@ pub enum Key {
     Operand(NodeId, DType, Axis),
     /// A factor as the upper or the lower half of a product takes it, with these lanes.
     Half(NodeId, Axis, u8),
+    /// A factor with pairs of this axis along the partitions.
+    Pairs(NodeId, Axis),
     /// A column of one constant, by its bits.
     Constant(u64, DType),
     /// A tile of the one constant that the kernel stores.
@@ -260,7 +262,7 @@ impl<'a> Emitter<'a> {
         if is_short { PIECE_ELEMENTS / 2 } else { PIECE_ELEMENTS }
     }
 
-    /// The whole of a local tensor. Its own axes come last, and are dense.
+    /// The whole of a local tensor. Its own axes are dense and come last, unless it is a tuple.
     pub fn local(&mut self, local: NodeId) -> Result<Tile> {
         let Expr::Local { axes: own, body } = self.expr(local) else { unreachable!("a local tensor is read") };
         self.once_for(local, Grain::Batch, |emitter| {
@@ -272,7 +274,11 @@ impl<'a> Emitter<'a> {
             }
             let around = emitter.graph[local].axes;
             let inside = AxisSet::of(own);
-            let free: Axes = emitter.free_axes(around).into_iter().chain(own.iter().copied()).collect();
+            let free: Axes = if emitter.facts.kernel.is_tuple(local) {
+                emitter.free_axes(around | inside)
+            } else {
+                emitter.free_axes(around).into_iter().chain(own.iter().copied()).collect()
+            };
             let dst = emitter.allocate_in_order(Space::Sbuf, emitter.graph[local].dtype, around, &free);
             let fused = emitter.start_fused_reductions(local);
             let summed = if fused.is_empty() { AxisSet::EMPTY } else { inside };

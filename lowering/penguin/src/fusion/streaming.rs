@@ -123,7 +123,10 @@ impl Graph<Operator> {
         let [old, new] =
             [[0, 1, 2], [3, 4, 5]].map(|triple| triple.map(|position| self.add(Expr::Argument(position), F32)));
         let peak = self.apply(Operator::MaximumF, &[old[0], new[0]], F32);
-        let sides = [old, new].map(|triple| (triple, self.decay(triple[0], peak)));
+        let sides = [old, new].map(|triple| {
+            let scale = self.decay(triple[0], peak);
+            (triple, self.narrowed_weight(scale, F32))
+        });
         let [sum, product] = [1, 2].map(|part| {
             let terms = sides.map(|(triple, scale)| self.apply(Operator::MulF, &[triple[part], scale], F32));
             self.apply(Operator::AddF, &terms, F32)

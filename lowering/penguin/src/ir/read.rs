@@ -2,7 +2,7 @@
 
 use floe_isa::DType;
 use floe_mlir::{Attribute, Block, Op, Result, Value};
-use floe_penguin::plan::{BLOCKS, DMA_SHARE, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
+use floe_penguin::plan::{BLOCKS, DMA_SHARE, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD, VECTOR_TRANSPOSES};
 use floe_penguin::{AnyOp, Index, NestOp, RecurrenceOp, ReduceOp, SLOW, ScanOp, SortOp, UNIQUE_RUN, UpdateOp};
 use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
@@ -46,6 +46,7 @@ impl Reading<'_> {
             order,
             blocks,
             shard: SHARD.read(*top)?.map(|shard| Shard { axis: axes[shard.axis], cut: shard.cut }),
+            vector_transposes: VECTOR_TRANSPOSES.is_on(*top),
             dma_transposes: DMA_TRANSPOSES.is_on(*top),
             dma_share: DMA_SHARE.read(*top)?.unwrap_or(0),
             dma_sums: DMA_SUMS.read(*top)?.unwrap_or(0),

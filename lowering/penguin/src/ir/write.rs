@@ -2,7 +2,7 @@
 
 use floe_isa::DType;
 use floe_mlir::{Attribute, Builder, Op, Type, Value};
-use floe_penguin::plan::{BLOCKS, DMA_SHARE, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD};
+use floe_penguin::plan::{BLOCKS, DMA_SHARE, DMA_SUMS, DMA_TRANSPOSES, LANES, ORDER, SHARD, VECTOR_TRANSPOSES};
 use floe_penguin::{Build, Index, UNIQUE_RUN, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -145,6 +145,9 @@ impl<'a, 'c> Writer<'a, 'c> {
         }
         if let Some(shard) = plan.shard {
             SHARD.set(op, Attribute::i64_array(context, &[position(&shard.axis), shard.cut]));
+        }
+        if plan.vector_transposes {
+            VECTOR_TRANSPOSES.mark(op);
         }
         if plan.dma_transposes {
             DMA_TRANSPOSES.mark(op);

@@ -1,6 +1,7 @@
 //! Rewrites a kernel's body in the operators that the engines have, without changing its axes or its results.
 
 mod bounds;
+mod columns;
 mod division;
 mod functions;
 mod integer;
@@ -180,6 +181,9 @@ impl Legalizer<'_> {
             let x = self.lower(x);
             let root = self.out.rough_sqrt(x);
             return self.out.plus(root, epsilon);
+        }
+        if let Some(sum) = self.with_columns_gathered(id) {
+            return sum;
         }
         let spelled = spelled::activation(self.source, &self.uses, id);
         let operands = spelled.as_ref().map_or(operands, |(_, x)| std::slice::from_ref(x));

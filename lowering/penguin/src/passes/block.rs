@@ -9,15 +9,15 @@ use itertools::Itertools;
 
 use crate::ir::{self, ValueTable};
 use crate::kernel::Kernel;
-use crate::plan::{ALWAYS_SHARD, Machine};
+use crate::plan::{ALWAYS_SHARD, FOR_NKI, Machine};
 use crate::planner::affinity::{self, Candidate};
-use crate::planner::residency::Residents;
+use crate::planner::residency::{Residents, Wishes};
 use crate::planner::{Effort, Planner};
 use crate::reason::Fallback;
 use crate::remarks::{self, Subject};
 
 pub static PASS: Pass =
-    Pass::on_function("penguin-block", "Block loop nests for reuse", run).options(&[ALWAYS_SHARD.spec]);
+    Pass::on_function("penguin-block", "Block loop nests for reuse", run).options(&[ALWAYS_SHARD.spec, FOR_NKI.spec]);
 
 fn run(function: Op<'_>, options: &Options) -> Result<()> {
     if function.context().wants_remarks() {
@@ -25,8 +25,9 @@ fn run(function: Op<'_>, options: &Options) -> Result<()> {
             remarks::own_plan(Subject::of_op(op)).remark(op.context());
         }
     }
+    let machine = Machine { is_for_nki: options.get(&FOR_NKI)?, ..Machine::with_options(function, options)? };
     // What is left without a plan is for `penguin-tile` to report.
-    plan_kernels(function, Machine::with_options(function, options)?, Effort::Thorough).map(drop)
+    plan_kernels(function, machine, Effort::Thorough).map(drop)
 }
 
 /// An op that has no plan, and why.
@@ -53,12 +54,15 @@ pub fn plan_kernels<'c>(function: Op<'c>, machine: Machine, effort: Effort) -> R
     let mut planner = Planner::new(Machine { runs_one_kernel: kernels.len() == 1, ..machine }, effort);
     let mut all_findings = planner.search(kernels.iter().map(|(_, kernel)| kernel)).into_iter().cloned().collect_vec();
     if effort == Effort::Thorough {
-        let mut residents = Residents::default();
-        let follow = |((op, kernel), own): (&(Op<'c>, Kernel), _)| {
-            let results = op.results().map(|result| table.tensor(result)).collect_vec();
-            residents.follow(kernel, &results, own, &mut planner)
-        };
-        all_findings = kernels.iter().zip(all_findings).map(follow).collect();
+        let results_of = |(op, _): &(Op<'c>, Kernel)| op.results().map(|result| table.tensor(result)).collect_vec();
+        let results = kernels.iter().map(results_of).collect_vec();
+        let (mut wishes, mut residents) = (Wishes::default(), Residents::default());
+        for at in (0..kernels.len()).rev() {
+            wishes.grant(&kernels[at].1, &results[at], &mut all_findings[at], &mut planner);
+        }
+        for at in 0..kernels.len() {
+            residents.follow(&kernels[at].1, &results[at], &mut all_findings[at], &mut planner);
+        }
     }
     let mut planned = Vec::new();
     let mut candidates = Vec::new();

@@ -6,6 +6,7 @@ mod expand_sorts;
 mod fill_lanes;
 mod fuse_elementwise;
 mod fuse_rows;
+mod hoist_chains;
 mod layout;
 mod link_kernels;
 mod merge_nests;
@@ -36,6 +37,7 @@ pub static PASSES: &[&Pass] = &[
     &merge_nests::PASS,
     &save_statistics::PASS,
     &shard_reductions::PASS,
+    &hoist_chains::PASS,
     &schedule_collectives::PASS,
     &block::PASS,
     &tile::PASS,

@@ -41,7 +41,7 @@ fn result_bytes(kernels: &KernelGraph, id: KernelId) -> Option<usize> {
 }
 
 pub fn is_matmul_with_epilogues(producer: &Kernel, consumers: &[Consumer]) -> bool {
-    producer.has_matmul() && consumers.iter().all(|consumer| consumer.kernel.is_elementwise())
+    producer.has_matmul() && consumers.iter().all(|consumer| consumer.kernel.reductions().next().is_none())
 }
 
 fn has_any_matmul(producer: &Kernel, consumers: &[Consumer]) -> bool {

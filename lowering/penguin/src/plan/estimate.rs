@@ -9,9 +9,12 @@ use floe_isa::{DgeLevel, Engine, Instruction, Space, Target, View, rules};
 use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
 
 use super::Machine;
+use smallvec::SmallVec;
+
 use crate::heuristics::{
     CONTENTION_NORM, EXPOSED_ENDS, IMPERFECT_OVERLAP, INSTRUCTION_PENALTY_NS, PORT_WAITING, SBUF_RESERVE,
-    SHORT_INSTRUCTION_NS, SHORT_INSTRUCTION_PENALTY_NS, VECTOR_SCALAR_WAITING,
+    SHORT_INSTRUCTION_NS, SHORT_INSTRUCTION_PENALTY_NS, SMALLEST_STREAMED_PIECE_BYTES, STREAMED_READS,
+    VECTOR_SCALAR_WAITING,
 };
 use crate::reason::Infeasible;
 
@@ -24,7 +27,10 @@ pub struct Estimate {
 }
 
 fn views<'a>(function: &Function, instruction: &'a Instruction<Access>) -> Instruction<View<'a>> {
-    instruction.map(|access| View::unplaced(function[access.buffer].space, &access.pattern))
+    instruction.map(|access| View {
+        partition: access.partition,
+        ..View::unplaced(function[access.buffer].space, &access.pattern)
+    })
 }
 
 pub fn cost_in(function: &Function, instruction: &Instruction<Access>, target: &Target) -> Cost {
@@ -71,10 +77,10 @@ pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate 
     let tiles = vec![TileUse::default(); function.buffers.len()];
     let mut tally = Tally { function, target, busy: Busy::default(), tiles, positions: Vec::new() };
     let [sbuf, psum] = tally.body(&function.body, 1.0);
-    let Busy { engines, dma, hbm_bytes, issue, paths, instructions, short_instructions } = tally.busy;
+    let Busy { engines, ref dma, hbm_bytes, issue, paths, instructions, short_instructions } = tally.busy;
 
     // The busiest resource sets the pace.
-    let dma = dma.max(hbm_ns(target, cores, hbm_bytes));
+    let dma = dma.iter().copied().fold(hbm_ns(target, cores, hbm_bytes), f64::max);
     let gpsimd = engines[Engine::GpSimd as usize];
     let [vector, scalar] = [Engine::Vector, Engine::Scalar].map(|engine| engines[engine as usize]);
     let both = vector.max(scalar) + VECTOR_SCALAR_WAITING * vector.min(scalar);
@@ -109,10 +115,11 @@ pub fn estimate(function: &Function, target: &Target, cores: usize) -> Estimate 
     Estimate { ns, fullness: sbuf_share.max(psum_share), fullest }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Busy {
     engines: [f64; Engine::COUNT],
-    dma: f64,
+    /// By DMA engine. Narrow transfers to other partitions run side by side.
+    dma: SmallVec<[f64; 16]>,
     hbm_bytes: f64,
     issue: f64,
     paths: PathLoad,
@@ -127,6 +134,9 @@ struct TileUse {
     /// Over all its allocations: the time to fill it or to store it, and the transfers' part of that.
     turnover_ns: f64,
     transfer_ns: f64,
+    /// The bytes of a partition that are read, over all its allocations, and the most that one instruction touches.
+    read_bytes: f64,
+    piece_bytes: f64,
     /// The nesting of the body that makes it, and the last statement there that uses it.
     depth: usize,
     last_use: usize,
@@ -187,12 +197,23 @@ impl Tally<'_> {
 
     fn instruction(&mut self, instruction: &Instruction<Access>, executions: f64) {
         let cost = cost_in(self.function, instruction, self.target);
-        let ns = executions * cost.transfer.as_ref().map_or(cost.busy, |transfer| transfer.longest_ns());
+        // A copy on the chip has static descriptors, and is one of several that fill a tile side by side.
+        let on_chip =
+            cost.transfer.as_ref().filter(|it| it.hbm_bytes == 0 && matches!(instruction, Instruction::DmaCopy(_)));
+        let ns = executions
+            * match (on_chip, &cost.transfer) {
+                (Some(copy), _) => copy.total_ns / f64::from(self.target.dma.engines),
+                (_, Some(transfer)) => transfer.longest_ns(),
+                _ => cost.busy,
+            };
         self.busy.instructions += executions;
         if let Some(transfer) = &cost.transfer {
-            self.busy.dma += ns;
+            self.busy.dma.resize(self.target.dma.engines as usize, 0.0);
+            self.busy.dma.iter_mut().zip(transfer.shares_ns()).for_each(|(busy, share)| *busy += executions * share);
             self.busy.hbm_bytes += executions * transfer.hbm_bytes as f64;
-            self.busy.issue += executions * self.target.timing.dma.software_dge.busy_ns;
+            let dma = &self.target.timing.dma;
+            self.busy.issue +=
+                executions * if on_chip.is_some() { dma.static_descriptors } else { dma.software_dge }.busy_ns;
         } else {
             let is_short = matches!(cost.engine, Engine::Vector | Engine::Scalar) && cost.busy < SHORT_INSTRUCTION_NS;
             self.busy.short_instructions += if is_short { executions } else { 0.0 };
@@ -205,11 +226,14 @@ impl Tally<'_> {
             _ => None,
         };
         let operands = instruction.operands();
-        for (access, _) in operands.iter().filter(|(access, _)| self.function[access.buffer].space != Space::Hbm) {
+        for (access, role) in operands.iter().filter(|(access, _)| self.function[access.buffer].space != Space::Hbm) {
             let tile = &mut self.tiles[access.buffer.index()];
             let is_read = operands.iter().any(|(other, role)| other.buffer == access.buffer && role.reads());
+            let bytes = (access.pattern.free_elements() * access.pattern.dtype.bytes()) as f64;
+            tile.read_bytes += if role.reads() { executions * bytes } else { 0.0 };
+            tile.piece_bytes = tile.piece_bytes.max(bytes);
             tile.last_use = self.positions[tile.depth];
-            let is_moved = cost.transfer.is_some() && Some(access.buffer) != addend;
+            let is_moved = cost.transfer.is_some() && on_chip.is_none() && Some(access.buffer) != addend;
             tile.turnover_ns += if is_moved || !is_read { ns } else { 0.0 };
             tile.transfer_ns += if is_moved { ns } else { 0.0 };
         }
@@ -225,7 +249,11 @@ impl Tally<'_> {
         for (id, tile) in (0..).map(BufferId).zip(&self.tiles) {
             if tile.allocations > 1.0 && self.function[id].space == Space::Sbuf {
                 let saved_ns = tile.turnover_ns * (1.0 - 1.0 / tile.allocations);
-                copies.push(SecondCopy { bytes: self.bytes(id), saved_ns });
+                // A long row that is read once gives up its room piece by piece.
+                let is_long = tile.piece_bytes >= SMALLEST_STREAMED_PIECE_BYTES && tile.transfer_ns == 0.0;
+                let is_streamed = is_long && tile.read_bytes <= STREAMED_READS * tile.allocations * self.bytes(id);
+                let bytes = if is_streamed { self.bytes(id).min(tile.piece_bytes) } else { self.bytes(id) };
+                copies.push(SecondCopy { bytes, saved_ns });
             }
         }
         copies.sort_by(|a, b| (b.saved_ns / b.bytes).total_cmp(&(a.saved_ns / a.bytes)));

@@ -5,7 +5,7 @@ mod machine;
 mod shard;
 
 pub use estimate::{check_legal, cost_in, estimate, obeys_rules};
-pub use machine::{ALWAYS_SHARD, Machine, MachineKey};
+pub use machine::{ALWAYS_SHARD, FOR_NKI, Machine, MachineKey};
 pub use shard::Shard;
 
 use crate::kernel::{Axes, Axis};
@@ -22,6 +22,8 @@ pub struct Plan {
     pub shard: Option<Shard>,
     /// Whether a matmul's operands that need transposing get it from the transfers that load them, and not from Tensor.
     pub dma_transposes: bool,
+    /// Whether Vector and plain transfers transpose a stationary operand of 16 bits, where they can.
+    pub vector_transposes: bool,
     /// The percentage of each row that transfers transpose, for an operand that comes from local tensors.
     pub dma_share: i64,
     /// If the result is a sum: how many elements at the end of each row of a block the store adds as it moves them.

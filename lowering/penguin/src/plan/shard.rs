@@ -21,10 +21,10 @@ pub struct Shard {
 
 impl Shard {
     /// The halves of `axis`, if the cores can store them at once.
-    pub fn even(kernel: &Kernel<Native>, axis: Axis, is_lanes: bool, partitions: i64) -> Option<Self> {
+    pub fn even(kernel: &Kernel<Native>, axis: Axis, partitions: i64) -> Option<Self> {
         let extent = kernel.graph.extent(axis);
-        let by_strips = extent > partitions && (is_lanes || extent >= MANY_STRIPS * partitions);
-        let units = if by_strips { &[partitions][..] } else { &[1, 2, WORD_BYTES] };
+        // A shorter axis takes as many strips either way, and its true halves are those of any axis that it is merged with.
+        let units = if extent >= MANY_STRIPS * partitions { &[partitions][..] } else { &[1, 2, WORD_BYTES] };
         let half = Integer::div_ceil(&extent, &2);
         units.iter().map(|unit| Self { axis, cut: Integer::next_multiple_of(&half, unit) }).find(|it| it.suits(kernel))
     }

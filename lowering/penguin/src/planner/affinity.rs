@@ -3,6 +3,8 @@
 //! Such a tensor needs no barrier, and may stay in SBUF. This only weighs costs. `walrus-split-cores` finds from the
 //! transfers themselves where the cores must meet.
 
+use std::cmp::Reverse;
+
 use floe_isa::contention::hbm_ns;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,6 +37,12 @@ enum Owner {
         boundary: i64,
         period: i64,
     },
+}
+
+impl Owner {
+    fn period(self) -> Option<i64> {
+        if let Self::Split { period, .. } = self { Some(period) } else { None }
+    }
 }
 
 /// The owners of a kernel's results and of its operands, under one of its choices.
@@ -137,8 +145,11 @@ pub fn pick(candidates: &[Candidate], machine: Machine) -> Vec<usize> {
 
     // A chain of short kernels gains from a second core only as a whole, which no single change would find.
     let first_shared = |it: &Candidate| it.choices.iter().position(|choice| choice.plan.shard.is_some()).unwrap_or(0);
-    let starts = [quickest, candidates.iter().map(first_shared).collect()];
-    starts.map(settle).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are two").1
+    // Nor would one find that all of them do best to divide their rows.
+    let outermost =
+        |ways: &Vec<Owners>| ways.iter().position_min_by_key(|way| Reverse(way.written.period())).unwrap_or(0);
+    let starts = [quickest, candidates.iter().map(first_shared).collect(), owners.iter().map(outermost).collect()];
+    starts.map(settle).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are three").1
 }
 
 /// The time of `choice` if the operands that many kernels read, as the weights of a recurrence, are in SBUF already.

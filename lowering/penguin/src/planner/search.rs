@@ -14,8 +14,8 @@ use super::start::{self, Roles};
 use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
-    CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, LEAST_GAIN, ONE_CORE_PENALTY,
-    OVERFLOW_PENALTY, RESIDENT_RESULT_BYTES, RESIDENT_SHARE_OF_SBUF, RESIDENT_TRANSFERS, SHARD_REACH,
+    CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, FEW_LANES, LEAST_ELEMENT_NS, LEAST_GAIN,
+    ONE_CORE_PENALTY, OVERFLOW_PENALTY, RESIDENT_RESULT_BYTES, RESIDENT_SHARE_OF_SBUF, RESIDENT_TRANSFERS, SHARD_REACH,
     SHARD_REACH_BARRIERS,
 };
 use crate::kernel::{Axis, AxisChange, Kernel};
@@ -30,7 +30,7 @@ const FINE_AND_FAR: [isize; 7] = [-1, 1, -3, -4, -5, -6, -isize::MAX];
 
 pub fn search(kernel: &Kernel, lanes: Option<Lanes>, machine: Machine, effort: Effort) -> Findings {
     // The kernel is searched as it is, and with axes split so as to fill the partitions or to lengthen its transfers.
-    let splits = start::splits_for_lanes(kernel, machine).into_iter().chain(start::split_for_runs(kernel, machine));
+    let splits = start::splits_for_lanes(kernel, machine).into_iter().chain(start::splits_for_runs(kernel, machine));
     let variant = |change: AxisChange| match change {
         // The split was made for its outer part, which has the number that the whole axis had.
         AxisChange::Split { axis, .. } => Variant::new(kernel, change, Some(axis), machine),
@@ -66,10 +66,21 @@ struct Guess {
 /// The guesses of all variants, the most promising first.
 fn scored_guesses(variants: &mut [Variant], effort: Effort) -> Vec<Guess> {
     let mut guesses = Vec::new();
-    for (position, variant) in variants.iter_mut().enumerate() {
-        for Scored { plan, score } in variant.scored(variant.guesses(effort)) {
-            guesses.push(Guess { variant: position, score, plan });
+    let mut waiting = variants.iter().map(|variant| variant.guesses(effort)).collect_vec();
+    // A quick search looks at lanes that leave most partitions idle only if they could come near the others.
+    let mut reach_ns = f64::INFINITY;
+    for is_first in [true, false] {
+        for (position, (variant, plans)) in variants.iter_mut().zip(&mut waiting).enumerate() {
+            let is_due = |plan: &mut Plan| match is_first {
+                true => effort != Effort::Quick || variant.lanes_in_use(plan) >= FEW_LANES,
+                false => variant.least_ns(plan) <= reach_ns,
+            };
+            let due = plans.extract_if(.., is_due).collect();
+            let scored = variant.scored(due).into_iter();
+            guesses.extend(scored.map(|Scored { plan, score }| Guess { variant: position, score, plan }));
         }
+        let feasible = guesses.iter().filter(|guess| guess.score.fits());
+        reach_ns = feasible.map(|guess| guess.score.ns).fold(reach_ns, f64::min);
     }
     guesses.sort_by(|a, b| a.score.promise().total_cmp(&b.score.promise()));
     guesses
@@ -186,7 +197,7 @@ impl Variant {
         let plans = |lanes| match effort {
             Effort::Least => vec![start::least(&self.facts, &self.roles, lanes, self.machine.target)],
             Effort::Quick => start::guesses(&self.facts, &self.roles, lanes, self.machine.target),
-            Effort::Thorough => start::all_guesses(&self.facts, &self.roles, lanes, self.machine.target),
+            Effort::Thorough => start::all_guesses(&self.facts, &self.roles, lanes, self.machine),
         };
         lane_choices.into_iter().flat_map(plans).flat_map(|plan| self.with_each_shard(plan)).collect()
     }
@@ -199,7 +210,7 @@ impl Variant {
         }
         let kernel = &self.facts.kernel;
         for &axis in &kernel.axes {
-            if let Some(shard) = Shard::even(kernel, axis, plan.lanes == Some(axis), self.machine.partitions()) {
+            if let Some(shard) = Shard::even(kernel, axis, self.machine.partitions()) {
                 let mut sharded = Plan { shard: Some(shard), ..plan.clone() };
                 sharded.blocks[axis.index()] = plan.block(axis).min(shard.cut);
                 plans.push(sharded);
@@ -214,6 +225,21 @@ impl Variant {
             Some(shard) if shard.axis == axis => shard.cut,
             _ => self.facts.kernel.graph.extent(axis),
         }
+    }
+
+    fn lanes_in_use(&self, plan: &Plan) -> i64 {
+        plan.lanes.map_or(1, |axis| self.facts.kernel.graph.extent(axis).min(self.machine.partitions()))
+    }
+
+    /// About the least that `plan` could take with any blocks. Tensor sums a strip of terms at a time.
+    fn least_ns(&self, plan: &Plan) -> f64 {
+        let (kernel, graph) = (&self.facts.kernel, &self.facts.kernel.graph);
+        if self.facts.direct_source(plan).is_some() {
+            return 0.0;
+        }
+        let terms = graph.nodes().map(|(_, node)| graph.points(node.axes)).max().unwrap_or(0);
+        let steps = kernel.points().max(terms / self.machine.partitions()) / self.lanes_in_use(plan);
+        LEAST_ELEMENT_NS * steps as f64 / plan.cores().len() as f64
     }
 
     fn score(&mut self, plan: &Plan) -> Score {
@@ -275,7 +301,7 @@ impl Variant {
 
     fn score_of_core(&self, plan: &Plan, core: u8) -> Score {
         let target = self.machine.target;
-        // An estimate samples the trips, and could miss the only one with a transfer that the DGE levels forbid.
+        // Fusion must know of a transfer that the DGE levels forbid, though it be in only one trip.
         let levels = [DgeLevel::ScalarDynamicOffset, DgeLevel::VectorDynamicOffsets];
         let allows_offsets = levels.into_iter().all(|level| self.machine.dge_levels.contains(level));
         let purpose = if !allows_offsets && self.facts.may_hide_offsets() { Purpose::Run } else { Purpose::Estimate };
@@ -305,15 +331,23 @@ impl Variant {
             current = next;
         }
         let Scored { plan, score } = current;
-        // The second core has fewer steps, for which selection may choose other instructions.
-        let second = plan.shard.map(|_| self.score_of_core(&plan, 1));
-        if let Some(refused) = second.filter(|second| score.fits() && !second.fits()) {
-            self.scores.insert(plan, refused);
+        if !score.fits() {
             return None;
-        } else if !score.fits() {
+        } else if let Some(refused) = self.refusal(&plan, effort) {
+            self.scores.insert(plan, refused);
             return None;
         }
         Some(Choice { change: self.change, arrangement: self.arrangement(&plan), plan, ns: score.ns })
+    }
+
+    /// The score of what the estimates of `plan` left out, if that is not feasible. Selection may choose other
+    /// instructions for the second core's fewer steps, and for the trips that were not sampled.
+    fn refusal(&self, plan: &Plan, effort: Effort) -> Option<Score> {
+        let second = plan.shard.map(|_| self.score_of_core(plan, 1)).filter(|second| !second.fits());
+        let whole =
+            |core| check_legal(&emit(&self.facts, plan, core, self.machine.target, Purpose::Run)?, self.machine);
+        let needs_whole = effort != Effort::Quick && self.facts.has_unlike_trips();
+        second.or_else(|| plan.cores().filter(|_| needs_whole).try_for_each(whole).err().map(Score::hopeless))
     }
 
     /// One step from a feasible plan to a quicker one.
@@ -427,6 +461,9 @@ impl Variant {
         if self.roles.has_matmul() {
             plans.push(Plan { dma_transposes: !plan.dma_transposes, ..plan.clone() });
         }
+        if self.facts.chains_matmuls() && self.machine.transposes_on_vector() {
+            plans.push(Plan { vector_transposes: !plan.vector_transposes, ..plan.clone() });
+        }
         if self.roles.has_matmul() && self.roles.has_locals {
             plans.extend(DMA_SHARES.map(|dma_share| Plan { dma_share, ..plan.clone() }));
         }
@@ -436,7 +473,9 @@ impl Variant {
             && let Some(&innermost) = self.facts.kernel.axes.last()
         {
             let row = plan.block(innermost);
-            plans.extend([2, 4, 5, 6, 8].map(|eighths| Plan { dma_sums: row * eighths / 8, ..plan.clone() }));
+            plans.extend(
+                [4, 8, 10, 11, 12, 16].map(|sixteenths| Plan { dma_sums: row * sixteenths / 16, ..plan.clone() }),
+            );
         }
         plans
     }

@@ -1,16 +1,16 @@
 //! The plans that a search starts from, and the block sizes that it may step through.
 
-use floe_isa::Target;
+use floe_isa::{DType, Target};
 use itertools::{Itertools, iproduct};
 use num_integer::Integer;
 
 use crate::emit::Facts;
 use crate::heuristics::{
     FEW_ROWS, FIRST_DMA_SHARE, FIRST_MATMUL_BLOCK, FIRST_ROW_BLOCK, INSTRUCTION_OVERHEAD, LONG_RUN_BYTES, MANY_STRIPS,
-    MINOR_OPERAND_RATIO, RESIDENT_RESULT_BYTES, RUN_OF_FEW_ROWS, SLOW_RUN_FACTOR, SMALLEST_FOLDED_OPERAND,
-    STRIP_OVERHEAD,
+    MINOR_OPERAND_RATIO, RESIDENT_RESULT_BYTES, RESIDENT_SHARE_OF_SBUF, RUN_OF_FEW_ROWS, SLOW_RUN_FACTOR,
+    SMALLEST_FOLDED_OPERAND, STRIP_OVERHEAD,
 };
-use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, Source, best_row_length};
+use crate::kernel::{Axis, AxisChange, AxisSet, Expr, Kernel, Linear, Source, best_row_length};
 use crate::plan::{Machine, Plan};
 
 /// The splits of the longest axis whose outer part best fills the partitions of one core, and of all. The inner part
@@ -37,8 +37,25 @@ fn split_for_few_rows(kernel: &Kernel) -> Option<AxisChange> {
     (has_few_rows && inner > 1).then_some(AxisChange::Split { axis, inner })
 }
 
-/// A split that gives each partition several consecutive rows of a matmul's operand, where one is a short transfer.
-pub fn split_for_runs(kernel: &Kernel, machine: Machine) -> Option<AxisChange> {
+/// The splits that give each partition several consecutive rows, where one is a short transfer: of a matmul's operands,
+/// and then of its result too, if that is too large to stay in SBUF.
+pub fn splits_for_runs(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {
+    let graph = &kernel.graph;
+    let summed: AxisSet = kernel.matmuls().flat_map(|(matmul, _)| graph[matmul].expr.binds()).copied().collect();
+    let is_operand = |axes: AxisSet| axes.meets(summed) && graph.points(axes) >= SMALLEST_FOLDED_OPERAND;
+    let loads = kernel.loads().filter(|&(load, ..)| is_operand(graph[load].axes));
+    let mut streams = loads.map(|(load, _, address)| (address.linear.clone(), graph[load].dtype)).collect_vec();
+    let mut splits = Vec::from_iter(split_for_runs(kernel, &streams, machine));
+    let is_large = kernel.result_bytes() as f64 > RESIDENT_SHARE_OF_SBUF * machine.sbuf_bytes() as f64;
+    if is_large && kernel.matmuls().count() == 1 && kernel.axes.len() > 2 {
+        streams.push((kernel.written().linear, graph[kernel.results[0]].dtype));
+        splits.extend(split_for_runs(kernel, &streams, machine));
+    }
+    splits.dedup();
+    splits
+}
+
+fn split_for_runs(kernel: &Kernel, streams: &[(Linear, DType)], machine: Machine) -> Option<AxisChange> {
     let graph = &kernel.graph;
     let ns_per_byte = |bytes: i64| machine.target.timing.dma.descriptor_ns(bytes as f64) / bytes as f64;
     let is_slow = |bytes: i64| ns_per_byte(bytes) > SLOW_RUN_FACTOR * ns_per_byte(LONG_RUN_BYTES);
@@ -49,14 +66,12 @@ pub fn split_for_runs(kernel: &Kernel, machine: Machine) -> Option<AxisChange> {
         (1 << extent.trailing_zeros().min((strips / MANY_STRIPS).max(1).ilog2())).max(to_fill)
     };
 
-    // Each large operand's first axis that has a step for every partition, if the rows before it are dense and short.
+    // Each stream's first axis that has a step for every partition, if the rows before it are dense and short.
     let mut rows = Vec::new();
-    let summed: AxisSet = kernel.matmuls().flat_map(|(matmul, _)| graph[matmul].expr.binds()).copied().collect();
-    let is_operand = |axes: AxisSet| axes.meets(summed) && graph.points(axes) >= SMALLEST_FOLDED_OPERAND;
-    for (load, _, address) in kernel.loads().filter(|&(load, ..)| is_operand(graph[load].axes)) {
+    for (address, dtype) in streams {
         let mut run = 1;
-        for &(axis, step) in address.linear.terms().iter().sorted_by_key(|term| term.1) {
-            let bytes = run * graph[load].dtype.bytes() as i64;
+        for &(axis, step) in address.terms().iter().sorted_by_key(|term| term.1) {
+            let bytes = run * dtype.bytes() as i64;
             if step != run || !is_slow(bytes) {
                 break;
             } else if run > 1 && most_rows(graph.extent(axis)) > 1 {
@@ -171,14 +186,18 @@ pub fn guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Targe
     [whole_sums, lanes_outside, cubes, long_runs(facts, roles, &rows, target)].into_iter().unique().collect()
 }
 
-/// [`guesses`], and for rows that stay on the chip one that gives DMA a share of their transposes. That pays only with a
-/// long block of lanes, so that DMA loads little twice, and no single move would find both.
-pub fn all_guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, target: &Target) -> Vec<Plan> {
-    let mut plans = guesses(facts, roles, lanes, target);
-    if let Some(lanes) = lanes.filter(|_| facts.shares_rows) {
-        let mut shared = Plan { dma_share: FIRST_DMA_SHARE, ..plans[0].clone() };
-        shared.blocks[lanes.index()] = facts.kernel.graph.extent(lanes).min(FIRST_MATMUL_BLOCK);
-        plans.push(shared);
+/// [`guesses`], and for attention those that take its transposes off Tensor. That pays only with a long block of lanes, so
+/// that DMA loads little twice, and no single move would find both.
+pub fn all_guesses(facts: &Facts, roles: &Roles, lanes: Option<Axis>, machine: Machine) -> Vec<Plan> {
+    let mut plans = guesses(facts, roles, lanes, machine.target);
+    let Some(lanes) = lanes.filter(|_| facts.chains_matmuls()) else { return plans };
+    let mut long = plans[0].clone();
+    if facts.shares_rows {
+        long.blocks[lanes.index()] = facts.kernel.graph.extent(lanes).min(FIRST_MATMUL_BLOCK);
+        plans.push(Plan { dma_share: FIRST_DMA_SHARE, ..long.clone() });
+    }
+    if machine.transposes_on_vector() {
+        plans.push(Plan { vector_transposes: true, ..long });
     }
     plans
 }

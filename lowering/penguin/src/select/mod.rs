@@ -4,6 +4,7 @@ mod cache;
 
 use floe_mlir::{FuncOp, LocId, Op, Result, Value};
 use floe_module::{HasOptLevel, OptLevel};
+use floe_penguin::plan::SHARD;
 use floe_penguin::{NestOp, UpdateOp};
 use floe_walrus::model::{Buffer, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -60,7 +61,9 @@ impl Selector {
         if let Some(scan) = table.read_scan(op) {
             let operands = vec![op.operand(0)];
             let parameters = parameters(&operands)?;
-            let parts = scan.emit(self.machine);
+            let is_divided =
+                crate::ir::unreshaped(op.operand(0)).defining_op().is_some_and(|writer| SHARD.is_on(writer));
+            let parts = scan.emit(self.machine, is_divided);
             let callees = parts.into_iter().map(|part| self.add("scan", part, &parameters, caller)).collect();
             return Ok(Calls { callees, operands });
         }
