@@ -26,11 +26,11 @@ def check(check):
     return replace(check, roads=[Road.SIMULATOR])
 
 
-def attend(q, k, v, offset=None):
+def attend(q, k, v, offset=None, fill=-np.inf):
     """Each query sees the keys up to `offset` past its own place."""
     scores = jnp.einsum("qhd,kd->hqk", q, k, preferred_element_type=jnp.float32) / 8
     if offset is not None:
-        scores = jnp.where(jnp.tri(len(q), len(k), offset, dtype=bool), scores, -jnp.inf)
+        scores = jnp.where(jnp.tri(len(q), len(k), offset, dtype=bool), scores, fill)
     return jnp.einsum("hqk,kd->qhd", jax.nn.softmax(scores).astype(v.dtype), v)
 
 
@@ -94,6 +94,13 @@ def test_a_streamed_row_skips_its_masked_chunks(check, offset, flags):
         flags=flags,
         on_engines=True,
     )
+
+
+@pytest.mark.parametrize("flags", [(), ("--target=trn2",)])
+@pytest.mark.parametrize(("keys", "fill"), [(8192, -1e9), (16384, -1e9), (33000, 0.0)])
+def test_a_streamed_row_under_a_finite_fill(check, keys, fill, flags):
+    q, k, v = operands(256, 1, keys)
+    check(lambda *qkv: attend(*qkv, 100, fill), q, k, v + BF16(1), tolerance=ROUNDED_WEIGHTS, flags=flags)
 
 
 def test_masked_chunks_cost_little(profile):

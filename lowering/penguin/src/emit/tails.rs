@@ -27,7 +27,10 @@ impl Emitter<'_> {
         let unit = if has_weights { self.partitions() } else { 1 };
         let mut result = None;
         for trim in &self.facts.trims {
-            if !trim.last.axes().meets(axes) || !self.can_follow(trim) || (trim.result.is_some() && result.is_some()) {
+            if !trim.last.axes().meets(axes)
+                || !self.can_follow(trim, axes)
+                || (trim.result.is_some() && result.is_some())
+            {
                 continue;
             }
             let kept = Integer::next_multiple_of(&(self.bounds(&trim.last).1.max(0) + 1), &unit);
@@ -52,11 +55,14 @@ impl Emitter<'_> {
         self.facts.trims.iter().any(removes_all) && reduction.combined.iter().any(rescales)
     }
 
-    fn can_follow(&self, trim: &Trim) -> bool {
+    fn can_follow(&self, trim: &Trim, axes: AxisSet) -> bool {
         let is_whole_row = |axis| self.len(axis) == self.graph.extent(axis) && Some(axis) != self.lanes;
         let has_remainder = |(matmul, other): (NodeId, NodeId)| {
             let Expr::Reduce(reduction) = self.expr(matmul) else { unreachable!("a matmul is a reduction") };
-            let sees_other_whole = self.home(self.graph[other].axes, Grain::Batch) < self.scopes.len() - 1;
+            // A loop that is yet to open, as over the chunks of a streamed row, would keep the other factor in this scope.
+            let open = AxisSet::of(&self.facts.kernel.axes) | axes | AxisSet::of(&reduction.axes);
+            let sees_other_whole = self.graph[other].axes.within(open)
+                && self.home(self.graph[other].axes, Grain::Batch) < self.scopes.len() - 1;
             sees_other_whole && self.contraction(matmul, reduction).is_some()
         };
         trim.result.is_none_or(|tail| is_whole_row(tail.axis)) && trim.weighted().all(has_remainder)
