@@ -126,10 +126,18 @@ def test_a_format_with_no_mantissa_has_no_nan(check):
     check(lambda x: lax.reduce_precision(x, 5, 0), x, expected=[np.array([np.inf, -np.inf, 4], np.float32)])
 
 
-@pytest.mark.parametrize("spelling", [lambda x, peak: x - peak, lambda x, peak: x + -peak], ids=["minus", "plus"])
-def test_a_column_that_absorbs_a_row_does_so_for_its_maximum_too(check, spelling):
-    def program(x, column):
-        return jnp.exp(spelling(x + column, (x + column).max(-1, keepdims=True)))
-
+@pytest.mark.parametrize(
+    "peak",
+    [
+        lambda x, column: (x + column).max(-1, keepdims=True),
+        lambda x, column: (column + x).max(-1, keepdims=True),
+        lambda x, column: x.max(-1, keepdims=True) + column,
+    ],
+)
+def test_a_column_that_absorbs_a_row_does_so_for_its_maximum_too(check, peak):
     column = np.where(np.arange(200) % 3, 0, -1e30).astype(np.float32)[:, None]
-    check(program, normal(200, 900), column, on_engines=True)
+    check(lambda x, column: jnp.exp(x + column + -peak(x, column)), normal(200, 900), column, on_engines=True)
+
+
+def test_adding_a_large_number_and_its_negation_rounds(check):
+    check(lambda x, large: jnp.floor(x + large + -large), normal(64, 900, scale=10), np.float32(3 << 22))

@@ -31,6 +31,15 @@ impl Legalizer<'_> {
             return None;
         }
 
+        // Columns that cancel are there for the rounding between them, which an exponential would turn into an overflow.
+        let is_under = |node: NodeId, roots: &[NodeId]| source.use_counts(roots)[node.index()] > 0;
+        let exponentials =
+            source.nodes().filter(|&(node, _)| matches!(source.as_apply(node), Some((Operator::Exp, _))));
+        let exponentials: Vec<_> = exponentials.map(|(node, _)| node).collect();
+        if is_under(first, &[second]) || is_under(second, &[first]) || is_under(id, &exponentials) {
+            return None;
+        }
+
         // The column goes to the first row, whose instruction may have a stage for it.
         let [first, second] = [first, second].map(|column| self.lower(column));
         let column = self.out.plus(first, second);
