@@ -95,3 +95,17 @@ def test_a_random_draw_behind_a_product(check, flags):
         return jax.lax.top_k(x @ weights, 20)[0] + jax.random.uniform(jax.random.wrap_key_data(key), (len(x), 20))
 
     check(program, normal(4, 64), normal(64, 9000), np.array([7, 11], np.uint32), flags=flags, on_engines=True)
+
+
+def test_a_long_combiner_behind_a_product(check):
+    def combine(a, b):
+        greatest = jnp.maximum(a[0], b[0])
+        for step in range(40):
+            greatest = jnp.maximum(greatest, jnp.minimum(a[0], b[0]) - step)
+        return greatest, a[1] + b[1]
+
+    def program(x, weights, z):
+        product = x @ weights
+        return product, jax.lax.reduce((z, product[:, :8]), (-np.float32(np.inf), np.float32(0)), combine, (1,))
+
+    check(program, normal(4, 64), normal(64, 9000), normal(4, 8), tolerance=1e-4)

@@ -54,7 +54,12 @@ fn longest_chain(kernel: &Kernel, early: &[TensorId]) -> Option<NodeId> {
     let graph = &kernel.graph;
     let mut is_early = Vec::with_capacity(graph.size());
     for (_, node) in graph.nodes() {
-        let is_late = matches!(node.expr, Expr::Load(Source::Tensor(tensor), _) if !early.contains(&tensor));
+        let is_late = match node.expr {
+            Expr::Load(Source::Tensor(tensor), _) => !early.contains(&tensor),
+            // A combiner's work exists only inside it.
+            Expr::Argument(..) => true,
+            _ => false,
+        };
         is_early.push(!is_late && node.expr.operands().iter().all(|operand| is_early[operand.index()]));
     }
     let everywhere = graph.use_counts(&kernel.roots());
