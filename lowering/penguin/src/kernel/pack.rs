@@ -2,14 +2,20 @@
 //!
 //! Only one summed axis lies along the rows of Tensor. Three channels, or the sixteen pixels of a patch, leave most of
 //! those idle, and the other axes each cost a pass. Together they would fill the rows.
+//!
+//! Where the other axes still make long runs, two can be stacked with no copy: each partition loads from its own offset.
 
 use itertools::Itertools;
+use num_integer::Integer;
 
-use super::{Address, Axes, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Source, TensorId};
+use super::{Address, Axes, Axis, AxisSet, Expr, Kernel, Linear, NodeId, Operator, Reduction, Source, TensorId};
+use crate::heuristics::WELL_FILLED;
 
 /// A kernel whose only matmul multiplies two plain loads, and sums over several axes.
 pub struct Packing<'k> {
     kernel: &'k Kernel,
+    matmul: NodeId,
+    loads: [NodeId; 2],
     /// In the order in which the smaller factor has them.
     summed: Axes,
     /// The loads whose summed axes do not follow one another in memory.
@@ -42,7 +48,40 @@ impl<'k> Packing<'k> {
         [false, true].into_iter().filter_map(|shares_rows| Self::of(kernel, shares_rows)).chain(inner).collect()
     }
 
-    fn of(kernel: &'k Kernel, shares_rows: bool) -> Option<Self> {
+    /// The kernel with its first summed axis, and enough parts of the second to fill `lanes`, as one axis.
+    pub fn stacked(&self, lanes: i64) -> Option<Kernel> {
+        let mut kernel = self.kernel.clone();
+        let graph = &mut kernel.graph;
+        let &[outer, cut, ..] = &self.summed[..] else { return None };
+        let (rows, extent) = (graph.extent(outer), graph.extent(cut));
+        let fills = |depth: i64| depth as f64 >= WELL_FILLED * Integer::next_multiple_of(&depth, &lanes) as f64;
+        let parts = (2..extent.min(lanes) + 1).find(|parts| extent % parts == 0 && fills(rows * parts))?;
+
+        let [depth, rest] = [rows * parts, extent / parts].map(|extent| graph.new_axis(extent));
+        let step = graph.index(Linear::variable(depth));
+        let [row, part] = [Operator::DivUI, Operator::RemUI].map(|operator| graph.with_integer(operator, step, parts));
+        let mut redirects = Vec::new();
+        for load in self.loads {
+            let Expr::Load(source, Address { linear, .. }) = graph[load].expr.clone() else { return None };
+            let (by_row, by_step) = (linear.coefficient(outer), linear.coefficient(cut));
+            let by_part = by_step * graph.extent(rest);
+            let linear = linear.without(outer).without(cut).plus_term(rest, by_step);
+            let address = match by_row == by_part * parts {
+                true => linear.plus_term(depth, by_part).into(),
+                false if by_row > 0 && by_part > 0 => Address { linear, data: vec![(row, by_row), (part, by_part)] },
+                false => return None,
+            };
+            redirects.push((load, graph.add(Expr::Load(source, address), graph[load].dtype)));
+        }
+
+        let Expr::Reduce(sum) = graph[self.matmul].expr.clone() else { return None };
+        let axes = [depth, rest].into_iter().chain(self.summed[2..].iter().copied()).collect();
+        let sum = graph.add(Expr::Reduce(Box::new(Reduction { axes, ..*sum })), graph[self.matmul].dtype);
+        redirects.push((self.matmul, sum));
+        Some(kernel.redirected(&redirects))
+    }
+
+    pub fn of(kernel: &'k Kernel, shares_rows: bool) -> Option<Self> {
         let graph = &kernel.graph;
         let (matmul, factors) = kernel.matmuls().exactly_one().ok()?;
         let axes = graph[matmul].expr.binds();
@@ -75,11 +114,17 @@ impl<'k> Packing<'k> {
             summed.iter().tuple_windows().all(|(&outer, &inner)| step(outer) == step(inner) * graph.extent(inner))
         };
         let scattered = loads.iter().filter(|(_, address)| !is_dense(address)).map(|&(load, _)| load).collect();
-        Some(Self { kernel, summed, scattered, slide })
+        Some(Self { kernel, matmul, loads: loads.map(|(load, _)| load), summed, scattered, slide })
+    }
+
+    /// Whether the summed axes together fill twice as many of the `partitions` as any one does.
+    pub fn is_shallow(&self, partitions: i64) -> bool {
+        let (longest, all) = self.depths();
+        2 * longest <= all.min(partitions)
     }
 
     /// The longest summed axis, and all of them together.
-    pub fn depths(&self) -> (i64, i64) {
+    fn depths(&self) -> (i64, i64) {
         let extents = self.summed.iter().map(|&axis| self.kernel.graph.extent(axis));
         (extents.clone().max().unwrap_or(1), extents.product())
     }

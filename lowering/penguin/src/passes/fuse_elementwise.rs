@@ -10,7 +10,7 @@
 use crate::ir::{self, ValueTable};
 use crate::kernel::Source;
 use floe_mlir::{Builder, Op, Options, Pass, Result};
-use floe_penguin::{Build, NestOp};
+use floe_penguin::{Build, NestOp, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -59,6 +59,7 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     }
     kernels.write();
     drop_copies(function);
+    merge_twin_pads(function);
     Ok(())
 }
 
@@ -75,6 +76,23 @@ fn drop_copies(function: Op<'_>) {
             op.replace_with([Builder::before(op).reshape(source, &ty.shape())]);
         }
     }
+}
+
+/// Lets the users of an update of a constant tensor take an earlier one that stores the same. A convolution and the
+/// gradient of its filter each pad its input.
+fn merge_twin_pads(function: Op<'_>) {
+    let mut table = ValueTable::new(function.context());
+    let mut first_to_store = FxHashMap::default();
+    for op in ir::tensor_ops(function).into_iter().filter(|&op| UpdateOp::cast(op).is_some()) {
+        let is_pad = |kernel: &Kernel| kernel.store.as_ref().is_some_and(|store| store.background.is_some());
+        let Some(kernel) = table.rewritable(op).filter(is_pad) else { continue };
+        let computation = (op.block(), op.result(0).ty().element(), kernel.signature(), kernel.operands());
+        let first = *first_to_store.entry(computation).or_insert(op);
+        if first != op {
+            op.replace_with([Builder::before(op).reshape(first.result(0), &op.result(0).ty().shape())]);
+        }
+    }
+    ir::erase_unused(function);
 }
 
 fn apply(kernels: &mut KernelGraph, fusion: Fusion) {

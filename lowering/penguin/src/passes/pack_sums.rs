@@ -16,29 +16,44 @@ use crate::planner::{Effort, Planner};
 pub static PASS: Pass = Pass::on_function("penguin-pack-sums", "Copy operands so that short sums fill Tensor", run);
 
 fn run(function: Op<'_>, _: &Options) -> Result<()> {
-    let mut planner = Planner::new(Machine::of(function)?, Effort::Quick);
+    let machine = Machine::of(function)?;
+    let mut planner = Planner::new(machine, Effort::Quick);
     let mut table = ValueTable::new(function.context());
     // Consumers go first, so that no tensor is replaced after it was numbered.
     for op in ir::tensor_ops(function).into_iter().rev() {
         let Some(kernel) = table.rewritable(op) else { continue };
-        let ways = Packing::all(&kernel, planner.machine.partitions()).into_iter();
-        let ways = ways.filter_map(|packing| Some((best_layouts(&kernel, &packing, &mut planner)?, packing)));
-        let Some(((_, layouts), packing)) = ways.min_by(|a, b| a.0.0.total_cmp(&b.0.0)) else { continue };
-        let copy = |(&load, layout)| (table.insert_before(op, &packing.copy(load, layout))[0], layout);
-        let copies = packing.scattered.iter().zip(layouts).map(copy).collect_vec();
-        table.replace(op, &packing.reading(&copies), None);
+        let Some(plain) = Packing::of(&kernel, false).filter(|it| it.is_shallow(machine.partitions())) else { continue };
+        let limit_ns = planner.times([&kernel])[0] * PACKING_TOLERANCE;
+        let stacked = best_stacked(&plain, &mut planner).filter(|(ns, _)| *ns < limit_ns);
+        let limit_ns = stacked.as_ref().map_or(limit_ns, |(ns, _)| ns * PACKING_TOLERANCE);
+        let ways = Packing::all(&kernel, machine.partitions()).into_iter();
+        let ways = ways.filter_map(|packing| Some((best_layouts(&packing, &mut planner)?, packing)));
+        let copied = ways.min_by(|a, b| a.0.0.total_cmp(&b.0.0)).filter(|((ns, _), _)| *ns < limit_ns);
+        if let Some(((_, layouts), packing)) = copied {
+            let copy = |(&load, layout)| (table.insert_before(op, &packing.copy(load, layout))[0], layout);
+            let copies = packing.scattered.iter().zip(layouts).map(copy).collect_vec();
+            table.replace(op, &packing.reading(&copies), None);
+        } else if let Some((_, stacked)) = stacked {
+            table.replace(op, &stacked, None);
+        }
     }
     Ok(())
 }
 
-/// A layout for each copy, after the time that all then takes, if that is quicker than `kernel` as it is.
-fn best_layouts(kernel: &Kernel, packing: &Packing, planner: &mut Planner) -> Option<(f64, Vec<Layout>)> {
-    let (longest, all) = packing.depths();
+/// The quickest kernel that needs no copies, after its time. Two cores may each take half of its sum.
+fn best_stacked(packing: &Packing, planner: &mut Planner) -> Option<(f64, Kernel)> {
+    let machine = planner.machine;
+    let ways = (1..=machine.cores).filter_map(|cores| packing.stacked(i64::from(cores) * machine.partitions()));
+    let ways = ways.collect_vec();
+    planner.times(&ways).into_iter().zip(ways).min_by(|a, b| a.0.total_cmp(&b.0))
+}
+
+/// The best layout for each copy, after the time that all then takes.
+fn best_layouts(packing: &Packing, planner: &mut Planner) -> Option<(f64, Vec<Layout>)> {
     let is_too_large = |&load: &NodeId| packing.copy(load, Layout::Outermost).points() > LARGEST_PACKED_COPY;
-    if 2 * longest > all.min(planner.machine.partitions()) || packing.scattered.iter().any(is_too_large) {
+    if !packing.is_shallow(planner.machine.partitions()) || packing.scattered.iter().any(is_too_large) {
         return None;
     }
-    let before_ns = planner.times([kernel])[0];
     let boundary_ns = planner.machine.target.stalls.kernel_boundary_ns;
     let timed = |layouts: Vec<Layout>| {
         let copies = TensorId::stand_ins().zip(layouts.clone()).collect_vec();
@@ -47,6 +62,5 @@ fn best_layouts(kernel: &Kernel, packing: &Packing, planner: &mut Planner) -> Op
         (planner.times(&kernels).iter().sum::<f64>() + boundary_ns * layouts.len() as f64, layouts)
     };
     let choices = packing.scattered.iter().map(|_| [Layout::Outermost, Layout::Innermost]).multi_cartesian_product();
-    let (after_ns, layouts) = choices.map(timed).min_by(|a, b| a.0.total_cmp(&b.0))?;
-    (after_ns < before_ns * PACKING_TOLERANCE).then_some((after_ns, layouts))
+    choices.map(timed).min_by(|a, b| a.0.total_cmp(&b.0))
 }
