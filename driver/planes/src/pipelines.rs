@@ -87,6 +87,7 @@ const MIDDLE_END: &[Pass] = &[
     Plain("penguin-fill-lanes"),
     Plain("penguin-merge-nests"),
     Plain("penguin-save-statistics"),
+    Plain("penguin-reduce-in-parts"),
     Sharding("penguin-shard-reductions"),
     Plain("penguin-hoist-chains"),
     AcrossDevices("penguin-schedule-collectives"),

@@ -65,6 +65,10 @@ pub const MOST_FUSED_NODES: usize = 400;
 pub const MOST_MERGED_RESULTS: usize = 4;
 /// Enough for the mean and the variance of a normalisation, and what is derived from them. Each is a small store.
 pub const MOST_SAVED_STATISTICS: usize = 5;
+/// The rows of which a producer stores parts of a reduction. Shorter ones would be mostly start-up, and longer ones
+/// would leave a matmul no room for its blocks.
+pub const PART_ROWS: RangeInclusive<i64> = 128..=4096;
+pub const PREFERRED_PART_ROW: i64 = 1024;
 /// A tensor of up to this many elements counts as a statistic, if it is reduced from a larger one.
 pub const LARGEST_STATISTIC: i64 = 1 << 18;
 /// A softmax over shorter rows is not streamed. They stay on the chip whole, which takes less arithmetic.
@@ -109,6 +113,8 @@ pub const REGION_TOLERANCE: f64 = 0.6;
 pub const SHARED_PADDING_TOLERANCE: f64 = 1.0;
 /// For `penguin-merge-nests` and `penguin-save-statistics`. The back end may keep some of what the later nest reads in SBUF, at no cost.
 pub const MERGE_TOLERANCE: f64 = 0.95;
+/// For `penguin-reduce-in-parts`. It multiplies only the readers' time, since a matmul's own would dwarf the gain.
+pub const PARTS_TOLERANCE: f64 = 0.85;
 /// For `penguin-shard-reductions`. It compares unlike kernels, so the gain must exceed the estimate's whole error.
 pub const SPLIT_REDUCTION_TOLERANCE: f64 = 0.92;
 /// For `penguin-pack-sums` and `penguin-fill-lanes`, which compare unlike kernels too.

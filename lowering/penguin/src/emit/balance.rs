@@ -4,18 +4,15 @@
 
 use std::cmp::Reverse;
 
-use floe_isa::{
-    Activation, ActivationFunction, AluOp, Column, DType, Engine, Instruction, Memset, Opcode, Pattern, ReduceCmd,
-    Space, TableSet, Target,
-};
+use floe_isa::{Activation, Column, DType, Engine, Instruction, Memset, Opcode, Pattern, Space, TableSet, Target, View};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Statement};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::value::PIECE_DIMENSIONS;
+use super::on_scalar::{Relay, on_scalar};
 use crate::heuristics::{FEWEST_TRANSPOSES_OF_A_PRELUDE, SHORTEST_SHARED_ROW};
-use crate::plan::{cost_in, obeys_rules};
+use crate::plan::{cost_in};
 
 /// Rows are cut at a multiple of this many elements, so that no word is written by both engines.
 const SPLIT_ALIGNMENT: u32 = 16;
@@ -31,11 +28,23 @@ struct Candidate {
     reads_psum: bool,
 }
 
+/// A way to share one instruction, and how all its executions then change the time of each engine and of PSUM's port.
+struct Shared {
+    position: usize,
+    relay: Relay,
+    off_vector: f64,
+    on_scalar: f64,
+    on_port: f64,
+}
+
 /// Work that overlaps, and so is levelled together.
 #[derive(Default)]
 struct Phase {
     vector: f64,
     scalar: f64,
+    /// The time of PSUM's port, if the two share it.
+    port: f64,
+    shared: Vec<Shared>,
     /// Copies of one instruction, as in a loop and in what that leaves over, run at different times. So they move
     /// together, or each loop would have an engine idle.
     copies: IndexMap<(LocId, Opcode, bool), Vec<Candidate>, FxBuildHasher>,
@@ -48,6 +57,8 @@ struct Survey<'a> {
     /// The loops that are phases of their own. Only a kernel with matmuls has any.
     preludes: Option<Vec<Phase>>,
     tables: TableSet,
+    /// The most elements that a relay may have in PSUM.
+    longest_relay: u64,
     position: usize,
 }
 
@@ -55,13 +66,16 @@ struct Survey<'a> {
 struct Move {
     position: usize,
     on_scalar: Instruction<Access>,
-    /// The end of each row, if only its start moves.
-    on_vector: Option<Instruction<Access>>,
+    /// The end of each row if only its start moves, or else the second of a [`Relay`] with the space of its tile.
+    rest: Option<Instruction<Access>>,
+    relayed: Option<Space>,
 }
 
 pub fn balance(function: &mut Function, target: &Target) {
-    let preludes = has(&function.body, Opcode::Matmul).then(Vec::new);
-    let mut survey = Survey { function, target, preludes, tables: TableSet::ANY, position: 0 };
+    let preludes = (count(&function.body, Opcode::Matmul) > 0).then(Vec::new);
+    let banks = if preludes.is_some() { crate::knob::knob("RB", 2.0) as u64 } else { crate::knob::knob("RC", 4.0) as u64 };
+    let longest_relay = banks * target.psum.bank_bytes / DType::F32.bytes();
+    let mut survey = Survey { function, target, preludes, tables: TableSet::ANY, longest_relay, position: 0 };
     let mut main = Phase::default();
     survey.add(&function.body, 1.0, &mut main);
     let phases = survey.preludes.into_iter().flatten().chain([main]);
@@ -117,17 +131,31 @@ impl Survey<'_> {
 
         let cost = cost_in(function, instruction, target);
         *if cost.engine == Engine::Vector { &mut phase.vector } else { &mut phase.scalar } += executions * cost.busy;
+        phase.port += if cost.ports.psum { executions * cost.busy } else { 0.0 };
         if let Some(moved) = on_scalar(function, instruction, target) {
             let on_scalar = executions * cost_in(function, &moved, target).busy;
             let (original, on_vector, reads_psum) = (instruction.clone(), executions * cost.busy, cost.ports.psum);
             let candidate = Candidate { position: self.position, original, moved, on_vector, on_scalar, reads_psum };
             phase.copies.entry((location, instruction.opcode(), reads_psum)).or_default().push(candidate);
+        } else if let Some(relay) = Relay::of(function, instruction).filter(|relay| self.has_room(relay)) {
+            let ns = |instruction: &Instruction<Access>| {
+                let space = |buffer| if buffer == Relay::TILE { relay.space } else { function[buffer].space };
+                let views = instruction.map(|access| View::unplaced(space(access.buffer), &access.pattern));
+                executions * floe_isa::cost::cost(&views, target).busy
+            };
+            let (first, second, whole) = (ns(&relay.first.clone().into()), ns(&relay.second), executions * cost.busy);
+            let [off_vector, on_scalar, on_port] = match relay.space {
+                Space::Psum => [whole - second, first, first + second],
+                _ => [whole, first + second, 0.0],
+            };
+            phase.shared.push(Shared { position: self.position, relay, off_vector, on_scalar, on_port });
         }
     }
-}
 
-fn has(body: &[Statement], opcode: Opcode) -> bool {
-    count(body, opcode) > 0
+    fn has_room(&self, relay: &Relay) -> bool {
+        let elements = relay.first.dst.pattern.free_elements();
+        elements >= SHORTEST_SHARED_ROW.into() && (relay.space == Space::Sbuf || elements <= self.longest_relay)
+    }
 }
 
 /// How often `body` executes an instruction with `opcode`.
@@ -142,12 +170,12 @@ fn count(body: &[Statement], opcode: Opcode) -> u64 {
 
 /// Whether a loop transposes so large an operand that the matmuls wait for it, and little else runs meanwhile.
 fn is_prelude(trips: u64, body: &[Statement]) -> bool {
-    trips.saturating_mul(count(body, Opcode::Transpose)) >= FEWEST_TRANSPOSES_OF_A_PRELUDE && !has(body, Opcode::Matmul)
+    trips.saturating_mul(count(body, Opcode::Transpose)) >= FEWEST_TRANSPOSES_OF_A_PRELUDE && count(body, Opcode::Matmul) == 0
 }
 
 impl Phase {
     fn levelled(self, function: &Function) -> Vec<Move> {
-        let Self { mut vector, mut scalar, copies } = self;
+        let Self { mut vector, mut scalar, mut port, mut shared, copies } = self;
         // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
         let times =
             |group: &[Candidate]| group.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.on_vector, sum.1 + it.on_scalar));
@@ -170,7 +198,17 @@ impl Phase {
                 };
                 vector -= share * on_vector;
                 scalar += share * on_scalar;
-                moves.push(Move { position, on_scalar: on_scalar_now, on_vector: left });
+                moves.push(Move { position, on_scalar: on_scalar_now, rest: left, relayed: None });
+            }
+        }
+
+        // What is left of Vector's lead goes to the relays, the cheapest first.
+        shared.sort_by(|a, b| (a.on_scalar / a.off_vector).total_cmp(&(b.on_scalar / b.off_vector)));
+        for Shared { position, relay, off_vector, on_scalar, on_port } in shared {
+            if off_vector > 0.0 && (scalar + on_scalar).max(port + on_port) < vector - crate::knob::knob("RM", 0.5) * off_vector {
+                (vector, scalar, port) = (vector - off_vector, scalar + on_scalar, port + on_port);
+                let Relay { first, second, space } = relay;
+                moves.push(Move { position, on_scalar: first.into(), rest: Some(second), relayed: Some(space) });
             }
         }
         moves
@@ -236,73 +274,32 @@ fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut i
         if let Statement::For { body, .. } = statement {
             apply(body, buffers, next_move);
         } else if let Statement::Instruction(instruction, location) = statement
-            && let Some(Move { on_scalar, on_vector, .. }) = next_move()
+            && let Some(Move { mut on_scalar, mut rest, relayed, .. }) = next_move()
         {
-            let is_only_sum = instruction.opcode() == Opcode::TensorReduce;
-            *instruction = on_scalar;
             let location = *location;
-            // A sum needs somewhere to put the copy that comes with it.
-            if is_only_sum && let Instruction::Activation(sum) = instruction {
-                let rows = sum.data.pattern.partitions();
-                let elements = sum.data.pattern.free_elements();
-                let scratch = BufferId(buffers.len() as u32);
-                sum.dst = Access::new(scratch, 0, Pattern::tile(DType::BF16, rows, elements as u32));
-                buffers.push(Buffer::new(Space::Sbuf, DType::BF16, &[rows.into(), elements], location));
-                body.insert(at, Statement::Alloc(scratch));
-                at += 1;
+            let mut new_tile = None;
+            let mut allocate = |space, like: &Pattern, dtype| {
+                let (rows, elements) = (like.partitions(), like.free_elements());
+                buffers.push(Buffer::new(space, dtype, &[rows.into(), elements], location));
+                let tile = *new_tile.insert(BufferId(buffers.len() as u32 - 1));
+                Access::new(tile, 0, Pattern::tile(dtype, rows, elements as u32))
+            };
+            if let Instruction::Activation(first) = &mut on_scalar {
+                if let Some(space) = relayed {
+                    first.dst = allocate(space, &first.dst.pattern, DType::F32);
+                    let placed = |it: &Access| if it.buffer == Relay::TILE { &first.dst } else { it }.clone();
+                    rest = rest.map(|second| second.map(placed));
+                } else if instruction.opcode() == Opcode::TensorReduce {
+                    // A sum needs somewhere to put the copy that comes with it.
+                    first.dst = allocate(Space::Sbuf, &first.data.pattern, DType::BF16);
+                }
             }
-            if let Some(rest) = on_vector {
-                at += 1;
-                body.insert(at, Statement::Instruction(rest, location));
-            }
+            let instructions = [on_scalar].into_iter().chain(rest).map(|it| Statement::Instruction(it, location));
+            let statements = new_tile.map(Statement::Alloc).into_iter().chain(instructions).collect_vec();
+            let added = statements.len() - 1;
+            body.splice(at..=at, statements);
+            at += added;
         }
         at += 1;
-    }
-}
-
-/// The instruction itself, where the target lets Scalar run it, or else an activation that does the same.
-fn on_scalar(function: &Function, instruction: &Instruction<Access>, target: &Target) -> Option<Instruction<Access>> {
-    let itself = match instruction {
-        Instruction::TensorCopy(i) if target.features.scalar_alu => Some(i.clone().engine(Engine::Scalar).into()),
-        Instruction::TensorScalar(i) if target.features.scalar_alu => Some(i.clone().engine(Engine::Scalar).into()),
-        _ => None,
-    };
-    let itself = itself.filter(|moved| obeys_rules(function, moved, target));
-    itself.or_else(|| as_activation(instruction, &function.buffers).map(Into::into))
-}
-
-fn as_activation(instruction: &Instruction<Access>, buffers: &[Buffer]) -> Option<Activation<Access>> {
-    let copy = |dst: &Access, data: &Access| Activation::new(dst.clone(), ActivationFunction::Copy, data.clone());
-    match instruction {
-        // A plain copy keeps every bit, which one through fp32 would not.
-        Instruction::TensorCopy(i)
-            if i.dst.pattern.dtype != i.src.pattern.dtype || buffers[i.src.buffer.index()].space == Space::Psum =>
-        {
-            Some(copy(&i.dst, &i.src))
-        }
-        Instruction::TensorReduce(i)
-            if i.op == AluOp::Add
-                && i.dst.pattern.free_elements() == 1
-                && i.data.pattern.dims.len() <= 1 + PIECE_DIMENSIONS =>
-        {
-            Some(copy(&i.data, &i.data).reduce_cmd(ReduceCmd::ResetReduce).reduce_res(i.dst.clone()))
-        }
-        Instruction::TensorScalarReduce(i)
-            if (i.op0, i.reduce_op, i.reduce_cmd) == (AluOp::Multiply, AluOp::Add, ReduceCmd::ResetReduce) =>
-        {
-            let scaled = copy(&i.dst, &i.data).scale(i.operand0.clone());
-            Some(scaled.reduce_cmd(ReduceCmd::ResetReduce).reduce_res(i.reduce_res.clone()?))
-        }
-        Instruction::TensorScalar(i) if i.engine == Engine::Vector => {
-            let mut stages = [(i.op0, &i.operand0)].into_iter().chain(i.op1.zip(i.operand1.as_ref())).peekable();
-            let mut activation = copy(&i.dst, &i.data);
-            activation.scale = stages.next_if(|stage| stage.0 == AluOp::Multiply).map(|stage| stage.1.clone());
-            activation.bias = stages.next_if(|stage| stage.0 == AluOp::Add).map(|stage| stage.1.clone());
-            if stages.next_if(|stage| *stage == (AluOp::Maximum, &Column::float(0.0))).is_some() {
-                activation.op = ActivationFunction::Relu;
-            }
-            if stages.next().is_none() { Some(activation) } else { None }
-        }
-        _ => None,
     }
 }

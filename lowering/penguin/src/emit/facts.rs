@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::trim::{self, Trim};
-use crate::heuristics::{MOST_CHOSEN_STEPS, MOST_REPEATED_OPERANDS};
+use crate::heuristics::{MINOR_OPERAND_RATIO, MOST_CHOSEN_STEPS, MOST_REPEATED_OPERANDS};
 use crate::kernel::{Axes, AxisSet, Expr, Kernel, Linear, NodeId, Reduction, Source, TensorId};
 use crate::legalize::{Legalized, Native, legalize};
 use crate::plan::Machine;
@@ -38,6 +38,8 @@ pub(super) struct NodeFacts {
     /// The axes along which the data that it reads is contiguous, which are poor choices for the partitions.
     pub contiguous: AxisSet,
     pub reads_local: bool,
+    /// Whether it is plain arithmetic on operands that are far smaller than the kernel.
+    pub is_minor: bool,
     /// Whether its only use is to be rounded to 16 bits.
     pub is_narrowed: bool,
     /// For each operator on a matmul's result that repeats its other operand: the axes along which it does. With one of
@@ -102,6 +104,13 @@ impl Facts {
                 }
                 facts.chain = 1 + alike.map(|operand| nodes[operand.index()].chain).max().unwrap_or(0);
             }
+            facts.is_minor = match &node.expr {
+                Expr::Load(Source::Tensor(_), address) => {
+                    address.data.is_empty() && graph.points(node.axes) <= kernel.points() / MINOR_OPERAND_RATIO
+                }
+                Expr::Constant(_) | Expr::Apply(..) | Expr::Reduce(_) => inputs.iter().all(|it| nodes[it.index()].is_minor),
+                _ => false,
+            };
             match &node.expr {
                 Expr::Apply(Native::Cast, wide) if is_float(id) && node.dtype.bytes() == 2 => {
                     nodes[wide[0].index()].is_narrowed = uses[wide[0].index()] == 1;

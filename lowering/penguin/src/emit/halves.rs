@@ -36,53 +36,53 @@ impl Emitter<'_> {
 
     /// The current block of the wide factor `node`, as its upper and its lower half.
     pub fn halves(&mut self, node: NodeId, depth: Axis) -> Result<[Tile; 2]> {
-        let upper = self.derived(node, DType::F32, depth, 0, &mut |emitter, whole, upper| {
+        self.derived(node, depth, &mut |emitter, whole, [upper, lower]| {
             let frame = emitter.frame(upper);
             let [held, bits] = [DType::F32, DType::I32].map(|dtype| Tile { dtype, ..upper.clone() });
             emitter.alu(AluOp::Multiply, &whole.into(), &Value::Constant(JUST_UNDER_ONE.into(), DType::F32), &held);
-            let held = emitter.access(&held, &frame);
+            let [held, bits, whole, upper, lower] = [&held, &bits, whole, upper, lower].map(|it| emitter.access(it, &frame));
             let raised = TensorScalar::new(held.clone(), held, AluOp::Maximum, Column::float(-GREATEST_TF32));
             emitter.push(raised.op1(AluOp::Minimum).operand1(Column::float(GREATEST_TF32)));
-            let bits = emitter.access(&bits, &frame);
             emitter.push(TensorScalar::new(bits.clone(), bits, AluOp::BitwiseAnd, Column::integer(TF32_BITS)));
-        })?;
-        let lower = self.derived(node, DType::F32, depth, 1, &mut |emitter, whole, lower| {
-            let frame = emitter.frame(lower);
-            let [lower, whole, upper] = [lower, whole, &upper].map(|tile| emitter.access(tile, &frame));
             emitter.push(TensorTensor::new(lower, whole, upper, AluOp::Subtract));
-        })?;
-        Ok([upper, lower])
+        })
     }
 
     /// The current block of the narrow factor `node`, as the halves of the other take it.
     pub fn partner(&mut self, node: NodeId, depth: Axis) -> Result<Tile> {
-        self.derived(node, self.graph[node].dtype, depth, 0, &mut |emitter, narrow, wide| {
-            emitter.copy(&narrow.into(), wide)
-        })
+        let [wide] = self.derived(node, depth, &mut |emitter, narrow, [wide]| emitter.copy(&narrow.into(), wide))?;
+        Ok(wide)
     }
 
-    /// A tile of tf32 that lasts as long as the factor `node` does. `make` writes each piece of it from that of the factor.
-    fn derived(
+    /// Tiles of tf32 that last as long as the factor `node` would. `make` writes each piece of them from that of the
+    /// factor, which is on the chip whole only if it must be transposed.
+    fn derived<const N: usize>(
         &mut self,
         node: NodeId,
-        dtype: DType,
         depth: Axis,
-        half: u8,
-        make: &mut dyn FnMut(&mut Self, &Tile, &Tile),
-    ) -> Result<Tile> {
-        self.once(Key::Half(node, depth, half), self.home_of_factor(node, depth), |emitter| {
-            let source = emitter.factor(node, dtype, depth)?;
-            emitter.with_lanes(depth, |emitter| {
-                let dst = emitter.allocate(Space::Sbuf, DType::TF32, emitter.graph[node].axes);
-                let pieces = emitter.pieces(dst.axes(), PIECE_ELEMENTS, PIECE_DIMENSIONS);
-                emitter.each_strip(&dst, &mut |emitter| {
-                    emitter.each(&pieces, &mut |emitter| {
-                        make(emitter, &source, &dst);
-                        Ok(())
-                    })
-                })?;
-                Ok(dst)
-            })
-        })
+        make: &mut dyn FnMut(&mut Self, &Tile, &[Tile; N]),
+    ) -> Result<[Tile; N]> {
+        let keys: [Key; N] = std::array::from_fn(|half| Key::Half(node, depth, half as u8));
+        if self.recall(keys[0]).is_none() {
+            self.hoisted(self.home_of_factor(node, depth), |emitter| {
+                let (axes, dtype) = (emitter.graph[node].axes, emitter.graph[node].dtype);
+                let is_plain = emitter.natural_lanes(node, depth).is_none() && emitter.is_plain_load(node);
+                let whole = (!is_plain).then(|| emitter.factor(node, dtype, depth)).transpose()?;
+                emitter.with_lanes(depth, |emitter| {
+                    let tiles = keys.map(|_| emitter.allocate(Space::Sbuf, DType::TF32, axes));
+                    let pieces = emitter.pieces(axes, PIECE_ELEMENTS, PIECE_DIMENSIONS);
+                    emitter.each_strip(&tiles[0], &mut |emitter| {
+                        emitter.each(&pieces, &mut |emitter| {
+                            let source = whole.clone().map_or_else(|| emitter.tile(node), Ok)?;
+                            make(emitter, &source, &tiles);
+                            Ok(())
+                        })
+                    })?;
+                    keys.iter().zip(&tiles).for_each(|(&key, tile)| emitter.remember(key, tile));
+                    Ok(())
+                })
+            })?;
+        }
+        Ok(keys.map(|key| self.recall(key).expect("they were made together")))
     }
 }

@@ -313,14 +313,13 @@ impl Emitter<'_> {
     pub fn natural_lanes(&self, node: NodeId, depth: Axis) -> Option<Axis> {
         let facts = &self.facts.nodes[node.index()];
         let axes = self.graph[node].axes;
-        let is_loaded = matches!(self.expr(node), Expr::Load(Source::Tensor(_), address) if address.data.is_empty());
         if let [first, _, ..] = facts.repeats[..]
             && facts.repeats.iter().all(|along| along.contains(depth))
             && let Some(rows) = self.lanes.filter(|&lanes| (axes - first).contains(lanes))
         {
             return Some(rows);
         }
-        if !facts.contiguous.contains(depth) || (is_loaded && self.plan.dma_transposes) {
+        if !facts.contiguous.contains(depth) || (self.is_plain_load(node) && self.plan.dma_transposes) {
             return None;
         }
         // The rest of the kernel shares a local tensor only if it has the same lanes.

@@ -20,6 +20,7 @@ mod guard;
 mod halves;
 mod masks;
 mod matmul;
+mod on_scalar;
 mod pairs;
 mod positions;
 mod ranges;
@@ -155,8 +156,11 @@ impl<'a> Emitter<'a> {
     fn finish(mut self) -> Function {
         self.function.body = std::mem::take(self.statements());
         words::widen_bitwise(&mut self.function.body);
+        let leaves_psum_empty = self.function.buffers.iter().all(|buffer| buffer.space != Space::Psum);
         balance::balance(&mut self.function, self.target);
-        temporaries::move_to_psum(&mut self.function, self.target);
+        if leaves_psum_empty {
+            temporaries::move_to_psum(&mut self.function, self.target);
+        }
         unread::shrink(&mut self.function, self.target);
         self.function
     }

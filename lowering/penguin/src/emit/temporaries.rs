@@ -16,8 +16,7 @@ use crate::heuristics::{BUSY_GPSIMD_SHARE, LARGEST_PSUM_TEMPORARY_BANKS};
 use crate::plan::{cost_in, obeys_rules};
 
 pub fn move_to_psum(function: &mut Function, target: &Target) {
-    let uses_psum = function.buffers.iter().any(|buffer| buffer.space == Space::Psum);
-    if uses_psum || (target.features.vector_fast_modes && !keeps_gpsimd_busy(function, target)) {
+    if target.features.vector_fast_modes && !keeps_gpsimd_busy(function, target) {
         return;
     }
     let mut body = std::mem::take(&mut function.body);
@@ -55,11 +54,16 @@ fn move_within(body: &mut Vec<Statement>, function: &mut Function, target: &Targ
 
     let mut taken = vec![0; body.len()];
     let mut places = (0..body.len()).collect_vec();
-    for (allocation, statement) in body.iter().enumerate() {
-        let &Statement::Alloc(tile) = statement else { continue };
+    let tiles = body.iter().enumerate().filter_map(|(at, it)| if let Statement::Alloc(tile) = it { Some((at, *tile)) } else { None });
+    // What Scalar hands to Vector there has its banks already.
+    for (allocation, tile) in tiles.sorted_by_key(|&(_, tile)| function[tile].space != Space::Psum) {
         let Some(positions) = users.get(&tile) else { continue };
         let life: RangeInclusive<usize> = positions[0]..=positions[positions.len() - 1];
         let banks = function[tile].bytes().div_ceil(target.psum.bank_bytes);
+        if function[tile].space == Space::Psum {
+            taken[life].iter_mut().for_each(|taken| *taken += banks);
+            continue;
+        }
         let has_room = taken[life.clone()].iter().all(|&taken| taken + banks <= target.psum.banks.into());
         let spans_a_loop = body[life.clone()].iter().any(|statement| matches!(statement, Statement::For { .. }));
         if function[tile].element.bytes() != 4 || banks > LARGEST_PSUM_TEMPORARY_BANKS || !has_room || spans_a_loop {

@@ -166,24 +166,26 @@ impl Emitter<'_> {
     /// Computes the current spans of all the results of a nest, and then stores them. One may thus overwrite an operand.
     pub fn store_all(&mut self) -> Result<()> {
         let kernel = &self.facts.kernel;
-        let (mut results, mut places) = (Vec::new(), Vec::new());
+        let (mut whole, mut summaries, mut stores) = (Vec::new(), Vec::new(), Vec::new());
         for (result, &node) in kernel.results.iter().enumerate() {
             let address = Address::from(kernel.place_in_result(result));
             // A nest leaves no gaps, so results with the same axes are laid out alike.
             let footprint = self.footprint(&address, DType::F32, Direction::Store);
             let (axes, strides) = (AxisSet::of(&kernel.axes_of_result(result)), footprint.strides.clone());
-            results.push((
-                node,
-                self.allocate_strided(Space::Sbuf, self.graph[node].dtype, axes, strides, footprint.length),
-            ));
-            places.push((address, footprint));
+            let is_row = matches!(self.expr(node), Expr::Load(Source::Local(_), _)) && self.graph[node].axes == axes;
+            let tile = match is_row.then(|| self.tile(node)).transpose()?.filter(|row| row.strides == strides) {
+                Some(row) => row,
+                None => {
+                    let tile = self.allocate_strided(Space::Sbuf, self.graph[node].dtype, axes, strides, footprint.length);
+                    if result < kernel.first_summary() { &mut whole } else { &mut summaries }.push((node, tile.clone()));
+                    tile
+                }
+            };
+            stores.push((address, footprint, tile));
         }
-        let (whole, summaries) = results.split_at(kernel.first_summary());
-        self.fill_all(whole, summaries)?;
-        let mut stores = results.iter().zip(&places).enumerate();
-        stores.try_for_each(|(result, ((_, tile), (address, footprint)))| {
-            self.store_tile(result, address, footprint, tile)
-        })
+        self.fill_all(&whole, &summaries)?;
+        let mut stores = stores.iter().enumerate();
+        stores.try_for_each(|(result, (address, footprint, tile))| self.store_tile(result, address, footprint, tile))
     }
 
     /// Stores the tile that `find` has with the right strides, or else a new one that `fill` has written.

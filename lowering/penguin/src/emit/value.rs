@@ -103,13 +103,22 @@ impl<'a> Emitter<'a> {
     /// The scope in which `node` is made with `lanes`.
     pub fn home_of(&self, node: NodeId, lanes: Option<Axis>, grain: Grain) -> usize {
         let home = self.home(self.graph[node].axes, grain);
-        let is_plain = matches!(self.expr(node), Expr::Load(Source::Tensor(_), address) if address.data.is_empty());
-        if is_plain && self.stays_whole(node, lanes, home) { 0 } else { home }
+        // Several columns, which one instruction can compute together.
+        let is_table = || {
+            let others = self.graph[node].axes.iter().filter(|&axis| Some(axis) != lanes).count();
+            self.facts.nodes[node.index()].is_minor && self.graph.as_apply(node).is_some() && others == 1 && crate::knob::knob("MI", 1.0) > 0.0
+        };
+        if (self.is_plain_load(node) || is_table()) && self.stays_whole(node, lanes, home) { 0 } else { home }
     }
 
-    /// Whether `load` is small, and a loop around `home` would repeat it.
-    fn stays_whole(&self, load: NodeId, lanes: Option<Axis>, home: usize) -> bool {
-        let Node { axes, dtype, .. } = &self.graph[load];
+    /// Whether `node` loads from HBM, at an address that depends on no data.
+    pub fn is_plain_load(&self, node: NodeId) -> bool {
+        matches!(self.expr(node), Expr::Load(Source::Tensor(_), address) if address.data.is_empty())
+    }
+
+    /// Whether `node` is small, and a loop around `home` would repeat it.
+    fn stays_whole(&self, node: NodeId, lanes: Option<Axis>, home: usize) -> bool {
+        let Node { axes, dtype, .. } = &self.graph[node];
         let length = |axis| {
             if Some(axis) == lanes {
                 div_ceil(self.graph.extent(axis), self.partitions())
@@ -198,11 +207,13 @@ impl<'a> Emitter<'a> {
     /// The `summaries` of each strip follow it, while they are at hand too.
     pub fn fill_all(&mut self, results: &[(NodeId, Tile)], summaries: &[(NodeId, Tile)]) -> Result<()> {
         let in_order = results.iter().sorted_by_key(|result| result.0).collect_vec();
-        let (last, like) = in_order.last().expect("there is a result");
+        let Some((_, like)) = results.first().or(summaries.first()) else { return Ok(()) };
         self.each_strip(like, &mut |emitter| {
-            emitter.each_piece(*last, like.axes(), AxisSet::EMPTY, false, &mut |emitter, _| {
-                in_order.iter().try_for_each(|(node, dst)| emitter.write_and_remember(*node, dst))
-            })?;
+            if let Some((last, _)) = in_order.last() {
+                emitter.each_piece(*last, like.axes(), AxisSet::EMPTY, false, &mut |emitter, _| {
+                    in_order.iter().try_for_each(|(node, dst)| emitter.write_and_remember(*node, dst))
+                })?;
+            }
             summaries.iter().try_for_each(|(node, dst)| emitter.fill(*node, dst))
         })
     }

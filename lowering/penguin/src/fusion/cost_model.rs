@@ -315,15 +315,4 @@ impl Kernel {
         let kernel = (!redirects.is_empty()).then(|| kernel.redirected(&redirects))?;
         kernel.with_rows_staged().or(Some(kernel))
     }
-
-    /// This kernel with a local tensor for each row that it reads twice, if there is such a row.
-    pub fn with_rows_staged(&self) -> Option<Self> {
-        let mut staged: Option<Self> = None;
-        for tensor in self.operands() {
-            if let Some(next) = staged.as_ref().unwrap_or(self).staged(tensor) {
-                staged = Some(next);
-            }
-        }
-        Some(staged?.canonical())
-    }
 }

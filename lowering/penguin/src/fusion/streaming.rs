@@ -79,8 +79,7 @@ impl Graph<Operator> {
         });
         let peak = self.fold(Operator::MaximumF, width, |graph, axis| graph.element(scores, axis));
         // A chunk that is masked throughout by -inf would otherwise subtract it from itself.
-        let least = self.constant(f32::MIN.into(), F32);
-        let peak = self.apply(Operator::MaximumF, &[peak, least], F32);
+        let peak = self.with_float(Operator::MaximumF, peak, f32::MIN);
         let weights = self.row(width, |graph, axis| {
             let score = graph.element(scores, axis);
             let weight = graph.decay(score, peak);
@@ -110,12 +109,6 @@ impl Graph<Operator> {
         let axis = self.new_axis(length);
         let body = body(self, axis);
         self.folded(operator, Axes::from_slice(&[axis]), body)
-    }
-
-    /// exp(`x` - `peak`).
-    fn decay(&mut self, x: NodeId, peak: NodeId) -> NodeId {
-        let below = self.apply(Operator::SubF, &[x, peak], F32);
-        self.apply(Operator::Exp, &[below], F32)
     }
 
     /// Combines two triples of m, l and o.

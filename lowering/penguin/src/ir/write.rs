@@ -29,6 +29,11 @@ impl<'c> ValueTable<'c> {
         nest.results().map(|result| self.tensor(result)).collect()
     }
 
+    /// Puts `tensor` in the place of `op`, which has one result of its size.
+    pub fn stand_for(&self, op: Op<'c>, tensor: TensorId) {
+        op.replace_with([Builder::before(op).reshape(self[tensor], &op.result(0).ty().shape())]);
+    }
+
     /// Builds `kernel` before `op`, as an update of `dest`, and numbers its result.
     pub fn update_before(&mut self, op: Op<'c>, dest: TensorId, kernel: &Kernel) -> TensorId {
         let update = self.update(Builder::before(op), self[dest], kernel, None);

@@ -4,7 +4,7 @@
 use floe_isa::DType;
 
 use super::{
-    Address, Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
+    Address, Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store, TensorId,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -180,6 +180,14 @@ impl Kernel {
         let image =
             |own: &AxisSet| own.iter().flat_map(|axis| copier.images[axis.index()].linear.axes().iter()).collect();
         Self { graph, axes, results, summaries: self.summaries.iter().map(image).collect(), store }
+    }
+
+    /// This kernel reading the second tensor of each pair in the place of the first.
+    pub fn renamed(&self, tensors: &[(TensorId, TensorId)]) -> Self {
+        self.copied(AxisChange::None, &mut |_, graph, source, address, dtype| {
+            let (_, new) = tensors.iter().find(|(old, _)| source == Source::Tensor(*old))?;
+            Some(graph.add(Expr::Load(Source::Tensor(*new), address.clone()), dtype))
+        })
     }
 
     pub fn with_axes(&self, change: AxisChange) -> Self {

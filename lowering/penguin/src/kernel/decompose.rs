@@ -88,7 +88,7 @@ impl Kernel {
     }
 
     /// The nodes that both parts compute if `reduction` is split.
-    fn used_inside_and_after(&self, reduction: NodeId) -> Vec<NodeId> {
+    pub(super) fn used_inside_and_after(&self, reduction: NodeId) -> Vec<NodeId> {
         let inside = self.graph.use_counts(&[reduction]);
         let everywhere = self.graph.use_counts(&self.roots());
         let nodes = self.graph.nodes().map(|(id, _)| id);

@@ -34,6 +34,18 @@ impl Graph<Operator> {
         self.apply(operator, &[word, constant], DType::I32)
     }
 
+    /// `operator` on an fp32 and a constant.
+    pub fn with_float(&mut self, operator: Operator, value: NodeId, constant: f32) -> NodeId {
+        let constant = self.constant(constant.into(), DType::F32);
+        self.apply(operator, &[value, constant], DType::F32)
+    }
+
+    /// exp(`x` - `peak`).
+    pub fn decay(&mut self, x: NodeId, peak: NodeId) -> NodeId {
+        let below = self.apply(Operator::SubF, &[x, peak], DType::F32);
+        self.apply(Operator::Exp, &[below], DType::F32)
+    }
+
     pub fn clamped(&mut self, word: NodeId, least: i64, greatest: i64) -> NodeId {
         let raised = self.with_integer(Operator::MaxSI, word, least);
         self.with_integer(Operator::MinSI, raised, greatest)

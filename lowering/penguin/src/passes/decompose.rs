@@ -77,7 +77,7 @@ fn store_in_groups<'c>(update: UpdateOp<'c>, listed: &Listed, size: i64, table: 
         let totals = table.insert_before(*update, &listed.totals(offsets, windows, groups))[0];
         updated = table.update_before(*update, updated, &listed.storing(last_offsets, totals, groups));
     }
-    update.replace_with([Builder::before(*update).reshape(table[updated], &update.dest().ty().shape())]);
+    table.stand_for(*update, updated);
 }
 
 pub fn replace_by_parts<'c>(op: Op<'c>, split: &SplitReduction, table: &mut ValueTable<'c>) {

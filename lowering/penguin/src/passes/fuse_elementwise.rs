@@ -9,8 +9,8 @@
 
 use crate::ir::{self, ValueTable};
 use crate::kernel::Source;
-use floe_mlir::{Builder, Op, Options, Pass, Result};
-use floe_penguin::{Build, NestOp, UpdateOp};
+use floe_mlir::{Op, Options, Pass, Result};
+use floe_penguin::{NestOp, UpdateOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -73,7 +73,7 @@ fn drop_copies(function: Op<'_>) {
         let is_alike = source.ty().element() == ty.element() && source.ty().element_count() == ty.element_count();
         let is_computed = NestOp::defining(source).is_some_and(|writer| writer.block() == op.block());
         if is_alike && is_computed && *address == kernel.written() {
-            op.replace_with([Builder::before(op).reshape(source, &ty.shape())]);
+            table.stand_for(op, *tensor);
         }
     }
 }
@@ -87,9 +87,10 @@ fn merge_twin_pads(function: Op<'_>) {
         let is_pad = |kernel: &Kernel| kernel.store.as_ref().is_some_and(|store| store.background.is_some());
         let Some(kernel) = table.rewritable(op).filter(is_pad) else { continue };
         let computation = (op.block(), op.result(0).ty().element(), kernel.signature(), kernel.operands());
-        let first = *first_to_store.entry(computation).or_insert(op);
-        if first != op {
-            op.replace_with([Builder::before(op).reshape(first.result(0), &op.result(0).ty().shape())]);
+        let result = table.tensor(op.result(0));
+        let first = *first_to_store.entry(computation).or_insert(result);
+        if first != result {
+            table.stand_for(op, first);
         }
     }
     ir::erase_unused(function);

@@ -12,6 +12,7 @@ mod link_kernels;
 mod merge_nests;
 mod pack_sums;
 mod recompute;
+mod reduce_in_parts;
 mod save_statistics;
 mod schedule_collectives;
 mod select;
@@ -36,6 +37,7 @@ pub static PASSES: &[&Pass] = &[
     &fill_lanes::PASS,
     &merge_nests::PASS,
     &save_statistics::PASS,
+    &reduce_in_parts::PASS,
     &shard_reductions::PASS,
     &hoist_chains::PASS,
     &schedule_collectives::PASS,
