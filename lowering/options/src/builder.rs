@@ -12,6 +12,7 @@ pub enum BackEndPass {
     Unroll,
     CheckInPlace,
     MergeTransfers,
+    Interleave,
     SplitBuffers,
     ForwardLoads,
     RemoveDeadCode,
@@ -40,6 +41,7 @@ const IN_ORDER: &[BackEndPass] = &[
 const PRIMARY: &[BackEndPass] = &[
     Unroll,
     MergeTransfers,
+    Interleave,
     SplitBuffers,
     ForwardLoads,
     RemoveDeadCode,
@@ -212,8 +214,8 @@ impl Builder {
                 configured.option("allocator", self.strategy(), Strategy::Coloring);
                 configured.switch("verify", self.verifies);
             }
-            MergeTransfers | SplitBuffers | ForwardLoads | RemoveDeadCode | AssignDge | Rotate | Schedule
-            | AllocateHbm => configured.switch("verify", self.verifies),
+            MergeTransfers | Interleave | SplitBuffers | ForwardLoads | RemoveDeadCode | AssignDge | Rotate
+            | Schedule | AllocateHbm => configured.switch("verify", self.verifies),
         }
         configured
     }

@@ -39,6 +39,8 @@ pub const SHORT_STORE: i64 = 32;
 
 // Fusion: what is tried
 
+/// A result of up to this many bytes stays in SBUF for its readers, so no rewrite is tried that only saves them its load.
+pub const RESIDENT_RESULT_BYTES: i64 = 1 << 20;
 /// A generated tensor with more nodes is cheaper to load than to compute at each use.
 pub const MOST_GENERATING_NODES: usize = 12;
 /// A view is copied out for a matmul that it would leave with no summed axis longer than this, and `SHALLOWER_FACTOR`
@@ -68,7 +70,7 @@ pub const MOST_SAVED_STATISTICS: usize = 5;
 /// The rows of which a producer stores parts of a reduction. Shorter ones would be mostly start-up, and longer ones
 /// would leave a matmul no room for its blocks.
 pub const PART_ROWS: RangeInclusive<i64> = 128..=4096;
-pub const PREFERRED_PART_ROW: i64 = 1024;
+pub const PREFERRED_PART_ROW: i64 = 512;
 /// A tensor of up to this many elements counts as a statistic, if it is reduced from a larger one.
 pub const LARGEST_STATISTIC: i64 = 1 << 18;
 /// A softmax over shorter rows is not streamed. They stay on the chip whole, which takes less arithmetic.
@@ -97,10 +99,10 @@ pub const MATMUL_FUSION_TOLERANCES: [f64; 8] = [1.0, 1.15, 0.85, 1.5, 0.7, 2.5, 
 /// Multiplies a tolerance when several consumers each compute the producer. The loads that this saves may not have
 /// been needed anyway, since the back end keeps what it can in SBUF.
 pub const RECOMPUTE_TOLERANCE: f64 = 0.93;
-/// It is this instead for a result of up to `RESIDENT_RESULT_BYTES`, which the back end nearly always keeps there, if
+/// It is this instead for a result of up to `LARGEST_KEPT_BYTES`, which the back end nearly always keeps there, if
 /// computing it takes `COSTLY_RECOMPUTATION` operations. That is about as long as the kernel that it would save.
 pub const RESIDENT_RECOMPUTE_TOLERANCE: f64 = 0.6;
-pub const RESIDENT_RESULT_BYTES: i64 = 1 << 20;
+pub const LARGEST_KEPT_BYTES: i64 = 2 << 20;
 pub const COSTLY_RECOMPUTATION: i64 = 1 << 15;
 /// For `penguin-layout`. The matmuls are most of the time and are the same before and after, so the estimate's error
 /// mostly cancels.
@@ -260,8 +262,16 @@ pub const SQUARES_PER_COPY: i64 = 8;
 pub const SQUARES_PER_TRANSFER: i64 = 32;
 /// Vector transposes strips together until each transfer moves this many elements of a partition, at nearly the full rate.
 pub const SHORTEST_EXCHANGED_RUN: i64 = 1024;
-/// A loop of this many transposes and no matmul takes too long to hide behind the work beside it.
-pub const FEWEST_TRANSPOSES_OF_A_PRELUDE: u64 = 128;
+/// A loop of this many transposes and no matmul takes too long to hide behind the work beside it. Within another loop,
+/// it has the matmuls of the trip before to hide behind.
+pub const FEWEST_TRANSPOSES_OF_A_PRELUDE: u64 = 16;
+pub const FEWEST_TRANSPOSES_OF_A_REPEATED_PRELUDE: u64 = 128;
+/// Scalar takes work until it is busy for this share of the time of Tensor or DMA, however little Vector has. That leaves
+/// Vector free for the kernels that run beside this one.
+pub const IDLE_SCALAR_SHARE: f64 = 0.4;
+/// Work that takes this many times as long on Scalar stays on Vector, if that is busy for less than `SLACK_VECTOR_SHARE`.
+pub const COSTLY_MOVE: f64 = 1.5;
+pub const SLACK_VECTOR_SHARE: f64 = 0.7;
 /// A load whose lanes run along its rows is transposed on Tensor if both sides are this long. Shorter ones would leave
 /// most of each instruction idle.
 pub const SHORTEST_TRANSPOSED_SIDE: i64 = 16;

@@ -69,7 +69,10 @@ pub fn saved_statistics(host: Subject, count: usize, is_saved: bool, scores: Sco
 
 pub fn parts(producer: Subject, count: usize, is_stored: bool, scores: Scores) -> Error {
     let verb = if is_stored { "stores" } else { "does not store" };
-    producer.says(format!("{verb} {count} reductions of each row for its readers: {}", scores.describe("together", "apart")))
+    producer.says(format!(
+        "{verb} {count} reductions of each row for its readers: {}",
+        scores.describe("together", "apart")
+    ))
 }
 
 pub fn shared_padding(producer: Subject, is_shared: bool, scores: Scores) -> Error {

@@ -117,6 +117,7 @@ pub fn stage_of(pass: BackEndPass) -> Option<&'static Stage> {
         BackEndPass::CheckInPlace => &check_in_place::STAGE,
         BackEndPass::MergeTransfers => &merge_transfers::STAGE,
         BackEndPass::SplitBuffers => &split_buffers::STAGE,
+        BackEndPass::Interleave => &interleave::STAGE,
         BackEndPass::ForwardLoads => &forward_loads::STAGE,
         BackEndPass::RemoveDeadCode => &dead_code::STAGE,
         BackEndPass::AssignDge => &assign_dge::STAGE,

@@ -56,6 +56,29 @@ pub const SHORT_LIFE: usize = 128;
 /// So forwarding counts it for this much of its size.
 pub const SHORT_LIVED_PERCENT: u64 = 250;
 
+// Interleaving kernels
+
+/// A shorter kernel is neither a host nor a guest. The schedulers overlap much of it with its neighbours anyway.
+pub const SHORTEST_GUEST_NS: f64 = 50_000.0;
+/// A shorter kernel moves whole, since a longer one waits for it. No shorter part of a kernel moves.
+pub const SHORTEST_VISIT_NS: f64 = 20_000.0;
+/// A shorter kernel does not run within its reader, which would otherwise find much of the result in SBUF.
+pub const SHORTEST_PRODUCER_NS: f64 = 200_000.0;
+/// The least share of a guest's time that its host must hide. The two also hold each other up.
+pub const HIDDEN_SHARE: f64 = 0.5;
+/// How much of PSUM and of SBUF a host and its guest may fill. The rest is for the scheduler to look ahead with.
+pub const SHARED_PERCENTS: [u64; 2] = [100, 80];
+/// The share of its work by which a producer stays ahead of its reader, so that its stores are over in time.
+pub const PRODUCER_LEAD: f64 = 0.01;
+/// A transfer is taken to depend on all of a producer's if there are more than this. It bounds the work to compare them.
+pub const MOST_COMPARED_TRANSFERS: usize = 4096;
+/// A host gives up after this many kernels that do not suit it.
+pub const MOST_GUESTS_TRIED: usize = 16;
+/// A guest may pause while it holds this many bytes of each partition, which are its constants.
+pub const SEAM_BYTES: i64 = 2048;
+/// What guests compute before their turn may fill one in this many bytes of HBM.
+pub const AHEAD_IN_HBM: u64 = 32;
+
 // Scheduling
 
 /// In steps. Nothing overlaps across a cut, so one is made only this far from both ends of what is left.
@@ -75,7 +98,7 @@ pub const MOST_EXTRA_PERCENT: usize = 200;
 /// What a computation jumps over keeps room for part of a second copy.
 pub const COMPUTE_MARGIN: Margin = Margin { unopened_percent: 150, most_kept_percent: 30, limit_percent: 100 };
 /// Loads are always ready, so theirs is wider, and the engines have room to work ahead on what has been loaded.
-pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, most_kept_percent: 12, limit_percent: 85 };
+pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, most_kept_percent: 12, limit_percent: 82 };
 /// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
 /// work. Each switch holds up Scalar, and without a bound a run of one function would starve the others.
 pub const TABLE_PATIENCE: Time = 32;

@@ -37,6 +37,7 @@ pub static PASSES: &[&Pass] = &[
     &passes::unroll::PASS,
     &passes::check_in_place::PASS,
     &passes::merge_transfers::PASS,
+    &passes::interleave::PASS,
     &passes::split_buffers::PASS,
     &passes::forward_loads::PASS,
     &passes::dead_code::PASS,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use floe_isa::Space;
 use floe_walrus::model::BufferId;
 
 use crate::allocation::Loop;
@@ -74,6 +75,18 @@ impl Liveness {
     /// From its first use to its last, and over the whole of any loop or choice that uses it but did not allocate it.
     pub fn life(&self, buffer: BufferId) -> Range<u32> {
         self.lives[buffer.index()].clone()
+    }
+
+    /// For each position, the sum of `size` over the buffers of `space` that are live there.
+    pub fn in_use(&self, program: &Program, space: Space, size: impl Fn(BufferId) -> i64) -> Vec<i64> {
+        let mut in_use = vec![0; program.steps.len() + 1];
+        for buffer in self.used().filter(|&buffer| program[buffer].space == space) {
+            let (life, size) = (self.life(buffer), size(buffer));
+            in_use[life.start as usize] += size;
+            in_use[life.end as usize] -= size;
+        }
+        (1..in_use.len()).for_each(|position| in_use[position] += in_use[position - 1]);
+        in_use
     }
 
     /// Whether its whole life is in one straight-line region.

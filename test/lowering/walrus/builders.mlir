@@ -17,7 +17,8 @@
 // ZERO-NEXT: allocator: first_fit
 
 // PRIMARY: passes: walrus-unroll,
-// PRIMARY-SAME: {{^}}walrus-merge-transfers,walrus-split-buffers,walrus-forward-loads,walrus-remove-dead-code,
+// PRIMARY-SAME: {{^}}walrus-merge-transfers,walrus-interleave,
+// PRIMARY-SAME: {{^}}walrus-split-buffers,walrus-forward-loads,walrus-remove-dead-code,
 // PRIMARY-SAME: {{^}}walrus-assign-dge,walrus-preschedule,
 // PRIMARY-SAME: {{^}}walrus-allocate-psum,walrus-allocate-sbuf,walrus-assign-dge,
 // PRIMARY-SAME: {{^}}walrus-rotate,walrus-schedule,walrus-allocate-hbm{{$}}

@@ -14,9 +14,11 @@ use std::{iter, mem, slice};
 use floe_isa::{Collective, CoreBarrier, Engine, Space};
 use floe_mlir::LocId;
 use floe_walrus::model::{Access, BufferId, Function, Statement, walk};
+use itertools::Itertools;
 
 use super::Spread;
-use crate::touches::{Touch, any_conflict};
+use super::pieces::pieces;
+use crate::touches::{Touch, any_conflict, calls};
 
 /// A barrier holds up its engine's stream, and this one has the least else to do.
 const ENGINE: Engine = Engine::GpSimd;
@@ -36,6 +38,7 @@ pub(super) fn divide(function: &Function, spread: &Spread) -> Division {
         written: touches.iter().filter(|touch| touch.writes).map(|touch| touch.buffer).collect(),
         is_shared: !spread.lockstep && spread.reaches_further_core(&function.body),
         pending: BTreeMap::new(),
+        latest: Latest::default(),
         division: Division { bodies: vec![Vec::new(); spread.cores], handed_over: BTreeSet::new() },
     };
     divider.body(&function.body);
@@ -57,7 +60,16 @@ struct Divider<'a> {
     is_shared: bool,
     /// Each touch with the core that makes it.
     pending: BTreeMap<BufferId, Vec<(usize, Touch)>>,
+    latest: Latest,
     division: Division,
+}
+
+/// The kernel that has just been dealt out, if nothing has come since.
+#[derive(Default)]
+struct Latest {
+    parts: Vec<Statement>,
+    /// The buffers that it touches, and for each whether no earlier touch is pending.
+    touched: BTreeMap<BufferId, bool>,
 }
 
 impl Divider<'_> {
@@ -129,6 +141,9 @@ impl Divider<'_> {
             let core = self.core_of(part);
             self.division.bodies[core].push(part.clone());
         }
+        let own = touches.iter().flatten().map(|touch| touch.buffer).counts();
+        let touched = own.into_iter().map(|(buffer, count)| (buffer, self.pending[&buffer].len() == count)).collect();
+        self.latest = Latest { parts: parts.iter().map(|&part| part.clone()).collect(), touched };
     }
 
     fn collective(&mut self, collective: Collective<Access>, location: LocId) {
@@ -148,10 +163,12 @@ impl Divider<'_> {
 
     /// Gives each core the next of `statements`.
     fn push(&mut self, statements: impl IntoIterator<Item = Statement>) {
+        self.latest = Latest::default();
         self.division.bodies.iter_mut().zip(statements).for_each(|(body, statement)| body.push(statement));
     }
 
     fn take_bodies(&mut self) -> Vec<Vec<Statement>> {
+        self.latest = Latest::default();
         self.division.bodies.iter_mut().map(mem::take).collect()
     }
 
@@ -163,6 +180,7 @@ impl Divider<'_> {
             earlier.any(|(other, pending)| *other != core && touch.conflicts_with(pending))
         };
         self.barrier(each().filter(crosses).map(|(_, touch)| touch.buffer).collect(), location);
+        self.latest = Latest::default();
         each().for_each(|(core, touch)| self.pending.entry(touch.buffer).or_default().push((core, touch.clone())));
     }
 
@@ -170,10 +188,27 @@ impl Divider<'_> {
         if buffers.is_empty() {
             return;
         }
-        let barrier = CoreBarrier::new(buffers.iter().map(|&id| self.function.all_of(id)).collect()).engine(ENGINE);
-        self.push(iter::repeat(Statement::Instruction(barrier.into(), location)));
+        let whole = || vec![buffers.iter().map(|&id| self.function.all_of(id)).collect()];
+        for ranges in self.in_pieces(&buffers).unwrap_or_else(whole) {
+            self.push(iter::repeat(Statement::Instruction(CoreBarrier::new(ranges).engine(ENGINE).into(), location)));
+        }
         self.pending.retain(|buffer, _| !buffers.contains(buffer));
         self.division.handed_over.extend(buffers);
+    }
+
+    /// The ranges of each piece of a barrier on `buffers`, if the latest kernel alone has written one of them.
+    fn in_pieces(&self, buffers: &BTreeSet<BufferId>) -> Option<Vec<Vec<Access>>> {
+        let Latest { parts, touched } = &self.latest;
+        let tensor = *buffers.iter().find(|buffer| !self.spread.lockstep && touched.get(buffer) == Some(&true))?;
+        let calls =
+            calls(parts).into_iter().map(|(callee, arguments)| (self.spread.effects.function(callee), arguments));
+        let are_calls = parts.iter().all(|part| matches!(part, Statement::Call { .. }));
+        let mut pieces = pieces(tensor, calls).filter(|_| are_calls)?;
+        for &other in buffers.iter().filter(|&&other| other != tensor) {
+            let piece = if touched.contains_key(&other) { pieces.last_mut() } else { pieces.first_mut() };
+            piece?.push(self.function.all_of(other));
+        }
+        Some(pieces)
     }
 
     fn settle(&mut self, location: LocId) {

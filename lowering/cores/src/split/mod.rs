@@ -9,6 +9,7 @@
 //! the second core may have nothing to do in it.
 
 mod barriers;
+mod pieces;
 mod placed;
 mod shared;
 

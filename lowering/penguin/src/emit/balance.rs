@@ -4,15 +4,20 @@
 
 use std::cmp::Reverse;
 
-use floe_isa::{Activation, Column, DType, Engine, Instruction, Memset, Opcode, Pattern, Space, TableSet, Target, View};
+use floe_isa::{
+    Activation, Column, DType, Engine, Instruction, Memset, Opcode, Pattern, Space, TableSet, Target, View,
+};
 use floe_walrus::model::{Access, Buffer, BufferId, Function, LocId, Statement};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::on_scalar::{Relay, on_scalar};
-use crate::heuristics::{FEWEST_TRANSPOSES_OF_A_PRELUDE, SHORTEST_SHARED_ROW};
-use crate::plan::{cost_in};
+use crate::heuristics::{
+    COSTLY_MOVE, FEWEST_TRANSPOSES_OF_A_PRELUDE, FEWEST_TRANSPOSES_OF_A_REPEATED_PRELUDE, IDLE_SCALAR_SHARE,
+    LARGEST_PSUM_TEMPORARY_BANKS, SHORTEST_SHARED_ROW, SLACK_VECTOR_SHARE,
+};
+use crate::plan::cost_in;
 
 /// Rows are cut at a multiple of this many elements, so that no word is written by both engines.
 const SPLIT_ALIGNMENT: u32 = 16;
@@ -44,6 +49,8 @@ struct Phase {
     scalar: f64,
     /// The time of PSUM's port, if the two share it.
     port: f64,
+    dma: f64,
+    tensor: f64,
     shared: Vec<Shared>,
     /// Copies of one instruction, as in a loop and in what that leaves over, run at different times. So they move
     /// together, or each loop would have an engine idle.
@@ -73,7 +80,8 @@ struct Move {
 
 pub fn balance(function: &mut Function, target: &Target) {
     let preludes = (count(&function.body, Opcode::Matmul) > 0).then(Vec::new);
-    let banks = if preludes.is_some() { crate::knob::knob("RB", 2.0) as u64 } else { crate::knob::knob("RC", 4.0) as u64 };
+    // Matmuls need the banks more.
+    let banks = if preludes.is_some() { 0 } else { LARGEST_PSUM_TEMPORARY_BANKS };
     let longest_relay = banks * target.psum.bank_bytes / DType::F32.bytes();
     let mut survey = Survey { function, target, preludes, tables: TableSet::ANY, longest_relay, position: 0 };
     let mut main = Phase::default();
@@ -99,7 +107,9 @@ impl Survey<'_> {
                 Statement::Instruction(instruction, location) => {
                     self.add_instruction(instruction, *location, executions, phase);
                 }
-                Statement::For { trips, body, .. } if self.preludes.is_some() && is_prelude(*trips, body) => {
+                Statement::For { trips, body, .. }
+                    if self.preludes.is_some() && is_prelude(*trips, body, executions) =>
+                {
                     let (mut preludes, mut own) = (self.preludes.take(), Phase::default());
                     self.add(body, executions * *trips as f64, &mut own);
                     preludes.get_or_insert_default().push(own);
@@ -120,7 +130,14 @@ impl Survey<'_> {
     ) {
         let Self { function, target, .. } = *self;
         self.position += 1;
-        if instruction.is_dma() || !matches!(instruction.engine(), Engine::Vector | Engine::Scalar) {
+        if instruction.is_dma() {
+            let transfer = cost_in(function, instruction, target).transfer;
+            phase.dma += executions * transfer.map_or(0.0, |it| it.total_ns) / f64::from(target.dma.engines);
+            return;
+        } else if instruction.engine() == Engine::Tensor {
+            phase.tensor += executions * cost_in(function, instruction, target).busy;
+            return;
+        } else if !matches!(instruction.engine(), Engine::Vector | Engine::Scalar) {
             return;
         }
         let needed = TableSet::serving_once_loaded(instruction);
@@ -169,13 +186,16 @@ fn count(body: &[Statement], opcode: Opcode) -> u64 {
 }
 
 /// Whether a loop transposes so large an operand that the matmuls wait for it, and little else runs meanwhile.
-fn is_prelude(trips: u64, body: &[Statement]) -> bool {
-    trips.saturating_mul(count(body, Opcode::Transpose)) >= FEWEST_TRANSPOSES_OF_A_PRELUDE && count(body, Opcode::Matmul) == 0
+fn is_prelude(trips: u64, body: &[Statement], executions: f64) -> bool {
+    let fewest =
+        if executions > 1.0 { FEWEST_TRANSPOSES_OF_A_REPEATED_PRELUDE } else { FEWEST_TRANSPOSES_OF_A_PRELUDE };
+    trips.saturating_mul(count(body, Opcode::Transpose)) >= fewest && count(body, Opcode::Matmul) == 0
 }
 
 impl Phase {
     fn levelled(self, function: &Function) -> Vec<Move> {
-        let Self { mut vector, mut scalar, mut port, mut shared, copies } = self;
+        let Self { mut vector, mut scalar, mut port, dma, tensor, mut shared, copies } = self;
+        let others = dma.max(tensor);
         // The two share the PSUM port, which Scalar's faster clock frees sooner. What Vector has a fast mode for goes last.
         let times =
             |group: &[Candidate]| group.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.on_vector, sum.1 + it.on_scalar));
@@ -188,12 +208,16 @@ impl Phase {
         let mut moves = Vec::new();
         for group in copies.into_values().sorted_by_cached_key(rank) {
             let (on_vector, on_scalar) = times(&group);
-            let share = (vector - scalar) / (on_vector + on_scalar);
+            if on_scalar > COSTLY_MOVE * on_vector && vector < SLACK_VECTOR_SHARE * others {
+                continue;
+            }
+            let is_idle = scalar + on_scalar < IDLE_SCALAR_SHARE * others;
+            let share = if is_idle { 1.0 } else { (vector - scalar) / (on_vector + on_scalar) };
             for Candidate { position, original, moved, on_vector, on_scalar, .. } in group {
                 let split = if share < 1.0 { split_rows(function, &moved, &original, share) } else { None };
                 let (share, on_scalar_now, left) = match split {
                     Some([start, end]) => (share, start, Some(end)),
-                    None if scalar + on_scalar < vector => (1.0, moved, None),
+                    None if is_idle || scalar + on_scalar < vector => (1.0, moved, None),
                     None => continue,
                 };
                 vector -= share * on_vector;
@@ -205,7 +229,7 @@ impl Phase {
         // What is left of Vector's lead goes to the relays, the cheapest first.
         shared.sort_by(|a, b| (a.on_scalar / a.off_vector).total_cmp(&(b.on_scalar / b.off_vector)));
         for Shared { position, relay, off_vector, on_scalar, on_port } in shared {
-            if off_vector > 0.0 && (scalar + on_scalar).max(port + on_port) < vector - crate::knob::knob("RM", 0.5) * off_vector {
+            if off_vector > 0.0 && vector > others.max(scalar + on_scalar).max(port + on_port) {
                 (vector, scalar, port) = (vector - off_vector, scalar + on_scalar, port + on_port);
                 let Relay { first, second, space } = relay;
                 moves.push(Move { position, on_scalar: first.into(), rest: Some(second), relayed: Some(space) });

@@ -56,7 +56,7 @@ pub(super) struct NodeFacts {
 impl Facts {
     /// Legalises `kernel` and analyses it. It fails if no plan could put it on the engines.
     pub fn of(kernel: &Kernel, machine: Machine) -> Result<Self, Infeasible> {
-        let Legalized { kernel: native, reaches } = legalize(kernel, machine.has_reducing_transfers())?;
+        let Legalized { kernel: native, reaches } = legalize(kernel, machine)?;
         Ok(Self { reaches, ..Self::of_native(native, kernel.operands()) })
     }
 
@@ -108,7 +108,9 @@ impl Facts {
                 Expr::Load(Source::Tensor(_), address) => {
                     address.data.is_empty() && graph.points(node.axes) <= kernel.points() / MINOR_OPERAND_RATIO
                 }
-                Expr::Constant(_) | Expr::Apply(..) | Expr::Reduce(_) => inputs.iter().all(|it| nodes[it.index()].is_minor),
+                Expr::Constant(_) | Expr::Apply(..) | Expr::Reduce(_) => {
+                    inputs.iter().all(|it| nodes[it.index()].is_minor)
+                }
                 _ => false,
             };
             match &node.expr {

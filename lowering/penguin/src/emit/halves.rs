@@ -40,7 +40,8 @@ impl Emitter<'_> {
             let frame = emitter.frame(upper);
             let [held, bits] = [DType::F32, DType::I32].map(|dtype| Tile { dtype, ..upper.clone() });
             emitter.alu(AluOp::Multiply, &whole.into(), &Value::Constant(JUST_UNDER_ONE.into(), DType::F32), &held);
-            let [held, bits, whole, upper, lower] = [&held, &bits, whole, upper, lower].map(|it| emitter.access(it, &frame));
+            let [held, bits, whole, upper, lower] =
+                [&held, &bits, whole, upper, lower].map(|it| emitter.access(it, &frame));
             let raised = TensorScalar::new(held.clone(), held, AluOp::Maximum, Column::float(-GREATEST_TF32));
             emitter.push(raised.op1(AluOp::Minimum).operand1(Column::float(GREATEST_TF32)));
             emitter.push(TensorScalar::new(bits.clone(), bits, AluOp::BitwiseAnd, Column::integer(TF32_BITS)));

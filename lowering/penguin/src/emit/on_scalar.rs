@@ -56,7 +56,11 @@ fn linear(dst: Access, data: &Access, op: AluOp, column: &Column<Access>) -> Opt
 }
 
 /// The instruction itself, where the target lets Scalar run it, or else an activation that does the same.
-pub fn on_scalar(function: &Function, instruction: &Instruction<Access>, target: &Target) -> Option<Instruction<Access>> {
+pub fn on_scalar(
+    function: &Function,
+    instruction: &Instruction<Access>,
+    target: &Target,
+) -> Option<Instruction<Access>> {
     let itself = match instruction {
         Instruction::TensorCopy(i) if target.features.scalar_alu => Some(i.clone().engine(Engine::Scalar).into()),
         Instruction::TensorScalar(i) if target.features.scalar_alu => Some(i.clone().engine(Engine::Scalar).into()),

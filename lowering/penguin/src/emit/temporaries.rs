@@ -54,7 +54,10 @@ fn move_within(body: &mut Vec<Statement>, function: &mut Function, target: &Targ
 
     let mut taken = vec![0; body.len()];
     let mut places = (0..body.len()).collect_vec();
-    let tiles = body.iter().enumerate().filter_map(|(at, it)| if let Statement::Alloc(tile) = it { Some((at, *tile)) } else { None });
+    let tiles = body
+        .iter()
+        .enumerate()
+        .filter_map(|(at, it)| if let Statement::Alloc(tile) = it { Some((at, *tile)) } else { None });
     // What Scalar hands to Vector there has its banks already.
     for (allocation, tile) in tiles.sorted_by_key(|&(_, tile)| function[tile].space != Space::Psum) {
         let Some(positions) = users.get(&tile) else { continue };

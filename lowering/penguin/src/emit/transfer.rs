@@ -176,8 +176,10 @@ impl Emitter<'_> {
             let tile = match is_row.then(|| self.tile(node)).transpose()?.filter(|row| row.strides == strides) {
                 Some(row) => row,
                 None => {
-                    let tile = self.allocate_strided(Space::Sbuf, self.graph[node].dtype, axes, strides, footprint.length);
-                    if result < kernel.first_summary() { &mut whole } else { &mut summaries }.push((node, tile.clone()));
+                    let tile =
+                        self.allocate_strided(Space::Sbuf, self.graph[node].dtype, axes, strides, footprint.length);
+                    if result < kernel.first_summary() { &mut whole } else { &mut summaries }
+                        .push((node, tile.clone()));
                     tile
                 }
             };

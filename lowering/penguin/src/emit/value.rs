@@ -106,7 +106,7 @@ impl<'a> Emitter<'a> {
         // Several columns, which one instruction can compute together.
         let is_table = || {
             let others = self.graph[node].axes.iter().filter(|&axis| Some(axis) != lanes).count();
-            self.facts.nodes[node.index()].is_minor && self.graph.as_apply(node).is_some() && others == 1 && crate::knob::knob("MI", 1.0) > 0.0
+            self.facts.nodes[node.index()].is_minor && self.graph.as_apply(node).is_some() && others == 1
         };
         if (self.is_plain_load(node) || is_table()) && self.stays_whole(node, lanes, home) { 0 } else { home }
     }

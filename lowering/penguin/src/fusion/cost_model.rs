@@ -7,8 +7,8 @@ use itertools::{Itertools, iproduct};
 
 use super::{Consumer, KernelGraph, KernelId, Producer};
 use crate::heuristics::{
-    COSTLY_RECOMPUTATION, MINOR_MATMUL_RATIO, MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS, MOST_SCORED_NODES,
-    OPERATOR_PENALTY, RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, RESIDENT_RESULT_BYTES, STAGING_TOLERANCE,
+    COSTLY_RECOMPUTATION, LARGEST_KEPT_BYTES, MINOR_MATMUL_RATIO, MOST_CONSUMERS, MOST_MATMULS, MOST_REDUCTIONS,
+    MOST_SCORED_NODES, OPERATOR_PENALTY, RECOMPUTE_TOLERANCE, RESIDENT_RECOMPUTE_TOLERANCE, STAGING_TOLERANCE,
 };
 use crate::kernel::{AxisSet, Expr, Kernel, NodeId, Operator, Source};
 use crate::plan::Machine;
@@ -205,7 +205,7 @@ fn times<'k>(planner: &mut Planner, kernels: impl Iterator<Item = &'k Kernel>) -
 fn recompute_margin(producer: &Kernel) -> f64 {
     let bytes = producer.result_bytes();
     let is_costly = producer.points() * producer.varying_operators() as i64 >= COSTLY_RECOMPUTATION;
-    if bytes <= RESIDENT_RESULT_BYTES && is_costly { RESIDENT_RECOMPUTE_TOLERANCE } else { RECOMPUTE_TOLERANCE }
+    if bytes <= LARGEST_KEPT_BYTES && is_costly { RESIDENT_RECOMPUTE_TOLERANCE } else { RECOMPUTE_TOLERANCE }
 }
 
 /// Records the verdict on the producer `id`, and makes the fusion if there is one.

@@ -4,7 +4,8 @@
 use floe_isa::DType;
 
 use super::{
-    Address, Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store, TensorId,
+    Address, Axes, Axis, AxisSet, Expr, Graph, Kernel, Linear, NodeId, Nodes, Operator, Reduction, Source, Store,
+    TensorId,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -45,9 +45,8 @@ impl<'a> Parts<'a> {
         let size = producer.points();
         let run = readers.flat_map(|reader| reader.reduced_runs(tensor, size)).min()?;
         let written = producer.written().linear;
-        let fits = |row: &i64| {
-            run % row == 0 && written.terms().iter().all(|&(_, step)| step % row == 0 || row % step == 0)
-        };
+        let fits =
+            |row: &i64| run % row == 0 && written.terms().iter().all(|&(_, step)| step % row == 0 || row % step == 0);
         // Whole strips suit a matmul's columns.
         let rank = |&row: &i64| (row != run && row % PART_ROWS.start() != 0, (row - PREFERRED_PART_ROW).abs());
         let row = PART_ROWS.filter(fits).min_by_key(rank)?;
@@ -97,8 +96,14 @@ impl<'a> Parts<'a> {
         let axes = address.axes().iter().sorted_by_key(|&axis| -address.coefficient(axis));
         let (across, along): (Axes, Axes) = axes.partition(|&axis| address.coefficient(axis) >= self.row);
         let is_reduced = along.iter().all(|axis| reduction.axes.contains(axis));
-        (is_reduced && graph.extents.len() < AXIS_LIMIT)
-            .then_some(Pass { node, reduction: *reduction, operator, load, across, along })
+        (is_reduced && graph.extents.len() < AXIS_LIMIT).then_some(Pass {
+            node,
+            reduction: *reduction,
+            operator,
+            load,
+            across,
+            along,
+        })
     }
 
     /// What one row adds to `pass`.

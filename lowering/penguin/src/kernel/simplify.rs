@@ -123,6 +123,16 @@ impl Graph<Operator> {
                 let is_sum = self.combining_operator(&reduction.combined) == Some(AddF);
                 if is_sum && self.as_constant(zero) == Some(0.0) { Some(sum) } else { None }
             }
+            // A column takes the constant once, where the row would take it for each element.
+            (AddI, &[sum, constant])
+                if self.as_constant(constant).is_some_and(|value| value != 0.0)
+                    && let Some((AddI, &[row, column])) = self.as_apply(sum)
+                    && self.as_constant(column).is_none()
+                    && self[column].axes != self[sum].axes =>
+            {
+                let column = self.apply(AddI, &[column, constant], dtype);
+                Some(self.apply(AddI, &[row, column], dtype))
+            }
             (ShLI | ShRUI | ShRSI | SubI, &[value, zero]) if self.as_constant(zero) == Some(0.0) => Some(value),
             // An amount is unsigned, so a negative one is too great as well.
             (ShLI | ShRUI, &[_, amount]) => {

@@ -1,5 +1,6 @@
 //! Rewrites a kernel's body in the operators that the engines have, without changing its axes or its results.
 
+mod addends;
 mod bounds;
 mod columns;
 mod division;
@@ -21,6 +22,7 @@ use crate::kernel::range::{Range, Ranges};
 use crate::kernel::{
     Address, AxisSet, BOOL, Expr, Graph, Kernel, NodeId, Nodes, Operator, Reduction, Source, Store, TensorId,
 };
+use crate::plan::Machine;
 use crate::reason::Infeasible;
 
 /// The offset of a point that a mask removes. A transfer skips an offset that is out of range.
@@ -33,9 +35,9 @@ pub struct Legalized {
 }
 
 /// In the result, an address has at most one term that depends on data, a mask is part of that term, and a store's
-/// combiner is part of the body, unless it is a sum that `reducing_transfers` leaves to the transfer. It fails if the
+/// combiner is part of the body, unless it is a sum that the transfer can do. It fails if the
 /// kernel stores in a way that DMA cannot.
-pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Legalized, Infeasible> {
+pub fn legalize(kernel: &Kernel, machine: Machine) -> Result<Legalized, Infeasible> {
     let mut source = kernel.graph.clone();
     let mut results = kernel.results.clone();
     let mut stored_offset = None;
@@ -54,7 +56,7 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Legalized, 
             return Err(Infeasible::MaskWithinWindow);
         }
         let is_sum = source.combining_operator(store.combined.as_slice()) == Some(Operator::AddF);
-        if reducing_transfers && is_sum && (store.unique || store.unique_run > 1) && !indexed.is_empty() {
+        if machine.has_reducing_transfers() && is_sum && (store.unique || store.unique_run > 1) && !indexed.is_empty() {
             left_to_transfer = store.combined;
         } else if let Some(combined) = store.combined {
             let offset = source.masked_offset(&store.address, store.mask, 0);
@@ -69,7 +71,8 @@ pub fn legalize(kernel: &Kernel, reducing_transfers: bool) -> Result<Legalized, 
     out.extents.clone_from(&source.extents);
     let (ranges, done) = (Ranges::of(&source), vec![None; source.size()]);
     let uses = source.use_counts(&[&results[..], &kernel.roots()[results.len()..]].concat());
-    let mut legalizer = Legalizer { source: &source, uses, ranges, offsets, out, done, reaches: FxHashMap::default() };
+    let mut legalizer =
+        Legalizer { machine, source: &source, uses, ranges, offsets, out, done, reaches: FxHashMap::default() };
     let results = legalizer.all_stored(&results);
     let store = kernel.store.as_ref().map(|store| {
         let address = legalizer.address(&store.address, stored_offset);
@@ -97,6 +100,7 @@ fn check_serial_stores(kernel: &Kernel, store: &Store) -> Result<(), Infeasible>
 }
 
 struct Legalizer<'a> {
+    machine: Machine,
     source: &'a Graph<Operator>,
     /// By node of the source.
     uses: Vec<u32>,
@@ -181,6 +185,9 @@ impl Legalizer<'_> {
             let x = self.lower(x);
             let root = self.out.rough_sqrt(x);
             return self.out.plus(root, epsilon);
+        }
+        if let Some(sum) = self.with_addends_first(id) {
+            return sum;
         }
         if let Some(sum) = self.with_columns_gathered(id) {
             return sum;

@@ -22,7 +22,9 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
     // Consumers go first, so that no tensor is replaced after it was numbered.
     for op in ir::tensor_ops(function).into_iter().rev() {
         let Some(kernel) = table.rewritable(op) else { continue };
-        let Some(plain) = Packing::of(&kernel, false).filter(|it| it.is_shallow(machine.partitions())) else { continue };
+        let Some(plain) = Packing::of(&kernel, false).filter(|it| it.is_shallow(machine.partitions())) else {
+            continue;
+        };
         let limit_ns = planner.times([&kernel])[0] * PACKING_TOLERANCE;
         let stacked = best_stacked(&plain, &mut planner).filter(|(ns, _)| *ns < limit_ns);
         let limit_ns = stacked.as_ref().map_or(limit_ns, |(ns, _)| ns * PACKING_TOLERANCE);

@@ -36,7 +36,11 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
         {
             let results = table.insert_before(op, &change.host);
             let parts = TensorId::stand_ins().zip(results[1..].iter().copied()).collect_vec();
-            change.readers.iter().rev().for_each(|(reader, kernel)| table.replace(*reader, &kernel.renamed(&parts), None));
+            change
+                .readers
+                .iter()
+                .rev()
+                .for_each(|(reader, kernel)| table.replace(*reader, &kernel.renamed(&parts), None));
             table.stand_for(op, results[0]);
         }
     }
@@ -45,13 +49,14 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
 }
 
 fn weigh<'c>(op: Op<'c>, table: &mut ValueTable<'c>, planner: &mut Planner) -> Option<Change<'c>> {
-    let producer = table.rewritable(op).filter(|it| it.result_bytes() > crate::knob::knob("PB", RESIDENT_RESULT_BYTES as f64) as i64)?;
+    let producer = table.rewritable(op).filter(|it| it.result_bytes() > RESIDENT_RESULT_BYTES)?;
     let tensor = table.tensor(op.result(0));
     let users = ir::users(op.result(0)).into_iter().filter_map(|user| ir::ancestor_beside(user, op)).unique();
     let users = users.filter(|&user| ir::computes(user)).sorted_by(|a, b| b.is_before(*a).cmp(&a.is_before(*b)));
     let readers = users.filter_map(|user| Some((user, table.rewritable(user)?))).collect_vec();
 
-    let is_early = |tensor| table[tensor].defining_op().is_none_or(|writer| writer.block() != op.block() || writer.is_before(op));
+    let is_early =
+        |tensor| table[tensor].defining_op().is_none_or(|writer| writer.block() != op.block() || writer.is_before(op));
     let mut parts = Parts::new(&producer, tensor, readers.iter().map(|(_, kernel)| kernel), &is_early)?;
     let changed = readers.iter().filter_map(|(reader, kernel)| Some((kernel, (*reader, parts.reading(kernel)?))));
     let (before, readers): (Vec<_>, Vec<_>) = changed.unzip();
@@ -64,7 +69,7 @@ fn weigh<'c>(op: Op<'c>, table: &mut ValueTable<'c>, planner: &mut Planner) -> O
     let after_ns = planner.times([&host].into_iter().chain(readers.iter().map(|(_, kernel)| kernel))).iter().sum();
     let (producer_ns, readers_ns) = (before[0], before[1..].iter().sum::<f64>());
     let scores =
-        Scores { before_ns: producer_ns + readers_ns, after_ns, limit_ns: producer_ns + crate::knob::knob("PT", PARTS_TOLERANCE) * readers_ns };
+        Scores { before_ns: producer_ns + readers_ns, after_ns, limit_ns: producer_ns + PARTS_TOLERANCE * readers_ns };
     let pays = scores.before_ns.is_finite() && scores.after_ns < scores.limit_ns;
     if op.context().wants_remarks() {
         remarks::parts(Subject::of_kernel(op, &producer, table), parts.count(), pays, scores).remark(op.context());

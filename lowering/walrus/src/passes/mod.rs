@@ -7,6 +7,7 @@ pub mod assign_dge;
 pub mod check_in_place;
 pub mod dead_code;
 pub mod forward_loads;
+pub mod interleave;
 pub mod merge_transfers;
 pub mod preschedule;
 pub mod rotate;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use floe_dependence::{Graph, Site};
+use floe_dependence::{Footprint, Graph, Site};
 use floe_walrus::model::BufferId;
 use rustc_hash::FxHashMap;
 
-use super::{Motion, Program, Slot, Step};
+use super::{Motion, Program, Slot, Step, Use};
 
 /// A buffer with no address.
 struct Unplaced<'a> {
@@ -28,6 +28,20 @@ impl Program {
         }
         let list: Vec<_> = steps.iter().map(|&step| self.instruction(step).expect("there is no mark")).collect();
         Graph::new(self.target, &list, |position, slot| self.site(steps[position], slot, &unplaced))
+    }
+
+    /// The bytes of its buffer that an operand in HBM may touch.
+    pub fn footprint(&self, used: Use) -> Footprint {
+        let pattern = &used.slot.pattern;
+        match used.bytes() {
+            None => Footprint::contiguous(0..self[used.buffer].bytes()),
+            Some(all_trips) if !used.slot.motion.is_empty() => Footprint::contiguous(all_trips),
+            Some(_) => {
+                let size = pattern.dtype.bytes();
+                let dims = pattern.dims.iter().map(|dim| (dim.stride * size as i64, dim.count.into()));
+                Footprint::strided(used.offset as u64, size, dims)
+            }
+        }
     }
 
     fn site<'a>(&self, step: Step, slot: &'a Slot, unplaced: &FxHashMap<BufferId, Unplaced>) -> Site<'a> {

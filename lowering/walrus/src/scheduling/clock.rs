@@ -35,6 +35,10 @@ impl Needs {
         self.dma_engines != 0
     }
 
+    pub fn dma_engine_count(&self) -> u32 {
+        self.dma_engines.count_ones()
+    }
+
     /// Whether its engine could use the port of PSUM that Vector and Scalar share, but it does not.
     pub fn leaves_psum_port_idle(&self) -> bool {
         matches!(self.engine, Engine::Vector | Engine::Scalar) && !self.ports.psum && !self.is_transfer()

@@ -51,7 +51,7 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
     }
 
     // Find the loads to drop in each window, in parallel.
-    let in_use = bytes_in_use(program, &liveness);
+    let in_use = liveness.in_use(program, Space::Sbuf, |tile| demand(program, &liveness, tile));
     let search = |window: Range<usize>| {
         let search = Search {
             program,
@@ -97,19 +97,6 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
 /// Where `operand` is, once each of `parts` lies in its whole.
 fn placed(operand: Operand, parts: &FxHashMap<BufferId, Operand>) -> Operand {
     parts.get(&operand.buffer).map_or(operand, |start| start.moved(operand.offset))
-}
-
-/// Of each SBUF partition, at each position.
-fn bytes_in_use(program: &Program, liveness: &Liveness) -> Vec<i64> {
-    let mut in_use = vec![0; program.steps.len() + 1];
-    for buffer in liveness.used().filter(|&buffer| program[buffer].space == Space::Sbuf) {
-        let life = liveness.life(buffer);
-        let bytes = demand(program, liveness, buffer);
-        in_use[life.start as usize] += bytes;
-        in_use[life.end as usize] -= bytes;
-    }
-    (1..in_use.len()).for_each(|position| in_use[position] += in_use[position - 1]);
-    in_use
 }
 
 /// The bytes to set aside for `tile` during its own life.

@@ -1,0 +1,74 @@
+"""Reductions whose rows are taken by the kernel that makes the tensor."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from harness import normal
+from jax import lax
+from test_selection import BF16
+
+TARGETS = "--target=trn1", "--target=trn2"
+
+
+def statistics(x, w):
+    y = lax.conv(x, w, (1, 1), "SAME")
+    wide = y.astype(jnp.float32)
+    return y, wide.mean((0, 2, 3)), wide.var((0, 2, 3))
+
+
+def loss(x, w):
+    logits = x @ w
+    return logits, jax.nn.logsumexp(logits, -1)
+
+
+def norm(x, w):
+    gradient = x @ w
+    return gradient, jnp.sum(gradient * gradient)
+
+
+def small_integers(*shape, dtype=np.float32):
+    """Their products and sums are exact, so that XLA's tensor is the same as Floe's."""
+    return np.round(normal(*shape)).astype(dtype)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("function", "shapes", "dtype"),
+    [
+        (statistics, [(16, 128, 32, 32), (256, 128, 1, 1)], BF16),
+        (loss, [(2048, 128), (128, 8192)], np.float32),
+        (norm, [(2048, 128), (128, 4096)], np.float32),
+    ],
+)
+def test_the_tensor_is_not_read_again(profile, target, function, shapes, dtype):
+    arguments = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+    figures = profile(function, *arguments, flags=[target])
+    operands = sum(x.size * x.dtype.itemsize for x in arguments)
+    assert figures["hbm_read_bytes"] < 2 * operands + 0.1 * figures["hbm_write_bytes"]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_variance_far_from_zero(check, target):
+    x, w = small_integers(16, 128, 32, 32, dtype=BF16), small_integers(256, 128, 1, 1, dtype=BF16)
+    x[:, 0], w[:, 0] = 1024, 1
+    w[0, 1:] = 0
+    y = np.einsum("bchw,oc->bohw", x.astype(float), w[..., 0, 0].astype(float), optimize=True).astype(BF16)
+    expected = [y, *(f(y.astype(float), (0, 2, 3)).astype(np.float32) for f in (np.mean, np.var))]
+    check(statistics, x, w, expected=expected, tolerance=1e-5, on_engines=True, flags=[target])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_exponentials_of_rows_that_are_masked_or_not_finite(check, target):
+    def biased(x, w, bias):
+        logits = x @ w + bias
+        return logits, jax.nn.logsumexp(logits, -1)
+
+    x, w, bias = small_integers(2048, 128), small_integers(128, 8192), np.zeros(8192, np.float32)
+    bias[1024:4096], x[1, 0], x[2] = -np.inf, np.nan, 1000 * x[2]
+    check(biased, x, w, bias, on_engines=True, flags=[target])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_norm_of_a_product(check, target):
+    check(norm, normal(2048, 128), normal(128, 4096), on_engines=True, flags=[target])
