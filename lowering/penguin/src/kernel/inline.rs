@@ -162,7 +162,10 @@ impl Kernel {
     /// This kernel with a local tensor for each row that it reads twice, if there is such a row.
     pub fn with_rows_staged(&self) -> Option<Self> {
         let mut staged: Option<Self> = None;
-        for tensor in self.operands() {
+        // Tensor takes its factors in long blocks, which a row would forbid.
+        let factors = self.matmuls().flat_map(|(_, factors)| factors).map(|it| self.graph.unwidened(it)).collect_vec();
+        let rows = self.loads().filter(|(load, ..)| !factors.contains(load)).map(|(_, tensor, _)| tensor);
+        for tensor in rows.unique() {
             if let Some(next) = staged.as_ref().unwrap_or(self).staged(tensor) {
                 staged = Some(next);
             }

@@ -205,5 +205,5 @@ fn is_long(loads: Loads) -> bool {
 fn hides(host: Loads, before: Loads, after: Loads) -> bool {
     let [alone, together] =
         [Loads::default(), host].map(|beside| beside.plus(after).longest() - beside.plus(before).longest());
-    together as f64 <= (1.0 - HIDDEN_SHARE) * alone as f64
+    alone.saturating_sub(together) as f64 >= HIDDEN_SHARE * alone as f64
 }
