@@ -1,9 +1,13 @@
 """Kernels that run within one another, and work that two engines or two cores share."""
 
+import subprocess
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import xla
+from floe_command import FLOE
 from harness import integers, normal
 from jax import ShapeDtypeStruct as Shaped
 from jax import lax
@@ -51,13 +55,27 @@ def test_a_guest_does_not_overwrite_what_its_host_reads(check):
 
 @pytest.mark.parametrize("amount", [16, 17, 23, 24, 31])
 @pytest.mark.parametrize("dtype", [np.uint32, np.int32])
-def test_shifts_that_scalar_can_take(check, amount, dtype):
+@pytest.mark.parametrize("target", TARGETS)
+def test_shifts_that_scalar_can_take(check, amount, dtype, target):
     def mixed(x, y):
         return (lax.shift_right_logical(x, dtype(amount)) | (x << 3)) ^ (y >> amount)
 
     x, y = integers(256, 2048, dtype=dtype), integers(256, 2048, dtype=dtype)
     x.view(np.uint32)[0, :4] = 0, 2**32 - 1, 2**amount - 1, 2**amount
-    check(mixed, x, y, on_engines=True)
+    check(mixed, x, y, on_engines=True, flags=[target])
+
+
+def test_a_shift_whose_rows_both_engines_take_is_legal(tmp_path):
+    def chain(x):
+        for amount in range(16, 20):
+            x = (x >> amount) ^ x
+        return jnp.tanh(jnp.tanh(jnp.tanh(lax.bitcast_convert_type(x, jnp.float32))))
+
+    model = tmp_path / "model.mlir"
+    model.write_text(xla.export(chain, Shaped((1024, 4096), np.uint32)))
+    command = [FLOE, "compile", model, "--target=trn2", "--remarks", "-o", tmp_path / "model.floe"]
+    remarks = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "is planned at" in remarks and "hardware's limits" not in remarks
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -72,3 +72,15 @@ def test_exponentials_of_rows_that_are_masked_or_not_finite(check, target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_norm_of_a_product(check, target):
     check(norm, normal(2048, 128), normal(128, 4096), on_engines=True, flags=[target])
+
+
+def test_squares_about_another_centre_than_the_mean(check):
+    def spread(x, w):
+        y = lax.conv(x, w, (1, 1), "SAME")
+        wide = y.astype(jnp.float32)
+        centre = lax.clamp(-10.0, wide.mean((0, 2, 3), keepdims=True), 10.0)
+        return y, jnp.square(wide - centre).sum((0, 2, 3))
+
+    x = small_integers(16, 128, 32, 32, dtype=np.float16)
+    x[0, 0, 0, 0] = 60000
+    check(spread, x, np.full((256, 128, 1, 1), 2, np.float16))

@@ -9,6 +9,7 @@ use floe_neuron::StepWriter;
 use floe_neuron::ops::{ConstantOp, InputOp, OutputOp, ProgramOp, StreamOp};
 use floe_walrus::model::{Module, Role};
 use indexmap::IndexSet;
+use rayon::prelude::*;
 
 use crate::listing::{Listing, Refusal};
 use crate::place::{Hbm, place};
@@ -31,7 +32,8 @@ pub fn lower(module: Module, target: &Target) -> Result<Lowered, Refusal> {
     let (hbm, mut scalar_programs) = (Hbm::of(&module)?, IndexSet::new());
     let listings = module.entries().into_iter().map(|entry| place(&module, entry, &hbm, &mut scalar_programs));
     let mut listings = listings.collect::<Result<Vec<_>, _>>()?;
-    drop(module);
+    // Freeing millions of instructions takes a while.
+    rayon::spawn(|| drop(module));
     for listing in &mut listings {
         load_tables(listing);
         synchronize(listing, target)?;
@@ -54,8 +56,10 @@ pub fn write_as_neuron<'c>(module: Op<'c>, walrus: Module, locations: &Locations
     build_tensors(builder, &lowered.hbm, locations);
     let mut writer = StepWriter::new(module.context());
     for (core, listing) in lowered.listings.into_iter().enumerate() {
-        for engine in Engine::ALL {
-            let steps = stream(&listing, engine, target).map_err(located)?;
+        let streams: Vec<_> = Engine::ALL.into_par_iter().map(|engine| stream(&listing, engine, target)).collect();
+        rayon::spawn(|| drop(listing));
+        for (engine, steps) in Engine::ALL.into_iter().zip(streams) {
+            let steps = steps.map_err(located)?;
             // A further core with no work still has a stream, which says that the program is for it too.
             if !steps.is_empty() || core > 0 && engine == Engine::Sync {
                 let inside = build_stream(builder, core, engine);

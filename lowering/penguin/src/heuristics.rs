@@ -162,6 +162,9 @@ pub const DESCENT_REACH: f64 = 2.0;
 /// A quick search puts off lanes that fill fewer partitions than this, and takes each of their elements to need this long.
 pub const FEW_LANES: i64 = 32;
 pub const LEAST_ELEMENT_NS: f64 = 0.5;
+/// A quick search takes the first plan that fits for a kernel with more axes than this and no matmul, such as some stages
+/// of a sort. Each step of a descent would try every axis, and all of them together gain a few percent.
+pub const MOST_QUICK_AXES: usize = 8;
 /// A slower shard axis may still win by suiting its neighbours. It is tried if its first guess takes up to
 /// `SHARD_REACH` times the best plan, plus the `SHARD_REACH_BARRIERS` barriers that it could save.
 pub const SHARD_REACH: f64 = 1.6;

@@ -199,11 +199,12 @@ impl Divider<'_> {
     /// The ranges of each piece of a barrier on `buffers`, if the latest kernel alone has written one of them.
     fn in_pieces(&self, buffers: &BTreeSet<BufferId>) -> Option<Vec<Vec<Access>>> {
         let Latest { parts, touched } = &self.latest;
-        let tensor = *buffers.iter().find(|buffer| !self.spread.lockstep && touched.get(buffer) == Some(&true))?;
-        let calls =
-            calls(parts).into_iter().map(|(callee, arguments)| (self.spread.effects.function(callee), arguments));
-        let are_calls = parts.iter().all(|part| matches!(part, Statement::Call { .. }));
-        let mut pieces = pieces(tensor, calls).filter(|_| are_calls)?;
+        if self.spread.lockstep || !parts.iter().all(|part| matches!(part, Statement::Call { .. })) {
+            return None;
+        }
+        let tensor = *buffers.iter().find(|buffer| touched.get(buffer) == Some(&true))?;
+        let calls = calls(parts).into_iter().map(|(callee, arguments)| (self.spread.effects.function(callee), arguments));
+        let mut pieces = pieces(tensor, calls)?;
         for &other in buffers.iter().filter(|&&other| other != tensor) {
             let piece = if touched.contains_key(&other) { pieces.last_mut() } else { pieces.first_mut() };
             piece?.push(self.function.all_of(other));

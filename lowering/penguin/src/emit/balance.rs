@@ -73,9 +73,15 @@ struct Survey<'a> {
 struct Move {
     position: usize,
     on_scalar: Instruction<Access>,
-    /// The end of each row if only its start moves, or else the second of a [`Relay`] with the space of its tile.
-    rest: Option<Instruction<Access>>,
-    relayed: Option<Space>,
+    rest: Option<Rest>,
+}
+
+/// The instruction that follows one on Scalar.
+enum Rest {
+    /// For the end of each row, if only its start has moved.
+    OfRows(Instruction<Access>),
+    /// The second of a [`Relay`], with the space of its tile.
+    Relayed(Instruction<Access>, Space),
 }
 
 pub fn balance(function: &mut Function, target: &Target) {
@@ -216,13 +222,13 @@ impl Phase {
             for Candidate { position, original, moved, on_vector, on_scalar, .. } in group {
                 let split = if share < 1.0 { split_rows(function, &moved, &original, share) } else { None };
                 let (share, on_scalar_now, left) = match split {
-                    Some([start, end]) => (share, start, Some(end)),
+                    Some([start, end]) => (share, start, Some(Rest::OfRows(end))),
                     None if is_idle || scalar + on_scalar < vector => (1.0, moved, None),
                     None => continue,
                 };
                 vector -= share * on_vector;
                 scalar += share * on_scalar;
-                moves.push(Move { position, on_scalar: on_scalar_now, rest: left, relayed: None });
+                moves.push(Move { position, on_scalar: on_scalar_now, rest: left });
             }
         }
 
@@ -232,7 +238,7 @@ impl Phase {
             if off_vector > 0.0 && vector > others.max(scalar + on_scalar).max(port + on_port) {
                 (vector, scalar, port) = (vector - off_vector, scalar + on_scalar, port + on_port);
                 let Relay { first, second, space } = relay;
-                moves.push(Move { position, on_scalar: first.into(), rest: Some(second), relayed: Some(space) });
+                moves.push(Move { position, on_scalar: first.into(), rest: Some(Rest::Relayed(second, space)) });
             }
         }
         moves
@@ -282,7 +288,7 @@ fn split_rows(
     let part = |whole: &Instruction<Access>, skipped: u32, count: u32| {
         whole.map(|operand| {
             let mut part = operand.clone();
-            if operand == dst || operand == data {
+            if operand.pattern.free_elements() == u64::from(length) {
                 part.offset.constant += i64::from(skipped) * part.pattern.dims[1].stride;
                 part.pattern.dims[1].count = count;
             }
@@ -298,7 +304,7 @@ fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut i
         if let Statement::For { body, .. } = statement {
             apply(body, buffers, next_move);
         } else if let Statement::Instruction(instruction, location) = statement
-            && let Some(Move { mut on_scalar, mut rest, relayed, .. }) = next_move()
+            && let Some(Move { mut on_scalar, rest, .. }) = next_move()
         {
             let location = *location;
             let mut new_tile = None;
@@ -308,16 +314,18 @@ fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut i
                 let tile = *new_tile.insert(BufferId(buffers.len() as u32 - 1));
                 Access::new(tile, 0, Pattern::tile(dtype, rows, elements as u32))
             };
-            if let Instruction::Activation(first) = &mut on_scalar {
-                if let Some(space) = relayed {
+            let rest = match (&mut on_scalar, rest) {
+                (Instruction::Activation(first), Some(Rest::Relayed(second, space))) => {
                     first.dst = allocate(space, &first.dst.pattern, DType::F32);
-                    let placed = |it: &Access| if it.buffer == Relay::TILE { &first.dst } else { it }.clone();
-                    rest = rest.map(|second| second.map(placed));
-                } else if instruction.opcode() == Opcode::TensorReduce {
-                    // A sum needs somewhere to put the copy that comes with it.
-                    first.dst = allocate(Space::Sbuf, &first.data.pattern, DType::BF16);
+                    Some(second.map(|it| if it.buffer == Relay::TILE { &first.dst } else { it }.clone()))
                 }
-            }
+                // A sum needs somewhere to put the copy that comes with it.
+                (Instruction::Activation(sum), None) if instruction.opcode() == Opcode::TensorReduce => {
+                    sum.dst = allocate(Space::Sbuf, &sum.data.pattern, DType::BF16);
+                    None
+                }
+                (_, rest) => rest.map(|(Rest::OfRows(it) | Rest::Relayed(it, _))| it),
+            };
             let instructions = [on_scalar].into_iter().chain(rest).map(|it| Statement::Instruction(it, location));
             let statements = new_tile.map(Statement::Alloc).into_iter().chain(instructions).collect_vec();
             let added = statements.len() - 1;

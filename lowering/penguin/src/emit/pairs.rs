@@ -33,7 +33,7 @@ impl Emitter<'_> {
         let (lanes, factors) = (self.lanes.filter(|_| self.plan.vector_transposes)?, [factors[0]?, factors[1]?]);
         let (group, extent) = (2 * self.partitions(), self.graph.extent(depth));
         let is_loaded =
-            matches!(self.expr(factors[1]), Expr::Load(Source::Tensor(_), address) if address.data.is_empty());
+            self.is_plain_load(factors[1]);
         let suits = is_loaded
             && factors.iter().all(|&factor| self.graph[factor].dtype.bytes() == 2)
             && self.natural_lanes(factors[0], depth) == Some(lanes)

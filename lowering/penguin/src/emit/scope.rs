@@ -284,6 +284,8 @@ impl<'a> Emitter<'a> {
         if trips > 1 || body.iter().any(|statement| matches!(statement, Statement::Alloc(_))) {
             let repeated = Statement::For { index, trips: trips as u64, body, location: self.location };
             self.statements().push(repeated);
+        } else if self.statements().is_empty() {
+            *self.statements() = body;
         } else {
             self.statements().extend(body);
         }

@@ -83,7 +83,9 @@ fn move_within(body: &mut Vec<Statement>, function: &mut Function, target: &Targ
         }
     }
     // A plan's estimate counts a tile from its allocation. In a long chain of operations they all come first.
-    *body = places.into_iter().zip(body.drain(..)).sorted_by_key(|(place, _)| *place).map(|(_, it)| it).collect();
+    if !places.is_sorted() {
+        *body = places.into_iter().zip(body.drain(..)).sorted_by_key(|(place, _)| *place).map(|(_, it)| it).collect();
+    }
 }
 
 /// The time of `statements`, if they are all legal instructions of Vector. Scalar would have to share PSUM's port.

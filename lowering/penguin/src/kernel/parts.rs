@@ -20,6 +20,8 @@ pub struct Parts<'a> {
     is_early: &'a dyn Fn(TensorId) -> bool,
     /// Each has an element for every row. A later one may read an earlier one, as its stand-in.
     kernels: Vec<Kernel>,
+    /// The results of the readers so far that are means of the tensor.
+    means: Vec<TensorId>,
 }
 
 /// A reduction that takes each element of the tensor once, in a kernel whose axes do not straddle a row.
@@ -50,7 +52,7 @@ impl<'a> Parts<'a> {
         // Whole strips suit a matmul's columns.
         let rank = |&row: &i64| (row != run && row % PART_ROWS.start() != 0, (row - PREFERRED_PART_ROW).abs());
         let row = PART_ROWS.filter(fits).min_by_key(rank)?;
-        Some(Self { tensor, size, row, is_early, kernels: Vec::new() })
+        Some(Self { tensor, size, row, is_early, kernels: Vec::new(), means: Vec::new() })
     }
 
     pub fn count(&self) -> usize {
@@ -58,13 +60,15 @@ impl<'a> Parts<'a> {
     }
 
     /// `reader` with its reductions of the tensor taken from parts, which have the numbers of the stand-ins. `None` if it
-    /// has none that could be.
-    pub fn reading(&mut self, reader: &Kernel) -> Option<Kernel> {
+    /// has none that could be. It gives `result`, and readers come in the program's order.
+    pub fn reading(&mut self, reader: &Kernel, result: TensorId) -> Option<Kernel> {
+        self.means.extend(self.is_mean(&reader.graph, reader.results[0]).then_some(result));
         let mut kernel = reader.aligned_with(self.tensor, &[self.size / self.row, self.row])?;
         let mut redirects = Vec::new();
         for pass in kernel.reductions().filter_map(|(node, _)| self.pass(&kernel, node)).collect_vec() {
             kernel.graph.here = kernel.graph[pass.node].location;
             let Some(term) = self.term_of_a_row(&mut kernel, &pass) else { continue };
+            // The reduction starts from its operator's identity, as every fold does.
             let rest = pass.reduction.axes.iter().copied().filter(|axis| !pass.along.contains(axis)).collect();
             redirects.push((pass.node, kernel.graph.folded(pass.operator, rest, term)));
         }
@@ -127,8 +131,25 @@ impl<'a> Parts<'a> {
         match function {
             _ if !is_deviation || graph[body].dtype != F32 => None,
             Operator::Exp => Some(self.exponentials(graph, pass, x, centre)),
-            Operator::MulF => self.squares(graph, pass, x, centre),
+            Operator::MulF if self.is_mean(graph, centre) => self.squares(graph, pass, x, centre),
             _ => None,
+        }
+    }
+
+    /// Whether `node` is a sum of the tensor, up to a constant factor. It is then finite only if its rows' sums are.
+    fn is_mean(&self, graph: &Graph<Operator>, node: NodeId) -> bool {
+        match (&graph[node].expr, graph.as_apply(node)) {
+            (_, Some((Operator::ExtF | Operator::TruncF, &[x]))) => self.is_mean(graph, x),
+            (_, Some((Operator::MulF | Operator::DivF, &[x, by]))) => {
+                graph.as_constant(by).is_some() && self.is_mean(graph, x)
+            }
+            (Expr::Load(Source::Tensor(tensor), _), _) => self.means.contains(tensor),
+            (Expr::Reduce(sum), _) => {
+                let term = &graph[graph.unwidened(sum.bodies[0])].expr;
+                graph.combining_operator(&sum.combined) == Some(Operator::AddF)
+                    && matches!(term, Expr::Load(Source::Tensor(tensor), _) if *tensor == self.tensor)
+            }
+            _ => false,
         }
     }
 
@@ -142,7 +163,7 @@ impl<'a> Parts<'a> {
         graph.apply(Operator::MulF, &[sum, scale], F32)
     }
 
-    /// The sum of (`x` - `centre`)² over a row, if `x` has 16 bits and is being summed too, as for a mean.
+    /// The sum of (`x` - `centre`)² over a row, if `x` has 16 bits and its rows are being summed too.
     ///
     /// The row's own mean is rounded to those bits. Its deviations are then exact, and zero if the row is constant.
     fn squares(&mut self, graph: &mut Graph<Operator>, pass: &Pass, x: NodeId, centre: NodeId) -> Option<NodeId> {

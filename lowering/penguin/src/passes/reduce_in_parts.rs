@@ -53,12 +53,13 @@ fn weigh<'c>(op: Op<'c>, table: &mut ValueTable<'c>, planner: &mut Planner) -> O
     let tensor = table.tensor(op.result(0));
     let users = ir::users(op.result(0)).into_iter().filter_map(|user| ir::ancestor_beside(user, op)).unique();
     let users = users.filter(|&user| ir::computes(user)).sorted_by(|a, b| b.is_before(*a).cmp(&a.is_before(*b)));
-    let readers = users.filter_map(|user| Some((user, table.rewritable(user)?))).collect_vec();
+    let readers =
+        users.filter_map(|user| Some((user, table.rewritable(user)?, table.tensor(user.result(0))))).collect_vec();
 
     let is_early =
         |tensor| table[tensor].defining_op().is_none_or(|writer| writer.block() != op.block() || writer.is_before(op));
-    let mut parts = Parts::new(&producer, tensor, readers.iter().map(|(_, kernel)| kernel), &is_early)?;
-    let changed = readers.iter().filter_map(|(reader, kernel)| Some((kernel, (*reader, parts.reading(kernel)?))));
+    let mut parts = Parts::new(&producer, tensor, readers.iter().map(|(_, kernel, _)| kernel), &is_early)?;
+    let changed = readers.iter().filter_map(|(reader, kernel, result)| Some((kernel, (*reader, parts.reading(kernel, *result)?))));
     let (before, readers): (Vec<_>, Vec<_>) = changed.unzip();
     if !(1..=MOST_SAVED_STATISTICS).contains(&parts.count()) {
         return None;

@@ -15,7 +15,7 @@ use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
     CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, FEW_LANES, LEAST_ELEMENT_NS, LEAST_GAIN,
-    ONE_CORE_PENALTY, OVERFLOW_PENALTY, RESIDENT_RESULT_BYTES, RESIDENT_SHARE_OF_SBUF, RESIDENT_TRANSFERS, SHARD_REACH,
+    MOST_QUICK_AXES, ONE_CORE_PENALTY, OVERFLOW_PENALTY, RESIDENT_RESULT_BYTES, RESIDENT_SHARE_OF_SBUF, RESIDENT_TRANSFERS, SHARD_REACH,
     SHARD_REACH_BARRIERS,
 };
 use crate::kernel::{Axis, AxisChange, Kernel};
@@ -65,23 +65,21 @@ struct Guess {
 
 /// The guesses of all variants, the most promising first.
 fn scored_guesses(variants: &mut [Variant], effort: Effort) -> Vec<Guess> {
-    let mut guesses = Vec::new();
     let mut waiting = variants.iter().map(|variant| variant.guesses(effort)).collect_vec();
-    // A quick search looks at lanes that leave most partitions idle only if they could come near the others.
-    let mut reach_ns = f64::INFINITY;
-    for is_first in [true, false] {
+    let mut score = |is_due: &dyn Fn(&Variant, &Plan) -> bool| {
+        let mut guesses = Vec::new();
         for (position, (variant, plans)) in variants.iter_mut().zip(&mut waiting).enumerate() {
-            let is_due = |plan: &mut Plan| match is_first {
-                true => effort != Effort::Quick || variant.lanes_in_use(plan) >= FEW_LANES,
-                false => variant.least_ns(plan) <= reach_ns,
-            };
-            let due = plans.extract_if(.., is_due).collect();
+            let due = plans.extract_if(.., |plan| is_due(variant, plan)).collect();
             let scored = variant.scored(due).into_iter();
             guesses.extend(scored.map(|Scored { plan, score }| Guess { variant: position, score, plan }));
         }
-        let feasible = guesses.iter().filter(|guess| guess.score.fits());
-        reach_ns = feasible.map(|guess| guess.score.ns).fold(reach_ns, f64::min);
-    }
+        guesses
+    };
+    // A quick search looks at lanes that leave most partitions idle only if they could come near the others.
+    let mut guesses = score(&|variant, plan| effort != Effort::Quick || variant.lanes_in_use(plan) >= FEW_LANES);
+    let feasible = guesses.iter().filter(|guess| guess.score.fits());
+    let reach_ns = feasible.map(|guess| guess.score.ns).fold(f64::INFINITY, f64::min);
+    guesses.extend(score(&|variant, plan| variant.least_ns(plan) <= reach_ns));
     guesses.sort_by(|a, b| a.score.promise().total_cmp(&b.score.promise()));
     guesses
 }
@@ -352,7 +350,8 @@ impl Variant {
 
     /// One step from a feasible plan to a quicker one.
     fn quicker(&mut self, from: &Scored, effort: Effort) -> Option<Scored> {
-        if effort == Effort::Least {
+        let is_wide = !self.roles.has_matmul() && self.facts.order.len() > MOST_QUICK_AXES;
+        if effort == Effort::Least || effort == Effort::Quick && is_wide {
             return None;
         }
         let better = self.best_of(self.coarse_moves(&from.plan), from.score);

@@ -48,8 +48,7 @@ fn run(program: &mut Program, settings: &Settings) -> Result<()> {
 }
 
 fn schedule(program: &Program, window: &Range<usize>, occupants: [Occupants; 2]) -> Vec<u32> {
-    let tasks = program.tasks(window);
-    let graph = program.dependences(window);
+    let (tasks, graph) = rayon::join(|| program.tasks(window), || program.dependences(window));
     let mut budgets = occupants.map(Budget::new);
     let mut attempts = 0;
     loop {
@@ -58,7 +57,7 @@ fn schedule(program: &Program, window: &Range<usize>, occupants: [Occupants; 2])
         if attempts == LOOK_AHEAD_SHARES.len() - 1 {
             return order;
         }
-        let has_changed = budgets.each_mut().map(|budget| budget.tighten(&order));
+        let has_changed: Vec<bool> = budgets.par_iter_mut().map(|budget| budget.tighten(&order)).collect();
         if !has_changed.contains(&true) {
             return order;
         }
