@@ -106,7 +106,10 @@ impl Footprint {
         }
         let to_last_byte = other.hull().end as i64 - 1 - self.start as i64;
         let tolerance = (self.run + other.run) as i64 - 2;
-        can_sum_to(&terms, to_last_byte - tolerance, to_last_byte, &mut { SEARCH_BUDGET })
+        // Other columns of the same matrix are told apart by the strides' common divisor, with no search.
+        let unit = terms.iter().fold(0, |unit, term| num_integer::gcd(unit, term.stride)).max(1);
+        to_last_byte.rem_euclid(unit as i64) <= tolerance
+            && can_sum_to(&terms, to_last_byte - tolerance, to_last_byte, &mut { SEARCH_BUDGET })
     }
 }
 

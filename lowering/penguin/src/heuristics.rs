@@ -159,6 +159,8 @@ pub const REMEMBERED_SEARCHES: usize = 4096;
 pub const DESCENTS_PER_CORE: usize = 4;
 /// A guess that takes more than this many times the best plan so far is not expected to catch up.
 pub const DESCENT_REACH: f64 = 2.0;
+/// The same for attention, whose guesses start nearer their ends, and whose plans take long to score.
+pub const COSTLY_DESCENT_REACH: f64 = 1.4;
 /// A quick search puts off lanes that fill fewer partitions than this, and takes each of their elements to need this long.
 pub const FEW_LANES: i64 = 32;
 pub const LEAST_ELEMENT_NS: f64 = 0.5;

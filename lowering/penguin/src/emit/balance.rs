@@ -23,11 +23,11 @@ use crate::plan::cost_in;
 const SPLIT_ALIGNMENT: u32 = 16;
 
 /// An instruction that could move, and what all its executions take on each engine.
-struct Candidate {
+struct Candidate<'a> {
     /// Its position among the function's instructions.
     position: usize,
-    original: Instruction<Access>,
-    moved: Instruction<Access>,
+    original: &'a Instruction<Access>,
+    moved: Box<Instruction<Access>>,
     on_vector: f64,
     on_scalar: f64,
     reads_psum: bool,
@@ -36,7 +36,7 @@ struct Candidate {
 /// A way to share one instruction, and how all its executions then change the time of each engine and of PSUM's port.
 struct Shared {
     position: usize,
-    relay: Relay,
+    relay: Box<Relay>,
     off_vector: f64,
     on_scalar: f64,
     on_port: f64,
@@ -44,7 +44,7 @@ struct Shared {
 
 /// Work that overlaps, and so is levelled together.
 #[derive(Default)]
-struct Phase {
+struct Phase<'a> {
     vector: f64,
     scalar: f64,
     /// The time of PSUM's port, if the two share it.
@@ -54,7 +54,7 @@ struct Phase {
     shared: Vec<Shared>,
     /// Copies of one instruction, as in a loop and in what that leaves over, run at different times. So they move
     /// together, or each loop would have an engine idle.
-    copies: IndexMap<(LocId, Opcode, bool), Vec<Candidate>, FxBuildHasher>,
+    copies: IndexMap<(LocId, Opcode, bool), Vec<Candidate<'a>>, FxBuildHasher>,
 }
 
 /// Adds up both engines' time, and finds what could move.
@@ -62,7 +62,7 @@ struct Survey<'a> {
     function: &'a Function,
     target: &'a Target,
     /// The loops that are phases of their own. Only a kernel with matmuls has any.
-    preludes: Option<Vec<Phase>>,
+    preludes: Option<Vec<Phase<'a>>>,
     tables: TableSet,
     /// The most elements that a relay may have in PSUM.
     longest_relay: u64,
@@ -72,8 +72,8 @@ struct Survey<'a> {
 /// What takes the place of the instruction at `position`.
 struct Move {
     position: usize,
-    on_scalar: Instruction<Access>,
-    rest: Option<Rest>,
+    on_scalar: Box<Instruction<Access>>,
+    rest: Option<Box<Rest>>,
 }
 
 /// The instruction that follows one on Scalar.
@@ -106,8 +106,8 @@ pub fn balance(function: &mut Function, target: &Target) {
     function.body.splice(0..0, columns);
 }
 
-impl Survey<'_> {
-    fn add(&mut self, body: &[Statement], executions: f64, phase: &mut Phase) {
+impl<'a> Survey<'a> {
+    fn add(&mut self, body: &'a [Statement], executions: f64, phase: &mut Phase<'a>) {
         for statement in body {
             match statement {
                 Statement::Instruction(instruction, location) => {
@@ -129,10 +129,10 @@ impl Survey<'_> {
 
     fn add_instruction(
         &mut self,
-        instruction: &Instruction<Access>,
+        instruction: &'a Instruction<Access>,
         location: LocId,
         executions: f64,
-        phase: &mut Phase,
+        phase: &mut Phase<'a>,
     ) {
         let Self { function, target, .. } = *self;
         self.position += 1;
@@ -155,9 +155,9 @@ impl Survey<'_> {
         let cost = cost_in(function, instruction, target);
         *if cost.engine == Engine::Vector { &mut phase.vector } else { &mut phase.scalar } += executions * cost.busy;
         phase.port += if cost.ports.psum { executions * cost.busy } else { 0.0 };
-        if let Some(moved) = on_scalar(function, instruction, target) {
+        if let Some(moved) = on_scalar(function, instruction, target).map(Box::new) {
             let on_scalar = executions * cost_in(function, &moved, target).busy;
-            let (original, on_vector, reads_psum) = (instruction.clone(), executions * cost.busy, cost.ports.psum);
+            let (original, on_vector, reads_psum) = (instruction, executions * cost.busy, cost.ports.psum);
             let candidate = Candidate { position: self.position, original, moved, on_vector, on_scalar, reads_psum };
             phase.copies.entry((location, instruction.opcode(), reads_psum)).or_default().push(candidate);
         } else if let Some(relay) = Relay::of(function, instruction).filter(|relay| self.has_room(relay)) {
@@ -171,7 +171,7 @@ impl Survey<'_> {
                 Space::Psum => [whole - second, first, first + second],
                 _ => [whole, first + second, 0.0],
             };
-            phase.shared.push(Shared { position: self.position, relay, off_vector, on_scalar, on_port });
+            phase.shared.push(Shared { position: self.position, relay: Box::new(relay), off_vector, on_scalar, on_port });
         }
     }
 
@@ -198,7 +198,7 @@ fn is_prelude(trips: u64, body: &[Statement], executions: f64) -> bool {
     trips.saturating_mul(count(body, Opcode::Transpose)) >= fewest && count(body, Opcode::Matmul) == 0
 }
 
-impl Phase {
+impl Phase<'_> {
     fn levelled(self, function: &Function) -> Vec<Move> {
         let Self { mut vector, mut scalar, mut port, dma, tensor, mut shared, copies } = self;
         let others = dma.max(tensor);
@@ -220,9 +220,9 @@ impl Phase {
             let is_idle = scalar + on_scalar < IDLE_SCALAR_SHARE * others;
             let share = if is_idle { 1.0 } else { (vector - scalar) / (on_vector + on_scalar) };
             for Candidate { position, original, moved, on_vector, on_scalar, .. } in group {
-                let split = if share < 1.0 { split_rows(function, &moved, &original, share) } else { None };
+                let split = if share < 1.0 { split_rows(function, &moved, original, share) } else { None };
                 let (share, on_scalar_now, left) = match split {
-                    Some([start, end]) => (share, start, Some(Rest::OfRows(end))),
+                    Some([start, end]) => (share, Box::new(start), Some(Box::new(Rest::OfRows(end)))),
                     None if is_idle || scalar + on_scalar < vector => (1.0, moved, None),
                     None => continue,
                 };
@@ -237,8 +237,8 @@ impl Phase {
         for Shared { position, relay, off_vector, on_scalar, on_port } in shared {
             if off_vector > 0.0 && vector > others.max(scalar + on_scalar).max(port + on_port) {
                 (vector, scalar, port) = (vector - off_vector, scalar + on_scalar, port + on_port);
-                let Relay { first, second, space } = relay;
-                moves.push(Move { position, on_scalar: first.into(), rest: Some(Rest::Relayed(second, space)) });
+                let Relay { first, second, space } = *relay;
+                moves.push(Move { position, on_scalar: Box::new(first.into()), rest: Some(Box::new(Rest::Relayed(second, space))) });
             }
         }
         moves
@@ -251,7 +251,7 @@ fn biases_in_columns(moves: &mut [Move], function: &mut Function, target: &Targe
     let mut columns = FxHashMap::default();
     let column = |buffer, rows| Access::new(buffer, 0, Pattern::tile(DType::F32, rows, 1));
     for Move { on_scalar, .. } in moves {
-        let Instruction::Activation(Activation { bias: Some(bias), dst, .. }) = on_scalar else { continue };
+        let Instruction::Activation(Activation { bias: Some(bias), dst, .. }) = &mut **on_scalar else { continue };
         let Column::Constant(constant) = *bias else { continue };
         let buffer = *columns.entry(constant.to_f32().to_bits()).or_insert_with(|| {
             let here = function.location;
@@ -314,7 +314,7 @@ fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut i
                 let tile = *new_tile.insert(BufferId(buffers.len() as u32 - 1));
                 Access::new(tile, 0, Pattern::tile(dtype, rows, elements as u32))
             };
-            let rest = match (&mut on_scalar, rest) {
+            let rest = match (&mut *on_scalar, rest.map(|it| *it)) {
                 (Instruction::Activation(first), Some(Rest::Relayed(second, space))) => {
                     first.dst = allocate(space, &first.dst.pattern, DType::F32);
                     Some(second.map(|it| if it.buffer == Relay::TILE { &first.dst } else { it }.clone()))
@@ -326,11 +326,15 @@ fn apply(body: &mut Vec<Statement>, buffers: &mut Vec<Buffer>, next_move: &mut i
                 }
                 (_, rest) => rest.map(|(Rest::OfRows(it) | Rest::Relayed(it, _))| it),
             };
-            let instructions = [on_scalar].into_iter().chain(rest).map(|it| Statement::Instruction(it, location));
-            let statements = new_tile.map(Statement::Alloc).into_iter().chain(instructions).collect_vec();
-            let added = statements.len() - 1;
-            body.splice(at..=at, statements);
-            at += added;
+            *instruction = *on_scalar;
+            if let Some(tile) = new_tile {
+                body.insert(at, Statement::Alloc(tile));
+                at += 1;
+            }
+            if let Some(rest) = rest {
+                at += 1;
+                body.insert(at, Statement::Instruction(rest, location));
+            }
         }
         at += 1;
     }

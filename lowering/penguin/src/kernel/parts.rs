@@ -20,8 +20,8 @@ pub struct Parts<'a> {
     is_early: &'a dyn Fn(TensorId) -> bool,
     /// Each has an element for every row. A later one may read an earlier one, as its stand-in.
     kernels: Vec<Kernel>,
-    /// The results of the readers so far that are means of the tensor.
-    means: Vec<TensorId>,
+    /// The tensors that are [means](Graph::is_mean) of it.
+    means: &'a [TensorId],
 }
 
 /// A reduction that takes each element of the tensor once, in a kernel whose axes do not straddle a row.
@@ -43,6 +43,7 @@ impl<'a> Parts<'a> {
         tensor: TensorId,
         readers: impl Iterator<Item = &'k Kernel>,
         is_early: &'a dyn Fn(TensorId) -> bool,
+        means: &'a [TensorId],
     ) -> Option<Self> {
         let size = producer.points();
         let run = readers.flat_map(|reader| reader.reduced_runs(tensor, size)).min()?;
@@ -52,7 +53,7 @@ impl<'a> Parts<'a> {
         // Whole strips suit a matmul's columns.
         let rank = |&row: &i64| (row != run && row % PART_ROWS.start() != 0, (row - PREFERRED_PART_ROW).abs());
         let row = PART_ROWS.filter(fits).min_by_key(rank)?;
-        Some(Self { tensor, size, row, is_early, kernels: Vec::new(), means: Vec::new() })
+        Some(Self { tensor, size, row, is_early, kernels: Vec::new(), means })
     }
 
     pub fn count(&self) -> usize {
@@ -60,9 +61,8 @@ impl<'a> Parts<'a> {
     }
 
     /// `reader` with its reductions of the tensor taken from parts, which have the numbers of the stand-ins. `None` if it
-    /// has none that could be. It gives `result`, and readers come in the program's order.
-    pub fn reading(&mut self, reader: &Kernel, result: TensorId) -> Option<Kernel> {
-        self.means.extend(self.is_mean(&reader.graph, reader.results[0]).then_some(result));
+    /// has none that could be.
+    pub fn reading(&mut self, reader: &Kernel) -> Option<Kernel> {
         let mut kernel = reader.aligned_with(self.tensor, &[self.size / self.row, self.row])?;
         let mut redirects = Vec::new();
         for pass in kernel.reductions().filter_map(|(node, _)| self.pass(&kernel, node)).collect_vec() {
@@ -131,25 +131,8 @@ impl<'a> Parts<'a> {
         match function {
             _ if !is_deviation || graph[body].dtype != F32 => None,
             Operator::Exp => Some(self.exponentials(graph, pass, x, centre)),
-            Operator::MulF if self.is_mean(graph, centre) => self.squares(graph, pass, x, centre),
+            Operator::MulF if graph.is_mean(centre, self.tensor, self.means) => self.squares(graph, pass, x, centre),
             _ => None,
-        }
-    }
-
-    /// Whether `node` is a sum of the tensor, up to a constant factor. It is then finite only if its rows' sums are.
-    fn is_mean(&self, graph: &Graph<Operator>, node: NodeId) -> bool {
-        match (&graph[node].expr, graph.as_apply(node)) {
-            (_, Some((Operator::ExtF | Operator::TruncF, &[x]))) => self.is_mean(graph, x),
-            (_, Some((Operator::MulF | Operator::DivF, &[x, by]))) => {
-                graph.as_constant(by).is_some() && self.is_mean(graph, x)
-            }
-            (Expr::Load(Source::Tensor(tensor), _), _) => self.means.contains(tensor),
-            (Expr::Reduce(sum), _) => {
-                let term = &graph[graph.unwidened(sum.bodies[0])].expr;
-                graph.combining_operator(&sum.combined) == Some(Operator::AddF)
-                    && matches!(term, Expr::Load(Source::Tensor(tensor), _) if *tensor == self.tensor)
-            }
-            _ => false,
         }
     }
 
@@ -210,6 +193,24 @@ fn row_kernel(graph: &Graph<Operator>, pass: &Pass, operator: Operator, term: No
     let mut graph = graph.clone();
     let total = graph.folded(operator, pass.along.clone(), term);
     Kernel::nest(graph, &pass.across, &[total])
+}
+
+impl Graph<Operator> {
+    /// Whether `node` sums elements of `tensor` or of its other `means`, up to a constant factor. It is then finite only
+    /// if the sums of its rows are.
+    pub fn is_mean(&self, node: NodeId, tensor: TensorId, means: &[TensorId]) -> bool {
+        let is_mean = |node| self.is_mean(node, tensor, means);
+        match (&self[node].expr, self.as_apply(node)) {
+            (_, Some((Operator::ExtF | Operator::TruncF, &[x]))) => is_mean(x),
+            (_, Some((Operator::MulF | Operator::DivF, &[x, by]))) => self.as_constant(by).is_some() && is_mean(x),
+            (Expr::Load(Source::Tensor(read), _), _) => means.contains(read),
+            (Expr::Reduce(sum), _) if self.combining_operator(&sum.combined) == Some(Operator::AddF) => {
+                let term = self.unwidened(sum.bodies[0]);
+                matches!(self[term].expr, Expr::Load(Source::Tensor(read), _) if read == tensor) || is_mean(term)
+            }
+            _ => false,
+        }
+    }
 }
 
 impl Kernel {

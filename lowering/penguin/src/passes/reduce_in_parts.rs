@@ -51,15 +51,13 @@ fn run(function: Op<'_>, _: &Options) -> Result<()> {
 fn weigh<'c>(op: Op<'c>, table: &mut ValueTable<'c>, planner: &mut Planner) -> Option<Change<'c>> {
     let producer = table.rewritable(op).filter(|it| it.result_bytes() > RESIDENT_RESULT_BYTES)?;
     let tensor = table.tensor(op.result(0));
-    let users = ir::users(op.result(0)).into_iter().filter_map(|user| ir::ancestor_beside(user, op)).unique();
-    let users = users.filter(|&user| ir::computes(user)).sorted_by(|a, b| b.is_before(*a).cmp(&a.is_before(*b)));
-    let readers =
-        users.filter_map(|user| Some((user, table.rewritable(user)?, table.tensor(user.result(0))))).collect_vec();
+    let readers = readers(op, table);
+    let means = means(tensor, &readers, table);
 
     let is_early =
         |tensor| table[tensor].defining_op().is_none_or(|writer| writer.block() != op.block() || writer.is_before(op));
-    let mut parts = Parts::new(&producer, tensor, readers.iter().map(|(_, kernel, _)| kernel), &is_early)?;
-    let changed = readers.iter().filter_map(|(reader, kernel, result)| Some((kernel, (*reader, parts.reading(kernel, *result)?))));
+    let mut parts = Parts::new(&producer, tensor, readers.iter().map(|(_, kernel)| kernel), &is_early, &means)?;
+    let changed = readers.iter().filter_map(|(reader, kernel)| Some((kernel, (*reader, parts.reading(kernel)?))));
     let (before, readers): (Vec<_>, Vec<_>) = changed.unzip();
     if !(1..=MOST_SAVED_STATISTICS).contains(&parts.count()) {
         return None;
@@ -76,4 +74,23 @@ fn weigh<'c>(op: Op<'c>, table: &mut ValueTable<'c>, planner: &mut Planner) -> O
         remarks::parts(Subject::of_kernel(op, &producer, table), parts.count(), pays, scores).remark(op.context());
     }
     pays.then_some(Change { host, readers })
+}
+
+/// The kernels that read the result of `op`, in the program's order.
+fn readers<'c>(op: Op<'c>, table: &mut ValueTable<'c>) -> Vec<(Op<'c>, Kernel)> {
+    let users = ir::users(op.result(0)).into_iter().filter_map(|user| ir::ancestor_beside(user, op)).unique();
+    let users = users.filter(|&user| ir::computes(user)).sorted_by(|a, b| b.is_before(*a).cmp(&a.is_before(*b)));
+    users.filter_map(|user| Some((user, table.rewritable(user)?))).collect()
+}
+
+/// The means of `tensor` that its readers give, or theirs in turn, as a long sum takes two kernels.
+fn means<'c>(tensor: TensorId, first: &[(Op<'c>, Kernel)], table: &mut ValueTable<'c>) -> Vec<TensorId> {
+    let (mut means, mut pending) = (Vec::new(), first.to_vec());
+    while let Some((op, kernel)) = pending.pop() {
+        if kernel.store.is_none() && kernel.graph.is_mean(kernel.results[0], tensor, &means) {
+            means.push(table.tensor(op.result(0)));
+            pending.extend(readers(op, table));
+        }
+    }
+    means
 }

@@ -14,7 +14,7 @@ use super::start::{self, Roles};
 use super::{Arrangement, Choice, Effort, Findings, Lanes, Trial};
 use crate::emit::{Facts, Purpose, emit};
 use crate::heuristics::{
-    CHEAP_TRANSPOSE, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, FEW_LANES, LEAST_ELEMENT_NS, LEAST_GAIN,
+    CHEAP_TRANSPOSE, COSTLY_DESCENT_REACH, CUT_STEPS, DESCENT_REACH, DESCENTS_PER_CORE, DMA_SHARES, FEW_LANES, LEAST_ELEMENT_NS, LEAST_GAIN,
     MOST_QUICK_AXES, ONE_CORE_PENALTY, OVERFLOW_PENALTY, RESIDENT_RESULT_BYTES, RESIDENT_SHARE_OF_SBUF, RESIDENT_TRANSFERS, SHARD_REACH,
     SHARD_REACH_BARRIERS,
 };
@@ -94,7 +94,8 @@ fn descend_from(guesses: &[Guess], variants: &mut [Variant], machine: Machine, e
     let most_descents = if is_thorough { DESCENTS_PER_CORE * machine.cores as usize } else { 1 };
     let mut descents = 0;
     for guess in guesses {
-        let is_promising = descents < most_descents && guess.score.ns <= DESCENT_REACH * best_ns;
+        let reach = if variants[guess.variant].facts.chains_matmuls() { COSTLY_DESCENT_REACH } else { DESCENT_REACH };
+        let is_promising = descents < most_descents && guess.score.ns <= reach * best_ns;
         if !choices.is_empty() && !is_promising {
             break;
         }
