@@ -39,6 +39,12 @@ def check(request: pytest.FixtureRequest, tmp_path: Path) -> Check:
 
 
 @pytest.fixture
+def check_large(check: Check) -> Check:
+    """For a program of real size, which the reference executor would take minutes over."""
+    return Check(check.directory, {Road.SIMULATOR, Road.NKI}.intersection(check.roads))
+
+
+@pytest.fixture
 def profile(tmp_path: Path) -> Callable[..., dict[str, Any]]:
     """Compiles a JAX function or StableHLO text, and gives its profile as JSON. `limit` is flags for the profile."""
 

@@ -80,3 +80,15 @@ def test_the_forward_kernel_keeps_the_statistics(profile):
 def test_the_output_with_its_gradient(check, dtype, flags):
     operands = [normal(2, 400, 3, 48, dtype=dtype) for _ in range(4)]
     check(with_output, *operands, tolerance=1e-3 if dtype == "float32" else 2**-3, flags=flags, on_engines=True)
+
+
+def test_heads_that_share_their_keys_cost_little_more(profile):
+    def both_ways(q, k, v, cotangent):
+        output, pull_back = jax.vjp(lambda *operands: jax.nn.dot_product_attention(*operands, is_causal=True), q, k, v)
+        return output, pull_back(cotangent)
+
+    def latency(key_heads):
+        q, k = (Shaped((1, 2048, heads, 128), BF16) for heads in (8, key_heads))
+        return profile(both_ways, q, k, k, q)["latency_us"]
+
+    assert latency(key_heads=2) < 1.15 * latency(key_heads=8)

@@ -27,30 +27,30 @@ def test_a_conversion_hides_in_an_earlier_matmul(profile):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_guest_and_its_host(check, target):
+def test_a_guest_and_its_host(check_large, target):
     def step(x, w, table, seed):
         kept = jax.random.bernoulli(jax.random.key(seed), 0.9, (512, 1024))
         return *beside(x, w, table), kept
 
     x, w = normal(2048, 2048, dtype=BF16), normal(2048, 2048, dtype=BF16, scale=0.02)
-    check(step, x, w, normal(2048, 2048), np.int32(5), on_engines=True, flags=[target, "--verify=static"])
+    check_large(step, x, w, normal(2048, 2048), np.int32(5), on_engines=True, flags=[target, "--verify=static"])
 
 
-def test_a_producer_within_the_matmul_that_reads_it(check):
+def test_a_producer_within_the_matmul_that_reads_it(check_large):
     def head(x, master):
         w = lax.optimization_barrier(master.astype(BF16))
         return x @ w, w
 
-    check(head, normal(2048, 1024, dtype=BF16), normal(1024, 12288, scale=0.03), flags=["--verify=static"])
+    check_large(head, normal(2048, 1024, dtype=BF16), normal(1024, 12288, scale=0.03), flags=["--verify=static"])
 
 
-def test_a_guest_does_not_overwrite_what_its_host_reads(check):
+def test_a_guest_does_not_overwrite_what_its_host_reads(check_large):
     def step(w, x):
         return w * 0.5, x @ w
 
     w, x = normal(2048, 2048, scale=0.02), normal(1024, 2048)
     text = jax.jit(step, donate_argnums=0).lower(w, x).as_text()
-    check(text, w, x, expected=step(w, x), flags=["--verify=static"])
+    check_large(text, w, x, expected=step(w, x), flags=["--verify=static"])
 
 
 @pytest.mark.parametrize("amount", [16, 17, 23, 24, 31])

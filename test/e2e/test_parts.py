@@ -49,32 +49,32 @@ def test_the_tensor_is_not_read_again(profile, target, function, shapes, dtype):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_variance_far_from_zero(check, target):
+def test_a_variance_far_from_zero(check_large, target):
     x, w = small_integers(16, 128, 32, 32, dtype=BF16), small_integers(256, 128, 1, 1, dtype=BF16)
     x[:, 0], w[:, 0] = 1024, 1
     w[0, 1:] = 0
     y = np.einsum("bchw,oc->bohw", x.astype(float), w[..., 0, 0].astype(float), optimize=True).astype(BF16)
     expected = [y, *(f(y.astype(float), (0, 2, 3)).astype(np.float32) for f in (np.mean, np.var))]
-    check(statistics, x, w, expected=expected, tolerance=1e-5, on_engines=True, flags=[target])
+    check_large(statistics, x, w, expected=expected, tolerance=1e-5, on_engines=True, flags=[target])
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_exponentials_of_rows_that_are_masked_or_not_finite(check, target):
+def test_exponentials_of_rows_that_are_masked_or_not_finite(check_large, target):
     def biased(x, w, bias):
         logits = x @ w + bias
         return logits, jax.nn.logsumexp(logits, -1)
 
     x, w, bias = small_integers(2048, 128), small_integers(128, 8192), np.zeros(8192, np.float32)
     bias[1024:4096], x[1, 0], x[2] = -np.inf, np.nan, 1000 * x[2]
-    check(biased, x, w, bias, on_engines=True, flags=[target])
+    check_large(biased, x, w, bias, on_engines=True, flags=[target])
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_the_norm_of_a_product(check, target):
-    check(norm, normal(2048, 128), normal(128, 4096), on_engines=True, flags=[target])
+def test_the_norm_of_a_product(check_large, target):
+    check_large(norm, normal(2048, 128), normal(128, 4096), on_engines=True, flags=[target])
 
 
-def test_squares_about_another_centre_than_the_mean(check):
+def test_squares_about_another_centre_than_the_mean(check_large):
     def spread(x, w):
         y = lax.conv(x, w, (1, 1), "SAME")
         wide = y.astype(jnp.float32)
@@ -83,4 +83,4 @@ def test_squares_about_another_centre_than_the_mean(check):
 
     x = small_integers(16, 128, 32, 32, dtype=np.float16)
     x[0, 0, 0, 0] = 60000
-    check(spread, x, np.full((256, 128, 1, 1), 2, np.float16))
+    check_large(spread, x, np.full((256, 128, 1, 1), 2, np.float16))

@@ -3,8 +3,8 @@
 // Each piece names some stores of both cores, in the order that they are made.
 // CHECK-LABEL: func.func @main(
 // CHECK:         call @low
-// CHECK-NEXT:    walrus.core_barrier [%0[0:4] {{[^,]*}}, %0[4:8] {{[^,]*}}, %0[12:16] {{[^,]*}}, %0[16:20] {{[^,]*}}]
-// CHECK-NEXT:    walrus.core_barrier [%0[8:12] {{[^,]*}}, %0[20:24] {{[^,]*}}]
+// CHECK-NEXT:    walrus.core_barrier [%0[0:4], %0[4:8], %0[12:16], %0[16:20]]
+// CHECK-NEXT:    walrus.core_barrier [%0[8:12], %0[20:24]]
 // CHECK-NEXT:    walrus.dma_copy
 !words = memref<24xi32, "hbm">
 module attributes {floe.target = "trn2"} {

@@ -42,7 +42,7 @@
 // EIGHT-SAME: {{^}}walrus-assign-dge,walrus-schedule,walrus-allocate-hbm{{$}}
 // EIGHT-NEXT: allocator: lsa
 
-// KEEP: passes: walrus-unroll,walrus-split-buffers,walrus-remove-dead-code,
+// KEEP: passes: walrus-unroll,walrus-interleave,walrus-split-buffers,walrus-remove-dead-code,
 // LSA: walrus-allocate-sbuf{allocator=lsa}
 // OPTIONS: passes: walrus-unroll{modular max-instructions=9},walrus-merge-transfers{verify},
 // REFUSED: error: option `optlevel` of `walrus-build` cannot be `5`: it must be one of 0, 1, 2, 3, 6, 7, 8

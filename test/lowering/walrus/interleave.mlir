@@ -21,7 +21,7 @@ func.func private @compute(%to: !table) {
   %t = walrus.alloc : sbuf<128x8192xf32>
   walrus.memset %t, 1.0 : sbuf<128x8192xf32>
   affine.for %i = 0 to 100 {
-    walrus.tensor_scalar %t, %t, multiply 0.5 : sbuf<128x8192xf32>, sbuf<128x8192xf32>
+    walrus.tensor_scalar %t, %t, multiply, 0.5 : sbuf<128x8192xf32>
   }
   walrus.dma_copy %to[0:128, :], %t : !table, sbuf<128x8192xf32>
   return
