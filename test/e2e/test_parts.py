@@ -18,7 +18,7 @@ def statistics(x, w):
 
 
 def loss(x, w):
-    logits = x @ w
+    logits = jnp.matmul(x, w, preferred_element_type=jnp.float32)
     return logits, jax.nn.logsumexp(logits, -1)
 
 
@@ -37,7 +37,7 @@ def small_integers(*shape, dtype=np.float32):
     ("function", "shapes", "dtype"),
     [
         (statistics, [(16, 128, 32, 32), (256, 128, 1, 1)], BF16),
-        (loss, [(2048, 128), (128, 8192)], np.float32),
+        (loss, [(2048, 1024), (1024, 32768)], BF16),
         (norm, [(2048, 128), (128, 4096)], np.float32),
     ],
 )

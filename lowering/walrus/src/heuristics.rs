@@ -98,7 +98,7 @@ pub const MOST_EXTRA_PERCENT: usize = 200;
 /// What a computation jumps over keeps room for part of a second copy.
 pub const COMPUTE_MARGIN: Margin = Margin { unopened_percent: 150, most_kept_percent: 30, limit_percent: 100 };
 /// Loads are always ready, so theirs is wider, and the engines have room to work ahead on what has been loaded.
-pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, most_kept_percent: 12, limit_percent: 82 };
+pub const LOAD_MARGIN: Margin = Margin { unopened_percent: 200, most_kept_percent: 12, limit_percent: 86 };
 /// An activation that needs another table gives way to later ones that do not, over this many table loads' worth of
 /// work. Each switch holds up Scalar, and without a bound a run of one function would starve the others.
 pub const TABLE_PATIENCE: Time = 32;
@@ -110,6 +110,14 @@ pub const FEEDER_LEAD_NS: f64 = 200_000.0;
 /// So does an instruction of up to this time, which is nearly all start-up, if it leads to one this many times as long.
 pub const LONGEST_FEEDING_STEP_NS: f64 = 150.0;
 pub const FED_WORK_RATIO: Time = 8;
+/// A region with less work than this, counting each instruction as if none overlapped, feels every wait for a transfer.
+pub const SHORT_REGION_NS: f64 = 1_200_000.0;
+/// There a transfer passes at most this many times its own time in earlier work, and this percentage of the region's.
+pub const PREFETCH_RATIO: Time = 80;
+pub const PREFETCH_PERCENT: Time = 3;
+/// And in the first `REGION_START_NS` of its work, a load for Vector or Scalar passes this much, which is a few strips.
+pub const FIRST_ROWS_LEAD_NS: f64 = 60_000.0;
+pub const REGION_START_NS: f64 = 200_000.0;
 /// An instruction may wait for one part in this many of its own time, to let an earlier one go first.
 pub const GIVING_WAY_RATIO: Time = 20;
 /// How much earlier work a barrier between the cores may pass, counting each instruction as if none overlapped.

@@ -203,7 +203,8 @@ impl Divider<'_> {
             return None;
         }
         let tensor = *buffers.iter().find(|buffer| touched.get(buffer) == Some(&true))?;
-        let calls = calls(parts).into_iter().map(|(callee, arguments)| (self.spread.effects.function(callee), arguments));
+        let calls =
+            calls(parts).into_iter().map(|(callee, arguments)| (self.spread.effects.function(callee), arguments));
         let mut pieces = pieces(tensor, calls)?;
         for &other in buffers.iter().filter(|&&other| other != tensor) {
             let piece = if touched.contains_key(&other) { pieces.last_mut() } else { pieces.first_mut() };

@@ -171,7 +171,13 @@ impl<'a> Survey<'a> {
                 Space::Psum => [whole - second, first, first + second],
                 _ => [whole, first + second, 0.0],
             };
-            phase.shared.push(Shared { position: self.position, relay: Box::new(relay), off_vector, on_scalar, on_port });
+            phase.shared.push(Shared {
+                position: self.position,
+                relay: Box::new(relay),
+                off_vector,
+                on_scalar,
+                on_port,
+            });
         }
     }
 
@@ -238,7 +244,11 @@ impl Phase<'_> {
             if off_vector > 0.0 && vector > others.max(scalar + on_scalar).max(port + on_port) {
                 (vector, scalar, port) = (vector - off_vector, scalar + on_scalar, port + on_port);
                 let Relay { first, second, space } = *relay;
-                moves.push(Move { position, on_scalar: Box::new(first.into()), rest: Some(Box::new(Rest::Relayed(second, space))) });
+                moves.push(Move {
+                    position,
+                    on_scalar: Box::new(first.into()),
+                    rest: Some(Box::new(Rest::Relayed(second, space))),
+                });
             }
         }
         moves

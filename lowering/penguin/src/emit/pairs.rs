@@ -32,8 +32,7 @@ impl Emitter<'_> {
     pub fn paired_factors(&self, factors: [Option<NodeId>; 2], depth: Axis) -> Option<[NodeId; 2]> {
         let (lanes, factors) = (self.lanes.filter(|_| self.plan.vector_transposes)?, [factors[0]?, factors[1]?]);
         let (group, extent) = (2 * self.partitions(), self.graph.extent(depth));
-        let is_loaded =
-            self.is_plain_load(factors[1]);
+        let is_loaded = self.is_plain_load(factors[1]);
         let suits = is_loaded
             && factors.iter().all(|&factor| self.graph[factor].dtype.bytes() == 2)
             && self.natural_lanes(factors[0], depth) == Some(lanes)

@@ -4,12 +4,13 @@
 //! latter first, while Vector and Scalar have nothing to do. PSUM's few banks keep a feeder from running far ahead.
 //!
 //! So is the arithmetic on a row's statistics. Each of its steps would wait for a long instruction of an earlier row.
+//! And so are the first rows of a layer, which can be normalised while its weights arrive.
 
 use floe_dependence::{Graph, Kind};
 use floe_isa::Engine;
 
 use super::{Task, Time, time};
-use crate::heuristics::{FED_WORK_RATIO, LONGEST_FEEDING_STEP_NS};
+use crate::heuristics::{FED_WORK_RATIO, FEEDER_LEAD_NS, FIRST_ROWS_LEAD_NS, LONGEST_FEEDING_STEP_NS};
 
 /// A task of Tensor, with those that accumulate after it.
 #[derive(Clone, Copy, Default)]
@@ -19,7 +20,26 @@ struct Chain {
     fed: Time,
 }
 
-pub fn feeders(tasks: &[Task], graph: &Graph) -> Vec<bool> {
+/// How much earlier work each task may pass. The loads among the `first` tasks are what a region waits for as it starts.
+pub fn leads(tasks: &[Task], graph: &Graph, first: usize) -> Vec<Time> {
+    let computes = |&(next, _): &(u32, Kind)| {
+        let needs = tasks[next as usize].needs;
+        !needs.is_transfer() && matches!(needs.engine, Engine::Vector | Engine::Scalar)
+    };
+    let loads_rows = |at: usize| {
+        tasks[at].needs.is_transfer()
+            && graph.predecessor_counts()[at] == 0
+            && graph.successors(at).iter().any(computes)
+    };
+    let lead = |(at, feeds)| match feeds {
+        true => time(FEEDER_LEAD_NS),
+        false if at < first && loads_rows(at) => time(FIRST_ROWS_LEAD_NS),
+        false => 0,
+    };
+    feeders(tasks, graph).into_iter().enumerate().map(lead).collect()
+}
+
+fn feeders(tasks: &[Task], graph: &Graph) -> Vec<bool> {
     let mut feeds = matmuls_that_feed(tasks, graph);
     let is_short = |task: &Task| {
         let computes = matches!(task.needs.engine, Engine::Vector | Engine::Scalar | Engine::GpSimd);

@@ -9,11 +9,12 @@ use std::collections::{BinaryHeap, HashMap};
 use floe_dependence::{Graph, Kind};
 
 use super::clock::{Clock, Needs};
-use super::feeders::feeders;
+use super::feeders::leads;
 use super::shadows::shadows;
 use super::{PressureTracker, Task, Time, time};
 use crate::heuristics::{
-    BARRIER_LEAD_NS, COMPUTE_MARGIN, FEEDER_LEAD_NS, GIVING_WAY_RATIO, LOAD_MARGIN, PSUM_PORT_LEAD_NS, TABLE_PATIENCE,
+    BARRIER_LEAD_NS, COMPUTE_MARGIN, FEEDER_LEAD_NS, GIVING_WAY_RATIO, LOAD_MARGIN, PREFETCH_PERCENT, PREFETCH_RATIO,
+    PSUM_PORT_LEAD_NS, REGION_START_NS, SHORT_REGION_NS, TABLE_PATIENCE,
 };
 
 /// The positions of `tasks` in the order in which they should start. `trackers` hold back what would overfill a memory.
@@ -25,17 +26,21 @@ pub fn order(clock: Clock, tasks: &[Task], graph: &Graph, trackers: Vec<Pressure
     let roots = (0..).zip(&waiting_for).filter(|&(_, &count)| count == 0);
     // Once buffers have addresses, a task that jumps ahead mostly waits for its space.
     let port_lead = if trackers.is_empty() { 0 } else { time(PSUM_PORT_LEAD_NS) };
-    let feeds = if trackers.is_empty() { vec![false; tasks.len()] } else { feeders(tasks, graph) };
+    let due: Vec<Time> = tasks.iter().scan(0, work_before).collect();
+    let short = due.last().copied().filter(|&total| total < time(SHORT_REGION_NS));
+    let first = short.map_or(0, |_| due.partition_point(|&due| due < time(REGION_START_NS)));
+    let leads = if trackers.is_empty() { vec![0; tasks.len()] } else { leads(tasks, graph, first) };
     let mut scheduler = Scheduler {
         port_lead,
-        feeds,
+        leads,
         tasks,
         graph,
         shadows,
         trackers,
         clock,
         now: 0,
-        due: tasks.iter().scan(0, work_before).collect(),
+        due,
+        prefetch_slack: short.map(|total| total * PREFETCH_PERCENT / 100),
         pending: roots.map(|(task, _)| Reverse((0, task))).collect(),
         waiting_for,
         ready_at: vec![0; tasks.len()],
@@ -52,7 +57,7 @@ struct Queue {
     needs: Needs,
     /// A bit for each tracker in which they open a buffer.
     opens: u32,
-    feeds: bool,
+    lead: Time,
     tasks: BinaryHeap<Reverse<u32>>,
 }
 
@@ -64,12 +69,14 @@ struct Scheduler<'a> {
     trackers: Vec<PressureTracker>,
     /// How far work through PSUM's port goes ahead of other work of its engine.
     port_lead: Time,
-    /// Which tasks are [`feeders`], and go ahead.
-    feeds: Vec<bool>,
+    /// How much earlier work each task may pass.
+    leads: Vec<Time>,
     clock: Clock,
     now: Time,
     /// When each task would start if nothing overlapped.
     due: Vec<Time>,
+    /// In a short region: how much earlier work any transfer may pass.
+    prefetch_slack: Option<Time>,
     /// How many of each task's predecessors have not started.
     waiting_for: Vec<u32>,
     ready_at: Vec<Time>,
@@ -123,7 +130,7 @@ impl Scheduler<'_> {
         self.candidates.sort_unstable();
         for &(_, task, queue) in &self.candidates {
             let margin = if self.queues[queue].needs.is_transfer() { LOAD_MARGIN } else { COMPUTE_MARGIN };
-            let waits = self.is_early_barrier(task) || self.gives_way(task);
+            let waits = self.is_early_transfer(task) || self.is_early_barrier(task) || self.gives_way(task);
             if !waits && self.trackers.iter_mut().all(|tracker| tracker.admits(task, margin)) {
                 return Ok(queue);
             }
@@ -133,7 +140,15 @@ impl Scheduler<'_> {
 
     /// The least goes first.
     fn priority(&self, task: u32) -> Time {
-        self.due[task as usize] + if self.feeds[task as usize] { 0 } else { time(FEEDER_LEAD_NS) }
+        self.due[task as usize] + time(FEEDER_LEAD_NS) - self.leads[task as usize]
+    }
+
+    /// On the chip nothing holds a transfer back but its place in its stream. A burst of distant prefetches would fill the
+    /// queues, and a short region has too little work to do while its own transfers wait behind them.
+    fn is_early_transfer(&self, task: u32) -> bool {
+        let Task { timing, needs } = self.tasks[task as usize];
+        let Some(slack) = self.prefetch_slack.filter(|_| needs.is_transfer()) else { return false };
+        self.due[task as usize] > self.due[self.oldest] + PREFETCH_RATIO * timing.work + slack
     }
 
     /// The other core may not have run ahead as far, and all that follows on the barrier's engine would wait for it.
@@ -187,12 +202,11 @@ impl Scheduler<'_> {
                 return Some(ready);
             }
             self.pending.pop();
-            let (needs, feeds) = (self.tasks[task as usize].needs, self.feeds[task as usize]);
+            let (needs, lead) = (self.tasks[task as usize].needs, self.leads[task as usize]);
             let opens = self.trackers.iter().fold(0, |bits, tracker| bits << 1 | u32::from(tracker.would_open(task)));
-            match self.queues.iter_mut().find(|queue| (queue.needs, queue.opens, queue.feeds) == (needs, opens, feeds))
-            {
+            match self.queues.iter_mut().find(|queue| (queue.needs, queue.opens, queue.lead) == (needs, opens, lead)) {
                 Some(queue) => queue.tasks.push(Reverse(task)),
-                None => self.queues.push(Queue { needs, opens, feeds, tasks: [Reverse(task)].into() }),
+                None => self.queues.push(Queue { needs, opens, lead, tasks: [Reverse(task)].into() }),
             }
         }
         None
