@@ -38,13 +38,21 @@ class FloeError(Exception):
         self.status, self.stderr = status, stderr
 
 
-def floe(*arguments: str | Path) -> str:
-    """Gives what the command prints on standard output."""
+def finished(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
     words = [str(argument) for argument in arguments]
     done = subprocess.run([FLOE, *words], capture_output=True, text=True, timeout=SECONDS, check=False)
     if done.returncode != 0:
         raise FloeError(words, done.returncode, done.stderr)
-    return done.stdout
+    return done
+
+
+def floe(*arguments: str | Path) -> str:
+    """Gives what the command prints on standard output."""
+    return finished(*arguments).stdout
+
+
+def remarks(model: Path, *flags: str) -> str:
+    return finished("compile", model, "--output", model.with_suffix(".floe"), "--remarks", *flags).stderr
 
 
 def compile_model(model: Path, *flags: str) -> Path:

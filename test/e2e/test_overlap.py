@@ -1,13 +1,11 @@
 """Kernels that run within one another, and work that two engines or two cores share."""
 
-import subprocess
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import xla
-from floe_command import FLOE
+from floe_command import remarks
 from harness import integers, normal
 from jax import ShapeDtypeStruct as Shaped
 from jax import lax
@@ -73,9 +71,8 @@ def test_a_shift_whose_rows_both_engines_take_is_legal(tmp_path):
 
     model = tmp_path / "model.mlir"
     model.write_text(xla.export(chain, Shaped((1024, 4096), np.uint32)))
-    command = [FLOE, "compile", model, "--target=trn2", "--remarks", "-o", tmp_path / "model.floe"]
-    remarks = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "is planned at" in remarks and "hardware's limits" not in remarks
+    said = remarks(model, "--target=trn2")
+    assert "is planned at" in said and "hardware's limits" not in said
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -92,3 +89,19 @@ def test_a_bias_and_a_residual_after_a_matmul(check):
 
     x, w = normal(600, 520, dtype=BF16), normal(520, 520, dtype=BF16, scale=0.04)
     check(layer, x, w, normal(520, dtype=BF16), on_engines=True, flags=["--target=trn2"])
+
+
+def test_prefetches_do_not_hold_up_a_small_model(profile):
+    """Level 7 reuses addresses so soon that it cannot prefetch far."""
+
+    def layers(x, weights):
+        for q, k, up, down in weights:
+            heads = [(x @ w).reshape(160, 4, 64) for w in (q, k)]
+            x = x + jax.nn.dot_product_attention(heads[0], heads[1], heads[1], is_causal=True).reshape(x.shape)
+            x = x + jax.nn.silu(x @ up) @ down
+        return x
+
+    x, *weights = (Shaped(shape, BF16) for shape in [(160, 256), (256, 256), (256, 256), (256, 1408), (1408, 256)])
+    flags = [], ["--internal-backend-options=--smt-allocation"]
+    default, seven = (profile(layers, x, [weights] * 4, flags=more)["latency_us"] for more in flags)
+    assert default < 1.03 * seven

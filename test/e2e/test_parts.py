@@ -4,7 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import xla
+from floe_command import remarks
 from harness import normal
+from jax import ShapeDtypeStruct as Shaped
 from jax import lax
 from test_selection import BF16
 
@@ -17,9 +20,12 @@ def statistics(x, w):
     return y, wide.mean((0, 2, 3)), wide.var((0, 2, 3))
 
 
-def loss(x, w):
-    logits = jnp.matmul(x, w, preferred_element_type=jnp.float32)
-    return logits, jax.nn.logsumexp(logits, -1)
+def loss_and_gradient(x, w, bias):
+    def loss(w):
+        rows = jax.nn.logsumexp(jnp.matmul(x, w, preferred_element_type=jnp.float32) + bias, -1)
+        return rows.mean(), rows
+
+    return jax.grad(loss, has_aux=True)(w)
 
 
 def norm(x, w):
@@ -37,12 +43,11 @@ def small_integers(*shape, dtype=np.float32):
     ("function", "shapes", "dtype"),
     [
         (statistics, [(16, 128, 32, 32), (256, 128, 1, 1)], BF16),
-        (loss, [(2048, 1024), (1024, 32768)], BF16),
         (norm, [(2048, 128), (128, 4096)], np.float32),
     ],
 )
 def test_the_tensor_is_not_read_again(profile, target, function, shapes, dtype):
-    arguments = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+    arguments = [Shaped(shape, dtype) for shape in shapes]
     figures = profile(function, *arguments, flags=[target])
     operands = sum(x.size * x.dtype.itemsize for x in arguments)
     assert figures["hbm_read_bytes"] < 2 * operands + 0.1 * figures["hbm_write_bytes"]
@@ -60,13 +65,18 @@ def test_a_variance_far_from_zero(check_large, target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_exponentials_of_rows_that_are_masked_or_not_finite(check_large, target):
-    def biased(x, w, bias):
-        logits = x @ w + bias
-        return logits, jax.nn.logsumexp(logits, -1)
+    x, w = small_integers(512, 512, dtype=BF16), small_integers(512, 32768, dtype=BF16)
+    bias = np.zeros(32768, np.float32)
+    bias[1024:4096], x[1, 0], x[2] = -np.inf, np.nan, 1024 * x[2]
+    check_large(loss_and_gradient, x, w, bias, on_engines=True, flags=[target])
 
-    x, w, bias = small_integers(2048, 128), small_integers(128, 8192), np.zeros(8192, np.float32)
-    bias[1024:4096], x[1, 0], x[2] = -np.inf, np.nan, 1000 * x[2]
-    check_large(biased, x, w, bias, on_engines=True, flags=[target])
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_logits_give_their_maxima_and_sums(tmp_path, target):
+    model = tmp_path / "model.mlir"
+    operands = Shaped((512, 512), BF16), Shaped((512, 32768), BF16), Shaped((32768,), np.float32)
+    model.write_text(xla.export(loss_and_gradient, *operands))
+    assert "stores 2 reductions of each row" in remarks(model, target)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -69,7 +69,7 @@ def Walrus_AllocOp : Walrus_Op<"alloc"> {
     | Hint | Says |
     |---|---|
     | `id N` | The order in which the function's buffers were made, which breaks the allocators' ties. Those with no `id` come last, as they are written |
-    | `frame N` | Which inlined call gave it its address on the chip. Buffers of one frame that overlap are views of the same bytes |
+    | `frame N` | Which inlined call allocated it on the chip. Buffers of one frame that overlap are views of the same bytes |
     | `movable` | An allocator chose its address on the chip, so `walrus-rotate` may choose another |
     | `reuse_distance N` | Its space on the chip had better stay empty for N instructions after its last use |
 

@@ -48,12 +48,7 @@ fn verify_alloc(alloc: AllocOp<'_>) -> Result<()> {
         let (end, available) = (first + i128::from(buffer.partitions()), target_of(*alloc)?.partitions);
         let fits = first >= 0 && end <= available.into();
         ensure!(fits, alloc, "takes partitions {first}..{end}, but there are {available}");
-        let is_about_address = alloc.frame().is_some() || alloc.movable();
-        ensure!(
-            alloc.address().is_some() || !is_about_address,
-            alloc,
-            "has no address, which `frame` and `movable` describe"
-        );
+        ensure!(alloc.address().is_some() || !alloc.movable(), alloc, "has no address, which `movable` describes");
     }
     verify_place(*alloc, &buffer, alloc.address())
 }

@@ -36,7 +36,7 @@
 
 // -----
 
-// expected-error @below {{has no address, which `frame` and `movable` describe}}
+// expected-error @below {{has no address, which `movable` describes}}
 %a = walrus.alloc : sbuf<4x8xf32> movable
 
 // -----

@@ -55,7 +55,7 @@ pub struct Buffer {
 pub struct Hints {
     /// Its place in the order in which the function's buffers were made, which breaks the allocators' ties.
     pub id: Option<u32>,
-    /// The inlined call that gave it its address. Buffers of one frame that overlap are views of the same bytes.
+    /// The inlined call that allocated it. Buffers of one frame that overlap are views of the same bytes.
     pub frame: u32,
     /// Whether an allocator chose its address, and so may choose another.
     pub is_movable: bool,

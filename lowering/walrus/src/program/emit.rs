@@ -47,7 +47,7 @@ impl Program {
         let none = Hints::default();
         match (self[buffer].space, self[buffer].address) {
             (Space::Hbm, _) => none,
-            (_, None) => Hints { reuse_distance: notes.reuse_distance, ..none },
+            (_, None) => Hints { frame: notes.frame, reuse_distance: notes.reuse_distance, ..none },
             (_, Some(_)) if notes.is_movable => Hints { is_movable: true, ..none },
             (_, Some(_)) => Hints { frame: notes.frame, ..none },
         }

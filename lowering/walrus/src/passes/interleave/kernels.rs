@@ -94,11 +94,12 @@ pub fn carries_accumulators(program: &Program) -> bool {
     instructions.any(|instruction| instruction.accumulators().is_some_and(Role::reads))
 }
 
-/// Cuts `region` wherever a step is the first to use a buffer of a later call.
+/// Cuts `region` wherever a step is the first to use a tile of a later call.
 fn calls(program: &Program, region: &Range<usize>) -> Vec<Range<usize>> {
     let mut latest = None;
     let starts = region.clone().filter(|&position| {
         let operands = program.operands(program.steps[position]).iter();
+        let operands = operands.filter(|operand| program[operand.buffer].space != Space::Hbm);
         let frame = operands.map(|operand| program.notes[operand.buffer.index()].frame).max().or(Some(0));
         let is_later = frame > latest;
         latest = latest.max(frame);
