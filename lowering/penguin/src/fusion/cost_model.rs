@@ -204,7 +204,10 @@ fn times<'k>(planner: &mut Planner, kernels: impl Iterator<Item = &'k Kernel>) -
 /// A result that can stay in SBUF is shared for nothing, and then computing it again is all loss.
 fn recompute_margin(producer: &Kernel) -> f64 {
     let bytes = producer.result_bytes();
-    let is_costly = producer.points() * producer.varying_operators() as i64 >= COSTLY_RECOMPUTATION;
+    let graph = &producer.graph;
+    let folded = producer.reductions().filter(|(_, fold)| graph.matmul_factors(fold).is_none());
+    let terms: i64 = folded.map(|(_, fold)| graph.points(graph[fold.bodies[0]].axes)).sum();
+    let is_costly = terms + producer.points() * producer.varying_operators() as i64 >= COSTLY_RECOMPUTATION;
     if bytes <= LARGEST_KEPT_BYTES && is_costly { RESIDENT_RECOMPUTE_TOLERANCE } else { RECOMPUTE_TOLERANCE }
 }
 

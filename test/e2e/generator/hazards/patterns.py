@@ -131,6 +131,9 @@ def spell_function(b: Builder, x: Value) -> Value:
     if b.chance(0.3):
         return computed(lax.erfc(array * b.choose([1, 4, 12])), source, bound=2)
     left, right = (b.choose([1.0, 0.125, 0.35, -2.0, 16.0, 1e-3]) for _ in range(2))
+    if array.dtype == np.float16 and abs(left * right) < 1e-3:
+        # The product would be subnormal, with too few digits to compare.
+        left, right = (max(scale, 0.125, key=abs) for scale in (left, right))
     weights = b.weights(Value(array, bound=1), (depth, short_extent(b, array.size // depth, depth)), depth)
     product = (array * left) @ (weights * right if b.chance(0.7) else weights / (1 / right))
     return computed((product.astype(np.float32) / (left * right)).astype(array.dtype), source, bound=3)
