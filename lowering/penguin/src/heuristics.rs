@@ -267,10 +267,10 @@ pub const SQUARES_PER_COPY: i64 = 8;
 pub const SQUARES_PER_TRANSFER: i64 = 32;
 /// Vector transposes strips together until each transfer moves this many elements of a partition, at nearly the full rate.
 pub const SHORTEST_EXCHANGED_RUN: i64 = 1024;
-/// A loop of this many transposes and no matmul takes too long to hide behind the work beside it. Within another loop,
-/// it has the matmuls of the trip before to hide behind.
+/// A loop of this many transposes and no matmul takes too long to hide behind the work beside it. A later one has
+/// the matmuls before it to hide behind.
 pub const FEWEST_TRANSPOSES_OF_A_PRELUDE: u64 = 16;
-pub const FEWEST_TRANSPOSES_OF_A_REPEATED_PRELUDE: u64 = 128;
+pub const FEWEST_TRANSPOSES_OF_A_LATER_PRELUDE: u64 = 128;
 /// Scalar takes work until it is busy for this share of the time of Tensor or DMA, however little Vector has. That leaves
 /// Vector free for the kernels that run beside this one.
 pub const IDLE_SCALAR_SHARE: f64 = 0.4;

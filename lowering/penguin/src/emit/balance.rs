@@ -14,7 +14,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::on_scalar::{Relay, on_scalar};
 use crate::heuristics::{
-    COSTLY_MOVE, FEWEST_TRANSPOSES_OF_A_PRELUDE, FEWEST_TRANSPOSES_OF_A_REPEATED_PRELUDE, IDLE_SCALAR_SHARE,
+    COSTLY_MOVE, FEWEST_TRANSPOSES_OF_A_LATER_PRELUDE, FEWEST_TRANSPOSES_OF_A_PRELUDE, IDLE_SCALAR_SHARE,
     LARGEST_PSUM_TEMPORARY_BANKS, SHORTEST_SHARED_ROW, SLACK_VECTOR_SHARE,
 };
 use crate::plan::cost_in;
@@ -64,6 +64,7 @@ struct Survey<'a> {
     /// The loops that are phases of their own. Only a kernel with matmuls has any.
     preludes: Option<Vec<Phase<'a>>>,
     tables: TableSet,
+    has_multiplied: bool,
     /// The most elements that a relay may have in PSUM.
     longest_relay: u64,
     position: usize,
@@ -89,7 +90,8 @@ pub fn balance(function: &mut Function, target: &Target) {
     // Matmuls need the banks more.
     let banks = if preludes.is_some() { 0 } else { LARGEST_PSUM_TEMPORARY_BANKS };
     let longest_relay = banks * target.psum.bank_bytes / DType::F32.bytes();
-    let mut survey = Survey { function, target, preludes, tables: TableSet::ANY, longest_relay, position: 0 };
+    let mut survey =
+        Survey { function, target, preludes, tables: TableSet::ANY, has_multiplied: false, longest_relay, position: 0 };
     let mut main = Phase::default();
     survey.add(&function.body, 1.0, &mut main);
     let phases = survey.preludes.into_iter().flatten().chain([main]);
@@ -114,7 +116,7 @@ impl<'a> Survey<'a> {
                     self.add_instruction(instruction, *location, executions, phase);
                 }
                 Statement::For { trips, body, .. }
-                    if self.preludes.is_some() && is_prelude(*trips, body, executions) =>
+                    if self.preludes.is_some() && is_prelude(*trips, body, executions > 1.0 || self.has_multiplied) =>
                 {
                     let (mut preludes, mut own) = (self.preludes.take(), Phase::default());
                     self.add(body, executions * *trips as f64, &mut own);
@@ -136,6 +138,7 @@ impl<'a> Survey<'a> {
     ) {
         let Self { function, target, .. } = *self;
         self.position += 1;
+        self.has_multiplied |= instruction.opcode() == Opcode::Matmul;
         if instruction.is_dma() {
             let transfer = cost_in(function, instruction, target).transfer;
             phase.dma += executions * transfer.map_or(0.0, |it| it.total_ns) / f64::from(target.dma.engines);
@@ -198,9 +201,8 @@ fn count(body: &[Statement], opcode: Opcode) -> u64 {
 }
 
 /// Whether a loop transposes so large an operand that the matmuls wait for it, and little else runs meanwhile.
-fn is_prelude(trips: u64, body: &[Statement], executions: f64) -> bool {
-    let fewest =
-        if executions > 1.0 { FEWEST_TRANSPOSES_OF_A_REPEATED_PRELUDE } else { FEWEST_TRANSPOSES_OF_A_PRELUDE };
+fn is_prelude(trips: u64, body: &[Statement], follows_matmuls: bool) -> bool {
+    let fewest = if follows_matmuls { FEWEST_TRANSPOSES_OF_A_LATER_PRELUDE } else { FEWEST_TRANSPOSES_OF_A_PRELUDE };
     trips.saturating_mul(count(body, Opcode::Transpose)) >= fewest && count(body, Opcode::Matmul) == 0
 }
 
