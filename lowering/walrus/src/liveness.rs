@@ -5,7 +5,7 @@ use std::ops::Range;
 use floe_isa::Space;
 use floe_walrus::model::BufferId;
 
-use crate::allocation::Loop;
+use crate::allocation::{Loop, live_totals};
 use crate::lists::Lists;
 use crate::program::{Action, Program};
 
@@ -79,14 +79,9 @@ impl Liveness {
 
     /// For each position, the sum of `size` over the buffers of `space` that are live there.
     pub fn in_use(&self, program: &Program, space: Space, size: impl Fn(BufferId) -> i64) -> Vec<i64> {
-        let mut in_use = vec![0; program.steps.len() + 1];
-        for buffer in self.used().filter(|&buffer| program[buffer].space == space) {
-            let (life, size) = (self.life(buffer), size(buffer));
-            in_use[life.start as usize] += size;
-            in_use[life.end as usize] -= size;
-        }
-        (1..in_use.len()).for_each(|position| in_use[position] += in_use[position - 1]);
-        in_use
+        let buffers = self.used().filter(|&buffer| program[buffer].space == space);
+        let positions = 0..program.steps.len() as u32 + 1;
+        live_totals(buffers.map(|buffer| (self.life(buffer), size(buffer))), &positions)
     }
 
     /// Whether its whole life is in one straight-line region.

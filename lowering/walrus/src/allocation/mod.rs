@@ -153,16 +153,20 @@ pub fn independent_groups(requests: &[Request]) -> Vec<Vec<usize>> {
 
 /// The total size of the requests that are live at each of `positions`, which cover all their lives.
 pub fn pressure(requests: &[Request], positions: &Range<u32>) -> Vec<u64> {
-    let mut change = vec![0i64; positions.len() + 1];
-    for request in requests {
-        change[(request.live.start - positions.start) as usize] += i64::from(request.size);
-        change[(request.live.end - positions.start) as usize] -= i64::from(request.size);
+    let lives = requests.iter().map(|request| (request.live.clone(), request.size.into()));
+    live_totals(lives, positions).into_iter().map(|total| total as u64).collect()
+}
+
+/// For each of `positions`, which cover all the `lives`, the sum of the sizes of those that include it.
+pub fn live_totals(lives: impl Iterator<Item = (Range<u32>, i64)>, positions: &Range<u32>) -> Vec<i64> {
+    let mut totals = vec![0; positions.len() + 1];
+    for (life, size) in lives {
+        totals[(life.start - positions.start) as usize] += size;
+        totals[(life.end - positions.start) as usize] -= size;
     }
-    let running_total = |total: &mut i64, &change: &i64| {
-        *total += change;
-        Some(*total as u64)
-    };
-    change[..positions.len()].iter().scan(0, running_total).collect()
+    totals.pop();
+    (1..totals.len()).for_each(|position| totals[position] += totals[position - 1]);
+    totals
 }
 
 /// The union of `ranges`, as disjoint ranges in order.

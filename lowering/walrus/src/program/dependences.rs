@@ -6,7 +6,7 @@ use floe_dependence::{Footprint, Graph, Site};
 use floe_walrus::model::BufferId;
 use rustc_hash::FxHashMap;
 
-use super::{Motion, Program, Slot, Step, Use};
+use super::{Motion, Program, Slot, Use};
 
 /// A buffer with no address.
 struct Unplaced<'a> {
@@ -27,28 +27,20 @@ impl Program {
             known.motion.take_if(|known| *known != motion);
         }
         let list: Vec<_> = steps.iter().map(|&step| self.instruction(step).expect("there is no mark")).collect();
-        Graph::new(self.target, &list, |position, slot| self.site(steps[position], slot, &unplaced))
+        Graph::new(self.target, &list, |position, slot| {
+            let used = self.uses(steps[position]).nth(slot.index).expect("a slot has its operand");
+            self.site(used, slot, unplaced.get(&used.buffer))
+        })
     }
 
-    /// The bytes of its buffer that an operand in HBM may touch.
+    /// The bytes that an operand may touch, on any trip of the kept loops around it.
     pub fn footprint(&self, used: Use) -> Footprint {
-        let pattern = &used.slot.pattern;
-        match used.bytes() {
-            None => Footprint::contiguous(0..self[used.buffer].bytes()),
-            Some(all_trips) if !used.slot.motion.is_empty() => Footprint::contiguous(all_trips),
-            Some(_) => {
-                let size = pattern.dtype.bytes();
-                let dims = pattern.dims.iter().map(|dim| (dim.stride * size as i64, dim.count.into()));
-                Footprint::strided(used.offset as u64, size, dims)
-            }
-        }
+        self.site(used, used.slot, None).footprint()
     }
 
-    fn site<'a>(&self, step: Step, slot: &'a Slot, unplaced: &FxHashMap<BufferId, Unplaced>) -> Site<'a> {
-        let used = self.uses(step).nth(slot.index).expect("a slot has its operand");
+    fn site<'a>(&self, used: Use, slot: &'a Slot, unplaced: Option<&Unplaced>) -> Site<'a> {
         let buffer = &self[used.buffer];
         let base = buffer.address.unwrap_or(0);
-        let unplaced = unplaced.get(&used.buffer);
         let reach = match used.bytes() {
             None => Some(0..buffer.bytes()),
             Some(_) if slot.motion.is_empty() || unplaced.is_some_and(|unplaced| unplaced.motion.is_some()) => None,
