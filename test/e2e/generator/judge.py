@@ -46,11 +46,17 @@ class Verdict:
     is_split: bool = False
 
 
-def _lax_passes(hazard: Hazard | None) -> list[str]:
-    """Those of XLA's that break the rule in question: it divides by a reciprocal, and fuses a product into one user."""
-    if hazard is Hazard.OWN_REDUCTION:
-        return ["algsimp", "fusion"]
-    return ["algsimp"] if hazard else []
+def _faulty_passes(hazard: Hazard | None, built: program.Program) -> list[str]:
+    """Those of XLA's that would break a rule which the program tests."""
+    applies = {
+        # It divides by a reciprocal.
+        "algsimp": hazard is not None,
+        # It fuses a product into one of its users.
+        "fusion": hazard is Hazard.OWN_REDUCTION,
+        # It counts -56 leading zeros in an int8 of -1.
+        "constant_folding": "count_leading_zeros" in built.plain_text,
+    }
+    return [name for name, is_faulty in applies.items() if is_faulty]
 
 
 def _on_cpu_devices(recipe: Recipe) -> list[np.ndarray]:
@@ -62,7 +68,7 @@ def _on_cpu_devices(recipe: Recipe) -> list[np.ndarray]:
 
 def _on_one_cpu(recipe: Recipe, built: program.Program) -> list[np.ndarray]:
     with Worker() as worker:
-        return worker.call(partial(xla.run, without=_lax_passes(recipe.hazard)), built.plain_text, built.inputs)
+        return worker.call(partial(xla.run, without=_faulty_passes(recipe.hazard, built)), built.plain_text, built.inputs)
 
 
 def _error_of(run: Callable[[], object]) -> Exception | None:
@@ -131,7 +137,7 @@ class Judge:
         model.write_text(built.text)
         reference = run(model, "--reference")
         if self.with_xla:
-            expected = xla.run(built.plain_text, built.inputs, without=_lax_passes(recipe.hazard))
+            expected = xla.run(built.plain_text, built.inputs, without=_faulty_passes(recipe.hazard, built))
             if failure := mismatch("the reference executor differs from XLA", reference, expected):
                 return failure
             proto = self.directory / "model.pb"
