@@ -3,8 +3,11 @@
 import floe_command
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
-from harness import Road, normal
+import xla
+from harness import Road, integers, normal
+from jax import ShapeDtypeStruct as Shaped
 from jax import lax
 
 TRN2 = ("--target", "trn2")
@@ -104,3 +107,67 @@ def test_padding_keeps_the_cores_apart(check):
     x = normal(8, 60, 61, dtype=jnp.bfloat16)
     check(lambda x: jnp.pad(jnp.abs(x), [(0, 0), (0, 1), (1, 1)]), x, flags=[*TRN2, "--internal-always-shard"])
     assert_both_cores_work(check)
+
+
+def at_row(table, rows, place):
+    return lax.dynamic_update_slice(table, rows, (place, *[0] * (table.ndim - 1)))
+
+
+def at_position(cache, rows, place):
+    return lax.dynamic_update_slice(cache, rows, (0, place, 0))
+
+
+ROWS = np.int32([7, -1, 300, 7, 299, -400, *range(250)])
+# The function, the shapes of the table and of the update, and where that goes.
+UPDATES = {
+    "a slice of a stack": (at_row, (3, 256, 512), (1, 256, 512), np.int32(1)),
+    "a slice past the end": (at_row, (300, 1024), (200, 1024), np.int32(250)),
+    "a batch of caches": (at_position, (4, 512, 256), (4, 200, 256), np.int32(99)),
+    "a position for each cache": (
+        lambda cache, rows, places: cache.at[jnp.arange(6), places].set(rows),
+        (6, 9, 4100),
+        (6, 4100),
+        np.int32([8, 0, 9, 3, -1, 8]),
+    ),
+    "rows that are set": (
+        lambda t, rows, at: t.at[at].set(rows),
+        (600, 1024),
+        (256, 1024),
+        3 * np.arange(256, dtype=np.int32),
+    ),
+    "rows that are added": (lambda t, rows, at: t.at[at].add(rows), (300, 1024), (256, 1024), ROWS),
+    "rows that are raised": (lambda t, rows, at: t.at[at].max(rows), (300, 70), (256, 70), ROWS),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+@pytest.mark.parametrize("case", UPDATES)
+def test_both_cores_store_where_data_says(check, case, dtype):
+    update, table, rows, places = UPDATES[case]
+    table, rows = (np.round(normal(*shape, scale=4)).astype(dtype) for shape in (table, rows))
+    text = xla.export(update, table, rows, places, donate=[0])
+    check(text, table, rows, places, flags=[*TRN2, "--internal-always-shard"], tolerance=0)
+    assert_both_cores_work(check)
+
+
+@pytest.mark.parametrize("case", UPDATES)
+def test_rows_of_an_odd_length_are_still_updated(check, case):
+    update, table, rows, places = UPDATES[case]
+    table, rows = (integers(*shape[:-1], 37, low=-9, high=9, dtype=np.int8) for shape in (table, rows))
+    check(update, table, rows, places, flags=[*TRN2, "--internal-always-shard"])
+
+
+@pytest.mark.parametrize(
+    ("update", "table", "rows", "places"),
+    [
+        (at_row, (4, 2048, 2048), (1, 2048, 2048), ()),
+        (at_row, (8192, 4096), (2048, 4096), ()),
+        (at_position, (4, 4096, 1024), (4, 1024, 1024), ()),
+        (lambda t, rows, at: t.at[at].set(rows, unique_indices=True), (4096, 8192), (1024, 8192), (1024,)),
+    ],
+)
+def test_a_large_update_is_quicker_on_two_cores(profile, update, table, rows, places):
+    shapes = Shaped(table, np.float32), Shaped(rows, np.float32), Shaped(places, np.int32)
+    text = xla.export(update, *shapes, donate=[0])
+    one, two = (profile(text, flags=[*TRN2, f"--lnc={cores}"])["latency_us"] for cores in (1, 2))
+    assert two < 0.8 * one

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use floe_dependence::{DMA_WORD, Footprint, Site};
-use floe_isa::{Dim, Pattern, Space};
+use floe_dependence::{Footprint, Site};
+use floe_isa::{Columns, DMA_WORD, Dim, Indirection, Pattern, Space};
 use floe_walrus::model::{Access, BufferId, Function, IndexId, Module, Statement, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -21,6 +21,8 @@ pub struct Touch {
     footprint: Footprint,
     /// From its first word to its last. Rounding rows of an odd length to words may carry `footprint` past that.
     words: Range<u64>,
+    /// If offsets move it, and it keeps to some.
+    columns: Option<Columns>,
 }
 
 impl Touch {
@@ -30,6 +32,7 @@ impl Touch {
             && self.words.start < other.words.end
             && other.words.start < self.words.end
             && self.footprint.overlaps(&other.footprint)
+            && !self.columns.zip(other.columns).is_some_and(|(own, theirs)| own.is_apart_from(theirs))
     }
 }
 
@@ -101,7 +104,7 @@ impl<'a> Effects<'a> {
 
     pub fn read_of(&self, function: &Function, word: &Access) -> Vec<Touch> {
         let mut collector = Collector { effects: self, function, loops: Vec::new(), touches: Vec::new() };
-        collector.access(word, false, false);
+        collector.access(word, false, None);
         collector.touches
     }
 }
@@ -130,20 +133,18 @@ impl Collector<'_> {
             Statement::Alloc(_) | Statement::For { trips: 0, .. } => return,
             Statement::Instruction(instruction, _) => {
                 for (access, role) in instruction.operands() {
-                    self.access(access, role.writes(), instruction.indirection().is_some());
+                    self.access(access, role.writes(), instruction.indirection());
                 }
             }
             &Statement::For { index, trips, .. } => self.loops.push((index, trips)),
-            Statement::While { condition, .. } | Statement::If { condition, .. } => {
-                self.access(condition, false, false)
-            }
+            Statement::While { condition, .. } | Statement::If { condition, .. } => self.access(condition, false, None),
             Statement::Call { callee, arguments, .. } => {
                 let own = |touch: &Touch| Touch { buffer: arguments[touch.buffer.index()], ..touch.clone() };
                 self.touches.extend(self.effects.on_parameters[callee.as_str()].iter().map(own));
             }
             Statement::ScalarProgram { inputs, outputs, .. } => {
-                inputs.iter().for_each(|&input| self.access(&self.function.all_of(input), false, false));
-                outputs.iter().for_each(|&output| self.access(&self.function.all_of(output), true, false));
+                inputs.iter().for_each(|&input| self.access(&self.function.all_of(input), false, None));
+                outputs.iter().for_each(|&output| self.access(&self.function.all_of(output), true, None));
             }
         }
         statement.bodies().flatten().for_each(|nested| self.statement(nested));
@@ -152,33 +153,55 @@ impl Collector<'_> {
         }
     }
 
-    fn access(&mut self, access: &Access, writes: bool, mut anywhere: bool) {
+    fn access(&mut self, access: &Access, writes: bool, indirection: Option<Indirection<Access>>) {
         let buffer = &self.function[access.buffer];
         if buffer.space != Space::Hbm {
             return;
         }
-        let mut swept = access.pattern.clone();
-        for &(index, multiple) in &access.offset.terms {
-            match self.loops.iter().find(|(open, _)| *open == index).map(|&(_, trips)| u32::try_from(trips)) {
-                Some(Ok(trips)) => swept.dims.push(Dim::new(multiple, trips)),
-                _ => anywhere = true,
+        let whole = 0..buffer.bytes();
+        let (offset, width) = (access.offset.constant, access.pattern.dtype.bytes());
+        let (parts, reach, columns) = match (self.swept(access), indirection) {
+            (None, _) => (vec![(offset, access.pattern.clone())], Some(whole), None),
+            (Some(swept), None) if writes => (in_phases((offset, swept)), None, None),
+            (Some(swept), None) => (vec![(offset, swept)], None, None),
+            (Some(swept), Some(by)) => {
+                let reach = reach_by_offsets(&swept, offset, &by).filter(|it| it.end <= whole.end).unwrap_or(whole);
+                let columns = Columns::of(&swept, offset as u64 * width, by.stride);
+                (vec![(offset, swept)], Some(reach), columns)
             }
-        }
-        let whole = (access.offset.constant, swept);
-        for (offset, pattern) in if writes && !anywhere { in_phases(whole) } else { vec![whole] } {
+        };
+        for (offset, pattern) in parts {
             let site = Site {
                 space: Space::Hbm,
                 buffer: None,
                 partition: 0,
-                address: MARGIN + offset as u64 * pattern.dtype.bytes(),
+                address: MARGIN + offset as u64 * width,
                 pattern: &pattern,
-                reach: anywhere.then(|| MARGIN..MARGIN + buffer.bytes()),
+                reach: reach.as_ref().map(|reach| MARGIN + reach.start..MARGIN + reach.end),
             };
             let footprint = if writes { site.words() } else { site.footprint() };
             let words = Footprint::contiguous(site.footprint().hull()).rounded_to(DMA_WORD).hull();
-            self.touches.push(Touch { buffer: access.buffer, writes, footprint, words });
+            self.touches.push(Touch { buffer: access.buffer, writes, footprint, words, columns });
         }
     }
+
+    /// Its pattern over all the trips of its loops, if those are among the statements.
+    fn swept(&self, access: &Access) -> Option<Pattern> {
+        let mut swept = access.pattern.clone();
+        for &(index, multiple) in &access.offset.terms {
+            let &(_, trips) = self.loops.iter().find(|(open, _)| *open == index)?;
+            swept.dims.push(Dim::new(multiple, trips.try_into().ok()?));
+        }
+        Some(swept)
+    }
+}
+
+/// From the first byte that `pattern` may touch to the last, if its offsets have a limit.
+fn reach_by_offsets(pattern: &Pattern, offset: i64, by: &Indirection<Access>) -> Option<Range<u64>> {
+    let mut moved = pattern.clone();
+    moved.dims.push(Dim::new(by.stride, by.limit?.try_into().ok()?));
+    let (address, span) = (offset as u64 * pattern.dtype.bytes(), moved.byte_span(Space::Hbm));
+    Some(address.saturating_add_signed(span.start)..address.saturating_add_signed(span.end))
 }
 
 /// Cuts a pattern at an offset into parts whose runs each start at one place in a word, and so round to words exactly.

@@ -21,7 +21,7 @@ use floe_isa::{Pattern, Space};
 
 pub use footprint::Footprint;
 pub use graph::Graph;
-pub use tracker::{DMA_WORD, Tracker};
+pub use tracker::Tracker;
 
 /// Where an operand is.
 #[derive(Clone, Debug)]

@@ -3,15 +3,12 @@
 use std::mem;
 use std::ops::Range;
 
-use floe_isa::{Effect, Engine, Instruction, Role, Space, Target};
+use floe_isa::{DMA_WORD, Effect, Engine, Instruction, Role, Space, Target};
 use smallvec::SmallVec;
 
 use crate::footprint::Footprint;
 use crate::history::History;
 use crate::{Dependence, Kind, Site};
-
-/// DMA writes that share a word of this many bytes corrupt each other.
-pub const DMA_WORD: u64 = 4;
 
 /// What the instructions so far have touched. They are numbered from 0, in the order in which they are added.
 pub struct Tracker {

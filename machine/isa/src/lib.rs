@@ -5,6 +5,7 @@
 //! verifiers, the scheduler and the simulator cannot disagree about the hardware.
 
 mod collective;
+mod columns;
 pub mod contention;
 pub mod cost;
 mod devices;
@@ -35,6 +36,7 @@ mod generated {
 }
 
 pub use collective::{Collective, CollectiveKind, Groups};
+pub use columns::{Columns, DMA_WORD};
 pub use devices::{DeviceCount, MeshAxis, mesh_groups};
 pub use dge::{DgeLevel, DgeLevels};
 pub use element::ElementType;

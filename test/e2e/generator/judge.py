@@ -68,7 +68,9 @@ def _on_cpu_devices(recipe: Recipe) -> list[np.ndarray]:
 
 def _on_one_cpu(recipe: Recipe, built: program.Program) -> list[np.ndarray]:
     with Worker() as worker:
-        return worker.call(partial(xla.run, without=_faulty_passes(recipe.hazard, built)), built.plain_text, built.inputs)
+        return worker.call(
+            partial(xla.run, without=_faulty_passes(recipe.hazard, built)), built.plain_text, built.inputs
+        )
 
 
 def _error_of(run: Callable[[], object]) -> Exception | None:

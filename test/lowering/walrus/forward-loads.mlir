@@ -88,3 +88,55 @@ func.func @main(%y: memref<128x128xf32, "hbm"> {walrus.output}) {
   walrus.dma_copy %y, %result : hbm<128x128xf32>, sbuf<128x128xf32>
   return
 }
+
+// -----
+
+// A tensor that two cores share has an address. It is still stored, but loaded only after a barrier, and then once.
+// CHECK-LABEL: func.func @main
+// CHECK: walrus.dma_copy %{{.*}}, %[[OWN:.*]] : hbm
+// CHECK-NOT: walrus.dma_copy
+// CHECK: walrus.reciprocal %{{.*}}, %[[OWN]]
+// CHECK: walrus.core_barrier
+// CHECK: walrus.dma_copy %[[THEIRS:.*]], %{{.*}} : sbuf
+// CHECK-NOT: walrus.dma_copy
+// CHECK: walrus.tensor_tensor %{{.*}}, %[[THEIRS]], %[[THEIRS]], add
+module attributes {floe.target = "trn2"} {
+func.func @main() {
+  %shared = walrus.alloc at 4096 : hbm<128x64xf32>
+  %own = walrus.alloc : sbuf<128x64xf32>
+  %again = walrus.alloc : sbuf<128x64xf32>
+  %first = walrus.alloc : sbuf<128x64xf32>
+  %second = walrus.alloc : sbuf<128x64xf32>
+  %result = walrus.alloc : sbuf<128x64xf32>
+  walrus.memset %own, 1.0 : sbuf<128x64xf32>
+  walrus.dma_copy %shared, %own : hbm<128x64xf32>, sbuf<128x64xf32>
+  walrus.dma_copy %again, %shared : sbuf<128x64xf32>, hbm<128x64xf32>
+  walrus.reciprocal %result, %again : sbuf<128x64xf32>, sbuf<128x64xf32>
+  walrus.core_barrier [%shared] : hbm<128x64xf32>
+  walrus.dma_copy %first, %shared : sbuf<128x64xf32>, hbm<128x64xf32>
+  walrus.dma_copy %second, %shared : sbuf<128x64xf32>, hbm<128x64xf32>
+  walrus.tensor_tensor %result, %first, %second, add : sbuf<128x64xf32>, sbuf<128x64xf32>, sbuf<128x64xf32>
+  return
+}
+}
+
+// -----
+
+// A store under another name may have changed the bytes.
+// CHECK-LABEL: func.func @main
+// CHECK-COUNT-3: walrus.dma_copy
+func.func @main() {
+  %one = walrus.alloc at 4096 : hbm<128x64xf32>
+  %other = walrus.alloc at 8192 : hbm<128x64xf32>
+  %ones = walrus.alloc : sbuf<128x64xf32>
+  %twos = walrus.alloc : sbuf<128x64xf32>
+  %mixed = walrus.alloc : sbuf<128x64xf32>
+  %result = walrus.alloc : sbuf<128x64xf32>
+  walrus.memset %ones, 1.0 : sbuf<128x64xf32>
+  walrus.memset %twos, 2.0 : sbuf<128x64xf32>
+  walrus.dma_copy %one, %ones : hbm<128x64xf32>, sbuf<128x64xf32>
+  walrus.dma_copy %other, %twos : hbm<128x64xf32>, sbuf<128x64xf32>
+  walrus.dma_copy %mixed, %one : sbuf<128x64xf32>, hbm<128x64xf32>
+  walrus.reciprocal %result, %mixed : sbuf<128x64xf32>, sbuf<128x64xf32>
+  return
+}

@@ -3,7 +3,7 @@
 //! Each block at an edge grows to the tensor's own. Its tile then holds whole padded rows, which move in long runs, and
 //! which the next kernel can read where they are.
 
-use floe_dependence::DMA_WORD;
+use floe_isa::DMA_WORD;
 use floe_isa::{Memset, Space};
 use itertools::Itertools;
 

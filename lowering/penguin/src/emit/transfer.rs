@@ -402,8 +402,9 @@ impl Emitter<'_> {
                 None => copy.scalar_offset = Some(self.column_access(offsets, 1)),
             }
             if let Some(store) = store.filter(|store| store.mask.is_some()) {
-                let room = store.size - 1 - address.linear.bounds(&self.graph.extents).1;
-                copy = copy.oob_mode(OobMode::Skip).offset_limit(room / address.data[0].1 + 1);
+                (copy.oob_mode, copy.offset_limit) = (OobMode::Skip, store.offset_limit);
+            } else if tensor == self.output(0) {
+                copy.offset_limit = self.plan.shard.and_then(|shard| shard.needed_limit(&self.facts.kernel));
             }
         }
         if adds {

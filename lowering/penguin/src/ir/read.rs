@@ -206,7 +206,16 @@ impl<'a, 'c> Reader<'a, 'c> {
         let unique_run = UNIQUE_RUN.read(*update).ok().flatten().unwrap_or(1);
         Ok((
             Body { axes, results },
-            Store { address, mask, combined, unique: update.unique(), unique_run, size, background },
+            Store {
+                address,
+                mask,
+                combined,
+                unique: update.unique(),
+                unique_run,
+                size,
+                background,
+                offset_limit: None,
+            },
         ))
     }
 

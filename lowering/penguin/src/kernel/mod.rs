@@ -66,6 +66,8 @@ pub struct Store {
     pub size: i64,
     /// The bits of the `f64` that every element holds beforehand, if that is known.
     pub background: Option<u64>,
+    /// The offset that data gives is natural and below this, or else masked. Only legalisation knows.
+    pub offset_limit: Option<i64>,
 }
 
 impl Store {
@@ -79,6 +81,7 @@ impl Store {
             unique_run: 1,
             size,
             background: None,
+            offset_limit: None,
         }
     }
 }

@@ -242,6 +242,7 @@ impl Listed {
             unique_run: if groups.count == 1 { 1 } else { groups.size * graph.points(AxisSet::of(&self.window)) },
             size: self.size,
             background: None,
+            offset_limit: None,
         };
         let axes = [&[group, own], &self.window[..]].concat().into();
         Kernel::new(graph, axes, [total][..].into(), Some(store)).canonical()

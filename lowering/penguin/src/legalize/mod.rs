@@ -77,7 +77,12 @@ pub fn legalize(kernel: &Kernel, machine: Machine) -> Result<Legalized, Infeasib
     let store = kernel.store.as_ref().map(|store| {
         let address = legalizer.address(&store.address, stored_offset);
         let combined = left_to_transfer.map(|sum| legalizer.lower(sum));
-        Store { mask: store.mask.map(|_| address.data[0].0), combined, address, ..*store }
+        let offset_limit = stored_offset.and_then(|(offset, stride)| {
+            let room = (store.size - 1 - address.linear.bounds(&source.extents).1) / stride;
+            let range = legalizer.ranges.at(offset);
+            (store.mask.is_some() || range.is_natural() && range.high <= room as f64).then_some(room + 1)
+        });
+        Store { mask: store.mask.map(|_| address.data[0].0), combined, address, offset_limit, ..*store }
     });
     let kernel =
         Kernel { graph: legalizer.out, axes: kernel.axes.clone(), results, summaries: kernel.summaries.clone(), store };

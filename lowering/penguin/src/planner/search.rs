@@ -29,8 +29,9 @@ const DOUBLE: isize = -2;
 const FINE_AND_FAR: [isize; 7] = [-1, 1, -3, -4, -5, -6, -isize::MAX];
 
 pub fn search(kernel: &Kernel, lanes: Option<Lanes>, machine: Machine, effort: Effort) -> Findings {
-    // The kernel is searched as it is, and with axes split so as to fill the partitions or to lengthen its transfers.
-    let splits = start::splits_for_lanes(kernel, machine).into_iter().chain(start::splits_for_runs(kernel, machine));
+    // The kernel is searched as it is, and with axes split to fill the partitions, lengthen its transfers or divide it.
+    let mut splits = [start::splits_for_lanes(kernel, machine), start::splits_for_runs(kernel, machine)].concat();
+    splits.extend(start::split_for_columns(kernel, machine).filter(|split| !splits.contains(split)));
     let variant = |change: AxisChange| match change {
         // The split was made for its outer part, which has the number that the whole axis had.
         AxisChange::Split { axis, .. } => Variant::new(kernel, change, Some(axis), machine),

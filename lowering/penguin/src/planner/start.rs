@@ -37,6 +37,15 @@ fn split_for_few_rows(kernel: &Kernel) -> Option<AxisChange> {
     (has_few_rows && inner > 1).then_some(AxisChange::Split { axis, inner })
 }
 
+/// For a run of whole rows that is stored where data says: the split that gives two cores columns to divide.
+pub fn split_for_columns(kernel: &Kernel, machine: Machine) -> Option<AxisChange> {
+    let written = kernel.written();
+    let (&[(_, row)], axis) = (&written.data[..], written.linear.innermost()?) else { return None };
+    let extent = kernel.graph.extent(axis);
+    let has_rows = written.linear.coefficient(axis) == 1 && (2..extent).contains(&row) && extent % row == 0;
+    (machine.cores > 1 && has_rows).then_some(AxisChange::Split { axis, inner: row })
+}
+
 /// The splits that give each partition several consecutive rows, where one is a short transfer: of a matmul's operands,
 /// and then of its result too, if that is too large to stay in SBUF.
 pub fn splits_for_runs(kernel: &Kernel, machine: Machine) -> Vec<AxisChange> {

@@ -6,6 +6,8 @@
 use floe_isa::{Dim, Instruction, Pattern, Space, rules};
 use floe_mlir::Pass;
 use floe_options::BackEndPass;
+use floe_walrus::model::BufferId;
+use rustc_hash::FxHashSet;
 
 use crate::heuristics::LARGEST_MERGED_BYTES;
 use crate::program::{FormId, Program, Slot, Step};
@@ -20,10 +22,10 @@ pub static PASS: Pass =
 
 fn run(program: &mut Program, _: &Settings) -> Result<()> {
     let mut kept = vec![true; program.steps.len()];
-    let mut position = 0;
+    let (aliased, mut position) = (program.aliased(), 0);
     while position < program.steps.len() {
         let mut merged = 1;
-        if let Some((count, strides)) = series(program, &program.steps[position..])
+        if let Some((count, strides)) = series(program, &program.steps[position..], &aliased)
             && let Some(form) = repeated(program, program.steps[position], count, strides)
         {
             merged = count as usize;
@@ -37,13 +39,13 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
 }
 
 /// How many of the first `steps` can be merged, and the bytes from one to the next in `dst` and in `src`.
-fn series(program: &Program, steps: &[Step]) -> Option<(u32, [i64; 2])> {
+fn series(program: &Program, steps: &[Step], aliased: &FxHashSet<BufferId>) -> Option<(u32, [i64; 2])> {
     let second = steps.get(1).filter(|second| second.form == steps[0].form)?;
     let Some(Instruction::DmaCopy(copy)) = program.instruction(steps[0]) else { return None };
     let &[dst, src] = program.operands(steps[0]) else { return None };
-    let is_unplaced = [dst, src].iter().all(|operand| program[operand.buffer].address.is_none());
+    let is_aliased = [dst, src].iter().any(|operand| aliased.contains(&operand.buffer));
     let rows_match = copy.dst.pattern.partitions() == copy.src.pattern.partitions();
-    if !is_unplaced || copy.dst.space == copy.src.space || !rows_match {
+    if is_aliased || copy.dst.space == copy.src.space || !rows_match {
         return None;
     }
 

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use floe_dependence::{Footprint, Graph, Site};
+use floe_isa::Space;
 use floe_walrus::model::BufferId;
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Motion, Program, Slot, Use};
 
@@ -36,6 +38,21 @@ impl Program {
     /// The bytes that an operand may touch, on any trip of the kept loops around it.
     pub fn footprint(&self, used: Use) -> Footprint {
         self.site(used, used.slot, None).footprint()
+    }
+
+    /// The buffers whose bytes may be reached by another name: any with an address on the chip, and those that overlap in HBM.
+    pub fn aliased(&self) -> FxHashSet<BufferId> {
+        let placed = self.buffer_ids().filter_map(|id| Some((self[id].address?, id)));
+        let (in_hbm, on_chip): (Vec<_>, Vec<_>) = placed.sorted().partition(|&(_, id)| self[id].space == Space::Hbm);
+        let mut aliased = FxHashSet::from_iter(on_chip.into_iter().map(|(_, id)| id));
+        let mut furthest: Option<(u64, BufferId)> = None;
+        for (address, id) in in_hbm {
+            if let Some((_, earlier)) = furthest.filter(|&(end, _)| address < end) {
+                aliased.extend([earlier, id]);
+            }
+            furthest = furthest.max(Some((address + self[id].bytes(), id)));
+        }
+        aliased
     }
 
     fn site<'a>(&self, used: Use, slot: &'a Slot, unplaced: Option<&Unplaced>) -> Site<'a> {

@@ -3,13 +3,16 @@
 use std::ops::Range;
 
 use floe_executable::Operand;
-use floe_isa::{Engine, Indirection, Instruction, Role, Space, StreamShuffle, StreamTranspose, Unit};
+use floe_isa::{Columns, Engine, Indirection, Instruction, Role, Space, StreamShuffle, StreamTranspose, Target, Unit};
 use smallvec::SmallVec;
 
 use crate::machine::Issued;
 
-/// A bit for each partition. HBM has one row.
+/// A bit for each partition.
 pub type Rows = u128;
+
+/// HBM has a row for each core, for the sake of [`Tables`](super::tables::Tables). Any other access takes them all.
+pub const HBM_ROWS: Rows = (1 << Target::MOST_CORES) - 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -42,13 +45,15 @@ pub enum Extent {
     Pattern,
     /// Data decides the address, within these. A write is trusted to fill them.
     Within(Range<u64>),
+    /// The same, and it keeps to some columns.
+    Table(Range<u64>, Columns),
     Unknown,
 }
 
 impl<'a> Access<'a> {
     pub fn new(operand: &'a Operand, mode: Mode) -> Self {
         let rows = match operand.space {
-            Space::Hbm => 1,
+            Space::Hbm => HBM_ROWS,
             _ => Rows::MAX >> (Rows::BITS - operand.pattern.partitions()) << operand.partition,
         };
         Self { operand, rows, mode, extent: if operand.is_fixed() { Extent::Pattern } else { Extent::Unknown } }
@@ -58,7 +63,7 @@ impl<'a> Access<'a> {
     pub fn span(&self) -> Option<Range<u64>> {
         match &self.extent {
             Extent::Pattern => Some(span_of(self.operand)),
-            Extent::Within(reach) => Some(reach.clone()),
+            Extent::Within(reach) | Extent::Table(reach, _) => Some(reach.clone()),
             Extent::Unknown => None,
         }
     }
@@ -123,7 +128,7 @@ pub fn of<'a>(issued: &'a Issued, transfers: Option<&'a [Instruction<Operand>]>)
                 accesses
                     .iter_mut()
                     .filter(|access| access.operand.space == Space::Hbm)
-                    .for_each(|access| widen(access, &indirection));
+                    .for_each(|access| widen(access, &indirection, issued.place.core()));
             }
         }
     }
@@ -177,13 +182,18 @@ fn transposed_rows(transpose: &StreamTranspose<Operand>) -> [Access<'_>; 2] {
 }
 
 /// Makes the HBM side of an indirect transfer cover all that its offsets can reach.
-fn widen(access: &mut Access, indirection: &Indirection<Operand>) {
+fn widen(access: &mut Access, indirection: &Indirection<Operand>, core: usize) {
     let reach = access.span().zip(indirection.limit).map(|(span, limit)| {
         let width = access.operand.pattern.dtype.bytes() as i64;
         let distance = (limit.max(1) - 1).saturating_mul(indirection.stride).saturating_mul(width);
         span.start.saturating_add_signed(distance.min(0))..span.end.saturating_add_signed(distance.max(0))
     });
-    access.extent = reach.map_or(Extent::Unknown, Extent::Within);
+    let columns = Columns::of(&access.operand.pattern, access.operand.address, indirection.stride);
+    (access.extent, access.rows) = match (reach, columns) {
+        (Some(reach), Some(columns)) => (Extent::Table(reach, columns), 1 << core),
+        (Some(reach), None) => (Extent::Within(reach), HBM_ROWS),
+        (None, _) => (Extent::Unknown, HBM_ROWS),
+    };
     if access.mode == Mode::Read {
         access.mode = Mode::MayRead;
     }

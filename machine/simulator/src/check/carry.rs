@@ -8,7 +8,7 @@ use std::ops::Range;
 use floe_executable::Operand;
 use floe_isa::{Instruction, Space};
 
-use super::access::Rows;
+use super::access::{HBM_ROWS, Rows};
 use super::history::History;
 
 /// The destination and the source, if `instruction` copies bits between known places.
@@ -45,7 +45,7 @@ fn pieces(operand: &Operand, walked: Range<u64>) -> impl Iterator<Item = (u64, R
             address = address.wrapping_add_signed((rest % u64::from(dim.count)) as i64 * dim.stride * width as i64);
             rest /= u64::from(dim.count);
         }
-        let rows = if operand.space == Space::Hbm { 1 } else { 1 << (u64::from(operand.partition) + rest) };
+        let rows = if operand.space == Space::Hbm { HBM_ROWS } else { 1 << (u64::from(operand.partition) + rest) };
         let first = number * run_bytes;
         let (start, end) = (walked.start.max(first), walked.end.min(first + run_bytes));
         (start, rows, address + (start - first)..address + (end - first))

@@ -7,17 +7,18 @@ use std::ops::Range;
 use floe_executable::{Executable, Operand};
 use floe_isa::Space;
 
-use super::access::{Access, Extent, Mode, Rows};
+use super::access::{Access, Extent, HBM_ROWS, Mode, Rows};
 use super::carry;
 use super::history::{Fault, History, Kind};
 use super::order::{ActionId, Order};
+use super::tables::Tables;
 use crate::machine::Issued;
 
 /// An input or a constant that nothing has overwritten. Its reads cannot be at fault, and most of a model's reads
 /// are such, so they are only listed until a write comes.
 struct Pristine {
     end: u64,
-    reads: Vec<(ActionId, Operand, Extent)>,
+    reads: Vec<(ActionId, Operand, Rows, Extent)>,
 }
 
 /// A word as one write left it.
@@ -31,6 +32,7 @@ pub struct Word {
 
 pub struct Memory {
     hbm: History,
+    tables: Tables,
     /// By where they start.
     pristine: BTreeMap<u64, Pristine>,
     /// SBUF and PSUM of each core.
@@ -40,11 +42,12 @@ pub struct Memory {
 impl Memory {
     pub fn new(executable: &Executable) -> Self {
         let on_chip = executable.cores.iter().map(|_| Default::default()).collect();
-        let mut memory = Self { hbm: History::default(), pristine: BTreeMap::new(), on_chip };
+        let mut memory =
+            Self { hbm: History::default(), tables: Tables::default(), pristine: BTreeMap::new(), on_chip };
         let inputs = executable.given();
         let constants = executable.constants.iter().map(|constant| (constant.address, constant.data.len() as u64));
         for (start, bytes) in inputs.chain(constants).filter(|&(_, bytes)| bytes > 0) {
-            memory.hbm.set_written(start..start + bytes, 1, true);
+            memory.hbm.set_written(start..start + bytes, HBM_ROWS, true);
             if memory.pristine.range(..start + bytes).next_back().is_none_or(|(_, earlier)| earlier.end <= start) {
                 memory.pristine.insert(start, Pristine { end: start + bytes, reads: Vec::new() });
             }
@@ -54,7 +57,7 @@ impl Memory {
 
     /// The gaps in `bytes`, in order, and each as long as it can be.
     pub fn unwritten_hbm(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
-        let mut gaps: Vec<_> = self.hbm.gaps(bytes, 1).map(|(gap, _)| gap).collect();
+        let mut gaps: Vec<_> = self.hbm.gaps(bytes, HBM_ROWS).map(|(gap, _)| gap).collect();
         gaps.reverse();
         gaps.chunk_by(|gap, next| gap.end == next.start).map(|run| run[0].start..run[run.len() - 1].end).collect()
     }
@@ -133,6 +136,12 @@ impl Memory {
             }
             return Ok(());
         };
+        if let Extent::Table(_, columns) = access.extent {
+            self.tables.touch(core, (span.clone(), columns), mode.writes(), action, order)?;
+            if mode.writes() {
+                self.hbm.set_written(span.clone(), HBM_ROWS, true);
+            }
+        }
         if operand.space == Space::Hbm {
             if mode.writes() {
                 self.disturb(&span);
@@ -140,7 +149,7 @@ impl Memory {
                 && span.end <= region.end
             {
                 region.reads.try_reserve(1).map_err(|_| Fault { kind: Kind::OutOfMemory, bytes: span, rows })?;
-                region.reads.push((action, operand.clone(), access.extent.clone()));
+                region.reads.push((action, operand.clone(), rows, access.extent.clone()));
                 return Ok(());
             }
         }
@@ -161,9 +170,11 @@ impl Memory {
         while let Some((&start, _)) =
             self.pristine.range(..bytes.end).next_back().filter(|(_, region)| region.end > bytes.start)
         {
-            for (action, operand, extent) in self.pristine.remove(&start).into_iter().flat_map(|region| region.reads) {
+            for (action, operand, rows, extent) in
+                self.pristine.remove(&start).into_iter().flat_map(|region| region.reads)
+            {
                 let Ok(()) = Access { extent, ..Access::new(&operand, Mode::Read) }.try_for_each_run(&mut |run| {
-                    self.hbm.record(run, 1, Mode::Read, action, |_| false);
+                    self.hbm.record(run, rows, Mode::Read, action, |_| false);
                     Ok::<_, Infallible>(())
                 });
             }

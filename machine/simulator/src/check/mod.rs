@@ -16,6 +16,7 @@ mod memory;
 mod order;
 mod semaphore;
 mod sharing;
+mod tables;
 mod unwritten;
 
 use anyhow::{Result, anyhow, bail, ensure};

@@ -182,6 +182,37 @@ fn a_barrier_hands_over_only_what_was_waited_for() {
     assert_fails(run(stood_up, 1), &["deadlock", "of core 0 waits to meet sync of the other core"]);
 }
 
+/// Stores `count` words from `column` on, in one of the four rows of eight words of a table.
+fn scatter(column: u64, count: u32, row: i64) -> Vec<Step> {
+    let (offset, words) = (sbuf(0, U32, 1, 1), sbuf(0, U32, 1, count));
+    let store = dma(&hbm(SCRATCH + 4 * column, U32, 1, count), &words).scalar_offset(offset);
+    vec![
+        Step::new(Memset::new(words, 0f32.into())).then_add(0, 1),
+        Step::new(store.offset_stride(row).offset_limit(4).dge_mode(DgeMode::Hwdge)).after(0, 1).then_add(1, 16),
+    ]
+}
+
+#[test]
+fn two_cores_may_scatter_only_into_different_columns() {
+    let verify = |second| Simulator::new(&on_cores([scatter(0, 4, 8), second]))?.verify();
+    verify(scatter(4, 4, 8)).unwrap();
+    // They overlap, wrap around the row's end, or have other rows.
+    for (column, count, row) in [(3, 4, 8), (4, 5, 8), (4, 2, 6), (0, 8, 8)] {
+        assert_fails(verify(scatter(column, count, row)), &["race"]);
+    }
+    assert_fails(verify(vec![Step::new(dma(&word(SCRATCH + 32), &word(0)))]), &["race"]);
+}
+
+#[test]
+fn a_scatter_does_not_hide_an_earlier_store_from_the_other_core() {
+    let fill = Step::new(dma(&hbm(SCRATCH, U32, 1, 32), &hbm(0, U32, 1, 32))).then_add(2, 16);
+    let first = [vec![fill, Step::new(Wait::new()).after(2, 16)], scatter(0, 4, 8)].concat();
+    let late = Step::new(dma(&sbuf(64, U8, 128, 8192), &hbm(0, U8, 128, 8192))).then_add(2, 16);
+    let second =
+        [vec![late.clone(), late.after(2, 16), Step::new(Wait::new()).after(2, 32)], scatter(4, 4, 8)].concat();
+    assert_fails(Simulator::new(&on_cores([first, second])).unwrap().verify(), &["race", "instruction 0 of core 0"]);
+}
+
 #[test]
 fn sendrecv_swaps_tiles() {
     let core = |number: u64, dtype| {

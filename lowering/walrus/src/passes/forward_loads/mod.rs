@@ -41,7 +41,7 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
     if program.parameters_may_alias {
         return Ok(());
     }
-    let liveness = Liveness::of(program);
+    let (liveness, aliased) = (Liveness::of(program), program.aliased());
     let mut last_writes = vec![0; program.function.buffers.len()];
     for (position, &step) in (0..).zip(&program.steps) {
         program
@@ -56,6 +56,7 @@ fn run(program: &mut Program, _: &Settings) -> Result<()> {
         let search = Search {
             program,
             liveness: &liveness,
+            aliased: &aliased,
             last_writes: &last_writes,
             window: window.start as u32..window.end as u32,
             pressure: Pressure::new(window.start as u32, &in_use[window]),
@@ -160,6 +161,7 @@ impl Alias {
 struct Search<'a> {
     program: &'a Program,
     liveness: &'a Liveness,
+    aliased: &'a FxHashSet<BufferId>,
     /// For each buffer, a position.
     last_writes: &'a [u32],
     window: Range<u32>,
@@ -180,7 +182,7 @@ impl Search<'_> {
         for position in self.window.clone() {
             let step = program.steps[position as usize];
             let Some(tensor) = program.uses(step).find(|used| used.slot.space == Space::Hbm) else { continue };
-            let Some(mut runs) = runs::of(program, step) else {
+            let Some(mut runs) = runs::of(program, step, self.aliased) else {
                 for written in program.uses(step).filter(|used| used.role.writes()) {
                     self.copies.entry(written.buffer).or_default().forget(written.bytes().unwrap_or(0..u64::MAX));
                 }

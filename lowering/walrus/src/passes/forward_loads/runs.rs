@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use floe_isa::{Instruction, Space};
+use floe_walrus::model::BufferId;
+use rustc_hash::FxHashSet;
 
 use crate::heuristics::MOST_FORWARDED_RUNS;
 use crate::program::{Operand, Program, Step, Use};
@@ -37,11 +39,10 @@ impl StridedRun {
     }
 }
 
-/// The runs of `step`, if it copies bit for bit between fixed parts of buffers that have no addresses.
-pub fn of(program: &Program, step: Step) -> Option<Vec<StridedRun>> {
+/// The runs of `step`, if it copies bit for bit between fixed parts of buffers that are not `aliased`.
+pub fn of(program: &Program, step: Step, aliased: &FxHashSet<BufferId>) -> Option<Vec<StridedRun>> {
     let instruction = program.instruction(step).filter(|instruction| matches!(instruction, Instruction::DmaCopy(_)))?;
-    let side =
-        |space| program.uses(step).find(|used| used.slot.space == space && program[used.buffer].address.is_none());
+    let side = |space| program.uses(step).find(|used| used.slot.space == space && !aliased.contains(&used.buffer));
     let tensor = side(Space::Hbm)?;
     let tile = side(Space::Sbuf)?;
     let pattern = &tensor.slot.pattern;
