@@ -404,7 +404,8 @@ impl Emitter<'_> {
             if let Some(store) = store.filter(|store| store.mask.is_some()) {
                 (copy.oob_mode, copy.offset_limit) = (OobMode::Skip, store.offset_limit);
             } else if tensor == self.output(0) {
-                copy.offset_limit = self.plan.shard.and_then(|shard| shard.needed_limit(&self.facts.kernel));
+                // It shows that the cores stay apart, so a load of the old values needs it too.
+                copy.offset_limit = self.plan.shard.and_then(|shard| shard.separating_limit(&self.facts.kernel));
             }
         }
         if adds {

@@ -39,7 +39,7 @@ impl Shard {
         let is_regular = step > 0
             && match written.data[..] {
                 [] => linear.is_nested(&graph.extents),
-                _ => self.divides_columns(kernel) || self.needed_limit(kernel).is_some(),
+                _ => self.divides_columns(kernel) || self.separating_limit(kernel).is_some(),
             };
         let mut summaries = kernel.results[kernel.first_summary()..].iter().zip(&kernel.summaries);
         let parts_summaries =
@@ -75,9 +75,9 @@ impl Shard {
         span < row && span_of(&within_row.clone().without(self.axis), kernel) < within_row.coefficient(self.axis)
     }
 
-    /// The limit on the offsets of the kernel's store, if it is what keeps each core to a stretch of its own, as with a
+    /// The limit on the offsets of the kernel's store, if it keeps each core to a stretch of its own, as with a
     /// cache that is divided by its batch.
-    pub fn needed_limit(self, kernel: &Kernel<Native>) -> Option<i64> {
+    pub fn separating_limit(self, kernel: &Kernel<Native>) -> Option<i64> {
         let store = kernel.store.as_ref()?;
         let (linear, limit) = (&store.address.linear, store.offset_limit?);
         let reach = span_of(&linear.clone().without(self.axis), kernel) + store.address.data[0].1.abs() * (limit - 1);

@@ -44,7 +44,7 @@ struct Cell {
     written: Rows,
     /// Where the last write was Tensor's.
     opened: Rows,
-    /// Each row's last write, and the reads since then that no later one stands for.
+    /// Each row's last write, and the reads since then that no later one stands for, in their order.
     visits: SmallVec<[Visit; 2]>,
 }
 
@@ -94,7 +94,7 @@ impl History {
 
     pub fn last_write(&self, address: u64, rows: Rows) -> Option<ActionId> {
         let (_, cell) = self.0.range(..=address).next_back()?;
-        cell.visits.iter().find(|visit| visit.writes && visit.rows & rows != 0).map(|visit| visit.action)
+        cell.visits.iter().rfind(|visit| visit.writes && visit.rows & rows != 0).map(|visit| visit.action)
     }
 
     pub fn is_blank(&self, bytes: Range<u64>, rows: Rows) -> bool {

@@ -138,6 +138,7 @@ impl Memory {
         };
         if let Extent::Table(_, columns) = access.extent {
             self.tables.touch(core, (span.clone(), columns), mode.writes(), action, order)?;
+            // The history will mark only this core's row.
             if mode.writes() {
                 self.hbm.set_written(span.clone(), HBM_ROWS, true);
             }

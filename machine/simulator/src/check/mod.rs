@@ -6,7 +6,7 @@
 //! same of the ports and of the banks of PSUM. If no pair races, every order gives each read the same write, so one
 //! order also settles what is read before it is written, and whether the program deadlocks.
 //!
-//! Nothing here is shared with the compiler's analysis of dependences.
+//! Nothing here is shared with the compiler's analysis of dependences, but for the geometry of [`floe_isa::Columns`].
 
 mod access;
 mod carry;
