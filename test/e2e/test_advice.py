@@ -34,6 +34,23 @@ def test_another_layout():
     assert_helps(before, after, "layout", "It transposes `weights`")
 
 
+def test_an_input_that_is_needed_in_both_orders():
+    [shape] = shaped(jnp.bfloat16, (1024, 1024))
+    before = floe.jit(lambda a: a @ a.T @ a).profile(shape)
+    after = floe.jit(lambda a, turned: (turned.T @ turned).T @ a).profile(shape, shape)
+    assert_helps(before, after, "layout", "pass both orders")
+
+
+@pytest.mark.parametrize(
+    ("slow", "quick", "words"),
+    [(np.int32, np.float32, "Tensor has no integers"), (jnp.float8_e4m3fn, jnp.float8_e5m2, "The engines lack")],
+)
+def test_the_work_around_a_matmul_is_blamed_on_its_type(slow, quick, words):
+    before, after = (floe.jit(jnp.matmul).profile(*shaped(dtype, (512, 512), (512, 512))) for dtype in (slow, quick))
+    assert_helps(before, after, "type", words)
+    assert words in before.data["ops"][0]["advice"][0]["finding"] and not advice(before, "formula")
+
+
 def test_donation():
     def update(cache, row, at):
         return jax.lax.dynamic_update_slice(cache, row, (at, 0))

@@ -81,6 +81,14 @@ def test_python_takes_executables_and_profiles_and_says_the_same(pair):
         floe.compare(wide, 3)
 
 
+def test_a_change_that_rounds_to_nothing_is_left_blank():
+    x = np.ones((1024, 1024), np.float32)
+    comparison = floe.compare(floe.jit(lambda x: x * 2).profile(x), floe.jit(lambda x, y: x * y).profile(x, 2.0))
+    [read] = (figure for figure in comparison.data["figures"] if figure["key"] == "hbm_read_bytes")
+    assert 0 < read["change_percent"] < 0.05
+    assert "+0.0%" not in str(comparison)
+
+
 def test_the_gate_fails_only_over_its_limit(pair):
     loss = floe.compare(*reversed(pair)).change_percent
     command("compare", *reversed(pair), "--fail-over", f"{loss + 0.01}")

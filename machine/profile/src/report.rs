@@ -273,6 +273,15 @@ impl OpProfile {
         self.op.rsplit(['/', '.']).next().unwrap_or_default()
     }
 
+    /// Whether the model asks it for sums of products, and nothing else.
+    pub(super) fn is_product(&self) -> bool {
+        matches!(self.primitive(), "dot_general" | "dot" | "conv_general_dilated" | "convolution")
+    }
+
+    pub(super) fn is_conversion(&self) -> bool {
+        matches!(self.primitive(), "convert_element_type" | "convert")
+    }
+
     /// Whether it is an instruction of a kernel that was written by hand, and that a model calls.
     pub(super) fn is_of_a_kernel(&self) -> bool {
         self.op.rsplit('/').next().and_then(Opcode::from_mnemonic).is_some() && !self.file.ends_with(".py")

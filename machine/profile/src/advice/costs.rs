@@ -27,6 +27,8 @@ pub enum Cost {
     TableLoads,
     /// Arithmetic on an input whose type the engines lack.
     Emulation,
+    /// Cutting the integers of a matmul into bytes, and adding up their products.
+    IntegerProducts,
     ExactIntegers,
     FewPartitions,
     Elementwise,
@@ -120,7 +122,7 @@ pub fn classify(stretch: &Stretch, op: &OpProfile, provenance: &Provenance) -> (
         (Phase::Engine, _) if instruction.info().unit == Unit::Sequencer => plain(Cost::Control),
         (Phase::Engine, _) if provenance.serves_a_transpose(id) => transposing(id, provenance),
         (Phase::Engine, _) if instruction.engine() == Engine::Tensor => matmul(instruction, provenance.timeline.target),
-        (Phase::Engine, _) => elementwise(id, provenance),
+        (Phase::Engine, _) => elementwise(id, op, provenance),
     }
 }
 
@@ -146,12 +148,18 @@ fn matmul(instruction: &Instruction<Operand>, target: &Target) -> (Cost, Sample)
     (cost, Sample { dtype: Some(moving.pattern.dtype), measure, tensor: None })
 }
 
-fn elementwise(id: SpanId, provenance: &Provenance) -> (Cost, Sample) {
+fn elementwise(id: SpanId, op: &OpProfile, provenance: &Provenance) -> (Cost, Sample) {
     let instruction = &provenance.step(id).instruction;
-    let is_emulated = |&input: &usize| provenance.executable().inputs[input].element.dtype().is_none();
+    let dtype = |input: usize| provenance.executable().inputs[input].element.dtype();
+    let about = |input| Sample { tensor: Some(input), ..Sample::default() };
     let input = provenance.computed_input(id);
-    if let Some(input) = input.filter(is_emulated) {
-        return (Cost::Emulation, Sample { tensor: Some(input), ..Sample::default() });
+    // These ask for no arithmetic on single elements, so any is on account of a type.
+    let operand = provenance.main_input(id).filter(|_| op.is_product() || op.is_conversion());
+    if let Some(input) = input.into_iter().chain(operand).find(|&input| dtype(input).is_none()) {
+        return (Cost::Emulation, about(input));
+    }
+    if let Some(input) = operand.filter(|&input| op.is_product() && dtype(input).is_some_and(DType::is_integer)) {
+        return (Cost::IntegerProducts, about(input));
     }
     let partitions = instruction.operands().iter().map(|(it, _)| it.pattern.partitions()).max().unwrap_or(0);
     let cost = match instruction {

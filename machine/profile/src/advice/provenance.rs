@@ -2,10 +2,13 @@
 //!
 //! The executable has no buffers, so this goes by addresses, and takes no account of partitions.
 
+use std::collections::BTreeMap;
+
 use floe_executable::{Executable, Operand, Step, Tensor};
 use floe_isa::{DType, Engine, Instruction, Space, Target};
 use floe_simulator::{SpanId, Timeline};
 
+use crate::count::slot_of;
 use crate::is_transpose;
 
 /// Buffers on the chip start at multiples of this many bytes.
@@ -31,6 +34,10 @@ pub struct Provenance<'a> {
     guards: Vec<bool>,
     /// For each input, the bytes that transfers read of it.
     pub bytes_read: Vec<u64>,
+    /// For each input, whether some matmul takes it just as it was loaded.
+    pub is_multiplied_as_stored: Vec<bool>,
+    /// For each source op, the bytes that its transfers read of each input.
+    loads: BTreeMap<(usize, usize), u64>,
     inputs: Directory,
     outputs: Directory,
     constants: Directory,
@@ -45,6 +52,8 @@ impl<'a> Provenance<'a> {
             writers: vec![NONE; spans.len()],
             guards: vec![false; spans.len()],
             bytes_read: vec![0; executable.inputs.len()],
+            is_multiplied_as_stored: vec![false; executable.inputs.len()],
+            loads: BTreeMap::new(),
             inputs: Directory::of(executable.inputs.iter().map(extent)),
             outputs: Directory::of(executable.outputs.iter().map(extent)),
             constants: Directory::of(executable.constants.iter().map(|it| (it.address, it.data.len() as u64))),
@@ -70,8 +79,22 @@ impl<'a> Provenance<'a> {
             }
             Some(data) if let Holder::Input(input) = self.read_from(data) => {
                 self.bytes_read[input] = self.bytes_read[input].saturating_add(data.pattern.bytes());
+                let own = self.loads.entry((slot_of(self.step(id).source), input)).or_default();
+                *own = own.saturating_add(data.pattern.bytes());
             }
             _ => {}
+        }
+        if let Instruction::Matmul(matmul) = instruction
+            && !is_transpose(instruction)
+        {
+            for factor in [&matmul.stationary, &matmul.moving] {
+                let writer = chip.at(factor).first().copied().filter(|&writer| writer != NONE);
+                let is_copy =
+                    |id| matches!(self.step(id).instruction, Instruction::DmaCopy(_) | Instruction::TensorCopy(_));
+                if let Some(input) = writer.and_then(|writer| self.input_behind(writer, is_copy)) {
+                    self.is_multiplied_as_stored[input] = true;
+                }
+            }
         }
         instruction.for_each_operand(|field, operand| {
             if field.role.writes() && operand.space != Space::Hbm {
@@ -111,6 +134,13 @@ impl<'a> Provenance<'a> {
     /// The input that the data of `id` was computed from, element by element.
     pub fn computed_input(&self, id: SpanId) -> Option<usize> {
         self.input_behind(id, |id| self.step(id).instruction.engine() != Engine::Tensor)
+    }
+
+    /// The input of which the source op of `id` loads most.
+    pub fn main_input(&self, id: SpanId) -> Option<usize> {
+        let op = slot_of(self.step(id).source);
+        let loads = self.loads.range((op, 0)..(op + 1, 0));
+        loads.max_by_key(|&(_, &bytes)| bytes).map(|(&(_, input), _)| input)
     }
 
     fn input_behind(&self, id: SpanId, passes: impl Fn(SpanId) -> bool) -> Option<usize> {

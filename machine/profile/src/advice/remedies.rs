@@ -86,6 +86,7 @@ impl Adviser<'_> {
                 (format!("Scalar has {} for its activations.", counted(op.table_loads, "table load")), None)
             }
             Cost::Emulation => self.emulation(evidence),
+            Cost::IntegerProducts => self.integer_products(evidence),
             Cost::ExactIntegers => self.exact_integers(evidence),
             Cost::FewPartitions => (
                 format!("Its elementwise work uses {measure:.0} of the {} partitions.", target.partitions),
@@ -93,7 +94,8 @@ impl Adviser<'_> {
             ),
             Cost::Elementwise => (
                 "Its elementwise work and reductions keep an engine busy.".into(),
-                remedy(Lever::Formula, "Only fewer operations or fewer elements would help."),
+                remedy(Lever::Formula, "Only fewer operations or fewer elements would help.")
+                    .filter(|_| !op.is_product()),
             ),
             Cost::Spills => (
                 format!("Its live tiles do not fit in SBUF, so {} go to HBM and back.", bytes(op.spill_bytes)),
@@ -178,9 +180,23 @@ impl Adviser<'_> {
             return (format!("It transposes on the chip what it has computed{why}."), None);
         }
         let them = if evidence.tensors().len() == 1 { "it" } else { "them" };
-        let layout =
-            if has_matmuls { "with the summed axis before the last" } else { "in the order in which it is used" };
-        (format!("It transposes {inputs} on the chip{why}."), remedy(Lever::Layout, format!("Store {them} {layout}.")))
+        let text = if evidence.tensors().iter().any(|&input| self.provenance.is_multiplied_as_stored[input]) {
+            format!("A matmul needs {them} in this order too, so pass both orders.")
+        } else if has_matmuls {
+            format!("Store {them} with the summed axis before the last.")
+        } else {
+            format!("Store {them} in the order of use.")
+        };
+        (format!("It transposes {inputs} on the chip{why}."), remedy(Lever::Layout, text))
+    }
+
+    fn integer_products(&self, evidence: &Evidence) -> (String, Remedy) {
+        let inputs = self.inputs(evidence);
+        let finding =
+            format!("Tensor has no integers, so other engines convert {inputs} and add up exact partial products.");
+        let are_bytes = self.all_inputs(evidence, |input| input.element.dtype().is_some_and(|it| it.bytes() == 1));
+        let or_bytes = if are_bytes { "" } else { ", or else int8 if the values fit" };
+        (finding, remedy(Lever::Type, format!("Use floats if the sums need not be exact{or_bytes}.")))
     }
 
     /// Integers that the model is not given, such as a generator's, are not the user's to narrow.

@@ -91,7 +91,7 @@ fn write_figure(f: &mut Formatter, figure: &Figure) -> fmt::Result {
     };
     let [a, b] = [figure.a, figure.b].map(|value| value.map_or("unknown".into(), show));
     let change = match (figure.change_percent, figure.a.and(figure.b)) {
-        (Some(0.0), _) | (None, None) => return writeln!(f, "{:24}{a:>13}{b:>13}", figure.name),
+        (Some(-0.05..0.05), _) | (None, None) => return writeln!(f, "{:24}{a:>13}{b:>13}", figure.name),
         (Some(change @ 1000.0..), _) => format!("{} x", digits(1.0 + change / 100.0)),
         (Some(change), _) => format!("{change:+.1}%"),
         (None, Some(_)) => "new".into(),

@@ -25,7 +25,7 @@ function showSides() {
 
 function describeChange({ a, b, change_percent: change }) {
   if (change === null) return a === null || b === null ? "" : "new";
-  return change === 0 ? "" : change >= 1000 ? `${grouped(Math.round(1 + change / 100))} ×` : signed(change, `${Math.abs(change).toFixed(1)}%`);
+  return Math.abs(change) < 0.05 ? "" : change >= 1000 ? `${grouped(Math.round(1 + change / 100))} ×` : signed(change, `${Math.abs(change).toFixed(1)}%`);
 }
 
 function showGroup(group) {
