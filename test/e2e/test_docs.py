@@ -2,6 +2,7 @@
 
 A page's `sh` and `python` blocks run in order, in one scratch directory that holds `examples/` and a `model.mlir`. Its
 Python blocks share their variables. A block is left out if the line before it is `<!-- not run: REASON -->`.
+Each line of a block after `<!-- output -->` must be one that the page's commands print, or `...`.
 """
 
 import os
@@ -19,6 +20,7 @@ from harness import normal
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+OUTPUT = re.compile(r"^<!-- output -->\n```text\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def blocks(page):
@@ -32,7 +34,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_commands_work(page, tmp_path, monkeypatch):
+def test_commands_work(page, tmp_path, monkeypatch, capfd):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     model = xla.export(lambda x, w: jax.nn.softmax(x @ w), normal(256, 256), normal(256, 256))
     (tmp_path / "model.mlir").write_text(model)
@@ -48,6 +50,10 @@ def test_commands_work(page, tmp_path, monkeypatch):
         else:
             done = subprocess.run(["bash", "-euxo", "pipefail", "-c", text], timeout=SECONDS, check=False)
             assert done.returncode == 0, f"the block at {page}:{line} failed"
+
+    printed = "".join(capfd.readouterr())
+    shown = [line for block in OUTPUT.findall(page.read_text()) for line in block.splitlines()]
+    assert set(shown) <= {*printed.splitlines(), "..."}, printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
