@@ -71,6 +71,12 @@ def test_what_advice_needs_is_kept(stored):
         np.testing.assert_array_equal(floe_command.run(executable, [np.ones(8), np.ones(2, np.float32)])[0], 8 * [2.0])
 
 
+def test_an_executable_for_two_devices(stored):
+    for executable in stored("version-6/ranks.floe"), floe_command.compile_model(stored("version-6/neuron.mlir")):
+        [sums] = floe_command.run(executable, [])
+        np.testing.assert_array_equal(sums, np.ones((2, 2, 1), np.float32), strict=True)
+
+
 def test_every_instruction_keeps_its_encoding(tmp_path):
     floe("compile", STORED / "release-0.1/every-instruction.mlir", "--output", tmp_path / "new.floe")
     assert floe("disasm", STORED / "version-1/every-instruction.floe") == floe("disasm", tmp_path / "new.floe")
