@@ -84,16 +84,21 @@ def package(installed):
 
 
 @pytest.fixture(scope="module")
-def run_example(installed, package, tmp_path_factory):
-    """The examples have an environment of their own, which borrows the package, so that the first stays clean."""
+def borrowed(package, tmp_path_factory):
+    """The variables with which another environment imports the installed package, so that the first stays clean."""
+    folder = tmp_path_factory.mktemp("borrowed")
+    for name in ("floe", "jax_plugins"):
+        shutil.copytree(package.with_name(name), folder / name)
+    return {"PYTHONPATH": str(folder)}
+
+
+@pytest.fixture(scope="module")
+def run_example(borrowed, tmp_path_factory):
     home = tmp_path_factory.mktemp("examples")
     python = Path(os.environ.get("FLOE_EXAMPLES_ENV", home / "venv")).absolute() / "bin/python"
     if not python.exists():
         run(home, sys.executable, "-m", "venv", python.parents[1])
     run(home, python, "-m", "pip", "install", "--requirement", ROOT / "examples/requirements.txt")
-    for name in ("floe", "jax_plugins"):
-        shutil.copytree(package.with_name(name), home / "borrowed" / name)
-    borrowed = {"PYTHONPATH": str(home / "borrowed")}
     return lambda name, **variables: run(home, python, ROOT / "examples" / name, **borrowed, **variables)
 
 
@@ -116,6 +121,15 @@ def test_pip_installs_types_and_one_library_that_needs_no_llvm(package, tmp_path
     [library] = package.rglob("*.so")
     assert library.name == "_native.abi3.so"
     assert not re.search("LLVM|MLIR|llvm|libpython|not found", run(tmp_path, "ldd", library))
+
+
+def test_pip_installs_all_that_the_docs_use(installed, borrowed):
+    """The docs' commands, and the tests of what leads from a profile to a change or a chip."""
+    variables = {**borrowed, "FLOE": str(installed / "bin/floe")}
+    files = [f"test/e2e/test_{name}.py" for name in ("docs", "advice", "comparison", "profile_page", "kernels", "nki")]
+    where = run(ROOT, sys.executable, "-c", "import floe; print(floe.__file__)", **variables)
+    assert where.startswith(borrowed["PYTHONPATH"])
+    print(run(ROOT, sys.executable, "-m", "pytest", "--numprocesses", "auto", *files, **variables))
 
 
 def test_cargo_installs_the_commands(tmp_path):
