@@ -129,7 +129,9 @@ def test_pip_installs_all_that_the_docs_use(installed, borrowed):
     files = [f"test/e2e/test_{name}.py" for name in ("docs", "advice", "comparison", "profile_page", "kernels", "nki")]
     where = run(ROOT, sys.executable, "-c", "import floe; print(floe.__file__)", **variables)
     assert where.startswith(borrowed["PYTHONPATH"])
-    print(run(ROOT, sys.executable, "-m", "pytest", "--numprocesses", "auto", *files, **variables))
+    # The project's own setting would import the checkout's package.
+    pytest_words = "pytest", "--numprocesses", "auto", "--override-ini", "pythonpath=bench test/e2e"
+    print(run(ROOT, sys.executable, "-m", *pytest_words, *files, "test/python/test_kernel_calls.py", **variables))
 
 
 def test_cargo_installs_the_commands(tmp_path):
